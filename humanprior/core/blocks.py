@@ -1,0 +1,117 @@
+"""Walk an array in cache-sized blocks of rows, on all cores, in bounded memory."""
+
+import functools
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+import numpy as np
+
+from humanprior.core.types import Array, Rows
+
+T = TypeVar("T")
+
+# A slab is read from disk at once; a block of it is worked on at once.
+SLAB_CELLS = 2**23
+BLOCK_CELLS = 2**17
+
+_progress_label: ContextVar[str | None] = ContextVar("progress_label", default=None)
+
+
+@contextmanager
+def showing_progress(label: str) -> Iterator[None]:
+    """Draw a bar on standard error for each pass over an array that is read from disk."""
+    token = _progress_label.set(label)
+    try:
+        yield
+    finally:
+        _progress_label.reset(token)
+
+
+def cores() -> int:
+    """Usable cores. OMP_NUM_THREADS limits them, as it does for NumPy and torch."""
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    if limit.isdigit() and int(limit) > 0:
+        return int(limit)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def spans(length: int, step: int) -> list[slice]:
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]
+
+
+def evenly_spaced(length: int, count: int) -> Array:
+    count = min(length, count)
+    return np.arange(count) * length // count
+
+
+def _rows_per(cells: int, source: Rows) -> int:
+    return max(1, cells // max(1, math.prod(source.shape[1:])))
+
+
+def slabs(source: Rows) -> Iterator[tuple[slice, Array]]:
+    if isinstance(source, np.ndarray):
+        yield slice(0, len(source)), source
+        return
+    # Whole chunks, so that none is decompressed twice.
+    chunk = (getattr(source, "chunks", None) or (1,))[0]
+    parts = spans(source.shape[0], max(1, _rows_per(SLAB_CELLS, source) // chunk) * chunk)
+    for rows in _with_progress(parts):
+        yield rows, np.asarray(source[rows])
+
+
+def _with_progress(parts: Sequence[slice]) -> Iterable[slice]:
+    label = _progress_label.get()
+    if label is None or len(parts) < 2:
+        return parts
+    from tqdm import tqdm
+
+    bar: Iterable[slice] = tqdm(parts, desc=label, unit="slab", leave=False, mininterval=0.5)
+    return bar
+
+
+@functools.cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def map_threads(work: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
+    """`work` on each item, in order. Each thread gets one BLAS thread, so they do not compete."""
+    workers = min(cores(), len(items))
+    if workers < 2:
+        return [work(item) for item in items]
+    with _blas().limit(limits=1, user_api="blas"), ThreadPoolExecutor(workers) as pool:
+        return list(pool.map(work, items))
+
+
+def map_blocks(work: Callable[[Array, slice], T], source: Rows, scale: int = 1) -> Iterator[T]:
+    """`work(block, its rows)` for each block, in order. Matrix products want a `scale` above 1."""
+    step = _rows_per(BLOCK_CELLS * scale, source)
+    for rows, slab in slabs(source):
+        parts = [
+            (slab[part], slice(rows.start + part.start, rows.start + part.stop))
+            for part in spans(len(slab), step)
+        ]
+        yield from map_threads(lambda part: work(*part), parts)
+
+
+def take_rows(source: Rows, indices: Array) -> Array:
+    """The rows at `indices`, in that order, read slab by slab."""
+    if isinstance(source, np.ndarray):
+        return source[indices]
+    taken = np.empty((len(indices), *source.shape[1:]), source.dtype)
+    for rows, slab in slabs(source):
+        inside = (indices >= rows.start) & (indices < rows.stop)
+        taken[inside] = slab[indices[inside] - rows.start]
+    return taken
+
+
+def join(parts: Iterable[Array]) -> Array:
+    arrays = list(parts)
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)

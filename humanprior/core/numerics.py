@@ -1,0 +1,64 @@
+"""Row-wise formulas on N×K arrays."""
+
+import numpy as np
+
+from humanprior.core.types import Array
+
+# Stands in for a logit of -inf, so that 0 × logit is 0 and not NaN.
+MASKED = -1e30
+# Anything below this came from MASKED, even after scaling by a small β.
+MASKED_BELOW = -1e18
+# The probability that an exact zero is scored as.
+FLOOR = 1e-12
+# Keeps logarithms finite in float32 without touching any real value.
+TINY = 1e-37
+
+
+def row_sum(x: Array) -> Array:
+    total: Array = x.sum(axis=1, keepdims=True)
+    return total
+
+
+def centre(logits: Array) -> Array:
+    """Logits less their row's maximum, with masked classes made finite."""
+    centred = logits - logits.max(axis=1, keepdims=True)
+    finite: Array = np.maximum(centred, MASKED, out=centred)
+    return finite
+
+
+def softmax_centred(centred: Array) -> Array:
+    """Softmax of rows whose maximum is already 0."""
+    weights: Array = np.exp(centred)
+    weights /= row_sum(weights)
+    return weights
+
+
+def softmax(scores: Array) -> Array:
+    return softmax_centred(centre(scores))
+
+
+def log_softmax(scores: Array) -> Array:
+    centred = centre(scores)
+    result: Array = centred - np.log(row_sum(np.exp(centred)))
+    return result
+
+
+def safe_log(x: Array) -> Array:
+    result: Array = np.log(np.maximum(x, TINY))
+    return result
+
+
+def sigmoid(x: Array) -> Array:
+    result: Array = 0.5 + 0.5 * np.tanh(0.5 * x)
+    return result
+
+
+def one_hot(columns: Array, n_classes: int) -> Array:
+    """N×1 class indices as an N×K boolean array."""
+    result: Array = columns == np.arange(n_classes)
+    return result
+
+
+def unit_rows(x: Array) -> Array:
+    result: Array = x / np.sqrt(np.maximum(row_sum(x * x), TINY))
+    return result

@@ -1,0 +1,172 @@
+"""Checked, row-aligned inputs: the one form in which the library passes data around."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from humanprior.core import checks, targets
+from humanprior.core.blocks import take_rows
+from humanprior.core.names import class_indices, column_names, column_order
+from humanprior.core.types import Array, Rows, Sparse, Target
+from humanprior.errors import InputError, unknown, warn
+
+TARGETS: tuple[Target, ...] = ("votes", "labels")
+
+
+@dataclass(frozen=True)
+class Sample:
+    logits: Rows
+    labels: Array | None = None
+    votes: Sparse | None = None
+    features: Rows | None = None
+    classes: tuple[str, ...] | None = None
+
+    def __len__(self) -> int:
+        return self.logits.shape[0]
+
+    @property
+    def n_classes(self) -> int:
+        return self.logits.shape[1]
+
+    @property
+    def targets(self) -> tuple[Target, ...]:
+        """What this sample can be fitted on or scored against, the default first."""
+        return tuple(name for name in TARGETS if getattr(self, name) is not None)
+
+    def choose_target(self, target: str | None) -> Target:
+        if not self.targets:
+            raise InputError("Give labels, votes or both (--labels, --votes).")
+        if target is not None and target not in TARGETS:
+            raise unknown("target", target, TARGETS)
+        for name in self.targets:
+            if target in (None, name):
+                return name
+        raise InputError(
+            f"The target is {target!r}, but no {target} were given. "
+            f"Give them (--{target}), or set the target to {self.targets[0]!r}."
+        )
+
+    def distribution(self, target: Target) -> Sparse:
+        self.choose_target(target)
+        if target == "labels" and self.labels is not None:
+            return targets.from_labels(self.labels, self.n_classes)
+        return targets.shares(self.votes)
+
+    def answers(self) -> Array:
+        """What accuracy is measured against: labels, else the plurality vote, else -1."""
+        return self.labels if self.labels is not None else targets.plurality(self.votes)
+
+    def take(self, rows: Array) -> "Sample":
+        return replace(
+            self,
+            logits=take_rows(self.logits, rows),
+            labels=None if self.labels is None else self.labels[rows],
+            votes=None if self.votes is None else self.votes[rows],
+            features=None if self.features is None else take_rows(self.features, rows),
+        )
+
+
+def in_class_order(values: Any, classes: Sequence[str] | None, name: str) -> Any:
+    """A data frame's columns in the order of `classes`. Other values pass through."""
+    columns = column_names(values)
+    order = None if columns is None or classes is None else column_order(columns, classes, name)
+    return values if order is None else values.iloc[:, order]
+
+
+def read_labels(
+    values: Any, n_classes: int | None, classes: Sequence[str] | None, name: str
+) -> Array:
+    array = checks.as_array(values, name)
+    if classes is not None and array.dtype.kind in "UST":
+        array = class_indices(np.array(array[:].tolist(), dtype=str), classes, name)
+    return checks.check_labels(array, n_classes, name)
+
+
+def make_sample(
+    logits: Any = None,
+    labels: Any = None,
+    *,
+    probs: Any = None,
+    votes: Any = None,
+    features: Any = None,
+    classes: Sequence[Any] | None = None,
+    sources: Mapping[str, str] | None = None,
+) -> Sample:
+    """Check and align a user's values. `sources` gives the file behind each, for messages."""
+    if (logits is None) == (probs is None):
+        raise InputError("Give either logits (--logits) or probabilities (--probs), and not both.")
+    kind, scores = ("logits", logits) if probs is None else ("probs", probs)
+    name = {key: key for key in (kind, "labels", "votes", "features")} | dict(sources or {})
+    _check_same_index({name[kind]: scores, name["labels"]: labels, name["votes"]: votes})
+    given = column_names(scores) if classes is None else classes
+    names = None if given is None else checks.check_classes(given)
+    checked = checks.check_scores(
+        in_class_order(scores, names, name[kind]), are_probs=probs is not None, name=name[kind]
+    )
+    n_classes = checked.shape[1]
+    if names is not None and len(names) != n_classes:
+        raise InputError(
+            f"{name[kind]} has {n_classes} columns, but there are {len(names)} classes. "
+            "Give one column for each class."
+        )
+    if labels is not None:
+        labels = read_labels(labels, n_classes, names, name["labels"])
+    if votes is not None:
+        votes = in_class_order(votes, names, name["votes"])
+        votes = checks.check_votes(votes, n_classes, name["votes"])
+    if features is not None:
+        features = checks.check_features(features, name["features"])
+    checks.check_same_rows(
+        {
+            name[kind]: checked,
+            name["labels"]: labels,
+            name["votes"]: votes,
+            name["features"]: features,
+        }
+    )
+    sample = Sample(checked, labels, votes, features, names)
+    if sample.targets:
+        _warn_of_odd_targets(sample, name)
+    return sample
+
+
+def _check_same_index(values: dict[str, Any]) -> None:
+    indexed = [(name, v.index) for name, v in values.items() if hasattr(v, "iloc")]
+    for name, index in indexed[1:]:
+        first, reference = indexed[0]
+        if (
+            len(index) == len(reference)
+            and not index.equals(reference)
+            and index.isin(reference).all()
+        ):
+            raise InputError(
+                f"{name} has the index of {first} in another order. "
+                f"Align them first, with {name}.loc[{first}.index]."
+            )
+
+
+def _warn_of_odd_targets(sample: Sample, name: Mapping[str, str]) -> None:
+    if sample.votes is not None and (empty := np.count_nonzero(~targets.has_votes(sample.votes))):
+        warn(
+            f"{empty} of {len(sample)} rows in {name['votes']} have no votes. "
+            "They are left out of every fit and figure that uses votes."
+        )
+    head = slice(0, min(len(sample), 2048))
+    predicted = sample.logits[head].argmax(axis=1)
+    for target in sample.targets:
+        rows, columns, weights = targets.entries(sample.distribution(target), head)
+        total = weights.sum()
+        if total < 30:
+            continue
+        agreement = weights[predicted[rows] == columns].sum() / total
+        rates = np.bincount(predicted, minlength=sample.n_classes) / len(predicted)
+        chance = weights @ rates[columns] / total
+        margin = min(3.5 * np.sqrt(chance * (1 - chance) / total), 0.1 * (1 - chance))
+        # Rows sorted by class start with one class, where chance is near 1 and says nothing.
+        if chance < 0.75 and agreement < chance + margin:
+            warn(
+                f"The predictions agree with {name[target]} on {agreement:.1%}, where chance gives "
+                f"{chance:.1%}. Check that the rows and the classes are in the same order."
+            )

@@ -1,0 +1,22 @@
+"""Type names shared by the whole package."""
+
+from typing import Any, Literal, Protocol, TypeAlias
+
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+# scipy.sparse.csr_array. SciPy is imported late, to keep `apply` quick to start.
+Sparse: TypeAlias = Any
+Target: TypeAlias = Literal["votes", "labels"]
+
+
+class Rows(Protocol):
+    """Anything read by slices of rows: a NumPy array, a Zarr array, a file on disk."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> Any: ...
+
+    def __getitem__(self, rows: slice, /) -> Any: ...

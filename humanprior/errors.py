@@ -1,0 +1,44 @@
+"""The one error and the one warning that the package raises on purpose."""
+
+import difflib
+import importlib
+import warnings
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """Bad input. The message names the file or argument, the value and the fix."""
+
+
+class CalibrationWarning(UserWarning):
+    """The result is usable, but the input suggests that it is not what was wanted."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, CalibrationWarning, stacklevel=3)
+
+
+def unknown(what: str, value: object, choices: Iterable[object]) -> InputError:
+    """The error for a name that is not among `choices`, with the nearest one."""
+    names = [str(choice) for choice in choices]
+    close = difflib.get_close_matches(str(value), names, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    return InputError(f"Unknown {what} {value!r}.{hint} Choose from: {listing(names, 30)}.")
+
+
+def listing(values: Iterable[object], limit: int = 5) -> str:
+    texts = [str(value) for value in values]
+    rest = f" and {len(texts) - limit:,} more" if len(texts) > limit else ""
+    return ", ".join(texts[:limit]) + rest
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say which extra holds it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"This needs {module}, which is in the '{extra}' extra. From a clone of humanprior, "
+            f'run: pip install ".[{extra}]"'
+        ) from error

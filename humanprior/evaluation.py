@@ -1,0 +1,50 @@
+"""Score a model, with or without a calibrator."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from humanprior.calibrators.base import Calibrator, exact_log_softmax
+from humanprior.core.sample import Sample, make_sample
+from humanprior.core.types import Array
+from humanprior.metrics.scores import Scores, score
+
+
+def log_probs(sample: Sample, calibrator: Calibrator | None) -> Array:
+    """All rows at once, for samples that fit in memory."""
+    logits = np.asarray(sample.logits[:])
+    if calibrator is None:
+        return exact_log_softmax(logits)
+    return calibrator._log_probs(logits, sample, slice(None))
+
+
+def score_sample(sample: Sample, calibrator: Calibrator | None = None) -> Scores:
+    if calibrator is None:
+        return score(sample, lambda logits, *_: exact_log_softmax(logits))
+    calibrator._check_fits(sample)
+    return score(sample, calibrator._log_probs)
+
+
+def evaluate(
+    logits: Any = None,
+    labels: Any = None,
+    *,
+    probs: Any = None,
+    votes: Any = None,
+    features: Any = None,
+    classes: Sequence[Any] | None = None,
+    calibrator: Calibrator | None = None,
+) -> dict[str, float]:
+    """Metrics against labels and against votes, as fractions and nats.
+
+    The arguments are those of `Calibrator.fit`. With a `calibrator`, its output is scored.
+    Figures against votes end in `_human`.
+    """
+    if calibrator is not None:
+        calibrator._check_fitted()
+        classes = calibrator._class_names or classes
+    sample = make_sample(
+        logits, labels, probs=probs, votes=votes, features=features, classes=classes
+    )
+    return score_sample(sample, calibrator).summary()

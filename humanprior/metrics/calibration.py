@@ -1,0 +1,81 @@
+"""Reliability, expected calibration error and selective risk, from one confidence per row.
+
+`outcome` is 0 or 1 against labels, and the predicted class's vote share against votes.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from humanprior.core.types import Array
+
+BINS = 15
+
+
+class Reliability(NamedTuple):
+    """The non-empty bins."""
+
+    rows: Array
+    confidence: Array
+    outcome: Array
+    standard_error: Array
+
+
+def bin_of(confidence: Array) -> Array:
+    """Equal-width bins, closed on the right. The first also holds 0."""
+    bins: Array = np.clip(np.ceil(confidence * BINS).astype(np.int64) - 1, 0, BINS - 1)
+    return bins
+
+
+def reliability(confidence: Array, outcome: Array) -> Reliability:
+    bins = bin_of(confidence)
+    rows = np.bincount(bins, minlength=BINS)
+    used = rows > 0
+    stated, seen, squared = (
+        np.bincount(bins, values, BINS)[used] / rows[used]
+        for values in (confidence, outcome, outcome * outcome)
+    )
+    error = np.sqrt(np.maximum(squared - seen * seen, 0) / rows[used])
+    return Reliability(rows[used], stated, seen, error)
+
+
+def ece(confidence: Array, outcome: Array) -> float:
+    bins = reliability(confidence, outcome)
+    return float(np.average(np.abs(bins.confidence - bins.outcome), weights=bins.rows))
+
+
+def debiased_ece(confidence: Array, outcome: Array) -> float:
+    """ECE less the amount that noise in each bin's outcome adds, under a normal approximation."""
+    bins = reliability(confidence, outcome)
+    gaps = np.abs(bins.confidence - bins.outcome)
+    noisy = [_mean_of_folded_normal(*pair) for pair in zip(gaps, bins.standard_error, strict=True)]
+    return max(0.0, float(np.average(2 * gaps - noisy, weights=bins.rows)))
+
+
+def _mean_of_folded_normal(mean: float, spread: float) -> float:
+    if spread == 0:
+        return mean
+    ratio = mean / (spread * math.sqrt(2))
+    return spread * math.sqrt(2 / math.pi) * math.exp(-ratio * ratio) + mean * math.erf(ratio)
+
+
+def classwise_gaps(probs: Array, labels: Array) -> Array:
+    """K×BINS sums of (probability − outcome). Blocks of rows add up."""
+    n_classes = probs.shape[1]
+    # Few entries of a row can be above the first bin, so that bin is found by subtraction.
+    rows, columns = np.nonzero(probs * BINS > 1)
+    values = probs[rows, columns]
+    gaps = np.zeros((n_classes, BINS))
+    np.add.at(gaps, (columns, bin_of(values)), values)
+    gaps[:, 0] += probs.sum(axis=0) - gaps.sum(axis=1)
+    np.subtract.at(gaps, (labels, bin_of(probs[np.arange(len(labels)), labels])), 1)
+    return gaps
+
+
+def selective_risks(confidence: Array, outcome: Array) -> Array:
+    """The error rate among the 1, 2, ... N most confident rows. Tied rows share their errors."""
+    _, ties, counts = np.unique(-confidence, return_inverse=True, return_counts=True)
+    errors = np.repeat(np.bincount(ties, 1 - outcome) / counts, counts)
+    risks: Array = np.cumsum(errors) / np.arange(1, len(errors) + 1)
+    return risks

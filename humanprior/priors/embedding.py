@@ -1,0 +1,90 @@
+"""Proxy priors from an encoder's embeddings."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from humanprior.core import checks
+from humanprior.core.blocks import join, map_blocks, map_threads, spans
+from humanprior.core.numerics import softmax, unit_rows
+from humanprior.core.types import Array
+from humanprior.errors import InputError
+from humanprior.priors.neighbours import nearest_others
+from humanprior.priors.prior import Prior, check_dense_size, largest_per_row
+from humanprior.priors.rows import Classes, labels_and_classes, prior_from_totals, sum_by_class
+
+TAU = 0.07
+
+
+def unit_embeddings(features: Any, labels: Array | None = None, name: str = "features") -> Array:
+    rows = checks.check_features(features, name)
+    checks.check_same_rows({name: rows, "labels": labels})
+    return join(map_blocks(lambda block, _: unit_rows(block).astype(np.float32), rows))
+
+
+def similarity_prior(
+    vectors: Array, kind: str, classes: Sequence[str] | None, tau: float, top_k: int | None
+) -> Prior:
+    """A row softmax of the cosines between one vector for each class. Zero vectors are absent."""
+    from scipy import sparse
+
+    checks.check_number("tau", tau, 0, open_low=True)
+    if top_k is None:
+        check_dense_size(len(vectors))
+    units = unit_rows(vectors.astype(np.float64))
+    present = units.any(axis=1)
+
+    def rows(part: slice) -> Any:
+        shares = softmax(np.where(present, units[part] @ units.T / tau, -np.inf))
+        shares *= present[part, None]
+        return sparse.csr_array(shares) if top_k is None else largest_per_row(shares, top_k)
+
+    if not present.any():
+        raise InputError("Every embedding is zero. Check the features.")
+    parts = map_threads(rows, spans(len(units), max(1, 2**21 // len(units))))
+    return prior_from_totals(sparse.vstack(parts), kind, classes, top_k)
+
+
+def centroid_prior(
+    features: Any,
+    labels: Any,
+    *,
+    tau: float = TAU,
+    classes: Classes = None,
+    top_k: int | None = None,
+) -> Prior:
+    """A row softmax of the cosines between class-mean embeddings, over `tau` (Eq. 7).
+
+    Parameters
+    ----------
+    features : (N, D) embeddings from any encoder
+    labels : (N,) classes
+    classes : the class names or their count; by default, as many as the labels show
+    """
+    rows, n_classes, names = labels_and_classes(labels, classes)
+    centroids = sum_by_class(unit_embeddings(features, rows), rows, n_classes)
+    return similarity_prior(centroids, "centroid", names, tau, top_k)
+
+
+def neighbour_prior(
+    features: Any,
+    labels: Any,
+    *,
+    k: int = 10,
+    classes: Classes = None,
+    top_k: int | None = None,
+) -> Prior:
+    """The class shares among each item's k nearest others by cosine, per class (Eq. 8). Exact."""
+    from scipy import sparse
+
+    rows, n_classes, names = labels_and_classes(labels, classes)
+    checks.check_count("k", k)
+    if k >= len(rows):
+        raise InputError(
+            f"k is {k}, but there are {len(rows)} rows. Use a smaller k (--set k=...)."
+        )
+    found = nearest_others(unit_embeddings(features, rows), k)
+    pairs = (np.repeat(rows, k), rows[found.ravel()])
+    totals = sparse.csr_array((np.ones(found.size), pairs), (n_classes, n_classes))
+    return prior_from_totals(totals, "neighbour", names, top_k)

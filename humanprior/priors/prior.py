@@ -1,0 +1,213 @@
+"""The class-confusion prior, dense or sparse, and its transforms."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from humanprior.core import checks, container, targets
+from humanprior.core.names import column_names, column_order
+from humanprior.core.numerics import one_hot, row_sum, softmax
+from humanprior.core.types import Array, Sparse
+from humanprior.errors import InputError
+
+# A dense prior for this many classes takes 512 MB.
+MAX_DENSE_CLASSES = 8192
+
+
+class Prior:
+    """A row-stochastic K×K matrix: row i says how an item of class i gets reported.
+
+    Parameters
+    ----------
+    matrix : (K, K) array, data frame or SciPy sparse array, with rows that sum to 1
+    classes : K names, optional
+    kind : how it was made, for display
+    smoothing : ε in `(1 − ε)·matrix + ε/K`, kept apart so that a sparse prior stays sparse
+    """
+
+    def __init__(
+        self,
+        matrix: Any,
+        classes: Sequence[Any] | None = None,
+        kind: str = "given",
+        smoothing: float = 0.0,
+    ) -> None:
+        checks.check_number("smoothing", smoothing, 0, 1)
+        self._entries = _checked_entries(matrix)
+        names = column_names(matrix) if classes is None else classes
+        self.classes = None if names is None else checks.check_classes(names, self.n_classes)
+        self.kind = kind
+        self.smoothing = float(smoothing)
+
+    def __repr__(self) -> str:
+        form = "sparse" if self.is_sparse else "dense"
+        return (
+            f"<Prior: {self.kind}, {self.n_classes} classes, {form}, smoothing {self.smoothing:g}>"
+        )
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.matrix, dtype=dtype)
+
+    @property
+    def n_classes(self) -> int:
+        return int(self._entries.shape[0])
+
+    @property
+    def is_sparse(self) -> bool:
+        return not isinstance(self._entries, np.ndarray)
+
+    @cached_property
+    def matrix(self) -> Array:
+        """The dense K×K matrix, smoothing included."""
+        check_dense_size(self.n_classes)
+        matrix = self._smoothed(self._entries.toarray() if self.is_sparse else self._entries)
+        matrix.flags.writeable = False
+        return matrix
+
+    def smooth(self, smoothing: float) -> "Prior":
+        """`(1 − ε)·C + ε/K`."""
+        checks.check_number("smoothing", smoothing, 0, 1)
+        combined = self.smoothing + smoothing - self.smoothing * smoothing
+        return Prior(self._entries, self.classes, self.kind, min(1.0, combined))
+
+    def top_k(self, k: int) -> "Prior":
+        """The k largest entries of each row, renormalised and stored sparse."""
+        return Prior(largest_per_row(self._entries, k), self.classes, self.kind, self.smoothing)
+
+    def temper(self, temperature: float) -> "Prior":
+        """The paper's Eq. 48: a row softmax of `C / temperature`."""
+        checks.check_number("temperature", temperature, 0, open_low=True)
+        return Prior(softmax(self.matrix / temperature), self.classes, self.kind)
+
+    def save(self, path: container.PathLike) -> None:
+        container.write(path, self)
+
+    def _smoothed(self, values: Array) -> Array:
+        return (1 - self.smoothing) * values + self.smoothing / self.n_classes
+
+    @cached_property
+    def _float32(self) -> Any:
+        return (self._entries if self.is_sparse else self.matrix).astype(np.float32)
+
+    @cached_property
+    def _columns(self) -> Array:
+        return np.ascontiguousarray(self._float32.T)
+
+    def _mix(self, probs: Array) -> Array:
+        """`probs @ C`, for rows that sum to 1."""
+        narrow = probs.dtype == np.float32
+        if self.is_sparse:
+            return self._smoothed(probs @ (self._float32 if narrow else self._entries))
+        mixed: Array = probs @ (self._float32 if narrow else self.matrix)
+        return mixed
+
+    def _mix_at(self, probs: Array, rows: Array, columns: Array) -> Array:
+        """`(probs @ C)[rows, columns]`: O(K) for each entry, where there are few."""
+        picked: Array
+        if self.is_sparse or len(rows) * 64 > probs.size:
+            picked = self._mix(probs)[rows, columns]
+        else:
+            one_each = np.array_equal(rows, np.arange(len(probs)))
+            picked = np.vecdot(probs if one_each else probs[rows], self._columns[columns])
+        return picked
+
+    def _row_of(self, classes: Array, dtype: Any = np.float64) -> Array:
+        """`C[classes]`, for N×1 class indices."""
+        if self.is_sparse:
+            return self._mix(one_hot(classes, self.n_classes).astype(dtype))
+        rows: Array = np.take(
+            self._float32 if dtype == np.float32 else self.matrix, classes[:, 0], 0
+        )
+        return rows
+
+    def _diagonal(self) -> Array:
+        return self._smoothed(self._entries.diagonal())
+
+    def _in_order(self, order: Array, kind: str, classes: Sequence[str] | None) -> "Prior":
+        return Prior(self._entries[order][:, order], classes, kind, self.smoothing)
+
+    def _stored(self) -> tuple[str, dict[str, Any]]:
+        entries = self._entries
+        if self.is_sparse:
+            entries = {name: getattr(entries, name) for name in ("data", "indices", "indptr")}
+        fields = {"classes": self.classes, "kind": self.kind, "smoothing": self.smoothing}
+        return "prior", {"matrix": entries, **fields}
+
+
+def restore(fields: dict[str, Any]) -> Prior:
+    stored = fields["matrix"]
+    if isinstance(stored, dict):
+        from scipy import sparse
+
+        size = len(stored["indptr"]) - 1
+        stored = sparse.csr_array(
+            (stored["data"], stored["indices"], stored["indptr"]), (size, size)
+        )
+        stored.check_format()
+    return Prior(**fields | {"matrix": stored})
+
+
+def as_prior(value: Any, n_classes: int, classes: Sequence[str] | None = None) -> Prior:
+    """A prior or a plain matrix, for these classes and in their order."""
+    prior = value if isinstance(value, Prior) else Prior(value)
+    if prior.n_classes != n_classes:
+        raise InputError(
+            f"The prior has shape {prior.n_classes}×{prior.n_classes}, but there are {n_classes} "
+            "classes. Build the prior for the same classes."
+        )
+    if prior.classes and classes:
+        order = column_order(prior.classes, classes, "The prior")
+        if order is not None:
+            return prior._in_order(order, prior.kind, classes)
+    return prior
+
+
+def check_dense_size(n_classes: int) -> None:
+    if n_classes > MAX_DENSE_CLASSES:
+        raise InputError(
+            f"A dense prior is limited to {MAX_DENSE_CLASSES:,} classes, and this has "
+            f"{n_classes:,}. Keep it sparse with top_k (--top-k 15)."
+        )
+
+
+def largest_per_row(matrix: Any, k: int) -> Sparse:
+    """The k largest entries of each row of a dense or sparse matrix, as shares."""
+    from scipy import sparse
+
+    checks.check_count("top_k", k)
+    if isinstance(matrix, np.ndarray) and k < matrix.shape[1]:
+        matrix = np.where(matrix >= np.partition(matrix, -k, axis=1)[:, [-k]], matrix, 0)
+    matrix = sparse.csr_array(matrix)
+    rows, columns, values = targets.entries(matrix, slice(0, matrix.shape[0]))
+    order = np.lexsort((columns, -values, rows))
+    keep = order[np.arange(len(rows)) - matrix.indptr[rows] < k]
+    coordinates = (rows[keep].astype(np.int32), columns[keep].astype(np.int32))
+    return targets.shares(sparse.csr_array((values[keep], coordinates), matrix.shape))
+
+
+def _checked_entries(matrix: Any) -> Any:
+    if hasattr(matrix, "tocsr"):
+        from scipy import sparse
+
+        entries = sparse.csr_array(matrix, dtype=np.float64)
+        values = entries.data
+    else:
+        values = entries = np.array(checks.as_matrix(matrix, "The prior")[:], dtype=np.float64)
+    if entries.shape[0] != entries.shape[1] or entries.shape[0] < 2:
+        raise InputError(f"The prior has shape {entries.shape}. It must be K×K, for K ≥ 2 classes.")
+    bad = values[~(np.isfinite(values) & (values >= 0))]
+    if bad.size:
+        raise InputError(f"The prior holds {bad[0]:g}. Its entries must be probabilities.")
+    totals = entries.sum(axis=1)
+    worst = int(np.abs(totals - 1).argmax())
+    if abs(totals[worst] - 1) > checks.SUM_TOLERANCE:
+        raise InputError(
+            f"Row {worst} of the prior sums to {totals[worst]:.4g}. Each row (a true class) must "
+            "sum to 1: divide counts by their row's total, or transpose the matrix."
+        )
+    # Rows that are already right keep their bits, so that saving and loading changes nothing.
+    if abs(totals[worst] - 1) < 1e-12:
+        return entries
+    return entries / row_sum(entries) if values is entries else targets.shares(entries)

@@ -1,0 +1,60 @@
+"""What all prior builders share: checked classes, and per-class totals turned into rows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from humanprior.core import checks, targets
+from humanprior.core.names import numbered
+from humanprior.core.sample import read_labels
+from humanprior.core.types import Array, Sparse
+from humanprior.errors import InputError, listing, warn
+from humanprior.priors.prior import Prior, check_dense_size, largest_per_row
+
+MAX_CLASSES = 200_000
+
+Classes = Sequence[Any] | int | None
+
+
+def labels_and_classes(labels: Any, classes: Classes) -> tuple[Array, int, tuple[str, ...] | None]:
+    """Checked labels, the class count and the names, from names, a count, or the labels alone."""
+    names, count = None, None
+    if isinstance(classes, int | np.integer):
+        count = int(classes)
+    elif classes is not None:
+        names = checks.check_classes(classes)
+        count = len(names)
+    elif (array := checks.as_array(labels, "labels")).dtype.kind == "U":
+        names = tuple(np.unique(array).tolist())
+    checked = read_labels(labels, count, names, "labels")
+    count = count or int(checked.max()) + 1
+    if not 2 <= count <= MAX_CLASSES:
+        raise InputError(f"The labels imply {count:,} classes. A prior needs 2 to {MAX_CLASSES:,}.")
+    return checked, count, names
+
+
+def sum_by_class(values: Any, labels: Array, n_classes: int) -> Any:
+    """Row c is the sum of the rows of `values` that have label c."""
+    return targets.from_labels(labels, n_classes).T.tocsr() @ values
+
+
+def prior_from_totals(
+    totals: Any, kind: str, classes: Sequence[str] | None, top_k: int | None = None
+) -> Prior:
+    """Normalise dense or sparse K×K totals. A class without any is never confused."""
+    from scipy import sparse
+
+    n_classes = totals.shape[0]
+    empty = totals.sum(axis=1) <= 0
+    if empty.any():
+        missing = np.array(classes or numbered(n_classes))[empty]
+        warn(
+            f"The {kind} prior has no rows for class {listing(missing)}, so it treats "
+            "each as never confused. Give examples of every class to avoid this."
+        )
+    filled: Sparse = sparse.csr_array(totals) + sparse.diags_array(empty.astype(float)).tocsr()
+    if top_k is not None:
+        return Prior(largest_per_row(filled, top_k), classes, kind)
+    check_dense_size(n_classes)
+    return Prior(targets.shares(filled).toarray(), classes, kind)
