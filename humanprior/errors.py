@@ -2,8 +2,10 @@
 
 import difflib
 import importlib
+import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from types import ModuleType
 
 
@@ -42,3 +44,17 @@ def require(module: str, extra: str) -> ModuleType:
             f"This needs {module}, which is in the '{extra}' extra. From a clone of humanprior, "
             f'run: pip install ".[{extra}]"'
         ) from error
+
+
+@contextmanager
+def reported() -> Iterator[None]:
+    """For a whole program: warnings as single lines, and bad input as a message and status 2."""
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: print(
+            f"Warning: {message}", file=sys.stderr
+        )
+        try:
+            yield
+        except InputError as error:
+            print(f"Error: {error}", file=sys.stderr)
+            raise SystemExit(2) from None

@@ -62,3 +62,10 @@ def one_hot(columns: Array, n_classes: int) -> Array:
 def unit_rows(x: Array) -> Array:
     result: Array = x / np.sqrt(np.maximum(row_sum(x * x), TINY))
     return result
+
+
+def relative_logits(centred: Array) -> Array:
+    """Centred logits less their row's mean. A masked class counts as the lowest real one."""
+    lowest = np.where(centred > MASKED_BELOW, centred, 0.0).min(axis=1, keepdims=True)
+    finite = np.maximum(centred, lowest)
+    return finite - row_sum(finite) / centred.shape[1]

@@ -1,0 +1,55 @@
+"""Which held-out rows calibrate, and which are scored."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from humanprior.core.types import Array
+from humanprior.errors import InputError, warn
+
+
+@dataclass(frozen=True)
+class Split:
+    """`conformal` sets conformal thresholds, and is left out when those sets are scored."""
+
+    calibration: Array
+    scored: Array
+    conformal: Array
+
+
+def _part(rows: Array, classes: Array, share: float, seed: int) -> tuple[Array, Array]:
+    from sklearn.model_selection import train_test_split
+
+    count, sizes = int(share * len(rows) + 1e-9), np.unique(classes[rows], return_counts=True)[1]
+    if not 2 <= count <= len(rows) - 2:
+        raise InputError(
+            f"A share of {share:g} of {len(rows)} rows leaves too few on one side. "
+            "Give more rows, or change the calibration share."
+        )
+    stratified = sizes.min() >= 2 and len(sizes) <= min(count, len(rows) - count)
+    if not stratified:
+        warn("Some classes have too few rows to be split evenly, so the split is not stratified.")
+    strata = classes[rows] if stratified else None
+    chosen, rest = train_test_split(rows, train_size=count, stratify=strata, random_state=seed)
+    return np.sort(chosen), np.sort(rest)
+
+
+def make_splits(
+    classes: Array,
+    seeds: Sequence[int],
+    calibration_share: float,
+    conformal_share: float,
+    scored_only: Array | None = None,
+) -> dict[int, Split]:
+    """Stratified by `classes`. Where `scored_only` marks some rows, just those are scored."""
+    pool = np.arange(len(classes)) if scored_only is None else np.flatnonzero(~scored_only)
+    splits = {}
+    for seed in seeds:
+        calibration, rest = _part(pool, classes, calibration_share, seed)
+        # Not stratified: conformal coverage rests on a plain random draw.
+        count = max(1, int(conformal_share * len(rest)))
+        conformal = np.sort(np.random.default_rng(seed).permutation(rest)[:count])
+        scored = rest if scored_only is None else np.flatnonzero(scored_only)
+        splits[seed] = Split(calibration, scored, conformal)
+    return splits

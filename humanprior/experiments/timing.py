@@ -1,0 +1,60 @@
+"""What the correction costs, beside a forward pass."""
+
+import time
+import tracemalloc
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from humanprior.calibrators.hpc import HPC
+from humanprior.experiments.specs import Timing
+from humanprior.io.tables import Tables
+
+
+def seconds(work: Callable[[], Any], budget: float = 0.1, at_least: int = 3) -> float:
+    """The median of repeated runs."""
+    times: list[float] = []
+    while len(times) < at_least or sum(times) < budget:
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return float(np.median(times))
+
+
+def _peak_bytes(work: Callable[[], Any]) -> int:
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def timing(settings: Timing, own_classes: int, forward_seconds: Mapping[int, float]) -> Tables:
+    """Logits and priors are random here: the cost does not depend on their values."""
+    rng, rows = np.random.default_rng(0), []
+    for n_classes in sorted({*settings.classes, own_classes}):
+        prior = rng.dirichlet(np.ones(n_classes), n_classes)
+        logits = rng.normal(0, 3, (max(settings.batches), n_classes)).astype(np.float32)
+        calibrator = HPC(prior, alpha=0.5, beta=0.5, max_accuracy_drop=1)
+        calibrator.fit(logits, logits.argmax(axis=1))
+        for batch in settings.batches:
+
+            def correct(batch: Any = logits[:batch], calibrator: HPC = calibrator) -> None:
+                calibrator.predict_proba(batch)
+
+            taken, forward = seconds(correct), forward_seconds.get(batch, np.nan)
+            rows.append(
+                {
+                    "classes": n_classes,
+                    "batch": batch,
+                    "correction_ms": 1000 * taken,
+                    "forward_ms": 1000 * forward,
+                    "overhead": taken / forward,
+                    "working_mb": _peak_bytes(correct) / 1e6,
+                    "prior_mb": prior.astype(np.float32).nbytes / 1e6,
+                }
+            )
+    return {"timing": pd.DataFrame(rows)}

@@ -1,0 +1,58 @@
+"""NumPy files, read without pickle and without trusting the header's shape."""
+
+import math
+import tokenize
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from humanprior.core.types import Array
+from humanprior.errors import InputError
+
+# Larger files stay on disk and are read by slabs.
+IN_MEMORY_BYTES = 2**28
+
+
+def read_header(file: IO[bytes], total_bytes: int, name: str) -> tuple[tuple[int, ...], Any]:
+    try:
+        major, _ = np.lib.format.read_magic(file)
+        read = (
+            np.lib.format.read_array_header_1_0
+            if major == 1
+            else np.lib.format.read_array_header_2_0
+        )
+        shape, _, dtype = read(file)
+    except (ValueError, SyntaxError, TypeError, OverflowError, tokenize.TokenError) as error:
+        raise InputError(f"{name} is not a NumPy array file. Save it with numpy.save.") from error
+    if dtype.hasobject or dtype.names or dtype.shape or not dtype.itemsize:
+        raise InputError(
+            f"{name} holds Python objects or records, and pickles are never loaded. "
+            "Save a plain array of numbers or text, such as array.astype(float) or .astype(str)."
+        )
+    needed, present = math.prod(shape) * dtype.itemsize, total_bytes - file.tell()
+    if min(shape, default=1) < 1 or needed > present:
+        raise InputError(
+            f"{name} claims shape {shape}, which takes {needed:,} bytes, and has {present:,}. "
+            "It is empty, cut short or damaged; save or copy it again."
+        )
+    return shape, dtype
+
+
+class NpyOnDisk:
+    """Maps the file anew for each read, so that pages already read do not add up in memory."""
+
+    chunks = None
+
+    def __init__(self, path: Path, shape: tuple[int, ...], dtype: Any) -> None:
+        self.path, self.shape, self.dtype = path, shape, dtype
+
+    def __getitem__(self, rows: slice) -> Array:
+        return np.array(np.load(self.path, mmap_mode="r")[rows])
+
+
+def read_npy(path: Path) -> Any:
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        shape, dtype = read_header(file, size, str(path))
+    return NpyOnDisk(path, shape, dtype) if size > IN_MEMORY_BYTES else np.load(path)

@@ -1,0 +1,75 @@
+"""Typed settings: a mistyped key or a bad value is an error that names it."""
+
+import difflib
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
+from ruamel.yaml import YAML, YAMLError
+
+from humanprior.errors import InputError
+
+T = TypeVar("T")
+
+# Names become paths, stage names and shell words, so they are kept plain.
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_+-]*$")]
+Count = Annotated[int, Field(ge=1, strict=True)]
+Share = Annotated[float, Field(ge=0, le=1)]
+OpenShare = Annotated[float, Field(gt=0, lt=1)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_unknown_keys(cls, values: Any) -> Any:
+        for key in values if isinstance(values, Mapping) else ():
+            if key not in cls.model_fields:
+                close = difflib.get_close_matches(str(key), cls.model_fields, n=1)
+                fix = (
+                    f"Did you mean {close[0]!r}?"
+                    if close
+                    else f"Use: {', '.join(cls.model_fields)}."
+                )
+                raise ValueError(f"unknown key {key!r}. {fix}")
+        return values
+
+
+def validate(kind: type[T] | Any, value: Any, source: str, key: str = "") -> T:
+    try:
+        return TypeAdapter(kind).validate_python(value)
+    except ValidationError as error:
+        lines = []
+        for problem in error.errors()[:10]:
+            place = ".".join(filter(None, [key, *map(str, problem["loc"])])) or "the top level"
+            shown = "" if isinstance(problem["input"], Mapping) else f" is {problem['input']!r}"
+            lines.append(f"  {place}{shown}: {problem['msg'].removeprefix('Value error, ')}")
+        raise InputError("\n".join([f"{source} has bad settings:", *lines])) from None
+
+
+def read_yaml(path: Path) -> Any:
+    """YAML 1.2, as DVC reads it: `1e-3` is a number, `no` is text, and a key cannot repeat."""
+    try:
+        return YAML(typ="safe").load(path)
+    except (OSError, YAMLError) as error:
+        raise InputError(f"Cannot read {path}: {error}") from error
+
+
+def local_path(inputs: Path, name: str) -> Path:
+    """A user's file or folder. It must be inside `inputs`, the one place that DVC watches."""
+    path = Path(os.path.normpath(inputs / name))
+    if not Path(os.path.abspath(path)).is_relative_to(os.path.abspath(inputs)):
+        raise InputError(
+            f"{name} is outside {inputs}, so a change to it would go unnoticed. "
+            "Move it there, or set study.inputs to a folder that holds it."
+        )
+    if not path.exists():
+        raise InputError(
+            f"{path} does not exist. Local paths are relative to study.inputs ({inputs})."
+        )
+    return path

@@ -1,0 +1,182 @@
+"""Zarr stores that cannot lose data silently.
+
+Zarr reads a missing chunk or an empty shard as the fill value. So every shard is written, even
+one of zeros, with checksums, and opening an array checks that all of them are there.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+from zarr.codecs import ZstdCodec
+
+from humanprior.core.atomic import replacing
+from humanprior.core.blocks import spans
+from humanprior.core.types import Array, Rows
+from humanprior.errors import InputError
+
+VERSION = 1
+_SHARD_BYTES = 2**25
+_CHUNKS_PER_SHARD = 4
+_REMAKE = "Restore it (dvc checkout, dvc pull), or delete it and run what made it again."
+
+
+def create_group(path: Path, kind: str, attributes: Mapping[str, Any] | None = None) -> None:
+    marks = {"humanprior": {"kind": kind, "version": VERSION}}
+    zarr.create_group(path, attributes=marks | dict(attributes or {}))
+
+
+def create_array(
+    path: Path,
+    shape: tuple[int, ...],
+    dtype: Any,
+    shard_rows: int | None = None,
+    attributes: Mapping[str, Any] | None = None,
+) -> int:
+    """Create an empty array, and return the rows in each of its shards."""
+    is_text = np.dtype(dtype).kind in "UT"
+    if shard_rows is None:
+        row_bytes = math.prod(shape[1:]) * (64 if is_text else np.dtype(dtype).itemsize)
+        chunk_rows = max(
+            1, min(_SHARD_BYTES // max(1, row_bytes), shape[0] + 3) // _CHUNKS_PER_SHARD
+        )
+        shard_rows = chunk_rows * _CHUNKS_PER_SHARD
+    chunk_rows = shard_rows // math.gcd(shard_rows, _CHUNKS_PER_SHARD)
+    zarr.create_array(
+        path,
+        shape=shape,
+        dtype=str if is_text else dtype,
+        chunks=(chunk_rows, *shape[1:]),
+        shards=(shard_rows, *shape[1:]),
+        compressors=ZstdCodec(level=1, checksum=True),
+        attributes=dict(attributes or {}),
+    )
+    return shard_rows
+
+
+def set_attributes(path: Path, attributes: Mapping[str, Any]) -> None:
+    zarr.open_group(path, mode="r+").update_attributes(dict(attributes))
+
+
+def _shard_file(path: Path, array: Any, start: int) -> Path:
+    place = (start // array.shards[0], *[0] * (array.ndim - 1))
+    return path / array.metadata.encode_chunk_key(place)
+
+
+def write_shard(path: Path, start: int, values: Array) -> None:
+    """Write the whole shard that begins at row `start`."""
+    with zarr.config.set({"array.write_empty_chunks": True}):
+        array = zarr.open_array(path, mode="r+")
+        # Zarr would merge with what is there, which may be the remains of a killed run.
+        _shard_file(path, array, start).unlink(missing_ok=True)
+        array[start : start + len(values)] = values
+
+
+def check_rows(path: Path, rows: slice) -> None:
+    """Read one shard of an unfinished array, and raise if it is missing or damaged."""
+    with _damage_reported(path):
+        array = zarr.open_array(path, mode="r")
+        _check_present(_shard_file(path, array, rows.start))
+        array[rows]
+
+
+def add_array(path: Path, source: Rows) -> None:
+    step = create_array(path, source.shape, source.dtype)
+    for rows in spans(source.shape[0], step):
+        write_shard(path, rows.start, source[rows])
+
+
+def write_store(
+    path: Path, kind: str, arrays: Mapping[str, Array], attributes: Mapping[str, Any] | None = None
+) -> None:
+    with replacing(path) as draft:
+        create_group(draft, kind, attributes)
+        for name, values in arrays.items():
+            add_array(draft / name, np.asarray(values))
+
+
+@contextmanager
+def _damage_reported(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    # Each codec has its own kind of error.
+    except Exception as error:
+        raise InputError(
+            f"{path} is missing or damaged ({type(error).__name__}: {error}). {_REMAKE}"
+        ) from error
+
+
+def _check_present(file: Path) -> None:
+    if not (file.is_file() and file.stat().st_size):
+        raise InputError(
+            f"{file} is missing or empty, and Zarr would read it as zeros. {_REMAKE} "
+            "If it does hold zeros, write it with write_empty_chunks=True."
+        )
+
+
+def _check_version(path: Path, attributes: Mapping[str, Any]) -> None:
+    version = attributes.get("humanprior", {}).get("version", VERSION)
+    if version > VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this humanprior reads up to {VERSION}. "
+            "Upgrade humanprior."
+        )
+
+
+class StoredArray:
+    """A Zarr array on disk, ours or a user's, read on demand."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with _damage_reported(path):
+            self._array = zarr.open_array(path, mode="r")
+            self.attributes: dict[str, Any] = dict(self._array.attrs)
+            _check_version(path, self.attributes)
+            self.shape: tuple[int, ...] = self._array.shape
+            self.dtype = self._array.dtype
+            self.chunks: tuple[int, ...] = self._array.chunks
+            for file in self._files():
+                _check_present(file)
+
+    def _files(self) -> Iterator[Path]:
+        unit = self._array.shards or self._array.chunks
+        counts = [-(-length // step) for length, step in zip(self.shape, unit, strict=True)]
+        for flat in range(math.prod(counts)):
+            place = tuple(flat // math.prod(counts[i + 1 :]) % n for i, n in enumerate(counts))
+            yield self.path / self._array.metadata.encode_chunk_key(place)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: slice) -> Array:
+        with _damage_reported(self.path):
+            values = np.asarray(self._array[rows])
+        return np.array(values.tolist(), dtype=str) if values.dtype.kind in "OT" else values
+
+
+class Store:
+    """A group of arrays that this package wrote."""
+
+    def __init__(self, path: Path, kind: str) -> None:
+        self.path = path
+        with _damage_reported(path):
+            self.attributes: dict[str, Any] = dict(zarr.open_group(path, mode="r").attrs)
+        _check_version(path, self.attributes)
+        if self.attributes.get("humanprior", {}).get("kind") != kind:
+            raise InputError(f"{path} is not a humanprior store of {kind}. Check the path.")
+
+    def __contains__(self, name: str) -> bool:
+        return (self.path / name).is_dir()
+
+    def __getitem__(self, name: str) -> StoredArray:
+        return StoredArray(self.path / name)
+
+    def read(self, name: str) -> Any:
+        """The whole array, or None if this store has none of that name."""
+        return self[name][:] if name in self else None

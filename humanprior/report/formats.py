@@ -1,0 +1,81 @@
+"""A table as CSV, Markdown, LaTeX or terminal text. A user's text stays text in each."""
+
+import re
+
+from humanprior.io.spreadsheet import defuse
+from humanprior.report.document import Table
+
+_LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+    "±": r"$\pm$",
+    "×": r"$\times$",
+    "·": r"$\cdot$",
+    "−": "$-$",
+    "≤": r"$\le$",
+    "≥": r"$\ge$",
+    "→": r"$\rightarrow$",
+    "′": "$'$",
+    "ŷ": r"$\hat{y}$",
+    "α": r"$\alpha$",
+    "β": r"$\beta$",
+    "γ": r"$\gamma$",
+    "δ": r"$\delta$",
+    "ε": r"$\varepsilon$",
+    "τ": r"$\tau$",
+}
+
+
+def _one_line(text: str) -> str:
+    return " ".join(re.sub(r"[\x00-\x1f\x7f]", " ", text).split())
+
+
+def markdown_text(text: str) -> str:
+    # An underscore within a word, or a bracket that opens no link, needs no escape.
+    special = r"[\\`*<>|$&~]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])|^[#+-](?=\s)"
+    return re.sub(special, lambda found: "\\" + found[0], _one_line(text))
+
+
+def latex_text(text: str) -> str:
+    return "".join(_LATEX.get(character, character) for character in _one_line(text))
+
+
+def _grid(table: Table, limit: int | None) -> list[list[str]]:
+    header = [column.title for column in table.columns]
+    return [header, *([text for text, _ in row] for row in table.cells(limit))]
+
+
+def to_csv(table: Table) -> str:
+    """Every row and column, with the numbers unrounded."""
+    safe = table.data.map(lambda value: defuse(value) if isinstance(value, str) else value)
+    return safe.rename(columns=defuse).to_csv(index=False, lineterminator="\n")
+
+
+def to_markdown(table: Table, limit: int | None = None) -> str:
+    header, *rows = ([markdown_text(text) for text in row] for row in _grid(table, limit))
+    rule = ["--:" if column.spec else "---" for column in table.columns]
+    return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
+
+
+def to_latex(table: Table) -> str:
+    header, *rows = (" & ".join(map(latex_text, row)) + r" \\" for row in _grid(table, None))
+    align = "".join("r" if column.spec else "l" for column in table.columns)
+    lines = [rf"\begin{{tabular}}{{{align}}}", r"\hline", header, r"\hline", *rows, r"\hline"]
+    return "\n".join([*lines, r"\end{tabular}", ""])
+
+
+def to_terminal(table: Table) -> str:
+    grid = [[_one_line(text) for text in row] for row in _grid(table, None)]
+    widths = [max(map(len, texts)) for texts in zip(*grid, strict=True)]
+    aligns = [">" if column.spec else "<" for column in table.columns]
+    return "\n".join(
+        "  ".join(f"{text:{a}{w}}" for text, a, w in zip(row, aligns, widths, strict=True)).rstrip()
+        for row in grid
+    )

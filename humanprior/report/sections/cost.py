@@ -1,0 +1,29 @@
+"""Time and memory."""
+
+from humanprior.io.tables import Tables
+from humanprior.report.document import Column, Section, Table
+
+
+def section(tables: Tables) -> Section:
+    timing = tables["timing"]
+    columns = [
+        Column("classes", "Classes", ",d"),
+        Column("batch", "Batch", "d"),
+        Column("correction_ms", "Correction, ms", ".3f"),
+        Column("working_mb", "Working memory, MB", ".2f"),
+        Column("prior_mb", "Prior, MB", ".2g"),
+    ]
+    caption = "Applying hpc with a dense prior, in NumPy on the CPU, in float32."
+    if "backbone" in timing:
+        first = timing.iloc[0]
+        columns[3:3] = [
+            Column("forward_ms", "Forward pass, ms", ",.1f"),
+            Column("overhead", "Overhead", ".3%"),
+        ]
+        caption += (
+            f" The forward pass is that of {first['backbone']} on {first['device']} in "
+            f"{first['precision']}, with its own head in every row."
+        )
+    else:
+        caption += " The share of a forward pass needs the model, so only the pipeline measures it."
+    return Section("Cost", [Table("timing", caption, timing, columns)])

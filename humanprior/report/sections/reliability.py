@@ -1,0 +1,44 @@
+"""Reliability diagrams against labels and against votes."""
+
+from typing import Any
+
+from humanprior.io.tables import Tables
+from humanprior.report import facts
+from humanprior.report.document import Block, Picture, Section
+from humanprior.report.drawing import legend_below, look, panels
+
+_OUTCOME = {"labels": "Share of correct predictions", "votes": "Share of votes for the prediction"}
+_FEWEST_ROWS = 10
+
+
+def picture(tables: Tables) -> Picture:
+    bins, targets = tables["reliability"], facts.targets(tables)
+
+    def draw(figure: Any) -> None:
+        for axes, target in zip(panels(figure, len(targets)), targets, strict=True):
+            axes.plot([0, 1], [0, 1], "k:", linewidth=1)
+            shown = bins[(bins["against"] == target) & (bins["rows"] >= _FEWEST_ROWS)]
+            for method, rows in shown.groupby("method", sort=False):
+                style, error = look(str(method)), 1.96 * rows["standard_error"]
+                axes.plot(rows["confidence"], rows["outcome"], **style)
+                band = (rows["outcome"] - error, rows["outcome"] + error)
+                axes.fill_between(
+                    rows["confidence"], *band, color=style["color"], alpha=0.1, linewidth=0
+                )
+            axes.set(title=f"Against {target}", xlabel="Confidence", ylabel=_OUTCOME[target])
+            axes.set(xlim=(0, 1.02), ylim=(0, 1.02))
+        legend_below(figure, 3 * len(targets))
+
+    reading = (
+        f"{facts.about(tables).featured}, first seed. A line below the diagonal is overconfident, "
+        "and one above it underconfident. Bands are 95% intervals; bins with fewer than "
+        f"{_FEWEST_ROWS} images are left out."
+    )
+    return Picture("reliability", reading, draw, (9 if len(targets) > 1 else 5.5, 4.2))
+
+
+def section(tables: Tables) -> Section:
+    blocks: list[Block] = [picture(tables)]
+    if not facts.about(tables).has_votes:
+        blocks.append("Reliability against people needs votes on the scored images.")
+    return Section("Reliability", blocks)

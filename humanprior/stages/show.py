@@ -1,0 +1,17 @@
+"""Print the active study's main table and the path of its report. Not a stage."""
+
+from pathlib import Path
+
+from humanprior.io.tables import read_tables
+from humanprior.report.sections.results import main_table_text
+from humanprior.stages.common import Paths, run
+
+
+def main() -> None:
+    paths = Paths.active()
+    print(main_table_text(read_tables(paths.artifacts("tables", "evaluate"))))
+    print(f"\nReport: {Path('reports', paths.study, 'index.html').absolute()}")
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,22 @@
+"""Sweeps and ablations."""
+
+from humanprior.core.atomic import write_text
+from humanprior.experiments.specs import Sweeps
+from humanprior.experiments.sweeps import sweeps
+from humanprior.io.tables import write_tables
+from humanprior.metrics.scores import SUFFIX
+from humanprior.stages.common import Paths, param, run
+from humanprior.stages.stored import read_tuned
+
+
+def main() -> None:
+    paths = Paths.active()
+    tuned = read_tuned(paths)
+    tables = sweeps(tuned, param("sweeps", Sweeps))
+    write_tables(paths.artifacts("tables", "sweeps"), tables)
+    loss = tables["alpha_sweep"].groupby("alpha")["nll" + SUFFIX[tuned.study.target]].mean()
+    write_text(paths.artifacts("alpha.csv"), loss.rename("target_nll").to_csv())
+
+
+if __name__ == "__main__":
+    run(main)

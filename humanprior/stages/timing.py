@@ -1,0 +1,38 @@
+"""Time the correction against the featured backbone's forward pass."""
+
+from functools import partial
+
+from PIL import Image
+
+from humanprior.experiments.specs import Timing
+from humanprior.experiments.timing import seconds, timing
+from humanprior.io.store import Store
+from humanprior.io.tables import write_tables
+from humanprior.stages.common import Paths, param, run
+from humanprior.stages.roles import models_with_role
+from humanprior.vision.network import Network
+from humanprior.vision.runner import Runner
+from humanprior.vision.specs import Extraction
+
+
+def main() -> None:
+    paths, settings = Paths.active(), param("timing", Timing)
+    backbone = models_with_role("backbone")[-1]
+    network = Network.load(paths.data("weights", backbone), paths.inputs)
+    runner = Runner(network, param("extract", Extraction))
+    # At the network's own size, so that no decoding or resizing counts as forward pass.
+    image = (
+        Image.radial_gradient("L")
+        .convert("RGB")
+        .resize((int(runner.input.px / runner.input.crop),) * 2)
+    )
+    runner([image.copy] * min(settings.batches))
+    forward = {n: seconds(partial(runner, [image.copy] * n), 0.5, 1) for n in settings.batches}
+    n_classes = len(Store(paths.data("images.zarr"), "images")["classes"])
+    tables = timing(settings, n_classes, forward)
+    tables["timing"] = tables["timing"].assign(backbone=backbone, **runner.describe())
+    write_tables(paths.artifacts("tables", "timing"), tables)
+
+
+if __name__ == "__main__":
+    run(main)

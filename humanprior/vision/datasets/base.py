@@ -1,0 +1,34 @@
+"""What a data set is: settings, the files that it needs, and a loader."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from humanprior.core.types import Array
+from humanprior.io.download import Source
+from humanprior.io.settings import Settings
+
+
+@dataclass(frozen=True)
+class Folders:
+    downloads: Path
+    inputs: Path
+
+
+@dataclass
+class Prepared:
+    """The two stores, whose arrays docs/formats.md lists. Models see only `images`, so they
+    cannot learn from a scored label, and editing the votes extracts nothing again.
+    """
+
+    images: dict[str, Array]
+    targets: dict[str, Array]
+    image_attributes: dict[str, Any] = field(default_factory=dict)
+
+
+class Dataset(Settings):
+    def sources(self) -> list[Source]:
+        return []
+
+    def load(self, folders: Folders) -> Prepared:
+        raise NotImplementedError

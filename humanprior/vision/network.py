@@ -1,0 +1,97 @@
+"""A model with its weights and preprocessing, stored as a folder."""
+
+import json
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import save_file
+from torch import Tensor, nn
+
+from humanprior.errors import InputError
+from humanprior.vision.architectures import build
+from humanprior.vision.checkpoints import load_strictly, read_state
+from humanprior.vision.specs import Model, Preprocessing
+
+DESCRIPTION = "model.json"
+
+
+@dataclass
+class Network:
+    """`members` holds one module, or those of an ensemble."""
+
+    spec: Model
+    members: list[nn.Module]
+    input: Preprocessing
+
+    def save(self, folder: Path, provenance: dict[str, Any]) -> None:
+        folder.mkdir()
+        for index, member in enumerate(self.members):
+            state = {k: v.cpu().contiguous().clone() for k, v in member.state_dict().items()}
+            save_file(state, folder / f"member{index}.safetensors")
+        described = {
+            "model": self.spec.model_dump(mode="json"),
+            "input": self.input.model_dump(mode="json"),
+            "members": len(self.members),
+        }
+        (folder / DESCRIPTION).write_text(json.dumps(described | provenance, indent=1))
+
+    @classmethod
+    def load(cls, folder: Path, inputs: Path) -> "Network":
+        described = json.loads((folder / DESCRIPTION).read_text())
+        spec = Model(**described["model"])
+        members = []
+        for index in range(described["members"]):
+            path, module = folder / f"member{index}.safetensors", build(spec, inputs).module
+            load_strictly(module, read_state(path), path)
+            members.append(module.eval())
+        return cls(spec, members, Preprocessing(**described["input"]))
+
+
+def preprocessing_of(spec: Model, defaults: dict[str, Any]) -> Preprocessing:
+    return Preprocessing(**defaults | spec.input.model_dump(exclude_unset=True))
+
+
+class Tapped(nn.Module):
+    """Returns a module's output and its features, which are the input of its linear head.
+
+    A module that does not end in a linear head has its output as its features.
+    """
+
+    def __init__(self, module: nn.Module, example: Tensor) -> None:
+        super().__init__()
+        self.module = module
+        # Several threads run the same module at once.
+        self._seen = threading.local()
+        calls: list[tuple[nn.Module, Tensor]] = []
+        hooks = [
+            layer.register_forward_hook(lambda called, _, out: calls.append((called, out)))
+            for layer in module.modules()
+            if isinstance(layer, nn.Linear)
+        ]
+        output = _checked_output(module, example)
+        for hook in hooks:
+            hook.remove()
+        self.has_head = bool(calls) and calls[-1][1].shape == output.shape
+        if self.has_head:
+            calls[-1][0].register_forward_pre_hook(lambda _, x: setattr(self._seen, "input", x[0]))
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        output = self.module(images)
+        return output, self._seen.input if self.has_head else output
+
+
+def _checked_output(module: nn.Module, example: Tensor) -> Tensor:
+    try:
+        with torch.no_grad():
+            output = module(example)
+    except (RuntimeError, AssertionError, ValueError) as error:
+        raise InputError(
+            f"The model cannot take images of shape {tuple(example.shape[1:])}: {error}. "
+            "Set input.px in its entry in params.yaml."
+        ) from error
+    if not isinstance(output, Tensor) or output.ndim != 2:
+        raise InputError("The model must return one images × classes tensor. Wrap it so it does.")
+    return output

@@ -1,0 +1,39 @@
+"""From an image to a network's input."""
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from humanprior.core.types import Array
+from humanprior.errors import InputError
+from humanprior.vision.specs import Preprocessing
+
+
+def resize_and_crop(image: Image.Image, settings: Preprocessing) -> Array:
+    """px × px × 3 bytes, with the geometry and rounding of timm's evaluation transform."""
+    px, short = settings.px, int(settings.px / settings.crop)
+    width, height = (int(short * side / min(image.size)) for side in image.size)
+    if (width, height) != image.size:
+        image = image.resize((width, height), Image.Resampling[settings.interpolation.upper()])
+    top, left = round((height - px) / 2), round((width - px) / 2)
+    return np.asarray(image)[top : top + px, left : left + px]
+
+
+def normalise(pixels: Tensor, settings: Preprocessing) -> Tensor:
+    """N×H×W×3 bytes to channels-last floats, on the device that the bytes are on."""
+    mean, std = (torch.tensor(x, device=pixels.device) for x in (settings.mean, settings.std))
+    return pixels.float().sub_(255 * mean).div_(255 * std).permute(0, 3, 1, 2)
+
+
+def choose_device(name: str) -> torch.device:
+    present = {
+        "cuda": torch.cuda.is_available(),
+        "mps": torch.backends.mps.is_available(),
+        "cpu": True,
+    }
+    if name == "auto":
+        return torch.device(next(kind for kind, found in present.items() if found))
+    if not present[torch.device(name).type]:
+        raise InputError(f"extract.device is {name!r}, but torch finds none. Use auto or cpu.")
+    return torch.device(name)

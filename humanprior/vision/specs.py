@@ -1,0 +1,80 @@
+"""The settings of a model, of its training and of extraction. No torch here."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from humanprior.io.settings import Count, Positive, Settings, Sha256, Share
+
+LIBRARIES = ("builtin", "timm", "torchvision", "open_clip", "pytorchcv", "file")
+
+Split = Literal["test", "train"]
+Colour = tuple[float, float, float]
+
+
+class Training(Settings):
+    epochs: Count = 30
+    batch: Annotated[int, Field(ge=2)] = 64
+    learning_rate: Positive = 0.1
+    weight_decay: Share = 5e-4
+    label_smoothing: Share = 0.0
+    mixup: Annotated[float, Field(ge=0)] = 0.0
+    members: Count = 1
+    shift_px: Annotated[int, Field(ge=0)] = 0
+    flip: bool = False
+    seed: Annotated[int, Field(ge=0)] = 0
+
+
+class Preprocessing(Settings):
+    """Resize the short side to `px / crop`, cut out the centre `px`, and normalise."""
+
+    px: Count = 32
+    crop: Annotated[float, Field(gt=0, le=1)] = 1.0
+    interpolation: Literal["bilinear", "bicubic", "nearest"] = "bicubic"
+    mean: Colour = (0.485, 0.456, 0.406)
+    std: tuple[Positive, Positive, Positive] = (0.229, 0.224, 0.225)
+
+
+class Model(Settings):
+    architecture: str
+    options: dict[str, Any] = Field(default_factory=dict)
+    weights: str | None = None
+    sha256: Sha256 | None = None
+    train: Training | None = None
+    input: Preprocessing = Preprocessing()
+    role: Literal["backbone", "encoder", "rival"] = "backbone"
+    probe: bool = False
+    splits: Annotated[list[Split], Field(min_length=1)] | None = None
+    train_images: Count | None = None
+
+    @property
+    def library(self) -> str:
+        return self.architecture.partition("/")[0]
+
+    @property
+    def extracted_splits(self) -> list[Split]:
+        return self.splits or (["test", "train"] if self.role == "encoder" else ["test"])
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.library not in LIBRARIES or not self.architecture.partition("/")[2]:
+            raise ValueError(
+                f"architecture is {self.architecture!r}. Write library/name, such as "
+                f"timm/resnet18.a1_in1k, with one of: {', '.join(LIBRARIES)}."
+            )
+        if self.weights and self.train:
+            raise ValueError("give either weights or train, not both.")
+        if self.library in ("builtin", "torchvision") and not (self.weights or self.train):
+            raise ValueError("this architecture has no weights of its own. Give weights or train.")
+        if self.role != "encoder" and "test" not in self.extracted_splits:
+            raise ValueError("splits must hold 'test' for a model that is scored.")
+        return self
+
+
+class Extraction(Settings):
+    """Settings that can change the stored numbers."""
+
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
+    precision: Literal["float32", "float16", "bfloat16"] = "float32"
+    batch: Count | None = None
+    shard_rows: Count = 512
