@@ -152,7 +152,7 @@ def search(
     near = best.beta * 2 ** np.linspace(-1, 1, 9)
     allowed = state.best_allowed([*state.tried, *np.clip(near, *problem.beta_bounds)])
     # The limit makes the loss jagged in β, so the paper's grid is tried too, as far as it can win.
-    for side in (PAPER_BETAS[PAPER_BETAS < best.beta][::-1], PAPER_BETAS[PAPER_BETAS > best.beta]):
+    for side in (PAPER_BETAS[best.beta > PAPER_BETAS][::-1], PAPER_BETAS[best.beta < PAPER_BETAS]):
         for point in map(state.best_at, side):
             if point.loss >= allowed.loss:
                 break

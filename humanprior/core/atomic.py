@@ -46,7 +46,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             remove(draft)
     except OSError as error:
         raise InputError(
-            f"Cannot write {path}: {error.strerror or error}. Choose another place, or free this one."
+            f"Cannot write {path}: {error.strerror or error}. Choose another place."
         ) from error
 
 

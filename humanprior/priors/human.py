@@ -19,7 +19,8 @@ def voted_rows(
     """Checked votes, each row's class (0 for a row without votes), and the class names."""
     given = column_names(votes) if classes is None else classes
     names = None if given is None else checks.check_classes(given)
-    counts = checks.check_votes(in_class_order(votes, names, "votes"), names and len(names) or None)
+    n_classes = None if names is None else len(names)
+    counts = checks.check_votes(in_class_order(votes, names, "votes"), n_classes)
     if labels is None:
         return counts, np.maximum(targets.plurality(counts), 0), names
     rows = read_labels(labels, counts.shape[1], names, "labels")

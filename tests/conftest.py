@@ -1,0 +1,52 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+from tests.helpers import ROOT, simulate
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def mirror():
+    """The folder of real data."""
+    folder = os.environ.get("HUMANPRIOR_MIRROR")
+    if not folder or not (ROOT / folder / "cifar10h-counts.npy").exists():
+        if os.environ.get("REQUIRE_REAL_DATA"):
+            pytest.fail(f"HUMANPRIOR_MIRROR is {folder!r}, which does not hold the real data.")
+        pytest.skip("needs real data: set HUMANPRIOR_MIRROR to a folder of it (docs/pipeline.md)")
+    return (ROOT / folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def data():
+    return simulate()
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch, data):
+    """The simulated arrays as .npy files in the current folder."""
+    monkeypatch.chdir(tmp_path)
+    for name in ("logits", "probs", "labels", "votes", "features", "prior"):
+        np.save(f"{name}.npy", getattr(data, name))
+    return Path(tmp_path)
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Run the command in this process, and return its output if it ends with `status`."""
+    from humanprior.cli.main import main
+
+    def run(line, status=0):
+        monkeypatch.setattr("sys.argv", ["humanprior", *line.split()])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        printed = capsys.readouterr()
+        assert stop.value.code == status, printed
+        return printed.err if status else printed.out
+
+    return run
