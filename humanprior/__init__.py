@@ -4,33 +4,50 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from humanprior.calibrators.adaptive import AdaptiveHPC as AdaptiveHPC
+    from humanprior.calibrators.auto import Auto as Auto
     from humanprior.calibrators.base import Calibrator as Calibrator
     from humanprior.calibrators.hpc import HPC as HPC
     from humanprior.calibrators.methods import make_calibrator as make_calibrator
     from humanprior.calibrators.temperature import Temperature as Temperature
+    from humanprior.conformal.sets import ConformalSets as ConformalSets
     from humanprior.errors import CalibrationWarning as CalibrationWarning
     from humanprior.errors import InputError as InputError
     from humanprior.evaluation import evaluate as evaluate
     from humanprior.loading import load as load
+    from humanprior.priors.controls import control_prior as control_prior
     from humanprior.priors.embedding import centroid_prior as centroid_prior
     from humanprior.priors.embedding import neighbour_prior as neighbour_prior
     from humanprior.priors.human import human_prior as human_prior
+    from humanprior.priors.hybrid import hybrid_prior as hybrid_prior
     from humanprior.priors.prior import Prior as Prior
+    from humanprior.priors.similarity import compare_priors as compare_priors
+    from humanprior.priors.text import text_prior as text_prior
+    from humanprior.priors.text import zero_shot_prior as zero_shot_prior
+    from humanprior.priors.weighted import weighted_prior as weighted_prior
 
 __version__ = "0.1.0"
 
 # Imported on first use, so that a pipeline stage depends only on the modules that it names.
 _PUBLIC = {
+    "calibrators.adaptive": ["AdaptiveHPC"],
+    "calibrators.auto": ["Auto"],
     "calibrators.base": ["Calibrator"],
     "calibrators.hpc": ["HPC"],
     "calibrators.methods": ["make_calibrator"],
     "calibrators.temperature": ["Temperature"],
+    "conformal.sets": ["ConformalSets"],
     "errors": ["CalibrationWarning", "InputError"],
     "evaluation": ["evaluate"],
     "loading": ["load"],
+    "priors.controls": ["control_prior"],
     "priors.embedding": ["centroid_prior", "neighbour_prior"],
     "priors.human": ["human_prior"],
+    "priors.hybrid": ["hybrid_prior"],
     "priors.prior": ["Prior"],
+    "priors.similarity": ["compare_priors"],
+    "priors.text": ["text_prior", "zero_shot_prior"],
+    "priors.weighted": ["weighted_prior"],
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names}
 __all__ = sorted(_MODULE_OF)

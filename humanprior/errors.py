@@ -6,6 +6,7 @@ import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from types import ModuleType
 
 
@@ -17,8 +18,22 @@ class CalibrationWarning(UserWarning):
     """The result is usable, but the input suggests that it is not what was wanted."""
 
 
+_quiet = ContextVar("quiet", default=False)
+
+
 def warn(message: str) -> None:
-    warnings.warn(message, CalibrationWarning, stacklevel=3)
+    if not _quiet.get():
+        warnings.warn(message, CalibrationWarning, stacklevel=3)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Silence `warn` on this thread, for trial fits whose result nobody gets."""
+    token = _quiet.set(True)
+    try:
+        yield
+    finally:
+        _quiet.reset(token)
 
 
 def unknown(what: str, value: object, choices: Iterable[object]) -> InputError:

@@ -2,12 +2,15 @@
 
 from typing import Any
 
+from humanprior.calibrators.estimator import Estimator
 from humanprior.calibrators.methods import METHODS
+from humanprior.conformal.sets import ConformalSets
 from humanprior.core import container
 from humanprior.priors import prior
 
 
 def load(path: container.PathLike) -> Any:
-    """A saved calibrator or prior. Nothing is unpickled, and a damaged file is refused."""
-    restorers = {kind.stored_as: kind._restore for kind, _ in METHODS.values()}
+    """A saved calibrator, prior or conformal sets. A damaged or newer file is refused."""
+    kinds: list[type[Estimator]] = [ConformalSets, *(kind for kind, _ in METHODS.values())]
+    restorers = {kind.stored_as: kind._restore for kind in kinds}
     return container.read(path, {**restorers, "prior": prior.restore})

@@ -1,92 +1,15 @@
 """The interface that every calibrator shares."""
 
-import inspect
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Self
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
 
 import numpy as np
 
-from humanprior.core import container
+from humanprior.calibrators.estimator import Estimator
 from humanprior.core.blocks import join, map_blocks
-from humanprior.core.names import numbered
 from humanprior.core.numerics import MASKED_BELOW, centre, log_softmax, softmax
 from humanprior.core.sample import Sample, make_sample
-from humanprior.core.types import Array, Target
-from humanprior.errors import InputError, unknown
-
-
-class NotFittedError(InputError, AttributeError):
-    """Both kinds of error, as in scikit-learn."""
-
-
-class Estimator:
-    """scikit-learn's conventions: settings in the constructor, fitted values ending in `_`."""
-
-    # The type's name in saved files. It must never change.
-    stored_as: ClassVar[str]
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        params = {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
-        for name, value in list(params.items()):
-            if deep and isinstance(value, Estimator):
-                params |= {f"{name}__{key}": v for key, v in value.get_params().items()}
-        return params
-
-    def set_params(self, **params: Any) -> Self:
-        for key, value in params.items():
-            if key not in self.get_params():
-                raise unknown(f"setting of {type(self).__name__}:", key, self.get_params())
-            name, _, inner = key.partition("__")
-            if inner:
-                getattr(self, name).set_params(**{inner: value})
-            else:
-                setattr(self, name, value)
-        return self
-
-    def __repr__(self) -> str:
-        defaults = inspect.signature(type(self)).parameters
-        changed = [
-            f"{name}={'<array>' if hasattr(value, 'shape') and np.ndim(value) else repr(value)}"
-            for name, value in self.get_params(deep=False).items()
-            if repr(value) != repr(defaults[name].default)
-        ]
-        return f"{type(self).__name__}({', '.join(changed)})"
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return bool(self._fitted())
-
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import ClassifierTags, Tags, TargetTags
-
-        return Tags("classifier", TargetTags(required=False), classifier_tags=ClassifierTags())
-
-    def save(self, path: container.PathLike) -> None:
-        """Write one versioned file with no pickle. `humanprior.load` reads it back."""
-        self._check_fitted()
-        container.write(path, self)
-
-    def _fitted(self) -> dict[str, Any]:
-        return {k: v for k, v in vars(self).items() if k.endswith("_") and not k.startswith("_")}
-
-    def _forget(self) -> None:
-        for name in self._fitted():
-            delattr(self, name)
-
-    def _check_fitted(self) -> None:
-        if not self._fitted():
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-
-    def _stored(self) -> tuple[str, dict[str, Any]]:
-        return self.stored_as, {"settings": self.get_params(deep=False), "fitted": self._fitted()}
-
-    @classmethod
-    def _restore(cls, fields: dict[str, Any]) -> Self:
-        extra = set(fields["settings"]) - set(inspect.signature(cls).parameters)
-        if extra:
-            raise InputError(f"it has the setting {min(extra)!r}, from a newer humanprior")
-        estimator = cls(**fields["settings"])
-        vars(estimator).update(fields["fitted"])
-        return estimator
+from humanprior.core.types import Array
 
 
 class Calibrator(Estimator):
@@ -95,12 +18,6 @@ class Calibrator(Estimator):
     A subclass writes `_fit` and `_forward`. `_forward` is plain NumPy, row by row, and is traced
     for torch and ONNX, so it may use only the operations in `humanprior.deploy.trace`.
     """
-
-    target: str | None
-
-    classes_: Array
-    target_: Target
-    n_embedding_: int = 0
 
     def fit(
         self,
@@ -111,6 +28,7 @@ class Calibrator(Estimator):
         votes: Any = None,
         features: Any = None,
         classes: Sequence[Any] | None = None,
+        groups: Any = None,
     ) -> Self:
         """Fit on held-out rows that the classifier was not trained on.
 
@@ -121,9 +39,16 @@ class Calibrator(Estimator):
         votes : (N, K) counts or shares
         features : (N, D) embeddings, for the methods that use them
         classes : K names; by default a data frame's column names
+        groups : (N,) equal for rows that are copies of one item, which then share a fold
         """
         sample = make_sample(
-            logits, labels, probs=probs, votes=votes, features=features, classes=classes
+            logits,
+            labels,
+            probs=probs,
+            votes=votes,
+            features=features,
+            classes=classes,
+            groups=groups,
         )
         return self._fit_sample(sample)
 
@@ -152,9 +77,6 @@ class Calibrator(Estimator):
         log_probs = self.predict_log_proba(logits, features=features)
         return float(log_probs[np.arange(len(sample)), sample.labels].mean())
 
-    def _fit(self, sample: Sample) -> None:
-        raise NotImplementedError
-
     def _forward(self, centred: Array, features: Any) -> Array:
         """From logits with a row maximum of 0: new logits, or else probabilities."""
         raise NotImplementedError
@@ -162,53 +84,6 @@ class Calibrator(Estimator):
     @property
     def _gives_logits(self) -> bool:
         return True
-
-    def _check_settings(self) -> None:
-        """Refuse bad settings. It needs no data, so that params can be checked early."""
-
-    @property
-    def _class_names(self) -> tuple[str, ...] | None:
-        return tuple(self.classes_.tolist()) if self.classes_.dtype.kind == "U" else None
-
-    def _fit_sample(self, sample: Sample) -> Self:
-        self._forget()
-        self._check_settings()
-        try:
-            self.target_ = sample.choose_target(self.target)
-            named = sample.classes not in (None, numbered(sample.n_classes))
-            self.classes_ = np.array(sample.classes) if named else np.arange(sample.n_classes)
-            self._fit(sample)
-        except BaseException:
-            self._forget()
-            raise
-        return self
-
-    def _sample(
-        self,
-        logits: Any,
-        labels: Any = None,
-        *,
-        sources: Mapping[str, str] | None = None,
-        **values: Any,
-    ) -> Sample:
-        """Checked input for this fitted calibrator."""
-        self._check_fitted()
-        sample = make_sample(logits, labels, classes=self._class_names, sources=sources, **values)
-        self._check_fits(sample)
-        return sample
-
-    def _check_fits(self, sample: Sample) -> None:
-        if sample.n_classes != len(self.classes_):
-            raise InputError(
-                f"The scores have {sample.n_classes} columns, but the calibrator was fitted for "
-                f"{len(self.classes_)} classes. Use the calibrator of this model."
-            )
-        width = 0 if sample.features is None else sample.features.shape[1]
-        if self.n_embedding_ and width != self.n_embedding_:
-            raise InputError(
-                f"This calibrator needs features with {self.n_embedding_} columns and got "
-                f"{width or 'none'}. Give the same encoder's features as in fit (--features)."
-            )
 
     def _features_at(self, sample: Sample, rows: slice) -> Array | None:
         return sample.features[rows] if self.n_embedding_ and sample.features is not None else None

@@ -36,8 +36,10 @@ class PriorCalibrator(Calibrator):
     prior: Any
     smoothing: float
     max_accuracy_drop: float
+    prior_: Prior
 
     def _check_settings(self) -> None:
+        super()._check_settings()
         check_number("smoothing", self.smoothing, 0, 1)
         check_number("max_accuracy_drop", self.max_accuracy_drop, 0, 1)
 
@@ -51,7 +53,25 @@ class PriorCalibrator(Calibrator):
         return as_prior(prior, sample.n_classes, sample.classes).smooth(self.smoothing)
 
 
-class HPC(PriorCalibrator):
+class RuleCalibrator(PriorCalibrator):
+    """A calibrator that can use any of the three rules."""
+
+    rule: str
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        if self.rule not in tuple(RULES):
+            raise unknown("rule", self.rule, RULES)
+
+    def _rule(self) -> Rule:
+        return RULES[self.rule](self.prior_)
+
+    @property
+    def _gives_logits(self) -> bool:
+        return RULES[self.rule].gives_logits
+
+
+class HPC(RuleCalibrator):
     """Temperature scaling followed by a class-confusion prior.
 
     Parameters
@@ -94,15 +114,10 @@ class HPC(PriorCalibrator):
 
     def _check_settings(self) -> None:
         super()._check_settings()
-        if self.rule not in tuple(RULES):
-            raise unknown("rule", self.rule, RULES)
         if self.alpha is not None:
             check_number("alpha", self.alpha, 0, 1)
         if self.beta not in (None, *TARGETS):
             check_number("beta", self.beta, 0, 1e6, open_low=True)
-
-    def _rule(self) -> Rule:
-        return RULES[self.rule](self.prior_)
 
     def _given_beta(self, sample: Sample) -> float | None:
         if not isinstance(self.beta, str):
@@ -121,10 +136,6 @@ class HPC(PriorCalibrator):
 
     def _search(self, problem: Problem, beta: float | None) -> Point:
         return search(problem, self._rule(), self.alpha, beta, self.max_accuracy_drop)
-
-    @property
-    def _gives_logits(self) -> bool:
-        return RULES[self.rule].gives_logits
 
     def _forward(self, centred: Array, features: Any) -> Array:
         return self._rule().apply(centred, self.alpha_, self.beta_)

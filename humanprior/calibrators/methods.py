@@ -1,9 +1,17 @@
-"""Method names, as the command and params.yaml use them, and loading by stored type."""
+"""Method names, as the command and params.yaml use them."""
 
 from typing import Any
 
+from humanprior.calibrators.adaptive import AdaptiveHPC
+from humanprior.calibrators.auto import Auto
 from humanprior.calibrators.base import Calibrator
+from humanprior.calibrators.binning import Binning
+from humanprior.calibrators.gated import GatedHPC
 from humanprior.calibrators.hpc import HPC
+from humanprior.calibrators.human_smoothing import HumanSmoothing
+from humanprior.calibrators.learned_alpha import LearnedAlphaHPC
+from humanprior.calibrators.no_votes import NoVotesHPC
+from humanprior.calibrators.scaling import LinearScaling
 from humanprior.calibrators.temperature import Temperature
 from humanprior.errors import unknown
 
@@ -12,7 +20,21 @@ METHODS: dict[str, tuple[type[Calibrator], dict[str, Any]]] = {
     "hpc-geometric": (HPC, {"rule": "geometric"}),
     "hpc-product": (HPC, {"rule": "product"}),
     "hpc+ts": (HPC, {"beta": "labels"}),
+    "hpc-entropy-gate": (GatedHPC, {"gate": "entropy"}),
+    "hpc-disagreement-gate": (GatedHPC, {"gate": "kl"}),
+    "hpc-learned-alpha": (LearnedAlphaHPC, {}),
+    "hpc-adaptive": (AdaptiveHPC, {}),
+    "hpc-shift-aware": (AdaptiveHPC, {"feature_role": "shift"}),
+    "hpc-no-votes": (NoVotesHPC, {}),
+    "auto": (Auto, {}),
     "temperature": (Temperature, {}),
+    "bcts": (LinearScaling, {"form": "bcts"}),
+    "vector": (LinearScaling, {"form": "vector"}),
+    "matrix": (LinearScaling, {"form": "matrix"}),
+    "dirichlet": (LinearScaling, {"form": "dirichlet"}),
+    "histogram": (Binning, {"form": "histogram"}),
+    "isotonic": (Binning, {"form": "isotonic"}),
+    "human-smoothing": (HumanSmoothing, {}),
 }
 
 

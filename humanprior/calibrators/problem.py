@@ -65,6 +65,11 @@ class Problem:
             rows, columns, weights = rows[possible], columns[possible], weights[possible]
         return Block(centred, rows, columns, weights / self._total, self.answers[span])
 
+    def whole(self) -> Block:
+        """All rows as one block, for the fits that keep them in memory."""
+        every = slice(0, self.logits.shape[0])
+        return self._block(self.logits[every], every)
+
     @cached_property
     def _blocks(self) -> list[Block]:
         return list(map_blocks(self._block, self.logits))

@@ -24,6 +24,8 @@ from humanprior.priors.prior import Prior
 
 # The mean loss as a function of α, at one β.
 Curve = Callable[[float], float]
+# From an α for each row to the mean loss, and its slope in each α.
+RowCurve = Callable[[Array], tuple[float, Array]]
 # From probabilities and the predicted classes to an N×1 factor on α.
 Gate = Callable[[Array, Array], Array]
 
@@ -72,6 +74,21 @@ class Rule:
             return -float(weights @ safe_log(mass / (total[0] + TINY) if total else mass))
 
         return loss
+
+    def row_curve(self, block: Block, beta: float) -> RowCurve:
+        values = np.array(self._at_target(block, beta), dtype=float)
+        starts, changes = values[::2], values[1::2] - values[::2]
+        # The target's mass counts for the likelihood, and its row's total against it.
+        signs = np.array([-1.0, 1.0])[: len(starts)]
+
+        def loss_and_slopes(alphas: Array) -> tuple[float, Array]:
+            blended = np.maximum(starts + alphas[block.rows] * changes, TINY)
+            slopes = block.weights * (signs @ (changes / blended))
+            return float(signs @ np.log(blended) @ block.weights), np.bincount(
+                block.rows, slopes, len(alphas)
+            )
+
+        return loss_and_slopes
 
 
 def _top(scores: Array) -> Array:
@@ -136,6 +153,18 @@ class Geometric(Rule):
             return lambda alpha: sum(problem.map(lambda block: loss(alpha, *ends_of(block))))
         kept = problem.map(ends_of)
         return lambda alpha: sum(loss(alpha, *part) for part in kept)
+
+    def row_curve(self, block: Block, beta: float) -> RowCurve:
+        start, end = self.ends(beta * block.logits.astype(float))
+        change, row_weights = end - start, block.row_weights()
+        observed = np.bincount(block.rows, block.weights * block.at_target(change), len(start))
+
+        def loss_and_slopes(alphas: Array) -> tuple[float, Array]:
+            log_probs = log_softmax(self.blend(start, end, alphas[:, None]))
+            slopes = row_weights * np.vecdot(np.exp(log_probs), change) - observed
+            return -float(block.weights @ block.at_target(log_probs)), slopes
+
+        return loss_and_slopes
 
 
 RULES: dict[str, type[Rule]] = {"mixture": Mixture, "geometric": Geometric, "product": Product}

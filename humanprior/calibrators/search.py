@@ -15,7 +15,7 @@ from humanprior.errors import warn
 
 PAPER_ALPHAS = np.linspace(0, 1, 21)
 PAPER_BETAS = np.linspace(0.1, 5, 50)
-_FINE_ALPHAS = np.linspace(0, 1, 201)
+FINE_ALPHAS = np.linspace(0, 1, 201)
 
 
 class Point(NamedTuple):
@@ -78,6 +78,7 @@ class _Search:
 
     def best_at(self, beta: float) -> Point:
         if beta not in self.tried:
+            beta = float(beta)
             curve = self.rule.curve(self.problem, beta)
             found = best_share(curve) if self.alpha is None else (curve(self.alpha), self.alpha)
             self.tried[beta] = Point(*found, beta)
@@ -87,7 +88,7 @@ class _Search:
         return accuracy_change(self.problem, self.rule, beta, alphas) >= -self.max_drop - 1e-12
 
     def best_allowed_at(self, point: Point) -> Point:
-        alphas = np.append(_FINE_ALPHAS, point.alpha)
+        alphas = np.append(FINE_ALPHAS, point.alpha)
         allowed = self.keeps_accuracy(point.beta, alphas)
         if allowed[-1]:
             return point

@@ -3,9 +3,10 @@
 import functools
 import math
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
@@ -75,10 +76,16 @@ def _with_progress(parts: Sequence[slice]) -> Iterable[slice]:
 
 
 @functools.cache
-def _blas() -> Any:
+def _blas(scipy_is_loaded: bool) -> Any:
+    """SciPy brings a BLAS of its own, so the search is repeated once it is loaded."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """For many small products, where BLAS's threads cost more than they give."""
+    return _blas("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")
 
 
 def map_threads(work: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
@@ -86,7 +93,7 @@ def map_threads(work: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
     workers = min(cores(), len(items))
     if workers < 2:
         return [work(item) for item in items]
-    with _blas().limit(limits=1, user_api="blas"), ThreadPoolExecutor(workers) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(workers) as pool:
         return list(pool.map(work, items))
 
 

@@ -12,16 +12,27 @@ MASKED_BELOW = -1e18
 FLOOR = 1e-12
 # Keeps logarithms finite in float32 without touching any real value.
 TINY = 1e-37
+_SHORT = 32
 
 
 def row_sum(x: Array) -> Array:
-    total: Array = x.sum(axis=1, keepdims=True)
-    return total
+    # NumPy reduces along a short last axis slowly, and a product with ones is several times faster.
+    return (
+        x @ np.ones((x.shape[1], 1), x.dtype)
+        if x.shape[1] <= _SHORT
+        else x.sum(axis=1, keepdims=True)
+    )
+
+
+def row_max(x: Array) -> Array:
+    if x.shape[1] <= _SHORT:
+        return np.maximum.reduce(x.T.copy())[:, None]
+    return x.max(axis=1, keepdims=True)
 
 
 def centre(logits: Array) -> Array:
     """Logits less their row's maximum, with masked classes made finite."""
-    centred = logits - logits.max(axis=1, keepdims=True)
+    centred = logits - row_max(logits)
     finite: Array = np.maximum(centred, MASKED, out=centred)
     return finite
 

@@ -22,6 +22,7 @@ class Sample:
     votes: Sparse | None = None
     features: Rows | None = None
     classes: tuple[str, ...] | None = None
+    groups: Array | None = None
 
     def __len__(self) -> int:
         return self.logits.shape[0]
@@ -65,6 +66,7 @@ class Sample:
             labels=None if self.labels is None else self.labels[rows],
             votes=None if self.votes is None else self.votes[rows],
             features=None if self.features is None else take_rows(self.features, rows),
+            groups=None if self.groups is None else self.groups[rows],
         )
 
 
@@ -92,13 +94,16 @@ def make_sample(
     votes: Any = None,
     features: Any = None,
     classes: Sequence[Any] | None = None,
+    groups: Any = None,
     sources: Mapping[str, str] | None = None,
 ) -> Sample:
     """Check and align a user's values. `sources` gives the file behind each, for messages."""
     if (logits is None) == (probs is None):
         raise InputError("Give either logits (--logits) or probabilities (--probs), and not both.")
     kind, scores = ("logits", logits) if probs is None else ("probs", probs)
-    name = {key: key for key in (kind, "labels", "votes", "features")} | dict(sources or {})
+    name = {key: key for key in (kind, "labels", "votes", "features", "groups")} | dict(
+        sources or {}
+    )
     _check_same_index({name[kind]: scores, name["labels"]: labels, name["votes"]: votes})
     given = column_names(scores) if classes is None else classes
     names = None if given is None else checks.check_classes(given)
@@ -118,15 +123,18 @@ def make_sample(
         votes = checks.check_votes(votes, n_classes, name["votes"])
     if features is not None:
         features = checks.check_features(features, name["features"])
+    if groups is not None:
+        groups = np.asarray(checks.as_array(groups, name["groups"])[:]).ravel()
     checks.check_same_rows(
         {
             name[kind]: checked,
             name["labels"]: labels,
             name["votes"]: votes,
             name["features"]: features,
+            name["groups"]: groups,
         }
     )
-    sample = Sample(checked, labels, votes, features, names)
+    sample = Sample(checked, labels, votes, features, names, groups)
     if sample.targets:
         _warn_of_odd_targets(sample, name)
     return sample

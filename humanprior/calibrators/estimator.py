@@ -1,0 +1,134 @@
+"""Settings, fitted values and saving: what calibrators and conformal sets share."""
+
+import inspect
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from humanprior.core import container
+from humanprior.core.names import numbered
+from humanprior.core.sample import Sample, make_sample
+from humanprior.core.types import Array, Target
+from humanprior.errors import InputError, unknown
+
+
+class NotFittedError(InputError, AttributeError):
+    """Both kinds of error, as in scikit-learn."""
+
+
+class Estimator:
+    """scikit-learn's conventions: settings in the constructor, fitted values ending in `_`."""
+
+    # The type's name in saved files. It must never change.
+    stored_as: ClassVar[str]
+    target: str | None
+
+    classes_: Array
+    target_: Target
+    n_embedding_: int = 0
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        params = {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+        for name, value in list(params.items()):
+            if deep and isinstance(value, Estimator):
+                params |= {f"{name}__{key}": v for key, v in value.get_params().items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        for key, value in params.items():
+            if key not in self.get_params():
+                raise unknown(f"setting of {type(self).__name__}:", key, self.get_params())
+            name, _, inner = key.partition("__")
+            if inner:
+                getattr(self, name).set_params(**{inner: value})
+            else:
+                setattr(self, name, value)
+        return self
+
+    def __repr__(self) -> str:
+        defaults = inspect.signature(type(self)).parameters
+        changed = [
+            f"{name}={'<array>' if hasattr(value, 'shape') and np.ndim(value) else repr(value)}"
+            for name, value in self.get_params(deep=False).items()
+            if repr(value) != repr(defaults[name].default)
+        ]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return bool(self._fitted())
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, Tags, TargetTags
+
+        return Tags("classifier", TargetTags(required=False), classifier_tags=ClassifierTags())
+
+    def save(self, path: container.PathLike) -> None:
+        """Write one versioned file with no pickle. `humanprior.load` reads it back."""
+        self._check_fitted()
+        container.write(path, self)
+
+    def _fit(self, sample: Sample) -> None:
+        raise NotImplementedError
+
+    def _check_settings(self) -> None:
+        """Refuse bad settings. It needs no data, so that params can be checked early."""
+
+    @property
+    def _class_names(self) -> tuple[str, ...] | None:
+        return tuple(self.classes_.tolist()) if self.classes_.dtype.kind == "U" else None
+
+    def _fit_sample(self, sample: Sample) -> Self:
+        self._forget()
+        self._check_settings()
+        try:
+            self.target_ = sample.choose_target(self.target)
+            named = sample.classes not in (None, numbered(sample.n_classes))
+            self.classes_ = np.array(sample.classes) if named else np.arange(sample.n_classes)
+            self._fit(sample)
+        except BaseException:
+            self._forget()
+            raise
+        return self
+
+    def _sample(self, logits: Any, labels: Any = None, **values: Any) -> Sample:
+        """Checked input for this fitted calibrator."""
+        self._check_fitted()
+        sample = make_sample(logits, labels, classes=self._class_names, **values)
+        self._check_fits(sample)
+        return sample
+
+    def _check_fits(self, sample: Sample) -> None:
+        if sample.n_classes != len(self.classes_):
+            raise InputError(
+                f"The scores have {sample.n_classes} columns, but the calibrator was fitted for "
+                f"{len(self.classes_)} classes. Use the calibrator of this model."
+            )
+        width = 0 if sample.features is None else sample.features.shape[1]
+        if self.n_embedding_ and width != self.n_embedding_:
+            raise InputError(
+                f"This calibrator needs features with {self.n_embedding_} columns and got "
+                f"{width or 'none'}. Give the same encoder's features as in fit (--features)."
+            )
+
+    def _fitted(self) -> dict[str, Any]:
+        return {k: v for k, v in vars(self).items() if k.endswith("_") and not k.startswith("_")}
+
+    def _forget(self) -> None:
+        for name in self._fitted():
+            delattr(self, name)
+
+    def _check_fitted(self) -> None:
+        if not self._fitted():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _stored(self) -> tuple[str, dict[str, Any]]:
+        return self.stored_as, {"settings": self.get_params(deep=False), "fitted": self._fitted()}
+
+    @classmethod
+    def _restore(cls, fields: dict[str, Any]) -> Self:
+        extra = set(fields["settings"]) - set(inspect.signature(cls).parameters)
+        if extra:
+            raise InputError(f"it has the setting {min(extra)!r}, from a newer humanprior")
+        estimator = cls(**fields["settings"])
+        vars(estimator).update(fields["fitted"])
+        return estimator
