@@ -7,7 +7,7 @@ study:
   inputs: inputs    # the folder that holds your own files
   data: {kind: digits, train_images: 300}
   pins: {}    # file name: sha256, to accept a file that differs from the official one
-  models: [digits-cnn]    # entries of `models` below
+  models: [digits-cnn, digits-smoothing, digits-mixup, digits-ensemble]    # entries of `models` below
   ensemble: []    # models whose mean prediction is scored too
   features:         # the model whose embeddings the methods with `features: true` get
   priors:
@@ -25,7 +25,7 @@ studies:
     inputs: inputs  # the folder that holds your own files
     data: {kind: digits, train_images: 300}
     pins: {}  # file name: sha256, to accept a file that differs from the official one
-    models: [digits-cnn]  # entries of `models` below
+    models: [digits-cnn, digits-smoothing, digits-mixup, digits-ensemble]  # entries of `models` below
     ensemble: []  # models whose mean prediction is scored too
     features: null  # the model whose embeddings the methods with `features: true` get
     priors:
@@ -40,17 +40,39 @@ studies:
   cifar10:
     name: cifar10
     inputs: inputs
-    data: {kind: cifar10, train_images: 5000}
+    data: {kind: cifar10, train_images: 5000, train_votes: cifar10n}
     pins: {}
-    models: [resnet20, resnet32, resnet56, dinov2-small]
+    models: [resnet20, resnet32, resnet56, dinov2-small, clip]
     ensemble: [resnet20, resnet32, resnet56]
     features: dinov2-small
     priors:
       human: {kind: human}
       dinov2-neighbour: {kind: neighbour, encoder: dinov2-small, k: 10}
       dinov2-centroid: {kind: centroid, encoder: dinov2-small, tau: 0.07}
+      clip-centroid: {kind: centroid, encoder: clip, tau: 0.07}
+      clip-zero-shot: {kind: zero-shot, encoder: clip, tau: 0.01}
+      clip-text: {kind: text, encoder: clip, tau: 0.07}
+      cifar10n: {kind: human, votes: train}
+      uniform: {kind: uniform, of: human}
+      shuffled: {kind: shuffled, of: human}
     main_prior: human
     proxy_prior: dinov2-neighbour
+    target: votes
+    calibration_share: 0.1
+    skip: []
+
+  cifar10-train:  # eight ResNet-20s from scratch; meant for a GPU
+    name: cifar10-train
+    inputs: inputs
+    data: {kind: cifar10, train_images: 50000}
+    pins: {}
+    models: [resnet20-plain, resnet20-smoothing, resnet20-mixup, resnet20-ensemble]
+    ensemble: []
+    features: null
+    priors:
+      human: {kind: human}
+    main_prior: human
+    proxy_prior: null
     target: votes
     calibration_share: 0.1
     skip: []
@@ -61,6 +83,19 @@ models:
     architecture: builtin/small_cnn
     train: {epochs: 40, batch: 32, learning_rate: 0.03}
     splits: [test, train]
+  digits-smoothing:
+    architecture: builtin/small_cnn
+    train: {epochs: 40, batch: 32, learning_rate: 0.03, label_smoothing: 0.1}
+    role: rival
+  digits-mixup:
+    architecture: builtin/small_cnn
+    train: {epochs: 40, batch: 32, learning_rate: 0.03, mixup: 0.2}
+    role: rival
+  digits-ensemble:
+    architecture: builtin/small_cnn
+    train: {epochs: 40, batch: 32, learning_rate: 0.03, members: 5}
+    role: rival
+
   resnet20:
     architecture: builtin/cifar_resnet
     options: {depth: 20}
@@ -82,6 +117,27 @@ models:
     weights: hf://facebook/dinov2-small/model.safetensors
     sha256: ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1
     role: encoder
+  clip:
+    architecture: open_clip/ViT-B-32-quickgelu.openai
+    role: encoder
+    splits: [train]
+    train_images: 1000
+
+  resnet20-plain:
+    architecture: builtin/cifar_resnet
+    train: {epochs: 160, batch: 128, shift_px: 4, flip: true}
+  resnet20-smoothing:
+    architecture: builtin/cifar_resnet
+    train: {epochs: 160, batch: 128, shift_px: 4, flip: true, label_smoothing: 0.1}
+    role: rival
+  resnet20-mixup:
+    architecture: builtin/cifar_resnet
+    train: {epochs: 160, batch: 128, shift_px: 4, flip: true, mixup: 1.0}
+    role: rival
+  resnet20-ensemble:
+    architecture: builtin/cifar_resnet
+    train: {epochs: 160, batch: 128, shift_px: 4, flip: true, members: 5}
+    role: rival
 
 download:
   timeout_s: 60  # without a byte arriving
@@ -108,6 +164,19 @@ tune:
     hpc-geometric: {method: hpc-geometric}
     hpc-product: {method: hpc-product}
     hpc+ts: {method: hpc+ts}
+    hpc-entropy-gate: {method: hpc-entropy-gate}
+    hpc-disagreement-gate: {method: hpc-disagreement-gate, settings: {gate: kl}}
+    hpc-learned-alpha: {method: hpc-learned-alpha, settings: {rule: mixture}}
+    hpc-no-votes: {method: hpc-no-votes, target: labels, prior: proxy, settings: {confusion_share: 0.025}}
+    auto: {method: auto}
+    auto-features: {method: auto, features: true}
+    bcts: {method: bcts, target: both}
+    vector: {method: vector, target: both}
+    matrix: {method: matrix, target: both}
+    dirichlet: {method: dirichlet, target: both}
+    histogram: {method: histogram, target: both}
+    isotonic: {method: isotonic, target: both}
+    human-smoothing: {method: human-smoothing, target: votes}
 
 sweeps:
   alpha: [0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1]

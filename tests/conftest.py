@@ -37,16 +37,17 @@ def files(tmp_path, monkeypatch, data):
 
 
 @pytest.fixture
-def cli(monkeypatch, capsys):
+def cli(capsys):
     """Run the command in this process, and return its output if it ends with `status`."""
     from humanprior.cli.main import main
 
     def run(line, status=0):
-        monkeypatch.setattr("sys.argv", ["humanprior", *line.split()])
-        with pytest.raises(SystemExit) as stop:
-            main()
+        try:
+            code = main(line.split()) or 0
+        except SystemExit as stop:
+            code = stop.code
         printed = capsys.readouterr()
-        assert stop.value.code == status, printed
+        assert code == status, printed
         return printed.err if status else printed.out
 
     return run

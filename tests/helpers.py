@@ -4,6 +4,8 @@ from types import SimpleNamespace
 import numpy as np
 from scipy.special import softmax
 
+from humanprior import make_calibrator
+
 ROOT = Path(__file__).resolve().parents[1]
 
 
@@ -20,6 +22,18 @@ def simulate(n=600, k=5, seed=0, beta=0.5, alpha=0.5, votes=20, spread=5.0):
         probs=softmax(logits, axis=1),
         labels=labels,
         votes=rng.multinomial(votes, reported[labels]),
-        features=rng.normal(size=(k, 8))[labels] + rng.normal(size=(n, 8)),
+        features=np.random.default_rng(k).normal(size=(k, 8))[labels] + rng.normal(size=(n, 8)),
         prior=prior,
     )
+
+
+def fit_method(method, world, target=None, **changes):
+    """Any method on a simulated world, with the prior and features that it can use."""
+    calibrator = make_calibrator(method, target=target)
+    if "prior" in calibrator.get_params():
+        calibrator.set_params(prior=world.prior)
+    if method == "hpc-no-votes":
+        calibrator.set_params(max_accuracy_drop=0.05)
+    values = {"logits": world.logits, "labels": world.labels, "votes": world.votes}
+    features = world.features if method in ("hpc-shift-aware", "hpc-adaptive") else None
+    return calibrator.fit(**values | {"features": features} | changes)

@@ -92,10 +92,10 @@ def test_bad_usage_is_explained(cli, files, line, message):
 def test_the_everyday_commands_never_import_torch(files):
     script = f"""
 import sys
-from humanprior.cli.main import app
-app("fit {BOTH} --out m.hpc".split(), standalone_mode=False)
-app("apply m.hpc --logits logits.npy --out o.npy".split(), standalone_mode=False)
-app("evaluate {BOTH}".split(), standalone_mode=False)
+from humanprior.cli.main import main
+main("fit {BOTH} --out m.hpc".split())
+main("apply m.hpc --logits logits.npy --out o.npy".split())
+main("evaluate {BOTH}".split())
 assert not {{"torch", "dvc", "pandas", "zarr"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True, env={"PYTHONPATH": str(ROOT)})

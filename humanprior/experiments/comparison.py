@@ -23,6 +23,7 @@ from humanprior.io.tables import Tables
 from humanprior.priors.prior import Prior
 
 BACKBONE = "model"
+SECTIONS = ("split", "tune", "sweeps", "timing")
 
 
 def _section(params: Mapping[str, Any], key: str, kind: Any) -> Any:

@@ -7,6 +7,7 @@ from humanprior.evaluation import score_sample
 from humanprior.experiments.tuning import Tuned
 from humanprior.io.tables import Tables
 from humanprior.metrics import calibration
+from humanprior.priors.similarity import compare_priors
 
 _HEAT_MAP_CLASSES = 20
 
@@ -25,6 +26,17 @@ def _prior_entries(tuned: Tuned) -> pd.DataFrame:
     )
 
 
+def _prior_similarity(tuned: Tuned) -> pd.DataFrame:
+    """Each prior against the main one, averaged over seeds."""
+    study = tuned.study
+    rows = [
+        {"prior": name, **compare_priors(prior, study.priors[study.main_prior][seed])}
+        for name, by_seed in study.priors.items()
+        for seed, prior in by_seed.items()
+    ]
+    return pd.DataFrame(rows).groupby("prior", sort=False).mean().reset_index()
+
+
 def details(tuned: Tuned) -> Tables:
     study = tuned.study
     scored = study.parts(study.first_seed)[1]
@@ -34,4 +46,8 @@ def details(tuned: Tuned) -> Tables:
         for target in scored.targets:
             bins = calibration.reliability(*scores.pairs(target))
             frames.append(pd.DataFrame({"method": label, "against": target, **bins._asdict()}))
-    return {"reliability": pd.concat(frames), "prior": _prior_entries(tuned)}
+    return {
+        "reliability": pd.concat(frames),
+        "prior": _prior_entries(tuned),
+        "prior_similarity": _prior_similarity(tuned),
+    }

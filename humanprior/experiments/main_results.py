@@ -136,7 +136,7 @@ def _about(tuned: Tuned) -> Tables:
         "main_prior": study.main_prior,
         "proxy_prior": study.proxy_prior or "",
     }
-    methods = [
+    methods: list[tuple[Any, ...]] = [
         (v.label, v.method, v.target, v.prior or "", v.features) for v in tuned.variants.values()
     ]
     methods += [(name, "rival", "", "", False) for name in study.rivals]

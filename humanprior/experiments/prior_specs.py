@@ -4,16 +4,22 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import Field
 
+from humanprior.core.answers import Answers
 from humanprior.core.types import Array, Sparse
 from humanprior.errors import InputError, unknown
 from humanprior.experiments.splits import Split
 from humanprior.experiments.study import Priors
 from humanprior.io.settings import Count, Name, Positive, Settings
+from humanprior.priors.controls import control_prior
 from humanprior.priors.embedding import TAU, centroid_prior, neighbour_prior
 from humanprior.priors.human import human_prior
+from humanprior.priors.hybrid import KAPPA, hybrid_prior
 from humanprior.priors.prior import Prior
+from humanprior.priors.text import ZERO_SHOT_TAU, text_prior, zero_shot_prior
+from humanprior.priors.weighted import HALF_LIFE_DAYS, weighted_prior
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,7 @@ class Evidence:
     votes: Sparse | None
     arrays: Callable[[str, str], Any]
     training_votes: tuple[Array, Array] | None = None
+    answers: Answers | None = None
 
 
 @dataclass
@@ -32,7 +39,7 @@ class View:
     """The evidence as one seed's priors may see it: of the held-out rows, calibration only."""
 
     evidence: Evidence
-    seed: int
+    _seed: int
     _rows: Array
     specs: Mapping[str, "PriorSpec"]
     built: dict[str, Prior] = field(default_factory=dict)
@@ -44,12 +51,16 @@ class View:
         self.used_split = True
         return self._rows
 
+    def draw_seed(self) -> int:
+        self.used_split = True
+        return self._seed
+
     def votes(self, split: str) -> tuple[Any, Array]:
         evidence = self.evidence
         if split == "train" and evidence.training_votes is not None:
             return evidence.training_votes
         if split == "calibration" and evidence.votes is not None:
-            return evidence.votes[self.rows], evidence.labels[self.rows]
+            return evidence.votes[self.rows], np.maximum(evidence.labels[self.rows], 0)
         raise InputError(
             f"A prior in study.priors needs votes on {split} images, and this data set has none. "
             "Add votes to study.data, or use a proxy prior."
@@ -92,9 +103,25 @@ class PriorSpec(Settings):
 class Human(PriorSpec):
     kind: Literal["human"]
     votes: Literal["calibration", "train"] = "calibration"
+    weighting: Literal["item", "annotator", "age"] | None = None
+    half_life_days: Positive = HALF_LIFE_DAYS
 
     def _build(self, view: View) -> Prior:
-        return human_prior(*view.votes(self.votes), classes=view.evidence.classes)
+        (votes, labels), classes = view.votes(self.votes), view.evidence.classes
+        if self.weighting is None:
+            prior = human_prior(votes, labels, classes=classes)
+        else:
+            if self.votes == "calibration" and view.evidence.answers is not None:
+                votes = view.evidence.answers.take(view.rows)
+            prior = weighted_prior(
+                votes,
+                labels,
+                weighting=self.weighting,
+                half_life_days=self.half_life_days,
+                classes=classes,
+            )
+        prior.kind += ", from training images" * (self.votes == "train")
+        return prior
 
 
 class Centroid(PriorSpec):
@@ -119,7 +146,71 @@ class Neighbour(PriorSpec):
         )
 
 
-AnyPrior = Annotated[Human | Centroid | Neighbour, Field(discriminator="kind")]
+class _FromClip(PriorSpec):
+    encoder: Name
+
+    def check_references(
+        self, key: str, models: Mapping[str, Any], priors: Mapping[str, Any]
+    ) -> None:
+        super().check_references(key, models, priors)
+        if models[self.encoder].library != "open_clip":
+            raise InputError(
+                f"{key}.encoder is {self.encoder!r}, but this prior needs an open_clip model."
+            )
+
+
+class ZeroShot(_FromClip):
+    kind: Literal["zero-shot"]
+    tau: Positive = ZERO_SHOT_TAU
+
+    def _build(self, view: View) -> Prior:
+        prompts = view.evidence.arrays(self.encoder, "class_embeddings")
+        return zero_shot_prior(
+            *view.embeddings(self.encoder), prompts, tau=self.tau, classes=view.evidence.classes
+        )
+
+
+class Text(_FromClip):
+    kind: Literal["text"]
+    tau: Positive = TAU
+
+    def _build(self, view: View) -> Prior:
+        prompts = view.evidence.arrays(self.encoder, "class_embeddings")
+        return text_prior(prompts, tau=self.tau, classes=view.evidence.classes)
+
+
+class _FromPrior(PriorSpec):
+    of: Name
+
+    def check_references(
+        self, key: str, models: Mapping[str, Any], priors: Mapping[str, Any]
+    ) -> None:
+        plain = [name for name, spec in priors.items() if not isinstance(spec, _FromPrior)]
+        if self.of not in plain:
+            raise unknown(f"prior in {key}.of:", self.of, plain)
+
+
+class Hybrid(_FromPrior):
+    kind: Literal["hybrid"]
+    kappa: Positive = KAPPA
+
+    def _build(self, view: View) -> Prior:
+        votes, labels = view.votes("calibration")
+        return hybrid_prior(
+            votes, labels, view.prior(self.of), kappa=self.kappa, classes=view.evidence.classes
+        )
+
+
+class Control(_FromPrior):
+    kind: Literal["uniform", "identity", "random", "diagonal", "shuffled"]
+
+    def _build(self, view: View) -> Prior:
+        return control_prior(self.kind, view.prior(self.of), seed=view.draw_seed())
+
+
+AnyPrior = Annotated[
+    Human | Centroid | Neighbour | ZeroShot | Text | Hybrid | Control, Field(discriminator="kind")
+]
 
 
 def build_priors(

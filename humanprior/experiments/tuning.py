@@ -88,7 +88,10 @@ def plan(
 def _fit_all(
     calibration: Sample, variants: list[Variant], priors: Mapping[str | None, Prior]
 ) -> dict[str, Calibrator]:
-    return {v.label: v.fit(calibration, priors.get(v.prior)) for v in variants}
+    # The calibrator rebuilds the plain human prior from the same rows. It then does so inside
+    # each fold too, so that cross-validation does not score votes that its prior has seen.
+    given = {name: prior for name, prior in priors.items() if prior.kind != "human"}
+    return {v.label: v.fit(calibration, given.get(v.prior)) for v in variants}
 
 
 def tune(study: Study, variants: list[Variant]) -> Fitted:

@@ -16,6 +16,7 @@ from tqdm import tqdm
 
 from humanprior.core.atomic import replacing
 from humanprior.errors import InputError
+from humanprior.io.hashing import sha256_of
 
 MIRROR = "HUMANPRIOR_MIRROR"
 _CHUNK = 2**16
@@ -35,15 +36,12 @@ class _Unavailable(Exception):
     pass
 
 
-def sha256_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def source_at(address: str, sha256: str | None) -> Source | None:
-    """The source behind a URL or `hf://owner/repo[@revision]/file`; None for a local path."""
+    """For a URL, `hf://owner/repo[@revision]/file` or `mirror://file`. None for a local path."""
     if address.startswith(("http://", "https://")):
         return Source(address.partition("?")[0].rsplit("/", 1)[-1], address, sha256)
+    if address.startswith("mirror://"):
+        return Source(address.removeprefix("mirror://"), None, sha256)
     if not address.startswith("hf://"):
         return None
     try:
@@ -73,7 +71,9 @@ class Downloader:
         origin = source.archive or source
         key = (
             expected
-            or hashlib.sha256(f"{origin.url}{self.expected_hash(origin)}".encode()).hexdigest()
+            or hashlib.sha256(
+                f"{source.name}{origin.url}{self.expected_hash(origin)}".encode()
+            ).hexdigest()
         )
         path = self.cache / key[:32] / Path(source.name).name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -198,9 +198,10 @@ def _copy_member(archive: Path, name: str, target: Path) -> None:
     try:
         with tarfile.open(archive, "r|*") as tar:
             for member in tar:
-                if member.isfile() and member.name.removeprefix("./") == name:
+                wanted = member.isfile() and member.name.removeprefix("./") == name
+                if wanted and (content := tar.extractfile(member)):
                     with target.open("wb") as file:
-                        shutil.copyfileobj(tar.extractfile(member), file)  # type: ignore[misc]
+                        shutil.copyfileobj(content, file)
                     return
     except (tarfile.TarError, EOFError) as error:
         raise InputError(f"{archive.name} is not a readable tar archive ({error}).") from error

@@ -4,14 +4,13 @@ import difflib
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from humanprior.errors import InputError
-
-T = TypeVar("T")
 
 # Names become paths, stage names and shell words, so they are kept plain.
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_+-]*$")]
@@ -40,7 +39,7 @@ class Settings(BaseModel):
         return values
 
 
-def validate(kind: type[T] | Any, value: Any, source: str, key: str = "") -> T:
+def validate(kind: Any, value: Any, source: str, key: str = "") -> Any:
     try:
         return TypeAdapter(kind).validate_python(value)
     except ValidationError as error:

@@ -33,7 +33,7 @@ def similarity_prior(
     if top_k is None:
         check_dense_size(len(vectors))
     units = unit_rows(vectors.astype(np.float64))
-    present = units.any(axis=1)
+    present = np.count_nonzero(units, axis=1) > 0
 
     def rows(part: slice) -> Any:
         shares = softmax(np.where(present, units[part] @ units.T / tau, -np.inf))

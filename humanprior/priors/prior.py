@@ -74,12 +74,14 @@ class Prior:
 
     def top_k(self, k: int) -> "Prior":
         """The k largest entries of each row, renormalised and stored sparse."""
-        return Prior(largest_per_row(self._entries, k), self.classes, self.kind, self.smoothing)
+        return Prior(
+            largest_per_row(self._entries, k), self.classes, f"{self.kind}, top {k}", self.smoothing
+        )
 
     def temper(self, temperature: float) -> "Prior":
         """The paper's Eq. 48: a row softmax of `C / temperature`."""
         checks.check_number("temperature", temperature, 0, open_low=True)
-        return Prior(softmax(self.matrix / temperature), self.classes, self.kind)
+        return Prior(softmax(self.matrix / temperature), self.classes, f"{self.kind}, tempered")
 
     def save(self, path: container.PathLike) -> None:
         container.write(path, self)
@@ -112,6 +114,13 @@ class Prior:
             one_each = np.array_equal(rows, np.arange(len(probs)))
             picked = np.vecdot(probs if one_each else probs[rows], self._columns[columns])
         return picked
+
+    def _mix_back(self, weights: Sparse) -> Array:
+        """`weights @ C.T`, for sparse N×K weights."""
+        if not self.is_sparse:
+            return weights @ self._columns
+        through = (1 - self.smoothing) * (weights @ self._float32.T).toarray()
+        return through + self.smoothing / self.n_classes * weights.sum(axis=1)[:, None]
 
     def _row_of(self, classes: Array, dtype: Any = np.float64) -> Array:
         """`C[classes]`, for N×1 class indices."""

@@ -9,6 +9,11 @@ from humanprior.report.document import Column
 
 NLL = {"votes": "nll_human", "labels": "nll"}
 
+STACKING = (
+    "A method with features is stacking: it needs a second model's forward pass, and it changes "
+    "predictions."
+)
+
 _METRICS = {
     "accuracy": ("Accuracy", ".2%"),
     "nll_human": ("NLL, votes", ".4f"),

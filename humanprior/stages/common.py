@@ -1,12 +1,13 @@
 """What every stage needs: params, the study's paths, and errors without a traceback."""
 
 import functools
+import gc
 import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 
 from humanprior.errors import InputError, reported
 from humanprior.io.settings import read_yaml, validate
@@ -22,7 +23,11 @@ def _params() -> Any:
     return read_yaml(PARAMS)
 
 
-def param(key: str, kind: type[T] | Any) -> T:
+@overload
+def param(key: str, kind: type[T]) -> T: ...
+@overload
+def param(key: str, kind: object) -> Any: ...
+def param(key: str, kind: Any) -> Any:
     value = _params()
     for part in key.split("."):
         if not isinstance(value, dict) or part not in value:
@@ -65,3 +70,5 @@ class Paths:
 def run(main: Callable[..., None]) -> None:
     with reported():
         main(*sys.argv[1:])
+    # Collecting torch's many objects at exit would add half a second to a stage.
+    gc.freeze()

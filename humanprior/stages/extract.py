@@ -1,11 +1,14 @@
 """Extract one model's logits and features."""
 
+from typing import Any
+
 from humanprior.core.blocks import evenly_spaced
 from humanprior.io import store
 from humanprior.stages.common import Paths, param, run
 from humanprior.stages.jobs import make_job
 from humanprior.vision.extraction import extracting
 from humanprior.vision.images import Chosen, Images, open_split
+from humanprior.vision.network import Network
 from humanprior.vision.specs import Model
 
 
@@ -18,9 +21,14 @@ def main(name: str) -> None:
         sets["train"] = Chosen(sets["train"], rows)
     job = make_job("extract", paths, name)
     with extracting(job, sets, paths.artifacts("outputs", f"{name}.zarr")) as draft:
+        prepared = store.Store(images, "images")
         if "train" in sets:
-            labels = store.Store(images, "images")["train_labels"][:]
-            store.add_array(draft / "train_labels", labels[rows])
+            store.add_array(draft / "train_labels", prepared["train_labels"][:][rows])
+        if spec.library == "open_clip":
+            clip: Any = Network.load(job.model, job.inputs).members[0]
+            store.add_array(
+                draft / "class_embeddings", clip.embed_classes(prepared["classes"][:].tolist())
+            )
 
 
 if __name__ == "__main__":

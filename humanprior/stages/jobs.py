@@ -4,7 +4,7 @@ import hashlib
 from importlib.metadata import version
 from typing import Any
 
-from humanprior.io.download import sha256_of
+from humanprior.io.hashing import sha256_of
 from humanprior.stages.code import listing_of
 from humanprior.stages.common import Paths, param, work_folder
 from humanprior.vision.extraction import Job

@@ -56,7 +56,7 @@ def read_study(paths: Paths) -> Study:
     splits = read_splits(paths)
     priors = {
         name: {seed: load(paths.artifacts("priors", name, f"seed{seed}.prior")) for seed in splits}
-        for name in sorted(param("study.priors", dict))
+        for name in param("study.priors", dict)
     }
     main, proxy = param("study.main_prior", str), param("study.proxy_prior", str | None)
     return Study(paths.study, backbones, splits, target, priors, main, proxy, rivals)

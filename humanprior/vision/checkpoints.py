@@ -1,6 +1,7 @@
 """Read weights without unpickling code, and load them strictly."""
 
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors.torch import load_file
@@ -25,6 +26,7 @@ _DINOV2_RENAMES = {
 
 
 def read_state(path: Path) -> State:
+    state: Any
     try:
         if path.suffix == ".safetensors":
             state = load_file(path)

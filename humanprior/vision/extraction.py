@@ -53,8 +53,8 @@ class Shard:
     def is_done(self) -> bool:
         """A marker alone is not trusted: its shard must read back."""
         try:
-            for array in ("logits", "features") if self.marker.exists() else ():
-                store.check_rows(self.job.store / f"{self.name}_{array}", self.rows)
+            for array in self.job.store.glob(f"{self.name}_*") if self.marker.exists() else ():
+                store.check_rows(array, self.rows)
         except InputError:
             return False
         return self.marker.exists()

@@ -74,7 +74,8 @@ class Tapped(nn.Module):
         output = _checked_output(module, example)
         for hook in hooks:
             hook.remove()
-        self.has_head = bool(calls) and calls[-1][1].shape == output.shape
+        ends_linear = bool(calls) and calls[-1][1].shape == output.shape
+        self.has_head = ends_linear and not getattr(module, "headless", False)
         if self.has_head:
             calls[-1][0].register_forward_pre_hook(lambda _, x: setattr(self._seen, "input", x[0]))
 

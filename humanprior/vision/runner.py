@@ -38,10 +38,11 @@ def fold_batch_norm(module: nn.Module, example: Tensor) -> nn.Module:
 
 
 class Runner:
-    """Gives each image's logits (`output`) and features."""
+    """Gives each image's features and, unless the network only embeds, its logits."""
 
     def __init__(self, network: Network, settings: Extraction) -> None:
         self.input = network.input
+        self.gives_logits = network.spec.role != "encoder" and not network.spec.probe
         self.device = choose_device(settings.device)
         on_cpu = self.device.type == "cpu"
         self.precision = settings.precision if self.device.type == "cuda" else "float32"
@@ -61,7 +62,7 @@ class Runner:
         batches = [images[rows] for rows in spans(len(images), self.batch)]
         results = self._on_cpu(batches) if self.device.type == "cpu" else self._on_device(batches)
         outputs, features = (np.concatenate(part) for part in zip(*results, strict=True))
-        return {"logits": outputs, "features": features}
+        return {"features": features} | ({"logits": outputs} if self.gives_logits else {})
 
     def _on_cpu(self, batches: list[Sequence[Decode]]) -> list[tuple[Array, Array]]:
         """Each worker decodes and runs its own batches, so no core waits for another."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from humanprior.io.tables import Tables
 from humanprior.report import facts
-from humanprior.report.document import Block, Picture, Section
+from humanprior.report.document import Block, Column, Picture, Section, Table
 from humanprior.report.drawing import heat_map
 
 
@@ -33,5 +33,22 @@ def picture(tables: Tables) -> Picture:
 
 
 def section(tables: Tables) -> Section:
-    blocks: list[Block] = [picture(tables)]
-    return Section("The prior", blocks)
+    about, methods = facts.about(tables), tables["methods"]
+    plain = methods[methods["label"].str.fullmatch(r"hpc(, .*)?")].set_index("prior")["label"]
+    data = tables["prior_similarity"].assign(method=lambda rows: rows["prior"].map(plain))
+    data = data.join(facts.gains(tables, about.target)[["gain", "low", "high"]], on="method")
+    columns = [
+        Column("prior", "Prior"),
+        Column("off_diagonal_correlation", "Correlation off the diagonal", ".2f"),
+        Column("correlation", "Correlation", ".3f"),
+        Column("frobenius", "Frobenius distance", ".2f"),
+        Column("kl", "KL", ".3f"),
+        Column("top5_overlap", "Top-5 overlap", ".2f"),
+        Column("gain", f"Gain of hpc on {about.target}", "+.1%", interval=("low", "high")),
+    ]
+    caption = (
+        f"Each prior against the {about.main_prior} prior. The diagonal alone puts the full "
+        "correlation near 1, so judge by the correlation off it."
+    )
+    blocks: list[Block] = [picture(tables), Table("priors", caption, data, columns)]
+    return Section("Priors", blocks)

@@ -33,6 +33,8 @@ def main_table_text(tables: Tables) -> str:
     return (
         f"{about.study}: {table.caption} {about.seeds} seeds, {about.scored_rows:,} scored rows. "
         f"Gain is the fall in NLL from temperature on {about.target}.\n\n{to_terminal(table)}"
+        + f"\n\n{facts.STACKING}"
+        * bool(tables["methods"]["features"].any())
     )
 
 
@@ -56,6 +58,8 @@ def section(tables: Tables) -> Section:
     blocks.append(
         Table("more-metrics", "More metrics, and the fitted values.", data, columns, True)
     )
+    if len(stacked := tables["methods"].query("features")["label"]):
+        blocks.append(f"{facts.STACKING} That applies to: {', '.join(stacked)}.")
     if len(left_out := tables["left_out"]):
         needs = "; ".join(f"{row.method} needs {row.needs}" for row in left_out.itertuples())
         blocks.append(f"Not run: {needs}.")

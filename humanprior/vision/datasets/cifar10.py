@@ -10,6 +10,7 @@ from humanprior.core.types import Array
 from humanprior.errors import InputError
 from humanprior.io.download import Source
 from humanprior.io.settings import Count
+from humanprior.vision.datasets import cifar_n
 from humanprior.vision.datasets.base import Dataset, Folders, Prepared
 
 NAMES = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
@@ -53,12 +54,14 @@ class Cifar10(Dataset):
     kind: Literal["cifar10"]
     train_images: Annotated[int, Field(ge=1, le=50_000)] = 5000
     test_images: Count | None = None
+    train_votes: Literal["cifar10n"] | None = None
 
     def _batches(self) -> list[Source]:
         return TRAIN[: -(-self.train_images // 10_000)]
 
     def sources(self) -> list[Source]:
-        return [TEST, *self._batches(), VOTES]
+        crowd = [cifar_n.SOURCES[self.train_votes]] if self.train_votes else []
+        return [TEST, *self._batches(), VOTES, *crowd]
 
     def load(self, folders: Folders) -> Prepared:
         test, train = slice(self.test_images), slice(self.train_images)
@@ -68,4 +71,7 @@ class Cifar10(Dataset):
         images = {"test_pixels": pixels[test], "train_pixels": train_pixels[train]}
         images |= {"classes": np.array(NAMES), "train_labels": train_labels[train, 0]}
         votes = np.load(folders.downloads / VOTES.name)
-        return Prepared(images, {"labels": labels[test, 0], "votes": votes[test]})
+        targets = {"labels": labels[test, 0], "votes": votes[test]}
+        if self.train_votes:
+            targets |= cifar_n.read_train_votes(folders.downloads, self.train_votes, len(NAMES))
+        return Prepared(images, targets)

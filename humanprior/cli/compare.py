@@ -1,0 +1,48 @@
+"""Compare every method on your model's outputs, and write a report."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from humanprior.cli import options
+from humanprior.core.checks import check_number
+from humanprior.priors.prior import as_prior
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_files(parser, "logits", "probs", "labels", "votes", "features")
+    options.add_fitting(parser)
+    text = "the share of rows to fit on; default: 0.1, or more to reach 500 rows, up to half"
+    parser.add_argument("--calibration-share", type=float, metavar="SHARE", help=text)
+    text = "a params.yaml with the seeds, methods and experiments; default: the pipeline's"
+    parser.add_argument("--params", type=Path, metavar="FILE", help=text)
+    options.add_out(parser, "FOLDER", "a new folder, or that of an earlier report")
+
+
+def run(args: Namespace) -> None:
+    import pandas as pd
+
+    from humanprior.experiments.comparison import SECTIONS, compare
+    from humanprior.io.hashing import sha256_of
+    from humanprior.io.settings import read_yaml
+    from humanprior.io.template import template
+    from humanprior.report.provenance import provenance
+    from humanprior.report.render import check_destination, write_report
+    from humanprior.report.sections.results import main_table_text
+
+    check_destination(args.out)
+    files = options.files(args)
+    sample, prior = files.sample(), options.read_prior(args.prior)
+    share = args.calibration_share
+    share = min(0.5, max(0.1, 500 / len(sample))) if share is None else share
+    check_number("--calibration-share", share, 0, 1, open_low=True)
+    params = read_yaml(template("params.yaml")) | ((args.params and read_yaml(args.params)) or {})
+    given = prior and as_prior(prior, sample.n_classes, sample.classes)
+    paths = files.paths()
+    tables = compare(paths[0].name, sample, given, sample.choose_target(args.target), share, params)
+    hashes = pd.DataFrame(
+        [(path.name, sha256_of(path), "local file") for path in paths if path.is_file()],
+        columns=["file", "sha256", "hash"],
+    )
+    used = {"calibration_share": share} | {key: params[key] for key in SECTIONS}
+    write_report(tables | provenance(used, hashes, {}, Path()), args.out)
+    print(f"{main_table_text(tables)}\n\nReport: {(args.out / 'index.html').absolute()}")

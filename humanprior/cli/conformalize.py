@@ -1,0 +1,26 @@
+"""Set a threshold for conformal sets, on rows that the calibrator was not fitted on."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from humanprior.cli import options
+from humanprior.cli.show import describe
+from humanprior.conformal.sets import SCORES, ConformalSets
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("--calibrator", type=Path, help="default: the model as it is")
+    options.add_files(parser, "logits", "probs", "labels", "votes", "features")
+    parser.add_argument("--coverage", type=float, default=0.9, help="default: 0.9")
+    parser.add_argument("--score", choices=SCORES, default="lac", help="default: lac")
+    options.add_fitting(parser)
+    options.add_settings(parser, "randomised=false")
+    options.add_out(parser, "SETS", "the file to save; apply and evaluate take it as a calibrator")
+
+
+def run(args: Namespace) -> None:
+    calibrator, _ = options.read_calibrator(args.calibrator)
+    sets = ConformalSets(calibrator, coverage=args.coverage, score=args.score, target=args.target)
+    sets.set_params(prior=options.read_prior(args.prior), **options.settings(args))
+    sets._fit_sample(options.files(args).sample(calibrator)).save(args.out)
+    print(f"{describe(sets)}\nSaved {args.out}.")

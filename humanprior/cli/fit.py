@@ -1,0 +1,28 @@
+"""Fit a calibrator on rows that the model was not trained on."""
+
+from argparse import ArgumentParser, Namespace
+
+from humanprior.calibrators.methods import METHODS, make_calibrator
+from humanprior.cli import options
+from humanprior.cli.show import describe
+from humanprior.errors import warn
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_files(parser, "logits", "probs", "labels", "votes", "features", "groups")
+    parser.add_argument(
+        "--method", default="hpc", help=f"one of {', '.join(METHODS)} (default: hpc)"
+    )
+    options.add_fitting(parser)
+    options.add_settings(parser, "rule=geometric")
+    options.add_out(parser, "CALIBRATOR", "the file to save")
+
+
+def run(args: Namespace) -> None:
+    calibrator = make_calibrator(args.method, target=args.target, **options.settings(args))
+    if args.prior is not None and "prior" in calibrator.get_params():
+        calibrator.set_params(prior=options.read_prior(args.prior))
+    elif args.prior is not None:
+        warn(f"{args.method} uses no prior, so {args.prior} is ignored.")
+    calibrator._fit_sample(options.files(args).sample()).save(args.out)
+    print(f"{describe(calibrator)}\nSaved {args.out}.")

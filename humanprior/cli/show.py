@@ -1,0 +1,70 @@
+"""Print what a saved calibrator or prior holds."""
+
+import textwrap
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from humanprior.calibrators.estimator import Estimator
+from humanprior.core import targets
+from humanprior.core.names import numbered
+from humanprior.errors import listing
+from humanprior.loading import load
+from humanprior.priors.prior import Prior
+
+_TITLES = {"n_embedding_": "feature columns needed"}
+
+
+def _describe_prior(prior: Prior) -> str:
+    names = prior.classes or numbered(prior.n_classes)
+    rows, columns, values = targets.entries(prior.top_k(3)._entries, slice(0, prior.n_classes))
+    rows, columns = rows[rows != columns], columns[rows != columns]
+    shares = prior._smoothed(np.asarray(prior._entries[rows, columns])) if rows.size else values[:0]
+    pairs = [
+        f"{names[rows[i]]} → {names[columns[i]]} {shares[i]:.3f}" for i in np.argsort(-shares)[:5]
+    ]
+    return (
+        f"{repr(prior)[1:-1]}\n  mean diagonal: {prior._diagonal().mean():.3f}\n"
+        f"  largest confusions: {', '.join(pairs) or 'none'}"
+    )
+
+
+def _describe_value(value: Any) -> str:
+    if isinstance(value, Prior | Estimator):
+        return describe(value, nested=True)
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {_describe_value(item)}" for key, item in value.items())
+    if isinstance(value, np.ndarray):
+        return f"({'×'.join(map(str, value.shape))} values)"
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def describe(saved: Prior | Estimator, nested: bool = False) -> str:
+    if isinstance(saved, Prior):
+        lines, classes = [_describe_prior(saved)], saved.classes or numbered(saved.n_classes)
+    else:
+        shown = {
+            k: v for k, v in saved._fitted().items() if k not in ("classes_", "moments_", "losses_")
+        }
+        facts = [
+            f"{_TITLES.get(k, k[:-1])}: {_describe_value(v)}"
+            for k, v in shown.items()
+            if v is not None and (k not in _TITLES or v)
+        ]
+        lines, classes = (
+            [repr(saved), *(textwrap.indent(f, "  ") for f in facts)],
+            tuple(saved.classes_),
+        )
+    return "\n".join(
+        lines + [f"  classes ({len(classes):,}): {listing(classes, 20)}"] * (not nested)
+    )
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE")
+
+
+def run(args: Namespace) -> None:
+    print(describe(load(args.file)))

@@ -1,0 +1,37 @@
+"""Non-conformity scores. Each maps N×K probabilities to N×K scores; lower enters a set sooner."""
+
+import numpy as np
+
+from humanprior.core.numerics import row_sum
+from humanprior.core.types import Array
+from humanprior.metrics.ranking import ranks
+from humanprior.priors.prior import Prior
+
+
+def lac(probs: Array) -> Array:
+    """Least ambiguous sets (Sadinle et al. 2019): the smallest on average."""
+    return 1 - probs
+
+
+def aps(probs: Array, draws: Array) -> Array:
+    """Adaptive sets (Romano et al. 2020): the mass ranked above a class, plus a share of its own.
+
+    Tied classes rank in column order, so each has a score of its own.
+    """
+    order = np.argsort(-probs, axis=1, kind="stable")
+    ranked = np.take_along_axis(probs, order, axis=1)
+    scores = np.empty_like(probs)
+    np.put_along_axis(scores, order, ranked.cumsum(axis=1) - (1 - draws) * ranked, axis=1)
+    # Every class of probability 0 scores exactly 1, however the sum rounds.
+    return np.where(probs > 0, np.minimum(scores, 1), 1)
+
+
+def raps(probs: Array, draws: Array, penalty: float, free_ranks: int) -> Array:
+    """APS with a cost for each rank after the first few (Angelopoulos et al. 2021)."""
+    return aps(probs, draws) + penalty * np.maximum(ranks(probs) + 1 - free_ranks, 0)
+
+
+def linked(probs: Array, prior: Prior, alpha: float) -> Array:
+    """LAC after tilting toward the classes that the prior links to the prediction."""
+    tilted = probs * (prior._row_of(probs.argmax(axis=1, keepdims=True)) + 1e-12) ** alpha
+    return lac(tilted / row_sum(tilted))

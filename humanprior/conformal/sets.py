@@ -1,0 +1,199 @@
+"""Split conformal prediction sets over any calibrator."""
+
+import math
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from typing import Any, Self
+
+import numpy as np
+
+from humanprior.calibrators.base import Calibrator, exact_log_softmax
+from humanprior.calibrators.estimator import Estimator
+from humanprior.calibrators.hpc import SMOOTHING
+from humanprior.conformal import scores
+from humanprior.core import checks, targets
+from humanprior.core.blocks import join, map_blocks
+from humanprior.core.sample import Sample, make_sample
+from humanprior.core.types import Array
+from humanprior.errors import InputError, unknown, warn
+from humanprior.metrics.scores import SUFFIX
+from humanprior.priors.prior import Prior, as_prior
+
+_SCORES: dict[str, Callable[[Any, Array, Array], Array]] = {
+    "lac": lambda sets, probs, draws: scores.lac(probs),
+    "aps": lambda sets, probs, draws: scores.aps(probs, draws),
+    "raps": lambda sets, probs, draws: scores.raps(
+        probs, draws, sets.raps_penalty, sets.raps_free_ranks
+    ),
+    "prior": lambda sets, probs, draws: scores.linked(probs, sets.prior_, sets.alpha),
+}
+SCORES = tuple(_SCORES)
+
+
+def conformal_rank(n: int, coverage: float) -> int:
+    """ceil((n + 1)·coverage) on the decimal as written: in floats, 100 × 0.07 is above 7."""
+    return math.ceil((n + 1) * Fraction(str(coverage)))
+
+
+class ConformalSets(Estimator):
+    """Sets of classes that hold the label, or a person's vote, with a chosen probability.
+
+    Parameters
+    ----------
+    calibrator : a fitted calibrator, or None for the model as it is
+    coverage : the probability, such as 0.9
+    score : "lac", "aps", "raps", or "prior", which favours classes linked to the prediction
+    target : "votes" draws one vote for each item (Stutz et al. 2023), and "labels" uses the
+        labels; by default votes where there are any
+    prior, alpha : the "prior" score's prior (by default the calibrator's) and its exponent
+    randomised : whether APS and RAPS break the last class by a draw. If not, no set is empty
+        under APS, and coverage can exceed the request.
+    raps_penalty, raps_free_ranks : the cost of each rank, and how many ranks have none
+    seed : for the draws
+
+    Attributes
+    ----------
+    threshold_ : float, infinite when there are too few rows for the coverage
+    """
+
+    stored_as = "conformal-sets"
+    prior_: Prior
+
+    def __init__(
+        self,
+        calibrator: Calibrator | None = None,
+        *,
+        coverage: float = 0.9,
+        score: str = "lac",
+        target: str | None = None,
+        prior: Any = None,
+        alpha: float = 0.5,
+        randomised: bool = True,
+        raps_penalty: float = 0.01,
+        raps_free_ranks: int = 2,
+        seed: int = 0,
+    ) -> None:
+        self.calibrator = calibrator
+        self.coverage = coverage
+        self.score = score
+        self.target = target
+        self.prior = prior
+        self.alpha = alpha
+        self.randomised = randomised
+        self.raps_penalty = raps_penalty
+        self.raps_free_ranks = raps_free_ranks
+        self.seed = seed
+
+    def conformalize(
+        self,
+        logits: Any = None,
+        labels: Any = None,
+        *,
+        probs: Any = None,
+        votes: Any = None,
+        features: Any = None,
+        classes: Sequence[Any] | None = None,
+    ) -> Self:
+        """Set the threshold, on rows that neither the model nor the calibrator has seen."""
+        if self.calibrator is not None:
+            self.calibrator._check_fitted()
+            classes = self.calibrator._class_names or classes
+        return self._fit_sample(
+            make_sample(
+                logits, labels, probs=probs, votes=votes, features=features, classes=classes
+            )
+        )
+
+    def predict_sets(self, logits: Any = None, *, probs: Any = None, features: Any = None) -> Array:
+        """(N, K) booleans. A set can be empty."""
+        sample = self._sample(logits, probs=probs, features=features)
+        return join(map_blocks(self._sets_of(sample), sample.logits))
+
+    def _check_settings(self) -> None:
+        checks.check_number("coverage", self.coverage, 0, 1, open_low=True)
+        checks.check_number("alpha", self.alpha, 0, 1)
+        checks.check_number("raps_penalty", self.raps_penalty, 0)
+        checks.check_count("raps_free_ranks", self.raps_free_ranks, 0)
+        checks.check_count("seed", self.seed, 0)
+        if self.score not in SCORES:
+            raise unknown("score", self.score, SCORES)
+
+    def _fit(self, sample: Sample) -> None:
+        if self.calibrator is not None:
+            self.calibrator._check_fits(sample)
+            self.n_embedding_ = self.calibrator.n_embedding_
+        if self.score == "prior":
+            prior = self.prior
+            if prior is None:
+                prior = getattr(
+                    getattr(self.calibrator, "chosen_", self.calibrator), "prior_", None
+                )
+            if prior is None:
+                raise InputError('The "prior" score needs a prior. Give one (--prior).')
+            self.prior_ = as_prior(prior, sample.n_classes, sample.classes).smooth(SMOOTHING)
+        target, rng = sample.distribution(self.target_), np.random.default_rng([self.seed, 0])
+        known, answers = targets.has_votes(target), np.zeros(len(sample), np.int64)
+        answers[known] = targets.draw_one(target[known], rng)
+        scores_of = self._scores_of(sample, rng)
+        found = join(
+            map_blocks(
+                lambda z, rows: scores_of(z, rows)[np.arange(len(z)), answers[rows]], sample.logits
+            )
+        )[known]
+        rank = conformal_rank(len(found), self.coverage)
+        if rank > len(found):
+            warn(
+                f"{len(found)} rows are too few for a coverage of {self.coverage:g}, "
+                "so every set holds all classes."
+            )
+        self.threshold_ = float(np.sort(np.append(found, np.inf))[rank - 1])
+
+    def _scores_of(
+        self, sample: Sample, rng: np.random.Generator
+    ) -> Callable[[Array, slice], Array]:
+        by_position = rng.random((len(sample), 1))
+
+        def work(logits: Array, rows: slice) -> Array:
+            if self.calibrator is None:
+                probs = np.exp(exact_log_softmax(logits))
+            else:
+                probs = np.exp(self.calibrator._log_probs(logits, sample, rows))
+            # The row's own digits join the draw, or rows sent one at a time would all share one.
+            draws = (by_position[rows] + 997 * probs.max(axis=1, keepdims=True)) % 1
+            return _SCORES[self.score](self, probs, draws * bool(self.randomised))
+
+        return work
+
+    def _sets_of(self, sample: Sample) -> Callable[[Array, slice], Array]:
+        scores_of = self._scores_of(sample, np.random.default_rng([self.seed, 1]))
+        return lambda logits, rows: scores_of(logits, rows) <= self.threshold_
+
+    def _summary(self, sample: Sample, similarity: Array | None = None) -> dict[str, float]:
+        """Coverage of each target, mean size, and coherence under a K×K `similarity`."""
+        sets_of, wanted = self._sets_of(sample), {t: sample.distribution(t) for t in sample.targets}
+
+        def totals(logits: Array, span: slice) -> dict[str, Any]:
+            sets = sets_of(logits, span)
+            sizes = sets.sum(axis=1)
+            found = {
+                "set_size": (sizes.sum(), len(sets)),
+                "empty_sets": ((sizes == 0).sum(), len(sets)),
+            }
+            for name, target in wanted.items():
+                rows, columns, shares = targets.entries(target, span)
+                found["coverage" + SUFFIX[name]] = (shares @ sets[rows, columns], shares.sum())
+            if similarity is not None:
+                found["coherence"] = (pair_similarities(sets, similarity).sum(), (sizes > 1).sum())
+            return found
+
+        parts = list(map_blocks(totals, sample.logits))
+        sums = {name: np.sum([part[name] for part in parts], axis=0) for name in parts[0]}
+        return {name: float(total / count) for name, (total, count) in sums.items() if count}
+
+
+def pair_similarities(sets: Array, similarity: Array) -> Array:
+    """For each set of two or more classes, the mean similarity of its pairs."""
+    members = sets[sets.sum(axis=1) > 1].astype(float)
+    sizes = members.sum(axis=1)
+    pairs = np.vecdot(members @ similarity, members) - members @ similarity.diagonal()
+    return pairs / (sizes * (sizes - 1))

@@ -1,0 +1,61 @@
+"""Priors with the confusion structure taken out, to show how much of a gain it explains."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from humanprior.errors import InputError, unknown
+from humanprior.priors.prior import MAX_DENSE_CLASSES, Prior, check_dense_size
+
+
+def _identity(n_classes: int) -> Any:
+    from scipy import sparse
+
+    return np.eye(n_classes) if n_classes <= MAX_DENSE_CLASSES else sparse.eye_array(n_classes)
+
+
+def _random(n_classes: int, rng: np.random.Generator) -> Prior:
+    check_dense_size(n_classes)
+    return Prior(rng.dirichlet(np.ones(n_classes), n_classes))
+
+
+def _diagonal(prior: Prior, rng: np.random.Generator) -> Prior:
+    kept = prior.matrix.diagonal()[:, None]
+    return Prior(
+        np.where(np.eye(prior.n_classes, dtype=bool), kept, (1 - kept) / (prior.n_classes - 1))
+    )
+
+
+def _shuffled(prior: Prior, rng: np.random.Generator) -> Prior:
+    # One cycle through all classes, so that none keeps its place.
+    cycle = rng.permutation(prior.n_classes)
+    return prior._in_order(np.roll(cycle, 1)[np.argsort(cycle)], prior.kind, None)
+
+
+_FROM_SIZE: dict[str, Callable[[int, np.random.Generator], Prior]] = {
+    "uniform": lambda n_classes, _: Prior(_identity(n_classes), smoothing=1),
+    "identity": lambda n_classes, _: Prior(_identity(n_classes)),
+    "random": _random,
+}
+_FROM_PRIOR = {"diagonal": _diagonal, "shuffled": _shuffled}
+CONTROLS = (*_FROM_SIZE, *_FROM_PRIOR)
+
+
+def control_prior(kind: str, like: Prior | int, *, seed: int = 0) -> Prior:
+    """A control for the classes of the prior `like`, or for that many classes.
+
+    `kind` is "uniform", "identity", "random", "diagonal" (the diagonal of `like`, with the rest
+    spread evenly) or "shuffled" (`like`, with its classes permuted).
+    """
+    if kind not in CONTROLS:
+        raise unknown("control", kind, CONTROLS)
+    rng = np.random.default_rng(seed)
+    if kind in _FROM_SIZE:
+        control = _FROM_SIZE[kind](like.n_classes if isinstance(like, Prior) else like, rng)
+    elif isinstance(like, Prior):
+        control = _FROM_PRIOR[kind](like, rng)
+    else:
+        raise InputError(f"The {kind} control is made from another prior. Give one (--prior).")
+    control.kind, control.classes = kind, like.classes if isinstance(like, Prior) else None
+    return control

@@ -1,0 +1,57 @@
+"""Proxy priors from a model that embeds images and text in one space, such as CLIP."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from humanprior.core import checks
+from humanprior.core.blocks import map_blocks
+from humanprior.core.numerics import softmax
+from humanprior.errors import InputError
+from humanprior.priors.embedding import TAU, similarity_prior, unit_embeddings
+from humanprior.priors.prior import Prior, check_dense_size
+from humanprior.priors.rows import labels_and_classes, prior_from_totals, sum_by_class
+
+# CLIP's own temperature. Image-to-text cosines differ so little that 0.07 gives flat rows.
+ZERO_SHOT_TAU = 0.01
+
+
+def text_prior(
+    class_embeddings: Any,
+    *,
+    tau: float = TAU,
+    classes: Sequence[Any] | None = None,
+    top_k: int | None = None,
+) -> Prior:
+    """A row softmax of the cosines between the (K, D) embeddings of the class names."""
+    vectors = unit_embeddings(class_embeddings, name="class_embeddings")
+    return similarity_prior(vectors, "text", classes, tau, top_k)
+
+
+def zero_shot_prior(
+    features: Any,
+    labels: Any,
+    class_embeddings: Any,
+    *,
+    tau: float = ZERO_SHOT_TAU,
+    classes: Sequence[Any] | None = None,
+    top_k: int | None = None,
+) -> Prior:
+    """Each image's probabilities over the class prompts, averaged per true class (H.3)."""
+    checks.check_number("tau", tau, 0, open_low=True)
+    prompts = unit_embeddings(class_embeddings, name="class_embeddings")
+    rows, n_classes, names = labels_and_classes(
+        labels, len(prompts) if classes is None else classes
+    )
+    check_dense_size(n_classes)
+    images = unit_embeddings(features, rows)
+    if prompts.shape != (n_classes, images.shape[1]):
+        raise InputError(
+            f"class_embeddings has shape {prompts.shape}, for {n_classes} classes and features of "
+            f"width {images.shape[1]}. Embed the images and the class names with one model."
+        )
+    totals = np.zeros((n_classes, n_classes))
+    for span, probs in map_blocks(lambda x, span: (span, softmax(x @ prompts.T / tau)), images):
+        totals += sum_by_class(probs, rows[span], n_classes)
+    return prior_from_totals(totals, "zero-shot", names, top_k)
