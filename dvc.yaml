@@ -49,6 +49,24 @@ stages:
     params: [extract]
     outs: ["artifacts/${item.s}/outputs/${item.m}.zarr"]
 
+  extract_shift:
+    matrix: &shifted {s: ["${study.name}"], m: "${study.shift.models}"}
+    cmd: python -m humanprior.stages.extract_shift ${item.m}
+    deps:
+      - artifacts/.code/extract_shift
+      - data/${item.s}/images.zarr
+      - data/${item.s}/weights/${item.m}
+      - artifacts/${item.s}/outputs/${item.m}.zarr
+    params:
+      - extract
+      - study.shift.images
+      - study.shift.corruptions
+      - study.shift.severities
+      - shift.fit_corruptions
+      - shift.fit_copies
+      - shift.seed
+    outs: ["artifacts/${item.s}/shifted/${item.m}.zarr"]
+
   priors:
     matrix: *study
     cmd: python -m humanprior.stages.priors
@@ -94,6 +112,22 @@ stages:
     params: *tuning
     outs: ["artifacts/${item.s}/tables/evaluate", "artifacts/${item.s}/reliability.csv"]
     metrics: ["artifacts/${item.s}/metrics.json"]
+
+  shift:
+    matrix: *shifted
+    cmd: python -m humanprior.stages.shift ${item.m}
+    deps:
+      - artifacts/.code/shift
+      - artifacts/${item.s}/shifted/${item.m}.zarr
+      - *targets
+      - *splits
+      - *outputs
+      - *priors
+      - *calibrators
+    params: [shift.clean_copies]
+    outs:
+      - artifacts/${item.s}/tables/shift-${item.m}
+      - artifacts/${item.s}/shift-calibrators/${item.m}
 
   sweeps:
     matrix: *study

@@ -1,5 +1,6 @@
 """A copy of the pipeline in a temporary folder, driven by the real dvc."""
 
+import importlib
 import os
 import re
 import shutil
@@ -9,8 +10,11 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from humanprior.io.settings import read_yaml
+from humanprior.io.settings import read_yaml, validate
+from humanprior.io.store import StoredArray
 from humanprior.io.tables import read_tables
+from humanprior.stages import common
+from humanprior.stages.schema import Params
 from tests.helpers import ROOT
 
 TINY_MODEL = {
@@ -59,6 +63,7 @@ class Project:
         params["models"]["digits-cnn"] = TINY_MODEL
         if preset == "digits":
             params["study"]["models"] = ["digits-cnn"]
+            params["study"]["shift"]["models"] = []
         project.write_params(params)
         project.run("git", "init", "--quiet")
         return project
@@ -103,3 +108,26 @@ class Project:
 
     def tables(self, study, stage="evaluate"):
         return read_tables(self.root / "artifacts" / study / "tables" / stage)
+
+    def run_here(self, monkeypatch, last="report"):
+        """dvc.yaml's stages in this process, which imports torch once and not once a stage."""
+        monkeypatch.chdir(self.root)
+        for name in ("HUMANPRIOR_MIRROR", "OMP_NUM_THREADS"):
+            monkeypatch.setenv(name, self.environment.get(name, ""))
+        common._params.cache_clear()
+        study = read_yaml(self.root / "params.yaml")["study"]
+        validate(Params, read_yaml(self.root / "params.yaml"), "params.yaml")
+        lists = {
+            "${study.models}": study["models"],
+            "${study.shift.models}": study["shift"]["models"],
+        }
+        for name, stage in list(read_yaml(self.root / "dvc.yaml")["stages"].items())[1:]:
+            main = importlib.import_module(f"humanprior.stages.{name}").main
+            models = stage["matrix"].get("m")
+            for arguments in [[model] for model in lists[models]] if models else [[]]:
+                main(*arguments)
+            if name == last:
+                break
+
+    def array(self, store, name):
+        return StoredArray(self.root / store / name)[:]

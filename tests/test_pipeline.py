@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from humanprior.io.settings import read_yaml
 from tests.project import TINY_MODEL, Project
 
 
@@ -63,3 +64,78 @@ def test_a_mistyped_key_stops_the_run_before_any_work(tmp_path):
     printed = project.run("dvc", "repro", fails=True)
     assert "'smothing'. Did you mean 'smoothing'?" in printed
     assert not (tmp_path / "data").exists()
+
+
+@pytest.fixture(params=["folder", "s3"])
+def remote(request, tmp_path):
+    """The arguments of `dvc remote add` and `modify`, and the environment that goes with them."""
+    if request.param == "folder":
+        yield str(tmp_path / "remote"), [], {}
+        return
+    import boto3
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    keys = {"aws_access_key_id": "dummy", "aws_secret_access_key": "dummy"}
+    environment = {k.upper(): v for k, v in keys.items()} | {
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_DEFAULT_REGION": "us-east-1",
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in environment.items():
+            patch.setenv(name, value)
+        boto3.client("s3", endpoint_url=endpoint).create_bucket(Bucket="cache")
+    yield "s3://cache/dvc", ["endpointurl", endpoint], environment
+    server.stop()
+
+
+def test_a_colleague_pulls_and_tunes_without_extracting(project, remote, tmp_path):
+    url, option, environment = remote
+    project.environment |= environment
+    project.run("dvc", "remote", "add", "--default", "team", url)
+    if option:
+        project.run("dvc", "remote", "modify", "team", *option)
+    project.commit()
+    project.run("dvc", "push")
+    project.run("git", "clone", "--quiet", ".", str(tmp_path / "colleague"))
+    colleague = Project(tmp_path / "colleague", **environment)
+    colleague.run("dvc", "pull")
+    assert colleague.dvc("repro") == set()
+    assert kinds(colleague.dvc("exp", "run", "-S", "tune.smoothing=0.2", "tune@digits")) == {
+        "check",
+        "tune",
+    }
+
+
+def test_a_queued_experiment_runs_its_own_code_and_params(project):
+    project.run(
+        "dvc",
+        "exp",
+        "run",
+        "--queue",
+        "--name",
+        "queued",
+        "-S",
+        "tune.smoothing=0.9",
+        "evaluate@digits",
+    )
+    # A run that imported the workspace's code would now fail.
+    (project.root / "humanprior/stages/tune.py").write_text("raise SystemExit(1)")
+    try:
+        project.run("dvc", "exp", "run", "--run-all")
+    finally:
+        project.run("dvc", "queue", "stop", "--kill")
+    changed = json.loads(project.run("dvc", "exp", "diff", "HEAD", "queued", "--json"))
+    assert "hpc.nll" in changed["metrics"]["artifacts/digits/metrics.json"]
+
+
+def test_switching_studies_and_back_runs_nothing(project):
+    other = read_yaml(project.root / "params.yaml")["study"]
+    project.set(studies__digits=other, studies__other=other | {"name": "other"})
+    project.dvc("repro", "check")
+    assert "prepare@other" in project.dvc(
+        "exp", "run", "-S", "study=${studies.other}", "prepare@other"
+    )
+    assert project.dvc("exp", "run", "-S", "study=${studies.digits}") == set()

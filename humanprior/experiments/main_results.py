@@ -9,13 +9,14 @@ from humanprior.calibrators.base import Calibrator
 from humanprior.core.sample import Sample
 from humanprior.core.types import Array, Target
 from humanprior.evaluation import score_sample
+from humanprior.experiments.gains import Losses, gains
 from humanprior.experiments.parallel import run_all
-from humanprior.experiments.tuning import UNCALIBRATED, Tuned
+from humanprior.experiments.tuning import Tuned
 from humanprior.io.tables import Tables
 from humanprior.metrics import significance
 from humanprior.metrics.scores import SUFFIX
 
-MEAN = "mean"
+MEAN = "all backbones"
 
 
 def _score_all(
@@ -30,35 +31,6 @@ def _score_all(
         figures = scores.summary() | fitted | {"choice": getattr(calibrator, "choice_", "")}
         results[label] = figures, {t: scores.rows["nll" + SUFFIX[t]] for t in sample.targets}
     return results
-
-
-def _gains(
-    by_seed: pd.DataFrame, sums: pd.DataFrame, counts: Array, target: Target
-) -> list[dict[str, Any]]:
-    """Each method's relative fall in NLL from the raw model and from temperature on the target."""
-    means = by_seed.pivot_table("nll" + SUFFIX[target], "seed", "method")
-    draws = pd.DataFrame(
-        significance.bootstrap_means(sums.to_numpy(), counts), columns=sums.columns
-    )
-    rows = []
-    for reference in (UNCALIBRATED, f"temperature on {target}"):
-        for method in sums.columns:
-            low, high = significance.percentile_interval(
-                (1 - draws[method] / draws[reference]).to_numpy()
-            )
-            differences = (means[method] - means[reference]).to_numpy()
-            rows.append(
-                {
-                    "method": method,
-                    "against": target,
-                    "reference": reference,
-                    "gain": 1 - means[method].mean() / means[reference].mean(),
-                    "low": low,
-                    "high": high,
-                    "p_value": significance.paired_t_test(differences, len(sums.columns) - 1),
-                }
-            )
-    return rows
 
 
 def _with_mean(scores: pd.DataFrame) -> pd.DataFrame:
@@ -98,24 +70,23 @@ def main_results(tuned: Tuned) -> Tables:
             for label, (figures, _) in found.items()
         )
     )
-    gains = []
-    for name, by_seed in scores.groupby("backbone", sort=False):
-        labels = list(by_seed["method"].unique())
-        for target in study.sample.targets:
-            sums, counts = np.zeros((len(study.sample), len(labels))), np.zeros(len(study.sample))
-            for backbone, seed in keys:
-                if name in (backbone, MEAN):
-                    losses = np.column_stack(
-                        [results[backbone, seed][x][1][target] for x in labels]
-                    )
-                    sums[study.splits[seed].scored] += np.nan_to_num(losses)
-                    counts[study.splits[seed].scored] += ~np.isnan(losses[:, 0])
-            found = _gains(by_seed, pd.DataFrame(sums, columns=labels), counts, target)
-            gains += [{"backbone": name, **row} for row in found]
+    gain_tables = []
+    for target in study.sample.targets:
+        losses = {
+            (backbone, seed): Losses(
+                seed,
+                study.splits[seed].scored,
+                pd.DataFrame({k: v[1][target] for k, v in found.items()}),
+            )
+            for (backbone, seed), found in results.items()
+        }
+        for name in scores["backbone"].unique():
+            own = (scoring for (backbone, _), scoring in losses.items() if name in (backbone, MEAN))
+            gain_tables.append(gains(own, len(study.sample), target).assign(backbone=name))
     return {
         "scores": scores,
         "summary": _summary(scores),
-        "gains": pd.DataFrame(gains),
+        "gains": pd.concat(gain_tables),
         **_about(tuned),
     }
 

@@ -20,6 +20,14 @@ UNCALIBRATED = "uncalibrated"
 Fitted = dict[str, dict[int, dict[str, Calibrator]]]
 
 
+def given_prior(prior: Prior | None) -> Prior | None:
+    """None for the plain human prior, which a calibrator rebuilds from the same rows.
+
+    It does so inside each fold too, so cross-validation never scores votes that its prior saw.
+    """
+    return None if prior is None or prior.kind == "human" else prior
+
+
 @dataclass(frozen=True)
 class Variant:
     """One row of the main table: a method with one target and one prior."""
@@ -34,7 +42,7 @@ class Variant:
     def fit(self, calibration: Sample, prior: Prior | None, **changes: Any) -> Calibrator:
         settings = {**self.settings, "target": self.target, **changes}
         if self.prior is not None:
-            settings["prior"] = prior
+            settings["prior"] = given_prior(prior)
         rows = calibration if self.features else replace(calibration, features=None)
         return make_calibrator(self.method, **settings)._fit_sample(rows)
 
@@ -88,10 +96,7 @@ def plan(
 def _fit_all(
     calibration: Sample, variants: list[Variant], priors: Mapping[str | None, Prior]
 ) -> dict[str, Calibrator]:
-    # The calibrator rebuilds the plain human prior from the same rows. It then does so inside
-    # each fold too, so that cross-validation does not score votes that its prior has seen.
-    given = {name: prior for name, prior in priors.items() if prior.kind != "human"}
-    return {v.label: v.fit(calibration, given.get(v.prior)) for v in variants}
+    return {v.label: v.fit(calibration, priors.get(v.prior)) for v in variants}
 
 
 def tune(study: Study, variants: list[Variant]) -> Fitted:

@@ -44,6 +44,10 @@ def look(method: str) -> dict[str, Any]:
     return {"color": colour, "marker": marker, "label": method}
 
 
+def is_featured(method: str) -> bool:
+    return method in _METHODS
+
+
 def short(name: str, length: int = 18) -> str:
     name = " ".join(name.split())
     return name if len(name) <= length else name[: length - 1] + "…"

@@ -69,3 +69,12 @@ def gains(
     rows = tables["gains"].set_index(["backbone", "against", "reference"])
     wanted = (backbone or about(tables).overall, target, reference or f"temperature on {target}")
     return rows[rows.index == wanted].set_index("method")
+
+
+def shift_gains(
+    tables: Tables, backbone: str, target: str, reference: str | None = None, clean: bool = False
+) -> pd.DataFrame:
+    rows = tables["shift_gains"].set_index(["backbone", "against", "reference", "clean"])
+    return rows[
+        rows.index == (backbone, target, reference or f"temperature on {target}", clean)
+    ].set_index("method")

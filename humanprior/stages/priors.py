@@ -1,7 +1,9 @@
 """Build every prior of the study, for each seed."""
 
 import functools
+from dataclasses import fields
 
+from humanprior.core.answers import Answers
 from humanprior.core.atomic import replacing
 from humanprior.core.checks import check_votes
 from humanprior.experiments.prior_specs import AnyPrior, Evidence, PriorSpec, build_priors
@@ -17,7 +19,11 @@ def read_evidence(paths: Paths) -> Evidence:
     if "train_votes" in targets:
         training = targets["train_votes"][:], targets["train_vote_labels"][:]
     arrays = functools.cache(lambda model, name: outputs_of(paths, model).read(name))
-    return Evidence(classes, targets["labels"][:], votes, arrays, training)
+    answers = None
+    if "answer_item" in targets:
+        stored = {field.name: targets.read(f"answer_{field.name}") for field in fields(Answers)[1:]}
+        answers = Answers(targets["votes"].shape[:2], **stored)  # type: ignore[arg-type]
+    return Evidence(classes, targets["labels"][:], votes, arrays, training, answers)
 
 
 def read_specs() -> dict[str, PriorSpec]:

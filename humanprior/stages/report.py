@@ -24,8 +24,10 @@ def _files_and_devices(paths: Paths) -> tuple[pd.DataFrame, dict[str, str]]:
 
 def main() -> None:
     paths, tables = Paths.active(), Tables()
-    for stage in read_yaml(Path("dvc.yaml"))["stages"]:
-        tables |= read_tables(paths.artifacts("tables", stage))
+    shifted = [f"shift-{model}" for model in param("study.shift.models", list[str])]
+    for folder in [*read_yaml(Path("dvc.yaml"))["stages"], *shifted]:
+        for name, table in read_tables(paths.artifacts("tables", folder)).items():
+            tables[name] = pd.concat([tables.get(name), table], ignore_index=True)
     params = read_yaml(PARAMS)
     del params["studies"]
     params["models"] = {name: params["models"][name] for name in params["study"]["models"]}

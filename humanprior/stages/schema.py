@@ -9,6 +9,7 @@ from humanprior.errors import unknown
 from humanprior.experiments.prior_specs import AnyPrior
 from humanprior.experiments.specs import PRIOR_CHOICES, Splitting, Sweeps, Timing, Tuning
 from humanprior.io.settings import Count, Name, OpenShare, Positive, Settings, Sha256
+from humanprior.vision.corruptions.settings import FittedShift, ScoredShift
 from humanprior.vision.datasets.kinds import AnyDataset
 from humanprior.vision.specs import Extraction, Model
 
@@ -27,11 +28,17 @@ class Study(Settings):
     target: Target
     calibration_share: OpenShare
     skip: list[Name]
+    shift: ScoredShift
+    groups: dict[str, list[str]]
 
 
 class Download(Settings):
     timeout_s: Positive
     attempts: Count
+
+
+class Cluster(Settings):
+    scheduler: str | None
 
 
 class Params(Settings):
@@ -40,8 +47,10 @@ class Params(Settings):
     models: dict[Name, Model]
     download: Download
     extract: Extraction
+    cluster: Cluster
     split: Splitting
     tune: Tuning
+    shift: FittedShift
     sweeps: Sweeps
     timing: Timing
 
@@ -53,8 +62,11 @@ class Params(Settings):
         if len(set(study.models)) < len(study.models):
             raise ValueError(f"study.models names a model twice: {study.models}.")
         models = {name: self.models[name] for name in study.models}
-        if all(model.role != "backbone" for model in models.values()):
+        backbones = [name for name, model in models.items() if model.role == "backbone"]
+        if not backbones:
             raise ValueError("study.models needs at least one model with the role backbone.")
+        for name in study.shift.models:
+            _must_be_in("backbone in study.shift.models:", name, backbones)
         scored = [name for name, model in models.items() if model.role != "encoder"]
         for name in study.ensemble:
             _must_be_in("scored model in study.ensemble:", name, scored)

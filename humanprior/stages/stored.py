@@ -15,7 +15,6 @@ from humanprior.experiments.tuning import Tuned, plan, slug
 from humanprior.io.store import Store
 from humanprior.loading import load
 from humanprior.stages.common import Paths, param
-from humanprior.stages.roles import models_with_role
 
 
 def outputs_of(paths: Paths, model: str) -> Store:
@@ -24,6 +23,13 @@ def outputs_of(paths: Paths, model: str) -> Store:
 
 def read_classes(paths: Paths) -> tuple[str, ...]:
     return tuple(Store(paths.data("images.zarr"), "images")["classes"][:].tolist())
+
+
+def read_logits(paths: Paths, outputs: Store, key: str) -> Array:
+    """For a data set with some of a head's classes, only their columns."""
+    images, logits = Store(paths.data("images.zarr"), "images"), outputs[f"{key}_logits"][:]
+    wider = logits.shape[1] > len(images["classes"]) and "head_columns" in images
+    return logits[:, images["head_columns"][:]] if wider else logits
 
 
 def read_splits(paths: Paths) -> dict[int, Split]:
@@ -39,14 +45,15 @@ def read_study(paths: Paths) -> Study:
     features = None if encoder is None else outputs_of(paths, encoder)["test_features"][:]
 
     def sample(model: str, logits: Array | None = None) -> Sample:
-        logits = outputs_of(paths, model)["test_logits"][:] if logits is None else logits
+        logits = read_logits(paths, outputs_of(paths, model), "test") if logits is None else logits
         sources = {"logits": f"The output of {model}"}
         return make_sample(
             logits, labels, votes=votes, features=features, classes=classes, sources=sources
         )
 
-    backbones = {name: sample(name) for name in models_with_role("backbone")}
-    rivals = {name: sample(name) for name in models_with_role("rival")}
+    roles = {m: outputs_of(paths, m).attributes["role"] for m in param("study.models", list[str])}
+    backbones = {name: sample(name) for name, role in roles.items() if role == "backbone"}
+    rivals = {name: sample(name) for name, role in roles.items() if role == "rival"}
     if members := param("study.ensemble", list[str]):
         each = [exact_log_softmax((backbones | rivals)[name].logits[:]) for name in members]
         rivals["ensemble"] = sample("ensemble", np.logaddexp.reduce(each))

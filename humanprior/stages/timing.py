@@ -9,15 +9,15 @@ from humanprior.experiments.timing import seconds, timing
 from humanprior.io.store import Store
 from humanprior.io.tables import write_tables
 from humanprior.stages.common import Paths, param, run
-from humanprior.stages.roles import models_with_role
-from humanprior.vision.network import Network
+from humanprior.vision.network import Network, read_spec
 from humanprior.vision.runner import Runner
 from humanprior.vision.specs import Extraction
 
 
 def main() -> None:
     paths, settings = Paths.active(), param("timing", Timing)
-    backbone = models_with_role("backbone")[-1]
+    models = param("study.models", list[str])
+    backbone = [m for m in models if read_spec(paths.data("weights", m)).role == "backbone"][-1]
     network = Network.load(paths.data("weights", backbone), paths.inputs)
     runner = Runner(network, param("extract", Extraction))
     # At the network's own size, so that no decoding or resizing counts as forward pass.

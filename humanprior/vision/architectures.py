@@ -1,5 +1,11 @@
 """Build an untrained network from `library/name`, and say where its weights are."""
 
+import hashlib
+import importlib.machinery
+import sys
+import tempfile
+import types
+import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,12 +13,16 @@ from typing import Any
 
 from torch import nn
 
-from humanprior.errors import InputError, unknown
+from humanprior.errors import InputError, require, unknown
+from humanprior.io.hashing import sha256_of
 from humanprior.io.settings import local_path
-from humanprior.vision.checkpoints import State
+from humanprior.vision import cifar_variants
+from humanprior.vision.checkpoints import State, read_state
 from humanprior.vision.cifar_resnet import CifarResNet
 from humanprior.vision.small_cnn import small_cnn
 from humanprior.vision.specs import Model
+
+_CLIP_FILE = "open_clip_model.safetensors"
 
 
 @dataclass
@@ -21,12 +31,16 @@ class Built:
     # What the library knows of the model. The model's entry in params.yaml overrides both.
     weights: str | None = None
     input: dict[str, Any] = field(default_factory=dict)
+    read: Callable[[Path], State] = read_state
     adapt: Callable[[State], State] = dict
 
 
 _BUILTIN: dict[str, Callable[..., nn.Module]] = {
     "cifar_resnet": CifarResNet,
     "small_cnn": small_cnn,
+    "cifar_timm_resnet": cifar_variants.cifar_timm_resnet,
+    "cifar_densenet121": cifar_variants.cifar_densenet121,
+    "cifar_mobilenet_v2": cifar_variants.cifar_mobilenet_v2,
 }
 
 
@@ -93,8 +107,79 @@ def _under(prefix: str) -> Callable[[State], State]:
     return lambda state: {f"{prefix}.{key}": value for key, value in state.items()}
 
 
-_CLIP_FILE = "open_clip_model.safetensors"
-_LIBRARIES = {"builtin": _builtin, "timm": _timm, "open_clip": _open_clip}
+def _torchvision(name: str, options: dict[str, Any], inputs: Path) -> Built:
+    from torchvision.models import get_model
+
+    return Built(
+        get_model(name, **options), input={"px": 224, "crop": 0.875, "interpolation": "bilinear"}
+    )
+
+
+def _pytorchcv(name: str, options: dict[str, Any], inputs: Path) -> Built:
+    module = require("pytorchcv.model_provider", "pipeline").get_model(name, **options)
+    catalogue = require("pytorchcv.models.common.model_store", "pipeline")
+    error, sha1, tag = catalogue.get_model_name_suffix_data(name)
+    file = f"{name}-{error}-{sha1[:8]}.pth"
+
+    def read(path: Path) -> State:
+        """Its weights are zipped, and only the sha1 of the inner file is published."""
+        if path.name != f"{file}.zip":
+            return read_state(path)
+        with zipfile.ZipFile(path) as archive, tempfile.TemporaryDirectory() as folder:
+            inner = Path(archive.extract(file, folder))
+            if hashlib.sha1(inner.read_bytes()).hexdigest() != sha1:
+                raise InputError(
+                    f"{file} in {path} lacks its published sha1, {sha1}. Delete {path} and run again."
+                )
+            return read_state(inner)
+
+    return Built(
+        module, f"{catalogue.imgclsmob_repo_url}/releases/download/{tag}/{file}.zip", read=read
+    )
+
+
+def _file(name: str, options: dict[str, Any], inputs: Path) -> Built:
+    """`net.py:build` is a function in the inputs folder that returns a module."""
+    file, _, function = name.partition(":")
+    path = local_path(inputs, file).absolute()
+    sys.path.insert(0, str(path.parent))
+    # Compiled files in the inputs folder would look like a change to DVC.
+    sys.dont_write_bytecode = True
+    loader = importlib.machinery.SourceFileLoader(f"humanprior_factory_{path.stem}", str(path))
+    sys.modules[loader.name] = loaded = types.ModuleType(loader.name)
+    loaded.__file__ = str(path)
+    loader.exec_module(loaded)
+    factories = vars(loaded)
+    if not callable(factories.get(function)):
+        raise InputError(f"{path} has no function {function!r}. Write file/{file}:FUNCTION.")
+    if not isinstance(module := factories[function](**options), nn.Module):
+        raise InputError(f"{function} in {path} must return a torch.nn.Module.")
+    return Built(module)
+
+
+def factory_records(model: Model, inputs: Path) -> list[dict[str, str]]:
+    """The hashes of a factory's Python files, so that editing one extracts again."""
+    if model.library != "file":
+        return []
+    folder = local_path(inputs, model.architecture.removeprefix("file/").partition(":")[0]).parent
+    return [
+        {
+            "file": path.relative_to(folder).as_posix(),
+            "sha256": sha256_of(path),
+            "hash": "local file",
+        }
+        for path in sorted(folder.rglob("*.py"))
+    ]
+
+
+_LIBRARIES = {
+    "builtin": _builtin,
+    "timm": _timm,
+    "open_clip": _open_clip,
+    "torchvision": _torchvision,
+    "pytorchcv": _pytorchcv,
+    "file": _file,
+}
 
 
 def build(model: Model, inputs: Path) -> Built:

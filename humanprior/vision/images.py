@@ -1,4 +1,4 @@
-"""Read a split's images from the image store, a shard at a time."""
+"""Read a split's images through the image store, a shard at a time."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +10,10 @@ import numpy as np
 from PIL import Image
 
 from humanprior.core.types import Array
+from humanprior.errors import InputError
 from humanprior.io.store import Store
+from humanprior.vision.containers import Entry, read_entries
+from humanprior.vision.decoding import decode
 
 # Decoding is put off, so that it can run on other threads, beside the network.
 Decode = Callable[[], Image.Image]
@@ -36,6 +39,30 @@ class StoredPixels:
 
 
 @dataclass(frozen=True)
+class IndexedFiles:
+    """The store holds only where each encoded image lies."""
+
+    store: Path
+    split: str
+    containers: tuple[Path, ...]
+    as_stored: bool
+
+    def __len__(self) -> int:
+        return len(Store(self.store, "images")[f"{self.split}_places"])
+
+    def open(self, rows: slice) -> list[Decode]:
+        store = Store(self.store, "images")
+        names, places = (store[f"{self.split}_{array}"][rows] for array in ("files", "places"))
+        decoders: dict[int, Decode] = {}
+        for index, container in enumerate(self.containers):
+            inside = np.flatnonzero(places[:, 0] == index)
+            entries = [Entry(str(names[i]), int(places[i, 1]), int(places[i, 2])) for i in inside]
+            for i, content in zip(inside, read_entries(container, entries), strict=True):
+                decoders[i] = partial(decode, content, str(container / names[i]), self.as_stored)
+        return [decoders[i] for i in range(len(names))]
+
+
+@dataclass(frozen=True)
 class Chosen:
     """Some images of a source, at ascending `indices`."""
 
@@ -48,11 +75,27 @@ class Chosen:
     def open(self, rows: slice) -> list[Decode]:
         wanted = self.indices[rows]
         decoders = []
-        for near in np.split(wanted, np.flatnonzero(np.diff(wanted // 1024)) + 1):
+        for near in np.split(wanted, np.flatnonzero(np.diff(wanted // 512)) + 1):
             opened = self.source.open(slice(int(near[0]), int(near[-1]) + 1))
             decoders += [opened[index] for index in near - near[0]]
         return decoders
 
 
-def open_split(store: Path, split: str) -> Images:
-    return StoredPixels(store, split)
+def locate(place: str, store: Path, inputs: Path) -> Path:
+    """A store names files as `inputs/...` or `downloads/...`, so that a project can move."""
+    root, _, rest = place.partition("/")
+    return ({"inputs": inputs, "downloads": store.with_name("downloads")}[root] / rest).absolute()
+
+
+def has_split(store: Path, split: str) -> bool:
+    return any(f"{split}_{array}" in Store(store, "images") for array in ("pixels", "places"))
+
+
+def open_split(store: Path, split: str, inputs: Path) -> Images:
+    if not has_split(store, split):
+        raise InputError(f"This needs {split} images, and study.data has none. Add them.")
+    opened = Store(store, "images")
+    if f"{split}_pixels" in opened:
+        return StoredPixels(store.absolute(), split)
+    containers = tuple(locate(place, store, inputs) for place in opened.attributes["containers"])
+    return IndexedFiles(store.absolute(), split, containers, opened.attributes["as_stored"])

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from safetensors.torch import save_file
 from torch import Tensor, nn
@@ -13,6 +14,7 @@ from torch import Tensor, nn
 from humanprior.errors import InputError
 from humanprior.vision.architectures import build
 from humanprior.vision.checkpoints import load_strictly, read_state
+from humanprior.vision.pixels import normalise
 from humanprior.vision.specs import Model, Preprocessing
 
 DESCRIPTION = "model.json"
@@ -25,6 +27,14 @@ class Network:
     spec: Model
     members: list[nn.Module]
     input: Preprocessing
+
+    def example(self) -> Tensor:
+        """Two images of noise, as input."""
+        noise = np.random.default_rng(0).integers(0, 256, (2, self.input.px, self.input.px, 3))
+        return normalise(torch.as_tensor(noise), self.input)
+
+    def output_width(self) -> int:
+        return _checked_output(self.members[0], self.example()).shape[1]
 
     def save(self, folder: Path, provenance: dict[str, Any]) -> None:
         folder.mkdir()
@@ -41,13 +51,16 @@ class Network:
     @classmethod
     def load(cls, folder: Path, inputs: Path) -> "Network":
         described = json.loads((folder / DESCRIPTION).read_text())
-        spec = Model(**described["model"])
-        members = []
+        spec, members = read_spec(folder), []
         for index in range(described["members"]):
             path, module = folder / f"member{index}.safetensors", build(spec, inputs).module
             load_strictly(module, read_state(path), path)
             members.append(module.eval())
         return cls(spec, members, Preprocessing(**described["input"]))
+
+
+def read_spec(folder: Path) -> Model:
+    return Model(**json.loads((folder / DESCRIPTION).read_text())["model"])
 
 
 def preprocessing_of(spec: Model, defaults: dict[str, Any]) -> Preprocessing:

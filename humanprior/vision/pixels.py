@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
+from torch.nn import functional
 
 from humanprior.core.types import Array
 from humanprior.errors import InputError
@@ -18,6 +19,25 @@ def resize_and_crop(image: Image.Image, settings: Preprocessing) -> Array:
         image = image.resize((width, height), Image.Resampling[settings.interpolation.upper()])
     top, left = round((height - px) / 2), round((width - px) / 2)
     return np.asarray(image)[top : top + px, left : left + px]
+
+
+def enlarge(pixels: Tensor, settings: Preprocessing) -> Tensor:
+    """`resize_and_crop` for a batch of small squares on a device, equal to it up to rounding."""
+    if pixels.shape[1] == settings.px:
+        return pixels
+    px, side = settings.px, int(settings.px / settings.crop)
+    smooth = settings.interpolation != "nearest"
+    mode = settings.interpolation if smooth else "nearest-exact"
+    large = functional.interpolate(
+        pixels.permute(0, 3, 1, 2).float(), (side, side), mode=mode, antialias=smooth
+    )
+    start = round((side - px) / 2)
+    return (
+        large[:, :, start : start + px, start : start + px]
+        .clamp(0, 255)
+        .permute(0, 2, 3, 1)
+        .contiguous()
+    )
 
 
 def normalise(pixels: Tensor, settings: Preprocessing) -> Tensor:

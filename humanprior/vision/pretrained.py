@@ -7,7 +7,7 @@ from humanprior.io.download import Downloader, source_at
 from humanprior.io.hashing import sha256_of
 from humanprior.io.settings import local_path
 from humanprior.vision.architectures import build
-from humanprior.vision.checkpoints import load_strictly, read_state
+from humanprior.vision.checkpoints import load_strictly
 from humanprior.vision.network import Network, preprocessing_of
 from humanprior.vision.specs import Model
 
@@ -33,8 +33,8 @@ def load_pretrained(spec: Model, inputs: Path, fetcher: Downloader) -> tuple[Net
     built, records = build(spec, inputs), []
     if address := spec.weights or built.weights:
         path, record = _obtain(address, spec.sha256, inputs, fetcher)
-        load_strictly(built.module, built.adapt(read_state(path)), path)
+        load_strictly(built.module, built.adapt(built.read(path)), path)
         records.append(record)
-    else:
+    elif spec.library != "file":
         raise InputError(f"{spec.architecture} has no known weights. Give them as `weights`.")
     return Network(spec, [built.module.eval()], preprocessing_of(spec, built.input)), records

@@ -13,7 +13,7 @@ from humanprior.core.blocks import cores, spans
 from humanprior.core.types import Array
 from humanprior.vision.images import Decode
 from humanprior.vision.network import Network, Tapped
-from humanprior.vision.pixels import choose_device, normalise, resize_and_crop
+from humanprior.vision.pixels import choose_device, enlarge, normalise, resize_and_crop
 from humanprior.vision.specs import Extraction
 
 # On a CPU, a batch is fastest while its activations stay in the cache.
@@ -22,13 +22,14 @@ _CPU_WORKERS = 4
 
 
 def fold_batch_norm(module: nn.Module, example: Tensor) -> nn.Module:
-    """A copy with batch norm folded into its convolutions, if that gives the same output."""
+    """A copy, with batch norm folded into its convolutions if that gives the same output."""
     from torch.fx.experimental.optimization import fuse
 
+    module = copy.deepcopy(module)
     if not any(isinstance(layer, nn.BatchNorm2d) for layer in module.modules()):
         return module
     try:
-        folded = fuse(copy.deepcopy(module), inplace=True)
+        folded = fuse(module)
         with torch.no_grad():
             same = torch.allclose(folded(example), module(example), rtol=1e-4, atol=1e-4)
     # Tracing fails in many ways on dynamic models, and these simply run unfolded.
@@ -48,8 +49,7 @@ class Runner:
         self.precision = settings.precision if self.device.type == "cuda" else "float32"
         cache_sized = min(64, max(1, _CPU_BATCH_PIXELS // self.input.px**2))
         self.batch = settings.batch or (cache_sized if on_cpu else 256)
-        noise = np.random.default_rng(0).integers(0, 256, (2, self.input.px, self.input.px, 3))
-        example = normalise(torch.as_tensor(noise), self.input)
+        example = network.example()
         self.members = [Tapped(fold_batch_norm(m, example), example) for m in network.members]
         for member in self.members:
             member.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -80,7 +80,12 @@ class Runner:
             return [self._within_memory(pixels) for pixels in pool.map(self._decode, batches)]
 
     def _decode(self, batch: Sequence[Decode]) -> Tensor:
-        pixels = torch.from_numpy(np.stack([resize_and_crop(d(), self.input) for d in batch]))
+        images = [decode() for decode in batch]
+        (width, height), *others = {image.size for image in images}
+        # Small squares cross to a device as they are, and are enlarged there.
+        as_they_are = self.device.type != "cpu" and not others and width == height < self.input.px
+        arrays = [np.asarray(x) if as_they_are else resize_and_crop(x, self.input) for x in images]
+        pixels = torch.from_numpy(np.stack(arrays))
         return pixels.pin_memory() if self.device.type == "cuda" else pixels
 
     def _within_memory(self, pixels: Tensor) -> tuple[Array, Array]:
@@ -101,7 +106,8 @@ class Runner:
         mixed = self.precision != "float32"
         dtype = getattr(torch, self.precision) if mixed else None
         with torch.inference_mode(), torch.autocast("cuda" if mixed else "cpu", dtype, mixed):
-            images = normalise(pixels.to(self.device, non_blocking=True), self.input)
+            pixels = pixels.to(self.device, non_blocking=True)
+            images = normalise(enlarge(pixels, self.input), self.input)
             outputs, features = zip(*(member(images) for member in self.members), strict=True)
             logits = outputs[0].float()
             if len(outputs) > 1:

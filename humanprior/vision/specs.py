@@ -53,6 +53,8 @@ class Model(Settings):
 
     @property
     def extracted_splits(self) -> list[Split]:
+        if self.probe:
+            return ["test", "train"]
         return self.splits or (["test", "train"] if self.role == "encoder" else ["test"])
 
     @model_validator(mode="after")

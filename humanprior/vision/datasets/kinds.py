@@ -5,6 +5,12 @@ from typing import Annotated
 from pydantic import Field
 
 from humanprior.vision.datasets.cifar10 import Cifar10
+from humanprior.vision.datasets.cifar10c import Cifar10C
+from humanprior.vision.datasets.cifar100 import Cifar100
 from humanprior.vision.datasets.digits import Digits
+from humanprior.vision.datasets.imagenet import ImageNet
+from humanprior.vision.datasets.own_images import OwnImages
 
-AnyDataset = Annotated[Digits | Cifar10, Field(discriminator="kind")]
+AnyDataset = Annotated[
+    Digits | Cifar10 | Cifar10C | Cifar100 | ImageNet | OwnImages, Field(discriminator="kind")
+]

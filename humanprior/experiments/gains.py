@@ -1,0 +1,51 @@
+"""How much lower one method's loss is than another's, with its uncertainty."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from humanprior.core.types import Array, Target
+from humanprior.experiments.tuning import UNCALIBRATED
+from humanprior.metrics import significance
+
+
+class Losses(NamedTuple):
+    """One scoring: the images' row numbers, and their NLL (rows × methods, NaN without votes)."""
+
+    seed: int
+    rows: Array
+    by_method: pd.DataFrame
+
+
+def gains(scorings: Iterable[Losses], n_rows: int, target: Target) -> pd.DataFrame:
+    """Each method's relative fall in NLL, from the raw model and from each temperature."""
+    scorings = list(scorings)
+    methods = scorings[0].by_method.columns
+    sums, counts = np.zeros((n_rows, len(methods))), np.zeros(n_rows)
+    for _, rows, losses in scorings:
+        sums[rows] += losses.fillna(0).to_numpy()
+        counts[rows] += losses.iloc[:, 0].notna().to_numpy()
+    means = (
+        pd.DataFrame([s.by_method.mean() for s in scorings])
+        .groupby([s.seed for s in scorings])
+        .mean()
+    )  # type: ignore[arg-type]
+    draws = pd.DataFrame(significance.bootstrap_means(sums, counts), columns=methods)
+    found = []
+    for reference in methods.intersection(
+        [UNCALIBRATED, "temperature on votes", "temperature on labels"]
+    ):
+        for method in methods:
+            low, high = significance.percentile_interval(
+                (1 - draws[method] / draws[reference]).to_numpy()
+            )
+            p_value = significance.paired_t_test(
+                (means[method] - means[reference]).to_numpy(), len(methods) - 1
+            )
+            gain = 1 - means[method].mean() / means[reference].mean()
+            found.append((method, target, reference, gain, low, high, p_value))
+    return pd.DataFrame(
+        found, columns=["method", "against", "reference", "gain", "low", "high", "p_value"]
+    )

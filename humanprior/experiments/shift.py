@@ -1,0 +1,125 @@
+"""Every method under corruption. A corrupted copy follows its clean image's split."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from humanprior.calibrators.adaptive import AdaptiveHPC
+from humanprior.calibrators.base import Calibrator
+from humanprior.core.sample import Sample
+from humanprior.core.types import Array
+from humanprior.errors import InputError
+from humanprior.evaluation import score_sample
+from humanprior.experiments.gains import Losses, gains
+from humanprior.experiments.parallel import run_all
+from humanprior.experiments.tuning import Tuned, given_prior
+from humanprior.io.tables import Tables
+from humanprior.metrics.scores import SUFFIX
+
+SHIFT_AWARE = "hpc-shift-aware"
+CLEAN = "clean"
+
+
+@dataclass(frozen=True)
+class Shifted:
+    """`read(set)` gives logits and the backbone's features: of all test images for "test" and
+    the "fit" sets, and of those at `rows` for a scored set, which is named `type-severity`.
+    """
+
+    backbone: str
+    origin: str
+    sets: list[str]
+    rows: Array
+    read: Callable[[str], tuple[Array, Array]]
+
+
+def _fit_shift_aware(tuned: Tuned, shifted: Shifted, clean_copies: int) -> dict[int, Calibrator]:
+    study = tuned.study
+    keys = ["test"] * clean_copies + [key for key in shifted.sets if key.startswith("fit")]
+    outputs = {key: shifted.read(key) for key in set(keys)}
+    tasks = []
+    for seed, split in study.splits.items():
+        images = np.tile(split.calibration, len(keys))
+        logits, features = (
+            np.concatenate([outputs[key][i][split.calibration] for key in keys]) for i in (0, 1)
+        )
+        rows = replace(
+            study.backbones[shifted.backbone].take(images),
+            logits=logits,
+            features=features,
+            groups=images,
+        )
+        shared = {
+            k: v
+            for k, v in tuned.variants["hpc"].settings.items()
+            if k in AdaptiveHPC().get_params()
+        }
+        prior = given_prior(study.priors[study.main_prior][seed])
+        tasks.append(
+            (AdaptiveHPC(prior, target=study.target, feature_role="shift", **shared), rows)
+        )
+    return dict(
+        zip(study.splits, run_all("Shift-aware fit", Calibrator._fit_sample, tasks), strict=True)
+    )
+
+
+def _score(
+    sample: Sample, calibrators: dict[str, Calibrator | None]
+) -> tuple[list[dict[str, Any]], dict[str, pd.DataFrame]]:
+    scores = {label: score_sample(sample, calibrator) for label, calibrator in calibrators.items()}
+    figures = [{"method": label, **found.summary()} for label, found in scores.items()]
+    losses = {
+        str(target): pd.DataFrame({k: s.rows["nll" + SUFFIX[target]] for k, s in scores.items()})
+        for target in sample.targets
+    }
+    return figures, losses
+
+
+def shift_results(
+    tuned: Tuned, shifted: Shifted, clean_copies: int
+) -> tuple[Tables, dict[int, Calibrator]]:
+    study, aware = tuned.study, _fit_shift_aware(tuned, shifted, clean_copies)
+    clean = study.backbones[shifted.backbone]
+    # A second model's features exist only for clean images, so the methods with them sit out.
+    methods = {
+        seed: {
+            k: c
+            for k, c in tuned.calibrators(seed, shifted.backbone).items()
+            if k not in tuned.variants or not tuned.variants[k].features
+        }
+        | {SHIFT_AWARE: aware[seed]}
+        for seed in study.splits
+    }
+    rows: list[dict[str, Any]] = []
+    scorings: dict[tuple[bool, str], list[Losses]] = {}
+    for key in ["test", *(key for key in shifted.sets if not key.startswith("fit"))]:
+        corruption, severity = (CLEAN, "0") if key == "test" else key.rsplit("-", 1)
+        images = np.arange(len(clean)) if key == "test" else shifted.rows
+        logits, features = shifted.read(key)
+        whole = replace(clean.take(images), logits=logits, features=features)
+        for seed, split in study.splits.items():
+            scored = np.flatnonzero(np.isin(images, split.scored))
+            if not scored.size:
+                raise InputError(
+                    "No corrupted image is among the scored rows. Raise study.shift.images."
+                )
+            figures, losses = _score(whole.take(scored), methods[seed])
+            rows += [
+                {"seed": seed, "corruption": corruption, "severity": int(severity), **x}
+                for x in figures
+            ]
+            for target, by_method in losses.items():
+                scorings.setdefault((key == "test", target), []).append(
+                    Losses(seed, images[scored], by_method.astype(np.float32))
+                )
+    gain_tables = [
+        gains(scorings[is_clean, target], len(clean), target).assign(clean=is_clean)
+        for target in clean.targets
+        for is_clean in (True, False)
+    ]
+    tables = {"shift": pd.DataFrame(rows), "shift_gains": pd.concat(gain_tables)}
+    marks = {"backbone": shifted.backbone, "origin": shifted.origin}
+    return {name: table.assign(**marks) for name, table in tables.items()}, aware

@@ -1,0 +1,40 @@
+"""Spread an extraction's shards over a Dask cluster that shares the project's folder."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from humanprior.errors import InputError, require
+
+_WAIT_SECONDS = 60
+
+
+def on_cluster(
+    address: str, code: Callable[[], str], work: Callable[[Any], int], shards: Sequence[Any]
+) -> Iterator[int]:
+    """Like `map`. The scheduler gives a lost worker's shards to the others.
+
+    `code()` identifies the code that a process runs, and must be the same on every worker.
+    """
+    distributed = require("distributed", "cluster")
+    try:
+        client = distributed.Client(address, timeout=_WAIT_SECONDS / 4)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address}. Start it, or set cluster.scheduler to null."
+        ) from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_WAIT_SECONDS)
+        except TimeoutError as error:
+            raise InputError(f"The scheduler at {address} has no workers. Start one.") from error
+        for worker, theirs in client.run(code, on_error="return").items():
+            if theirs != code():
+                raise InputError(
+                    f"The worker at {worker} runs other humanprior code, or none. Install this version there."
+                )
+        if shards and not all(client.run(shards[0].job.store.exists).values()):
+            raise InputError(
+                f"A worker cannot see {shards[0].job.store}. Share the project's folder, at the same path."
+            )
+        for future in distributed.as_completed(client.map(work, shards, pure=False)):
+            yield future.result()

@@ -1,0 +1,79 @@
+"""Encoded images where they lie: in a folder, or in a tar archive that is never unpacked."""
+
+import functools
+import gzip
+import os
+import tarfile
+import threading
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from humanprior.errors import InputError
+
+
+class Entry(NamedTuple):
+    """A file's path inside its container, and its place if that is an archive."""
+
+    name: str
+    offset: int
+    length: int
+
+
+def is_gzip(path: Path) -> bool:
+    """By content: ImageNet-V2 is a plain tar that is named .tar.gz."""
+    with path.open("rb") as file:
+        return file.read(2) == b"\x1f\x8b"
+
+
+def _walk(folder: Path, inner: str) -> Iterator[Entry]:
+    for root, folders, names in os.walk(folder / inner, followlinks=True):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        for path in (Path(root, name) for name in names):
+            yield Entry(
+                path.relative_to(folder).as_posix(), 0, path.stat().st_size if path.exists() else 0
+            )
+
+
+def list_entries(container: Path, inner: str = "") -> list[Entry]:
+    """The files under `inner`, by name. A gzip archive keeps its order, since it seeks slowly."""
+    if container.is_dir():
+        return sorted(_walk(container, inner))
+    compressed, prefix = is_gzip(container), f"{inner}/" if inner else ""
+    try:
+        with tarfile.open(container, "r:gz" if compressed else "r:") as tar:
+            found = [
+                Entry(m.name.removeprefix("./"), m.offset_data, m.size) for m in tar if m.isfile()
+            ]
+    except (tarfile.TarError, EOFError, OSError) as error:
+        raise InputError(
+            f"{container} is not a readable .tar or .tar.gz archive ({error})."
+        ) from error
+    found = [entry for entry in found if entry.name.startswith(prefix)]
+    return found if compressed else sorted(found)
+
+
+@functools.lru_cache(maxsize=4)
+def _opened(
+    archive: Path, version: tuple[int, int]
+) -> tuple[IO[bytes] | gzip.GzipFile, threading.Lock]:
+    """Kept open, so that each shard of a gzip archive goes on where the last one stopped."""
+    return gzip.open(archive) if is_gzip(archive) else archive.open("rb"), threading.Lock()
+
+
+def read_entries(container: Path, entries: Sequence[Entry]) -> list[bytes]:
+    try:
+        if container.is_dir():
+            return [(container / entry.name).read_bytes() for entry in entries]
+        status = container.stat()
+        file, lock = _opened(container, (status.st_mtime_ns, status.st_size))
+        contents = {}
+        with lock:
+            for entry in sorted(entries, key=lambda entry: entry.offset):
+                file.seek(entry.offset)
+                contents[entry] = file.read(entry.length)
+        return [contents[entry] for entry in entries]
+    except (OSError, EOFError) as error:
+        raise InputError(
+            f"Cannot read images from {container}: {error}. Restore the file."
+        ) from error

@@ -1,0 +1,102 @@
+"""Corrupted copies of the test images, made or streamed as they are needed."""
+
+import zlib
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from humanprior.core.types import Array
+from humanprior.errors import InputError
+from humanprior.io.store import Store
+from humanprior.vision.corruptions import blur, digital, noise, weather
+from humanprior.vision.corruptions.settings import FittedShift, ScoredShift
+from humanprior.vision.corruptions.strengths import FITTED, SCORED
+from humanprior.vision.images import Chosen, Decode, Images, locate, open_split
+
+# Larger images are shrunk first, or a network's own resizing would undo most corruptions.
+_MAX_SHORT_SIDE = 224
+_OPERATIONS = vars(noise) | vars(blur) | vars(weather) | vars(digital)
+
+
+def corrupt(image: Image.Image, name: str, severity: int, seed: int, index: int) -> Image.Image:
+    """The same arguments give the same pixels, whichever shard or process asks."""
+    if (scale := _MAX_SHORT_SIDE / min(image.size)) < 1:
+        image = image.resize((round(scale * image.width), round(scale * image.height)))
+    rng = np.random.default_rng([seed, zlib.crc32(name.encode()), severity, index])
+    values = (SCORED | FITTED)[name][severity - 1]
+    values = values if isinstance(values, tuple) else (values,)
+    return digital.to_image(_OPERATIONS[name](np.asarray(image) / 255, rng, *values))
+
+
+@dataclass(frozen=True)
+class Corrupted:
+    """Image i gets one of `choices`, each a type and a severity, drawn by its index."""
+
+    source: Images
+    choices: tuple[tuple[str, int], ...]
+    seed: int
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def _decode(self, clean: Decode, index: int) -> Image.Image:
+        choice = np.random.default_rng([self.seed, index]).integers(len(self.choices))
+        return corrupt(clean(), *self.choices[choice], self.seed, index)
+
+    def open(self, rows: slice) -> list[Decode]:
+        return [
+            partial(self._decode, d, i) for i, d in enumerate(self.source.open(rows), rows.start)
+        ]
+
+
+@dataclass(frozen=True)
+class ArchivedPixels:
+    """Raw 32×32×3 images that lie one after another in a file."""
+
+    path: Path
+    start: int
+    count: int
+
+    def __len__(self) -> int:
+        return self.count
+
+    def open(self, rows: slice) -> list[Decode]:
+        size = 32 * 32 * 3
+        raw = np.fromfile(
+            self.path,
+            np.uint8,
+            size * (rows.stop - rows.start),
+            offset=self.start + size * rows.start,
+        )
+        return [partial(Image.fromarray, image) for image in raw.reshape(-1, 32, 32, 3)]
+
+
+def shifted_sets(
+    store: Path, inputs: Path, scored: ScoredShift, settings: FittedShift, rows: Array
+) -> tuple[dict[str, Images], str]:
+    """The scored sets, of the test images at `rows`, and `fit0`... of all; and their origin."""
+    clean = open_split(store, "test", inputs)
+    official = Store(store, "images").attributes.get("official_corruptions")
+
+    def whole_set(name: str, severity: int) -> Images:
+        if official is None:
+            return Corrupted(clean, ((name, severity),), settings.seed)
+        if name not in official["starts"]:
+            raise InputError(f"{official['archive']} has no {name}.npy. Use the official archive.")
+        start = official["starts"][name] + (severity - 1) * official["images"] * 32 * 32 * 3
+        return ArchivedPixels(locate(official["archive"], store, inputs), start, len(clean))
+
+    sets: dict[str, Images] = {
+        f"{name}-{severity}": Chosen(whole_set(name, severity), rows)
+        for name in scored.corruptions
+        for severity in scored.severities
+    }
+    choices = tuple(
+        (name, severity) for name in settings.fit_corruptions for severity in range(1, 6)
+    )
+    for copy in range(settings.fit_copies):
+        sets[f"fit{copy}"] = Corrupted(clean, choices, settings.seed + 1 + copy)
+    return sets, "regenerated" if official is None else "CIFAR-10-C"

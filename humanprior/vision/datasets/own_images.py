@@ -1,0 +1,147 @@
+"""A user's own images: class folders, in an archive or not, or a table of paths."""
+
+import posixpath
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from humanprior.core.checks import check_classes
+from humanprior.core.names import class_indices
+from humanprior.core.types import Array
+from humanprior.errors import InputError, listing, warn
+from humanprior.io.download import Source, source_at
+from humanprior.io.image_tables import read_classes, read_image_table, read_image_votes
+from humanprior.io.settings import Sha256, local_path
+from humanprior.vision.containers import Entry, list_entries
+from humanprior.vision.datasets import cifar_n
+from humanprior.vision.datasets.base import Dataset, Folders, Prepared
+from humanprior.vision.datasets.file_index import index_arrays, verified_checksums
+from humanprior.vision.decoding import SUFFIXES
+
+
+@dataclass(frozen=True)
+class _Listed:
+    entries: list[Entry]
+    labels: Array
+
+
+def _from_class_folders(container: Path, folder: str) -> _Listed:
+    entries, labels, strays = [], [], Counter[str]()
+    for entry in list_entries(container, folder):
+        parts = PurePosixPath(entry.name).relative_to(folder).parts
+        if any(part.startswith(".") or part == "__MACOSX" for part in parts):
+            continue
+        suffix = PurePosixPath(entry.name).suffix.lower()
+        if suffix in SUFFIXES and len(parts) > 1:
+            entries.append(entry)
+            labels.append(parts[0])
+        else:
+            strays[
+                (suffix or "without an ending") if len(parts) > 1 else "outside any class folder"
+            ] += 1
+    if not entries:
+        raise InputError(
+            f"{container / folder} has no images in class folders. Lay them out as <class>/<image>."
+        )
+    if strays:
+        warn(
+            f"Files skipped in {container / folder}: {listing(f'{n} {what}' for what, n in strays.items())}."
+        )
+    return _Listed(entries, np.array(labels))
+
+
+def _from_table(container: Path, table: Path, base: str) -> _Listed:
+    paths, labels = read_image_table(table)
+    names = [posixpath.normpath(posixpath.join(base, path.replace("\\", "/"))) for path in paths]
+    present = {entry.name: entry for entry in list_entries(container)}
+    if missing := [name for name in names if name not in present]:
+        raise InputError(
+            f"{table} lists images that are not in {container}: {listing(missing)}. Paths are relative to the table."
+        )
+    return _Listed([present[name] for name in names], labels)
+
+
+def _sorted_classes(found: set[str]) -> list[str]:
+    names = sorted(found)
+    if all(name.isdecimal() for name in names) and names != sorted(names, key=int):
+        raise InputError(
+            f"The classes are numbers, which sort differently as text ({listing(names)}). "
+            "List them in the order of the model's outputs, in a file named by study.data.classes."
+        )
+    return names
+
+
+class OwnImages(Dataset):
+    kind: Literal["images"]
+    test: str
+    train: str | None = None
+    archive: str | None = None
+    sha256: Sha256 | None = None
+    classes: str | None = None
+    votes: str | None = None
+    train_votes: Literal["cifar10n", "cifar100n"] | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.train and posixpath.normpath(self.train) == posixpath.normpath(self.test):
+            raise ValueError("train and test are the same images. Scored images must be unseen.")
+        return self
+
+    def _remote(self) -> Source | None:
+        return source_at(self.archive, self.sha256) if self.archive else None
+
+    def sources(self) -> list[Source]:
+        return list(filter(None, [self._remote(), cifar_n.SOURCES.get(self.train_votes or "")]))
+
+    def _container(self, folders: Folders) -> tuple[Path, str]:
+        if remote := self._remote():
+            return folders.downloads / remote.name, f"downloads/{remote.name}"
+        return local_path(folders.inputs, self.archive or "."), f"inputs/{self.archive or '.'}"
+
+    def _list(self, name: str, container: Path, inputs: Path) -> _Listed:
+        name = posixpath.normpath(name)
+        if (inputs / name.partition("::")[0]).is_file():
+            return _from_table(
+                container, local_path(inputs, name), "" if self.archive else posixpath.dirname(name)
+            )
+        if not self.archive:
+            local_path(inputs, name)
+        return _from_class_folders(container, "" if name == "." else name)
+
+    def load(self, folders: Folders) -> Prepared:
+        container, place = self._container(folders)
+        named = {"test": self.test} | ({"train": self.train} if self.train else {})
+        splits = {
+            split: self._list(name, container, folders.inputs) for split, name in named.items()
+        }
+        if "train" in splits and (
+            both := set(splits["train"].entries) & set(splits["test"].entries)
+        ):
+            raise InputError(
+                f"These images are in both train and test: {listing(e.name for e in both)}."
+            )
+        if self.classes:
+            classes = read_classes(str(local_path(folders.inputs, self.classes)))
+        else:
+            classes = check_classes(
+                _sorted_classes({str(x) for s in splits.values() for x in s.labels})
+            )
+        images = {"classes": np.array(classes)}
+        labels = {
+            split: class_indices(splits[split].labels, classes, named[split]) for split in splits
+        }
+        for split, listed in splits.items():
+            images |= index_arrays(split, [listed.entries])
+            images[f"{split}_checksums"] = verified_checksums(container, listed.entries)
+        images |= {"train_labels": labels["train"]} if self.train else {}
+        targets = {"labels": labels["test"]}
+        if self.votes:
+            names = [entry.name for entry in splits["test"].entries]
+            targets |= read_image_votes(str(local_path(folders.inputs, self.votes)), names, classes)
+        if self.train_votes:
+            targets |= cifar_n.read_train_votes(folders.downloads, self.train_votes, len(classes))
+        return Prepared(images, targets, {"containers": [place], "as_stored": False})
