@@ -44,7 +44,7 @@ stages:
     cmd: python -m humanprior.stages.extract ${item.m}
     deps:
       - artifacts/.code/extract
-      - data/${item.s}/images.zarr
+      - &images data/${item.s}/images.zarr
       - data/${item.s}/weights/${item.m}
     params: [extract]
     outs: ["artifacts/${item.s}/outputs/${item.m}.zarr"]
@@ -88,7 +88,7 @@ stages:
       - artifacts/${item.s}/splits.zarr
       - artifacts/${item.s}/outputs
       - artifacts/${item.s}/priors
-    params: &tuning
+    params:
       - tune
       - study.models
       - study.ensemble
@@ -109,7 +109,7 @@ stages:
       - &outputs artifacts/${item.s}/outputs
       - &priors artifacts/${item.s}/priors
       - &calibrators artifacts/${item.s}/calibrators
-    params: *tuning
+    params: [tune, study.models, study.ensemble, study.main_prior, study.proxy_prior, study.skip, study.groups]
     outs: ["artifacts/${item.s}/tables/evaluate", "artifacts/${item.s}/reliability.csv"]
     metrics: ["artifacts/${item.s}/metrics.json"]
 
@@ -124,7 +124,7 @@ stages:
       - *outputs
       - *priors
       - *calibrators
-    params: [shift.clean_copies]
+    params: [shift.clean_copies, conformal]
     outs:
       - artifacts/${item.s}/tables/shift-${item.m}
       - artifacts/${item.s}/shift-calibrators/${item.m}
@@ -136,6 +136,27 @@ stages:
     params: [sweeps, study.models, study.priors, study.main_prior, study.proxy_prior]
     outs: ["artifacts/${item.s}/tables/sweeps", "artifacts/${item.s}/alpha.csv"]
 
+  conformal:
+    matrix: *study
+    cmd: python -m humanprior.stages.conformal
+    deps: [artifacts/.code/conformal, *targets, *splits, *outputs, *priors, *calibrators]
+    params: [conformal, study.models, study.main_prior]
+    outs: ["artifacts/${item.s}/tables/conformal"]
+
+  examples:
+    matrix: *study
+    cmd: python -m humanprior.stages.examples
+    deps: [artifacts/.code/examples, *targets, *splits, *outputs, *priors, *calibrators, *images]
+    params: [study.models]
+    outs: ["artifacts/${item.s}/tables/examples"]
+
+  theory:
+    matrix: *study
+    cmd: python -m humanprior.stages.theory
+    deps: [artifacts/.code/theory, *targets, *splits, *outputs, *priors, *calibrators]
+    params: [theory, study.models]
+    outs: ["artifacts/${item.s}/tables/theory"]
+
   timing:
     matrix: *study
     cmd: python -m humanprior.stages.timing
@@ -143,10 +164,17 @@ stages:
     params: [timing, extract, study.models]
     outs: ["artifacts/${item.s}/tables/timing"]
 
+  claims:
+    matrix: *study
+    cmd: python -m humanprior.stages.claims
+    deps: [artifacts/.code/claims, "artifacts/${item.s}/tables"]
+    params: [study.shift.models]
+    outs: ["artifacts/${item.s}/claims"]
+
   report:
     matrix: *study
     cmd: python -m humanprior.stages.report
-    deps: [artifacts/.code/report, "artifacts/${item.s}/tables"]
+    deps: [artifacts/.code/report, "artifacts/${item.s}/tables", "artifacts/${item.s}/claims"]
     params: [study, split, tune]
     outs: ["reports/${item.s}"]
 

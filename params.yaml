@@ -434,8 +434,9 @@ cluster:
   scheduler: null  # a Dask scheduler's address, to extract on its workers
 
 split:
-  seeds: [42, 123, 456, 789, 1011]  # each seed is one split of the same outputs
-  conformal_share: 0.3  # of the rows that do not calibrate, for conformal thresholds
+  # Each seed is one split of the same outputs. For ten, add 1213, 1415, 1617, 1819, 2021.
+  seeds: [42, 123, 456, 789, 1011]
+  conformal_share: 0.35  # of the rows that do not calibrate, for conformal thresholds
 
 tune:
   smoothing: 0.01  # ε in (1 - ε)·C + ε/K
@@ -453,6 +454,7 @@ tune:
     hpc-learned-alpha: {method: hpc-learned-alpha, settings: {rule: mixture}}
     hpc-no-votes: {method: hpc-no-votes, target: labels, prior: proxy, settings: {confusion_share: 0.025}}
     auto: {method: auto}
+    auto-other: {method: auto, target: other}
     auto-features: {method: auto, features: true}
     bcts: {method: bcts, target: both}
     vector: {method: vector, target: both}
@@ -470,6 +472,20 @@ shift:  # shift-aware HPC is fitted on clean calibration images and corrupted co
 
 sweeps:
   alpha: [0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1]
+  tau: [0.01, 0.05, 0.07, 0.1, 0.2]
+  smoothing: [0, 0.01, 0.05, 0.1]
+  gamma: [0, 0.1, 0.5, 1, 2, 5]
+  prior_temperature: [0.1, 0.2, 0.5, 0.8, 1, 1.2]
+  calibration_share: [0.01, 0.05, 0.1, 0.2, 0.3, 0.4]
+  few_shot: [1, 5, 20, 100, 1000]  # votes for each class, in all
+  top_k: [2, 3, 5, 15]
+
+conformal:
+  coverage: [0.9, 0.95]
+
+theory:
+  annotations: [1000, 8000, 64000, 608000]  # for Theorem 2
+  resamples: 1000
 
 timing:
   batches: [32, 128, 512]

@@ -59,7 +59,9 @@ class Project:
             k: params["tune"]["methods"][k] for k in ("temperature", "hpc")
         }
         params["timing"] = {"batches": [4], "classes": [10]}
-        params["sweeps"]["alpha"] = [0, 0.5]
+        params["sweeps"] = {key: values[1:3] for key, values in params["sweeps"].items()}
+        params["study"]["groups"] = params["study"]["groups"] if preset == "digits" else {}
+        params["theory"]["resamples"] = 20
         params["models"]["digits-cnn"] = TINY_MODEL
         if preset == "digits":
             params["study"]["models"] = ["digits-cnn"]

@@ -9,25 +9,43 @@ from humanprior.core.names import numbered
 from humanprior.core.numerics import centre, relative_logits
 from humanprior.core.sample import Sample
 from humanprior.core.types import Target
-from humanprior.experiments.details import details
+from humanprior.experiments.claims import claims
+from humanprior.experiments.conformal import conformal
+from humanprior.experiments.details import details, group_members
+from humanprior.experiments.examples import examples
 from humanprior.experiments.main_results import main_results
 from humanprior.experiments.prior_specs import AnyPrior, Evidence, PriorSpec, build_priors
-from humanprior.experiments.specs import Splitting, Sweeps, Timing, Tuning
+from humanprior.experiments.specs import Conformal, Splitting, Sweeps, Theory, Timing, Tuning
 from humanprior.experiments.splits import make_splits
 from humanprior.experiments.study import Study
 from humanprior.experiments.sweeps import sweeps
+from humanprior.experiments.theory import theory
 from humanprior.experiments.timing import timing
 from humanprior.experiments.tuning import Tuned, plan, tune
 from humanprior.io.settings import validate
 from humanprior.io.tables import Tables
-from humanprior.priors.prior import Prior
+from humanprior.priors.prior import Prior, check_dense_size
 
 BACKBONE = "model"
-SECTIONS = ("split", "tune", "sweeps", "timing")
-
-
-def _section(params: Mapping[str, Any], key: str, kind: Any) -> Any:
-    return validate(kind, params.get(key), "The params", key)
+SECTIONS = {
+    "split": Splitting,
+    "tune": Tuning,
+    "sweeps": Sweeps,
+    "conformal": Conformal,
+    "theory": Theory,
+    "timing": Timing,
+}
+# Above this many classes these methods take many minutes, as in the ImageNet presets.
+_MANY_CLASSES = 200
+_SLOW = (
+    "matrix",
+    "dirichlet",
+    "hpc-geometric",
+    "hpc-product",
+    "hpc-entropy-gate",
+    "hpc-disagreement-gate",
+    "hpc-learned-alpha",
+)
 
 
 def _prior_specs(sample: Sample) -> dict[str, PriorSpec]:
@@ -48,7 +66,11 @@ def compare(
     params: Mapping[str, Any],
 ) -> Tables:
     sample = sample.take(np.arange(len(sample)))
-    splitting: Splitting = _section(params, "split", Splitting)
+    check_dense_size(sample.n_classes)
+    settings = {
+        key: validate(kind, params.get(key), "The params", key) for key, kind in SECTIONS.items()
+    }
+    splitting, specs = settings["split"], _prior_specs(sample)
     splits = make_splits(sample.answers(), splitting.seeds, share, splitting.conformal_share)
     embeddings = {"features": sample.features, "logits": relative_logits(centre(sample.logits[:]))}
     evidence = Evidence(
@@ -58,14 +80,21 @@ def compare(
         lambda model, array: embeddings[model] if array == "test_features" else None,
     )
     priors = {} if prior is None else {"given": dict.fromkeys(splits, prior)}
-    priors |= build_priors(_prior_specs(sample), evidence, splits)
+    priors |= build_priors(specs, evidence, splits)
     proxy = next(key for key in priors if key not in ("given", "human"))
     study = Study(name, {BACKBONE: sample}, splits, target, priors, next(iter(priors)), proxy)
-    variants, left_out = plan(study, _section(params, "tune", Tuning))
+    variants, left_out = plan(
+        study, settings["tune"], _SLOW if sample.n_classes > _MANY_CLASSES else ()
+    )
     tuned = Tuned(study, {v.label: v for v in variants}, left_out, tune(study, variants))
-    return {
+    groups = validate(dict[str, list[str]], params.get("groups", {}), "The params", "groups")
+    tables = {
         **main_results(tuned),
-        **details(tuned),
-        **sweeps(tuned, _section(params, "sweeps", Sweeps)),
-        **timing(_section(params, "timing", Timing), sample.n_classes, {}),
+        **details(tuned, group_members(groups, study.classes)),
+        **sweeps(tuned, settings["sweeps"], specs, evidence),
+        **conformal(tuned, settings["conformal"]),
+        **examples(tuned),
+        **theory(tuned, settings["theory"]),
+        **timing(settings["timing"], sample.n_classes, {}),
     }
+    return tables | claims(tables)

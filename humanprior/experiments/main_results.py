@@ -105,6 +105,7 @@ def _about(tuned: Tuned) -> Tables:
         "featured": study.featured,
         "overall": MEAN if len(study.backbones) > 1 else study.featured,
         "main_prior": study.main_prior,
+        "main_prior_kind": study.priors[study.main_prior][study.first_seed].kind,
         "proxy_prior": study.proxy_prior or "",
     }
     methods: list[tuple[Any, ...]] = [

@@ -9,10 +9,12 @@ import pandas as pd
 
 from humanprior.calibrators.adaptive import AdaptiveHPC
 from humanprior.calibrators.base import Calibrator
+from humanprior.conformal.sets import ConformalSets
 from humanprior.core.sample import Sample
 from humanprior.core.types import Array
 from humanprior.errors import InputError
 from humanprior.evaluation import score_sample
+from humanprior.experiments.conformal import judge_of
 from humanprior.experiments.gains import Losses, gains
 from humanprior.experiments.parallel import run_all
 from humanprior.experiments.tuning import Tuned, given_prior
@@ -78,11 +80,28 @@ def _score(
     return figures, losses
 
 
+def _conformalize(
+    tuned: Tuned, clean: Sample, seed: int, methods: dict[str, Calibrator | None], coverage: float
+) -> list[tuple[str, ConformalSets]]:
+    rows = clean.take(tuned.study.splits[seed].conformal)
+    return [
+        (
+            label,
+            ConformalSets(methods[label], coverage=coverage, target=target, seed=seed)._fit_sample(
+                rows
+            ),
+        )
+        for label in (*tuned.headline(seed), SHIFT_AWARE)
+        for target in rows.targets
+        if label in methods
+    ]
+
+
 def shift_results(
-    tuned: Tuned, shifted: Shifted, clean_copies: int
+    tuned: Tuned, shifted: Shifted, clean_copies: int, coverage: float
 ) -> tuple[Tables, dict[int, Calibrator]]:
     study, aware = tuned.study, _fit_shift_aware(tuned, shifted, clean_copies)
-    clean = study.backbones[shifted.backbone]
+    clean = replace(study.backbones[shifted.backbone], features=shifted.read("test")[1])
     # A second model's features exist only for clean images, so the methods with them sit out.
     methods = {
         seed: {
@@ -93,7 +112,10 @@ def shift_results(
         | {SHIFT_AWARE: aware[seed]}
         for seed in study.splits
     }
+    sets = {seed: _conformalize(tuned, clean, seed, methods[seed], coverage) for seed in methods}
+    judges = {seed: judge_of(study, seed)[1] for seed in methods}
     rows: list[dict[str, Any]] = []
+    set_rows = []
     scorings: dict[tuple[bool, str], list[Losses]] = {}
     for key in ["test", *(key for key in shifted.sets if not key.startswith("fit"))]:
         corruption, severity = (CLEAN, "0") if key == "test" else key.rsplit("-", 1)
@@ -107,10 +129,12 @@ def shift_results(
                     "No corrupted image is among the scored rows. Raise study.shift.images."
                 )
             figures, losses = _score(whole.take(scored), methods[seed])
-            rows += [
-                {"seed": seed, "corruption": corruption, "severity": int(severity), **x}
-                for x in figures
-            ]
+            place = {"seed": seed, "corruption": corruption, "severity": int(severity)}
+            rows += [place | found for found in figures]
+            unseen = whole.take(scored[~np.isin(images[scored], split.conformal)])
+            for label, fitted in sets[seed] if len(unseen) else ():
+                kind = {"method": label, "target": fitted.target_, "request": coverage}
+                set_rows.append(place | kind | fitted._summary(unseen, judges[seed]))
             for target, by_method in losses.items():
                 scorings.setdefault((key == "test", target), []).append(
                     Losses(seed, images[scored], by_method.astype(np.float32))
@@ -120,6 +144,10 @@ def shift_results(
         for target in clean.targets
         for is_clean in (True, False)
     ]
-    tables = {"shift": pd.DataFrame(rows), "shift_gains": pd.concat(gain_tables)}
+    tables = {
+        "shift": pd.DataFrame(rows),
+        "shift_gains": pd.concat(gain_tables),
+        "shift_conformal": pd.DataFrame(set_rows),
+    }
     marks = {"backbone": shifted.backbone, "origin": shifted.origin}
     return {name: table.assign(**marks) for name, table in tables.items()}, aware

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from humanprior.calibrators.methods import make_calibrator
-from humanprior.io.settings import Count, Name, OpenShare, Settings, Share
+from humanprior.io.settings import Count, Name, OpenShare, Positive, Settings, Share
 
 PRIOR_CHOICES = ("main", "proxy", "all")
 
@@ -28,7 +28,7 @@ class Splitting(Settings):
 
 class Method(Settings):
     method: str
-    target: Literal["study", "both", "votes", "labels"] = "study"
+    target: Literal["study", "other", "both", "votes", "labels"] = "study"
     prior: Name = "main"
     features: bool = False
     settings: dict[str, Any] = Field(default_factory=dict)
@@ -57,6 +57,22 @@ class Tuning(Settings):
 
 class Sweeps(Settings):
     alpha: Annotated[list[Share], Field(min_length=1)]
+    tau: list[Positive]
+    smoothing: Annotated[list[Share], Field(min_length=1)]
+    gamma: list[Annotated[float, Field(ge=0)]]
+    prior_temperature: list[Positive]
+    calibration_share: list[OpenShare]
+    few_shot: list[Count]
+    top_k: list[Count]
+
+
+class Conformal(Settings):
+    coverage: Annotated[list[OpenShare], Field(min_length=1)]
+
+
+class Theory(Settings):
+    annotations: Annotated[list[Count], Field(min_length=1)]
+    resamples: Count
 
 
 class Timing(Settings):

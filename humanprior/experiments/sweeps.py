@@ -1,19 +1,239 @@
-"""Change one setting at a time, on the featured backbone."""
+"""Change one thing at a time, on the featured backbone: sweeps over a value, and ablations."""
 
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
 import pandas as pd
 
+from humanprior.calibrators.base import Calibrator
+from humanprior.calibrators.methods import make_calibrator
+from humanprior.calibrators.rules import RULES
+from humanprior.core import targets
+from humanprior.core.sample import Sample
+from humanprior.errors import InputError, quietly
 from humanprior.evaluation import score_sample
+from humanprior.experiments.parallel import run_all
+from humanprior.experiments.prior_specs import Evidence, PriorSpec, View
 from humanprior.experiments.specs import Sweeps
 from humanprior.experiments.tuning import Tuned
 from humanprior.io.tables import Tables
+from humanprior.priors.controls import control_prior
+from humanprior.priors.human import human_prior
+from humanprior.priors.hybrid import hybrid_prior
+from humanprior.priors.prior import Prior
+from humanprior.priors.weighted import weighted_prior
 
 
-def sweeps(tuned: Tuned, settings: Sweeps) -> Tables:
+@dataclass(frozen=True)
+class _Trial:
+    """An unfitted calibrator and its rows. An ablation has no `value`."""
+
+    series: str
+    value: float
+    calibrator: Calibrator
+    calibration: Sample
+    scored: Sample
+
+
+class _Seed:
+    """Builds the trials of one seed."""
+
+    def __init__(
+        self,
+        tuned: Tuned,
+        seed: int,
+        settings: Sweeps,
+        specs: Mapping[str, PriorSpec],
+        evidence: Evidence,
+    ) -> None:
+        self.tuned, self.seed, self.settings, self.specs, self.evidence = (
+            tuned,
+            seed,
+            settings,
+            specs,
+            evidence,
+        )
+        self.study, self.split = tuned.study, tuned.study.splits[seed]
+        self.prior = self.study.priors[self.study.main_prior][seed]
+        self.calibration, self.scored = (replace(x, features=None) for x in self.study.parts(seed))
+        self.temperature = f"temperature on {self.study.target}"
+
+    def trial(
+        self, series: str, value: float = np.nan, method: str = "hpc", **changes: Any
+    ) -> _Trial:
+        shared = (
+            {**self.tuned.variants["hpc"].settings, "prior": self.prior} if "hpc" in method else {}
+        )
+        calibrator = make_calibrator(method, **{**shared, "target": self.study.target, **changes})
+        return _Trial(series, value, calibrator, self.calibration, self.scored)
+
+    def view(self, rows: Any) -> View:
+        return View(self.evidence, self.seed, rows, self.specs)
+
+    def alpha(self) -> Iterator[_Trial]:
+        for rule in RULES if "hpc-geometric" in self.tuned.variants else ["mixture"]:
+            for alpha in self.settings.alpha:
+                yield self.trial(rule, alpha, rule=rule, alpha=alpha, max_accuracy_drop=1)
+
+    def tau(self) -> Iterator[_Trial]:
+        for name, spec in self.specs.items():
+            for tau in self.settings.tau if hasattr(spec, "tau") else ():
+                prior = spec.model_copy(update={"tau": tau}).build(
+                    self.view(self.split.calibration)
+                )
+                yield self.trial(name, tau, prior=prior)
+
+    def smoothing(self) -> Iterator[_Trial]:
+        for value in self.settings.smoothing:
+            yield self.trial("hpc", value, smoothing=value)
+
+    def gamma(self) -> Iterator[_Trial]:
+        for gate in ("entropy", "kl", "js") if "hpc-entropy-gate" in self.tuned.variants else ():
+            for gamma in self.settings.gamma:
+                yield self.trial(f"{gate} gate", gamma, "hpc-entropy-gate", gate=gate, gamma=gamma)
+
+    def prior_temperature(self) -> Iterator[_Trial]:
+        for value in self.settings.prior_temperature:
+            yield self.trial("hpc", value, prior=self.prior.temper(value))
+
+    def calibration_share(self) -> Iterator[_Trial]:
+        """Larger shares borrow the conformal rows, so those are not scored here."""
+        rng, split, whole = np.random.default_rng(self.seed), self.split, self.study.sample
+        pool = np.concatenate(
+            [rng.permutation(rows) for rows in (split.calibration, split.conformal)]
+        )
+        scored, main = (
+            whole.take(np.setdiff1d(split.scored, split.conformal)),
+            self.study.main_prior,
+        )
+        for share in self.settings.calibration_share:
+            if 10 <= (count := round(share * len(whole))) <= len(pool):
+                rows = {"calibration": whole.take(pool[:count]), "scored": scored}
+                prior = self.view(pool[:count]).prior(main) if main in self.specs else self.prior
+                yield replace(self.trial("hpc", share, prior=prior), **rows)  # type: ignore[arg-type]
+                yield replace(self.trial(self.temperature, share, "temperature"), **rows)  # type: ignore[arg-type]
+
+    def few_shot(self) -> Iterator[_Trial]:
+        """That many votes a class in all: the prior and the fit see no others."""
+        from scipy import sparse
+
+        if self.study.target != "votes":
+            return
+        rng, rows = np.random.default_rng(self.seed), self.calibration
+        answers, k = rows.answers(), rows.n_classes
+        by_class = [
+            rng.permutation(np.flatnonzero((answers == c) & targets.has_votes(rows.votes)))
+            for c in range(k)
+        ]
+        for count in self.settings.few_shot:
+            drawn = np.concatenate(
+                [np.resize(members, count) for members in by_class if members.size]
+            )
+            chosen = targets.draw_one(rows.distribution("votes")[drawn], rng)
+            votes = sparse.csr_array((np.ones(len(drawn)), (drawn, chosen)), (len(rows), k))
+            labels, trials = (
+                np.maximum(answers, 0),
+                [self.trial(self.temperature, count, "temperature")],
+            )
+            trials.append(self.trial("human", count, prior=human_prior(votes, labels)))
+            if self.study.proxy_prior:
+                proxy = self.study.priors[self.study.proxy_prior][self.seed]
+                trials.append(self.trial("proxy", count, prior=proxy))
+                trials.append(self.trial("hybrid", count, prior=hybrid_prior(votes, labels, proxy)))
+            yield from (replace(trial, calibration=replace(rows, votes=votes)) for trial in trials)
+
+    def structure(self) -> Iterator[_Trial]:
+        yield self.trial(self.temperature, method="temperature")
+        priors: dict[str, Prior] = {"the full prior": self.prior}
+        priors |= {
+            f"top {k}": self.prior.top_k(k) for k in self.settings.top_k if k < self.prior.n_classes
+        }
+        priors |= {
+            kind: control_prior(kind, self.prior, seed=self.seed)
+            for kind in ("diagonal", "uniform", "random")
+        }
+        if self.calibration.votes is not None:
+            answers, labels = self.evidence.answers, np.maximum(self.calibration.answers(), 0)
+            votes = (
+                self.calibration.votes if answers is None else answers.take(self.split.calibration)
+            )
+            known = {
+                "item": True,
+                "annotator": getattr(votes, "annotator", None) is not None,
+                "age": getattr(votes, "age_days", None) is not None,
+            }
+            for weighting in filter(known.get, known):
+                with contextlib.suppress(InputError):
+                    priors[f"human, weighted by {weighting}"] = weighted_prior(
+                        votes, labels, weighting=weighting
+                    )
+        yield from (self.trial(name, prior=prior) for name, prior in priors.items())
+
+    def mismatch(self) -> Iterator[_Trial]:
+        """A shuffled prior, with the α and β that suit the right one."""
+        right: Any = self.tuned.calibrators(self.seed)["hpc"]
+        wrong = control_prior("shuffled", self.prior, seed=self.seed)
+        stuck = {"prior": wrong, "alpha": right.alpha_, "beta": right.beta_, "max_accuracy_drop": 1}
+        yield self.trial(self.temperature, method="temperature")
+        yield self.trial("wrong prior, α kept", **stuck)
+        for gate in ("entropy", "kl", "js"):
+            yield self.trial(
+                f"wrong prior, α kept, {gate} gate", method="hpc-entropy-gate", gate=gate, **stuck
+            )
+        yield self.trial("wrong prior, α fitted", prior=wrong)
+
+
+_STUDIES: tuple[Callable[[_Seed], Iterator[_Trial]], ...] = (
+    _Seed.alpha,
+    _Seed.tau,
+    _Seed.smoothing,
+    _Seed.gamma,
+    _Seed.prior_temperature,
+    _Seed.calibration_share,
+    _Seed.few_shot,
+    _Seed.structure,
+    _Seed.mismatch,
+)
+
+
+def _run(name: str, seed: int, trials: list[_Trial]) -> list[dict[str, Any]]:
+    rows = []
+    for trial in trials:
+        # Sweeps visit bad settings on purpose, so their warnings say nothing.
+        with quietly():
+            fitted = trial.calibrator._fit_sample(trial.calibration)
+        key = {"sweep": name, "series": trial.series, "value": trial.value, "seed": seed}
+        rows.append(
+            key
+            | score_sample(trial.scored, fitted).summary()
+            | {"alpha": getattr(fitted, "alpha_", np.nan)}
+        )
+    return rows
+
+
+def _transfer(tuned: Tuned) -> pd.DataFrame:
     study, rows = tuned.study, []
     for seed in study.splits:
-        calibration, scored = study.parts(seed)
-        prior = study.priors[study.main_prior][seed]
-        for alpha in settings.alpha:
-            fitted = tuned.variants["hpc"].fit(calibration, prior, alpha=alpha, max_accuracy_drop=1)
-            rows.append({"seed": seed, "alpha": alpha, **score_sample(scored, fitted).summary()})
-    return {"alpha_sweep": pd.DataFrame(rows)}
+        for used_on in study.backbones:
+            scored = study.parts(seed, used_on)[1]
+            for fitted_on in study.backbones:
+                figures = score_sample(scored, tuned.calibrators(seed, fitted_on)["hpc"]).summary()
+                rows.append({"fitted_on": fitted_on, "used_on": used_on, "seed": seed, **figures})
+    return pd.DataFrame(rows)
+
+
+def sweeps(
+    tuned: Tuned, settings: Sweeps, specs: Mapping[str, PriorSpec], evidence: Evidence
+) -> Tables:
+    seeds = [_Seed(tuned, seed, settings, specs, evidence) for seed in tuned.study.splits]
+    with quietly():
+        tasks = [
+            (build.__name__, one.seed, list(build(one))) for build in _STUDIES for one in seeds
+        ]
+    table = pd.DataFrame(row for rows in run_all("Sweeps", _run, tasks) for row in rows)
+    return {"sweeps": table} | (
+        {"transfer": _transfer(tuned)} if len(tuned.study.backbones) > 1 else {}
+    )

@@ -9,6 +9,7 @@ from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.methods import make_calibrator
 from humanprior.core.sample import Sample
 from humanprior.core.types import Target
+from humanprior.errors import InputError
 from humanprior.experiments.parallel import run_all
 from humanprior.experiments.specs import Method, Tuning
 from humanprior.experiments.study import Study
@@ -72,12 +73,16 @@ def plan(
         known = make_calibrator(spec.method, **spec.settings).get_params()
         shared = {name: getattr(tuning, name) for name in ("smoothing", "max_accuracy_drop")}
         settings = {k: v for k, v in shared.items() if k in known} | spec.settings
-        wanted = {"study": (study.target,), "both": available}.get(spec.target, (spec.target,))
+        others = tuple(target for target in available if target != study.target)
+        wanted = {"study": (study.target,), "other": others, "both": available}.get(
+            spec.target, (spec.target,)
+        )
         targets = [target for target in available if target in wanted]
         priors: list[str | None] = [*_priors_of(spec, study)] if "prior" in known else [None]
         needs = {
-            "to be taken off study.skip": key in skip and key not in ("hpc", "temperature"),
-            f"{spec.target} to fit on": not targets,
+            "more time, so it is in the skip list": key in skip
+            and key not in ("hpc", "temperature"),
+            f"{'a second target' if spec.target == 'other' else spec.target} to fit on": not targets,
             "labels to fit β on": known.get("beta") == "labels" and "labels" not in available,
             f"a {spec.prior} prior": not priors,
             "a second model's features": spec.features and study.sample.features is None,
@@ -88,8 +93,11 @@ def plan(
         for target in targets:
             for prior in priors:
                 label = key + (f" on {target}" if spec.target == "both" else "")
+                label = f"{spec.method} on {target}" if spec.target == "other" else label
                 label += f", {prior} prior" if spec.prior == "all" and prior != priors[0] else ""
                 variants.append(Variant(label, spec.method, target, prior, spec.features, settings))
+    if len({slug(variant.label) for variant in variants}) < len(variants):
+        raise InputError("Two entries of tune.methods get the same label. Rename or remove one.")
     return variants, left_out
 
 

@@ -44,6 +44,12 @@ def look(method: str) -> dict[str, Any]:
     return {"color": colour, "marker": marker, "label": method}
 
 
+def series_look(name: str, index: int) -> dict[str, Any]:
+    """For lines that may or may not be methods."""
+    colour, marker = (BLUE, SKY, PURPLE, BLACK, GREEN, ORANGE)[index % 6], "oDsPX*"[index % 6]
+    return look(name) if name in _METHODS else {"color": colour, "marker": marker, "label": name}
+
+
 def is_featured(method: str) -> bool:
     return method in _METHODS
 

@@ -7,10 +7,11 @@ import pandas as pd
 
 from humanprior.io.settings import read_yaml
 from humanprior.io.store import Store
-from humanprior.io.tables import Tables, read_tables
+from humanprior.io.tables import read_tables
 from humanprior.report.provenance import provenance
 from humanprior.report.render import write_report
 from humanprior.stages.common import PARAMS, Paths, param, project_root, run
+from humanprior.stages.results import read_results
 
 
 def _files_and_devices(paths: Paths) -> tuple[pd.DataFrame, dict[str, str]]:
@@ -23,11 +24,9 @@ def _files_and_devices(paths: Paths) -> tuple[pd.DataFrame, dict[str, str]]:
 
 
 def main() -> None:
-    paths, tables = Paths.active(), Tables()
-    shifted = [f"shift-{model}" for model in param("study.shift.models", list[str])]
-    for folder in [*read_yaml(Path("dvc.yaml"))["stages"], *shifted]:
-        for name, table in read_tables(paths.artifacts("tables", folder)).items():
-            tables[name] = pd.concat([tables.get(name), table], ignore_index=True)
+    paths = Paths.active()
+    tables = read_results(paths, param("study.shift.models", list[str]))
+    tables |= read_tables(paths.artifacts("claims"))
     params = read_yaml(PARAMS)
     del params["studies"]
     params["models"] = {name: params["models"][name] for name in params["study"]["models"]}

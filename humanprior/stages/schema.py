@@ -7,7 +7,15 @@ from pydantic import Field, model_validator
 from humanprior.core.types import Target
 from humanprior.errors import unknown
 from humanprior.experiments.prior_specs import AnyPrior
-from humanprior.experiments.specs import PRIOR_CHOICES, Splitting, Sweeps, Timing, Tuning
+from humanprior.experiments.specs import (
+    PRIOR_CHOICES,
+    Conformal,
+    Splitting,
+    Sweeps,
+    Theory,
+    Timing,
+    Tuning,
+)
 from humanprior.io.settings import Count, Name, OpenShare, Positive, Settings, Sha256
 from humanprior.vision.corruptions.settings import FittedShift, ScoredShift
 from humanprior.vision.datasets.kinds import AnyDataset
@@ -52,6 +60,8 @@ class Params(Settings):
     tune: Tuning
     shift: FittedShift
     sweeps: Sweeps
+    conformal: Conformal
+    theory: Theory
     timing: Timing
 
     @model_validator(mode="after")

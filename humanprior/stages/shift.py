@@ -20,7 +20,12 @@ def main(name: str) -> None:
     shifted = Shifted(
         name, store.attributes["origin"], store.attributes["sets"], store["rows"][:], read
     )
-    tables, fitted = shift_results(read_tuned(paths), shifted, param("shift.clean_copies", int))
+    tables, fitted = shift_results(
+        read_tuned(paths),
+        shifted,
+        param("shift.clean_copies", int),
+        min(param("conformal.coverage", list[float])),
+    )
     write_tables(paths.artifacts("tables", f"shift-{name}"), tables)
     with replacing(paths.artifacts("shift-calibrators", name)) as draft:
         for seed, calibrator in fitted.items():

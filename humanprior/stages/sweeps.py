@@ -6,16 +6,24 @@ from humanprior.experiments.sweeps import sweeps
 from humanprior.io.tables import write_tables
 from humanprior.metrics.scores import SUFFIX
 from humanprior.stages.common import Paths, param, run
+from humanprior.stages.priors import read_evidence, read_specs
 from humanprior.stages.stored import read_tuned
 
 
 def main() -> None:
     paths = Paths.active()
     tuned = read_tuned(paths)
-    tables = sweeps(tuned, param("sweeps", Sweeps))
+    tables = sweeps(tuned, param("sweeps", Sweeps), read_specs(), read_evidence(paths))
     write_tables(paths.artifacts("tables", "sweeps"), tables)
-    loss = tables["alpha_sweep"].groupby("alpha")["nll" + SUFFIX[tuned.study.target]].mean()
-    write_text(paths.artifacts("alpha.csv"), loss.rename("target_nll").to_csv())
+    loss = (
+        tables["sweeps"]
+        .query("sweep == 'alpha' and series == 'mixture'")
+        .groupby("value")["nll" + SUFFIX[tuned.study.target]]
+        .mean()
+    )
+    write_text(
+        paths.artifacts("alpha.csv"), loss.rename("target_nll").rename_axis("alpha").to_csv()
+    )
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from humanprior.report.drawing import heat_map
 
 def picture(tables: Tables) -> Picture:
     about, entries = facts.about(tables), tables["prior"]
+    entries = entries[entries["seed"] == entries["seed"].iloc[0]]
     names = list(entries["true_class"].unique())
     shares = 100 * entries["share"].to_numpy().reshape(len(names), len(names))
     np.fill_diagonal(shares, np.nan)
@@ -35,7 +36,14 @@ def picture(tables: Tables) -> Picture:
 def section(tables: Tables) -> Section:
     about, methods = facts.about(tables), tables["methods"]
     plain = methods[methods["label"].str.fullmatch(r"hpc(, .*)?")].set_index("prior")["label"]
-    data = tables["prior_similarity"].assign(method=lambda rows: rows["prior"].map(plain))
+    data = (
+        tables["prior_similarity"]
+        .drop(columns="seed")
+        .groupby("prior", sort=False)
+        .mean()
+        .reset_index()
+    )
+    data = data.assign(method=lambda rows: rows["prior"].map(plain))
     data = data.join(facts.gains(tables, about.target)[["gain", "low", "high"]], on="method")
     columns = [
         Column("prior", "Prior"),

@@ -1,20 +1,76 @@
-"""What the study found, in a few computed sentences."""
+"""What the study found and what to ship, in a few computed sentences."""
+
+from collections.abc import Iterator
+from typing import Any
 
 from humanprior.io.tables import Tables
 from humanprior.report import facts
-from humanprior.report.document import Block, Section
+from humanprior.report.document import Section
 
 
-def section(tables: Tables) -> Section:
-    about = facts.about(tables)
-    gain = facts.gains(tables, about.target).loc["hpc"]
-    blocks: list[Block] = [
-        f"Against {about.target}, hpc lowers NLL by {gain['gain']:.1%} from temperature scaling "
-        f"(95% interval {gain['low']:.1%} to {gain['high']:.1%})."
-    ]
+def _change(gain: Any) -> str:
+    if gain["low"] <= 0 <= gain["high"]:
+        return f"no clear difference (gain {gain['gain']:+z.1%}, 95% interval {gain['low']:+z.1%} to {gain['high']:+z.1%})"
+    low, high = sorted(abs(gain[end]) for end in ("low", "high"))
+    return f"{abs(gain['gain']):.1%} {'lower' if gain['gain'] > 0 else 'higher'} (95% interval {low:.1%} to {high:.1%})"
+
+
+def _findings(tables: Tables) -> Iterator[str]:
+    about, means = facts.about(tables), facts.means(tables)
+    loss, temperature = means[facts.NLL[about.target]], f"temperature on {about.target}"
+    yield (
+        f"NLL against {about.target} is {loss['uncalibrated']:.3f} raw, {loss[temperature]:.3f} after "
+        f"{temperature} and {loss['hpc']:.3f} after hpc with the {about.main_prior} prior. Beside "
+        f"temperature, that is {_change(facts.gains(tables, about.target).loc['hpc'])}. "
+        f"Each of {about.seeds} seeds fits on {about.calibration_rows:,} rows and scores {about.scored_rows:,} others."
+    )
+    if about.has_labels and about.target == "votes":
+        error = means["ece"]
+        yield (
+            f"The two targets differ: ECE against labels is {error['uncalibrated']:.1%} raw, "
+            f"{error['temperature on labels']:.1%} after temperature on labels and {error['hpc']:.1%} after hpc on votes."
+        )
     if not about.has_votes:
-        blocks.append(
+        yield (
             "This study has no human votes, so it says nothing about agreement with people. "
             "For that, run the cifar10 study (make run STUDY=cifar10), or give your own votes."
         )
-    return Section("Summary", blocks)
+    if "shift" in tables:
+        last = tables["shift"].iloc[-1]
+        gains = facts.shift_gains(tables, last["backbone"], about.target)
+        yield (
+            f"Under {last['origin']} corruptions, NLL beside {temperature} is, for hpc, "
+            f"{_change(gains.loc['hpc'])}, and for hpc-shift-aware, {_change(gains.loc['hpc-shift-aware'])}."
+        )
+
+
+def _recommendation(tables: Tables, target: str) -> str:
+    """From auto's choices, which rest on calibration rows alone."""
+    if target not in facts.targets(tables):
+        return f"For {target}: no recommendation, since this study has none."
+    labels = tables["methods"].query("method == 'auto' and target == @target and not features")[
+        "label"
+    ]
+    if labels.empty:
+        return f"For {target}: a recommendation needs auto among the methods, with that target."
+    label = labels.iloc[0]
+    choices = tables["scores"].query("method == @label and choice != ''")["choice"].value_counts()
+    return (
+        f"For {target}: ship --method auto --target {target}. Cross-validation on the calibration "
+        f"rows chose {choices.index[0]} in {choices.iloc[0]} of {choices.sum()} fits. On the scored "
+        f"rows, its NLL beside temperature on {target} is {_change(facts.gains(tables, target).loc[label])}."
+    )
+
+
+def section(tables: Tables) -> Section:
+    timing = tables["timing"]
+    own = timing[timing["classes"] == facts.about(tables).classes].iloc[-1]
+    share = f", {own['overhead']:.3%} of the forward pass" if "backbone" in own else ""
+    verdicts = tables["claims"]["verdict"].value_counts()
+    closing = (
+        f"hpc takes {own['correction_ms']:.2g} ms for {own['batch']:.0f} rows{share}. The paper's "
+        f"{verdicts.sum()} claims, on this study: {'; '.join(f'{name}, {count}' for name, count in verdicts.items())}."
+    )
+    return Section(
+        "Summary", [*_findings(tables), *(_recommendation(tables, t) for t in facts.NLL), closing]
+    )

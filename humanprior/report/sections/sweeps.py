@@ -1,21 +1,150 @@
-"""Sweeps."""
+"""Sweeps and ablations."""
 
 from typing import Any
 
+import pandas as pd
+
 from humanprior.io.tables import Tables
 from humanprior.report import facts
-from humanprior.report.document import Picture, Section
-from humanprior.report.drawing import BLUE, panels
+from humanprior.report.document import Block, Column, Picture, Section, Table
+from humanprior.report.drawing import legend_below, panels, series_look, short
+
+_SWEEPS = {
+    "tau": "τ of a similarity prior",
+    "smoothing": "Smoothing ε",
+    "gamma": "γ of a gate",
+    "prior_temperature": "Prior temperature (Eq. 48)",
+    "calibration_share": "Calibration share",
+    "few_shot": "Votes for each class, in all",
+}
+_METRICS = ("nll_human", "nll", "ece", "accuracy")
 
 
-def section(tables: Tables) -> Section:
-    sweep = tables["alpha_sweep"].groupby("alpha").mean()
-    metrics = [name for name in ("nll_human", "nll", "ece", "accuracy") if name in sweep]
+def _means(rows: pd.DataFrame, *keys: str) -> pd.DataFrame:
+    grouped = rows.drop(columns="seed").groupby(list(keys), sort=False)
+    return (
+        grouped.mean(numeric_only=True)
+        .join(grouped.std(numeric_only=True).add_suffix("_sd"))
+        .reset_index()
+    )
+
+
+def alpha_picture(tables: Tables) -> Picture:
+    sweep = _means(tables["sweeps"].query("sweep == 'alpha'"), "series", "value")
+    metrics = [name for name in _METRICS if name in sweep]
 
     def draw(figure: Any) -> None:
         for axes, metric in zip(panels(figure, len(metrics)), metrics, strict=True):
-            axes.plot(sweep.index, sweep[metric], "o-", color=BLUE)
-            axes.set(xlabel="α", title=facts.title_of(metric))
+            for i, (rule, rows) in enumerate(sweep.groupby("series", sort=False)):
+                axes.plot(rows["value"], rows[metric], **series_look(str(rule), i))
+            own = sweep.query("series == 'mixture'")[metric]
+            reach = max(own.max() - own.min(), 0.02 * own.mean(), 1e-4)
+            axes.set(
+                xlabel="α",
+                title=facts.title_of(metric),
+                ylim=(max(0, own.min() - 0.6 * reach), own.max() + 0.6 * reach),
+            )
+        legend_below(figure)
 
-    reading = "hpc at each weight α, with β fitted again each time. α = 0 is temperature scaling."
-    return Section("Sweeps", [Picture("alpha-sweep", reading, draw, (9, 2.8))])
+    reading = (
+        "Each rule at each weight α, with β fitted again each time. For the mixture (hpc), α = 0 is "
+        "temperature scaling. The axes follow the mixture, so a rule that is far worse is off the chart."
+    )
+    return Picture("alpha-sweep", reading, draw, (9, 3))
+
+
+def _others(tables: Tables, loss: str) -> Picture:
+    found = {
+        k: _means(rows, "series", "value")
+        for k, rows in tables["sweeps"].groupby("sweep", sort=False)
+        if k in _SWEEPS
+    }
+    rows_of_panels = -(-len(found) // 3)
+
+    def draw(figure: Any) -> None:
+        every = panels(figure, 3, rows_of_panels)
+        for axes, (name, sweep) in zip(every, found.items(), strict=False):
+            values = sorted(sweep["value"].unique())
+            for i, (series, rows) in enumerate(sweep.groupby("series", sort=False)):
+                places = [values.index(value) for value in rows["value"]]
+                axes.plot(places, rows[loss], **series_look(short(str(series), 22), i))
+            axes.set_xticks(range(len(values)), [f"{value:g}" for value in values])
+            axes.set(xlabel=_SWEEPS[str(name)])
+            axes.ticklabel_format(axis="y", useOffset=False, style="plain")
+            axes.legend(
+                fontsize=7,
+                ncols=2,
+                loc="lower left",
+                bbox_to_anchor=(0, 1),
+                borderaxespad=0,
+                columnspacing=0.8,
+            )
+        for axes in every[len(found) :]:
+            axes.remove()
+        figure.supylabel(facts.title_of(loss), size=9.5)
+
+    reading = (
+        "The target's NLL as one setting changes, with α and β fitted again; lower is better. "
+        "Each panel has its own scale, and its values are evenly spaced."
+    )
+    return Picture("sweeps", reading, draw, (9, 2.8 * rows_of_panels))
+
+
+def ablation(tables: Tables, name: str) -> Table:
+    loss = facts.NLL[facts.about(tables).target]
+    data = _means(tables["sweeps"].query("sweep == @name"), "series")
+    data["gain"] = 1 - data[loss] / data[loss].iloc[0]
+    data = data[["series", "gain", *(c for c in data if c in (*_METRICS, "alpha", f"{loss}_sd"))]]
+    columns = [
+        Column("series", "Prior"),
+        *facts.metric_columns(data, *_METRICS, "alpha"),
+        Column("gain", "Gain", "+.1%"),
+    ]
+    caption = {
+        "structure": "Which parts of the prior matter. Gain is from temperature scaling, in the first row.",
+        "mismatch": "A prior with its classes shuffled: at the α that suits the right prior, behind each gate, and refitted.",
+    }[name]
+    return Table(name, caption, data, columns)
+
+
+def section(tables: Tables) -> Section:
+    about = facts.about(tables)
+    loss = facts.NLL[about.target]
+    data = _means(tables["sweeps"].dropna(subset="value"), "sweep", "series", "value")
+    columns = [Column("sweep", "Sweep"), Column("series", "Series"), Column("value", "Value", "g")]
+    blocks: list[Block] = [
+        f"All for {about.featured}, as means over seeds.",
+        alpha_picture(tables),
+        _others(tables, loss),
+        Table(
+            "sweep-values",
+            "The figures behind both pictures.",
+            data,
+            [*columns, *facts.metric_columns(data, *_METRICS, "alpha")],
+            True,
+        ),
+        ablation(tables, "structure"),
+        ablation(tables, "mismatch"),
+    ]
+    if "transfer" in tables:
+        data = _means(tables["transfer"], "fitted_on", "used_on")
+        columns = [
+            Column("fitted_on", "Fitted on"),
+            Column("used_on", "Used on"),
+            *facts.metric_columns(data, loss, "ece"),
+        ]
+        blocks.append(
+            Table("transfer", "hpc fitted for one backbone and used on another.", data, columns)
+        )
+    present = set(tables["sweeps"]["sweep"])
+    needs = {
+        "The τ sweep needs a centroid, text or zero-shot prior.": "tau" not in present,
+        "The few-shot sweep needs votes as the target.": "few_shot" not in present,
+        "Weighting by annotator or age needs a long table of votes.": not tables["sweeps"]["series"]
+        .str.endswith("annotator")
+        .any(),
+        "Transfer needs two backbones.": "transfer" not in tables,
+    }
+    return Section(
+        "Sweeps and ablations", blocks + [" ".join(filter(needs.get, needs))] * any(needs.values())
+    )

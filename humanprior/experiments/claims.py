@@ -1,0 +1,84 @@
+"""A verdict on each of the paper's claims, by a stated rule."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from humanprior.experiments import measures
+from humanprior.experiments.measures import Measured
+from humanprior.io.settings import read_yaml
+from humanprior.io.tables import Tables
+
+HOLDS, IN_PART, FAILS, NOT_RUN = "holds", "holds in part", "does not hold", "not run"
+
+# Whether a claim holds, and whether it holds at least in part.
+Test = Callable[[Measured, Any], tuple[bool, bool]]
+
+
+def _gain(ours: Measured, paper: float | None) -> tuple[bool, bool]:
+    real = (ours.value if np.isnan(ours.low) else ours.low) > 0
+    return real and (paper is None or ours.value >= 0.9 * paper), real
+
+
+RULES: dict[str, tuple[Test, str]] = {
+    "gain": (
+        _gain,
+        "A gain holds if our interval is above zero and our figure is at least 90% of the paper's, "
+        "and in part if only the interval is above zero.",
+    ),
+    "at_most": (
+        lambda ours, paper: (ours.value <= paper, ours.value <= 2 * paper),
+        "A limit holds if our figure is within it, and in part if it is within twice the limit.",
+    ),
+    "about": (
+        lambda ours, paper: (abs(ours.value / paper - 1) <= 0.25, 0.5 <= ours.value / paper <= 2),
+        "A value holds if ours is within 25% of it, and in part if within a factor of two.",
+    ),
+    "every_rule": (
+        lambda ours, _: (ours.value == 1, ours.value > 0),
+        "A statement holds if no rule has a counter-example, and in part if some rule has none.",
+    ),
+}
+
+
+def _measure(entry: dict[str, Any], tables: Tables) -> Measured | None:
+    [(name, arguments)] = entry["measure"].items()
+    study = tables["about"]["study"][0]
+    try:
+        return (
+            getattr(measures, name)(tables, **arguments)
+            if study in entry.get("only", [study])
+            else None
+        )
+    except LookupError:
+        return None
+
+
+def _row(entry: dict[str, Any], tables: Tables) -> dict[str, Any]:
+    rule, paper, ours = entry.get("rule", "gain"), entry.get("paper"), _measure(entry, tables)
+    preset = entry.get("study", "cifar10")
+    row = {key: entry.get(key, "") for key in ("claim", "source", "differs")}
+    row |= {
+        "paper": np.nan if paper is None else paper,
+        "format": entry.get("format", ".1%"),
+        "rule": RULES[rule][1],
+    }
+    row |= {"preset": preset or "", **(ours or Measured(np.nan))._asdict()}
+    if ours is None:
+        return row | {"study": "", "verdict": NOT_RUN}
+    fully, partly = RULES[rule][0](ours, paper)
+    return row | {
+        "study": tables["about"]["study"][0],
+        "verdict": HOLDS if fully else IN_PART if partly else FAILS,
+    }
+
+
+def claims(tables: Tables) -> Tables:
+    return {
+        "claims": pd.DataFrame(
+            _row(entry, tables) for entry in read_yaml(Path(__file__).with_suffix(".yaml"))
+        )
+    }

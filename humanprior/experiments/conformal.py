@@ -1,0 +1,89 @@
+"""Coverage, size and coherence of conformal sets."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from humanprior.calibrators.base import Calibrator
+from humanprior.conformal.sets import SCORES, ConformalSets
+from humanprior.core.sample import Sample
+from humanprior.core.types import Array
+from humanprior.errors import quietly
+from humanprior.evaluation import log_probs
+from humanprior.experiments.parallel import run_all
+from humanprior.experiments.specs import Conformal
+from humanprior.experiments.study import Study
+from humanprior.experiments.tuning import Tuned
+from humanprior.io.tables import Tables
+from humanprior.priors.controls import CONTROLS
+from humanprior.priors.human import human_prior
+from humanprior.priors.prior import Prior
+
+
+def judge_of(study: Study, seed: int) -> tuple[str, Array | None]:
+    """A similarity between classes that no calibrator here was given, scaled to a top of 1."""
+    # Priors of these kinds are made from the main prior, or from the votes that calibrators see.
+    related = (*CONTROLS, "hybrid", "human")
+    others = {
+        f"the {name} prior": priors[seed]
+        for name, priors in study.priors.items()
+        if name != study.main_prior
+        and (not priors[seed].kind.startswith(related) or "training" in priors[seed].kind)
+    }
+    if not others and study.sample.votes is not None:
+        rows = study.splits[seed].scored
+        with quietly():
+            others["the votes on the scored rows"] = human_prior(study.sample.votes[rows])
+    for name, prior in others.items():
+        both = prior.matrix + prior.matrix.T
+        np.fill_diagonal(both, 0)
+        return name, both / max(both.max(), 1e-12)
+    return "", None
+
+
+def _sets(
+    key: dict[str, Any],
+    calibrator: Calibrator | None,
+    parts: tuple[Sample, Sample],
+    prior: Prior,
+    judge: Array | None,
+    settings: Conformal,
+) -> list[dict[str, Any]]:
+    # Calibrated once here, and not again for each kind of set.
+    threshold_rows, scored = (replace(part, logits=log_probs(part, calibrator)) for part in parts)
+    rows = []
+    for score in SCORES if key["method"] == "hpc" else ("lac", "aps"):
+        for target in scored.targets:
+            for coverage in settings.coverage:
+                sets = ConformalSets(
+                    coverage=coverage, score=score, target=target, prior=prior, seed=key["seed"]
+                )
+                figures = sets._fit_sample(threshold_rows)._summary(scored, judge)
+                rows.append(key | {"score": score, "target": target, "request": coverage} | figures)
+    return rows
+
+
+def conformal(tuned: Tuned, settings: Conformal) -> Tables:
+    study, tasks = tuned.study, []
+    for seed, split in study.splits.items():
+        parts = (
+            study.sample.take(split.conformal),
+            study.sample.take(np.setdiff1d(split.scored, split.conformal)),
+        )
+        name, judge = judge_of(study, seed)
+        rivals = ("hpc+ts", f"bcts on {study.target}", f"dirichlet on {study.target}")
+        methods = tuned.headline(seed) | {
+            k: v for k, v in tuned.calibrators(seed).items() if k in rivals
+        }
+        for label, calibrator in methods.items():
+            key = {"method": label, "seed": seed, "judge": name}
+            tasks.append(
+                (key, calibrator, parts, study.priors[study.main_prior][seed], judge, settings)
+            )
+    return {
+        "conformal": pd.DataFrame(
+            row for rows in run_all("Conformal sets", _sets, tasks) for row in rows
+        )
+    }

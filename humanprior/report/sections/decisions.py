@@ -1,0 +1,124 @@
+"""Abstaining, and conformal sets."""
+
+from typing import Any
+
+import pandas as pd
+
+from humanprior.io.tables import Tables
+from humanprior.report import facts
+from humanprior.report.document import Block, Column, Picture, Section, Table
+from humanprior.report.drawing import legend_below, look, panels
+
+_SET_COLUMNS = [
+    Column("coverage", "Covers labels", ".1%"),
+    Column("coverage_human", "Covers votes", ".1%"),
+    Column("set_size", "Mean size", ".3f"),
+    Column("empty_sets", "Empty", ".1%"),
+    Column("coherence", "Coherence", ".2f"),
+]
+
+
+def _risk(tables: Tables) -> Picture:
+    targets, means = facts.targets(tables), facts.means(tables, facts.about(tables).featured)
+
+    def draw(figure: Any) -> None:
+        for axes, target in zip(panels(figure, len(targets)), targets, strict=True):
+            curves = tables["risk_coverage"][tables["risk_coverage"]["against"] == target]
+            for method, rows in curves.groupby("method", sort=False):
+                area = means.loc[method, "aurc_human" if target == "votes" else "aurc"]
+                style = look(str(method)) | {"label": f"{method}, AURC {area:.4f}", "markevery": 12}
+                axes.plot(100 * rows["coverage"], 100 * rows["risk"], **style)
+            axes.set(
+                title=f"Against {target}",
+                xlabel="Most confident images kept, per cent",
+                ylabel="Error among them, per cent",
+            )
+            axes.legend(fontsize=8)
+
+    reading = "The error rate when the least confident images are set aside; lower is better. AURC is the area under the curve."
+    return Picture("risk-coverage", reading, draw, (9 if len(targets) > 1 else 5.5, 3.6))
+
+
+def _sets(name: str, caption: str, rows: pd.DataFrame, keys: list[Column], folded: bool) -> Table:
+    data = (
+        rows.drop(columns="seed")
+        .groupby([key.key for key in keys], sort=False)
+        .mean(numeric_only=True)
+        .reset_index()
+    )
+    return Table(
+        name,
+        caption,
+        data,
+        keys + [column for column in _SET_COLUMNS if column.key in data],
+        folded,
+        100,
+    )
+
+
+def sets_table(tables: Tables) -> Table:
+    rows = tables["conformal"]
+    top = rows["request"].max()
+    shown = rows[(rows["request"] == top) & ((rows["score"] == "lac") | (rows["method"] == "hpc"))]
+    judge = rows["judge"].iloc[0]
+    coherence = (
+        f"Coherence is the mean similarity within sets of two or more, judged by {judge}."
+        if judge
+        else "Coherence needs a second prior to judge by."
+    )
+    keys = [Column("target", "Sets for"), Column("method", "Method"), Column("score", "Score")]
+    return _sets(
+        "conformal",
+        f"Conformal sets at {top:.0%}. {coherence}",
+        shown.sort_values("target", kind="stable"),
+        keys,
+        False,
+    )
+
+
+def _under_shift(tables: Tables) -> list[Block]:
+    target, every = facts.about(tables).target, tables["shift_conformal"]
+    rows = every[(every["backbone"] == every["backbone"].iloc[-1]) & (every["target"] == target)]
+    titles = {
+        "coverage_human" if target == "votes" else "coverage": f"Coverage of {target}",
+        "set_size": "Mean set size",
+    }
+
+    def draw(figure: Any) -> None:
+        both = panels(figure, 2)
+        both[0].axhline(rows["request"].iloc[0], color="black", linestyle=":", linewidth=1)
+        for axes, (figure_name, title) in zip(both, titles.items(), strict=True):
+            for method, found in rows.groupby("method", sort=False):
+                axes.plot(found.groupby("severity")[figure_name].mean(), **look(str(method)))
+            axes.set(title=title, xlabel="Severity", xticks=rows["severity"].unique())
+        legend_below(figure)
+
+    reading = (
+        f"LAC sets with thresholds from clean images, under {rows['origin'].iloc[0]} corruptions. "
+        "The dotted line is the request; the guarantee needs exchangeable rows, which shift breaks."
+    )
+    keys = [Column("severity", "Severity", "d"), Column("method", "Method")]
+    return [
+        Picture("conformal-shift", reading, draw),
+        _sets("conformal-shift", "The figures behind it.", rows, keys, True),
+    ]
+
+
+def section(tables: Tables) -> Section:
+    keys = [
+        Column("request", "Request", ".0%"),
+        Column("target", "Sets for"),
+        Column("method", "Method"),
+        Column("score", "Score"),
+    ]
+    blocks: list[Block] = [
+        _risk(tables),
+        sets_table(tables),
+        _sets("conformal-all", "Every coverage and score.", tables["conformal"], keys, True),
+    ]
+    blocks += (
+        _under_shift(tables)
+        if "shift" in tables
+        else ["Conformal sets under shift need the shifted evaluation."]
+    )
+    return Section("Abstaining and conformal sets", blocks)

@@ -1,0 +1,64 @@
+"""Single items, with the model's, hpc's and the target's bars."""
+
+import io
+from typing import Any
+
+import numpy as np
+from matplotlib.image import imread
+
+from humanprior.io.tables import Tables
+from humanprior.report import facts
+from humanprior.report.document import Block, Picture, Section
+from humanprior.report.drawing import BLACK, BLUE, GREY, legend_below, short
+
+_READINGS = {
+    "gains": "The items whose NLL hpc lowers most from the raw model's. These are mostly confident mistakes.",
+    "classes": "The item with the median gain in each class, for up to ten classes.",
+    "failures": "The items whose NLL hpc raises most.",
+}
+_ACROSS = 5
+
+
+def _picture(tables: Tables, kind: str) -> Picture:
+    items = list(tables["examples"].query("kind == @kind").groupby("row", sort=False))
+    thumbnails = (
+        dict(tables["thumbnails"].itertuples(index=False)) if "thumbnails" in tables else {}
+    )
+    target = "people" if facts.about(tables).target == "votes" else "label"
+    series = {"model": ("raw model", GREY), "hpc": ("hpc", BLUE), "target": (target, BLACK)}
+    lines, per_line = -(-len(items) // _ACROSS), 2 if thumbnails else 1
+
+    def draw(figure: Any) -> None:
+        grid = figure.add_gridspec(
+            lines * per_line, _ACROSS, height_ratios=[0.8, 1][-per_line:] * lines
+        )
+        for i, (row, bars) in enumerate(items):
+            line, column = divmod(i, _ACROSS)
+            axes = top = figure.add_subplot(grid[(line + 1) * per_line - 1, column])
+            for offset, (key, (label, colour)) in enumerate(series.items()):
+                axes.barh(
+                    np.arange(len(bars)) + 0.2 * offset, bars[key], 0.19, color=colour, label=label
+                )
+            for place, name in enumerate(bars["class"]):
+                axes.text(0.02, place - 0.12, short(name, 22), size=8, va="bottom")
+            axes.set(xlim=(0, 1), ylim=(len(bars) - 0.4, -0.55), xticks=[0, 0.5, 1], yticks=[])
+            axes.tick_params(labelsize=7)
+            if thumbnails:
+                top = figure.add_subplot(grid[line * per_line, column])
+                top.imshow(imread(io.BytesIO(thumbnails[row])), interpolation="nearest")
+                top.axis("off")
+            first = bars.iloc[0]
+            top.set_title(
+                f"{short(first['true_class'])}\nrow {row}, gain {first['gain']:+z.2f}", size=8.5
+            )
+        legend_below(figure)
+
+    height = 0.4 + lines * (2.8 if thumbnails else 1.9)
+    return Picture(f"examples-{kind}", _READINGS[kind], draw, (9, height))
+
+
+def section(tables: Tables) -> Section:
+    note = "" if "thumbnails" in tables else " The images themselves need the pipeline."
+    intro = f"{facts.about(tables).featured}, first seed. A title gives the true class, and the fall in the target's NLL.{note}"
+    blocks: list[Block] = [_picture(tables, kind) for kind in _READINGS]
+    return Section("Examples", [intro, *blocks])

@@ -1,0 +1,150 @@
+"""Who gains: each target, each class, each group. And how far the ranking moves."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from humanprior.io.tables import Tables
+from humanprior.report import facts
+from humanprior.report.document import Block, Column, Picture, Section, Table
+from humanprior.report.drawing import BLUE, RED, is_featured, legend_below, look, short
+
+_SHOWN_CLASSES = 20
+
+
+def targets_picture(tables: Tables) -> Picture:
+    means = facts.means(tables, facts.about(tables).featured)
+    path = (
+        tables["sweeps"]
+        .query("sweep == 'alpha' and series == 'mixture'")
+        .groupby("value")
+        .mean(numeric_only=True)
+    )
+
+    def draw(figure: Any) -> None:
+        axes = figure.subplots()
+        axes.plot(
+            path["nll_human"],
+            100 * path["ece"],
+            color=BLUE,
+            linewidth=1,
+            alpha=0.5,
+            label="hpc, α from 0 to 1",
+        )
+        for method, row in means.iterrows():
+            if is_featured(str(method)) and method != "uncalibrated":
+                axes.plot(
+                    row["nll_human"],
+                    100 * row["ece"],
+                    linestyle="",
+                    markersize=9,
+                    **look(str(method)),
+                )
+        axes.set(xlabel="NLL against votes", ylabel="ECE against labels, per cent", ylim=(0, None))
+        legend_below(figure, 3)
+
+    raw = means.loc["uncalibrated"]
+    reading = (
+        "Left is closer to people, and down is better calibrated for the true label. The raw model "
+        f"is at {raw['nll_human']:.3f} and {raw['ece']:.1%}, and is not drawn."
+    )
+    return Picture("trade-off", reading, draw, (6.5, 3.8))
+
+
+def _classes(tables: Tables) -> list[Block]:
+    temperature = f"temperature on {facts.about(tables).target}"
+    losses = tables["classes"].pivot(index="class", columns="method", values="nll")
+    data = losses[["uncalibrated", temperature, "hpc"]].assign(
+        fall=losses[temperature] - losses["hpc"]
+    )
+    data = data.dropna().sort_values("fall", ascending=False).reset_index()
+    half = _SHOWN_CLASSES // 2
+    shown = data if len(data) <= _SHOWN_CLASSES else pd.concat([data.head(half), data.tail(half)])
+
+    def draw(figure: Any) -> None:
+        axes = figure.subplots()
+        axes.barh(range(len(shown)), shown["fall"], color=np.where(shown["fall"] >= 0, BLUE, RED))
+        axes.set_yticks(range(len(shown)), [short(name, 24) for name in shown["class"]])
+        axes.axvline(0, color="black", linewidth=0.8)
+        axes.set(xlabel=f"Fall in NLL from {temperature} to hpc", ylim=(len(shown) - 0.4, -0.6))
+        axes.locator_params(axis="x", nbins=6)
+
+    some = f" These are the best and worst {half} of {len(data):,} classes." * (
+        len(shown) < len(data)
+    )
+    columns = [
+        Column("class", "Class"),
+        *(Column(m, m, ".4f") for m in data.columns[1:4]),
+        Column("fall", "Fall", "+.4f"),
+    ]
+    return [
+        Picture(
+            "class-gains",
+            f"By true class. Bars to the right are classes that hpc helps.{some}",
+            draw,
+            (6.5, 1 + 0.22 * len(shown)),
+        ),
+        Table("classes", "The target's NLL by class.", data, columns, True, 25),
+    ]
+
+
+def groups_table(tables: Tables) -> Table:
+    metric = "ece" if "ece" in tables["groups"] else "ece_human"
+    errors = tables["groups"].pivot_table(metric, "group", "method", sort=False)
+    data = pd.DataFrame(
+        {"worst_group": errors.idxmax(), "worst": errors.max(), "gap": errors.max() - errors.min()}
+    )
+    columns = [
+        Column("method", "Method"),
+        Column("worst_group", "Worst group"),
+        Column("worst", "Its ECE", ".2%"),
+        Column("gap", "Gap to the best group", ".2%"),
+    ]
+    return Table(
+        "group-gaps",
+        f"{facts.title_of(metric)}, in {len(errors)} groups of classes.",
+        data.reset_index(),
+        columns,
+    )
+
+
+def section(tables: Tables) -> Section:
+    both = len(facts.targets(tables)) == 2
+    blocks: list[Block] = [
+        targets_picture(tables)
+        if both
+        else "The trade-off between the targets needs both labels and votes."
+    ]
+    blocks += _classes(tables)
+    if "groups" in tables:
+        data = (
+            tables["groups"]
+            .drop(columns="seed")
+            .groupby(["group", "method"], sort=False)
+            .mean()
+            .reset_index()
+        )
+        columns = [
+            Column("group", "Group"),
+            Column("method", "Method"),
+            *facts.metric_columns(data, "accuracy", "nll_human", "nll", "ece"),
+        ]
+        blocks += [groups_table(tables), Table("groups", "Each group.", data, columns, True)]
+    else:
+        blocks.append(
+            "Calibration by group needs groups of classes, in study.groups of params.yaml."
+        )
+    columns = [
+        Column("method", "Method"),
+        Column("top1_flips", "Top-1 flips", ".2%"),
+        Column("top5_flips", "Top-5 flips", ".1%"),
+        Column("ranking_unchanged", "Ranking unchanged", ".1%"),
+        Column("kendall_tau", "Kendall's τ", ".3f"),
+        Column("rank_displacement", "Mean rank displacement", ".2f"),
+    ]
+    caption = "How far each method reorders the model's classes, for the first seed. A top-5 flip changes the set of the five best."
+    return Section(
+        "Targets, classes and groups",
+        [*blocks, Table("ranking", caption, tables["ranking"], columns)],
+    )
