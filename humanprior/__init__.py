@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from humanprior.calibrators.methods import make_calibrator as make_calibrator
     from humanprior.calibrators.temperature import Temperature as Temperature
     from humanprior.conformal.sets import ConformalSets as ConformalSets
+    from humanprior.deploy.onnx_graph import export_onnx as export_onnx
+    from humanprior.deploy.to_torch import to_torch as to_torch
     from humanprior.errors import CalibrationWarning as CalibrationWarning
     from humanprior.errors import InputError as InputError
     from humanprior.evaluation import evaluate as evaluate
@@ -37,6 +39,8 @@ _PUBLIC = {
     "calibrators.methods": ["make_calibrator"],
     "calibrators.temperature": ["Temperature"],
     "conformal.sets": ["ConformalSets"],
+    "deploy.onnx_graph": ["export_onnx"],
+    "deploy.to_torch": ["to_torch"],
     "errors": ["CalibrationWarning", "InputError"],
     "evaluation": ["evaluate"],
     "loading": ["load"],

@@ -55,10 +55,14 @@ def require(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise InputError(
-            f"This needs {module}, which is in the '{extra}' extra. From a clone of humanprior, "
-            f'run: pip install ".[{extra}]"'
-        ) from error
+        raise missing_extra(module, extra) from error
+
+
+def missing_extra(module: str, extra: str) -> InputError:
+    return InputError(
+        f"This needs {module}, which comes with humanprior[{extra}]. "
+        f'In a clone of humanprior, run: pip install ".[{extra}]"'
+    )
 
 
 @contextmanager
@@ -73,3 +77,5 @@ def reported() -> Iterator[None]:
         except InputError as error:
             print(f"Error: {error}", file=sys.stderr)
             raise SystemExit(2) from None
+        except KeyboardInterrupt:
+            raise SystemExit(130) from None

@@ -45,6 +45,12 @@ def evaluate(
         calibrator._check_fitted()
         classes = calibrator._class_names or classes
     sample = make_sample(
-        logits, labels, probs=probs, votes=votes, features=features, classes=classes
+        logits,
+        labels,
+        probs=probs,
+        votes=votes,
+        features=features,
+        classes=classes,
+        keep_zeros=calibrator is None,
     )
     return score_sample(sample, calibrator).summary()

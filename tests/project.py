@@ -10,11 +10,10 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from humanprior.io.settings import read_yaml, validate
+from humanprior.io.settings import read_yaml
 from humanprior.io.store import StoredArray
 from humanprior.io.tables import read_tables
 from humanprior.stages import common
-from humanprior.stages.schema import Params
 from tests.helpers import ROOT
 
 TINY_MODEL = {
@@ -61,6 +60,7 @@ class Project:
         params["timing"] = {"batches": [4], "classes": [10]}
         params["sweeps"] = {key: values[1:3] for key, values in params["sweeps"].items()}
         params["study"]["groups"] = params["study"]["groups"] if preset == "digits" else {}
+        params["study"]["skip"] = []
         params["theory"]["resamples"] = 20
         params["models"]["digits-cnn"] = TINY_MODEL
         if preset == "digits":
@@ -118,7 +118,7 @@ class Project:
             monkeypatch.setenv(name, self.environment.get(name, ""))
         common._params.cache_clear()
         study = read_yaml(self.root / "params.yaml")["study"]
-        validate(Params, read_yaml(self.root / "params.yaml"), "params.yaml")
+        self.run(sys.executable, "-m", "humanprior.stages.check")
         lists = {
             "${study.models}": study["models"],
             "${study.shift.models}": study["shift"]["models"],

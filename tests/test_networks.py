@@ -89,6 +89,8 @@ def test_cuda_agrees_with_the_cpu(network, precision, tolerance, small):
 def test_every_model_in_params_builds_and_takes_its_input(name):
     spec = Model(**MODELS[name])
     with torch.device("meta"):
+        if spec.library == "open_clip":
+            spec = spec.model_copy(update={"options": {"device": "meta"}})
         built = build(spec, Path())
         px = preprocessing_of(spec, built.input).px
         width = built.module.eval()(torch.empty(1, 3, px, px)).shape[1]

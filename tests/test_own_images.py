@@ -118,7 +118,8 @@ def test_the_probe_learns(classes):
     assert np.mean(logits.argmax(axis=1) == labels[200:]) > 0.97
 
 
-def test_only_params_change_for_own_images_votes_and_factory(tmp_path):
+@pytest.mark.filterwarnings("ignore::humanprior.errors.CalibrationWarning")
+def test_only_params_change_for_own_images_votes_and_factory(tmp_path, monkeypatch):
     project = Project.create(tmp_path, "own-images")
     inputs = tmp_path / "inputs"
     fill(inputs / "train", 15)
@@ -151,7 +152,8 @@ def test_only_params_change_for_own_images_votes_and_factory(tmp_path):
             "severities": [5],
         },
     )
-    project.dvc("repro")
+    project.run_here(monkeypatch)
+    project.run("dvc", "commit", "--force")
     assert project.tables("own-images")["scores"]["accuracy"].min() > 0.75
     np.testing.assert_allclose(project.tables("own-images")["prior"]["share"][:3], [0.8, 0.1, 0.1])
     assert "regenerated" in (tmp_path / "reports/own-images/report.md").read_text()

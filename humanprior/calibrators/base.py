@@ -92,12 +92,12 @@ class Calibrator(Estimator):
         output = self._forward(centre(logits), features)
         return softmax(output) if self._gives_logits else output
 
-    def _probability_blocks(self, sample: Sample) -> Iterator[Array]:
-        def work(logits: Array, rows: slice) -> Array:
-            probs = self._probabilities(logits, self._features_at(sample, rows))
-            return probs.astype(logits.dtype, copy=False)
+    def _block_of(self, logits: Array, sample: Sample, rows: slice) -> Array:
+        probs = self._probabilities(logits, self._features_at(sample, rows))
+        return probs.astype(logits.dtype, copy=False)
 
-        return map_blocks(work, sample.logits, scale=2)
+    def _probability_blocks(self, sample: Sample) -> Iterator[Array]:
+        return map_blocks(lambda z, rows: self._block_of(z, sample, rows), sample.logits, scale=2)
 
     def _log_probs(self, logits: Array, sample: Sample, rows: slice) -> Array:
         output = self._forward(centre(logits.astype(np.float64)), self._features_at(sample, rows))

@@ -9,7 +9,7 @@ from humanprior.calibrators.problem import Block, Problem
 from humanprior.calibrators.search import minimise
 from humanprior.calibrators.temperature import fit_beta
 from humanprior.calibrators.validation import make_folds, usable_rows
-from humanprior.core.numerics import row_sum, safe_log, softmax_centred
+from humanprior.core.numerics import look_up, row_sum, safe_log, softmax_centred
 from humanprior.core.sample import Sample
 from humanprior.core.types import Array
 from humanprior.errors import unknown
@@ -77,7 +77,7 @@ class Binning(Calibrator):
     def _ends(self, centred: Array, table: Array) -> tuple[Array, Array]:
         probs = softmax_centred(self.beta_ * centred)
         # A masked class stays at zero, and a row of empty tables falls back to the input.
-        rates = np.where(probs > 0, np.take(table.ravel(), self._cells(probs)), 0.0) + 1e-9 * probs
+        rates = np.where(probs > 0, look_up(table.ravel(), self._cells(probs)), 0.0) + 1e-9 * probs
         return probs, rates / row_sum(rates)
 
     def _fit(self, sample: Sample) -> None:

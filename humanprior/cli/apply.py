@@ -6,25 +6,43 @@ from pathlib import Path
 import numpy as np
 
 from humanprior.cli import options
-from humanprior.core.atomic import replacing
-from humanprior.core.blocks import join, map_blocks
-from humanprior.evaluation import log_probs
+from humanprior.core.blocks import map_blocks
+from humanprior.core.checks import check_number
+from humanprior.core.names import numbered
+from humanprior.core.numerics import softmax
+from humanprior.core.types import Array
+from humanprior.io.outputs import Block, Layout, writer_for
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("calibrator", type=Path, metavar="CALIBRATOR")
+    parser.add_argument(
+        "calibrator", type=Path, metavar="CALIBRATOR", help="from fit or conformalize"
+    )
     options.add_files(parser, "logits", "probs", "features")
-    options.add_out(parser, "FILE", ".npy")
+    parser.add_argument(
+        "--top-k", type=int, metavar="K", help="also write the K most probable classes"
+    )
+    options.add_out(parser, "FILE", ".npy, .zarr, .parquet, .csv or .tsv")
 
 
 def run(args: Namespace) -> None:
+    write = writer_for(args.out)
     calibrator, sets = options.read_calibrator(args.calibrator)
-    sample = options.files(args).sample(sets or calibrator)
-    arrays = {args.out: np.exp(log_probs(sample, calibrator))}
-    if sets:
-        arrays[args.out.with_suffix(".sets.npy")] = join(
-            map_blocks(sets._sets_of(sample), sample.logits)
+    sample, joined = options.read_sample(args, sets or calibrator)
+    if args.top_k is not None:
+        check_number("--top-k", args.top_k, 1, sample.n_classes)
+    sets_of = sets and sets._sets_of(sample)
+
+    def work(logits: Array, rows: slice) -> Block:
+        probs = (
+            softmax(logits) if calibrator is None else calibrator._block_of(logits, sample, rows)
         )
-    for path, array in arrays.items():
-        with replacing(path) as draft, draft.open("wb") as file:
-            np.save(file, array)
+        block = {"probs": probs}
+        if args.top_k:
+            block["top_k"] = np.argsort(-probs, axis=1, kind="stable")[:, : args.top_k].copy()
+        return block | ({"sets": sets_of(logits, rows)} if sets_of else {})
+
+    ids = None if joined.ids is None else joined.ids.values
+    layout = Layout(len(sample), sample.classes or numbered(sample.n_classes), ids)
+    write(args.out, layout, map_blocks(work, sample.logits, scale=2))
+    print(f"Wrote {len(sample):,} rows to {args.out}.")

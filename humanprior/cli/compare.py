@@ -30,15 +30,22 @@ def run(args: Namespace) -> None:
     from humanprior.report.sections.results import main_table_text
 
     check_destination(args.out)
-    files = options.files(args)
-    sample, prior = files.sample(), options.read_prior(args.prior)
+    (sample, joined), prior = options.read_sample(args), options.read_prior(args)
     share = args.calibration_share
     share = min(0.5, max(0.1, 500 / len(sample))) if share is None else share
     check_number("--calibration-share", share, 0, 1, open_low=True)
     params = read_yaml(template("params.yaml")) | ((args.params and read_yaml(args.params)) or {})
     given = prior and as_prior(prior, sample.n_classes, sample.classes)
-    paths = files.paths()
-    tables = compare(paths[0].name, sample, given, sample.choose_target(args.target), share, params)
+    paths = options.files(args).paths()
+    tables = compare(
+        paths[0].name,
+        sample,
+        given,
+        sample.choose_target(args.target),
+        share,
+        params,
+        joined.answers,
+    )
     hashes = pd.DataFrame(
         [(path.name, sha256_of(path), "local file") for path in paths if path.is_file()],
         columns=["file", "sha256", "hash"],

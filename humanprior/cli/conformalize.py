@@ -21,6 +21,6 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     calibrator, _ = options.read_calibrator(args.calibrator)
     sets = ConformalSets(calibrator, coverage=args.coverage, score=args.score, target=args.target)
-    sets.set_params(prior=options.read_prior(args.prior), **options.settings(args))
-    sets._fit_sample(options.files(args).sample(calibrator)).save(args.out)
+    sets.set_params(prior=options.read_prior(args), **options.settings(args))
+    sets._fit_sample(options.read_sample(args, calibrator)[0]).save(args.out)
     print(f"{describe(sets)}\nSaved {args.out}.")

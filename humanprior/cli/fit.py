@@ -21,8 +21,8 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     calibrator = make_calibrator(args.method, target=args.target, **options.settings(args))
     if args.prior is not None and "prior" in calibrator.get_params():
-        calibrator.set_params(prior=options.read_prior(args.prior))
+        calibrator.set_params(prior=options.read_prior(args))
     elif args.prior is not None:
         warn(f"{args.method} uses no prior, so {args.prior} is ignored.")
-    calibrator._fit_sample(options.files(args).sample()).save(args.out)
+    calibrator._fit_sample(options.read_sample(args)[0]).save(args.out)
     print(f"{describe(calibrator)}\nSaved {args.out}.")

@@ -3,11 +3,11 @@
 from argparse import ArgumentParser
 
 from humanprior import __version__
-from humanprior.cli import apply, compare, conformalize, evaluate, fit, prior, show
+from humanprior.cli import apply, compare, conformalize, evaluate, export, fit, init, prior, show
 from humanprior.core.blocks import showing_progress
 from humanprior.errors import reported
 
-_COMMANDS = (fit, apply, evaluate, compare, prior, conformalize, show)
+_COMMANDS = (fit, apply, evaluate, compare, prior, conformalize, show, export, init)
 
 
 def make_parser() -> ArgumentParser:

@@ -2,14 +2,19 @@
 
 import json
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from humanprior.calibrators.base import Calibrator
+from humanprior.calibrators.estimator import Estimator
 from humanprior.conformal.sets import ConformalSets
 from humanprior.core import container
+from humanprior.core.sample import Sample
 from humanprior.errors import InputError
-from humanprior.io.inputs import Files, read_prior_matrix
+from humanprior.io.inputs import Files, Joined, read_prior_matrix, sample_of
+from humanprior.io.reading.table import Options
+from humanprior.io.reading.votes import LAYOUTS
 from humanprior.loading import load
 from humanprior.priors.prior import Prior
 
@@ -24,10 +29,32 @@ _FILES = {
 }
 
 
+_FORMATS = (
+    ".npy, .npz, Zarr, safetensors, .pt, Parquet, CSV or TSV. Pick a key or columns with FILE::KEY, "
+    "FILE::cat,dog, FILE::prob_* or FILE::11:21."
+)
+_READING: dict[str, tuple[Sequence[Any] | None, str]] = {
+    "id_column": (None, "the column to join on, 'index', or 'none' to match rows by order"),
+    "header": (("yes", "no"), "whether text tables have one"),
+    "decimal": (("point", "comma"), "the decimal mark"),
+    "first_label": ((0, 1), "the number of the first class"),
+    "positive_class": (None, "the class that a single score column is for: 0, 1 or its name"),
+    "votes_layout": (
+        LAYOUTS,
+        "a column for each class, or for each annotator, or a row for each vote",
+    ),
+}
+
+
 def add_files(parser: ArgumentParser, *roles: str) -> None:
-    group = parser.add_argument_group("input files")
+    group = parser.add_argument_group("input files", _FORMATS)
     for role in (*roles, "classes"):
         group.add_argument(f"--{role}", metavar="FILE", help=_FILES[role])
+    group = parser.add_argument_group("for files that could be read in two ways")
+    for name, (choices, text) in _READING.items():
+        if name != "votes_layout" or "votes" in roles:
+            kind = int if name == "first_label" else str
+            group.add_argument(f"--{name.replace('_', '-')}", choices=choices, type=kind, help=text)
 
 
 def add_fitting(parser: ArgumentParser) -> None:
@@ -44,8 +71,35 @@ def add_out(parser: ArgumentParser, metavar: str, text: str) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar=metavar, help=text)
 
 
+def _reading(args: Namespace) -> Options:
+    return Options(**{name: getattr(args, name, None) for name in _READING})
+
+
 def files(args: Namespace) -> Files:
-    return Files(**{role: getattr(args, role, None) for role in _FILES})
+    found = Files(**{role: getattr(args, role, None) for role in _FILES}, options=_reading(args))
+    if hasattr(args, "out") and args.out.resolve() in [path.resolve() for path in found.paths()]:
+        raise InputError(
+            f"--out {args.out} is also an input, and would be overwritten. Name another."
+        )
+    return found
+
+
+def read_sample(
+    args: Namespace, fitted: Estimator | None = None, keep_zeros: bool = False
+) -> tuple[Sample, Joined]:
+    """With `fitted`, in its order of classes, and checked against it."""
+    if (args.logits is None) == (args.probs is None):
+        raise InputError("Give either --logits or --probs, and not both.")
+    joined = files(args).read(fitted._class_names if fitted else None)
+    sample = sample_of(joined, keep_zeros)
+    try:
+        if fitted:
+            fitted._check_fits(sample)
+    except InputError as error:
+        raise InputError(
+            f"{args.calibrator} does not fit {args.logits or args.probs}. {error}"
+        ) from None
+    return sample, joined
 
 
 def settings(args: Namespace) -> dict[str, Any]:
@@ -63,11 +117,11 @@ def settings(args: Namespace) -> dict[str, Any]:
     return found
 
 
-def read_prior(name: str | None) -> Prior | None:
-    if name is None:
+def read_prior(args: Namespace) -> Prior | None:
+    if (name := args.prior) is None:
         return None
     if not container.holds_ours(Path(name)):
-        return read_prior_matrix(name)
+        return read_prior_matrix(name, _reading(args))
     if not isinstance(prior := load(name), Prior):
         raise InputError(
             f"{name} holds a calibrator, not a prior. Make one with `humanprior prior`."

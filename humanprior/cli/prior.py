@@ -100,16 +100,15 @@ def run(args: Namespace) -> None:
     ]
     for name in set(settings) - set(tunable):
         raise unknown(f"setting of the {kind} prior:", name, tunable or ["none"])
-    given, values = (
-        options.read_prior(args.prior),
-        options.files(args).for_prior(long=kind == "weighted"),
-    )
-    classes = values["classes"]
+    given, joined = options.read_prior(args), options.files(args).read()
+    classes, values = joined.classes, {"labels": None, "classes": joined.classes, **joined.values}
+    if kind == "weighted" and joined.answers is not None:
+        values["votes"] = joined.answers
     values |= {"proxy": given, "like": given or len(classes or ()), "top_k": args.top_k}
     if args.temperature is not None:
         values["top_k"] = None
     if "class_embeddings" in parameters:
-        values["class_embeddings"] = _class_embeddings(args.clip, classes)
+        values["class_embeddings"] = _class_embeddings(args.clip, classes or ())
     prior = KINDS[kind](**{name: values[name] for name in parameters if name in values}, **settings)
     prior = prior if args.temperature is None else prior.temper(args.temperature)
     prior = prior if args.top_k is None else prior.top_k(args.top_k)

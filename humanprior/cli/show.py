@@ -14,7 +14,7 @@ from humanprior.errors import listing
 from humanprior.loading import load
 from humanprior.priors.prior import Prior
 
-_TITLES = {"n_embedding_": "feature columns needed"}
+_LEFT_OUT = ("classes_", "links_", "losses_", "moments_", "n_embedding_")
 
 
 def _describe_prior(prior: Prior) -> str:
@@ -45,21 +45,16 @@ def describe(saved: Prior | Estimator, nested: bool = False) -> str:
     if isinstance(saved, Prior):
         lines, classes = [_describe_prior(saved)], saved.classes or numbered(saved.n_classes)
     else:
-        shown = {
-            k: v for k, v in saved._fitted().items() if k not in ("classes_", "moments_", "losses_")
-        }
-        facts = [
-            f"{_TITLES.get(k, k[:-1])}: {_describe_value(v)}"
-            for k, v in shown.items()
-            if v is not None and (k not in _TITLES or v)
-        ]
-        lines, classes = (
-            [repr(saved), *(textwrap.indent(f, "  ") for f in facts)],
-            tuple(saved.classes_),
-        )
-    return "\n".join(
-        lines + [f"  classes ({len(classes):,}): {listing(classes, 20)}"] * (not nested)
-    )
+        lines, classes = [repr(saved)], tuple(saved.classes_)
+        values = {"calibrator_": getattr(saved, "calibrator", None)} | saved._fitted()
+        for key, value in values.items():
+            if value is not None and key not in _LEFT_OUT:
+                lines.append(textwrap.indent(f"{key[:-1]}: {_describe_value(value)}", "  "))
+        if saved.n_embedding_ and not nested:
+            lines.append(f"  needs features with {saved.n_embedding_} columns")
+    if not nested:
+        lines.append(f"  classes ({len(classes):,}): {listing(classes, 20)}")
+    return "\n".join(lines)
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -1,5 +1,6 @@
 """Write to a temporary name, then rename, so that a failed run loses nothing."""
 
+import itertools
 import os
 import shutil
 import uuid
@@ -53,3 +54,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8", newline="\n")
+
+
+def keep_backup(path: Path) -> Path:
+    """Copy a file to the first free name of `NAME.1.bak`, `NAME.2.bak`..."""
+    names = (path.with_name(f"{path.name}.{n}.bak") for n in itertools.count(1))
+    return Path(shutil.copyfile(path, next(name for name in names if not name.exists())))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -74,7 +75,7 @@ def _checked_logits(block: Array, start: int, name: str) -> Array:
     return block
 
 
-def _logits_from_probs(block: Array, start: int, name: str) -> Array:
+def _logits_from_probs(block: Array, start: int, name: str, keep_zeros: bool) -> Array:
     fix = "If these are logits, pass them as logits (--logits)."
     _refuse_first(np.isnan(block), block, start, name, "NaN is no probability; drop that row.")
     outside = (block < 0) | (block > 1 + SUM_TOLERANCE)
@@ -86,7 +87,10 @@ def _logits_from_probs(block: Array, start: int, name: str) -> Array:
             f"Row {start + off[0]} of {name} sums to {totals[off[0]]:.4g}, but probabilities sum "
             f"to 1. Give one column for every class. {fix}"
         )
-    # An exact zero is rounding, not a mask. It stays below the rest of its row.
+    if keep_zeros:
+        with np.errstate(divide="ignore"):
+            return np.log(block)
+    # To a fit, an exact zero is rounding, not a mask. It stays below the rest of its row.
     positive = block > 0
     smallest = np.where(positive, block, FLOOR).min(axis=1, keepdims=True)
     logits: Array = np.log(np.where(positive, block, np.minimum(smallest, FLOOR)))
@@ -134,7 +138,7 @@ def _looks_like_probabilities(matrix: Any) -> bool:
     return any(bool((np.abs(totals / whole - 1) <= SUM_TOLERANCE).all()) for whole in (1, 100))
 
 
-def check_scores(values: Any, *, are_probs: bool, name: str) -> Rows:
+def check_scores(values: Any, *, are_probs: bool, name: str, keep_zeros: bool = False) -> Rows:
     """N×K logits in float32 or float64, from logits or from probabilities."""
     matrix = as_array(values, name)
     if len(matrix.shape) == 1 or matrix.shape[1:] == (1,):
@@ -148,7 +152,11 @@ def check_scores(values: Any, *, are_probs: bool, name: str) -> Rows:
             f"{name} was given as logits, but its rows are non-negative and have the sum of "
             "probabilities. Pass them as probabilities (--probs, or probs= in Python)."
         )
-    return _checked(matrix, _logits_from_probs if are_probs else _checked_logits, name)
+    return _checked(
+        matrix,
+        partial(_logits_from_probs, keep_zeros=keep_zeros) if are_probs else _checked_logits,
+        name,
+    )
 
 
 def check_features(values: Any, name: str = "features") -> Rows:

@@ -62,5 +62,15 @@ def column_names(values: Any) -> tuple[str, ...] | None:
     return None if names == numbered(len(names)) else names
 
 
+def class_names(values: Any) -> tuple[str, ...] | None:
+    """Column names as class names. The numbers 0 to K - 1, in any order, are only positions."""
+    names = column_names(values)
+    return None if names is None or is_numbered(names) else names
+
+
+def is_numbered(names: Sequence[str]) -> bool:
+    return set(names) == set(numbered(len(names)))
+
+
 def numbered(n_classes: int) -> tuple[str, ...]:
     return tuple(map(str, range(n_classes)))

@@ -1,5 +1,7 @@
 """Row-wise formulas on N×K arrays."""
 
+from typing import Any
+
 import numpy as np
 
 from humanprior.core.types import Array
@@ -25,7 +27,7 @@ def row_sum(x: Array) -> Array:
 
 
 def row_max(x: Array) -> Array:
-    if x.shape[1] <= _SHORT:
+    if x.shape[1] <= _SHORT and isinstance(x, np.ndarray):
         return np.maximum.reduce(x.T.copy())[:, None]
     return x.max(axis=1, keepdims=True)
 
@@ -68,6 +70,11 @@ def one_hot(columns: Array, n_classes: int) -> Array:
     """N×1 class indices as an N×K boolean array."""
     result: Array = columns == np.arange(n_classes)
     return result
+
+
+def look_up(table: Array, indices: Any) -> Array:
+    """`table[indices]`. NumPy does not hand indexing over to a traced index, so this does."""
+    return table[indices] if isinstance(indices, np.ndarray) else indices.look_up(table)
 
 
 def unit_rows(x: Array) -> Array:

@@ -8,7 +8,14 @@ import numpy as np
 
 from humanprior.core import checks, targets
 from humanprior.core.blocks import take_rows
-from humanprior.core.names import class_indices, column_names, column_order
+from humanprior.core.names import (
+    class_indices,
+    class_names,
+    column_names,
+    column_order,
+    is_numbered,
+    numbered,
+)
 from humanprior.core.types import Array, Rows, Sparse, Target
 from humanprior.errors import InputError, unknown, warn
 
@@ -73,6 +80,8 @@ class Sample:
 def in_class_order(values: Any, classes: Sequence[str] | None, name: str) -> Any:
     """A data frame's columns in the order of `classes`. Other values pass through."""
     columns = column_names(values)
+    if columns and not classes and is_numbered(columns):
+        classes = numbered(len(columns))
     order = None if columns is None or classes is None else column_order(columns, classes, name)
     return values if order is None else values.iloc[:, order]
 
@@ -96,8 +105,12 @@ def make_sample(
     classes: Sequence[Any] | None = None,
     groups: Any = None,
     sources: Mapping[str, str] | None = None,
+    keep_zeros: bool = False,
 ) -> Sample:
-    """Check and align a user's values. `sources` gives the file behind each, for messages."""
+    """Check and align a user's values. `sources` gives the file behind each, for messages.
+
+    With `keep_zeros`, a probability of 0 becomes a logit of -inf, for scoring a model as it is.
+    """
     if (logits is None) == (probs is None):
         raise InputError("Give either logits (--logits) or probabilities (--probs), and not both.")
     kind, scores = ("logits", logits) if probs is None else ("probs", probs)
@@ -105,10 +118,13 @@ def make_sample(
         sources or {}
     )
     _check_same_index({name[kind]: scores, name["labels"]: labels, name["votes"]: votes})
-    given = column_names(scores) if classes is None else classes
+    given = class_names(scores) if classes is None else classes
     names = None if given is None else checks.check_classes(given)
     checked = checks.check_scores(
-        in_class_order(scores, names, name[kind]), are_probs=probs is not None, name=name[kind]
+        in_class_order(scores, names, name[kind]),
+        are_probs=probs is not None,
+        name=name[kind],
+        keep_zeros=keep_zeros,
     )
     n_classes = checked.shape[1]
     if names is not None and len(names) != n_classes:

@@ -24,7 +24,7 @@
   source: Section 5
   paper: 0.87
   measure: {proxy_recovery: {reference: uncalibrated}}
-  differs: The study's proxy prior. Most of this gain is the temperature's; the next row leaves that out.
+  differs: The study's proxy prior. This gain includes the temperature's; the next row leaves that out.
 - claim: Proxy priors recover most of the human prior's gain over temperature
   source: Section 5
   paper: 0.87

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from humanprior.core.answers import Answers
 from humanprior.core.names import numbered
 from humanprior.core.numerics import centre, relative_logits
 from humanprior.core.sample import Sample
@@ -64,6 +65,7 @@ def compare(
     target: Target,
     share: float,
     params: Mapping[str, Any],
+    answers: Answers | None = None,
 ) -> Tables:
     sample = sample.take(np.arange(len(sample)))
     check_dense_size(sample.n_classes)
@@ -78,6 +80,7 @@ def compare(
         sample.answers(),
         sample.votes,
         lambda model, array: embeddings[model] if array == "test_features" else None,
+        answers=answers,
     )
     priors = {} if prior is None else {"given": dict.fromkeys(splits, prior)}
     priors |= build_priors(specs, evidence, splits)

@@ -1,11 +1,12 @@
 """How much lower one method's loss is than another's, with its uncertainty."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from humanprior.core.numerics import FLOOR
 from humanprior.core.types import Array, Target
 from humanprior.experiments.tuning import UNCALIBRATED
 from humanprior.metrics import significance
@@ -17,6 +18,11 @@ class Losses(NamedTuple):
     seed: int
     rows: Array
     by_method: pd.DataFrame
+
+
+def _fall(before: Any, after: Any) -> Any:
+    """Relative, and finite even for a model that makes no error."""
+    return (before - after) / np.maximum(before, FLOOR)
 
 
 def gains(scorings: Iterable[Losses], n_rows: int, target: Target) -> pd.DataFrame:
@@ -39,12 +45,12 @@ def gains(scorings: Iterable[Losses], n_rows: int, target: Target) -> pd.DataFra
     ):
         for method in methods:
             low, high = significance.percentile_interval(
-                (1 - draws[method] / draws[reference]).to_numpy()
+                _fall(draws[reference].to_numpy(), draws[method].to_numpy())
             )
             p_value = significance.paired_t_test(
                 (means[method] - means[reference]).to_numpy(), len(methods) - 1
             )
-            gain = 1 - means[method].mean() / means[reference].mean()
+            gain = _fall(means[reference].mean(), means[method].mean())
             found.append((method, target, reference, gain, low, high, p_value))
     return pd.DataFrame(
         found, columns=["method", "against", "reference", "gain", "low", "high", "p_value"]

@@ -10,9 +10,6 @@ import numpy as np
 from humanprior.core.types import Array
 from humanprior.errors import InputError
 
-# Larger files stay on disk and are read by slabs.
-IN_MEMORY_BYTES = 2**28
-
 
 def read_header(file: IO[bytes], total_bytes: int, name: str) -> tuple[tuple[int, ...], Any]:
     try:
@@ -49,10 +46,3 @@ class NpyOnDisk:
 
     def __getitem__(self, rows: slice) -> Array:
         return np.array(np.load(self.path, mmap_mode="r")[rows])
-
-
-def read_npy(path: Path) -> Any:
-    size = path.stat().st_size
-    with path.open("rb") as file:
-        shape, dtype = read_header(file, size, str(path))
-    return NpyOnDisk(path, shape, dtype) if size > IN_MEMORY_BYTES else np.load(path)

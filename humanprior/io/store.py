@@ -20,8 +20,8 @@ from humanprior.core.types import Array, Rows
 from humanprior.errors import InputError
 
 VERSION = 1
-_SHARD_BYTES = 2**25
-_CHUNKS_PER_SHARD = 4
+_CHUNK_BYTES = 2**21
+_CHUNKS_PER_SHARD = 16
 _REMAKE = "Restore it (dvc checkout, dvc pull), or delete it and run what made it again."
 
 
@@ -39,13 +39,11 @@ def create_array(
 ) -> int:
     """Create an empty array, and return the rows in each of its shards."""
     is_text = np.dtype(dtype).kind in "UT"
-    if shard_rows is None:
-        row_bytes = math.prod(shape[1:]) * (64 if is_text else np.dtype(dtype).itemsize)
-        chunk_rows = max(
-            1, min(_SHARD_BYTES // max(1, row_bytes), shape[0] + 3) // _CHUNKS_PER_SHARD
-        )
-        shard_rows = chunk_rows * _CHUNKS_PER_SHARD
-    chunk_rows = shard_rows // math.gcd(shard_rows, _CHUNKS_PER_SHARD)
+    row_bytes = math.prod(shape[1:]) * (64 if is_text else np.dtype(dtype).itemsize)
+    chunk_rows = shard_rows or max(1, min(_CHUNK_BYTES // max(1, row_bytes), shape[0]))
+    shard_rows = shard_rows or chunk_rows * max(
+        1, min(_CHUNKS_PER_SHARD, -(-shape[0] // chunk_rows))
+    )
     zarr.create_array(
         path,
         shape=shape,
@@ -82,6 +80,33 @@ def check_rows(path: Path, rows: slice) -> None:
         array = zarr.open_array(path, mode="r")
         _check_present(_shard_file(path, array, rows.start))
         array[rows]
+
+
+class ShardWriter:
+    """Takes an array's rows in order, in blocks of any size, and writes each shard once."""
+
+    def __init__(self, path: Path, shape: tuple[int, ...], dtype: Any) -> None:
+        self.path, self.rows, self.written, self.held = path, shape[0], 0, 0
+        self.buffer = np.empty((create_array(path, shape, dtype), *shape[1:]), dtype)
+
+    def append(self, values: Array) -> None:
+        while len(values):
+            count = min(len(values), len(self.buffer) - self.held)
+            self.buffer[self.held : self.held + count], values = values[:count], values[count:]
+            self.held += count
+            if self.held == len(self.buffer) or self.written + self.held == self.rows:
+                write_shard(self.path, self.written, self.buffer[: self.held])
+                self.written, self.held = self.written + self.held, 0
+
+
+def array_names(path: Path) -> list[str]:
+    """The arrays of any Zarr store. One that is itself an array has the name ""."""
+    with _damage_reported(path):
+        node = zarr.open(path, mode="r")
+        _check_version(path, node.attrs)
+        if isinstance(node, zarr.Array):
+            return [""]
+        return sorted(name for name, member in node.members(None) if isinstance(member, zarr.Array))
 
 
 def add_array(path: Path, source: Rows) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from humanprior.core import checks, targets
-from humanprior.core.names import column_names
+from humanprior.core.names import class_names
 from humanprior.core.sample import in_class_order, read_labels
 from humanprior.core.types import Array, Sparse
 from humanprior.priors.prior import Prior
@@ -17,7 +17,7 @@ def voted_rows(
     votes: Any, labels: Any, classes: Sequence[Any] | None
 ) -> tuple[Sparse, Array, tuple[str, ...] | None]:
     """Checked votes, each row's class (0 for a row without votes), and the class names."""
-    given = column_names(votes) if classes is None else classes
+    given = class_names(votes) if classes is None else classes
     names = None if given is None else checks.check_classes(given)
     n_classes = None if names is None else len(names)
     counts = checks.check_votes(in_class_order(votes, names, "votes"), n_classes)

@@ -8,7 +8,7 @@ import numpy as np
 
 from humanprior.core import checks, container, targets
 from humanprior.core.names import column_names, column_order
-from humanprior.core.numerics import one_hot, row_sum, softmax
+from humanprior.core.numerics import look_up, one_hot, row_sum, softmax
 from humanprior.core.types import Array, Sparse
 from humanprior.errors import InputError
 
@@ -126,10 +126,7 @@ class Prior:
         """`C[classes]`, for N×1 class indices."""
         if self.is_sparse:
             return self._mix(one_hot(classes, self.n_classes).astype(dtype))
-        rows: Array = np.take(
-            self._float32 if dtype == np.float32 else self.matrix, classes[:, 0], 0
-        )
-        return rows
+        return look_up(self._float32 if dtype == np.float32 else self.matrix, classes[:, 0])
 
     def _diagonal(self) -> Array:
         return self._smoothed(self._entries.diagonal())

@@ -24,7 +24,7 @@ def main(name: str) -> None:
         read_tuned(paths),
         shifted,
         param("shift.clean_copies", int),
-        min(param("conformal.coverage", list[float])),
+        max(param("conformal.coverage", list[float])),
     )
     write_tables(paths.artifacts("tables", f"shift-{name}"), tables)
     with replacing(paths.artifacts("shift-calibrators", name)) as draft:

@@ -1,12 +1,11 @@
 """Copy a preset of params.yaml into its `study:` block, keeping the comments. Not a stage."""
 
 import io
-import itertools
 import re
 
 from ruamel.yaml import YAML
 
-from humanprior.core.atomic import write_text
+from humanprior.core.atomic import keep_backup, write_text
 from humanprior.errors import InputError, unknown
 from humanprior.io.settings import read_yaml
 from humanprior.stages.common import PARAMS, run
@@ -25,9 +24,7 @@ def main(name: str) -> None:
     if not _BLOCK.search(text):
         raise InputError(f"{PARAMS} has no `study:` line. Restore it from version control.")
     if params["study"] not in presets.values():
-        names = (PARAMS.with_name(f"{PARAMS.name}.{n}.bak") for n in itertools.count(1))
-        backup = next(path for path in names if not path.exists())
-        write_text(backup, text)
+        backup = keep_backup(PARAMS)
         print(f"The study block matched no preset, so the old file is kept as {backup}.")
     yaml, block = YAML(), io.StringIO()
     yaml.width = 1000

@@ -99,7 +99,7 @@ def _open_clip(name: str, options: dict[str, Any], inputs: Path) -> Built:
         module,
         weights,
         preprocessing | {"px": size if isinstance(size, int) else size[0]},
-        _under("clip"),
+        adapt=_under("clip"),
     )
 
 

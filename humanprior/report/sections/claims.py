@@ -24,7 +24,7 @@ def _shown(row: Any) -> dict[str, str]:
 def section(tables: Tables) -> Section:
     claims = tables["claims"].reset_index(drop=True)
     data = claims.join(pd.DataFrame(map(_shown, claims.to_dict("records"))))
-    data["stated"] = data["claim"] + " (" + data["source"] + ")"
+    data["stated"] = data["claim"] + ". " + data["source"] + "."
     columns = [
         Column("stated", "Claim"),
         Column("paper_text", "Paper"),

@@ -12,7 +12,7 @@ from humanprior.report.document import Block, Picture, Section
 from humanprior.report.drawing import BLACK, BLUE, GREY, legend_below, short
 
 _READINGS = {
-    "gains": "The items whose NLL hpc lowers most from the raw model's. These are mostly confident mistakes.",
+    "gains": "The items whose NLL hpc lowers most from the raw model's.",
     "classes": "The item with the median gain in each class, for up to ten classes.",
     "failures": "The items whose NLL hpc raises most.",
 }

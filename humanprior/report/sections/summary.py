@@ -9,10 +9,12 @@ from humanprior.report.document import Section
 
 
 def _change(gain: Any) -> str:
+    """For "NLL is ... temperature's"."""
     if gain["low"] <= 0 <= gain["high"]:
-        return f"no clear difference (gain {gain['gain']:+z.1%}, 95% interval {gain['low']:+z.1%} to {gain['high']:+z.1%})"
+        return "not clearly different from"
     low, high = sorted(abs(gain[end]) for end in ("low", "high"))
-    return f"{abs(gain['gain']):.1%} {'lower' if gain['gain'] > 0 else 'higher'} (95% interval {low:.1%} to {high:.1%})"
+    side = "below" if gain["gain"] > 0 else "above"
+    return f"{abs(gain['gain']):.1%} (95% interval {low:.1%} to {high:.1%}) {side}"
 
 
 def _findings(tables: Tables) -> Iterator[str]:
@@ -20,8 +22,8 @@ def _findings(tables: Tables) -> Iterator[str]:
     loss, temperature = means[facts.NLL[about.target]], f"temperature on {about.target}"
     yield (
         f"NLL against {about.target} is {loss['uncalibrated']:.3f} raw, {loss[temperature]:.3f} after "
-        f"{temperature} and {loss['hpc']:.3f} after hpc with the {about.main_prior} prior. Beside "
-        f"temperature, that is {_change(facts.gains(tables, about.target).loc['hpc'])}. "
+        f"{temperature} and {loss['hpc']:.3f} after hpc with the {about.main_prior} prior. That "
+        f"is {_change(facts.gains(tables, about.target).loc['hpc'])} temperature's. "
         f"Each of {about.seeds} seeds fits on {about.calibration_rows:,} rows and scores {about.scored_rows:,} others."
     )
     if about.has_labels and about.target == "votes":
@@ -39,8 +41,8 @@ def _findings(tables: Tables) -> Iterator[str]:
         last = tables["shift"].iloc[-1]
         gains = facts.shift_gains(tables, last["backbone"], about.target)
         yield (
-            f"Under {last['origin']} corruptions, NLL beside {temperature} is, for hpc, "
-            f"{_change(gains.loc['hpc'])}, and for hpc-shift-aware, {_change(gains.loc['hpc-shift-aware'])}."
+            f"Under {last['origin']} corruptions, the NLL of hpc is {_change(gains.loc['hpc'])} "
+            f"temperature's, and that of hpc-shift-aware is {_change(gains.loc['hpc-shift-aware'])} it."
         )
 
 
@@ -56,9 +58,10 @@ def _recommendation(tables: Tables, target: str) -> str:
     label = labels.iloc[0]
     choices = tables["scores"].query("method == @label and choice != ''")["choice"].value_counts()
     return (
-        f"For {target}: ship --method auto --target {target}. Cross-validation on the calibration "
-        f"rows chose {choices.index[0]} in {choices.iloc[0]} of {choices.sum()} fits. On the scored "
-        f"rows, its NLL beside temperature on {target} is {_change(facts.gains(tables, target).loc[label])}."
+        f"For {target}: ship --method auto --target {target}, with the {facts.about(tables).main_prior} prior. "
+        f"Cross-validation on the calibration rows chose {choices.index[0]} in {choices.iloc[0]} of {choices.sum()} fits. On the scored "
+        f"rows, its NLL is {_change(facts.gains(tables, target).loc[label])} that of "
+        f"temperature on {target}."
     )
 
 
@@ -69,7 +72,7 @@ def section(tables: Tables) -> Section:
     verdicts = tables["claims"]["verdict"].value_counts()
     closing = (
         f"hpc takes {own['correction_ms']:.2g} ms for {own['batch']:.0f} rows{share}. The paper's "
-        f"{verdicts.sum()} claims, on this study: {'; '.join(f'{name}, {count}' for name, count in verdicts.items())}."
+        f"{verdicts.sum()} claims fare as follows on this study: {', '.join(f'{name} ({count})' for name, count in verdicts.items())}."
     )
     return Section(
         "Summary", [*_findings(tables), *(_recommendation(tables, t) for t in facts.NLL), closing]

@@ -70,6 +70,10 @@ def _others(tables: Tables, loss: str) -> Picture:
                 axes.plot(places, rows[loss], **series_look(short(str(series), 22), i))
             axes.set_xticks(range(len(values)), [f"{value:g}" for value in values])
             axes.set(xlabel=_SWEEPS[str(name)])
+            # A range of at least 2%, so that noise does not look like an effect.
+            low, high = axes.get_ylim()
+            middle = (low + high) / 2
+            axes.set_ylim(min(low, 0.99 * middle), max(high, 1.01 * middle))
             axes.ticklabel_format(axis="y", useOffset=False, style="plain")
             axes.legend(
                 fontsize=7,

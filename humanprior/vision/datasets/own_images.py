@@ -10,11 +10,12 @@ import numpy as np
 from pydantic import model_validator
 
 from humanprior.core.checks import check_classes
-from humanprior.core.names import class_indices
 from humanprior.core.types import Array
 from humanprior.errors import InputError, listing, warn
 from humanprior.io.download import Source, source_at
-from humanprior.io.image_tables import read_classes, read_image_table, read_image_votes
+from humanprior.io.image_tables import read_image_table, read_image_votes
+from humanprior.io.reading.labels import as_indices, read_classes
+from humanprior.io.reading.table import Options
 from humanprior.io.settings import Sha256, local_path
 from humanprior.vision.containers import Entry, list_entries
 from humanprior.vision.datasets import cifar_n
@@ -54,15 +55,20 @@ def _from_class_folders(container: Path, folder: str) -> _Listed:
     return _Listed(entries, np.array(labels))
 
 
-def _from_table(container: Path, table: Path, base: str) -> _Listed:
-    paths, labels = read_image_table(table)
+def _from_table(container: Path, table: str, base: str, options: Options) -> _Listed:
+    paths, labels = read_image_table(table, options)
     names = [posixpath.normpath(posixpath.join(base, path.replace("\\", "/"))) for path in paths]
     present = {entry.name: entry for entry in list_entries(container)}
     if missing := [name for name in names if name not in present]:
         raise InputError(
             f"{table} lists images that are not in {container}: {listing(missing)}. Paths are relative to the table."
         )
-    return _Listed([present[name] for name in names], labels)
+    return _Listed([present[name] for name in names], labels.values)
+
+
+def _local(inputs: Path, name: str) -> str:
+    file, *selector = name.partition("::")
+    return "".join([str(local_path(inputs, file)), *selector])
 
 
 def _sorted_classes(found: set[str]) -> list[str]:
@@ -83,6 +89,7 @@ class OwnImages(Dataset):
     sha256: Sha256 | None = None
     classes: str | None = None
     votes: str | None = None
+    reading: Options = Options()
     train_votes: Literal["cifar10n", "cifar100n"] | None = None
 
     @model_validator(mode="after")
@@ -106,7 +113,10 @@ class OwnImages(Dataset):
         name = posixpath.normpath(name)
         if (inputs / name.partition("::")[0]).is_file():
             return _from_table(
-                container, local_path(inputs, name), "" if self.archive else posixpath.dirname(name)
+                container,
+                _local(inputs, name),
+                "" if self.archive else posixpath.dirname(name),
+                self.reading,
             )
         if not self.archive:
             local_path(inputs, name)
@@ -125,14 +135,17 @@ class OwnImages(Dataset):
                 f"These images are in both train and test: {listing(e.name for e in both)}."
             )
         if self.classes:
-            classes = read_classes(str(local_path(folders.inputs, self.classes)))
+            classes = read_classes(_local(folders.inputs, self.classes))
         else:
             classes = check_classes(
                 _sorted_classes({str(x) for s in splits.values() for x in s.labels})
             )
         images = {"classes": np.array(classes)}
         labels = {
-            split: class_indices(splits[split].labels, classes, named[split]) for split in splits
+            split: as_indices(
+                splits[split].labels, named[split], classes, len(classes), self.reading
+            )
+            for split in splits
         }
         for split, listed in splits.items():
             images |= index_arrays(split, [listed.entries])
@@ -141,7 +154,9 @@ class OwnImages(Dataset):
         targets = {"labels": labels["test"]}
         if self.votes:
             names = [entry.name for entry in splits["test"].entries]
-            targets |= read_image_votes(str(local_path(folders.inputs, self.votes)), names, classes)
+            targets |= read_image_votes(
+                _local(folders.inputs, self.votes), names, labels["test"], classes, self.reading
+            )
         if self.train_votes:
             targets |= cifar_n.read_train_votes(folders.downloads, self.train_votes, len(classes))
         return Prepared(images, targets, {"containers": [place], "as_stored": False})

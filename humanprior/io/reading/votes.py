@@ -1,0 +1,206 @@
+"""Votes as counts, as one column for each annotator, or as a long table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from humanprior.core.names import find_classes, fold
+from humanprior.core.types import Array
+from humanprior.errors import InputError, warn
+from humanprior.io.reading import vocabulary
+from humanprior.io.reading.files import ArrayFile
+from humanprior.io.reading.ids import Ids, find_ids
+from humanprior.io.reading.matrices import Matrix, read_matrix, value_columns, without_prefix
+from humanprior.io.reading.table import Column, Options, Table, word
+
+LAYOUTS = ("counts", "annotators", "long")
+
+
+@dataclass(frozen=True)
+class Ballots:
+    """Single answers, still as text. `item` is a row of the file, or of `ids` where there are any."""
+
+    source: str
+    n_items: int
+    ids: Ids | None
+    item: Array
+    answer: Array
+    annotator: Array | None
+    count: Array
+    age_days: Array | None = None
+    is_long: bool = False
+
+    def without_gaps(self, classes: Sequence[str] | None) -> "Ballots":
+        distinct, inverse = np.unique(self.answer, return_inverse=True)
+        named = find_classes(distinct.tolist(), classes or ()) >= 0
+        gap = np.array([fold(text) in vocabulary.GAPS for text in distinct.tolist()]) & ~named
+        keep = ~gap[inverse]
+        if not keep.any():
+            raise InputError(f"{self.source} holds no vote at all. Check the file.")
+        kept = {
+            key: value[keep] for key, value in vars(self).items() if isinstance(value, np.ndarray)
+        }
+        return replace(self, **kept)  # type: ignore[arg-type]
+
+
+def _ages(column: Column | None) -> Array | None:
+    """Days before the latest answer, from ISO dates or Unix seconds. None for other forms."""
+    if column is None:
+        return None
+    import pandas as pd
+
+    if column.is_text:
+        times = pd.to_datetime(column.texts(), format="ISO8601", utc=True, errors="coerce")
+    else:
+        times = pd.to_datetime(
+            pd.to_numeric(column.texts(), errors="coerce"), unit="s", errors="coerce"
+        )
+    return None if times.isna().all() else np.asarray((times.max() - times) / pd.Timedelta(days=1))
+
+
+def _long(table: Table, selector: str | None, options: Options) -> Ballots:
+    ids, rest = find_ids(
+        table,
+        replace(options, id_column=None) if options.id_column == "none" else options,
+        repeats=True,
+    )
+    who, answer = table.find(vocabulary.ANNOTATORS), table.find(vocabulary.ANSWERS)
+    if selector is not None or (ids is None and table.columns[0].name is None):
+        item, *rest = table.columns if selector is None else table.select(selector)
+        ids = Ids(table.source, item.name or "id", item.texts())
+        who, answer = (
+            (rest[0] if len(rest) == 2 else None),
+            (rest[-1] if len(rest) in (1, 2) else None),
+        )
+    if ids is None or ids.weak or answer is None:
+        raise InputError(
+            f"{table.source} needs columns for the item and the label. Pick them in this order: {table.source}::ITEM,ANNOTATOR,LABEL."
+        )
+    if (ids.values == "").any():
+        raise InputError(
+            f"{table.source}, {table.place(int((ids.values == '').argmax()))}: the item is empty. Fill it in on every row."
+        )
+    distinct, item_of = np.unique(ids.values, return_inverse=True)
+    annotators, counted = None if who is None else who.texts(), table.find(vocabulary.COUNTS)
+    if annotators is not None and (
+        again := len(item_of) - len(set(zip(item_of, annotators, strict=True)))
+    ):
+        warn(
+            f"In {table.source}, {again} answers repeat an annotator's item. Each counts as a vote."
+        )
+    counts = (
+        np.ones(len(table)) if counted is None else table.numbers([counted], 0)[:, 0].astype(float)
+    )
+    ages = _ages(table.find(vocabulary.TIMES))
+    return Ballots(
+        table.source,
+        len(distinct),
+        replace(ids, values=distinct),
+        item_of,
+        answer.texts(),
+        annotators,
+        counts,
+        ages,
+        True,
+    )
+
+
+def _by_annotator(table: Table, ids: Ids | None, columns: list[Column]) -> Ballots:
+    answers = np.column_stack([column.texts() for column in columns])
+    item, annotator = np.indices(answers.shape).reshape(2, -1)
+    return Ballots(
+        table.source, len(table), ids, item, answers.ravel(), annotator, np.ones(answers.size)
+    )
+
+
+def _layout(
+    table: Table, columns: list[Column], classes: Sequence[str] | None, n_classes: int | None
+) -> str:
+    numeric = value_columns(without_prefix(columns, "votes", picked=False), classes)
+    names = [column.name or "" for column in numeric]
+    if classes and len(names) > 1 and (find_classes(names, classes) >= 0).all():
+        return "counts"
+    if (
+        table.find(vocabulary.ANSWERS)
+        and (
+            table.find(vocabulary.ANNOTATORS)
+            or (len(numeric) < 2 and len(columns) <= 3 and not _each_an_annotator(columns))
+        )
+        and table.find(vocabulary.IDS)
+    ):
+        return "long"
+    if _each_an_annotator(columns) or (
+        len(numeric) < 2 and any(column.is_text for column in columns)
+    ):
+        if (
+            columns[0].name is None
+            and not table.columns[0].is_distinct
+            and len(table.columns) == 3
+            and n_classes
+            and len(np.unique(table.columns[0].cells)) > 2 * n_classes
+        ):
+            return "long"
+        return "annotators"
+    values = table.numbers(numeric, 0) if numeric else np.zeros((1, 1))
+    limit = n_classes or values.shape[1]
+    could_be_answers = (values == values.round()).all() and values.max() <= limit
+    like_counts = np.ptp(values.sum(axis=1)) == 0 or (limit > 3 and np.mean(values == 0) > 0.5)
+    if values.shape[1] == limit and (
+        like_counts or not could_be_answers or (any(names) and not classes)
+    ):
+        return "counts"
+    if not could_be_answers:
+        return "counts"
+    raise InputError(
+        f"The {values.shape[1]} columns of {table.source} could be counts by class or answers by "
+        f"annotator. Say which: --votes-layout {', '.join(LAYOUTS)}."
+    )
+
+
+def _each_an_annotator(columns: list[Column]) -> list[Column]:
+    found = [
+        c
+        for c in columns
+        if vocabulary.ONE_ANNOTATOR.fullmatch(word(c.name or ""))
+        and not c.is_called(vocabulary.HEADINGS)
+    ]
+    return found if 2 * len(found) > len(columns) else []
+
+
+def read_votes(
+    content: ArrayFile | Table,
+    selector: str | None,
+    source: str,
+    classes: Sequence[str] | None,
+    n_classes: int | None,
+    options: Options,
+) -> Matrix | Ballots:
+    if isinstance(content, ArrayFile):
+        if options.votes_layout in (None, "counts") and content.values.dtype.kind != "U":
+            return read_matrix(content, None, source, "votes", classes, options)
+        values = np.asarray(content.values[:])
+        content = Table(
+            source, [Column(i, None, c) for i, c in enumerate(values.reshape(len(values), -1).T)]
+        )
+    ids, columns = find_ids(content, options, repeats=True)
+    columns = columns if selector is None else content.select(selector)
+    if not columns:
+        raise InputError(f"{source} has no columns of votes. Check the file.")
+    layout = options.votes_layout or _layout(content, columns, classes, n_classes)
+    if layout == "counts":
+        return read_matrix(content, selector, source, "votes", classes, options)
+    if layout == "long":
+        return _long(content, selector, options)
+    if selector is None:
+        # The true label and remarks beside the answers are not annotators.
+        columns = (
+            _each_an_annotator(columns)
+            or [
+                c
+                for c in columns
+                if not c.is_called((*vocabulary.NOTES, "notes", "comment", "comments"))
+            ]
+            or columns
+        )
+    return _by_annotator(content, ids, columns)
