@@ -1,0 +1,161 @@
+"""Record a calibrator's NumPy formula as a list of steps, for torch and ONNX to replay.
+
+So each formula is written once. A `Traced` stands in for an array: it runs each operation on a
+small example, to know shapes and types, and notes the operation down.
+"""
+
+from dataclasses import dataclass, field
+from functools import partialmethod
+from typing import Any
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from humanprior.calibrators.base import Calibrator
+from humanprior.core.types import Array
+
+_UFUNCS = {
+    "add",
+    "subtract",
+    "multiply",
+    "divide",
+    "negative",
+    "matmul",
+    "maximum",
+    "minimum",
+    "exp",
+    "log",
+    "sqrt",
+    "tanh",
+    "greater",
+    "equal",
+}
+
+
+@dataclass(frozen=True)
+class Step:
+    """Step i makes value i, from earlier values. Floats are float32, and integers int64."""
+
+    operation: str
+    inputs: tuple[int, ...] = ()
+    # Plain values: an input's name, a type's name, or columns.
+    detail: tuple[Any, ...] = ()
+    constant: Array | None = None
+
+
+@dataclass
+class Program:
+    steps: list[Step] = field(default_factory=list)
+    _constants: dict[tuple[Any, ...], int] = field(default_factory=dict)
+
+    def add(
+        self, example: Any, operation: str, *inputs: Any, detail: tuple[Any, ...] = ()
+    ) -> "Traced":
+        indices = tuple(map(self._index_of, inputs))
+        self.steps.append(Step(operation, indices, detail))
+        return Traced(self, len(self.steps) - 1, _narrow(example))
+
+    def _index_of(self, value: Any) -> int:
+        if isinstance(value, Traced):
+            return value.index
+        array = _narrow(value)
+        key = (array.dtype.str, array.shape, array.tobytes())
+        if key not in self._constants:
+            self._constants[key] = len(self.steps)
+            self.steps.append(Step("constant", constant=array))
+        return self._constants[key]
+
+
+def _narrow(value: Any) -> Array:
+    array = np.asarray(value)
+    return array.astype({"f": np.float32, "b": np.bool_}.get(array.dtype.kind, np.int64))
+
+
+def _example(value: Any) -> Any:
+    return value.example if isinstance(value, Traced) else value
+
+
+class Traced(NDArrayOperatorsMixin):
+    def __init__(self, program: Program, index: int, example: Array) -> None:
+        self.program, self.index, self.example = program, index, example
+        self.shape, self.dtype = example.shape, example.dtype
+
+    def _same_type(self, values: Any) -> list[Any]:
+        """ONNX does not mix types, so all become floats if one is."""
+        if all(np.asarray(_example(value)).dtype.kind != "f" for value in values):
+            return list(values)
+        return [
+            x.astype(np.float32) if isinstance(x, Traced) else np.asarray(x, np.float32)
+            for x in values
+        ]
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **_: Any) -> Any:
+        if method != "__call__" or ufunc.__name__ not in _UFUNCS:
+            return NotImplemented
+        values = self._same_type(inputs)
+        with np.errstate(all="ignore"):
+            return self.program.add(ufunc(*map(_example, values)), ufunc.__name__, *values)
+
+    def __matmul__(self, other: Any) -> Any:
+        if not hasattr(other, "tocoo"):
+            return np.matmul(self, other)
+        entries = other.tocoo()
+        return self.program.add(
+            self.example @ other, "sparse_matmul", self, entries.row, entries.col, entries.data
+        )
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if function is np.clip:
+            return np.minimum(np.maximum(args[0], args[1]), args[2])
+        if function is np.where:
+            values = [args[0], *self._same_type(args[1:])]
+            return self.program.add(np.where(*map(_example, values)), "where", *values)
+        if function is np.concatenate and kwargs == {"axis": 1}:
+            return self.program.add(np.hstack([*map(_example, args[0])]), "concatenate", *args[0])
+        return NotImplemented
+
+    def __getitem__(self, index: tuple[slice, slice | int]) -> "Traced":
+        """`x[:, a:b]` or `x[:, 0]`."""
+        columns = index[1]
+        if isinstance(columns, int):
+            return self.program.add(self.example[index], "column", self, detail=(columns,))
+        return self.program.add(
+            self.example[index], "columns", self, detail=columns.indices(self.shape[1])[:2]
+        )
+
+    def look_up(self, table: Array) -> "Traced":
+        return self.program.add(table[self.example], "take", table, self)
+
+    def astype(self, dtype: Any) -> "Traced":
+        example = _narrow(self.example.astype(dtype))
+        return (
+            self
+            if example.dtype == self.dtype
+            else self.program.add(example, "cast", self, detail=(example.dtype.name,))
+        )
+
+    def _by_row(self, operation: str, axis: int, keepdims: bool) -> "Traced":
+        if axis != 1 or not keepdims:
+            raise NotImplementedError("Only reductions with axis=1 and keepdims=True are traced.")
+        return self.program.add(
+            getattr(self.example, operation)(axis=1, keepdims=True), operation, self
+        )
+
+    sum = partialmethod(_by_row, "sum")
+    max = partialmethod(_by_row, "max")
+    min = partialmethod(_by_row, "min")
+    argmax = partialmethod(_by_row, "argmax")
+
+
+def trace(calibrator: Calibrator) -> list[Step]:
+    """The steps from the inputs `logits` and maybe `features` to probabilities, which come last."""
+    calibrator._check_fitted()
+    program = Program()
+    widths = {"logits": len(calibrator.classes_), "features": calibrator.n_embedding_}
+    inputs: dict[str, Any] = {
+        name: program.add(-np.arange(width, dtype=float)[None], "input", detail=(name,))
+        for name, width in widths.items()
+        if width
+    }
+    output: Any = calibrator._probabilities(inputs["logits"], inputs.get("features"))
+    return program.steps[: output.index + 1]
