@@ -5,7 +5,7 @@ BIN := "$(abspath $(VENV))/bin"
 # Read from the environment below, so that the name is never parsed as shell code.
 export STUDY
 
-.PHONY: run test lint
+.PHONY: run test lint benchmark docs
 
 run: $(VENV)/installed
 	@test -e .git || git init --quiet
@@ -20,6 +20,18 @@ lint: $(VENV)/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Rewrites docs/benchmarks.md. The quality figures read the cifar10 study's outputs.
+benchmark: $(VENV)/installed
+	$(BIN)/python -m pip install --quiet -r requirements.txt --editable ".[benchmark]"
+	$(MAKE) run STUDY=cifar10
+	$(BIN)/python -m benchmarks
+
+# Rewrites docs/results.md, docs/claims.md, docs/figures and the README's table.
+docs: $(VENV)/installed
+	for study in cifar100-folders cifar10-shift cifar10; do $(MAKE) run STUDY=$$study || exit; done
+	$(BIN)/python -m docs.refresh
 
 $(VENV)/installed: requirements.txt constraints.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit("humanprior needs Python 3.11+; name one with PYTHON=" if sys.version_info < (3, 11) else 0)'

@@ -29,7 +29,7 @@ stages:
     matrix: *study
     cmd: python -m humanprior.stages.split
     deps: [artifacts/.code/split, "data/${item.s}/targets.zarr"]
-    params: [split, study.calibration_share]
+    params: [split, study.calibration_share, study.target, study.groups]
     outs: ["artifacts/${item.s}/splits.zarr"]
 
   weights:

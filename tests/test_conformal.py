@@ -136,7 +136,8 @@ def test_the_prior_score_gives_more_coherent_sets(data):
 def test_from_the_command_line(cli, files, data):
     cli("fit --logits logits.npy --votes votes.npy --out model.hpc")
     cli(
-        "conformalize --calibrator model.hpc --logits logits.npy --labels labels.npy --coverage 0.95 --out sets.hpc"
+        "conformalize --calibrator model.hpc --logits logits.npy --labels labels.npy --coverage "
+        "0.95 --out sets.hpc"
     )
     cli("apply sets.hpc --logits logits.npy --out out.npy")
     sets = np.load("out.sets.npy")

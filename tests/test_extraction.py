@@ -114,7 +114,10 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_bytes(finished, project, s
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_memory_stays_flat_when_the_data_grows_tenfold(project):
-    script = "import runpy, sys; sys.argv[1:] = ['net']; runpy.run_module('humanprior.stages.extract', run_name='__main__');"
+    script = (
+        "import runpy, sys; sys.argv[1:] = ['net']; "
+        "runpy.run_module('humanprior.stages.extract', run_name='__main__');"
+    )
     script += "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     project.set(extract__shard_rows=512)
     peaks = []

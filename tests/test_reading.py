@@ -218,7 +218,9 @@ VOTES = {
     ),
     "counts without a header.csv": csv(pd.DataFrame(WORLD.votes), header=False),
     "shares.csv": csv(pd.DataFrame(WORLD.votes / 4, columns=CLASSES)),
-    "annotators.csv": csv(BY_ANNOTATOR.assign(id=IDS, Eli="", Fay="-", label=NAMES).iloc[SHUFFLED]),
+    "annotators.csv": csv(
+        BY_ANNOTATOR.assign(id=IDS, Eli="", Fay="-", label=NAMES, remark="ok").iloc[SHUFFLED]
+    ),
     "annotators without ids.csv": csv(BY_ANNOTATOR),
     "numbered annotators.csv": csv(
         BY_ANNOTATOR.map(CLASSES.index).set_axis([f"rater_{i}" for i in range(4)], axis=1)
@@ -233,6 +235,7 @@ VOTES = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:.*not read as annotators. column .label., column .remark.")
 @pytest.mark.parametrize("name", VOTES)
 def test_votes_in_every_layout(name):
     found = read(votes=write(VOTES[name], name)).distribution("votes")

@@ -14,7 +14,7 @@ from humanprior.errors import InputError, warn
 
 FOLDS = 5
 # Methods with many values keep their rows in memory, so they use at most this many logits.
-MAX_CELLS = 2**24
+MAX_CELLS = 2**23
 
 Fold = tuple[Sample, Sample]
 

@@ -30,7 +30,8 @@ _FILES = {
 
 
 _FORMATS = (
-    ".npy, .npz, Zarr, safetensors, .pt, Parquet, CSV or TSV. Pick a key or columns with FILE::KEY, "
+    ".npy, .npz, Zarr, safetensors, .pt, Parquet, CSV or TSV. Pick a key or columns with "
+    "FILE::KEY, "
     "FILE::cat,dog, FILE::prob_* or FILE::11:21."
 )
 _READING: dict[str, tuple[Sequence[Any] | None, str]] = {

@@ -6,7 +6,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from humanprior.deploy.trace import Step
+from humanprior.deploy.trace import UFUNCS, Step
 
 
 def _sparse_matmul(x: Tensor, rows: Tensor, columns: Tensor, values: Tensor) -> Tensor:
@@ -14,25 +14,7 @@ def _sparse_matmul(x: Tensor, rows: Tensor, columns: Tensor, values: Tensor) -> 
 
 
 _OPERATIONS: dict[str, Callable[..., Tensor]] = {
-    **{
-        name: getattr(torch, name)
-        for name in (
-            "add",
-            "subtract",
-            "multiply",
-            "divide",
-            "negative",
-            "matmul",
-            "maximum",
-            "minimum",
-            "exp",
-            "log",
-            "sqrt",
-            "tanh",
-            "greater",
-            "where",
-        )
-    },
+    **{name: getattr(torch, name) for name in (*UFUNCS, "where")},
     "equal": torch.eq,
     "sum": lambda x: x.sum(1, keepdim=True),
     "max": lambda x: x.amax(1, keepdim=True),

@@ -14,7 +14,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from humanprior.calibrators.base import Calibrator
 from humanprior.core.types import Array
 
-_UFUNCS = {
+UFUNCS = {
     "add",
     "subtract",
     "multiply",
@@ -90,7 +90,7 @@ class Traced(NDArrayOperatorsMixin):
         ]
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **_: Any) -> Any:
-        if method != "__call__" or ufunc.__name__ not in _UFUNCS:
+        if method != "__call__" or ufunc.__name__ not in UFUNCS:
             return NotImplemented
         values = self._same_type(inputs)
         with np.errstate(all="ignore"):
@@ -98,7 +98,7 @@ class Traced(NDArrayOperatorsMixin):
 
     def __matmul__(self, other: Any) -> Any:
         if not hasattr(other, "tocoo"):
-            return np.matmul(self, other)
+            return super().__matmul__(other)
         entries = other.tocoo()
         return self.program.add(
             self.example @ other, "sparse_matmul", self, entries.row, entries.col, entries.data

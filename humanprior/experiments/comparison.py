@@ -82,7 +82,15 @@ def compare(
         lambda model, array: embeddings[model] if array == "test_features" else None,
         answers=answers,
     )
-    priors = {} if prior is None else {"given": dict.fromkeys(splits, prior)}
+    priors = (
+        {}
+        if prior is None
+        else {
+            "given": dict.fromkeys(
+                splits, prior._in_order(np.arange(prior.n_classes), "given", prior.classes)
+            )
+        }
+    )
     priors |= build_priors(specs, evidence, splits)
     proxy = next(key for key in priors if key not in ("given", "human"))
     study = Study(name, {BACKBONE: sample}, splits, target, priors, next(iter(priors)), proxy)

@@ -37,7 +37,7 @@ def gains(scorings: Iterable[Losses], n_rows: int, target: Target) -> pd.DataFra
         pd.DataFrame([s.by_method.mean() for s in scorings])
         .groupby([s.seed for s in scorings])
         .mean()
-    )  # type: ignore[arg-type]
+    )
     draws = pd.DataFrame(significance.bootstrap_means(sums, counts), columns=methods)
     found = []
     for reference in methods.intersection(

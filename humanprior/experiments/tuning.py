@@ -82,7 +82,7 @@ def plan(
         needs = {
             "more time, so it is in the skip list": key in skip
             and key not in ("hpc", "temperature"),
-            f"{'a second target' if spec.target == 'other' else spec.target} to fit on": not targets,
+            f"{spec.target.replace('other', 'a second target')} to fit on": not targets,
             "labels to fit β on": known.get("beta") == "labels" and "labels" not in available,
             f"a {spec.prior} prior": not priors,
             "a second model's features": spec.features and study.sample.features is None,

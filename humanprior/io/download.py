@@ -20,6 +20,7 @@ from humanprior.io.hashing import sha256_of
 
 MIRROR = "HUMANPRIOR_MIRROR"
 _CHUNK = 2**16
+_WEB = ("http://", "https://")
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class _Unavailable(Exception):
 
 def source_at(address: str, sha256: str | None) -> Source | None:
     """For a URL, `hf://owner/repo[@revision]/file` or `mirror://file`. None for a local path."""
-    if address.startswith(("http://", "https://")):
+    if address.startswith(_WEB):
         return Source(address.partition("?")[0].rsplit("/", 1)[-1], address, sha256)
     if address.startswith("mirror://"):
         return Source(address.removeprefix("mirror://"), None, sha256)
@@ -91,7 +92,7 @@ class Downloader:
     def _obtain(self, source: Source, path: Path, expected: str | None) -> None:
         partial = path.with_name(path.name + ".part")
         mirrored = self.mirror and (expected or source.archive is None)
-        places = [f"{str(self.mirror).rstrip('/')}/{source.name}"] if mirrored else []
+        places = [self._in_mirror(source.name)] if mirrored else []
         failures = []
         for place in [*places, *filter(None, [source.url])]:
             try:
@@ -114,23 +115,22 @@ class Downloader:
             f"in a folder as {source.name} and set {MIRROR} to that folder."
         )
 
+    def _in_mirror(self, name: str) -> str:
+        root = str(self.mirror).rstrip("/")
+        return f"{root}/{quote(name) if root.startswith(_WEB) else name}"
+
     def _copy(self, place: str, partial: Path, name: str) -> bool:
         """Fill `partial` from a path or URL. True if it went on from an earlier part."""
-        if not place.startswith(("http://", "https://")):
+        if not place.startswith(_WEB):
             if not Path(place).is_file():
                 raise _Unavailable("no such file")
             shutil.copyfile(place, partial)
             return False
         resumed = partial.exists()
-        url = (
-            place.removesuffix(name) + quote(name)
-            if place.endswith(name) and "%" not in name
-            else place
-        )
         for attempt in range(self.attempts):
             time.sleep(self.pause * (2**attempt - 1))
             try:
-                self._stream(url, partial, name)
+                self._stream(place, partial, name)
             except requests.RequestException as error:
                 status = getattr(error.response, "status_code", None)
                 reason = f"HTTP {status}" if status else type(error).__name__

@@ -57,7 +57,8 @@ class Joined:
         if order is None and self.rows not in (None, length):
             first = next(iter(self.sources.values()))
             raise InputError(
-                f"{source} has {length} rows, but {first} has {self.rows}. Give one row for each item, in the same order, or an id column in both."
+                f"{source} has {length} rows, but {first} has {self.rows}. Give one row for each "
+                "item, in the same order, or an id column in both."
             )
         if order is None:
             self.rows, self.ids = (
@@ -122,7 +123,8 @@ class Joined:
         )
         if isinstance(found, Matrix) and found.names and not self.classes and self.n_classes:
             warn(
-                f"The scores have no class names, so their columns are taken to be those of {name}: {listing(found.names)}. If not, give --classes."
+                "The scores have no class names, so their columns are taken to be those of "
+                f"{name}: {listing(found.names)}. If not, give --classes."
             )
         if isinstance(found, Matrix):
             self.name_classes(found.names)
@@ -179,12 +181,14 @@ class Joined:
         rows, numbers = self.rows or 0, set(wanted.values.tolist())
         if not all(text.isdecimal() for text in numbers):
             raise InputError(
-                f"{wanted.source} names its items ({listing(wanted.values, 3)}), but the other files have no ids. Add an id column to the scores or the labels."
+                f"{wanted.source} names its items ({listing(wanted.values, 3)}), but the other "
+                "files have no ids. Add an id column to the scores or the labels."
             )
         first = int("0" not in numbers and str(rows) in numbers)
         if "0" not in numbers:
             warn(
-                f"The items of {wanted.source} are taken as row numbers that count from {first}. If not, add an id column to the scores."
+                f"The items of {wanted.source} are taken as row numbers that count from {first}. "
+                "If not, add an id column to the scores."
             )
         return Ids("the row numbers", "row", (first + np.arange(rows)).astype(str))
 
@@ -197,7 +201,8 @@ def _classes_in(names: Array, source: str) -> tuple[str, ...]:
     }
     if doubtful := vocabulary.GAPS & set(spelling):
         raise InputError(
-            f"{spelling[min(doubtful)]!r} in {source} could be a class or a gap. List the classes (--classes)."
+            f"{spelling[min(doubtful)]!r} in {source} could be a class or a gap. List the classes "
+            "(--classes)."
         )
     return tuple(sorted(spelling.values()))
 
@@ -243,7 +248,8 @@ class Files:
             and column_order(listed, fitted_classes, str(self.classes)) is not None
         ):
             raise InputError(
-                f"{self.classes} lists the calibrator's classes in another order: {listing(fitted_classes)}. Put the names in the scores' header instead."
+                f"{self.classes} lists the calibrator's classes in another order: "
+                f"{listing(fitted_classes)}. Put the names in the scores' header instead."
             )
         if joined.unlabelled is not None:
             keep = np.flatnonzero(~joined.unlabelled)

@@ -59,7 +59,6 @@ class Picture:
     reading: str
     draw: Callable[[Any], None]
     inches: tuple[float, float] = (9, 3.6)
-    shows_images: bool = False
 
 
 @dataclass(frozen=True)

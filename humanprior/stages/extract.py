@@ -27,7 +27,8 @@ def main(name: str) -> None:
         sets["train"], labels = Chosen(sets["train"], rows), labels[rows]
     if spec.probe and (absent := np.delete(classes, [] if labels is None else labels)).size:
         raise InputError(
-            f"{name} needs a linear probe, but there are no training images of {listing(absent)}. Add some to study.data."
+            f"{name} needs a linear probe, but there are no training images of {listing(absent)}. "
+            "Add some to study.data."
         )
     out = paths.artifacts("outputs", f"{name}.zarr")
     with extracting(job, sets, out, mapper("extract")) as draft:

@@ -37,7 +37,7 @@ class Study(Settings):
     calibration_share: OpenShare
     skip: list[Name]
     shift: ScoredShift
-    groups: dict[str, list[str]]
+    groups: dict[str, Annotated[list[str], Field(min_length=1)]]
 
 
 class Download(Settings):

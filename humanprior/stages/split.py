@@ -4,6 +4,8 @@ from dataclasses import fields
 
 import numpy as np
 
+from humanprior.core.names import class_indices
+from humanprior.errors import InputError
 from humanprior.experiments.splits import Split, make_splits
 from humanprior.io.store import Store, write_store
 from humanprior.stages.common import Paths, param, run
@@ -12,6 +14,12 @@ from humanprior.stages.common import Paths, param, run
 def main() -> None:
     paths = Paths.active()
     targets = Store(paths.data("targets.zarr"), "targets")
+    # The first stage that knows the data checks what depends on it, before any model runs.
+    if param("study.target", str) == "votes" and "votes" not in targets:
+        raise InputError("study.target is votes, but this data set has none. Set it to labels.")
+    classes = Store(paths.data("images.zarr"), "images")["classes"][:].tolist()
+    for name, members in param("study.groups", dict[str, list[str]]).items():
+        class_indices(np.array(members), classes, f"study.groups.{name}")
     splits = make_splits(
         targets["labels"][:],
         param("split.seeds", list[int]),

@@ -7,7 +7,6 @@ import numpy as np
 from humanprior.calibrators.base import exact_log_softmax
 from humanprior.core.sample import Sample, make_sample
 from humanprior.core.types import Array, Target
-from humanprior.errors import InputError
 from humanprior.experiments.specs import Tuning
 from humanprior.experiments.splits import Split
 from humanprior.experiments.study import Study
@@ -58,8 +57,6 @@ def read_study(paths: Paths) -> Study:
         each = [exact_log_softmax((backbones | rivals)[name].logits[:]) for name in members]
         rivals["ensemble"] = sample("ensemble", np.logaddexp.reduce(each))
     target: Target = param("study.target", Target)
-    if target == "votes" and votes is None:
-        raise InputError("study.target is votes, but this data set has none. Set it to labels.")
     splits = read_splits(paths)
     priors = {
         name: {seed: load(paths.artifacts("priors", name, f"seed{seed}.prior")) for seed in splits}

@@ -30,11 +30,13 @@ def on_cluster(
         for worker, theirs in client.run(code, on_error="return").items():
             if theirs != code():
                 raise InputError(
-                    f"The worker at {worker} runs other humanprior code, or none. Install this version there."
+                    f"The worker at {worker} runs other humanprior code, or none. Install this "
+                    "version there."
                 )
         if shards and not all(client.run(shards[0].job.store.exists).values()):
             raise InputError(
-                f"A worker cannot see {shards[0].job.store}. Share the project's folder, at the same path."
+                f"A worker cannot see {shards[0].job.store}. Share the project's folder, at the "
+                "same path."
             )
         for future in distributed.as_completed(client.map(work, shards, pure=False)):
             yield future.result()

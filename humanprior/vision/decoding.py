@@ -3,7 +3,7 @@
 import io
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from humanprior.errors import InputError
 
@@ -44,7 +44,7 @@ def decode(content: bytes, name: str, as_stored: bool = False) -> Image.Image:
             )
         return image.convert("RGB")
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        cause = "unknown format" if isinstance(error, Image.UnidentifiedImageError) else error
+        cause = "unknown format" if isinstance(error, UnidentifiedImageError) else error
         raise InputError(
             f"{name} is not a readable image ({cause}). Replace or remove it."
         ) from error

@@ -58,7 +58,9 @@ class IndexedFiles:
             inside = np.flatnonzero(places[:, 0] == index)
             entries = [Entry(str(names[i]), int(places[i, 1]), int(places[i, 2])) for i in inside]
             for i, content in zip(inside, read_entries(container, entries), strict=True):
-                decoders[i] = partial(decode, content, str(container / names[i]), self.as_stored)
+                decoders[int(i)] = partial(
+                    decode, content, str(container / names[i]), self.as_stored
+                )
         return [decoders[i] for i in range(len(names))]
 
 

@@ -97,7 +97,8 @@ def _torch(path: Path) -> Loaders:
             isinstance(x, str | int | float) for x in value
         ):
             raise InputError(
-                f"{path} holds a {type(value).__name__} there. Save one tensor; join batches with torch.cat."
+                f"{path} holds a {type(value).__name__} there. Save one tensor; join batches with "
+                "torch.cat."
             )
         return as_array(value, str(path))
 
@@ -142,7 +143,8 @@ def read_arrays(
             usual = [name for name in loaders if name.lower() in usual_keys]
             if len(loaders) != 1 and len(usual) != 1:
                 raise InputError(
-                    f"{path} holds the arrays {listing(loaders, 12) or '(none)'}. Pick one: {path}::KEY."
+                    f"{path} holds the arrays {listing(loaders, 12) or '(none)'}. Pick one: "
+                    f"{path}::KEY."
                 )
             [key] = usual or loaders
         elif set(loaders) == {""}:

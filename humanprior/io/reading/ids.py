@@ -80,7 +80,8 @@ def check_distinct(ids: Ids) -> None:
     if counts.max() > 1 or values[0] == "":
         odd = listing(map(repr, values[(counts > 1) | (values == "")].tolist()))
         raise InputError(
-            f"{ids.source} has empty or repeated ids in {ids.name!r}: {odd}. Give each row its own, "
+            f"{ids.source} has empty or repeated ids in {ids.name!r}: {odd}. Give each row its "
+            "own, "
             "name another column (--id-column NAME), or match rows by order (--id-column none)."
         )
 
@@ -127,12 +128,14 @@ def match(items: Ids, others: Ids) -> Array:
         rows[np.bincount(rows + 1)[rows + 1] > 1] = -1
     if (rows < 0).all():
         raise InputError(
-            f"No id of {others.source} ({listing(theirs, 3)}) is in {items.source} ({listing(own, 3)}). "
+            f"No id of {others.source} ({listing(theirs, 3)}) is in {items.source} "
+            f"({listing(own, 3)}). "
             "Name the shared column (--id-column NAME), or match rows by order (--id-column none)."
         )
     if (rows < 0).any():
         warn(
-            f"{np.count_nonzero(rows < 0)} ids of {others.source} are not in {items.source}, and are ignored: {listing(distinct[rows < 0])}."
+            f"{np.count_nonzero(rows < 0)} ids of {others.source} are not in {items.source}, and "
+            f"are ignored: {listing(distinct[rows < 0])}."
         )
     return rows[inverse]
 
@@ -151,8 +154,10 @@ def rows_for(items: Ids | None, others: Ids | None, options: Options) -> Array |
             return None
         if options.id_column is None:
             raise InputError(
-                f"{others.source} numbers its rows in another order than {reference.source}. Join on "
-                f"those numbers (--id-column {'index' if others.weak else others.name}), or match rows by order (--id-column none)."
+                f"{others.source} numbers its rows in another order than {reference.source}. Join "
+                "on "
+                f"those numbers (--id-column {'index' if others.weak else others.name}), or match "
+                "rows by order (--id-column none)."
             )
         items = reference
     check_distinct(items)

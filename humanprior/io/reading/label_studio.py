@@ -61,7 +61,8 @@ def read_label_studio(path: Path, question: str | None, id_column: str | None) -
         raise InputError(f"{path} has no annotation with choices. Export a classification project.")
     if question is None and len(questions) > 1:
         raise InputError(
-            f"{path} answers several questions: {listing(questions)}. Pick one: {path}::{questions[0]}."
+            f"{path} answers several questions: {listing(questions)}. Pick one: "
+            f"{path}::{questions[0]}."
         )
     if question not in (None, *questions):
         raise unknown(f"question in {path}:", question, questions)

@@ -93,12 +93,14 @@ def read_labels(
         )
     if len(columns) != 1:
         raise InputError(
-            f"{source} has several columns ({listing(c.name or c.position for c in columns)}). Pick the labels: {source.partition('::')[0]}::COLUMN."
+            f"{source} has several columns ({listing(c.name or c.position for c in columns)}). "
+            f"Pick the labels: {source.partition('::')[0]}::COLUMN."
         )
     texts = columns[0].texts()
     if (texts == "").any():
         raise InputError(
-            f"{source}, {content.place(int((texts == '').argmax()))}: the label is empty. Fill it in, or drop that row."
+            f"{source}, {content.place(int((texts == '').argmax()))}: the label is empty. Fill it "
+            "in, or drop that row."
         )
     return Labels(source, texts, ids)
 
@@ -142,7 +144,8 @@ def refuse_doubtful_start(
         return
     if predicted is None or np.sum(indices - 1 == predicted) > np.sum(indices == predicted):
         raise InputError(
-            f"{source} has no class 0, so it may count from 1. Say which: --first-label 1 or --first-label 0."
+            f"{source} has no class 0, so it may count from 1. Say which: --first-label 1 or "
+            "--first-label 0."
         )
 
 

@@ -29,6 +29,7 @@ def check_shape(shape: Sequence[int], item_bytes: int, name: str, read_whole: bo
 def check_bytes(size: int, limit: int, name: str) -> None:
     if size > limit:
         raise InputError(
-            f"{name} would take {size / 2**30:,.1f} GiB at once, and the limit is {limit / 2**30:g}. "
+            f"{name} would take {size / 2**30:,.1f} GiB at once, and the limit is "
+            f"{limit / 2**30:g}. "
             "Save it as .npy, or as Zarr with small chunks: those are read a part at a time."
         )

@@ -40,7 +40,8 @@ def settle_header(table: Table, rows: int | None) -> Table:
         return table
     if len(table) - 1 == rows or (rows is None and len(table.columns) > 3):
         warn(
-            f"The first row of {table.source} is read as pandas' default header. If it is data, add --header no."
+            f"The first row of {table.source} is read as pandas' default header. If it is data, "
+            "add --header no."
         )
         return table.without_first_row()
     fractions = not all(
@@ -54,7 +55,8 @@ def settle_header(table: Table, rows: int | None) -> Table:
         ):
             return table.without_first_row()
         raise InputError(
-            f"The first row of {table.source} could be a header or data. Say which: --header yes or --header no."
+            f"The first row of {table.source} could be a header or data. Say which: --header yes "
+            "or --header no."
         )
     return table
 
@@ -109,7 +111,8 @@ def _refuse_stray_whole_numbers(table: Table, columns: list[Column], role: str) 
         and all(re.fullmatch(r"-?\d+", x) for c in columns for x in c.texts()[:200])
     ):
         raise InputError(
-            f"{table.source} looks like one column with decimal commas. Save it with semicolons, or pick {table.source}::0:2."
+            f"{table.source} looks like one column with decimal commas. Save it with semicolons, "
+            f"or pick {table.source}::0:2."
         )
     whole = [column.is_whole and len(np.unique(column.cells[:200])) > 1 for column in columns]
     if role in ("logits", "probs") and len(table) >= 10 and any(whole) and not all(whole):
@@ -123,7 +126,8 @@ def _refuse_stray_whole_numbers(table: Table, columns: list[Column], role: str) 
             others = [c.position for c, w in zip(columns, whole, strict=True) if not w]
             raise InputError(
                 f"In {table.source}, {suspects[0].title} holds whole numbers, like labels, ids or "
-                f"votes, beside the {role}. Pick the columns, as in {table.source}::{others[0]}:{others[-1] + 1}."
+                f"votes, beside the {role}. Pick the columns, as in "
+                f"{table.source}::{others[0]}:{others[-1] + 1}."
             )
 
 

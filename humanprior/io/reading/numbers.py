@@ -37,7 +37,8 @@ def to_numbers(
         for row, column in np.argwhere(np.strings.find(cells, other) >= 0):
             if not _GROUPED.fullmatch(cells[row, column].partition(mark)[0]):
                 raise InputError(
-                    f"{place(row, column)}: {cells[row, column]!r} does not fit --decimal {decimal}."
+                    f"{place(row, column)}: {cells[row, column]!r} does not fit --decimal "
+                    f"{decimal}."
                 )
         text = np.strings.replace(text, other, "")
     percent = np.strings.endswith(text, "%")

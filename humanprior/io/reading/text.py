@@ -42,7 +42,8 @@ def read_text(path: Path) -> str:
     except UnicodeDecodeError:
         text = raw.decode("cp1252", "replace")
         warn(
-            f"{path} is not UTF-8, so it is read as Windows-1252. If names look wrong, save it as UTF-8."
+            f"{path} is not UTF-8, so it is read as Windows-1252. If names look wrong, save it as "
+            "UTF-8."
         )
     if "\0" in text:
         raise InputError(
@@ -151,7 +152,8 @@ def _grid(rows: Iterator[Row], width: int, source: str) -> tuple[Array, Array]:
         for line, cells in batch:
             if any(cells[width:]):
                 raise InputError(
-                    f"{source}, line {line}: {len(cells)} cells, where other rows have {width}. Quote any text that holds the separator."
+                    f"{source}, line {line}: {len(cells)} cells, where other rows have {width}. "
+                    "Quote any text that holds the separator."
                 )
             cells[:] = cells[:width] + [""] * (width - len(cells))
             lines.append(line)

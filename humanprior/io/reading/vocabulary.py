@@ -58,7 +58,8 @@ HEADINGS = frozenset((*NOTES, *ANSWERS, *ANNOTATORS, "name", "classes"))
 
 # One column for each annotator: "rater 2", "Annotator_B", "label3".
 ONE_ANNOTATOR = re.compile(
-    r"(annotator|ann|worker|rater|coder|labell?er|judge|user|label|answer) ?\w{1,12}|(vote|a|r|w) ?\d+"
+    r"(annotator|ann|worker|rater|coder|labell?er|judge|user|label|answer) ?\w{1,12}"
+    r"|(vote|a|r|w) ?\d+"
 )
 # What may come before a class name: "prob_cat".
 PREFIXES = {

@@ -7,7 +7,7 @@ import numpy as np
 
 from humanprior.core.names import find_classes, fold
 from humanprior.core.types import Array
-from humanprior.errors import InputError, warn
+from humanprior.errors import InputError, listing, warn
 from humanprior.io.reading import vocabulary
 from humanprior.io.reading.files import ArrayFile
 from humanprior.io.reading.ids import Ids, find_ids
@@ -19,7 +19,7 @@ LAYOUTS = ("counts", "annotators", "long")
 
 @dataclass(frozen=True)
 class Ballots:
-    """Single answers, still as text. `item` is a row of the file, or of `ids` where there are any."""
+    """Single answers, still as text. `item` is a row of the file, or of `ids` if it has any."""
 
     source: str
     n_items: int
@@ -41,7 +41,7 @@ class Ballots:
         kept = {
             key: value[keep] for key, value in vars(self).items() if isinstance(value, np.ndarray)
         }
-        return replace(self, **kept)  # type: ignore[arg-type]
+        return replace(self, **kept)
 
 
 def _ages(column: Column | None) -> Array | None:
@@ -75,11 +75,13 @@ def _long(table: Table, selector: str | None, options: Options) -> Ballots:
         )
     if ids is None or ids.weak or answer is None:
         raise InputError(
-            f"{table.source} needs columns for the item and the label. Pick them in this order: {table.source}::ITEM,ANNOTATOR,LABEL."
+            f"{table.source} needs columns for the item and the label. Pick them in this order: "
+            f"{table.source}::ITEM,ANNOTATOR,LABEL."
         )
     if (ids.values == "").any():
         raise InputError(
-            f"{table.source}, {table.place(int((ids.values == '').argmax()))}: the item is empty. Fill it in on every row."
+            f"{table.source}, {table.place(int((ids.values == '').argmax()))}: the item is empty. "
+            "Fill it in on every row."
         )
     distinct, item_of = np.unique(ids.values, return_inverse=True)
     annotators, counted = None if who is None else who.texts(), table.find(vocabulary.COUNTS)
@@ -192,15 +194,27 @@ def read_votes(
         return read_matrix(content, selector, source, "votes", classes, options)
     if layout == "long":
         return _long(content, selector, options)
-    if selector is None:
-        # The true label and remarks beside the answers are not annotators.
-        columns = (
-            _each_an_annotator(columns)
-            or [
-                c
-                for c in columns
-                if not c.is_called((*vocabulary.NOTES, "notes", "comment", "comments"))
-            ]
-            or columns
+    return _by_annotator(
+        content, ids, columns if selector else _annotators(content, columns, classes)
+    )
+
+
+def _annotators(table: Table, columns: list[Column], classes: Sequence[str] | None) -> list[Column]:
+    """Without the true label and any remarks that sit beside the answers."""
+
+    def answers(column: Column) -> bool:
+        texts = [
+            text for text in np.unique(column.texts()).tolist() if fold(text) not in vocabulary.GAPS
+        ]
+        named = (
+            not (classes and texts and column.is_text) or (find_classes(texts, classes) >= 0).any()
         )
-    return _by_annotator(content, ids, columns)
+        return bool(named) and not column.is_called(vocabulary.NOTES)
+
+    kept = _each_an_annotator(columns) or [*filter(answers, columns)] or columns
+    if others := [column.title for column in columns if all(column is not c for c in kept)]:
+        warn(
+            f"In {table.source}, these are not read as annotators: {listing(others)}. To choose, "
+            "use FILE::COLUMNS."
+        )
+    return kept

@@ -35,7 +35,10 @@ def _risk(tables: Tables) -> Picture:
             )
             axes.legend(fontsize=8)
 
-    reading = "The error rate when the least confident images are set aside; lower is better. AURC is the area under the curve."
+    reading = (
+        "The error rate when the least confident images are set aside; lower is better. AURC is "
+        "the area under the curve."
+    )
     return Picture("risk-coverage", reading, draw, (9 if len(targets) > 1 else 5.5, 3.6))
 
 
@@ -76,7 +79,7 @@ def sets_table(tables: Tables) -> Table:
     )
 
 
-def _under_shift(tables: Tables) -> list[Block]:
+def under_shift(tables: Tables) -> list[Block]:
     target, every = facts.about(tables).target, tables["shift_conformal"]
     rows = every[(every["backbone"] == every["backbone"].iloc[-1]) & (every["target"] == target)]
     titles = {
@@ -117,7 +120,7 @@ def section(tables: Tables) -> Section:
         _sets("conformal-all", "Every coverage and score.", tables["conformal"], keys, True),
     ]
     blocks += (
-        _under_shift(tables)
+        under_shift(tables)
         if "shift" in tables
         else ["Conformal sets under shift need the shifted evaluation."]
     )

@@ -59,6 +59,9 @@ def _picture(tables: Tables, kind: str) -> Picture:
 
 def section(tables: Tables) -> Section:
     note = "" if "thumbnails" in tables else " The images themselves need the pipeline."
-    intro = f"{facts.about(tables).featured}, first seed. A title gives the true class, and the fall in the target's NLL.{note}"
+    intro = (
+        f"{facts.about(tables).featured}, first seed. A title gives the true class, and the fall "
+        f"in the target's NLL.{note}"
+    )
     blocks: list[Block] = [_picture(tables, kind) for kind in _READINGS]
     return Section("Examples", [intro, *blocks])

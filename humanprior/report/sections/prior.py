@@ -10,7 +10,7 @@ from humanprior.report.document import Block, Column, Picture, Section, Table
 from humanprior.report.drawing import heat_map
 
 
-def picture(tables: Tables) -> Picture:
+def _picture(tables: Tables) -> Picture:
     about, entries = facts.about(tables), tables["prior"]
     entries = entries[entries["seed"] == entries["seed"].iloc[0]]
     names = list(entries["true_class"].unique())
@@ -58,5 +58,5 @@ def section(tables: Tables) -> Section:
         f"Each prior against the {about.main_prior} prior. The diagonal alone puts the full "
         "correlation near 1, so judge by the correlation off it."
     )
-    blocks: list[Block] = [picture(tables), Table("priors", caption, data, columns)]
+    blocks: list[Block] = [_picture(tables), Table("priors", caption, data, columns)]
     return Section("Priors", blocks)

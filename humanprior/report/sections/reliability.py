@@ -11,7 +11,7 @@ _OUTCOME = {"labels": "Share of correct predictions", "votes": "Share of votes f
 _FEWEST_ROWS = 10
 
 
-def picture(tables: Tables) -> Picture:
+def _picture(tables: Tables) -> Picture:
     bins, targets = tables["reliability"], facts.targets(tables)
 
     def draw(figure: Any) -> None:
@@ -38,7 +38,7 @@ def picture(tables: Tables) -> Picture:
 
 
 def section(tables: Tables) -> Section:
-    blocks: list[Block] = [picture(tables)]
+    blocks: list[Block] = [_picture(tables)]
     if not facts.about(tables).has_votes:
         blocks.append("Reliability against people needs votes on the scored images.")
     return Section("Reliability", blocks)

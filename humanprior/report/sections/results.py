@@ -45,7 +45,7 @@ def section(tables: Tables) -> Section:
         f"is better. Gain is the fall in NLL from temperature on {about.target}, with the 95% "
         "interval of a paired bootstrap over images. p is a paired t-test over seeds with "
         "Bonferroni's correction. Seeds change the split and not the weights, so trust the "
-        "interval over p. Click a heading to sort.",
+        "interval over p.",
         main_table(tables, about.overall, "main"),
     ]
     backbones = [name for name in tables["summary"]["backbone"].unique() if name != about.overall]

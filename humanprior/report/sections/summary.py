@@ -5,7 +5,7 @@ from typing import Any
 
 from humanprior.io.tables import Tables
 from humanprior.report import facts
-from humanprior.report.document import Section
+from humanprior.report.document import Block, Section
 
 
 def _change(gain: Any) -> str:
@@ -21,16 +21,19 @@ def _findings(tables: Tables) -> Iterator[str]:
     about, means = facts.about(tables), facts.means(tables)
     loss, temperature = means[facts.NLL[about.target]], f"temperature on {about.target}"
     yield (
-        f"NLL against {about.target} is {loss['uncalibrated']:.3f} raw, {loss[temperature]:.3f} after "
+        f"NLL against {about.target} is {loss['uncalibrated']:.3f} raw, {loss[temperature]:.3f} "
+        "after "
         f"{temperature} and {loss['hpc']:.3f} after hpc with the {about.main_prior} prior. That "
         f"is {_change(facts.gains(tables, about.target).loc['hpc'])} temperature's. "
-        f"Each of {about.seeds} seeds fits on {about.calibration_rows:,} rows and scores {about.scored_rows:,} others."
+        f"Each of {about.seeds} seeds fits on {about.calibration_rows:,} rows and scores "
+        f"{about.scored_rows:,} others."
     )
     if about.has_labels and about.target == "votes":
         error = means["ece"]
         yield (
             f"The two targets differ: ECE against labels is {error['uncalibrated']:.1%} raw, "
-            f"{error['temperature on labels']:.1%} after temperature on labels and {error['hpc']:.1%} after hpc on votes."
+            f"{error['temperature on labels']:.1%} after temperature on labels and "
+            f"{error['hpc']:.1%} after hpc on votes."
         )
     if not about.has_votes:
         yield (
@@ -42,8 +45,13 @@ def _findings(tables: Tables) -> Iterator[str]:
         gains = facts.shift_gains(tables, last["backbone"], about.target)
         yield (
             f"Under {last['origin']} corruptions, the NLL of hpc is {_change(gains.loc['hpc'])} "
-            f"temperature's, and that of hpc-shift-aware is {_change(gains.loc['hpc-shift-aware'])} it."
+            "temperature's, and that of hpc-shift-aware is "
+            f"{_change(gains.loc['hpc-shift-aware'])} it."
         )
+
+
+def findings(tables: Tables) -> list[Block]:
+    return [*_findings(tables), *(_recommendation(tables, target) for target in facts.NLL)]
 
 
 def _recommendation(tables: Tables, target: str) -> str:
@@ -58,8 +66,10 @@ def _recommendation(tables: Tables, target: str) -> str:
     label = labels.iloc[0]
     choices = tables["scores"].query("method == @label and choice != ''")["choice"].value_counts()
     return (
-        f"For {target}: ship --method auto --target {target}, with the {facts.about(tables).main_prior} prior. "
-        f"Cross-validation on the calibration rows chose {choices.index[0]} in {choices.iloc[0]} of {choices.sum()} fits. On the scored "
+        f"For {target}: ship --method auto --target {target}, with the "
+        f"{facts.about(tables).main_prior} prior. "
+        f"Cross-validation on the calibration rows chose {choices.index[0]} in {choices.iloc[0]} "
+        f"of {choices.sum()} fits. On the scored "
         f"rows, its NLL is {_change(facts.gains(tables, target).loc[label])} that of "
         f"temperature on {target}."
     )
@@ -72,8 +82,7 @@ def section(tables: Tables) -> Section:
     verdicts = tables["claims"]["verdict"].value_counts()
     closing = (
         f"hpc takes {own['correction_ms']:.2g} ms for {own['batch']:.0f} rows{share}. The paper's "
-        f"{verdicts.sum()} claims fare as follows on this study: {', '.join(f'{name} ({count})' for name, count in verdicts.items())}."
+        f"{verdicts.sum()} claims fare as follows on this study: "
+        f"{', '.join(f'{name} ({count})' for name, count in verdicts.items())}."
     )
-    return Section(
-        "Summary", [*_findings(tables), *(_recommendation(tables, t) for t in facts.NLL), closing]
-    )
+    return Section("Summary", [*findings(tables), closing])

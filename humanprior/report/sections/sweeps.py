@@ -29,7 +29,7 @@ def _means(rows: pd.DataFrame, *keys: str) -> pd.DataFrame:
     )
 
 
-def alpha_picture(tables: Tables) -> Picture:
+def _alpha_picture(tables: Tables) -> Picture:
     sweep = _means(tables["sweeps"].query("sweep == 'alpha'"), "series", "value")
     metrics = [name for name in _METRICS if name in sweep]
 
@@ -47,8 +47,10 @@ def alpha_picture(tables: Tables) -> Picture:
         legend_below(figure)
 
     reading = (
-        "Each rule at each weight α, with β fitted again each time. For the mixture (hpc), α = 0 is "
-        "temperature scaling. The axes follow the mixture, so a rule that is far worse is off the chart."
+        "Each rule at each weight α, with β fitted again each time. For the mixture (hpc), α = 0 "
+        "is "
+        "temperature scaling. The axes follow the mixture, so a rule that is far worse is off "
+        "the chart."
     )
     return Picture("alpha-sweep", reading, draw, (9, 3))
 
@@ -94,7 +96,7 @@ def _others(tables: Tables, loss: str) -> Picture:
     return Picture("sweeps", reading, draw, (9, 2.8 * rows_of_panels))
 
 
-def ablation(tables: Tables, name: str) -> Table:
+def _ablation(tables: Tables, name: str) -> Table:
     loss = facts.NLL[facts.about(tables).target]
     data = _means(tables["sweeps"].query("sweep == @name"), "series")
     data["gain"] = 1 - data[loss] / data[loss].iloc[0]
@@ -105,8 +107,13 @@ def ablation(tables: Tables, name: str) -> Table:
         Column("gain", "Gain", "+.1%"),
     ]
     caption = {
-        "structure": "Which parts of the prior matter. Gain is from temperature scaling, in the first row.",
-        "mismatch": "A prior with its classes shuffled: at the α that suits the right prior, behind each gate, and refitted.",
+        "structure": (
+            "Which parts of the prior matter. Gain is from temperature scaling, in the first row."
+        ),
+        "mismatch": (
+            "A prior with its classes shuffled: at the α that suits the right prior, behind each "
+            "gate, and refitted."
+        ),
     }[name]
     return Table(name, caption, data, columns)
 
@@ -118,7 +125,7 @@ def section(tables: Tables) -> Section:
     columns = [Column("sweep", "Sweep"), Column("series", "Series"), Column("value", "Value", "g")]
     blocks: list[Block] = [
         f"All for {about.featured}, as means over seeds.",
-        alpha_picture(tables),
+        _alpha_picture(tables),
         _others(tables, loss),
         Table(
             "sweep-values",
@@ -127,8 +134,8 @@ def section(tables: Tables) -> Section:
             [*columns, *facts.metric_columns(data, *_METRICS, "alpha")],
             True,
         ),
-        ablation(tables, "structure"),
-        ablation(tables, "mismatch"),
+        _ablation(tables, "structure"),
+        _ablation(tables, "mismatch"),
     ]
     if "transfer" in tables:
         data = _means(tables["transfer"], "fitted_on", "used_on")

@@ -23,7 +23,7 @@ def _theorem_2(axes: Any, tables: Tables) -> None:
     plain_log(axes, "x")
 
 
-def lemma_table(tables: Tables) -> Table:
+def _lemma_table(tables: Tables) -> Table:
     columns = [
         Column("statement", "Statement"),
         Column("rule", "Rule"),
@@ -32,7 +32,8 @@ def lemma_table(tables: Tables) -> Table:
     ]
     caption = (
         f"Each statement on {tables['lemmas']['cases'][0]:,} small cases for each rule, with three "
-        "classes and a diagonally dominant prior. A search can refute a statement and cannot prove one."
+        "classes and a diagonally dominant prior. A search can refute a statement and cannot "
+        "prove one."
     )
     return Table(
         "lemmas", caption, tables["lemmas"].sort_values("statement", kind="stable"), columns
@@ -52,10 +53,13 @@ def section(tables: Tables) -> Section:
             plain_log(axes, "y")
             axes.legend()
 
-    reading = "The paper's bound, dashed, over what is measured, on a log scale. The wider the gap, the less the bound says."
+    reading = (
+        "The paper's bound, dashed, over what is measured, on a log scale. The wider the gap, "
+        "the less the bound says."
+    )
     blocks: list[Block] = [Picture("bounds", reading, draw, (9 if len(drawers) > 1 else 5.5, 3.3))]
     if len(drawers) < 2:
         blocks.append(
             "Theorem 2 needs votes." if "theorem_1" in tables else "Theorem 1 needs labels."
         )
-    return Section("Theory", [*blocks, lemma_table(tables)])
+    return Section("Theory", [*blocks, _lemma_table(tables)])

@@ -13,7 +13,7 @@ from humanprior.report.drawing import BLUE, RED, is_featured, legend_below, look
 _SHOWN_CLASSES = 20
 
 
-def targets_picture(tables: Tables) -> Picture:
+def _targets_picture(tables: Tables) -> Picture:
     means = facts.means(tables, facts.about(tables).featured)
     path = (
         tables["sweeps"]
@@ -89,7 +89,7 @@ def _classes(tables: Tables) -> list[Block]:
     ]
 
 
-def groups_table(tables: Tables) -> Table:
+def _groups_table(tables: Tables) -> Table:
     metric = "ece" if "ece" in tables["groups"] else "ece_human"
     errors = tables["groups"].pivot_table(metric, "group", "method", sort=False)
     data = pd.DataFrame(
@@ -112,7 +112,7 @@ def groups_table(tables: Tables) -> Table:
 def section(tables: Tables) -> Section:
     both = len(facts.targets(tables)) == 2
     blocks: list[Block] = [
-        targets_picture(tables)
+        _targets_picture(tables)
         if both
         else "The trade-off between the targets needs both labels and votes."
     ]
@@ -130,7 +130,7 @@ def section(tables: Tables) -> Section:
             Column("method", "Method"),
             *facts.metric_columns(data, "accuracy", "nll_human", "nll", "ece"),
         ]
-        blocks += [groups_table(tables), Table("groups", "Each group.", data, columns, True)]
+        blocks += [_groups_table(tables), Table("groups", "Each group.", data, columns, True)]
     else:
         blocks.append(
             "Calibration by group needs groups of classes, in study.groups of params.yaml."
@@ -143,7 +143,10 @@ def section(tables: Tables) -> Section:
         Column("kendall_tau", "Kendall's τ", ".3f"),
         Column("rank_displacement", "Mean rank displacement", ".2f"),
     ]
-    caption = "How far each method reorders the model's classes, for the first seed. A top-5 flip changes the set of the five best."
+    caption = (
+        "How far each method reorders the model's classes, for the first seed. A top-5 flip "
+        "changes the set of the five best."
+    )
     return Section(
         "Targets, classes and groups",
         [*blocks, Table("ranking", caption, tables["ranking"], columns)],

@@ -80,7 +80,8 @@ class ImageNet(Dataset):
         parts = {VALIDATION.name: _images_in(folders.downloads / VALIDATION.name)}
         if len(parts[VALIDATION.name]) != len(labels):
             raise InputError(
-                f"{VALIDATION.name} has {len(parts[VALIDATION.name])} images, but the devkit has {len(labels)} labels."
+                f"{VALIDATION.name} has {len(parts[VALIDATION.name])} images, but the devkit has "
+                f"{len(labels)} labels."
             )
         images, targets = {"classes": np.array(names)}, {"labels": labels}
         if self.kind == "imagenet200":

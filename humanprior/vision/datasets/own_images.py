@@ -50,7 +50,8 @@ def _from_class_folders(container: Path, folder: str) -> _Listed:
         )
     if strays:
         warn(
-            f"Files skipped in {container / folder}: {listing(f'{n} {what}' for what, n in strays.items())}."
+            f"Files skipped in {container / folder}: "
+            f"{listing(f'{n} {what}' for what, n in strays.items())}."
         )
     return _Listed(entries, np.array(labels))
 
@@ -61,7 +62,8 @@ def _from_table(container: Path, table: str, base: str, options: Options) -> _Li
     present = {entry.name: entry for entry in list_entries(container)}
     if missing := [name for name in names if name not in present]:
         raise InputError(
-            f"{table} lists images that are not in {container}: {listing(missing)}. Paths are relative to the table."
+            f"{table} lists images that are not in {container}: {listing(missing)}. Paths are "
+            "relative to the table."
         )
     return _Listed([present[name] for name in names], labels.values)
 

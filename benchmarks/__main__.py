@@ -1,0 +1,70 @@
+"""Run every benchmark and rewrite docs/benchmarks.md, or run those named and only print."""
+
+import sys
+from dataclasses import asdict
+
+import pandas as pd
+
+from benchmarks import extraction, fitting, quality, scale
+from benchmarks.common import ROOT
+from humanprior.core.atomic import write_text
+from humanprior.errors import reported, unknown
+from humanprior.report.document import Block, Column, Section, Table
+from humanprior.report.provenance import hardware, versions
+from humanprior.report.render import markdown
+
+_GROUPS = {
+    "Quality": (quality.margins, quality.coverage),
+    "Speed and size": (
+        fitting.temperature_and_hpc,
+        fitting.grid,
+        quality.auto_speed,
+        fitting.applying,
+        scale.million_rows,
+        scale.many_classes,
+        scale.neighbours,
+        scale.small_apply,
+        extraction.extraction,
+    ),
+}
+_NOTES = {
+    "Quality": (
+        "NLL against CIFAR-10H votes on the cifar10 study, as a mean over its three backbones and "
+        "five seeds. The peers get one row for each vote."
+    ),
+    "Speed and size": (
+        "Each ratio is between times from one run; the short ones take turns, and count their best "
+        "of three. A peer counts only where it reaches the same optimum. Except for auto and "
+        "extraction, the data is random."
+    ),
+}
+_PACKAGES = ("numpy", "scipy", "scikit-learn", "probmetrics", "torch", "timm", "zarr")
+
+
+def main(names: list[str]) -> None:
+    known = [run.__name__ for runs in _GROUPS.values() for run in runs]
+    for name in set(names) - set(known):
+        raise unknown("benchmark", name, known)
+    sections = [
+        Section(
+            "How these were made",
+            [f"Written by make benchmark, on {hardware()}, with {versions(_PACKAGES)}."],
+        )
+    ]
+    columns = [Column(key, key.title()) for key in ("work", "target", "measured", "met")]
+    for title, runs in _GROUPS.items():
+        rows = []
+        for result in (r for run in runs if run.__name__ in (names or known) for r in run()):
+            print(
+                f"{'met' if result.met else 'MISSED'}: {result.work}: {result.measured}", flush=True
+            )
+            rows.append(asdict(result) | {"met": "yes" if result.met else "no"})
+        table: Block = Table(title, _NOTES[title], pd.DataFrame(rows), columns)
+        sections.append(Section(title, [table]))
+    if not names:
+        write_text(ROOT / "docs/benchmarks.md", markdown("Benchmarks", sections))
+
+
+if __name__ == "__main__":
+    with reported():
+        main(sys.argv[1:])

@@ -1,0 +1,163 @@
+"""Rewrite the published results from the stored tables of three studies. `make docs` runs it."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from humanprior.core.atomic import replacing, write_text
+from humanprior.errors import InputError, reported
+from humanprior.experiments.claims import NOT_RUN
+from humanprior.io.tables import Tables, read_tables
+from humanprior.report import facts
+from humanprior.report.document import Block, Column, Picture, Section, Table
+from humanprior.report.drawing import render
+from humanprior.report.formats import to_markdown
+from humanprior.report.provenance import hardware, versions
+from humanprior.report.render import markdown
+from humanprior.report.sections import (
+    claims,
+    cost,
+    decisions,
+    prior,
+    reliability,
+    results,
+    shift,
+    summary,
+    sweeps,
+    theory,
+    trade_off,
+)
+from humanprior.stages.common import Paths
+from humanprior.stages.results import read_results
+
+DOCS = Path(__file__).resolve().parent
+# Each study, and its backbones under shift.
+STUDIES = {"cifar10": [], "cifar10-shift": ["resnet56"], "cifar100-folders": []}
+HEADLINE = {
+    "uncalibrated": "Raw model",
+    "temperature on labels": "Temperature on labels",
+    "temperature on votes": "Temperature on votes",
+    "dirichlet on votes": "Dirichlet on votes",
+    "hpc-no-votes": "hpc-no-votes: a DINOv2 prior, no votes",
+    "hpc": "hpc",
+    "auto": "auto",
+    "auto-features": "auto with DINOv2 features (stacking)",
+}
+
+
+def _read(study: str) -> Tables:
+    tables = read_results(Paths(study), STUDIES[study]) | read_tables(
+        Paths(study).artifacts("claims")
+    )
+    if "claims" not in tables:
+        raise InputError(f"The {study} study has no results here. Run: make docs")
+    return tables
+
+
+def _by_backbone(tables: Tables, methods: dict[str, str]) -> Table:
+    backbones = list(tables["summary"]["backbone"].unique())[:-1]
+    data = facts.means(tables).assign(**{b: facts.means(tables, b)["nll_human"] for b in backbones})
+    data = data.loc[list(methods)].rename(index=methods).reset_index()
+    columns = [Column("method", "Method"), *(Column(name, name, ".3f") for name in backbones)]
+    return Table("by-backbone", "NLL against votes for each backbone.", data, columns)
+
+
+def _published(title: str, study: str, *parts: Section | list[Block]) -> Section:
+    """Without the folded tables, and with figure names that tell the studies apart."""
+    blocks = [
+        block for part in parts for block in (part.blocks if isinstance(part, Section) else part)
+    ]
+    kept = (block for block in blocks if not (isinstance(block, Table) and block.folded))
+    return Section(
+        title, [replace(b, name=f"{study}-{b.name}") if isinstance(b, Picture) else b for b in kept]
+    )
+
+
+def _results(clean: Tables, shifted: Tables, hundred: Tables) -> list[Section]:
+    made = (
+        f"Written by make docs, on {hardware()}, with {versions()}. The settings are those in "
+        "params.yaml."
+    )
+    every = {label: label for label in facts.means(clean).index}
+    probed = (
+        "A ResNet-18 with a linear probe on 5,000 training images, at 128 px, scored on the "
+        "official "
+        "test images read from class folders. There are no votes for these images."
+    )
+    return [
+        Section("How these were made", [made]),
+        _published(
+            "CIFAR-10",
+            "cifar10",
+            summary.findings(clean),
+            results.section(clean),
+            [_by_backbone(clean, every)],
+        ),
+        *(
+            _published(f"CIFAR-10: {section.title.lower()}", "cifar10", section)
+            for section in (
+                module.section(clean) for module in (reliability, trade_off, prior, sweeps)
+            )
+        ),
+        _published(
+            "CIFAR-10: conformal sets and cost",
+            "cifar10",
+            [decisions.sets_table(clean)],
+            cost.section(clean),
+        ),
+        _published(
+            "CIFAR-10 under regenerated corruptions",
+            "cifar10-shift",
+            shift.section(shifted),
+            decisions.under_shift(shifted),
+        ),
+        _published(
+            "CIFAR-100",
+            "cifar100",
+            [probed],
+            summary.findings(hundred)[:1],
+            results.section(hundred).blocks[1:],
+            prior.section(hundred),
+        ),
+    ]
+
+
+def _claims(studies: list[Tables]) -> list[Section]:
+    """Each claim from the first study that could check it."""
+    every = pd.concat([tables["claims"] for tables in studies])
+    first = every.sort_values("verdict", key=lambda verdicts: verdicts == NOT_RUN, kind="stable")
+    merged = first[~first.index.duplicated()].sort_index()
+    return [
+        _published("Verdicts", "", ["Written by make docs."], claims.section({"claims": merged})),
+        _published("Bounds and lemmas", "cifar10", theory.section(studies[0])),
+    ]
+
+
+def main() -> None:
+    studies = [_read(study) for study in STUDIES]
+    pages = {
+        "results": ("Results", _results(*studies)),
+        "claims": ("The paper's claims", _claims(studies)),
+    }
+    with replacing(DOCS / "figures") as figures:
+        figures.mkdir()
+        for name, (title, sections) in pages.items():
+            write_text(DOCS / f"{name}.md", markdown(title, sections))
+            for block in (block for section in sections for block in section.blocks):
+                if isinstance(block, Picture):
+                    (figures / f"{block.name}.png").write_bytes(render(block)["png"])
+    headline = _by_backbone(studies[0], HEADLINE)
+    extra = [Column("ece", "ECE, labels", ".1%"), Column("accuracy", "Accuracy", ".1%")]
+    table, readme = (
+        to_markdown(replace(headline, columns=headline.columns + extra)),
+        DOCS.parent / "README.md",
+    )
+    between = re.compile(r"(?<=<!-- results -->\n).*?(?=<!-- /results -->)", re.DOTALL)
+    write_text(readme, between.sub(lambda _: f"\n{table}\n", readme.read_text(encoding="utf-8")))
+
+
+if __name__ == "__main__":
+    with reported():
+        main()

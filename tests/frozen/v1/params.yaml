@@ -1,0 +1,492 @@
+# Every key is checked before any stage runs. docs/params.md is the reference.
+
+# The study that runs: a copy of one preset below. Switch with `make run STUDY=cifar10`, or with
+#   dvc exp run -S 'study=${studies.cifar10}'
+study:
+  name: digits    # names the folders under data/, artifacts/ and reports/
+  inputs: inputs    # the folder that holds your own files
+  data: {kind: digits, train_images: 300}
+  pins: {}    # file name: sha256, to accept a file that differs from the official one
+  models: [digits-cnn, digits-smoothing, digits-mixup, digits-ensemble]    # entries of `models` below
+  ensemble: []    # models whose mean prediction is scored too
+  features:         # the model whose embeddings the methods with `features: true` get
+  priors:
+    neighbour: {kind: neighbour, encoder: digits-cnn, k: 10}
+    centroid: {kind: centroid, encoder: digits-cnn, tau: 0.07}
+  main_prior: neighbour
+  proxy_prior: neighbour    # the prior of methods that may use no votes
+  target: labels    # votes or labels
+  calibration_share: 0.3    # of the held-out images; the rest are scored
+  skip: []    # entries of tune.methods to leave out
+  shift: {models: [digits-cnn], images: 500, corruptions: [gaussian_noise, motion_blur, contrast], severities: [1, 3, 5]}
+  groups:    # of classes, for calibration by group
+    round: [zero, three, six, eight, nine]
+    angular: [one, two, four, five, seven]
+
+studies:
+  digits:
+    name: digits  # names the folders under data/, artifacts/ and reports/
+    inputs: inputs  # the folder that holds your own files
+    data: {kind: digits, train_images: 300}
+    pins: {}  # file name: sha256, to accept a file that differs from the official one
+    models: [digits-cnn, digits-smoothing, digits-mixup, digits-ensemble]  # entries of `models` below
+    ensemble: []  # models whose mean prediction is scored too
+    features: null  # the model whose embeddings the methods with `features: true` get
+    priors:
+      neighbour: {kind: neighbour, encoder: digits-cnn, k: 10}
+      centroid: {kind: centroid, encoder: digits-cnn, tau: 0.07}
+    main_prior: neighbour
+    proxy_prior: neighbour  # the prior of methods that may use no votes
+    target: labels  # votes or labels
+    calibration_share: 0.3  # of the held-out images; the rest are scored
+    skip: []  # entries of tune.methods to leave out
+    # The backbones to score under corruption, on how many test images, and under which.
+    shift: {models: [digits-cnn], images: 500, corruptions: [gaussian_noise, motion_blur, contrast], severities: [1, 3, 5]}
+    groups:  # of classes, for calibration by group
+      round: [zero, three, six, eight, nine]
+      angular: [one, two, four, five, seven]
+
+  cifar10:
+    name: cifar10
+    inputs: inputs
+    data: {kind: cifar10, train_images: 5000, train_votes: cifar10n}
+    pins: {}
+    models: [resnet20, resnet32, resnet56, dinov2-small, clip]
+    ensemble: [resnet20, resnet32, resnet56]
+    features: dinov2-small
+    priors:
+      human: {kind: human}
+      dinov2-neighbour: {kind: neighbour, encoder: dinov2-small, k: 10}
+      dinov2-centroid: {kind: centroid, encoder: dinov2-small, tau: 0.07}
+      clip-centroid: {kind: centroid, encoder: clip, tau: 0.07}
+      clip-zero-shot: {kind: zero-shot, encoder: clip, tau: 0.01}
+      clip-text: {kind: text, encoder: clip, tau: 0.07}
+      cifar10n: {kind: human, votes: train}
+      uniform: {kind: uniform, of: human}
+      shuffled: {kind: shuffled, of: human}
+    main_prior: human
+    proxy_prior: dinov2-neighbour
+    target: votes
+    calibration_share: 0.1
+    skip: []
+    shift: {models: [], images: 1000, corruptions: all, severities: [1, 2, 3, 4, 5]}
+    groups:
+      animals: [bird, cat, deer, dog]
+      vehicles: [airplane, automobile, ship, truck]
+      others: [frog, horse]
+
+  cifar10-shift:  # regenerated corruptions
+    name: cifar10-shift
+    inputs: inputs
+    data: {kind: cifar10, train_images: 5000}
+    pins: {}
+    models: [resnet56]
+    ensemble: []
+    features: null
+    priors:
+      human: {kind: human}
+    main_prior: human
+    proxy_prior: null
+    target: votes
+    calibration_share: 0.1
+    skip: []
+    shift: {models: [resnet56], images: 1000, corruptions: all, severities: [1, 2, 3, 4, 5]}
+    groups:
+      animals: [bird, cat, deer, dog]
+      vehicles: [airplane, automobile, ship, truck]
+      others: [frog, horse]
+
+  cifar10-c:  # the official corruptions; a 2.9 GB download
+    name: cifar10-c
+    inputs: inputs
+    data: {kind: cifar10-c, train_images: 5000}
+    pins: {}
+    models: [resnet56]
+    ensemble: []
+    features: null
+    priors:
+      human: {kind: human}
+    main_prior: human
+    proxy_prior: null
+    target: votes
+    calibration_share: 0.1
+    skip: []
+    shift: {models: [resnet56], images: 10000, corruptions: all, severities: [1, 2, 3, 4, 5]}
+    groups:
+      animals: [bird, cat, deer, dog]
+      vehicles: [airplane, automobile, ship, truck]
+      others: [frog, horse]
+
+  cifar10-paper:  # the paper's backbones; meant for a GPU
+    name: cifar10-paper
+    inputs: inputs
+    data: {kind: cifar10, train_images: 50000, train_votes: cifar10n}
+    pins: {}
+    models: [c10-resnet50, c10-wrn, c10-densenet, c10-mobilenet, c10-vit, c10-resnet18, clip, dinov2-large, simclr]
+    ensemble: []
+    features: null
+    priors:
+      human: {kind: human}
+      clip-centroid: {kind: centroid, encoder: clip}
+      clip-zero-shot: {kind: zero-shot, encoder: clip}
+      dinov2-neighbour: {kind: neighbour, encoder: dinov2-large}
+      simclr-neighbour: {kind: neighbour, encoder: simclr}
+      cifar10n: {kind: human, votes: train}
+    main_prior: human
+    proxy_prior: clip-centroid
+    target: votes
+    calibration_share: 0.1
+    skip: []
+    shift: {models: [], images: 1000, corruptions: all, severities: [1, 2, 3, 4, 5]}
+    groups:
+      animals: [bird, cat, deer, dog]
+      vehicles: [airplane, automobile, ship, truck]
+      others: [frog, horse]
+
+  cifar10-train:  # eight ResNet-20s from scratch; meant for a GPU
+    name: cifar10-train
+    inputs: inputs
+    data: {kind: cifar10, train_images: 50000}
+    pins: {}
+    models: [resnet20-plain, resnet20-smoothing, resnet20-mixup, resnet20-ensemble]
+    ensemble: []
+    features: null
+    priors:
+      human: {kind: human}
+    main_prior: human
+    proxy_prior: null
+    target: votes
+    calibration_share: 0.1
+    skip: []
+    shift: {models: [], images: 1000, corruptions: all, severities: [1, 2, 3, 4, 5]}
+    groups:
+      animals: [bird, cat, deer, dog]
+      vehicles: [airplane, automobile, ship, truck]
+      others: [frog, horse]
+
+  cifar100:  # its superclasses are the groups
+    name: cifar100
+    inputs: inputs
+    data: {kind: cifar100, train_images: 5000, train_votes: cifar100n}
+    pins: {}
+    models: [c100-densenet, c100-resnet18, dinov2-small-train, clip]
+    ensemble: []
+    features: null
+    priors:
+      dinov2-neighbour: {kind: neighbour, encoder: dinov2-small-train}
+      dinov2-centroid: {kind: centroid, encoder: dinov2-small-train}
+      cifar100n: {kind: human, votes: train}
+      clip-centroid: {kind: centroid, encoder: clip}
+    main_prior: dinov2-neighbour
+    proxy_prior: dinov2-neighbour
+    target: labels
+    calibration_share: 0.1
+    skip: []
+    shift: {models: [], images: 1000, corruptions: all, severities: [1, 2, 3, 4, 5]}
+    groups: {}
+
+  cifar100-folders:  # class folders in an archive from your mirror, and a probed backbone
+    name: cifar100-folders
+    inputs: inputs
+    data:
+      kind: images
+      archive: mirror://cifar100-folders.tar.gz
+      sha256: 1e09dc1ef020ac9791fd998fa48bf744bfb70f20c6637034a6c94232d4dfd40c
+      test: cifar100/test
+      train: cifar100/train
+      train_votes: cifar100n
+    pins: {}
+    models: [resnet18-128px, dinov2-small-train]
+    ensemble: []
+    features: null
+    priors:
+      dinov2-neighbour: {kind: neighbour, encoder: dinov2-small-train}
+      dinov2-centroid: {kind: centroid, encoder: dinov2-small-train}
+      cifar100n: {kind: human, votes: train}
+    main_prior: dinov2-neighbour
+    proxy_prior: dinov2-neighbour
+    target: labels
+    calibration_share: 0.1
+    skip: []
+    shift: {models: [], images: 1000, corruptions: all, severities: [1, 2, 3, 4, 5]}
+    groups: {}
+
+  imagenet:  # put ILSVRC2012_img_val.tar, from image-net.org, in your mirror
+    name: imagenet
+    inputs: inputs
+    data: {kind: imagenet}
+    pins: {}
+    models: [resnet50, resnet101, vit-b16, convnext-b, clip]
+    ensemble: []
+    features: null
+    priors:
+      clip-zero-shot: {kind: zero-shot, encoder: clip}
+      clip-text: {kind: text, encoder: clip}
+      clip-centroid: {kind: centroid, encoder: clip}
+      clip-neighbour: {kind: neighbour, encoder: clip}
+    main_prior: clip-zero-shot
+    proxy_prior: clip-zero-shot
+    target: labels
+    calibration_share: 0.1
+    skip: [matrix, dirichlet, hpc-geometric, hpc-product, hpc-entropy-gate, hpc-disagreement-gate, hpc-learned-alpha]
+    shift: {models: [], images: 1000, corruptions: all, severities: [1, 2, 3, 4, 5]}
+    groups: {}
+
+  imagenet200:  # ImageNet-R's 200 classes; the paper's own are unpublished
+    name: imagenet200
+    inputs: inputs
+    data: {kind: imagenet200}
+    pins: {}
+    models: [resnet50, resnet101, vit-b16, convnext-b, clip]
+    ensemble: []
+    features: null
+    priors:
+      clip-zero-shot: {kind: zero-shot, encoder: clip}
+      clip-text: {kind: text, encoder: clip}
+      clip-centroid: {kind: centroid, encoder: clip}
+      clip-neighbour: {kind: neighbour, encoder: clip}
+    main_prior: clip-zero-shot
+    proxy_prior: clip-zero-shot
+    target: labels
+    calibration_share: 0.1
+    skip: []
+    shift: {models: [], images: 1000, corruptions: all, severities: [1, 2, 3, 4, 5]}
+    groups: {}
+
+  imagenet-v2:  # calibrated on the validation set, scored on V2
+    name: imagenet-v2
+    inputs: inputs
+    data: {kind: imagenet-v2}
+    pins: {}
+    models: [resnet50, resnet101, vit-b16, convnext-b, clip]
+    ensemble: []
+    features: null
+    priors:
+      clip-zero-shot: {kind: zero-shot, encoder: clip}
+      clip-text: {kind: text, encoder: clip}
+      clip-centroid: {kind: centroid, encoder: clip}
+      clip-neighbour: {kind: neighbour, encoder: clip}
+    main_prior: clip-zero-shot
+    proxy_prior: clip-zero-shot
+    target: labels
+    calibration_share: 0.1
+    skip: [matrix, dirichlet, hpc-geometric, hpc-product, hpc-entropy-gate, hpc-disagreement-gate, hpc-learned-alpha]
+    shift: {models: [], images: 1000, corruptions: all, severities: [1, 2, 3, 4, 5]}
+    groups: {}
+
+  own-images:  # a starting point: class folders under inputs/train and inputs/test
+    name: own-images
+    inputs: inputs
+    data: {kind: images, test: test, train: train, votes: null}
+    pins: {}
+    models: [resnet18, dinov2-small-train]
+    ensemble: []
+    features: null
+    priors:
+      dinov2-neighbour: {kind: neighbour, encoder: dinov2-small-train}
+      dinov2-centroid: {kind: centroid, encoder: dinov2-small-train}
+    main_prior: dinov2-neighbour
+    proxy_prior: dinov2-neighbour
+    target: labels
+    calibration_share: 0.3
+    skip: []
+    shift: {models: [], images: 1000, corruptions: all, severities: [1, 2, 3, 4, 5]}
+    groups: {}
+
+# A backbone is calibrated and scored, an encoder gives embeddings, and a rival is scored as it is.
+models:
+  digits-cnn:
+    architecture: builtin/small_cnn
+    train: {epochs: 40, batch: 32, learning_rate: 0.03}
+    splits: [test, train]
+  digits-smoothing:
+    architecture: builtin/small_cnn
+    train: {epochs: 40, batch: 32, learning_rate: 0.03, label_smoothing: 0.1}
+    role: rival
+  digits-mixup:
+    architecture: builtin/small_cnn
+    train: {epochs: 40, batch: 32, learning_rate: 0.03, mixup: 0.2}
+    role: rival
+  digits-ensemble:
+    architecture: builtin/small_cnn
+    train: {epochs: 40, batch: 32, learning_rate: 0.03, members: 5}
+    role: rival
+
+  resnet20:
+    architecture: builtin/cifar_resnet
+    options: {depth: 20}
+    weights: https://raw.githubusercontent.com/akamaster/pytorch_resnet_cifar10/d5489e8995e81e91ce6b1d69dcc98ad579b0b153/pretrained_models/resnet20-12fca82f.th
+    sha256: 12fca82f0bebc4135bf1f32f6e3710e61d5108578464b84fd6d7f5c1b04036c8
+  resnet32:
+    architecture: builtin/cifar_resnet
+    options: {depth: 32}
+    weights: https://raw.githubusercontent.com/akamaster/pytorch_resnet_cifar10/d5489e8995e81e91ce6b1d69dcc98ad579b0b153/pretrained_models/resnet32-d509ac18.th
+    sha256: d509ac1820d7f25398913559d7e81a13229b1e7adc5648e3bfa5e22dc137f850
+  resnet56:
+    architecture: builtin/cifar_resnet
+    options: {depth: 56}
+    weights: https://raw.githubusercontent.com/akamaster/pytorch_resnet_cifar10/d5489e8995e81e91ce6b1d69dcc98ad579b0b153/pretrained_models/resnet56-4bfd9763.th
+    sha256: 4bfd97631478d6b638d2764fd2baff3edb1d7d82252d54439343b6596b9b5367
+  dinov2-small:
+    architecture: timm/vit_small_patch14_dinov2
+    options: {img_size: 112}
+    weights: hf://facebook/dinov2-small/model.safetensors
+    sha256: ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1
+    role: encoder
+  clip:
+    architecture: open_clip/ViT-B-32-quickgelu.openai
+    role: encoder
+    splits: [train]
+    train_images: 1000
+  dinov2-small-train:  # for priors alone, so it skips the test images
+    architecture: timm/vit_small_patch14_dinov2
+    options: {img_size: 112}
+    weights: hf://facebook/dinov2-small/model.safetensors
+    sha256: ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1
+    role: encoder
+    splits: [train]
+  dinov2-large:
+    architecture: timm/vit_large_patch14_dinov2.lvd142m
+    options: {img_size: 224}
+    role: encoder
+    splits: [train]
+  simclr:
+    architecture: torchvision/resnet50
+    weights: hf://lightly-ai/simclrv1-imagenet1k-resnet50-1x/resnet50-1x.pth
+    sha256: fdd96bbcc92008232f31e0f7de46d30810e7115a05005d7cff926e78e6fa37ea
+    input: {crop: 1, mean: [0, 0, 0], std: [1, 1, 1]}
+    role: encoder
+    splits: [train]
+
+  c10-resnet18:
+    architecture: builtin/cifar_timm_resnet
+    options: {name: resnet18}
+    weights: hf://edadaltocg/resnet18_cifar10/pytorch_model.bin
+    sha256: f656242526b567dbd46857276acbcfcb4ee74a7f8a7ae5e56557b7e8fa5d914a
+    input: {mean: [0.4914, 0.4822, 0.4465], std: [0.2023, 0.1994, 0.2010]}
+  c10-resnet50:
+    architecture: builtin/cifar_timm_resnet
+    options: {name: resnet50}
+    weights: hf://edadaltocg/resnet50_cifar10/pytorch_model.bin
+    input: {mean: [0.4914, 0.4822, 0.4465], std: [0.2023, 0.1994, 0.2010]}
+  c10-wrn:
+    architecture: pytorchcv/wrn28_10_cifar10
+    input: {mean: [0.4914, 0.4822, 0.4465], std: [0.2023, 0.1994, 0.2010]}
+  c10-densenet:
+    architecture: builtin/cifar_densenet121
+    weights: hf://edadaltocg/densenet121_cifar10/pytorch_model.bin
+    input: {crop: 0.88, interpolation: bilinear, mean: [0.4914, 0.4822, 0.4465], std: [0.2023, 0.1994, 0.2010]}
+  c10-mobilenet:
+    architecture: builtin/cifar_mobilenet_v2
+    weights: https://github.com/chenyaofo/pytorch-cifar-models/releases/download/mobilenetv2/cifar10_mobilenetv2_x1_0-fe6a5b48.pt
+    sha256: fe6a5b4808c9b1b7a440c02fa19a10dc3d8ea5c63e38381b2f60b1937958735e
+    input: {mean: [0.4914, 0.4822, 0.4465], std: [0.2023, 0.1994, 0.2010]}
+  c10-vit:
+    architecture: timm/vit_base_patch16_224
+    options: {num_classes: 10}
+    weights: hf://edadaltocg/vit_base_patch16_224_in21k_ft_cifar10/pytorch_model.bin
+    input: {crop: 1, mean: [0.5, 0.5, 0.5], std: [0.5, 0.5, 0.5]}
+  c100-resnet18:
+    architecture: builtin/cifar_timm_resnet
+    options: {name: resnet18, num_classes: 100}
+    weights: hf://edadaltocg/resnet18_cifar100/pytorch_model.bin
+    input: {mean: [0.5071, 0.4867, 0.4408], std: [0.2675, 0.2565, 0.2761]}
+  c100-densenet:
+    architecture: builtin/cifar_densenet121
+    options: {num_classes: 100}
+    weights: hf://edadaltocg/densenet121_cifar100/pytorch_model.bin
+    input: {crop: 0.88, interpolation: bilinear, mean: [0.5071, 0.4867, 0.4408], std: [0.2675, 0.2565, 0.2761]}
+
+  resnet18: {architecture: timm/resnet18.a1_in1k}
+  resnet18-128px: {architecture: timm/resnet18.a1_in1k, input: {px: 128, crop: 1}}
+  resnet50: {architecture: timm/resnet50.tv2_in1k, input: {px: 224, crop: 0.965}}
+  resnet101: {architecture: timm/resnet101.tv_in1k}
+  vit-b16: {architecture: timm/vit_base_patch16_224.augreg_in21k_ft_in1k}
+  convnext-b: {architecture: timm/convnext_base.fb_in22k_ft_in1k}
+
+  resnet20-plain:
+    architecture: builtin/cifar_resnet
+    train: {epochs: 160, batch: 128, shift_px: 4, flip: true}
+  resnet20-smoothing:
+    architecture: builtin/cifar_resnet
+    train: {epochs: 160, batch: 128, shift_px: 4, flip: true, label_smoothing: 0.1}
+    role: rival
+  resnet20-mixup:
+    architecture: builtin/cifar_resnet
+    train: {epochs: 160, batch: 128, shift_px: 4, flip: true, mixup: 1.0}
+    role: rival
+  resnet20-ensemble:
+    architecture: builtin/cifar_resnet
+    train: {epochs: 160, batch: 128, shift_px: 4, flip: true, members: 5}
+    role: rival
+
+download:
+  timeout_s: 60  # without a byte arriving
+  attempts: 4
+
+extract:
+  device: auto  # CUDA, else MPS, else the CPU
+  precision: float32  # float16 or bfloat16 for mixed precision on CUDA
+  batch: null  # null picks one for the device and the image size
+  shard_rows: 512  # a killed run resumes at the last finished shard
+
+cluster:
+  scheduler: null  # a Dask scheduler's address, to extract on its workers
+
+split:
+  # Each seed is one split of the same outputs. For ten, add 1213, 1415, 1617, 1819, 2021.
+  seeds: [42, 123, 456, 789, 1011]
+  conformal_share: 0.35  # of the rows that do not calibrate, for conformal thresholds
+
+tune:
+  smoothing: 0.01  # ε in (1 - ε)·C + ε/K
+  max_accuracy_drop: 0.0025  # on the calibration rows
+  # Each entry is a row of the main table. `target: both` gives one for labels and one for votes,
+  # and `prior: all` one for each prior. `settings` go to the calibrator's constructor.
+  methods:
+    temperature: {method: temperature, target: both}
+    hpc: {method: hpc, prior: all}
+    hpc-geometric: {method: hpc-geometric}
+    hpc-product: {method: hpc-product}
+    hpc+ts: {method: hpc+ts}
+    hpc-entropy-gate: {method: hpc-entropy-gate}
+    hpc-disagreement-gate: {method: hpc-disagreement-gate, settings: {gate: kl}}
+    hpc-learned-alpha: {method: hpc-learned-alpha, settings: {rule: mixture}}
+    hpc-no-votes: {method: hpc-no-votes, target: labels, prior: proxy, settings: {confusion_share: 0.025}}
+    auto: {method: auto}
+    auto-other: {method: auto, target: other}
+    auto-features: {method: auto, features: true}
+    bcts: {method: bcts, target: both}
+    vector: {method: vector, target: both}
+    matrix: {method: matrix, target: both}
+    dirichlet: {method: dirichlet, target: both}
+    histogram: {method: histogram, target: both}
+    isotonic: {method: isotonic, target: both}
+    human-smoothing: {method: human-smoothing, target: votes}
+
+shift:  # shift-aware HPC is fitted on clean calibration images and corrupted copies of them
+  fit_corruptions: all  # of the types that are never scored
+  fit_copies: 2
+  clean_copies: 2  # more clean copies cost less on clean images, and gain less under shift
+  seed: 0
+
+sweeps:
+  alpha: [0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1]
+  tau: [0.01, 0.05, 0.07, 0.1, 0.2]
+  smoothing: [0, 0.01, 0.05, 0.1]
+  gamma: [0, 0.1, 0.5, 1, 2, 5]
+  prior_temperature: [0.1, 0.2, 0.5, 0.8, 1, 1.2]
+  calibration_share: [0.01, 0.05, 0.1, 0.2, 0.3, 0.4]
+  few_shot: [1, 5, 20, 100, 1000]  # votes for each class, in all
+  top_k: [2, 3, 5, 15]
+
+conformal:
+  coverage: [0.9, 0.95]
+
+theory:
+  annotations: [1000, 8000, 64000, 608000]  # for Theorem 2
+  resamples: 1000
+
+timing:
+  batches: [32, 128, 512]
+  classes: [10, 100, 1000]

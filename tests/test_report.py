@@ -1,0 +1,163 @@
+import csv
+import os
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from ruamel.yaml import YAML
+
+from humanprior.cli.main import main
+from humanprior.io.settings import read_yaml
+from humanprior.report import drawing
+from humanprior.report.document import Picture
+from tests.helpers import ROOT, simulate
+
+pytestmark = pytest.mark.filterwarnings("ignore::humanprior.errors.CalibrationWarning")
+
+NAMES = ["<script>alert(1)</script>", "=1+1", "a_b%", "$x$", r"$\frac{$ | [a](b)"]
+
+
+def compare(
+    folder, world, flags, names=None, methods=("temperature", "hpc", "auto", "auto-other"), **more
+):
+    shipped = read_yaml(ROOT / "params.yaml")
+    params = more | {
+        "split": shipped["split"] | {"seeds": [1, 2]},
+        "tune": shipped["tune"]
+        | {"methods": {name: shipped["tune"]["methods"][name] for name in methods}},
+        "sweeps": {key: values[1:3] for key, values in shipped["sweeps"].items()},
+        "timing": {"batches": [32], "classes": [10]},
+    }
+    YAML().dump(params, folder / "params.yaml")
+    arguments = ["compare", f"--params={folder / 'params.yaml'}", f"--out={folder / 'report'}"]
+    for flag in flags:
+        np.save(folder / flag, getattr(world, flag))
+        arguments.append(f"--{flag}={folder / flag}.npy")
+    if names:
+        (folder / "names.txt").write_text("\n".join(names))
+        arguments.append(f"--classes={folder / 'names.txt'}")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OMP_NUM_THREADS", "1")
+        main(arguments)
+    return folder / "report"
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory, data):
+    groups = {"<b>first</b>": NAMES[:2], "@rest": NAMES[2:]}
+    return compare(
+        tmp_path_factory.mktemp("report"),
+        data,
+        ("logits", "labels", "votes", "features"),
+        NAMES,
+        groups=groups,
+    )
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    path = (
+        shutil.which("chromium")
+        or shutil.which("chromium-browser")
+        or shutil.which("google-chrome")
+    )
+    if path is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Chromium on the PATH")
+    quiet = [
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-quic",
+        "--disable-sync",
+    ]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=quiet)
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_the_page_works_offline_in_chromium_and_sorts(report, browser, tmp_path, width):
+    alone = shutil.copy(report / "index.html", tmp_path)
+    page, noise, requests = browser.new_page(viewport={"width": width, "height": 800}), [], []
+    for event in ("console", "pageerror", "dialog"):
+        page.on(event, lambda message: noise.append(message))
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(f"file://{alone}")
+
+    def losses():
+        return [
+            float(text.split()[0])
+            for text in page.locator("#table-main td:nth-child(3)").all_inner_texts()
+        ]
+
+    assert losses() != sorted(losses())
+    for descending in (False, True):
+        page.locator("#table-main th").nth(2).click()
+        assert losses() == sorted(losses(), reverse=descending)
+    assert set(page.locator("#table-classes td:first-child").all_text_contents()) == set(NAMES)
+    assert page.locator("script").count() == 1
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+    assert page.evaluate("[...document.links].every(link => document.querySelector(link.hash))")
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert not noise
+    assert [url for url in requests if not url.startswith("data:")] == [f"file://{alone}"]
+
+
+def test_names_stay_text_in_csv_latex_and_markdown(report):
+    with (report / "tables/classes.csv").open(newline="") as file:
+        assert {row["class"] for row in csv.DictReader(file)} == {*NAMES, "'=1+1"} - {"=1+1"}
+    latex, markdown = ((report / f"tables/classes.{kind}").read_text() for kind in ("tex", "md"))
+    for text in (
+        r"\textless{}script\textgreater{}",
+        r"a\_b\%",
+        r"\$x\$",
+        r"\$\textbackslash{}frac\{\$ \textbar{}",
+    ):
+        assert text in latex
+    for text in (r"\<script\>", r"\$x\$", r"\| [a\](b)"):
+        assert text in markdown
+    assert all(path.read_text().isascii() for path in (report / "tables").glob("*.tex"))
+
+
+def test_names_stay_text_in_plots():
+    drawn = []
+
+    def draw(figure: Figure):
+        drawing.heat_map(figure.subplots(), np.eye(2), NAMES[3:], NAMES[3:], ".0f")
+        drawn.append(figure)
+
+    assert drawing.render(Picture("test", "", draw))["pdf"].startswith(b"%PDF")
+    labels = [text for text in drawn[0].findobj(Text) if text.get_text() == "$x$"]
+    assert labels
+    assert not any(label.get_parse_math() for label in labels)
+
+
+def test_it_recommends_for_each_target_and_writes_every_format(report):
+    text = (report / "report.md").read_text()
+    assert "For votes: ship" in text
+    assert "For labels: ship" in text
+    assert "make run STUDY=cifar10-shift" in text
+    for folder, kinds in {"tables": {".csv", ".md", ".tex"}, "figures": {".png", ".pdf"}}.items():
+        files = list((report / folder).iterdir())
+        assert len(files) == len({file.stem for file in files}) * len(kinds)
+        assert {file.suffix for file in files} == kinds
+    main_table = pd.read_csv(report / "tables/main.csv", index_col="method")
+    assert (
+        0
+        < main_table.loc["hpc", "low"]
+        < main_table.loc["hpc", "gain"]
+        < main_table.loc["hpc", "high"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("classes", "flags"), [(2, ("probs", "votes")), (300, ("logits", "labels"))]
+)
+def test_one_target_alone_and_few_or_many_classes(tmp_path, classes, flags):
+    report = compare(tmp_path, simulate(900, classes), flags, methods=("temperature", "hpc"))
+    tables = (report / "index.html").read_text().split("<tbody>")[1:]
+    assert max(table.partition("</tbody>")[0].count("<tr>") for table in tables) <= 50
+    assert len(pd.read_csv(report / "tables/classes.csv")) > 0.7 * classes
