@@ -111,7 +111,7 @@ class _Search:
     def refine_beta(self) -> None:
         """Scan octaves around the temperature on thinned rows, then close in on all rows."""
         low, high = self.problem.beta_bounds
-        temperature = fit_beta(self.problem)
+        temperature = fit_beta(self.problem.thinned)
         scout = self
         if not self.problem.is_small:
             scout = _Search(self.problem.thinned, self.rule, self.alpha, self.max_drop)
