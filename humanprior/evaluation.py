@@ -41,16 +41,12 @@ def evaluate(
     The arguments are those of `Calibrator.fit`. With a `calibrator`, its output is scored.
     Figures against votes end in `_human`.
     """
-    if calibrator is not None:
-        calibrator._check_fitted()
-        classes = calibrator._class_names or classes
-    sample = make_sample(
-        logits,
-        labels,
-        probs=probs,
-        votes=votes,
-        features=features,
-        classes=classes,
-        keep_zeros=calibrator is None,
-    )
-    return score_sample(sample, calibrator).summary()
+    values: dict[str, Any] = {
+        "probs": probs,
+        "votes": votes,
+        "features": features,
+        "classes": classes,
+    }
+    if calibrator is None:
+        return score_sample(make_sample(logits, labels, **values, keep_zeros=True)).summary()
+    return score_sample(calibrator._sample(logits, labels, **values), calibrator).summary()

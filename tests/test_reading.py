@@ -90,6 +90,7 @@ SAVED_AS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:The first row of")
 @pytest.mark.parametrize("case", SAVED_AS)
 def test_scores_as_people_save_them(case):
     sample = read(probs=write(SAVED_AS[case]), classes=write("\n".join(CLASSES), "names.txt"))

@@ -6,8 +6,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from humanprior.core import container
-from humanprior.core.names import numbered
-from humanprior.core.sample import Sample, make_sample
+from humanprior.core.checks import as_array
+from humanprior.core.names import class_names, column_order, numbered
+from humanprior.core.sample import Sample, doubtful_positions, make_sample
 from humanprior.core.types import Array, Target
 from humanprior.errors import InputError, unknown
 
@@ -90,10 +91,25 @@ class Estimator:
             raise
         return self
 
-    def _sample(self, logits: Any, labels: Any = None, **values: Any) -> Sample:
-        """Checked input for this fitted calibrator."""
+    def _sample(
+        self, logits: Any, labels: Any = None, classes: Any = None, **values: Any
+    ) -> Sample:
+        """Checked input for this fitted estimator, in its order of classes."""
         self._check_fitted()
-        sample = make_sample(logits, labels, classes=self._class_names, **values)
+        known = self._class_names
+        given = class_names(values.get("probs") if logits is None else logits)
+        if (
+            classes is None
+            and given
+            and known
+            and column_order(given, known, "The input") is not None
+        ):
+            if labels is not None and as_array(labels, "labels").dtype.kind != "U":
+                raise doubtful_positions("labels")
+            if values.get("votes") is not None and class_names(values["votes"]) is None:
+                raise doubtful_positions("votes")
+        names = known if classes is None else classes
+        sample = make_sample(logits, labels, classes=names, **values).in_order_of(known)
         self._check_fits(sample)
         return sample
 

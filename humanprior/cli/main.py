@@ -4,6 +4,7 @@ from argparse import ArgumentParser
 
 from humanprior import __version__
 from humanprior.cli import apply, compare, conformalize, evaluate, export, fit, init, prior, show
+from humanprior.cli.options import refuse_overwriting_input
 from humanprior.core.blocks import showing_progress
 from humanprior.errors import reported
 
@@ -26,4 +27,5 @@ def make_parser() -> ArgumentParser:
 def main(arguments: list[str] | None = None) -> None:
     args = make_parser().parse_args(arguments)
     with reported(), showing_progress(args.command):
+        refuse_overwriting_input(args)
         args.run(args)

@@ -12,7 +12,8 @@ from humanprior.conformal.sets import ConformalSets
 from humanprior.core import container
 from humanprior.core.sample import Sample
 from humanprior.errors import InputError
-from humanprior.io.inputs import Files, Joined, read_prior_matrix, sample_of
+from humanprior.io.inputs import Files, read_prior_matrix, sample_of
+from humanprior.io.reading.joining import Joined
 from humanprior.io.reading.table import Options
 from humanprior.io.reading.votes import LAYOUTS
 from humanprior.loading import load
@@ -77,12 +78,16 @@ def _reading(args: Namespace) -> Options:
 
 
 def files(args: Namespace) -> Files:
-    found = Files(**{role: getattr(args, role, None) for role in _FILES}, options=_reading(args))
-    if hasattr(args, "out") and args.out.resolve() in [path.resolve() for path in found.paths()]:
-        raise InputError(
-            f"--out {args.out} is also an input, and would be overwritten. Name another."
-        )
-    return found
+    return Files(**{role: getattr(args, role, None) for role in _FILES}, options=_reading(args))
+
+
+def refuse_overwriting_input(args: Namespace) -> None:
+    for role in (*_FILES, "calibrator", "prior", "params") if hasattr(args, "out") else ():
+        name = getattr(args, role, None)
+        if name and Path(str(name).partition("::")[0]).resolve() == args.out.resolve():
+            raise InputError(
+                f"--out {args.out} is also an input, and would be overwritten. Name another."
+            )
 
 
 def read_sample(
@@ -91,8 +96,9 @@ def read_sample(
     """With `fitted`, in its order of classes, and checked against it."""
     if (args.logits is None) == (args.probs is None):
         raise InputError("Give either --logits or --probs, and not both.")
-    joined = files(args).read(fitted._class_names if fitted else None)
-    sample = sample_of(joined, keep_zeros)
+    known = fitted._class_names if fitted else None
+    joined = files(args).read(known)
+    sample = sample_of(joined, keep_zeros).in_order_of(known)
     try:
         if fitted:
             fitted._check_fits(sample)
@@ -112,7 +118,9 @@ def settings(args: Namespace) -> dict[str, Any]:
         if hasattr(args, name):
             raise InputError(f"{name} has an option of its own. Use --{name}, not --set.")
         try:
-            found[name] = json.loads(text)
+            found[name] = json.loads(
+                {"True": "true", "False": "false", "None": "null"}.get(text, text)
+            )
         except ValueError:
             found[name] = text
     return found

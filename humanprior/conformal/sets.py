@@ -95,13 +95,9 @@ class ConformalSets(Estimator):
         classes: Sequence[Any] | None = None,
     ) -> Self:
         """Set the threshold, on rows that neither the model nor the calibrator has seen."""
-        if self.calibrator is not None:
-            self.calibrator._check_fitted()
-            classes = self.calibrator._class_names or classes
+        read: Callable[..., Sample] = self.calibrator._sample if self.calibrator else make_sample
         return self._fit_sample(
-            make_sample(
-                logits, labels, probs=probs, votes=votes, features=features, classes=classes
-            )
+            read(logits, labels, probs=probs, votes=votes, features=features, classes=classes)
         )
 
     def predict_sets(self, logits: Any = None, *, probs: Any = None, features: Any = None) -> Array:
@@ -115,6 +111,8 @@ class ConformalSets(Estimator):
         checks.check_number("raps_penalty", self.raps_penalty, 0)
         checks.check_count("raps_free_ranks", self.raps_free_ranks, 0)
         checks.check_count("seed", self.seed, 0)
+        if self.randomised not in (True, False):
+            raise unknown("value of randomised:", self.randomised, ("true", "false"))
         if self.score not in SCORES:
             raise unknown("score", self.score, SCORES)
 

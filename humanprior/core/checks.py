@@ -1,5 +1,6 @@
 """Check a user's arrays, and bring each kind to one form. `name` is what errors call it."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -240,6 +241,24 @@ def check_same_rows(arrays: dict[str, Any]) -> None:
             raise InputError(
                 f"{name} has {array.shape[0]} rows, but {first} has {reference.shape[0]}. "
                 "Give one row for each item, in the same order."
+            )
+
+
+def check_same_index(values: dict[str, Any]) -> None:
+    """Rows go by order, so pandas indexes that say otherwise are refused.
+
+    An index of 0, 1, 2... says nothing, unless the other is a shuffle of it.
+    """
+    indexed = [(name, v.index) for name, v in values.items() if hasattr(v, "iloc")]
+    for (first, reference), (name, index) in itertools.combinations(indexed, 2):
+        if len(index) != len(reference) or index.equals(reference):
+            continue
+        shared = index.isin(reference)
+        telling = all(x.tolist() != list(range(len(x))) for x in (index, reference))
+        if shared.all() or (telling and shared.any()):
+            raise InputError(
+                f"{name} has the index of {first} in another order. Align them first, with "
+                f"{name}.loc[{first}.index], or pass .to_numpy() to go by order."
             )
 
 

@@ -76,6 +76,28 @@ class Sample:
             groups=None if self.groups is None else self.groups[rows],
         )
 
+    def in_order_of(self, classes: Sequence[str] | None) -> "Sample":
+        """With its classes in another order, where both sides have names."""
+        order = (
+            column_order(self.classes, classes, "The input") if self.classes and classes else None
+        )
+        if order is None or classes is None:
+            return self
+        return replace(
+            self,
+            logits=self.logits[:][:, order],
+            labels=None if self.labels is None else np.argsort(order)[self.labels],
+            votes=None if self.votes is None else self.votes[:, order].sorted_indices(),
+            classes=tuple(classes),
+        )
+
+
+def doubtful_positions(source: str) -> InputError:
+    return InputError(
+        f"{source} gives classes by position, and the scores' columns are in another order than "
+        "the calibrator's classes. Say which order the positions follow (--classes, or classes=)."
+    )
+
 
 def in_class_order(values: Any, classes: Sequence[str] | None, name: str) -> Any:
     """A data frame's columns in the order of `classes`. Other values pass through."""
@@ -117,7 +139,7 @@ def make_sample(
     name = {key: key for key in (kind, "labels", "votes", "features", "groups")} | dict(
         sources or {}
     )
-    _check_same_index({name[kind]: scores, name["labels"]: labels, name["votes"]: votes})
+    checks.check_same_index({kind: scores, "labels": labels, "votes": votes, "features": features})
     given = class_names(scores) if classes is None else classes
     names = None if given is None else checks.check_classes(given)
     checked = checks.check_scores(
@@ -154,21 +176,6 @@ def make_sample(
     if sample.targets:
         _warn_of_odd_targets(sample, name)
     return sample
-
-
-def _check_same_index(values: dict[str, Any]) -> None:
-    indexed = [(name, v.index) for name, v in values.items() if hasattr(v, "iloc")]
-    for name, index in indexed[1:]:
-        first, reference = indexed[0]
-        if (
-            len(index) == len(reference)
-            and not index.equals(reference)
-            and index.isin(reference).all()
-        ):
-            raise InputError(
-                f"{name} has the index of {first} in another order. "
-                f"Align them first, with {name}.loc[{first}.index]."
-            )
 
 
 def _warn_of_odd_targets(sample: Sample, name: Mapping[str, str]) -> None:

@@ -6,9 +6,9 @@ import numpy as np
 
 from humanprior.core.types import Array
 from humanprior.errors import InputError
-from humanprior.io.inputs import Joined
 from humanprior.io.reading.files import open_file
 from humanprior.io.reading.ids import Ids
+from humanprior.io.reading.joining import Joined
 from humanprior.io.reading.labels import Labels, read_labels
 from humanprior.io.reading.table import Options
 

@@ -62,6 +62,7 @@ def centroid_prior(
     labels : (N,) classes
     classes : the class names or their count; by default, as many as the labels show
     """
+    checks.check_same_index({"features": features, "labels": labels})
     rows, n_classes, names = labels_and_classes(labels, classes)
     centroids = sum_by_class(unit_embeddings(features, rows), rows, n_classes)
     return similarity_prior(centroids, "centroid", names, tau, top_k)
@@ -78,6 +79,7 @@ def neighbour_prior(
     """The class shares among each item's k nearest others by cosine, per class (Eq. 8). Exact."""
     from scipy import sparse
 
+    checks.check_same_index({"features": features, "labels": labels})
     rows, n_classes, names = labels_and_classes(labels, classes)
     checks.check_count("k", k)
     if k >= len(rows):

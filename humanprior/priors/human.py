@@ -17,6 +17,7 @@ def voted_rows(
     votes: Any, labels: Any, classes: Sequence[Any] | None
 ) -> tuple[Sparse, Array, tuple[str, ...] | None]:
     """Checked votes, each row's class (0 for a row without votes), and the class names."""
+    checks.check_same_index({"votes": votes, "labels": labels})
     given = class_names(votes) if classes is None else classes
     names = None if given is None else checks.check_classes(given)
     n_classes = None if names is None else len(names)

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from humanprior.core import checks, container, targets
-from humanprior.core.names import column_names, column_order
+from humanprior.core.names import class_names, column_names, column_order
 from humanprior.core.numerics import look_up, one_hot, row_sum, softmax
+from humanprior.core.sample import in_class_order
 from humanprior.core.types import Array, Sparse
 from humanprior.errors import InputError
 
@@ -35,8 +36,9 @@ class Prior:
         smoothing: float = 0.0,
     ) -> None:
         checks.check_number("smoothing", smoothing, 0, 1)
+        matrix = _rows_like_columns(matrix, classes) if hasattr(matrix, "iloc") else matrix
         self._entries = _checked_entries(matrix)
-        names = column_names(matrix) if classes is None else classes
+        names = class_names(matrix) if classes is None else classes
         self.classes = None if names is None else checks.check_classes(names, self.n_classes)
         self.kind = kind
         self.smoothing = float(smoothing)
@@ -191,6 +193,21 @@ def largest_per_row(matrix: Any, k: int) -> Sparse:
     keep = order[np.arange(len(rows)) - matrix.indptr[rows] < k]
     coordinates = (rows[keep].astype(np.int32), columns[keep].astype(np.int32))
     return targets.shares(sparse.csr_array((values[keep], coordinates), matrix.shape))
+
+
+def _rows_like_columns(frame: Any, classes: Sequence[Any] | None) -> Any:
+    """A data frame's rows and columns in one order, each by its own names."""
+    if frame.ndim != 2 or frame.shape[0] != frame.shape[1]:
+        return frame
+    order = [str(name) for name in classes or ()] or class_names(frame)
+    by_column = in_class_order(frame, order, "The prior")
+    # Rows without names of their own follow the columns as they were given.
+    rows = (
+        by_column.T
+        if column_names(frame.T) or not class_names(frame)
+        else by_column.set_axis(frame.columns).T
+    )
+    return in_class_order(rows, order, "The prior's index").T
 
 
 def _checked_entries(matrix: Any) -> Any:

@@ -40,6 +40,7 @@ def zero_shot_prior(
 ) -> Prior:
     """Each image's probabilities over the class prompts, averaged per true class (H.3)."""
     checks.check_number("tau", tau, 0, open_low=True)
+    checks.check_same_index({"features": features, "labels": labels})
     prompts = unit_embeddings(class_embeddings, name="class_embeddings")
     rows, n_classes, names = labels_and_classes(
         labels, len(prompts) if classes is None else classes

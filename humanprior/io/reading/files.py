@@ -32,6 +32,10 @@ class ArrayFile:
     classes: Any = None
 
 
+def _as_text(values: Any) -> Any:
+    return np.char.decode(values[:], "utf-8", "replace") if values.dtype.kind == "S" else values
+
+
 def split_name(name: str) -> tuple[Path, str | None]:
     file, separator, selector = name.partition("::")
     if not Path(file).exists():
@@ -45,12 +49,18 @@ def _read_parquet(path: Path) -> Table:
     import pyarrow.parquet as pq
 
     def parts(name: str, values: Any) -> list[tuple[str, Any]]:
+        """Equally long lists become `name[0]`, `name[1]`... Other nesting is left out."""
         if pa.types.is_nested(values.type):
-            flat, lengths = pc.list_flatten(values), pc.list_value_length(values).unique()
-            if len(lengths) > 1 or values.null_count:
-                raise InputError(f"The lists in column {name!r} of {path} differ in length.")
-            matrix = flat.to_numpy().reshape(len(values), -1)
-            return [(f"{name}_{i}", column) for i, column in enumerate(matrix.T)]
+            if (
+                not hasattr(values.type, "value_type")
+                or len(pc.list_value_length(values).unique()) > 1
+            ):
+                return []
+            flat = parts(name, pc.list_flatten(values))
+            matrix = flat[0][1].reshape(len(values), -1) if len(flat) == 1 else np.empty((0, 0))
+            return [(f"{name}[{i}]", column) for i, column in enumerate(matrix.T)]
+        if pa.types.is_binary(values.type):
+            return []
         if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
             return [(name, values.to_numpy())]
         texts = pc.utf8_trim_whitespace(values.cast(pa.string())).fill_null("")
@@ -75,6 +85,8 @@ def _read_parquet(path: Path) -> Table:
         raise InputError(
             f"{path} is damaged, or not a Parquet table of numbers and text ({error})."
         ) from error
+    if not found:
+        raise InputError(f"{path} has no column of numbers, text or equally long lists.")
     # pandas stores a nameless index last.
     return Table(
         str(path),
@@ -98,7 +110,8 @@ def open_file(
                 path, selector, vocabulary.KEYS.get(role, ()), ("ids", "classes")
             )
             if "columns" not in extras:
-                return ArrayFile(values, **{key: value[:] for key, value in extras.items()}), None
+                beside = {key: _as_text(value[:].ravel()) for key, value in extras.items()}
+                return ArrayFile(_as_text(values), **beside), None
             matrix = np.asarray(values[:]).reshape(values.shape[0], -1)
             return Table(str(path), [Column(i, None, c) for i, c in enumerate(matrix.T)]), selector
         if suffix == ".json":

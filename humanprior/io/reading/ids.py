@@ -10,6 +10,7 @@ from humanprior.core.names import fold
 from humanprior.core.types import Array
 from humanprior.errors import InputError, listing, warn
 from humanprior.io.reading import vocabulary
+from humanprior.io.reading.files import ArrayFile
 from humanprior.io.reading.table import Column, Options, Table, word
 
 
@@ -73,6 +74,14 @@ def find_ids(
         else Ids(table.source, column.name or "id", column.texts(), weak)
     )
     return ids, [c for c in rest if c is not column]
+
+
+def ids_beside(content: ArrayFile, source: str, options: Options) -> Ids | None:
+    if content.ids is None or options.id_column == "none":
+        return None
+    if len(content.ids) != content.values.shape[0]:
+        raise InputError(f"{source} has {len(content.ids)} ids for {content.values.shape[0]} rows.")
+    return Ids(source, "id", Column(0, None, content.ids).texts())
 
 
 def check_distinct(ids: Ids) -> None:

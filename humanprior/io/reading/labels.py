@@ -13,7 +13,7 @@ from humanprior.core.types import Array
 from humanprior.errors import InputError, listing
 from humanprior.io.reading import vocabulary
 from humanprior.io.reading.files import ArrayFile, open_file, split_name
-from humanprior.io.reading.ids import Ids, find_ids
+from humanprior.io.reading.ids import Ids, find_ids, ids_beside, is_index
 from humanprior.io.reading.numbers import NUMBER
 from humanprior.io.reading.table import Column, Options, Table, word
 from humanprior.io.reading.text import read_text
@@ -26,6 +26,34 @@ class Labels:
     source: str
     values: Array
     ids: Ids | None = None
+    # The names that the file itself gives its numbers.
+    classes: Array | None = None
+
+
+def _listed(table: Table, selector: str | None) -> list[str]:
+    """A table's names, in the order of its column of class numbers if it has one."""
+    if table.doubtful_header and table.columns[0].is_text:
+        table = table.without_first_row()
+    columns = (
+        table.select(selector)
+        if selector
+        else [c for c in table.columns if c.is_text] or table.columns
+    )
+    if len(columns) > 1:
+        raise InputError(
+            f"{table.source} has several columns. Pick the one with the names: "
+            f"{table.source}::COLUMN."
+        )
+    names = columns[0].texts()
+    for column in sorted(table.columns, key=is_index):
+        if (
+            column is not columns[0]
+            and column.is_whole
+            and column.is_distinct
+            and not column.is_text
+        ):
+            return list(names[np.argsort(table.numbers([column])[:, 0])])
+    return list(names)
 
 
 def read_classes(name: str) -> tuple[str, ...]:
@@ -45,17 +73,10 @@ def read_classes(name: str) -> tuple[str, ...]:
             ) from error
     else:
         content, selector = open_file(name, "classes", (), Options())
-        if isinstance(content, Table) and selector is None:
-            columns = [column for column in content.columns if column.is_text] or content.columns
-            if len(columns) > 1:
-                raise InputError(
-                    f"{path} has several columns. Pick the one with the names: {path}::COLUMN."
-                )
-            selector = f"{columns[0].position}:{columns[0].position + 1}"
-        names = list(
-            content.values[:].ravel()
+        names = (
+            list(content.values[:].ravel())
             if isinstance(content, ArrayFile)
-            else content.select(selector or "")[0].texts()
+            else _listed(content, selector)
         )
     if len(names) < 2:
         raise InputError(f"{path} lists {len(names)} classes. Give at least two, one on each line.")
@@ -70,20 +91,10 @@ def read_labels(
 ) -> Labels:
     if isinstance(content, ArrayFile):
         values = np.asarray(content.values[:])
-        values = np.char.decode(values, "utf-8", "replace") if values.dtype.kind == "S" else values
         is_one_hot = values.ndim == 2 and values.shape[1] > 1 and values.dtype.kind in "fiub"
         if is_one_hot and ((values == 0) | (values == 1)).all() and (values.sum(axis=1) == 1).all():
             values = values.argmax(axis=1)
-        has_ids = (
-            content.ids is not None
-            and options.id_column != "none"
-            and len(content.ids) == len(values)
-        )
-        return Labels(
-            source,
-            values,
-            Ids(source, "id", Column(0, None, content.ids.ravel()).texts()) if has_ids else None,
-        )
+        return Labels(source, values, ids_beside(content, source, options), content.classes)
     ids, columns = find_ids(content, options)
     if selector is not None:
         columns = content.select(selector)
@@ -113,13 +124,19 @@ def as_indices(
     options: Options,
 ) -> Array:
     """Names are looked up. Numbers are names too if the classes are called so, and else indices."""
-    if values.dtype.kind in "fiu" and classes and all(map(NUMBER.fullmatch, classes)):
+    by_value = classes and all(NUMBER.fullmatch(x) or word(x) in ("true", "false") for x in classes)
+    if values.dtype.kind in "fiub" and by_value:
         values = Column(0, None, values.ravel()).texts()
     if values.dtype.kind in "UT":
         distinct, inverse = np.unique(
             np.array(values.tolist(), dtype=str).ravel(), return_inverse=True
         )
-        plain = [re.sub(r"(?<=\d)[.,]0*$", "", text) for text in distinct.tolist()]
+        if classes and (found := find_classes(distinct.tolist(), classes)).min() >= 0:
+            return found[inverse]
+        # "3.0" and "class_3" are both 3.
+        plain = [
+            re.sub(r"(?i)^(?:class[ _]?)?(\d+)(?:[.,]0*)?$", r"\1", x) for x in distinct.tolist()
+        ]
         numeric = [bool(NUMBER.fullmatch(text)) for text in plain]
         if classes and (find_classes(plain, classes) >= 0).all():
             return find_classes(plain, classes)[inverse]
@@ -132,6 +149,10 @@ def as_indices(
         except ValueError:
             values = distinct[np.argsort(numeric, kind="stable")]
     if options.first_label and values.dtype.kind in "fiu":
+        if (values == 0).any():
+            raise InputError(
+                f"{source} has a class 0, but --first-label is 1. Number all files alike."
+            )
         values = values.astype(float) - options.first_label
     return check_labels(values, n_classes, source)
 

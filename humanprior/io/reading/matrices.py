@@ -10,10 +10,10 @@ import numpy as np
 from humanprior.core.checks import SUM_TOLERANCE, check_classes
 from humanprior.core.names import column_order, find_classes, is_numbered, numbered
 from humanprior.core.types import Array
-from humanprior.errors import InputError, unknown, warn
+from humanprior.errors import InputError, listing, unknown, warn
 from humanprior.io.reading import vocabulary
 from humanprior.io.reading.files import ArrayFile
-from humanprior.io.reading.ids import Ids, find_ids
+from humanprior.io.reading.ids import Ids, find_ids, ids_beside
 from humanprior.io.reading.table import Column, Options, Table, word
 
 
@@ -35,25 +35,21 @@ class Matrix:
 
 
 def settle_header(table: Table, rows: int | None) -> Table:
-    """A first row of 0, 1, 2... is a header if the row count says so, or if it is long."""
+    """A first row such as 0, 1, 2 is a header if the row count says so, or its form does."""
     if not table.doubtful_header or len(table) < 2:
         return table
-    if len(table) - 1 == rows or (rows is None and len(table.columns) > 3):
-        warn(
-            f"The first row of {table.source} is read as pandas' default header. If it is data, "
-            "add --header no."
-        )
-        return table.without_first_row()
-    fractions = not all(
-        replace(column, cells=column.cells[1:]).is_whole for column in table.columns
+    rest = table.without_first_row()
+    fractions = not all(column.is_whole for column in rest.columns)
+    unlike = not any(
+        cell.lstrip("-").isdecimal() for c in rest.columns for cell in c.cells[:200].tolist()
     )
+    if len(rest) == rows or (rows is None and (unlike or len(table.columns) > 3)):
+        warn(
+            f"The first row of {table.source} is read as a header of class numbers. If it is "
+            "data, add --header no."
+        )
+        return rest
     if rows is None and fractions:
-        if all(
-            not cell.isdecimal()
-            for column in table.columns
-            for cell in column.cells[1:200].tolist()
-        ):
-            return table.without_first_row()
         raise InputError(
             f"The first row of {table.source} could be a header or data. Say which: --header yes "
             "or --header no."
@@ -61,19 +57,35 @@ def settle_header(table: Table, rows: int | None) -> Table:
     return table
 
 
-def without_prefix(columns: list[Column], role: str, picked: bool) -> list[Column]:
-    """`prob_cat` becomes `cat`. Where only some columns have the role's prefix, they are meant."""
-    pattern = re.compile(
-        rf"(?:{vocabulary.PREFIXES[role]})(?:[ _.:-]+|(?=\d+$))(.+)", re.IGNORECASE
-    )
-    stripped = [replace(c, name=m[1]) for c in columns if (m := pattern.fullmatch(c.name or ""))]
-    mostly = len(stripped) == len(columns) or (
-        not picked and len(stripped) >= max(2, len(columns) // 4)
-    )
-    return stripped if mostly else columns
+def _split_prefix(column: Column, role: str) -> re.Match[str] | None:
+    """A hyphen parts only a whole word from the name, so that "x-ray" stays as it is."""
+    pattern = rf"({vocabulary.PREFIXES[role]})(?:[_.:]+|(?<=\w\w)[ -]+|(?=\d+$))(.+)"
+    return re.fullmatch(pattern, column.name or "", re.IGNORECASE)
 
 
-def value_columns(columns: list[Column], classes: Sequence[str] | None) -> list[Column]:
+def class_columns(
+    columns: list[Column], role: str, classes: Sequence[str] | None, picked: bool
+) -> list[Column]:
+    """The role's columns under their class names: `prob_cat` becomes `cat`."""
+    if lists := list(dict.fromkeys(filter(None, (column.list_name for column in columns)))):
+        usual = [name for name in lists if name.lower() in vocabulary.KEYS[role]]
+        if len(chosen := usual or lists) == 1:
+            return [replace(c, name=None) for c in columns if c.list_name == chosen[0]]
+        raise InputError(
+            f"There are several columns of lists: {listing(lists)}. Pick one: FILE::COLUMN."
+        )
+    columns = columns if picked else _without_notes(columns, classes)
+    if classes and (find_classes([column.name or "" for column in columns], classes) >= 0).all():
+        return columns
+    matches = [(column, match) for column in columns if (match := _split_prefix(column, role))]
+    # Columns may be passed over only if another role's prefix explains them.
+    claimed = all(any(_split_prefix(c, other) for other in vocabulary.PREFIXES) for c in columns)
+    if len({match[1].lower() for _, match in matches}) != 1 or not claimed:
+        return columns
+    return [replace(column, name=match[2]) for column, match in matches]
+
+
+def _without_notes(columns: list[Column], classes: Sequence[str] | None) -> list[Column]:
     """Without the labels, predictions and remarks that often sit beside the numbers."""
     is_class = find_classes([column.name or "" for column in columns], classes or ()) >= 0
 
@@ -140,29 +152,28 @@ def read_matrix(
     options: Options,
 ) -> Matrix:
     if isinstance(content, ArrayFile):
-        ids = (
-            None
-            if content.ids is None or options.id_column == "none"
-            else Ids(source, "id", Column(0, None, content.ids.ravel()).texts())
-        )
-        if ids and len(ids.values) != content.values.shape[0]:
-            raise InputError(
-                f"{source} has {len(ids.values)} ids for {content.values.shape[0]} rows."
-            )
-        names = (
-            None
-            if content.classes is None or role == "features"
-            else check_classes(content.classes.ravel().tolist(), content.values.shape[-1])
-        )
-        return Matrix(
-            source, content.values, ids, None if names == numbered(len(names or ())) else names
-        )
-    ids, columns = find_ids(content, options)
-    if selector is not None:
-        columns = without_prefix(content.select(selector), role, picked=True)
-    else:
-        columns = value_columns(without_prefix(columns, role, picked=False), classes)
+        named = content.classes is not None and role != "features"
+        names = check_classes(content.classes, content.values.shape[-1]) if named else None
+        names = None if names == numbered(len(names or ())) else names
+        return Matrix(source, content.values, ids_beside(content, source, options), names)
+    ids, offered = find_ids(content, options)
+    picked = selector is not None
+    columns = class_columns(
+        offered if selector is None else content.select(selector), role, classes, picked
+    )
+    if not picked:
         _refuse_stray_whole_numbers(content, columns, role)
+        # Probabilities must sum to 1, but nothing would show that a class of logits was dropped.
+        for column in offered if role == "logits" and not classes else ():
+            if (
+                vocabulary.SUMMARIES.fullmatch(word(column.name or ""))
+                and not column.is_whole
+                and not column.is_text
+            ):
+                raise InputError(
+                    f"In {source}, {column.title} could be a class or a summary. List the classes "
+                    "(--classes), or pick the columns with FILE::COLUMNS."
+                )
     if not columns:
         raise InputError(f"{source} has no columns of numbers. Check the file, and its separator.")
     columns, names = (
@@ -184,6 +195,9 @@ def two_columns(
     if score.dtype.kind not in "fiub":
         return matrix
     score = score.astype(np.result_type(score, np.float32))
+    score = (
+        score / 100 if role == "probs" and 2 < score.max() <= 100 and score.min() >= 0 else score
+    )
     both = np.hstack([1 - score if role == "probs" else np.zeros_like(score), score])
     if role == "logits" and len(score) >= 30 and 0 <= score.min() <= score.max() <= 1:
         raise InputError(

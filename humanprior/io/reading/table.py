@@ -44,6 +44,12 @@ class Column:
         return f"column {self.name!r}" if self.name else f"column {self.position}"
 
     @property
+    def list_name(self) -> str | None:
+        """The Parquet column of lists that this is one place of."""
+        match = re.fullmatch(r"(.*)\[\d+\]", self.name or "")
+        return match[1] if match else None
+
+    @property
     def is_typed(self) -> bool:
         return self.cells.dtype.kind in "fiub"
 
@@ -81,7 +87,7 @@ class Table:
     # The line of each row in a text file.
     lines: Array | None = None
     decimal: str | None = None
-    # The first row reads 0, 1, 2..., which may be data or pandas' default header.
+    # The first row holds distinct whole numbers, which may be data or the classes' numbers.
     doubtful_header: bool = False
 
     def __len__(self) -> int:
@@ -122,6 +128,8 @@ class Table:
         for part in [selector] if selector in names else map(str.strip, selector.split(",")):
             if part and (index := find_classes([part], names)[0]) >= 0:
                 found = [self.columns[index]]
+            elif f"{part}[0]" in names:
+                found = [c for c in self.columns if c.list_name == part]
             elif match := re.fullmatch(r"(\d{0,9}):(\d{0,9})|(\d{1,9})", part):
                 last = max(by_position) + 1
                 start, stop = (

@@ -7,6 +7,7 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -197,10 +198,12 @@ def read_csv(path: Path, classes: Sequence[str], options: Options) -> Table:
         Column(i, names[i] if has_header else None, _restored(cells[:, i])) for i in range(width)
     ]
     columns = [column for column in columns if column.name or (column.cells != "").any()]
-    counting = [cell for cell in first if cell] == [str(i) for i in range(len(columns))]
-    return Table(
-        source, columns, lines, options.decimal, counting and not has_header and not options.header
-    )
+    filled = [cell for cell in first if cell]
+    counting = filled == [str(i) for i in range(len(columns))]
+    whole = len(set(filled)) == len(columns) > 1 and all(re.fullmatch(r"-?\d+", x) for x in filled)
+    above_fractions = whole and not any(replace(c, cells=c.cells[1:]).is_whole for c in columns)
+    doubtful = (counting or above_fractions) and not has_header and not options.header
+    return Table(source, columns, lines, options.decimal, doubtful)
 
 
 def _restored(cells: Array) -> Array:

@@ -53,7 +53,11 @@ NOTES = (
     "fold",
     "set",
 )
-SUMMARIES = re.compile(r"confidence|entropy|total|sum|total votes|top\d+( prob)?")
+SUMMARIES = re.compile(
+    r"confidence|entropy|loss|margin|nll|weight|total|sum|total votes|max \w+|top\d+( prob)?"
+)
+# Among answers, a column with one of these words is a verdict on them, not one more of them.
+VERDICTS = re.compile(r"\b(true|truth|gt|gold|majority|consensus|final|predicted|prediction)\b")
 HEADINGS = frozenset((*NOTES, *ANSWERS, *ANNOTATORS, "name", "classes"))
 
 # One column for each annotator: "rater 2", "Annotator_B", "label3".

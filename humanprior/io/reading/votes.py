@@ -10,8 +10,8 @@ from humanprior.core.types import Array
 from humanprior.errors import InputError, listing, warn
 from humanprior.io.reading import vocabulary
 from humanprior.io.reading.files import ArrayFile
-from humanprior.io.reading.ids import Ids, find_ids
-from humanprior.io.reading.matrices import Matrix, read_matrix, value_columns, without_prefix
+from humanprior.io.reading.ids import Ids, find_ids, ids_beside
+from humanprior.io.reading.matrices import Matrix, class_columns, read_matrix
 from humanprior.io.reading.table import Column, Options, Table, word
 
 LAYOUTS = ("counts", "annotators", "long")
@@ -59,19 +59,36 @@ def _ages(column: Column | None) -> Array | None:
     return None if times.isna().all() else np.asarray((times.max() - times) / pd.Timedelta(days=1))
 
 
+def _is_verdict(column: Column) -> bool:
+    return bool(vocabulary.VERDICTS.search(word(column.name or "")))
+
+
+def _refuse_second_answer(table: Table, answer: Column, others: list[Column]) -> None:
+    """A column with the same values may be the real answers, and `answer` the true label."""
+    values = set(answer.texts()) - {""}
+    for column in others:
+        theirs = set(column.texts()) - {""}
+        if 2 * len(values & theirs) > len(values | theirs) and not _is_verdict(column):
+            raise InputError(
+                f"In {table.source}, the answers could be {answer.title} or {column.title}. Pick "
+                f"the columns: {table.source}::ITEM,ANNOTATOR,LABEL."
+            )
+
+
 def _long(table: Table, selector: str | None, options: Options) -> Ballots:
-    ids, rest = find_ids(
-        table,
-        replace(options, id_column=None) if options.id_column == "none" else options,
-        repeats=True,
-    )
+    joining = replace(options, id_column=None) if options.id_column == "none" else options
+    ids, rest = find_ids(table, joining, repeats=True)
     who, answer = table.find(vocabulary.ANNOTATORS), table.find(vocabulary.ANSWERS)
-    if selector is not None or (ids is None and table.columns[0].name is None):
+    # A row that names its annotator is one answer, whatever else it counts.
+    counted = None if who or selector else table.find(vocabulary.COUNTS)
+    if selector is not None or table.columns[0].name is None:
         item, *rest = table.columns if selector is None else table.select(selector)
         ids = Ids(table.source, item.name or "id", item.texts())
-        who, answer = (
-            (rest[0] if len(rest) == 2 else None),
-            (rest[-1] if len(rest) in (1, 2) else None),
+        who = rest[0] if len(rest) == 2 else None
+        answer = rest[-1] if len(rest) in (1, 2) else None
+    elif answer is not None:
+        _refuse_second_answer(
+            table, answer, [c for c in rest if all(c is not x for x in (answer, who, counted))]
         )
     if ids is None or ids.weak or answer is None:
         raise InputError(
@@ -84,7 +101,7 @@ def _long(table: Table, selector: str | None, options: Options) -> Ballots:
             "Fill it in on every row."
         )
     distinct, item_of = np.unique(ids.values, return_inverse=True)
-    annotators, counted = None if who is None else who.texts(), table.find(vocabulary.COUNTS)
+    annotators = None if who is None else who.texts()
     if annotators is not None and (
         again := len(item_of) - len(set(zip(item_of, annotators, strict=True)))
     ):
@@ -116,43 +133,42 @@ def _by_annotator(table: Table, ids: Ids | None, columns: list[Column]) -> Ballo
     )
 
 
+def _is_long(table: Table, ids: Ids | None, n_classes: int | None) -> bool:
+    """Its items repeat. With no header, they are a first column too varied to be classes."""
+    first = table.columns[0]
+    if first.name is None:
+        many = len(np.unique(first.cells)) > 2 * (n_classes or np.inf)
+        return (
+            len(table.columns) in (2, 3)
+            and many
+            and not first.is_distinct
+            and table.columns[-1].is_text
+        )
+    if ids is None or ids.weak or not table.find(vocabulary.ANSWERS):
+        return False
+    return bool(table.find(vocabulary.ANNOTATORS)) or len(np.unique(ids.values)) < len(table)
+
+
 def _layout(
-    table: Table, columns: list[Column], classes: Sequence[str] | None, n_classes: int | None
+    table: Table,
+    ids: Ids | None,
+    columns: list[Column],
+    classes: Sequence[str] | None,
+    n_classes: int | None,
 ) -> str:
-    numeric = value_columns(without_prefix(columns, "votes", picked=False), classes)
+    numeric = [c for c in class_columns(columns, "votes", classes, picked=False) if not c.is_text]
     names = [column.name or "" for column in numeric]
     if classes and len(names) > 1 and (find_classes(names, classes) >= 0).all():
         return "counts"
-    if (
-        table.find(vocabulary.ANSWERS)
-        and (
-            table.find(vocabulary.ANNOTATORS)
-            or (len(numeric) < 2 and len(columns) <= 3 and not _each_an_annotator(columns))
-        )
-        and table.find(vocabulary.IDS)
-    ):
+    if _is_long(table, ids, n_classes):
         return "long"
-    if _each_an_annotator(columns) or (
-        len(numeric) < 2 and any(column.is_text for column in columns)
-    ):
-        if (
-            columns[0].name is None
-            and not table.columns[0].is_distinct
-            and len(table.columns) == 3
-            and n_classes
-            and len(np.unique(table.columns[0].cells)) > 2 * n_classes
-        ):
-            return "long"
+    if _each_an_annotator(columns) or (len(numeric) < 2 and any(c.is_text for c in columns)):
         return "annotators"
     values = table.numbers(numeric, 0) if numeric else np.zeros((1, 1))
     limit = n_classes or values.shape[1]
     could_be_answers = (values == values.round()).all() and values.max() <= limit
     like_counts = np.ptp(values.sum(axis=1)) == 0 or (limit > 3 and np.mean(values == 0) > 0.5)
-    if values.shape[1] == limit and (
-        like_counts or not could_be_answers or (any(names) and not classes)
-    ):
-        return "counts"
-    if not could_be_answers:
+    if not could_be_answers or (values.shape[1] == limit and like_counts):
         return "counts"
     raise InputError(
         f"The {values.shape[1]} columns of {table.source} could be counts by class or answers by "
@@ -166,6 +182,7 @@ def _each_an_annotator(columns: list[Column]) -> list[Column]:
         for c in columns
         if vocabulary.ONE_ANNOTATOR.fullmatch(word(c.name or ""))
         and not c.is_called(vocabulary.HEADINGS)
+        and not _is_verdict(c)
     ]
     return found if 2 * len(found) > len(columns) else []
 
@@ -181,15 +198,16 @@ def read_votes(
     if isinstance(content, ArrayFile):
         if options.votes_layout in (None, "counts") and content.values.dtype.kind != "U":
             return read_matrix(content, None, source, "votes", classes, options)
-        values = np.asarray(content.values[:])
-        content = Table(
-            source, [Column(i, None, c) for i, c in enumerate(values.reshape(len(values), -1).T)]
-        )
+        values = np.asarray(content.values[:]).reshape(content.values.shape[0], -1)
+        table = Table(source, [Column(i, None, column) for i, column in enumerate(values.T)])
+        if options.votes_layout == "long":
+            return _long(table, None, options)
+        return _by_annotator(table, ids_beside(content, source, options), table.columns)
     ids, columns = find_ids(content, options, repeats=True)
     columns = columns if selector is None else content.select(selector)
     if not columns:
         raise InputError(f"{source} has no columns of votes. Check the file.")
-    layout = options.votes_layout or _layout(content, columns, classes, n_classes)
+    layout = options.votes_layout or _layout(content, ids, columns, classes, n_classes)
     if layout == "counts":
         return read_matrix(content, selector, source, "votes", classes, options)
     if layout == "long":
@@ -209,7 +227,7 @@ def _annotators(table: Table, columns: list[Column], classes: Sequence[str] | No
         named = (
             not (classes and texts and column.is_text) or (find_classes(texts, classes) >= 0).any()
         )
-        return bool(named) and not column.is_called(vocabulary.NOTES)
+        return bool(named) and not column.is_called(vocabulary.NOTES) and not _is_verdict(column)
 
     kept = _each_an_annotator(columns) or [*filter(answers, columns)] or columns
     if others := [column.title for column in columns if all(column is not c for c in kept)]:
