@@ -138,3 +138,12 @@ def test_block_size_and_threads_change_nothing(monkeypatch, rule, cells, threads
     monkeypatch.setattr("humanprior.calibrators.problem.SMALL_CELLS", 800)
     monkeypatch.setenv("OMP_NUM_THREADS", threads)
     np.testing.assert_allclose(probs(), whole, atol=1e-3)
+
+
+def test_thinned_rows_without_an_error_do_not_mislead_the_search(monkeypatch):
+    world = simulate(2000, 4, beta=1)
+    labels = world.labels.copy()
+    labels[::100] = world.logits[::100].argmax(axis=1)
+    expected = HPC(world.prior).fit(world.logits, labels).beta_
+    monkeypatch.setattr("humanprior.calibrators.problem.SMALL_CELLS", 80)
+    assert HPC(world.prior).fit(world.logits, labels).beta_ == pytest.approx(expected, rel=0.01)

@@ -111,9 +111,10 @@ class _Search:
     def refine_beta(self) -> None:
         """Scan octaves around the temperature on thinned rows, then close in on all rows."""
         low, high = self.problem.beta_bounds
-        temperature = fit_beta(self.problem.thinned)
-        scout = self
+        temperature, scout = fit_beta(self.problem.thinned), self
         if not self.problem.is_small:
+            # Thinned rows without an error say nothing of where β is.
+            temperature = fit_beta(self.problem) if temperature == high else temperature
             scout = _Search(self.problem.thinned, self.rule, self.alpha, self.max_drop)
         octaves = np.unique(np.clip(temperature * 2.0 ** np.arange(-4, 7), low, high))
         # Of equal losses, the β nearest the temperature: a flat loss is no reason to move.
