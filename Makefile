@@ -4,6 +4,9 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 BIN := "$(abspath $(VENV))/bin"
 # Read from the environment below, so that the name is never parsed as shell code.
 export STUDY
+# Python compiles the modules that are used, once. pip would compile them all, for minutes.
+unexport PYTHONDONTWRITEBYTECODE
+PIP := $(BIN)/python -m pip install --quiet --no-compile
 
 .PHONY: run test lint benchmark docs
 
@@ -24,7 +27,7 @@ lint: $(VENV)/installed
 
 # Rewrites docs/benchmarks.md. The quality figures read the cifar10 study's outputs.
 benchmark: $(VENV)/installed
-	$(BIN)/python -m pip install --quiet -r requirements.txt --editable ".[benchmark]"
+	$(PIP) -r requirements.txt --editable ".[benchmark]"
 	$(MAKE) run STUDY=cifar10
 	$(BIN)/python -m benchmarks
 
@@ -36,5 +39,5 @@ docs: $(VENV)/installed
 $(VENV)/installed: requirements.txt constraints.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit("humanprior needs Python 3.11+; name one with PYTHON=" if sys.version_info < (3, 11) else 0)'
 	test -x $(BIN)/pip || $(PYTHON) -m venv "$(VENV)"
-	$(BIN)/python -m pip install --quiet -r requirements.txt
+	$(PIP) -r requirements.txt
 	touch "$@"

@@ -24,11 +24,15 @@ def _read(path: Path) -> str:
     return path.read_text(encoding="utf-8") if path.is_file() else ""
 
 
+def _template(name: str) -> str:
+    return template(name).read_text(encoding="utf-8")
+
+
 def _write_pipeline(folder: Path) -> None:
     """The repository's dvc.yaml, watching the installed code."""
     inside = PACKAGE.is_relative_to(folder)
     place = (PACKAGE.relative_to(folder) if inside else PACKAGE).as_posix()
-    text = _read(template("dvc.yaml")).replace(
+    text = _template("dvc.yaml").replace(
         f"{_WATCHED}humanprior", _WATCHED + json.dumps(place)
     )
     old = _read(folder / "dvc.yaml")
@@ -49,10 +53,10 @@ def run(args: Namespace) -> None:
     _write_pipeline(folder)
     for name in _KEPT:
         if not (folder / name).exists():
-            write_text(folder / name, _read(template(name)))
+            write_text(folder / name, _template(name))
     for name in _MERGED:
         lines = _read(folder / name).splitlines()
-        lines += [line for line in _read(template(name)).splitlines() if line not in lines]
+        lines += [line for line in _template(name).splitlines() if line not in lines]
         write_text(folder / name, "\n".join(lines) + "\n")
     if subprocess.run(["git", "rev-parse"], cwd=folder, capture_output=True).returncode:
         subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)

@@ -6,5 +6,6 @@ PACKAGE = Path(__file__).resolve().parents[1]
 
 
 def template(name: str) -> Path:
-    packaged = PACKAGE / "template"
-    return (packaged if packaged.is_dir() else PACKAGE.parent) / name
+    # Under their own names, DVC and git would act on these files inside the installed package.
+    packaged = PACKAGE / "template" / f"{name.replace('/', '-')}.in"
+    return packaged if packaged.parent.is_dir() else PACKAGE.parent / name
