@@ -33,7 +33,7 @@ benchmark: $(VENV)/installed
 
 # Rewrites docs/results.md, docs/claims.md, docs/figures and the README's table.
 docs: $(VENV)/installed
-	for study in cifar100-folders cifar10-shift cifar10; do $(MAKE) run STUDY=$$study || exit; done
+	for study in cifar100-folders cifar10-shift cifar10-clip cifar10; do $(MAKE) run STUDY=$$study || exit; done
 	$(BIN)/python -m docs.refresh
 
 $(VENV)/installed: requirements.txt constraints.txt pyproject.toml

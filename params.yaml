@@ -51,16 +51,13 @@ studies:
     inputs: inputs
     data: {kind: cifar10, train_images: 5000, train_votes: cifar10n}
     pins: {}
-    models: [resnet20, resnet32, resnet56, dinov2-small, clip]
+    models: [resnet20, resnet32, resnet56, dinov2-small]
     ensemble: [resnet20, resnet32, resnet56]
     features: dinov2-small
     priors:
       human: {kind: human}
       dinov2-neighbour: {kind: neighbour, encoder: dinov2-small, k: 10}
       dinov2-centroid: {kind: centroid, encoder: dinov2-small, tau: 0.07}
-      clip-centroid: {kind: centroid, encoder: clip, tau: 0.07}
-      clip-zero-shot: {kind: zero-shot, encoder: clip, tau: 0.01}
-      clip-text: {kind: text, encoder: clip, tau: 0.07}
       cifar10n: {kind: human, votes: train}
       uniform: {kind: uniform, of: human}
       shuffled: {kind: shuffled, of: human}
@@ -74,6 +71,27 @@ studies:
       animals: [bird, cat, deer, dog]
       vehicles: [airplane, automobile, ship, truck]
       others: [frog, horse]
+
+  cifar10-clip:  # CLIP's priors beside people's; a 605 MB download
+    name: cifar10-clip
+    inputs: inputs
+    data: {kind: cifar10, train_images: 5000}
+    pins: {}
+    models: [resnet56, clip]
+    ensemble: []
+    features: null
+    priors:
+      human: {kind: human}
+      clip-centroid: {kind: centroid, encoder: clip, tau: 0.07}
+      clip-zero-shot: {kind: zero-shot, encoder: clip, tau: 0.01}
+      clip-text: {kind: text, encoder: clip, tau: 0.07}
+    main_prior: human
+    proxy_prior: clip-centroid
+    target: votes
+    calibration_share: 0.1
+    skip: []
+    shift: {models: [], images: 1000, corruptions: all, severities: [1, 2, 3, 4, 5]}
+    groups: {}
 
   cifar10-shift:  # regenerated corruptions
     name: cifar10-shift
@@ -335,6 +353,7 @@ models:
     role: encoder
   clip:
     architecture: open_clip/ViT-B-32-quickgelu.openai
+    sha256: e6d1bd7789aa45192b3bf90570a789b478bae1b74ebcce7eddd908e83a2b7c31
     role: encoder
     splits: [train]
     train_images: 1000

@@ -1,4 +1,4 @@
-"""Rewrite the published results from the stored tables of three studies. `make docs` runs it."""
+"""Rewrite the published results from the stored tables of four studies. `make docs` runs it."""
 
 import re
 from dataclasses import replace
@@ -34,7 +34,7 @@ from humanprior.stages.results import read_results
 
 DOCS = Path(__file__).resolve().parent
 # Each study, and its backbones under shift.
-STUDIES = {"cifar10": [], "cifar10-shift": ["resnet56"], "cifar100-folders": []}
+STUDIES = {"cifar10": [], "cifar10-shift": ["resnet56"], "cifar100-folders": [], "cifar10-clip": []}
 HEADLINE = {
     "uncalibrated": "Raw model",
     "temperature on labels": "Temperature on labels",
@@ -75,7 +75,7 @@ def _published(title: str, study: str, *parts: Section | list[Block]) -> Section
     )
 
 
-def _results(clean: Tables, shifted: Tables, hundred: Tables) -> list[Section]:
+def _results(clean: Tables, shifted: Tables, hundred: Tables, clip: Tables) -> list[Section]:
     made = (
         f"Written by make docs, on {hardware()}, with {versions()}. The settings are those in "
         "params.yaml."
@@ -83,8 +83,7 @@ def _results(clean: Tables, shifted: Tables, hundred: Tables) -> list[Section]:
     every = {label: label for label in facts.means(clean).index}
     probed = (
         "A ResNet-18 with a linear probe on 5,000 training images, at 128 px, scored on the "
-        "official "
-        "test images read from class folders. There are no votes for these images."
+        "official test images read from class folders. There are no votes for these images."
     )
     return [
         Section("How these were made", [made]),
@@ -100,6 +99,12 @@ def _results(clean: Tables, shifted: Tables, hundred: Tables) -> list[Section]:
             for section in (
                 module.section(clean) for module in (reliability, trade_off, prior, sweeps)
             )
+        ),
+        _published(
+            "CIFAR-10: CLIP's priors",
+            "cifar10-clip",
+            ["ResNet-56 alone, with priors from CLIP ViT-B/32 on 1,000 training images."],
+            prior.section(clip).blocks[1:],
         ),
         _published(
             "CIFAR-10: conformal sets and cost",

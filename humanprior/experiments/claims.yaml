@@ -34,6 +34,7 @@
   paper: 0.87
   format: .2f
   measure: {prior_correlation: {prior: clip-centroid}}
+  study: cifar10-clip
   differs: Ours is off the diagonal, since the diagonal alone puts a correlation near 1.
 - claim: At the highest severity, HPC lowers NLL against votes, from the raw model
   source: Abstract

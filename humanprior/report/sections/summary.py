@@ -22,9 +22,8 @@ def _findings(tables: Tables) -> Iterator[str]:
     loss, temperature = means[facts.NLL[about.target]], f"temperature on {about.target}"
     yield (
         f"NLL against {about.target} is {loss['uncalibrated']:.3f} raw, {loss[temperature]:.3f} "
-        "after "
-        f"{temperature} and {loss['hpc']:.3f} after hpc with the {about.main_prior} prior. That "
-        f"is {_change(facts.gains(tables, about.target).loc['hpc'])} temperature's. "
+        f"after {temperature} and {loss['hpc']:.3f} after hpc with the {about.main_prior} prior. "
+        f"That is {_change(facts.gains(tables, about.target).loc['hpc'])} temperature's. "
         f"Each of {about.seeds} seeds fits on {about.calibration_rows:,} rows and scores "
         f"{about.scored_rows:,} others."
     )
