@@ -32,9 +32,7 @@ def _write_pipeline(folder: Path) -> None:
     """The repository's dvc.yaml, watching the installed code."""
     inside = PACKAGE.is_relative_to(folder)
     place = (PACKAGE.relative_to(folder) if inside else PACKAGE).as_posix()
-    text = _template("dvc.yaml").replace(
-        f"{_WATCHED}humanprior", _WATCHED + json.dumps(place)
-    )
+    text = _template("dvc.yaml").replace(f"{_WATCHED}humanprior", _WATCHED + json.dumps(place))
     old = _read(folder / "dvc.yaml")
     if old and _WATCHED not in old:
         raise InputError(f"{folder} has a dvc.yaml of another pipeline. Name a new folder.")
