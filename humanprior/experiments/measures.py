@@ -146,4 +146,5 @@ def resampled_error(tables: Tables, annotations: int) -> Measured:
 def lemma(tables: Tables, statement: str) -> Measured:
     rows = _where(tables["lemmas"], statement=statement)
     kept = rows[rows["failures"] == 0]["rule"]
-    return Measured(len(kept) / len(rows), text=f"unrefuted for: {', '.join(kept) or 'no rule'}")
+    text = f"unrefuted for: {', '.join(kept)}" if len(kept) else "refuted for every rule"
+    return Measured(len(kept) / len(rows), text=text)

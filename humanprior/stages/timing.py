@@ -1,9 +1,11 @@
 """Time the correction against the featured backbone's forward pass."""
 
+import math
 from functools import partial
 
 from PIL import Image
 
+from humanprior.core.blocks import cores
 from humanprior.experiments.specs import Timing
 from humanprior.experiments.timing import seconds, timing
 from humanprior.io.store import Store
@@ -27,7 +29,12 @@ def main() -> None:
         .resize((int(runner.input.px / runner.input.crop),) * 2)
     )
     runner([image.copy] * min(settings.batches))
-    forward = {n: seconds(partial(runner, [image.copy] * n), 0.5, 1) for n in settings.batches}
+    forward, usual = {}, runner.batch
+    for count in settings.batches:
+        if runner.device.type == "cpu":
+            # A part for each core, since an idle one would flatter the overhead.
+            runner.batch = min(usual, math.ceil(count / cores()))
+        forward[count] = seconds(partial(runner, [image.copy] * count), 0.5, 1)
     n_classes = len(Store(paths.data("images.zarr"), "images")["classes"])
     tables = timing(settings, n_classes, forward)
     tables["timing"] = tables["timing"].assign(backbone=backbone, **runner.describe())
