@@ -32,8 +32,7 @@ _FILES = {
 
 _FORMATS = (
     ".npy, .npz, Zarr, safetensors, .pt, Parquet, CSV or TSV. Pick a key or columns with "
-    "FILE::KEY, "
-    "FILE::cat,dog, FILE::prob_* or FILE::11:21."
+    "FILE::KEY, FILE::cat,dog, FILE::prob_* or FILE::11:21."
 )
 _READING: dict[str, tuple[Sequence[Any] | None, str]] = {
     "id_column": (None, "the column to join on, 'index', or 'none' to match rows by order"),

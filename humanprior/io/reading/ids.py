@@ -90,8 +90,8 @@ def check_distinct(ids: Ids) -> None:
         odd = listing(map(repr, values[(counts > 1) | (values == "")].tolist()))
         raise InputError(
             f"{ids.source} has empty or repeated ids in {ids.name!r}: {odd}. Give each row its "
-            "own, "
-            "name another column (--id-column NAME), or match rows by order (--id-column none)."
+            "own, name another column (--id-column NAME), or match rows by order "
+            "(--id-column none)."
         )
 
 
@@ -164,9 +164,8 @@ def rows_for(items: Ids | None, others: Ids | None, options: Options) -> Array |
         if options.id_column is None:
             raise InputError(
                 f"{others.source} numbers its rows in another order than {reference.source}. Join "
-                "on "
-                f"those numbers (--id-column {'index' if others.weak else others.name}), or match "
-                "rows by order (--id-column none)."
+                f"on those numbers (--id-column {'index' if others.weak else others.name}), or "
+                "match rows by order (--id-column none)."
             )
         items = reference
     check_distinct(items)

@@ -68,9 +68,8 @@ def _recommendation(tables: Tables, target: str) -> str:
         f"For {target}: ship --method auto --target {target}, with the "
         f"{facts.about(tables).main_prior} prior. "
         f"Cross-validation on the calibration rows chose {choices.index[0]} in {choices.iloc[0]} "
-        f"of {choices.sum()} fits. On the scored "
-        f"rows, its NLL is {_change(facts.gains(tables, target).loc[label])} that of "
-        f"temperature on {target}."
+        f"of {choices.sum()} fits. On the scored rows, its NLL is "
+        f"{_change(facts.gains(tables, target).loc[label])} that of temperature on {target}."
     )
 
 

@@ -48,8 +48,7 @@ def _alpha_picture(tables: Tables) -> Picture:
 
     reading = (
         "Each rule at each weight α, with β fitted again each time. For the mixture (hpc), α = 0 "
-        "is "
-        "temperature scaling. The axes follow the mixture, so a rule that is far worse is off "
+        "is temperature scaling. The axes follow the mixture, so a rule that is far worse is off "
         "the chart."
     )
     return Picture("alpha-sweep", reading, draw, (9, 3))
@@ -73,9 +72,11 @@ def _others(tables: Tables, loss: str) -> Picture:
             axes.set_xticks(range(len(values)), [f"{value:g}" for value in values])
             axes.set(xlabel=_SWEEPS[str(name)])
             # A range of at least 2%, so that noise does not look like an effect.
-            low, high = axes.get_ylim()
+            best, worst = sweep[loss].min(), min(sweep[loss].max(), 1.25 * sweep[loss].min())
+            low, high = best - 0.06 * (worst - best), worst + 0.06 * (worst - best)
             middle = (low + high) / 2
-            axes.set_ylim(min(low, 0.99 * middle), max(high, 1.01 * middle))
+            reach = max(0.01 * middle, 1e-4)
+            axes.set_ylim(min(low, middle - reach), max(high, middle + reach))
             axes.ticklabel_format(axis="y", useOffset=False, style="plain")
             axes.legend(
                 fontsize=7,
@@ -91,7 +92,8 @@ def _others(tables: Tables, loss: str) -> Picture:
 
     reading = (
         "The target's NLL as one setting changes, with α and β fitted again; lower is better. "
-        "Each panel has its own scale, and its values are evenly spaced."
+        "Each panel has its own scale, and its values are evenly spaced. A point more than a "
+        "quarter above its panel's best is off the chart."
     )
     return Picture("sweeps", reading, draw, (9, 2.8 * rows_of_panels))
 
