@@ -7,8 +7,8 @@ vars:
 stages:
   check:
     cmd: python -m humanprior.stages.check
-    deps: ["${package}"]
-    params: [{params.yaml: }]
+    # As a file, since as params all of it would be copied into dvc.lock, and slow every command.
+    deps: ["${package}", params.yaml]
     outs: [artifacts/.code]
 
   download:
