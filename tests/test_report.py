@@ -24,13 +24,13 @@ def compare(
     folder, world, flags, names=None, methods=("temperature", "hpc", "auto", "auto-other"), **more
 ):
     shipped = read_yaml(ROOT / "params.yaml")
-    params = more | {
+    params = {
         "split": shipped["split"] | {"seeds": [1, 2]},
         "tune": shipped["tune"]
         | {"methods": {name: shipped["tune"]["methods"][name] for name in methods}},
         "sweeps": {key: values[1:3] for key, values in shipped["sweeps"].items()},
         "timing": {"batches": [32], "classes": [10]},
-    }
+    } | more
     YAML().dump(params, folder / "params.yaml")
     arguments = ["compare", f"--params={folder / 'params.yaml'}", f"--out={folder / 'report'}"]
     for flag in flags:
@@ -161,3 +161,15 @@ def test_one_target_alone_and_few_or_many_classes(tmp_path, classes, flags):
     tables = (report / "index.html").read_text().split("<tbody>")[1:]
     assert max(table.partition("</tbody>")[0].count("<tr>") for table in tables) <= 50
     assert len(pd.read_csv(report / "tables/classes.csv")) > 0.7 * classes
+
+
+@pytest.mark.parametrize(("flag", "shares"), [("features", [0.02, 0.3]), ("votes", [0.3])])
+def test_a_sweep_survives_shares_too_small_for_the_prior_or_the_votes(tmp_path, flag, shares):
+    world = simulate(500)
+    world.votes[np.arange(500) % 10 > 0] = 0
+    sweeps = {key: [] for key in read_yaml(ROOT / "params.yaml")["sweeps"]}
+    sweeps |= {"alpha": [0, 0.5], "smoothing": [0.01], "calibration_share": [0.02, 0.3]}
+    flags, methods = ("logits", "labels", flag), ("temperature", "hpc")
+    report = compare(tmp_path, world, flags, methods=methods, sweeps=sweeps)
+    table = pd.read_csv(report / "tables/sweep-values.csv").query("sweep == 'calibration_share'")
+    assert sorted(set(table["value"])) == shares

@@ -107,8 +107,8 @@ class Problem:
             warn("Some labels or votes are for a class with a logit of -inf. The fit ignored them.")
         if beta <= low * 1.01:
             warn(
-                f"β stopped at its lower bound, {beta:.3g}: on these rows the scores are no better "
-                "than chance. Check the order of the rows and classes."
+                f"β stopped at its lower bound, {beta:.3g}: these rows never reward confidence, as "
+                "when the scores are no better than chance. Check the order of rows and classes."
             )
         elif beta >= high / 1.01:
             warn(

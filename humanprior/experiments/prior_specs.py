@@ -9,7 +9,8 @@ from pydantic import Field
 
 from humanprior.core.answers import Answers
 from humanprior.core.types import Array, Sparse
-from humanprior.errors import InputError, unknown
+from humanprior.errors import InputError, unknown, warn
+from humanprior.experiments.repeats import recording, warn_once_a_kind
 from humanprior.experiments.splits import Split
 from humanprior.experiments.study import Priors
 from humanprior.io.settings import Count, Name, Positive, Settings
@@ -141,9 +142,11 @@ class Neighbour(PriorSpec):
     k: Count = 10
 
     def _build(self, view: View) -> Prior:
-        return neighbour_prior(
-            *view.embeddings(self.encoder), k=self.k, classes=view.evidence.classes
-        )
+        features, labels = view.embeddings(self.encoder)
+        k = max(1, min(self.k, len(labels) - 1))
+        if k < self.k:
+            warn(f"A neighbour prior has only {len(labels)} rows, so its k is {k}, not {self.k}.")
+        return neighbour_prior(features, labels, k=k, classes=view.evidence.classes)
 
 
 class _FromClip(PriorSpec):
@@ -218,10 +221,13 @@ def build_priors(
 ) -> Priors:
     priors: Priors = {name: {} for name in specs}
     shared: dict[str, Prior] = {}
+    messages = []
     for seed, split in splits.items():
         for name in specs:
             view = View(evidence, seed, split.calibration, specs, dict(shared))
-            priors[name][seed] = view.prior(name)
+            priors[name][seed], warned = recording(view.prior, [name])
+            messages += warned
             if not view.used_split:
                 shared[name] = priors[name][seed]
+    warn_once_a_kind("Priors", messages)
     return priors

@@ -109,8 +109,10 @@ class _Seed:
             whole.take(np.setdiff1d(split.scored, split.conformal)),
             self.study.main_prior,
         )
+        usable = targets.has_votes(whole.distribution(self.study.target))[pool]
         for share in self.settings.calibration_share:
-            if 10 <= (count := round(share * len(whole))) <= len(pool):
+            count = round(share * len(whole))
+            if count <= len(pool) and usable[:count].sum() >= 10:
                 rows = {"calibration": whole.take(pool[:count]), "scored": scored}
                 prior = self.view(pool[:count]).prior(main) if main in self.specs else self.prior
                 yield replace(self.trial("hpc", share, prior=prior), **rows)  # type: ignore[arg-type]
