@@ -221,3 +221,29 @@ def test_copies_of_an_item_share_a_fold(data):
     for train, held in make_folds(sample):
         assert len(held) == 120
         assert not set(train.groups) & set(held.groups)
+
+
+@pytest.mark.filterwarnings("ignore:.*has no rows for class")
+def test_auto_leaves_out_a_prior_that_saw_its_rows(tmp_path):
+    """With about one row a class, such a prior gives away which classes the rows hold."""
+    world = simulate(1800, 300)
+    seen, new = slice(0, 240), slice(240, None)
+    rows = world.logits[seen], world.labels[seen]
+    humanprior.neighbour_prior(world.features[seen], rows[1], classes=300).smooth(0.01).save(
+        tmp_path / "p"
+    )
+    prior = humanprior.load(tmp_path / "p")
+    with pytest.warns(CalibrationWarning, match="leaves the given prior out"):
+        guarded = Auto(prior).fit(*rows)
+    with pytest.warns(CalibrationWarning, match="overfits"):
+        make_calibrator("hpc-adaptive", prior=prior, penalty=1).fit(*rows)
+    guarded, misled, plain = (
+        -calibrator.score(world.logits[new], world.labels[new])
+        for calibrator in (
+            guarded,
+            Auto(prior.matrix).fit(*rows),
+            humanprior.Temperature().fit(*rows),
+        )
+    )
+    assert guarded < 1.01 * plain
+    assert misled > 1.05 * plain

@@ -30,7 +30,8 @@ from humanprior.core.numerics import (
 )
 from humanprior.core.sample import Sample
 from humanprior.core.types import Array
-from humanprior.errors import InputError, unknown
+from humanprior.errors import InputError, unknown, warn
+from humanprior.priors.prior import was_built_from
 
 # Up to this many classes W is a full matrix. Above, it is diagonal.
 FEW_CLASSES = 32
@@ -105,6 +106,14 @@ class AdaptiveHPC(PriorCalibrator, PenalisedCalibrator):
                 "Shift-aware HPC needs the backbone's features. Give them (--features)."
             )
         return {"penalty": self.penalty}
+
+    def _fit(self, sample: Sample) -> None:
+        if was_built_from(self.prior, sample):
+            warn(
+                "The prior was built from rows with these very labels, and this method overfits "
+                "such a prior when classes have few rows. Build it from other rows, or use auto."
+            )
+        super()._fit(sample)
 
     def _design(self, centred: Array, features: Any) -> _Design:
         scaled = scaled_logits(centred, self.beta_)

@@ -14,8 +14,9 @@ from humanprior.calibrators.temperature import Temperature
 from humanprior.calibrators.validation import Fold, held_out_losses, make_folds, usable_rows
 from humanprior.core.sample import Sample
 from humanprior.core.types import Array
-from humanprior.errors import quietly
+from humanprior.errors import quietly, warn
 from humanprior.priors.controls import control_prior
+from humanprior.priors.prior import was_built_from
 
 # With fewer rows than these, cross-validation is too noisy to tell the forms apart.
 ROWS_TO_COMPARE = 20
@@ -82,10 +83,10 @@ class Auto(PriorCalibrator):
         name = "hpc-adaptive with features" if with_features else "hpc-adaptive"
         return _Candidate(name, calibrator.set_params(**penalties), with_features, losses)
 
-    def _candidates(self, sample: Sample) -> list[_Candidate]:
+    def _candidates(self, sample: Sample, given: Any) -> list[_Candidate]:
         """In order of preference. `hpc` leads: it holds temperature scaling, at one more value."""
         folds = make_folds(sample)
-        priors = {} if self.prior is None else {"hpc": self.prior}
+        priors = {} if given is None else {"hpc": given}
         if sample.votes is not None:
             priors["hpc with the votes' prior" if priors else "hpc"] = None
         elif not priors and sample.features is not None:
@@ -104,16 +105,25 @@ class Auto(PriorCalibrator):
             candidates.append(self._adaptive(prior, folds, True, penalty))
         return candidates
 
+    def _unseen_prior(self, sample: Sample) -> Any:
+        """A prior that saw the held-out rows wins cross-validation, and can then fail badly."""
+        if self.prior is None or not was_built_from(self._choose_prior(sample), sample):
+            return self.prior
+        warn(
+            "auto leaves the given prior out, since it was built from rows with these very labels "
+            "and would mislead cross-validation. It builds its own in each fold, from any votes "
+            "or features. If those were other rows, give the prior as a plain array (.npy)."
+        )
+        return None
+
     def _fit(self, sample: Sample) -> None:
-        sample = usable_rows(sample, self.target_)
-        if self.prior is not None:
-            self._choose_prior(sample)
+        given, sample = self._unseen_prior(sample), usable_rows(sample, self.target_)
         self.losses_: dict[str, float] = {}
         if len(sample) < ROWS_TO_COMPARE:
             best = _Candidate("temperature", Temperature(target=self.target_), False, np.empty(0))
             self.reason_ = f"{len(sample)} rows are too few to compare methods."
         else:
-            candidates = self._candidates(sample)
+            candidates = self._candidates(sample, given)
             best = _winner(candidates)
             self.losses_ = {c.name: float(c.losses.mean()) for c in candidates}
             self.reason_ = _reason(best.name, self.losses_, len(sample))

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from humanprior.cli import options
 from humanprior.core.checks import check_number
-from humanprior.priors.prior import as_prior
+from humanprior.errors import warn
+from humanprior.priors.prior import as_prior, was_built_from
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -36,6 +37,11 @@ def run(args: Namespace) -> None:
     check_number("--calibration-share", share, 0, 1, open_low=True)
     params = read_yaml(template("params.yaml")) | ((args.params and read_yaml(args.params)) or {})
     given = prior and as_prior(prior, sample.n_classes, sample.classes)
+    if was_built_from(given, sample):
+        warn(
+            f"{args.prior} was built from rows with these very labels, so it may have seen the "
+            "scored rows and flatter hpc. Build it from other rows, or leave out --prior."
+        )
     paths = options.files(args).paths()
     tables = compare(
         paths[0].name,

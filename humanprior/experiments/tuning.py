@@ -80,8 +80,7 @@ def plan(
         targets = [target for target in available if target in wanted]
         priors: list[str | None] = [*_priors_of(spec, study)] if "prior" in known else [None]
         needs = {
-            "more time, so it is in the skip list": key in skip
-            and key not in ("hpc", "temperature"),
+            "more time, so they are skipped": key in skip and key not in ("hpc", "temperature"),
             f"{spec.target.replace('other', 'a second target')} to fit on": not targets,
             "labels to fit β on": known.get("beta") == "labels" and "labels" not in available,
             f"a {spec.prior} prior": not priors,

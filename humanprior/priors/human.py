@@ -9,7 +9,7 @@ from humanprior.core import checks, targets
 from humanprior.core.names import class_names
 from humanprior.core.sample import in_class_order, read_labels
 from humanprior.core.types import Array, Sparse
-from humanprior.priors.prior import Prior
+from humanprior.priors.prior import Prior, fingerprint
 from humanprior.priors.rows import prior_from_totals, sum_by_class
 
 
@@ -46,4 +46,4 @@ def human_prior(
     """
     counts, rows, names = voted_rows(votes, labels, classes)
     totals = sum_by_class(targets.shares(counts), rows, counts.shape[1])
-    return prior_from_totals(totals, "human", names, top_k)
+    return prior_from_totals(totals, "human", names, top_k)._from(fingerprint(rows))

@@ -33,6 +33,5 @@ def hybrid_prior(
         human = human_prior(counts, rows)
     seen = np.bincount(rows, counts.sum(axis=1), counts.shape[1])[:, None]
     weight = seen / (seen + kappa)
-    return Prior(
-        weight * human.matrix + (1 - weight) * proxy.matrix, names or proxy.classes, "hybrid"
-    )
+    blend = weight * human.matrix + (1 - weight) * proxy.matrix
+    return Prior(blend, names or proxy.classes, "hybrid")._from(human._source)

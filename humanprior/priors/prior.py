@@ -1,5 +1,6 @@
 """The class-confusion prior, dense or sparse, and its transforms."""
 
+import hashlib
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from humanprior.core import checks, container, targets
 from humanprior.core.names import class_names, column_names, column_order
 from humanprior.core.numerics import look_up, one_hot, row_sum, softmax
-from humanprior.core.sample import in_class_order
+from humanprior.core.sample import Sample, in_class_order
 from humanprior.core.types import Array, Sparse
 from humanprior.errors import InputError
 
@@ -42,6 +43,7 @@ class Prior:
         self.classes = None if names is None else checks.check_classes(names, self.n_classes)
         self.kind = kind
         self.smoothing = float(smoothing)
+        self._source: str | None = None
 
     def __repr__(self) -> str:
         form = "sparse" if self.is_sparse else "dense"
@@ -72,21 +74,26 @@ class Prior:
         """`(1 − ε)·C + ε/K`."""
         checks.check_number("smoothing", smoothing, 0, 1)
         combined = self.smoothing + smoothing - self.smoothing * smoothing
-        return Prior(self._entries, self.classes, self.kind, min(1.0, combined))
+        return Prior(self._entries, self.classes, self.kind, min(1.0, combined))._from(self._source)
 
     def top_k(self, k: int) -> "Prior":
         """The k largest entries of each row, renormalised and stored sparse."""
-        return Prior(
-            largest_per_row(self._entries, k), self.classes, f"{self.kind}, top {k}", self.smoothing
-        )
+        kept, kind = largest_per_row(self._entries, k), f"{self.kind}, top {k}"
+        return Prior(kept, self.classes, kind, self.smoothing)._from(self._source)
 
     def temper(self, temperature: float) -> "Prior":
         """The paper's Eq. 48: a row softmax of `C / temperature`."""
         checks.check_number("temperature", temperature, 0, open_low=True)
-        return Prior(softmax(self.matrix / temperature), self.classes, f"{self.kind}, tempered")
+        tempered = softmax(self.matrix / temperature)
+        return Prior(tempered, self.classes, f"{self.kind}, tempered")._from(self._source)
 
     def save(self, path: container.PathLike) -> None:
         container.write(path, self)
+
+    def _from(self, source: str | None) -> "Prior":
+        """Note the `fingerprint` of the rows that this new prior was built from."""
+        self._source = source
+        return self
 
     def _smoothed(self, values: Array) -> Array:
         return (1 - self.smoothing) * values + self.smoothing / self.n_classes
@@ -141,7 +148,21 @@ class Prior:
         if self.is_sparse:
             entries = {name: getattr(entries, name) for name in ("data", "indices", "indptr")}
         fields = {"classes": self.classes, "kind": self.kind, "smoothing": self.smoothing}
-        return "prior", {"matrix": entries, **fields}
+        return "prior", {"matrix": entries, "source": self._source, **fields}
+
+
+def fingerprint(labels: Array) -> str:
+    """Tells one run of rows from another, however the classes are numbered."""
+    _, firsts, classes = np.unique(np.maximum(labels, 0), return_index=True, return_inverse=True)
+    return hashlib.sha256(firsts[classes].astype("<i8").tobytes()).hexdigest()[:16]
+
+
+def was_built_from(prior: Any, sample: Sample) -> bool:
+    source = getattr(prior, "_source", None)
+    if source is None:
+        return False
+    voted = [] if sample.votes is None else [targets.plurality(sample.votes)]
+    return any(source == fingerprint(answers) for answers in (sample.answers(), *voted))
 
 
 def restore(fields: dict[str, Any]) -> Prior:
@@ -154,7 +175,8 @@ def restore(fields: dict[str, Any]) -> Prior:
             (stored["data"], stored["indices"], stored["indptr"]), (size, size)
         )
         stored.check_format()
-    return Prior(**fields | {"matrix": stored})
+    prior = Prior(stored, fields["classes"], fields["kind"], fields["smoothing"])
+    return prior._from(fields.get("source"))
 
 
 def as_prior(value: Any, n_classes: int, classes: Sequence[str] | None = None) -> Prior:
@@ -168,7 +190,7 @@ def as_prior(value: Any, n_classes: int, classes: Sequence[str] | None = None) -
     if prior.classes and classes:
         order = column_order(prior.classes, classes, "The prior")
         if order is not None:
-            return prior._in_order(order, prior.kind, classes)
+            return prior._in_order(order, prior.kind, classes)._from(prior._source)
     return prior
 
 

@@ -15,7 +15,7 @@ from humanprior.core.sample import read_labels
 from humanprior.core.types import Array
 from humanprior.errors import InputError, unknown
 from humanprior.priors.human import voted_rows
-from humanprior.priors.prior import Prior
+from humanprior.priors.prior import Prior, fingerprint
 from humanprior.priors.rows import labels_and_classes, prior_from_totals, sum_by_class
 
 HALF_LIFE_DAYS = 180.0
@@ -96,4 +96,5 @@ def weighted_prior(
     # As in Eq. 1, an item's votes share one unit before they are weighted.
     weights = WEIGHTINGS[weighting](answers, half_life_days) / counts.sum(axis=1)[answers.item]
     totals = sum_by_class(answers.counts(weights), rows, counts.shape[1])
-    return prior_from_totals(totals, f"human, weighted by {weighting}", names, top_k)
+    prior = prior_from_totals(totals, f"human, weighted by {weighting}", names, top_k)
+    return prior._from(fingerprint(rows))

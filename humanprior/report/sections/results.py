@@ -61,6 +61,7 @@ def section(tables: Tables) -> Section:
     if len(stacked := tables["methods"].query("features")["label"]):
         blocks.append(f"{facts.STACKING} That applies to: {', '.join(stacked)}.")
     if len(left_out := tables["left_out"]):
-        needs = "; ".join(f"{row.method} needs {row.needs}" for row in left_out.itertuples())
-        blocks.append(f"Not run: {needs}.")
+        by_need = left_out.groupby("needs", sort=False)["method"].agg(", ".join)
+        needs = "; ".join(f"{need} ({methods})" for need, methods in by_need.items())
+        blocks.append(f"Some methods were not run. They need: {needs}.")
     return Section("Main results", blocks)

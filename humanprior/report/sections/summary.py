@@ -64,12 +64,14 @@ def _recommendation(tables: Tables, target: str) -> str:
         return f"For {target}: a recommendation needs auto among the methods, with that target."
     label = labels.iloc[0]
     choices = tables["scores"].query("method == @label and choice != ''")["choice"].value_counts()
+    gain = facts.gains(tables, target).loc[label]
+    doubt = " That is a clear loss, so do not ship it before you know why." * bool(gain["high"] < 0)
     return (
         f"For {target}: ship --method auto --target {target}, with the "
         f"{facts.about(tables).main_prior} prior. "
         f"Cross-validation on the calibration rows chose {choices.index[0]} in {choices.iloc[0]} "
         f"of {choices.sum()} fits. On the scored rows, its NLL is "
-        f"{_change(facts.gains(tables, target).loc[label])} that of temperature on {target}."
+        f"{_change(gain)} that of temperature on {target}.{doubt}"
     )
 
 
