@@ -88,7 +88,9 @@ def grid() -> Iterator[Result]:
 
     def in_full(alpha: float, beta: float) -> float:
         probs = softmax(float(beta) * logits)
-        corrected = (1 - float(alpha)) * probs + float(alpha) * (probs @ matrix)
+        # Subnormal numbers make this product ten times slower on Intel, which would flatter us.
+        mixed = np.maximum(probs, 1e-25) @ matrix
+        corrected = (1 - float(alpha)) * probs + float(alpha) * mixed
         return float(-np.log(np.maximum(corrected[rows, labels], 1e-37)).mean(dtype=float))
 
     [(ours, losses)] = fastest(
