@@ -118,10 +118,14 @@ def _share_of_forward(model: Any, px: int, n_classes: int, batch: int) -> tuple[
         logits, labels
     )
     images = torch.randn(batch, 3, px, px)
+    forwards: list[float] = []
+    corrections = []
     with torch.inference_mode():
         model.eval()(images[:2])
-        forward = seconds(lambda: model(images), 1.0, 1)
-    correction = seconds(lambda: calibrator.predict_proba(logits), 0.5)
+        while len(forwards) < 3 and sum(forwards) < 20:
+            forwards.append(seconds(lambda: model(images), 1.0, 1))
+            corrections.append(seconds(lambda: calibrator.predict_proba(logits), 0.5))
+    forward, correction = min(forwards), min(corrections)
     return (
         correction / forward,
         f"{correction / forward:.4%} at {batch} ({1000 * correction:.2f} ms of {forward:.2f} s)",
