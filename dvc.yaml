@@ -7,8 +7,9 @@ vars:
 stages:
   check:
     cmd: python -m humanprior.stages.check
-    # As a file, since as params all of it would be copied into dvc.lock, and slow every command.
-    deps: ["${package}", params.yaml]
+    deps: ["${package}"]
+    # By value, since dvc exp run rewrites the file's layout.
+    params: [{params.yaml: }]
     outs: [artifacts/.code]
 
   download:
