@@ -161,8 +161,9 @@ def was_built_from(prior: Any, sample: Sample) -> bool:
     source = getattr(prior, "_source", None)
     if source is None:
         return False
-    voted = [] if sample.votes is None else [targets.plurality(sample.votes)]
-    return any(source == fingerprint(answers) for answers in (sample.answers(), *voted))
+    if sample.labels is not None and source == fingerprint(sample.labels):
+        return True
+    return sample.votes is not None and source == fingerprint(targets.plurality(sample.votes))
 
 
 def restore(fields: dict[str, Any]) -> Prior:

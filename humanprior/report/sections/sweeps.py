@@ -71,12 +71,12 @@ def _others(tables: Tables, loss: str) -> Picture:
                 axes.plot(places, rows[loss], **series_look(short(str(series), 22), i))
             axes.set_xticks(range(len(values)), [f"{value:g}" for value in values])
             axes.set(xlabel=_SWEEPS[str(name)])
+            best = sweep[loss].min()
+            worst = min(sweep[loss].max(), 1.25 * best)
+            middle = (best + worst) / 2
             # A range of at least 2%, so that noise does not look like an effect.
-            best, worst = sweep[loss].min(), min(sweep[loss].max(), 1.25 * sweep[loss].min())
-            low, high = best - 0.06 * (worst - best), worst + 0.06 * (worst - best)
-            middle = (low + high) / 2
-            reach = max(0.01 * middle, 1e-4)
-            axes.set_ylim(min(low, middle - reach), max(high, middle + reach))
+            reach = max(0.56 * (worst - best), 0.01 * middle, 1e-4)
+            axes.set_ylim(middle - reach, middle + reach)
             axes.ticklabel_format(axis="y", useOffset=False, style="plain")
             axes.legend(
                 fontsize=7,
