@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.helpers import ROOT, simulate
+from tests.saved_files import CLASSES, IDS, PROBS, WORLD
 
 settings.register_profile(
     "seeded",
@@ -41,6 +42,14 @@ def files(tmp_path, monkeypatch, data):
     for name in ("logits", "probs", "labels", "votes", "features", "prior"):
         np.save(f"{name}.npy", getattr(data, name))
     return Path(tmp_path)
+
+
+@pytest.fixture
+def saved_probs(tmp_path, monkeypatch):
+    """The clean scores of tests/saved_files.py in the current folder."""
+    monkeypatch.chdir(tmp_path)
+    PROBS.assign(id=IDS)[["id", *CLASSES]].to_csv("probs.csv", index=False)
+    np.save("probs.npy", WORLD.probs)
 
 
 @pytest.fixture
