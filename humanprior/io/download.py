@@ -185,7 +185,7 @@ def _accept(partial: Path, path: Path, expected: str | None, name: str, place: s
         partial.unlink()
         raise InputError(
             f"{name} from {place} has sha256 {found}, but {expected} was expected, so it was not "
-            f"kept. Put an intact copy in the {MIRROR} folder, or remove the bad one from it. If "
+            f"kept. Put an intact copy in the {MIRROR} folder, or move the bad one out of it. If "
             "the change is meant, give the new hash in params.yaml (study.pins)."
         )
     if expected is None:

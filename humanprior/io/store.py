@@ -22,7 +22,10 @@ from humanprior.errors import InputError
 VERSION = 1
 _CHUNK_BYTES = 2**21
 _CHUNKS_PER_SHARD = 16
-_REMAKE = "Restore it (dvc checkout, dvc pull), or delete it and run what made it again."
+_DESCRIPTIONS = ("zarr.json", ".zgroup", ".zarray")
+_REMAKE = (
+    "Restore it from a copy, or make it again; in the pipeline, with dvc checkout or dvc repro."
+)
 
 
 def create_group(path: Path, kind: str, attributes: Mapping[str, Any] | None = None) -> None:
@@ -101,6 +104,11 @@ class ShardWriter:
 
 def array_names(path: Path) -> list[str]:
     """The arrays of any Zarr store. One that is itself an array has the name ""."""
+    if path.is_dir() and not any((path / name).is_file() for name in _DESCRIPTIONS):
+        raise InputError(
+            f"{path} is a folder with no zarr.json, so it is not a Zarr store. Name a file of "
+            "arrays or a table. If it was a store, restore it from a copy."
+        )
     with _damage_reported(path):
         node = zarr.open(path, mode="r")
         _check_version(path, node.attrs)

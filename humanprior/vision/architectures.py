@@ -129,8 +129,8 @@ def _pytorchcv(name: str, options: dict[str, Any], inputs: Path) -> Built:
             inner = Path(archive.extract(file, folder))
             if hashlib.sha1(inner.read_bytes()).hexdigest() != sha1:
                 raise InputError(
-                    f"{file} in {path} lacks its published sha1, {sha1}. Delete {path} and run "
-                    "again."
+                    f"{file} in {path} lacks its published sha1, {sha1}. Move {path} away and "
+                    "run again."
                 )
             return read_state(inner)
 

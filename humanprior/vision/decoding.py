@@ -46,5 +46,5 @@ def decode(content: bytes, name: str, as_stored: bool = False) -> Image.Image:
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         cause = "unknown format" if isinstance(error, UnidentifiedImageError) else error
         raise InputError(
-            f"{name} is not a readable image ({cause}). Replace or remove it."
+            f"{name} is not a readable image ({cause}). Mend it, or move it out of the folder."
         ) from error
