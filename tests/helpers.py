@@ -9,6 +9,11 @@ from humanprior import make_calibrator
 ROOT = Path(__file__).resolve().parents[1]
 
 
+def contents(folder):
+    """Every path below a folder, with the bytes of the files."""
+    return {path: path.is_file() and path.read_bytes() for path in Path(folder).rglob("*")}
+
+
 def simulate(n=600, k=5, seed=0, beta=0.5, alpha=0.5, votes=20, spread=5.0):
     """A world where labels follow softmax(β·z) and people report them through a known prior."""
     rng = np.random.default_rng(seed)

@@ -75,8 +75,9 @@ def test_a_failed_run_leaves_the_old_output(cli, fitted, files, data, monkeypatc
     assert {path: path.read_bytes() for path in files.rglob("*") if path.is_file()} == before
 
 
-def test_a_killed_run_leaves_the_old_output(fitted):
-    Path("out.csv").write_text("precious")
+def test_a_killed_run_leaves_the_old_output(cli, fitted):
+    cli("apply sets.hpc --logits scores.csv --out out.csv")
+    before = Path("out.csv").read_bytes()
     script = """
 import os, signal
 from humanprior.calibrators.base import Calibrator
@@ -88,7 +89,7 @@ main("apply model.hpc --logits logits.npy --out out.csv".split())
         subprocess.run([sys.executable, "-c", script], env={"PYTHONPATH": str(ROOT)}).returncode
         == -9
     )
-    assert Path("out.csv").read_text() == "precious"
+    assert Path("out.csv").read_bytes() == before
 
 
 def test_inputs_and_other_folders_are_never_overwritten(cli, fitted):

@@ -13,7 +13,7 @@ from humanprior.cli.main import main
 from humanprior.io.settings import read_yaml
 from humanprior.report import drawing
 from humanprior.report.document import Picture
-from tests.helpers import ROOT, simulate
+from tests.helpers import ROOT, contents, simulate
 
 pytestmark = pytest.mark.filterwarnings("ignore::humanprior.errors.CalibrationWarning")
 
@@ -173,3 +173,31 @@ def test_a_sweep_survives_shares_too_small_for_the_prior_or_the_votes(tmp_path, 
     report = compare(tmp_path, world, flags, methods=methods, sweeps=sweeps)
     table = pd.read_csv(report / "tables/sweep-values.csv").query("sweep == 'calibration_share'")
     assert sorted(set(table["value"])) == shares
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["notes.txt", "tables/mine.csv", "tables/main.xlsx", "figures/main.png", "figures/old/a.pdf"],
+)
+def test_a_users_file_inside_a_report_survives(report, cli, files, name):
+    mine = shutil.copytree(report, files / "report") / name
+    mine.parent.mkdir(exist_ok=True)
+    mine.write_text("mine")
+    before = contents(files)
+    error = cli("compare --logits logits.npy --labels labels.npy --out report", 2)
+    assert f"report holds {name.removesuffix('/a.pdf')}, which is no part of a report" in error
+    assert contents(files) == before
+
+
+def test_a_report_that_holds_an_input_is_kept(report, cli, files):
+    shutil.copytree(report, "report")
+    error = cli("compare --logits logits.npy --labels report/tables/main.csv::0 --out report", 2)
+    assert "report holds the input report/tables/main.csv" in error
+
+
+def test_a_new_report_replaces_an_earlier_one_and_its_stale_files(report, tmp_path):
+    again = shutil.copytree(report, tmp_path / "report")
+    assert (again / "tables/groups.csv").exists()
+    compare(tmp_path, simulate(300, 2), ("probs", "votes"), methods=("temperature", "hpc"))
+    assert not (again / "tables/groups.csv").exists()
+    assert len(pd.read_csv(again / "tables/classes.csv")) == 2

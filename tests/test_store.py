@@ -64,3 +64,14 @@ def test_a_newer_or_other_store_is_refused(tmp_path):
     zarr.open_group(tmp_path / "s").attrs["humanprior"] = {"kind": "targets", "version": 99}
     with pytest.raises(InputError, match="version 99"):
         store.Store(tmp_path / "s", "targets")
+
+
+def test_no_message_advises_deleting_a_folder(written, tmp_path):
+    (tmp_path / "images").mkdir()
+    (tmp_path / "images/cat.png").write_bytes(b"x")
+    with pytest.raises(InputError, match="images is a folder with no zarr") as folder:
+        store.array_names(tmp_path / "images")
+    (written[0] / "c/2/0").unlink()
+    with pytest.raises(InputError, match="Restore it from a copy") as shard:
+        store.StoredArray(written[0])
+    assert "delete" not in f"{folder.value} {shard.value}".lower()

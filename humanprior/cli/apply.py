@@ -11,7 +11,7 @@ from humanprior.core.checks import check_number
 from humanprior.core.names import numbered
 from humanprior.core.numerics import softmax
 from humanprior.core.types import Array
-from humanprior.io.outputs import Block, Layout, writer_for
+from humanprior.io.outputs import Block, Layout, check_destination, write_predictions
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -26,8 +26,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    write = writer_for(args.out)
     calibrator, sets = options.read_calibrator(args.calibrator)
+    check_destination(args.out, top_k=bool(args.top_k), sets=sets is not None)
     sample, joined = options.read_sample(args, sets or calibrator)
     if args.top_k is not None:
         check_number("--top-k", args.top_k, 1, sample.n_classes)
@@ -44,5 +44,5 @@ def run(args: Namespace) -> None:
 
     ids = None if joined.ids is None else joined.ids.values
     layout = Layout(len(sample), sample.classes or numbered(sample.n_classes), ids)
-    write(args.out, layout, map_blocks(work, sample.logits, scale=2))
+    write_predictions(args.out, layout, lambda: map_blocks(work, sample.logits, scale=2))
     print(f"Wrote {len(sample):,} rows to {args.out}.")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from humanprior.cli import options
 from humanprior.core.checks import check_number
+from humanprior.core.ownership import check_output
 from humanprior.errors import warn
 from humanprior.priors.prior import as_prior, was_built_from
 
@@ -26,11 +27,12 @@ def run(args: Namespace) -> None:
     from humanprior.io.hashing import sha256_of
     from humanprior.io.settings import read_yaml
     from humanprior.io.template import template
+    from humanprior.report.folder import REPORT
     from humanprior.report.provenance import provenance
-    from humanprior.report.render import check_destination, write_report
+    from humanprior.report.render import write_report
     from humanprior.report.sections.results import main_table_text
 
-    check_destination(args.out)
+    check_output(args.out, REPORT)
     (sample, joined), prior = options.read_sample(args), options.read_prior(args)
     share = args.calibration_share
     share = min(0.5, max(0.1, 500 / len(sample))) if share is None else share

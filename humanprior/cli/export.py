@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from humanprior.cli import options
+from humanprior.core.ownership import check_output
 from humanprior.errors import InputError, warn
 
 
@@ -13,8 +14,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from humanprior.deploy.onnx_graph import export_onnx
+    from humanprior.deploy.onnx_graph import ONNX, export_onnx
 
+    check_output(args.out, ONNX)
     calibrator, sets = options.read_calibrator(args.calibrator)
     if calibrator is None:
         raise InputError(

@@ -1,44 +1,70 @@
 """Write a DVC project that runs the pipeline, or update one after an upgrade."""
 
 import json
+import os
 import shutil
 import subprocess
 from argparse import ArgumentParser, Namespace
 from importlib.util import find_spec
 from pathlib import Path
 
-from humanprior.core.atomic import keep_backup, write_text
+from humanprior.core.atomic import keep_backup
+from humanprior.core.ownership import Kind, check_output, replacing_own
 from humanprior.errors import InputError, missing_extra
 from humanprior.io.template import PACKAGE, template
 
 _KEPT = ("params.yaml", ".dvc/config", "inputs/README.md")
 _MERGED = (".gitignore", ".dvcignore", ".dvc/.gitignore")
 _WATCHED = "  - package: "
+# Nothing is lost from these: a list of patterns only grows, and the old dvc.yaml is kept.
+_PROJECT_FILE = Kind("a project's file", lambda _: True)
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="FOLDER")
 
 
-def _read(path: Path) -> str:
-    return path.read_text(encoding="utf-8") if path.is_file() else ""
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes() if path.is_file() else b""
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
 
 
 def _template(name: str) -> str:
     return template(name).read_text(encoding="utf-8")
 
 
-def _write_pipeline(folder: Path) -> None:
+def _pipeline(folder: Path) -> str:
     """The repository's dvc.yaml, watching the installed code."""
     inside = PACKAGE.is_relative_to(folder)
     place = (PACKAGE.relative_to(folder) if inside else PACKAGE).as_posix()
-    text = _template("dvc.yaml").replace(f"{_WATCHED}humanprior", _WATCHED + json.dumps(place))
+    return _template("dvc.yaml").replace(f"{_WATCHED}humanprior", _WATCHED + json.dumps(place))
+
+
+def _merged(old: bytes, name: str) -> bytes:
+    """The user's bytes as they are, and then those of our lines that they lack."""
+    lacking = [x for x in _template(name).encode().splitlines() if x not in old.splitlines()]
+    gap = b"\n" if old and lacking and not old.endswith(b"\n") else b""
+    return old + gap + b"".join(line + b"\n" for line in lacking)
+
+
+def _write_project(folder: Path) -> None:
     old = _read(folder / "dvc.yaml")
-    if old and _WATCHED not in old:
+    if old and _WATCHED.encode() not in old:
         raise InputError(f"{folder} has a dvc.yaml of another pipeline. Name a new folder.")
-    if old not in ("", text):
+    wanted = {"dvc.yaml": _pipeline(folder).encode()}
+    wanted |= {n: _template(n).encode() for n in _KEPT if not os.path.lexists(folder / n)}
+    wanted |= {name: _merged(_read(folder / name), name) for name in _MERGED}
+    changed = {name: new for name, new in wanted.items() if new != _read(folder / name)}
+    # All are checked first, so that a refusal leaves no half-made project.
+    for name in changed:
+        check_output(folder / name, _PROJECT_FILE)
+    if old and "dvc.yaml" in changed:
         print(f"The old dvc.yaml is kept as {keep_backup(folder / 'dvc.yaml').name}.")
-    write_text(folder / "dvc.yaml", text)
+    for name, content in changed.items():
+        with replacing_own(folder / name, _PROJECT_FILE) as draft:
+            draft.write_bytes(content)
 
 
 def run(args: Namespace) -> None:
@@ -47,15 +73,8 @@ def run(args: Namespace) -> None:
             raise missing_extra(module, "pipeline")
     if shutil.which("git") is None:
         raise InputError("DVC needs git, which is not on the PATH. Install it.")
-    folder = args.folder.resolve()
-    _write_pipeline(folder)
-    for name in _KEPT:
-        if not (folder / name).exists():
-            write_text(folder / name, _template(name))
-    for name in _MERGED:
-        lines = _read(folder / name).splitlines()
-        lines += [line for line in _template(name).splitlines() if line not in lines]
-        write_text(folder / name, "\n".join(lines) + "\n")
+    folder = Path(os.path.realpath(args.folder))
+    _write_project(folder)
     if subprocess.run(["git", "rev-parse"], cwd=folder, capture_output=True).returncode:
         subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
     print(

@@ -4,8 +4,10 @@ from argparse import ArgumentParser
 
 from humanprior import __version__
 from humanprior.cli import apply, compare, conformalize, evaluate, export, fit, init, prior, show
-from humanprior.cli.options import refuse_overwriting_input
+from humanprior.cli.inputs import input_paths
 from humanprior.core.blocks import showing_progress
+from humanprior.core.container import SAVED
+from humanprior.core.ownership import check_output, protecting
 from humanprior.errors import reported
 
 _COMMANDS = (fit, apply, evaluate, compare, prior, conformalize, show, export, init)
@@ -26,6 +28,8 @@ def make_parser() -> ArgumentParser:
 
 def main(arguments: list[str] | None = None) -> None:
     args = make_parser().parse_args(arguments)
-    with reported(), showing_progress(args.command):
-        refuse_overwriting_input(args)
+    with reported(), showing_progress(args.command), protecting(input_paths(args)):
+        # Before the long work. The other commands know the kind of their output, and check it.
+        if args.run in (fit.run, conformalize.run):
+            check_output(args.out, SAVED)
         args.run(args)

@@ -80,15 +80,6 @@ def files(args: Namespace) -> Files:
     return Files(**{role: getattr(args, role, None) for role in _FILES}, options=_reading(args))
 
 
-def refuse_overwriting_input(args: Namespace) -> None:
-    for role in (*_FILES, "calibrator", "prior", "params") if hasattr(args, "out") else ():
-        name = getattr(args, role, None)
-        if name and Path(str(name).partition("::")[0]).resolve() == args.out.resolve():
-            raise InputError(
-                f"--out {args.out} is also an input, and would be overwritten. Name another."
-            )
-
-
 def read_sample(
     args: Namespace, fitted: Estimator | None = None, keep_zeros: bool = False
 ) -> tuple[Sample, Joined]:

@@ -8,13 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from humanprior.cli import options
 from humanprior.cli.show import describe
-from humanprior.core.atomic import replacing
+from humanprior.core.container import SAVED
+from humanprior.core.ownership import check_output
 from humanprior.core.types import Array
 from humanprior.errors import InputError, require, unknown
+from humanprior.io import own_npy
 from humanprior.priors.controls import CONTROLS, control_prior
 from humanprior.priors.embedding import centroid_prior, neighbour_prior
 from humanprior.priors.human import human_prior
@@ -89,6 +89,7 @@ def _missing(kind: str, args: Namespace) -> list[str]:
 
 
 def run(args: Namespace) -> None:
+    check_output(args.out, own_npy.MAYBE_PROBABILITIES if args.out.suffix == ".npy" else SAVED)
     defaults = ["hybrid", "human"] if args.votes else ["neighbour"] if args.features else ["text"]
     kind = args.kind or next((k for k in defaults if not _missing(k, args)), defaults[-1])
     if missing := _missing(kind, args):
@@ -115,8 +116,7 @@ def run(args: Namespace) -> None:
     prior = prior.smooth(args.smoothing)
     prior.classes = prior.classes or classes
     if args.out.suffix == ".npy":
-        with replacing(args.out) as draft, draft.open("wb") as file:
-            np.save(file, prior.matrix)
+        own_npy.save(args.out, prior.matrix)
     else:
         prior.save(args.out)
     print(f"{describe(prior)}\nSaved {args.out}.")

@@ -59,4 +59,4 @@ def write_text(path: Path, text: str) -> None:
 def keep_backup(path: Path) -> Path:
     """Copy a file to the first free name of `NAME.1.bak`, `NAME.2.bak`..."""
     names = (path.with_name(f"{path.name}.{n}.bak") for n in itertools.count(1))
-    return Path(shutil.copyfile(path, next(name for name in names if not name.exists())))
+    return Path(shutil.copyfile(path, next(name for name in names if not os.path.lexists(name))))

@@ -11,7 +11,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from humanprior.core.atomic import replacing
+from humanprior.core.ownership import Kind, replacing_own
 from humanprior.core.types import Array
 from humanprior.errors import InputError
 
@@ -79,7 +79,7 @@ def write(path: PathLike, value: Storable) -> None:
     tensors: dict[str, Array] = {}
     content = _encode(value, tensors)
     header = {"version": VERSION, "content": content, "checksum": _checksum(content)}
-    with replacing(path) as draft:
+    with replacing_own(path, SAVED) as draft:
         draft.write_bytes(save(tensors, {_KEY: json.dumps(header)}))
 
 
@@ -89,6 +89,9 @@ def holds_ours(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return f'"__metadata__":{{"{_KEY}"'.encode() in file.read(64)
+
+
+SAVED = Kind("a calibrator or prior", holds_ours)
 
 
 def read(path: PathLike, restorers: Restorers) -> Any:

@@ -1,13 +1,14 @@
 """A calibrator as an ONNX model."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from humanprior.calibrators.base import Calibrator
-from humanprior.core.atomic import replacing
 from humanprior.core.container import PathLike
+from humanprior.core.ownership import Kind, replacing_own
 from humanprior.deploy.trace import Step, trace
 from humanprior.errors import require
 
@@ -25,6 +26,15 @@ _SAME = {
     **{name: name.title() for name in ("exp", "log", "sqrt", "tanh", "greater", "equal", "where")},
 }
 _REDUCTIONS = {"sum": "ReduceSum", "max": "ReduceMax", "min": "ReduceMin"}
+
+
+def _is_ours(path: Path) -> bool:
+    """A model begins with its IR version in two bytes, and then its producer's name."""
+    with path.open("rb") as file:
+        return file.read(14)[2:] == b"\x12\x0ahumanprior"
+
+
+ONNX = Kind("an ONNX model", _is_ours)
 
 
 class _Graph:
@@ -100,5 +110,5 @@ def export_onnx(calibrator: Calibrator, path: PathLike) -> None:
     )
     helper.set_model_props(model, {"classes": json.dumps(calibrator.classes_.tolist())})
     graph.onnx.checker.check_model(model, full_check=True)
-    with replacing(path) as draft:
+    with replacing_own(path, ONNX) as draft:
         draft.write_bytes(model.SerializeToString())

@@ -2,21 +2,29 @@
 
 import csv
 import json
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from humanprior.core.atomic import replacing
+from humanprior.core.ownership import Kind, check_output, remove_own, replacing_own
 from humanprior.core.types import Array
-from humanprior.errors import InputError, unknown
+from humanprior.errors import unknown, warn
+from humanprior.io import own_npy, own_tables, own_zarr
 from humanprior.io.spreadsheet import defuse
 
 # "probs", and maybe "top_k" (class indices) and "sets" (booleans), for the same rows.
 Block = dict[str, Array]
+# Each call starts anew. An old output without our mark is compared with the blocks first.
+Blocks = Callable[[], Iterable[Block]]
+
+# The kind of dtype of each array that goes beside a .npy file.
+_SIDECARS = {"top_k": "i", "sets": "b"}
 
 
 @dataclass(frozen=True)
@@ -26,44 +34,47 @@ class Layout:
     ids: Array | None
 
 
-def _npy(path: Path, layout: Layout, blocks: Iterable[Block]) -> None:
+def _sidecar(path: Path, name: str) -> Path:
+    return path.with_suffix(f".{name}.npy")
+
+
+def _npy(path: Path, layout: Layout, blocks: Blocks) -> None:
     """A .npy file holds one array, so the others go beside it: `out.top_k.npy`, `out.sets.npy`."""
+
+    def begin(name: str, values: Array) -> Any:
+        shape = (layout.rows, values.shape[1])
+        same = cache(lambda old: own_npy.holds(old, shape, (block[name] for block in blocks())))
+        kind = own_npy.kind(values.dtype.kind, same)
+        target = path if name == "probs" else _sidecar(path, name)
+        file = opened.enter_context(drafts.enter_context(replacing_own(target, kind)).open("wb"))
+        file.write(own_npy.header(shape, values.dtype))
+        return file
+
+    files: dict[str, Any] = {}
     with ExitStack() as drafts, ExitStack() as opened:
-        files: dict[str, Any] = {}
-        for block in blocks:
+        for block in blocks():
             for name, values in block.items():
                 if name not in files:
-                    target = path if name == "probs" else path.with_suffix(f".{name}.npy")
-                    files[name] = opened.enter_context(
-                        drafts.enter_context(replacing(target)).open("wb")
-                    )
-                    header = {
-                        "descr": values.dtype.str,
-                        "fortran_order": False,
-                        "shape": (layout.rows, values.shape[1]),
-                    }
-                    np.lib.format.write_array_header_1_0(files[name], header)
+                    files[name] = begin(name, values)
                 files[name].write(np.ascontiguousarray(values).data)
+    for name, dtype_kind in _SIDECARS.items():
+        stale = _sidecar(path, name)
+        if name in files or not os.path.lexists(stale):
+            continue
+        if not remove_own(stale, own_npy.kind(dtype_kind, lambda _: False)):
+            warn(f"{stale} is left as it was, and does not belong to the new {path}.")
 
 
-def _zarr(path: Path, layout: Layout, blocks: Iterable[Block]) -> None:
+def _zarr(path: Path, layout: Layout, blocks: Blocks) -> None:
     from humanprior.io import store
 
-    if (
-        path.exists()
-        and not (path / "zarr.json").exists()
-        and not (path.is_dir() and not any(path.iterdir()))
-    ):
-        raise InputError(
-            f"{path} exists and is not a Zarr store, so it is not replaced. Name another."
-        )
-    with replacing(path) as draft:
+    with replacing_own(path, own_zarr.PREDICTIONS) as draft:
         store.create_group(draft, "predictions")
         store.add_array(draft / "classes", np.array(layout.classes))
         if layout.ids is not None:
             store.add_array(draft / "ids", layout.ids)
         writers: dict[str, store.ShardWriter] = {}
-        for block in blocks:
+        for block in blocks():
             for name, values in block.items():
                 if name not in writers:
                     writers[name] = store.ShardWriter(
@@ -101,10 +112,15 @@ def _tables(layout: Layout, blocks: Iterable[Block]) -> Iterator[dict[str, Any]]
         yield columns
 
 
-def _csv(path: Path, layout: Layout, blocks: Iterable[Block]) -> None:
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, delimiter="\t" if path.suffix.lower() == ".tsv" else ",")
-        for index, columns in enumerate(_tables(layout, blocks)):
+def _delimiter(path: Path) -> str:
+    return "\t" if path.suffix.lower() == ".tsv" else ","
+
+
+def _csv(path: Path, layout: Layout, blocks: Blocks) -> None:
+    kind = own_tables.csv_kind(_delimiter(path))
+    with replacing_own(path, kind) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, delimiter=_delimiter(path))
+        for index, columns in enumerate(_tables(layout, blocks())):
             if index == 0:
                 writer.writerow(map(defuse, columns))
             texts = (
@@ -114,13 +130,21 @@ def _csv(path: Path, layout: Layout, blocks: Iterable[Block]) -> None:
             writer.writerows(zip(*texts, strict=True))
 
 
-def _parquet(path: Path, layout: Layout, blocks: Iterable[Block]) -> None:
+def _parquet(path: Path, layout: Layout, blocks: Blocks) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    tables = (pa.table(columns) for columns in _tables(layout, blocks))
+    def arrow_tables() -> Iterator[Any]:
+        return (pa.table(columns) for columns in _tables(layout, blocks()))
+
+    kind = own_tables.parquet_kind(
+        cache(lambda old: own_tables.parquet_holds(old, layout.rows, arrow_tables()))
+    )
+    tables = arrow_tables()
     waiting = [next(tables)]
-    with replacing(path) as draft, pq.ParquetWriter(draft, waiting[0].schema) as writer:
+    mark = own_tables.parquet_mark(layout.rows, waiting[0].num_columns)
+    schema = waiting[0].schema.with_metadata(mark)
+    with replacing_own(path, kind) as draft, pq.ParquetWriter(draft, schema) as writer:
         for table in tables:
             # Many small row groups would bloat the file's index.
             if sum(part.nbytes for part in waiting) > 2**26:
@@ -130,16 +154,26 @@ def _parquet(path: Path, layout: Layout, blocks: Iterable[Block]) -> None:
         writer.write_table(pa.concat_tables(waiting))
 
 
-_WRITERS: dict[str, Callable[[Path, Layout, Iterable[Block]], None]] = {
-    ".npy": _npy,
-    ".zarr": _zarr,
-    ".parquet": _parquet,
-    ".csv": _csv,
-    ".tsv": _csv,
+# Each writer, and what it may replace as far as can be told before the values are known.
+_FORMATS: dict[str, tuple[Callable[[Path, Layout, Blocks], None], Kind]] = {
+    ".npy": (_npy, own_npy.MAYBE_PROBABILITIES),
+    ".zarr": (_zarr, own_zarr.PREDICTIONS),
+    ".parquet": (_parquet, own_tables.parquet_kind(lambda _: True)),
+    ".csv": (_csv, own_tables.csv_kind(",")),
+    ".tsv": (_csv, own_tables.csv_kind("\t")),
 }
 
 
-def writer_for(path: Path) -> Callable[[Path, Layout, Iterable[Block]], None]:
-    if path.suffix.lower() not in _WRITERS:
-        raise unknown(f"ending of {path}:", path.suffix, _WRITERS)
-    return _WRITERS[path.suffix.lower()]
+def check_destination(path: Path, **wanted: bool) -> None:
+    """Refuse before the work. `wanted` says whether there will be `top_k` and `sets`."""
+    suffix = path.suffix.lower()
+    if suffix not in _FORMATS:
+        raise unknown(f"ending of {path}:", path.suffix, _FORMATS)
+    check_output(path, _FORMATS[suffix][1])
+    for name, dtype_kind in _SIDECARS.items():
+        if suffix == ".npy" and wanted[name]:
+            check_output(_sidecar(path, name), own_npy.kind(dtype_kind, lambda _: True))
+
+
+def write_predictions(path: Path, layout: Layout, blocks: Blocks) -> None:
+    _FORMATS[path.suffix.lower()][0](path, layout, blocks)

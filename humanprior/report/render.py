@@ -6,25 +6,13 @@ from pathlib import Path
 
 import jinja2
 
-from humanprior.core.atomic import replacing
-from humanprior.errors import InputError
+from humanprior.core.ownership import check_output, replacing_own
 from humanprior.io.tables import Tables
 from humanprior.report import formats
 from humanprior.report.contents import sections_of
 from humanprior.report.document import Block, Code, Picture, Section, Table
 from humanprior.report.drawing import render
-
-_MARK = ".humanprior-report"
-_OWN = {_MARK, "index.html", "report.md", "tables", "figures", ".DS_Store"}
-
-
-def check_destination(folder: Path) -> None:
-    """A report replaces its folder, so the folder may hold an earlier report and nothing else."""
-    names = {path.name for path in folder.iterdir()} if folder.is_dir() else set()
-    if folder.is_file() or (names and (_MARK not in names or names - _OWN)):
-        raise InputError(
-            f"{folder} holds files that are not a report's. Name a new or empty folder."
-        )
+from humanprior.report.folder import MARK, REPORT
 
 
 def _markdown_block(block: Block, figures: str) -> str:
@@ -59,9 +47,9 @@ def _html(title: str, sections: list[Section], pngs: Mapping[str, bytes]) -> str
 
 
 def write_report(tables: Tables, folder: Path) -> None:
-    check_destination(folder)
+    check_output(folder, REPORT)
     title, sections = f"Calibration report: {tables['about']['study'][0]}", sections_of(tables)
-    files: dict[str, str | bytes] = {_MARK: "", "report.md": markdown(title, sections)}
+    files: dict[str, str | bytes] = {MARK: "", "report.md": markdown(title, sections)}
     pngs = {}
     for block in (block for section in sections for block in section.blocks):
         if isinstance(block, Table):
@@ -73,7 +61,7 @@ def write_report(tables: Tables, folder: Path) -> None:
             files |= {f"figures/{block.name}.{kind}": data for kind, data in drawn.items()}
             pngs[block.name] = drawn["png"]
     files["index.html"] = _html(title, sections, pngs)
-    with replacing(folder) as draft:
+    with replacing_own(folder, REPORT) as draft:
         for name, content in files.items():
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
             (draft / name).write_bytes(content.encode() if isinstance(content, str) else content)

@@ -1,0 +1,15 @@
+"""The files that a command reads, which its output must leave alone."""
+
+from argparse import Namespace
+from pathlib import Path
+
+OPTIONS = (
+    *("logits", "probs", "labels", "votes", "features", "groups", "classes"),
+    *("calibrator", "prior", "params", "clip"),
+)
+
+
+def input_paths(args: Namespace) -> list[Path]:
+    names = [str(name) for option in OPTIONS if (name := getattr(args, option, None))]
+    # Only some options take a selector, so in the others "::" is part of the name.
+    return [Path(text) for name in names for text in {name, name.partition("::")[0]} if text]
