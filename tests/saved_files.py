@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from humanprior.io.inputs import Files, sample_of
-from humanprior.io.reading.table import Options
+from humanprior.core.sample import sample_of
+from humanprior.io.inputs import Files
+from humanprior.io.roles.known import Options
 from tests.helpers import simulate
 
 CLASSES = ["cat", "NA", "Éclair", "None", "sea lion"]
@@ -25,7 +26,8 @@ def write(content, name="file.csv"):
 
 def read(options=None, **files):
     files = {"probs": "probs.csv"} | files if "logits" not in files else files
-    return sample_of(Files(**files, options=Options(**options or {})).read())
+    given = Files(**files, options=Options(**options or {}))
+    return sample_of(given.read(), given.names())
 
 
 def probs_of(sample):

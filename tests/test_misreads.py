@@ -89,9 +89,9 @@ def test_what_has_two_readings_is_refused(cli, frame, flags, message):
 @pytest.mark.parametrize("header", [[1, 2], [1, 0], [-1, 1]])
 def test_a_header_of_two_numbers_is_no_row(cli, header):
     humanprior.Temperature().fit(WORLD.logits[:, :2], WORLD.labels == 1).save("two.hpc")
-    assert "60 rows" in cli(
-        f"apply two.hpc --logits {saved(LOGITS.iloc[:, :2].set_axis(header, axis=1))} --out o.npy"
-    )
+    scores = saved(LOGITS.iloc[:, :2].set_axis(header, axis=1))
+    with pytest.warns(humanprior.CalibrationWarning, match="The calibrator has no class names"):
+        assert "60 rows" in cli(f"apply two.hpc --logits {scores} --out o.csv")
 
 
 def test_classes_say_what_positions_mean_beside_a_calibrator(cli):

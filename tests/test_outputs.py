@@ -38,13 +38,15 @@ def test_outputs_carry_ids_and_names_and_read_back(cli, fitted, suffix, monkeypa
     for _ in range(2):
         cli(f"apply sets.hpc --logits scores.csv --top-k 2 --out out{suffix}")
     back = Files(probs=f"out{suffix}").read()
-    np.testing.assert_allclose(back.values["probs"], fitted[0])
-    assert (back.classes, back.ids.values.tolist()) == (tuple(CLASSES), IDS)
+    np.testing.assert_allclose(np.exp(back.logits), fitted[0])
+    assert (back.classes, back.ids.tolist()) == (tuple(CLASSES), IDS)
 
 
 def test_top_k_and_sets_in_each_form(cli, fitted):
     probs, sets = fitted
-    for name in ("out.npy", "out.zarr", "out.parquet", "out.csv"):
+    with pytest.warns(humanprior.CalibrationWarning, match="not the input's order"):
+        cli("apply sets.hpc --logits scores.csv --top-k 2 --out out.npy")
+    for name in ("out.zarr", "out.parquet", "out.csv"):
         cli(f"apply sets.hpc --logits scores.csv --top-k 2 --out {name}")
     for top, found in [
         (np.load("out.top_k.npy"), np.load("out.sets.npy")),
@@ -69,7 +71,7 @@ def test_a_failed_run_leaves_the_old_output(cli, fitted, files, data, monkeypatc
     cli(f"apply model.hpc --logits logits.npy --out {name}")
     np.save("bad.npy", np.vstack([data.logits, np.full(5, np.nan)]))
     before = {path: path.read_bytes() for path in files.rglob("*") if path.is_file()}
-    monkeypatch.setattr("humanprior.io.reading.arrays.IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr("humanprior.io.formats.arrays.IN_MEMORY_BYTES", 0)
     monkeypatch.setattr("humanprior.core.blocks.SLAB_CELLS", 500)
     assert "row 600" in cli(f"apply model.hpc --logits bad.npy --out {name}", 2)
     assert {path: path.read_bytes() for path in files.rglob("*") if path.is_file()} == before

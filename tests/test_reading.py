@@ -96,7 +96,7 @@ def test_labels_as_people_save_them(case):
     np.testing.assert_array_equal(read(labels=write(LABELS[case])).labels, WORLD.labels)
 
 
-@pytest.mark.filterwarnings("ignore:.*not read as annotators. column .label., column .remark.")
+@pytest.mark.filterwarnings("ignore:.*not read as annotators. column .label.")
 @pytest.mark.parametrize("name", VOTES)
 def test_votes_in_every_layout(name):
     found = read(votes=write(VOTES[name], name)).distribution("votes")
@@ -173,6 +173,12 @@ def test_a_single_score_column():
     )
 
 
+def test_whole_numbers_under_a_heading_are_no_logits_and_that_is_said(capsys):
+    sample = read(logits=write(csv(pd.DataFrame(WORLD.logits).assign(extra=WORLD.labels))))
+    np.testing.assert_array_equal(sample.logits, WORLD.logits)
+    assert "not used: extra" in capsys.readouterr().err
+
+
 def test_classes_called_by_numbers_match_by_name():
     scores = write(csv(PROBS.set_axis([5, 4, 3, 2, 1], axis=1)), "scores.csv")
     np.save("labels.npy", 5 - WORLD.labels)
@@ -195,8 +201,8 @@ def test_classes_called_by_numbers_match_by_name():
         ("probs", csv() + "1,2,3,4,5,6\n", "line 42: 6 cells"),
         (
             "logits",
-            csv(pd.DataFrame(WORLD.logits).assign(extra=WORLD.labels)),
-            "'extra' holds whole numbers",
+            csv(pd.DataFrame(WORLD.logits).assign(extra=WORLD.labels), header=False),
+            "column 5 holds whole numbers",
         ),
         ("logits", "score\n" + "1,25\n-0,75\n" * 10, "decimal commas"),
         ("labels", "label\ncat\ncow\n" + "cat\n" * 38, "'cow'"),

@@ -36,7 +36,7 @@ class Calibrator(Estimator):
         ----------
         logits, probs : (N, K), one of the two
         labels : (N,) class indices or names
-        votes : (N, K) counts or shares
+        votes : (N, K) counts or shares, or a long table with the columns `item` and `label`
         features : (N, D) embeddings, for the methods that use them
         classes : K names; by default a data frame's column names
         groups : (N,) equal for rows that are copies of one item, which then share a fold
@@ -56,13 +56,14 @@ class Calibrator(Estimator):
         self, logits: Any = None, *, probs: Any = None, features: Any = None
     ) -> Array:
         """(N, K) probabilities, in float32 for float32 or float16 input and else in float64."""
-        return join(self._probability_blocks(self._sample(logits, probs=probs, features=features)))
+        sample = self._sample_to_predict(logits, probs=probs, features=features)
+        return join(self._probability_blocks(sample))
 
     def predict_log_proba(
         self, logits: Any = None, *, probs: Any = None, features: Any = None
     ) -> Array:
         """(N, K) float64 log-probabilities, which keep what would underflow as a probability."""
-        sample = self._sample(logits, probs=probs, features=features)
+        sample = self._sample_to_predict(logits, probs=probs, features=features)
         return join(map_blocks(lambda z, rows: self._log_probs(z, sample, rows), sample.logits))
 
     def predict(self, logits: Any = None, *, probs: Any = None, features: Any = None) -> Array:
@@ -74,7 +75,9 @@ class Calibrator(Estimator):
     def score(self, logits: Any, labels: Any, *, features: Any = None) -> float:
         """The mean log-likelihood of the labels. Higher is better, as model selection expects."""
         sample = self._sample(logits, labels, features=features)
-        log_probs = self.predict_log_proba(logits, features=features)
+        log_probs = join(
+            map_blocks(lambda z, rows: self._log_probs(z, sample, rows), sample.logits)
+        )
         return float(log_probs[np.arange(len(sample)), sample.labels].mean())
 
     def _forward(self, centred: Array, features: Any) -> Array:

@@ -6,11 +6,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from humanprior.core import container
-from humanprior.core.checks import as_array
-from humanprior.core.names import class_names, column_order, numbered
-from humanprior.core.sample import Sample, doubtful_positions, make_sample
+from humanprior.core.align import Fitted
+from humanprior.core.names import Classes, numbered
+from humanprior.core.sample import Sample, make_sample
 from humanprior.core.types import Array, Target
-from humanprior.errors import InputError, unknown
+from humanprior.errors import InputError, listing, unknown, warn
 
 
 class NotFittedError(InputError, AttributeError):
@@ -27,6 +27,7 @@ class Estimator:
     classes_: Array
     target_: Target
     n_embedding_: int = 0
+    embedding_names_: Array | None = None
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         params = {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
@@ -75,8 +76,10 @@ class Estimator:
         """Refuse bad settings. It needs no data, so that params can be checked early."""
 
     @property
-    def _class_names(self) -> tuple[str, ...] | None:
-        return tuple(self.classes_.tolist()) if self.classes_.dtype.kind == "U" else None
+    def _columns(self) -> Fitted:
+        names = self.classes_.tolist() if self.classes_.dtype.kind == "U" else None
+        features = self.embedding_names_
+        return Fitted(Classes.named(names), None if features is None else tuple(features.tolist()))
 
     def _fit_sample(self, sample: Sample) -> Self:
         self._forget()
@@ -86,6 +89,8 @@ class Estimator:
             named = sample.classes not in (None, numbered(sample.n_classes))
             self.classes_ = np.array(sample.classes) if named else np.arange(sample.n_classes)
             self._fit(sample)
+            if self.n_embedding_ and sample.feature_names:
+                self.embedding_names_ = np.array(sample.feature_names)
         except BaseException:
             self._forget()
             raise
@@ -96,21 +101,18 @@ class Estimator:
     ) -> Sample:
         """Checked input for this fitted estimator, in its order of classes."""
         self._check_fitted()
-        known = self._class_names
-        given = class_names(values.get("probs") if logits is None else logits)
-        if (
-            classes is None
-            and given
-            and known
-            and column_order(given, known, "The input") is not None
-        ):
-            if labels is not None and as_array(labels, "labels").dtype.kind != "U":
-                raise doubtful_positions("labels")
-            if values.get("votes") is not None and class_names(values["votes"]) is None:
-                raise doubtful_positions("votes")
-        names = known if classes is None else classes
-        sample = make_sample(logits, labels, classes=names, **values).in_order_of(known)
+        sample = make_sample(logits, labels, classes=classes, fitted=self._columns, **values)
         self._check_fits(sample)
+        return sample
+
+    def _sample_to_predict(self, logits: Any, **values: Any) -> Sample:
+        """For results that are arrays, which cannot show that their columns have moved."""
+        sample = self._sample(logits, **values)
+        if sample.reordered:
+            warn(
+                "The result's columns follow the calibrator's classes_ "
+                f"({listing(self.classes_)}), which is not the order of the input's columns."
+            )
         return sample
 
     def _check_fits(self, sample: Sample) -> None:

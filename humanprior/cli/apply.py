@@ -11,6 +11,7 @@ from humanprior.core.checks import check_number
 from humanprior.core.names import numbered
 from humanprior.core.numerics import softmax
 from humanprior.core.types import Array
+from humanprior.errors import listing, warn
 from humanprior.io.outputs import Block, Layout, check_destination, write_predictions
 
 
@@ -28,7 +29,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     calibrator, sets = options.read_calibrator(args.calibrator)
     check_destination(args.out, top_k=bool(args.top_k), sets=sets is not None)
-    sample, joined = options.read_sample(args, sets or calibrator)
+    sample, aligned = options.read_sample(args, sets or calibrator)
     if args.top_k is not None:
         check_number("--top-k", args.top_k, 1, sample.n_classes)
     sets_of = sets and sets._sets_of(sample)
@@ -42,7 +43,11 @@ def run(args: Namespace) -> None:
             block["top_k"] = np.argsort(-probs, axis=1, kind="stable")[:, : args.top_k].copy()
         return block | ({"sets": sets_of(logits, rows)} if sets_of else {})
 
-    ids = None if joined.ids is None else joined.ids.values
-    layout = Layout(len(sample), sample.classes or numbered(sample.n_classes), ids)
+    if sample.reordered and args.out.suffix.lower() == ".npy":
+        warn(
+            f"{args.out} has no room for names, and its columns follow the calibrator's classes "
+            f"({listing(sample.classes or ())}), not the input's order."
+        )
+    layout = Layout(len(sample), sample.classes or numbered(sample.n_classes), aligned.ids)
     write_predictions(args.out, layout, lambda: map_blocks(work, sample.logits, scale=2))
     print(f"Wrote {len(sample):,} rows to {args.out}.")

@@ -33,7 +33,7 @@ def run(args: Namespace) -> None:
     from humanprior.report.sections.results import main_table_text
 
     check_output(args.out, REPORT)
-    (sample, joined), prior = options.read_sample(args), options.read_prior(args)
+    (sample, aligned), prior = options.read_sample(args), options.read_prior(args)
     share = args.calibration_share
     share = min(0.5, max(0.1, 500 / len(sample))) if share is None else share
     check_number("--calibration-share", share, 0, 1, open_low=True)
@@ -52,7 +52,7 @@ def run(args: Namespace) -> None:
         sample.choose_target(args.target),
         share,
         params,
-        joined.answers,
+        aligned.answers,
     )
     hashes = pd.DataFrame(
         [(path.name, sha256_of(path), "local file") for path in paths if path.is_file()],

@@ -10,12 +10,12 @@ from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.estimator import Estimator
 from humanprior.conformal.sets import ConformalSets
 from humanprior.core import container
-from humanprior.core.sample import Sample
+from humanprior.core.align import Aligned
+from humanprior.core.sample import Sample, sample_of
 from humanprior.errors import InputError
-from humanprior.io.inputs import Files, read_prior_matrix, sample_of
-from humanprior.io.reading.joining import Joined
-from humanprior.io.reading.table import Options
-from humanprior.io.reading.votes import LAYOUTS
+from humanprior.io.inputs import Files, read_prior_matrix
+from humanprior.io.roles.known import Options
+from humanprior.io.roles.votes import LAYOUTS
 from humanprior.loading import load
 from humanprior.priors.prior import Prior
 
@@ -31,8 +31,9 @@ _FILES = {
 
 
 _FORMATS = (
-    ".npy, .npz, Zarr, safetensors, .pt, Parquet, CSV or TSV. Pick a key or columns with "
-    "FILE::KEY, FILE::cat,dog, FILE::prob_* or FILE::11:21."
+    "CSV or TSV (gzipped or not), JSON, JSON Lines, Excel, Parquet, .npy, .npz, Zarr, safetensors "
+    "or .pt. Pick a key or columns with FILE::KEY, FILE::cat,dog, FILE::prob_* or FILE::11:21, or "
+    "state their roles with FILE::item=A,annotator=B,label=C."
 )
 _READING: dict[str, tuple[Sequence[Any] | None, str]] = {
     "id_column": (None, "the column to join on, 'index', or 'none' to match rows by order"),
@@ -40,6 +41,10 @@ _READING: dict[str, tuple[Sequence[Any] | None, str]] = {
     "decimal": (("point", "comma"), "the decimal mark"),
     "first_label": ((0, 1), "the number of the first class"),
     "positive_class": (None, "the class that a single score column is for: 0, 1 or its name"),
+    "class_numbers": (
+        ("names", "positions"),
+        "what labels mean where classes are called by numbers",
+    ),
     "votes_layout": (
         LAYOUTS,
         "a column for each class, or for each annotator, or a row for each vote",
@@ -56,6 +61,9 @@ def add_files(parser: ArgumentParser, *roles: str) -> None:
         if name != "votes_layout" or "votes" in roles:
             kind = int if name == "first_label" else str
             group.add_argument(f"--{name.replace('_', '-')}", choices=choices, type=kind, help=text)
+    if "votes" in roles:
+        text = "an answer that means no answer, such as unsure; may be repeated"
+        group.add_argument("--abstain", action="append", metavar="ANSWER", help=text)
 
 
 def add_fitting(parser: ArgumentParser) -> None:
@@ -73,7 +81,8 @@ def add_out(parser: ArgumentParser, metavar: str, text: str) -> None:
 
 
 def _reading(args: Namespace) -> Options:
-    return Options(**{name: getattr(args, name, None) for name in _READING})
+    given: dict[str, Any] = {name: getattr(args, name, None) for name in _READING}
+    return Options(**given, abstain=tuple(getattr(args, "abstain", None) or ()))
 
 
 def files(args: Namespace) -> Files:
@@ -82,13 +91,13 @@ def files(args: Namespace) -> Files:
 
 def read_sample(
     args: Namespace, fitted: Estimator | None = None, keep_zeros: bool = False
-) -> tuple[Sample, Joined]:
+) -> tuple[Sample, Aligned]:
     """With `fitted`, in its order of classes, and checked against it."""
     if (args.logits is None) == (args.probs is None):
         raise InputError("Give either --logits or --probs, and not both.")
-    known = fitted._class_names if fitted else None
-    joined = files(args).read(known)
-    sample = sample_of(joined, keep_zeros).in_order_of(known)
+    given = files(args)
+    aligned = given.read(fitted._columns if fitted else None, keep_zeros)
+    sample = sample_of(aligned, given.names())
     try:
         if fitted:
             fitted._check_fits(sample)
@@ -96,7 +105,7 @@ def read_sample(
         raise InputError(
             f"{args.calibrator} does not fit {args.logits or args.probs}. {error}"
         ) from None
-    return sample, joined
+    return sample, aligned
 
 
 def settings(args: Namespace) -> dict[str, Any]:

@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from humanprior.cli import options
 from humanprior.cli.show import describe
 from humanprior.core.container import SAVED
@@ -101,10 +103,16 @@ def run(args: Namespace) -> None:
     ]
     for name in set(settings) - set(tunable):
         raise unknown(f"setting of the {kind} prior:", name, tunable or ["none"])
-    given, joined = options.read_prior(args), options.files(args).read()
-    classes, values = joined.classes, {"labels": None, "classes": joined.classes, **joined.values}
-    if kind == "weighted" and joined.answers is not None:
-        values["votes"] = joined.answers
+    given, found = options.read_prior(args), options.files(args).read()
+    classes = found.classes
+    values: dict[str, Any] = {
+        key: getattr(found, key) for key in ("votes", "labels", "features", "classes")
+    }
+    if kind == "weighted" and found.answers is not None:
+        values["votes"] = found.answers
+    if classes and found.labels is not None:
+        # As names, since a number could be a class's name too.
+        values["labels"] = np.array(classes)[found.labels]
     values |= {"proxy": given, "like": given or len(classes or ()), "top_k": args.top_k}
     if args.temperature is not None:
         values["top_k"] = None

@@ -14,7 +14,7 @@ from humanprior.errors import listing
 from humanprior.loading import load
 from humanprior.priors.prior import Prior
 
-_LEFT_OUT = ("classes_", "links_", "losses_", "moments_", "n_embedding_")
+_LEFT_OUT = ("classes_", "links_", "losses_", "moments_", "n_embedding_", "embedding_names_")
 
 
 def _describe_prior(prior: Prior) -> str:

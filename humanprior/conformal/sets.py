@@ -102,7 +102,7 @@ class ConformalSets(Estimator):
 
     def predict_sets(self, logits: Any = None, *, probs: Any = None, features: Any = None) -> Array:
         """(N, K) booleans. A set can be empty."""
-        sample = self._sample(logits, probs=probs, features=features)
+        sample = self._sample_to_predict(logits, probs=probs, features=features)
         return join(map_blocks(self._sets_of(sample), sample.logits))
 
     def _check_settings(self) -> None:

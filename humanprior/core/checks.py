@@ -235,11 +235,14 @@ def check_votes(values: Any, n_classes: int | None, name: str = "votes") -> Spar
 
 
 def check_same_rows(arrays: dict[str, Any]) -> None:
-    (first, reference), *others = ((k, v) for k, v in arrays.items() if v is not None)
-    for name, array in others:
-        if array.shape[0] != reference.shape[0]:
+    check_same_lengths({name: a.shape[0] for name, a in arrays.items() if a is not None})
+
+
+def check_same_lengths(lengths: dict[str, int]) -> None:
+    for (first, wanted), (name, length) in itertools.pairwise(lengths.items()):
+        if length != wanted:
             raise InputError(
-                f"{name} has {array.shape[0]} rows, but {first} has {reference.shape[0]}. "
+                f"{name} has {length} rows, but {first} has {wanted}. "
                 "Give one row for each item, in the same order."
             )
 

@@ -1,8 +1,12 @@
 """Match classes by name, so that column order never has to be trusted."""
 
+import os
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,39 +22,96 @@ def fold(name: str) -> str:
     return " ".join(re.sub(r"(?<=[a-z])[\u0300-\u036f]+", "", letters).replace("_", " ").split())
 
 
-def find_classes(names: Sequence[str], classes: Sequence[str]) -> Array:
-    """The index in `classes` of each name, or -1. An exact match wins over a folded one."""
-    exact = {name: index for index, name in enumerate(classes)}
-    loose: dict[str, int] = {}
-    for index, name in enumerate(classes):
-        loose[fold(name)] = -1 if fold(name) in loose else index
-    return np.array([exact.get(name, loose.get(fold(name), -1)) for name in names], dtype=np.int64)
+def plain_number(text: str) -> str:
+    """ "3.0", "class_3" and "LABEL_3" are all "3". Other text stays as it is."""
+    return re.sub(r"(?i)^(?:(?:class|label)[ _]?)?(-?\d+)(?:[.,]0*)?$", r"\1", text)
 
 
-def class_indices(names: Array, classes: Sequence[str], source: str) -> Array:
-    distinct, inverse = np.unique(np.asarray(names, dtype=str), return_inverse=True)
-    found = find_classes(distinct.tolist(), classes)
-    if (found < 0).any():
-        raise InputError(
-            f"{source} names classes that do not exist: "
-            f"{listing(map(repr, distinct[found < 0].tolist()))}. "
-            f"The classes are {listing(map(repr, classes), 12)}. Use the same names everywhere."
+def without_shared_words(names: Sequence[str]) -> list[str]:
+    """ "resnet_cat" and "resnet_dog" as "cat" and "dog"."""
+    words: list[Any] = [re.findall(r"[^\W\d]+|\d+", fold(name)) for name in names]
+    start, end = (len(os.path.commonprefix([w[::step] for w in words])) for step in (1, -1))
+    return [" ".join(w[start : len(w) - end]) for w in words]
+
+
+@dataclass(frozen=True)
+class Classes:
+    """What is known of the classes: their names, or only their count, or nothing yet."""
+
+    names: tuple[str, ...] | None = None
+    count: int | None = None
+    # Other names by which labels may call them, such as ImageNet's synsets.
+    aliases: Mapping[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def named(cls, names: Sequence[str] | None, aliases: Sequence[str] = ()) -> "Classes":
+        if not names:
+            return cls()
+        return cls(tuple(names), len(names), {alias: i for i, alias in enumerate(aliases)})
+
+    @cached_property
+    def _exact(self) -> dict[str, int]:
+        return {**self.aliases, **{name: i for i, name in enumerate(self.names or ())}}
+
+    @cached_property
+    def _loose(self) -> dict[str, int]:
+        """A spelling that fits two classes is neither."""
+        found: dict[str, int] = {}
+        shorter = {name: i for i, name in enumerate(without_shared_words(self.names or ()))}
+        for spellings in (shorter, self._exact):
+            folded: dict[str, int] = {}
+            for name, index in spellings.items():
+                folded[fold(name)] = index if folded.get(fold(name), index) == index else -1
+            found |= {
+                k: i
+                for k, i in folded.items()
+                if k and (spellings is not shorter or not k.isdecimal())
+            }
+        return found
+
+    def index(self, text: str) -> int:
+        """The class of that name, or -1. An exact match wins over a folded one."""
+        if text in self._exact or not self._exact:
+            return self._exact.get(text, -1)
+        return self._loose.get(fold(text), self._exact.get(plain_number(text), -1))
+
+    def find(self, texts: Sequence[str]) -> Array:
+        return np.array([self.index(text) for text in texts], np.int64)
+
+    def no_such(self, texts: Sequence[str], source: str, fix: str = "") -> InputError:
+        odd = [text for text in texts if self.index(text) < 0]
+        return InputError(
+            f"{source} names classes that do not exist: {listing(map(repr, odd))}. The classes are "
+            f"{listing(map(repr, self.names or ()), 12)}. Use the same names everywhere.{fix}"
         )
-    indices: Array = found[inverse].reshape(np.shape(names))
-    return indices
 
 
-def column_order(columns: Sequence[str], classes: Sequence[str], source: str) -> Array | None:
+def class_indices(names: Sequence[str], classes: Sequence[str] | Classes, source: str) -> Array:
+    known = classes if isinstance(classes, Classes) else Classes.named(classes)
+    if ((found := known.find(names)) < 0).any():
+        raise known.no_such(names, source)
+    return found
+
+
+def column_order(
+    columns: Sequence[str], classes: Sequence[str] | Classes, source: str
+) -> Array | None:
     """The columns that give `classes` in order, or None if they are in that order already."""
-    if tuple(columns) == tuple(classes):
+    names = (classes.names or ()) if isinstance(classes, Classes) else classes
+    if tuple(columns) == tuple(names):
         return None
-    indices = class_indices(np.array(columns), classes, source)
-    if sorted(indices) != list(range(len(classes))):
-        odd = [name for i, name in enumerate(classes) if np.count_nonzero(indices == i) != 1]
+    indices = class_indices(columns, classes, source)
+    if odd := np.flatnonzero(np.bincount(indices, minlength=len(names)) != 1).tolist():
         raise InputError(
-            f"{source} needs exactly one column for each of: {listing(map(repr, odd))}."
+            f"{source} needs exactly one column for each of: {listing(repr(names[i]) for i in odd)}."
         )
-    return np.argsort(indices)
+    return None if (np.diff(indices) > 0).all() else np.argsort(indices)
+
+
+def told_apart(names: Sequence[str]) -> tuple[str, ...]:
+    """A name that stands twice gets its index: ImageNet has "crane (134)" and "crane (517)"."""
+    counts = Counter(names)
+    return tuple(f"{name} ({i})" if counts[name] > 1 else name for i, name in enumerate(names))
 
 
 def column_names(values: Any) -> tuple[str, ...] | None:
@@ -62,13 +123,8 @@ def column_names(values: Any) -> tuple[str, ...] | None:
     return None if names == numbered(len(names)) else names
 
 
-def class_names(values: Any) -> tuple[str, ...] | None:
-    """Column names as class names. The numbers 0 to K - 1, in any order, are only positions."""
-    names = column_names(values)
-    return None if names is None or is_numbered(names) else names
-
-
 def is_numbered(names: Sequence[str]) -> bool:
+    """Whether these are the numbers 0 to K - 1, in any order."""
     return set(names) == set(numbered(len(names)))
 
 

@@ -1,21 +1,15 @@
 """Checked, row-aligned inputs: the one form in which the library passes data around."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
-from humanprior.core import checks, targets
+from humanprior.core import targets
+from humanprior.core.align import Aligned, Fitted
 from humanprior.core.blocks import take_rows
-from humanprior.core.names import (
-    class_indices,
-    class_names,
-    column_names,
-    column_order,
-    is_numbered,
-    numbered,
-)
+from humanprior.core.from_python import align_values
 from humanprior.core.types import Array, Rows, Sparse, Target
 from humanprior.errors import InputError, unknown, warn
 
@@ -30,6 +24,9 @@ class Sample:
     features: Rows | None = None
     classes: tuple[str, ...] | None = None
     groups: Array | None = None
+    feature_names: tuple[str, ...] | None = None
+    # Whether the user's columns had another order than the calibrator's classes.
+    reordered: bool = False
 
     def __len__(self) -> int:
         return self.logits.shape[0]
@@ -76,46 +73,6 @@ class Sample:
             groups=None if self.groups is None else self.groups[rows],
         )
 
-    def in_order_of(self, classes: Sequence[str] | None) -> "Sample":
-        """With its classes in another order, where both sides have names."""
-        order = (
-            column_order(self.classes, classes, "The input") if self.classes and classes else None
-        )
-        if order is None or classes is None:
-            return self
-        return replace(
-            self,
-            logits=self.logits[:][:, order],
-            labels=None if self.labels is None else np.argsort(order)[self.labels],
-            votes=None if self.votes is None else self.votes[:, order].sorted_indices(),
-            classes=tuple(classes),
-        )
-
-
-def doubtful_positions(source: str) -> InputError:
-    return InputError(
-        f"{source} gives classes by position, and the scores' columns are in another order than "
-        "the calibrator's classes. Say which order the positions follow (--classes, or classes=)."
-    )
-
-
-def in_class_order(values: Any, classes: Sequence[str] | None, name: str) -> Any:
-    """A data frame's columns in the order of `classes`. Other values pass through."""
-    columns = column_names(values)
-    if columns and not classes and is_numbered(columns):
-        classes = numbered(len(columns))
-    order = None if columns is None or classes is None else column_order(columns, classes, name)
-    return values if order is None else values.iloc[:, order]
-
-
-def read_labels(
-    values: Any, n_classes: int | None, classes: Sequence[str] | None, name: str
-) -> Array:
-    array = checks.as_array(values, name)
-    if classes is not None and array.dtype.kind in "UST":
-        array = class_indices(np.array(array[:].tolist(), dtype=str), classes, name)
-    return checks.check_labels(array, n_classes, name)
-
 
 def make_sample(
     logits: Any = None,
@@ -128,6 +85,7 @@ def make_sample(
     groups: Any = None,
     sources: Mapping[str, str] | None = None,
     keep_zeros: bool = False,
+    fitted: Fitted | None = None,
 ) -> Sample:
     """Check and align a user's values. `sources` gives the file behind each, for messages.
 
@@ -135,46 +93,15 @@ def make_sample(
     """
     if (logits is None) == (probs is None):
         raise InputError("Give either logits (--logits) or probabilities (--probs), and not both.")
-    kind, scores = ("logits", logits) if probs is None else ("probs", probs)
-    name = {key: key for key in (kind, "labels", "votes", "features", "groups")} | dict(
-        sources or {}
-    )
-    checks.check_same_index({kind: scores, "labels": labels, "votes": votes, "features": features})
-    given = class_names(scores) if classes is None else classes
-    names = None if given is None else checks.check_classes(given)
-    checked = checks.check_scores(
-        in_class_order(scores, names, name[kind]),
-        are_probs=probs is not None,
-        name=name[kind],
-        keep_zeros=keep_zeros,
-    )
-    n_classes = checked.shape[1]
-    if names is not None and len(names) != n_classes:
-        raise InputError(
-            f"{name[kind]} has {n_classes} columns, but there are {len(names)} classes. "
-            "Give one column for each class."
-        )
-    if labels is not None:
-        labels = read_labels(labels, n_classes, names, name["labels"])
-    if votes is not None:
-        votes = in_class_order(votes, names, name["votes"])
-        votes = checks.check_votes(votes, n_classes, name["votes"])
-    if features is not None:
-        features = checks.check_features(features, name["features"])
-    if groups is not None:
-        groups = np.asarray(checks.as_array(groups, name["groups"])[:]).ravel()
-    checks.check_same_rows(
-        {
-            name[kind]: checked,
-            name["labels"]: labels,
-            name["votes"]: votes,
-            name["features"]: features,
-            name["groups"]: groups,
-        }
-    )
-    sample = Sample(checked, labels, votes, features, names, groups)
+    values = {"logits": logits, "probs": probs, "labels": labels, "votes": votes}
+    values |= {"features": features, "groups": groups}
+    return sample_of(align_values(values, classes, fitted, sources, keep_zeros), sources or {})
+
+
+def sample_of(aligned: Aligned, sources: Mapping[str, str]) -> Sample:
+    sample = Sample(**{field.name: getattr(aligned, field.name) for field in fields(Sample)})
     if sample.targets:
-        _warn_of_odd_targets(sample, name)
+        _warn_of_odd_targets(sample, {target: target for target in TARGETS} | dict(sources))
     return sample
 
 

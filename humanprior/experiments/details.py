@@ -77,7 +77,7 @@ def _ranking(tuned: Tuned) -> pd.DataFrame:
 
 def group_members(groups: Mapping[str, Sequence[str]], classes: Sequence[str]) -> dict[str, Array]:
     return {
-        name: class_indices(np.array(members), classes, f"study.groups.{name}")
+        name: class_indices(members, classes, f"study.groups.{name}")
         for name, members in groups.items()
     }
 

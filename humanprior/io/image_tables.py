@@ -4,47 +4,33 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from humanprior.core.types import Array
+from humanprior.core.align import Part
+from humanprior.core.coded import Coded
+from humanprior.core.names import Classes
+from humanprior.core.types import Array, Sparse
 from humanprior.errors import InputError
-from humanprior.io.reading.files import open_file
-from humanprior.io.reading.ids import Ids
-from humanprior.io.reading.joining import Joined
-from humanprior.io.reading.labels import Labels, read_labels
-from humanprior.io.reading.table import Options
+from humanprior.io.formats.table import Column
+from humanprior.io.inputs import Files, read_file
+from humanprior.io.roles.ids import looks_like_files
+from humanprior.io.roles.known import Known, Options
 
 
-def read_image_table(name: str, options: Options) -> tuple[list[str], Labels]:
-    """Each image's path, and the labels as the file has them."""
-    content, selector = open_file(name, "labels", (), options)
-    labels = read_labels(content, selector, name, options)
-    if labels.ids is None or labels.ids.weak:
-        raise InputError(
-            f"{name} needs a column of image paths. Call it path, beside one called label."
-        )
-    return labels.ids.values.tolist(), labels
+def read_image_table(name: str, classes: Classes, options: Options) -> tuple[list[str], Array]:
+    """Each image's path, and its label as the file has it."""
+    reading, _ = read_file(name, "labels", Known(options, classes))
+    if (paths := next(filter(looks_like_files, reading.keys), None)) is None:
+        raise InputError(f"{name} needs a column of image paths, beside one of labels.")
+    return paths.coded.array().tolist(), reading.part.values.array()
 
 
 def read_image_votes(
-    name: str, images: Sequence[str], labels: Array, classes: Sequence[str], options: Options
+    name: str, images: Sequence[str], labels: Array, classes: Classes, options: Options
 ) -> dict[str, Array]:
     """The arrays of the targets store. Votes are joined on the image's path or file name."""
-    ids = Ids("the test images", "path", np.array(images))
-    joined = Joined(
-        options,
-        tuple(classes),
-        len(classes),
-        len(images),
-        ids,
-        {"labels": labels},
-        {"images": ids.source},
-    )
-    found = joined.read_votes(name)
-    if found.ids is None or found.ids.weak:
-        raise InputError(
-            f"{name} does not say which image each row is for. Add a column called path."
-        )
-    joined.add_votes(found)
-    answers = {} if joined.answers is None else joined.answers.arrays()
-    return {"votes": joined.values["votes"].toarray()} | {
-        f"answer_{k}": v for k, v in answers.items()
-    }
+    paths = Column(np.array(images, object), "path")
+    known = Known(options, classes, True, len(images), "the test images", [paths], needs_ids=True)
+    given = {"labels": Part("the labels", Coded(list(classes.names or ()), labels))}
+    found = Files(votes=name, options=options).read(known=known, given=given)
+    votes: Sparse = found.votes
+    answers = {} if found.answers is None else found.answers.arrays()
+    return {"votes": votes.toarray()} | {f"answer_{k}": v for k, v in answers.items()}

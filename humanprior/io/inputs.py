@@ -1,28 +1,89 @@
-"""A user's files, joined row by row and class by class. The command and the pipeline share this."""
+"""Read a user's files: parse each, give its columns their roles, and align them all."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+import functools
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from humanprior.core.blocks import take_rows
-from humanprior.core.names import column_order, is_numbered, numbered
-from humanprior.core.sample import Sample, make_sample
-from humanprior.errors import InputError
-from humanprior.io.reading import labels as label_files
-from humanprior.io.reading import matrices
-from humanprior.io.reading.files import split_name
-from humanprior.io.reading.joining import Joined
-from humanprior.io.reading.table import Options, word
+from humanprior.core.align import Aligned, Fitted, Part, align, classes_so_far
+from humanprior.core.class_numbers import Numbering
+from humanprior.core.names import Classes, column_order, is_numbered, numbered
+from humanprior.core.types import Array
+from humanprior.errors import InputError, listing
+from humanprior.io.formats.files import open_file, split_name
+from humanprior.io.formats.nested import spread_columns, spread_rows
+from humanprior.io.formats.table import Grid, Table
+from humanprior.io.roles import headings, ids
+from humanprior.io.roles.classes import read_classes
+from humanprior.io.roles.exports import refuse_zooniverse
+from humanprior.io.roles.header import below_header
+from humanprior.io.roles.known import Known, Options, Reading
+from humanprior.io.roles.labels import read_labels
+from humanprior.io.roles.matrices import read_matrix
+from humanprior.io.roles.selectors import select
+from humanprior.io.roles.votes import read_votes
 from humanprior.priors.prior import Prior
 
-_ROLES = ("logits", "probs", "features", "labels", "votes", "groups")
+# In the order of reading. The first file sets the items.
+_READERS = {
+    "logits": read_matrix,
+    "probs": read_matrix,
+    "features": read_matrix,
+    "labels": read_labels,
+    "groups": read_labels,
+    "votes": read_votes,
+}
+
+
+def read_file(name: str, role: str, known: Known, key: str | None = None) -> tuple[Reading, Table]:
+    """One file in one role. How it was read goes to standard error."""
+    content, selector = open_file(name, headings.KEYS.get(key or role, (key or role,)))
+    table = below_header(content, known) if isinstance(content, Grid) else content
+    if selector is not None:
+        table = table.as_columns()
+    if role == "votes":
+        refuse_zooniverse(table)
+        table = spread_rows(table)
+    table = spread_columns(replace(table, decimal=known.options.decimal))
+    reading = _READERS[role](table, select(table, selector), role, known)
+    unused = dict.fromkeys(
+        c.group or c.key for c in table.others(*reading.used) if not ids.is_index(c)
+    )
+    left_out = f"; not used: {listing(unused, 8)}" if unused else ""
+    print(f"Read {table.source}: {len(table):,} rows; {reading.told}{left_out}.", file=sys.stderr)
+    return reading, table
+
+
+def _predicted(parts: Mapping[str, Part], classes: Classes) -> Array | None:
+    """The model's classes, where its scores are in memory."""
+    scores = parts.get("logits", parts.get("probs"))
+    if scores is None or not isinstance(scores.values, np.ndarray) or scores.values.ndim != 2:
+        return None
+    top = scores.values.argmax(axis=1)
+    return classes.find(scores.classes.names)[top] if scores.classes.names else top
+
+
+def _refuse_strays(reading: Reading, found: Aligned) -> None:
+    """A column of logits that is unlike the others, and that no target names, is no class."""
+    votes = [] if found.votes is None else [found.votes.indices]
+    named = np.concatenate([*votes, [] if found.labels is None else found.labels])
+    last, source = reading.part.values.shape[-1] - 1, reading.part.source
+    if len(named) and not np.isin([*reading.strays, last], named).all():
+        columns = [column for column in reading.used[: last + 1] if column is not None]
+        stray = columns[next((i for i in reading.strays if i not in named), reading.strays[0])]
+        others = ",".join(column.key for column in columns if column is not stray)
+        raise InputError(
+            f"In {source}, {stray.title} is unlike the other logits, so it may be no class. If it is one, list "
+            f"the classes (--classes). If not, pick the others: {source}::{others if last < 30 else 'FIRST:END'}"
+        )
 
 
 @dataclass(frozen=True)
 class Files:
-    """Each is a path, or `path::selector` to pick a key or columns."""
+    """Each is a path, or `path::selector` to pick a key or columns, or to state their roles."""
 
     logits: str | None = None
     probs: str | None = None
@@ -31,68 +92,70 @@ class Files:
     features: str | None = None
     groups: str | None = None
     classes: str | None = None
-    options: Options = field(default_factory=Options)
+    options: Options = Options()
+
+    def names(self) -> dict[str, str]:
+        return {role: name for role in _READERS if (name := getattr(self, role))}
 
     def paths(self) -> list[Path]:
-        return list(
-            dict.fromkeys(split_name(name)[0] for role in _ROLES if (name := getattr(self, role)))
-        )
+        return list(dict.fromkeys(split_name(name)[0] for name in self.names().values()))
 
-    def read(self, fitted_classes: Sequence[str] | None = None) -> Joined:
-        joined, listed = (
-            Joined(self.options),
-            self.classes and label_files.read_classes(self.classes),
+    def read(
+        self,
+        fitted: Fitted | None = None,
+        keep_zeros: bool = False,
+        known: Known | None = None,
+        given: Mapping[str, Part] | None = None,
+    ) -> Aligned:
+        """`known` and `given` are for a caller that has the items, and some parts, already."""
+        known, parts, readings = known or Known(self.options), dict(given or {}), []
+        listed, is_asked = read_classes(self.classes) if self.classes else known.classes, False
+        for role, name in self.names().items():
+            classes = classes_so_far(parts, listed, fitted)
+            predicted = functools.cache(functools.partial(_predicted, dict(parts), classes))
+            known = replace(known, classes=classes, listed=bool(listed.names), predicted=predicted)
+            reading, table = read_file(name, role, known)
+            parts[role] = reading.part
+            readings.append(reading)
+            is_asked |= any(ids.is_asked(column, self.options) for column in table.columns)
+            has_ids = any(not ids.is_weak(key, self.options) for key in known.keys)
+            if known.rows is None:
+                known = replace(known, rows=reading.rows, source=table.source, keys=reading.keys)
+            elif not has_ids and reading.part.rows is None and reading.keys:
+                known = replace(known, source=table.source, keys=[*reading.keys, *known.keys])
+        if self.options.id_column not in (None, "none", "index") and not is_asked:
+            raise InputError(
+                f"No input has a column {self.options.id_column!r}. Check --id-column."
+            )
+        found = align(
+            parts,
+            known.rows or 0,
+            listed=listed,
+            fitted=fitted,
+            numbering=Numbering(self.options.first_label, self.options.class_numbers),
+            ids=known.keys[0].coded.array() if known.keys else None,
+            keep_zeros=keep_zeros,
         )
-        joined.name_classes(listed or (tuple(fitted_classes) if fitted_classes else None))
-        for role in ("logits", "probs", "features"):
-            if name := getattr(self, role):
-                joined.add_matrix(role, name)
-        joined.reordered &= not listed
-        # Votes are opened before the labels, which may need their class names, and joined after
-        # them, since they may need the labels' ids.
-        votes = joined.read_votes(self.votes) if self.votes else None
-        for role in ("labels", "groups"):
-            if name := getattr(self, role):
-                joined.add_labels(role, name)
-        if votes is not None:
-            joined.add_votes(votes)
-        asked, is_json = (
-            self.options.id_column,
-            str(self.votes).partition("::")[0].endswith(".json"),
-        )
-        if (
-            asked not in (None, "none", "index")
-            and word(str(asked)) not in joined.headings
-            and not is_json
-        ):
-            raise InputError(f"No input has a column {asked!r}. Check --id-column.")
-        if joined.unlabelled is not None:
-            keep = np.flatnonzero(~joined.unlabelled)
-            joined.values = {
-                k: v[keep] if k == "votes" else take_rows(v, keep) for k, v in joined.values.items()
-            }
-            joined.answers = joined.answers and joined.answers.take(keep)
-            joined.ids = joined.ids and replace(joined.ids, values=joined.ids.values[keep])
-        return joined
-
-
-def sample_of(joined: Joined, keep_zeros: bool = False) -> Sample:
-    return make_sample(
-        **joined.values, classes=joined.classes, sources=joined.sources, keep_zeros=keep_zeros
-    )
+        if readings and readings[0].strays:
+            _refuse_strays(readings[0], found)
+        return found
 
 
 def read_prior_matrix(name: str, options: Options) -> Prior:
-    """A K×K table. Rows that have names are put in the order of the columns."""
-    joined = Joined(options)
-    matrix = matrices.read_matrix(*joined.open("prior", name), name, "probs", None, options)
-    values = matrices.as_fractions(matrix.values[:])
-    rows = [] if matrix.ids is None else matrix.ids.values.tolist()
-    wanted = numbered(len(rows)) if is_numbered(rows) else matrix.names
-    if rows and wanted:
-        order = column_order(rows, wanted, f"The first column of {name}")
-        values = values if order is None else values[order]
+    """A K×K table. Its rows and its columns are each put in order by their names."""
+    reading, _ = read_file(name, "probs", Known(replace(options, id_column=None)), key="prior")
+    values, columns = reading.part.values[:], reading.part.classes.names
+    rows = reading.keys[0].coded.array().tolist() if reading.keys else []
+    if columns and is_numbered(columns):
+        values, columns = values[:, column_order(columns, numbered(len(columns)), name)], None
+    wanted = numbered(len(rows)) if is_numbered(rows) else columns
+    if (
+        rows
+        and wanted
+        and (order := column_order(rows, wanted, f"The first column of {name}")) is not None
+    ):
+        values = values[order]
     try:
-        return Prior(values, matrix.names)
+        return Prior(values, columns)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None

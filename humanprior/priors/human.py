@@ -5,28 +5,25 @@ from typing import Any
 
 import numpy as np
 
-from humanprior.core import checks, targets
-from humanprior.core.names import class_names
-from humanprior.core.sample import in_class_order, read_labels
+from humanprior.core import targets
+from humanprior.core.align import Aligned
+from humanprior.core.from_python import align_values
 from humanprior.core.types import Array, Sparse
 from humanprior.priors.prior import Prior, fingerprint
 from humanprior.priors.rows import prior_from_totals, sum_by_class
 
 
+def classes_of_rows(found: Aligned) -> Array:
+    """Each row's label, else its plurality vote, else 0."""
+    return np.maximum(targets.plurality(found.votes), 0) if found.labels is None else found.labels
+
+
 def voted_rows(
     votes: Any, labels: Any, classes: Sequence[Any] | None
 ) -> tuple[Sparse, Array, tuple[str, ...] | None]:
-    """Checked votes, each row's class (0 for a row without votes), and the class names."""
-    checks.check_same_index({"votes": votes, "labels": labels})
-    given = class_names(votes) if classes is None else classes
-    names = None if given is None else checks.check_classes(given)
-    n_classes = None if names is None else len(names)
-    counts = checks.check_votes(in_class_order(votes, names, "votes"), n_classes)
-    if labels is None:
-        return counts, np.maximum(targets.plurality(counts), 0), names
-    rows = read_labels(labels, counts.shape[1], names, "labels")
-    checks.check_same_rows({"votes": counts, "labels": rows})
-    return counts, rows, names
+    """Checked votes, each row's class, and the class names."""
+    found = align_values({"votes": votes, "labels": labels}, classes)
+    return found.votes, classes_of_rows(found), found.classes
 
 
 def human_prior(

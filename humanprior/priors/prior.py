@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from humanprior.core import checks, container, targets
-from humanprior.core.names import class_names, column_names, column_order
+from humanprior.core.names import column_names, column_order, is_numbered, numbered
 from humanprior.core.numerics import look_up, one_hot, row_sum, softmax
-from humanprior.core.sample import Sample, in_class_order
+from humanprior.core.sample import Sample
 from humanprior.core.types import Array, Sparse
-from humanprior.errors import InputError
+from humanprior.errors import InputError, listing, warn
 
 # A dense prior for this many classes takes 512 MB.
 MAX_DENSE_CLASSES = 8192
@@ -39,7 +39,7 @@ class Prior:
         checks.check_number("smoothing", smoothing, 0, 1)
         matrix = _rows_like_columns(matrix, classes) if hasattr(matrix, "iloc") else matrix
         self._entries = _checked_entries(matrix)
-        names = class_names(matrix) if classes is None else classes
+        names = column_names(matrix) if classes is None else classes
         self.classes = None if names is None else checks.check_classes(names, self.n_classes)
         self.kind = kind
         self.smoothing = float(smoothing)
@@ -188,7 +188,11 @@ def as_prior(value: Any, n_classes: int, classes: Sequence[str] | None = None) -
             f"The prior has shape {prior.n_classes}×{prior.n_classes}, but there are {n_classes} "
             "classes. Build the prior for the same classes."
         )
-    if prior.classes and classes:
+    if classes and not prior.classes and is_numbered(classes) and classes != numbered(n_classes):
+        warn(f"The prior has no class names, so it is taken to be in the order {listing(classes)}.")
+    if prior.classes and (
+        classes := classes or (is_numbered(prior.classes) and numbered(n_classes)) or None
+    ):
         order = column_order(prior.classes, classes, "The prior")
         if order is not None:
             return prior._in_order(order, prior.kind, classes)._from(prior._source)
@@ -222,15 +226,18 @@ def _rows_like_columns(frame: Any, classes: Sequence[Any] | None) -> Any:
     """A data frame's rows and columns in one order, each by its own names."""
     if frame.ndim != 2 or frame.shape[0] != frame.shape[1]:
         return frame
-    order = [str(name) for name in classes or ()] or class_names(frame)
-    by_column = in_class_order(frame, order, "The prior")
-    # Rows without names of their own follow the columns as they were given.
-    rows = (
-        by_column.T
-        if column_names(frame.T) or not class_names(frame)
-        else by_column.set_axis(frame.columns).T
+    columns, rows = column_names(frame), column_names(frame.T)
+    is_named = columns is not None and not is_numbered(columns)
+    wanted = [str(name) for name in classes or ()] or (
+        columns if is_named else numbered(len(frame))
     )
-    return in_class_order(rows, order, "The prior's index").T
+    # Rows without names of their own follow named columns as they were given.
+    for axis, names in enumerate((rows or (columns if is_named else None), columns)):
+        order = names and column_order(
+            names, wanted or (), ("The prior's index", "The prior")[axis]
+        )
+        frame = frame if order is None else frame.take(order, axis=axis)
+    return frame
 
 
 def _checked_entries(matrix: Any) -> Any:

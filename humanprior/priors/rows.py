@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from humanprior.core import checks, targets
+from humanprior.core import targets
+from humanprior.core.from_python import align_values
 from humanprior.core.names import numbered
-from humanprior.core.sample import read_labels
 from humanprior.core.types import Array, Sparse
 from humanprior.errors import InputError, listing, warn
 from humanprior.priors.prior import Prior, check_dense_size, largest_per_row
@@ -19,19 +19,22 @@ Classes = Sequence[Any] | int | None
 
 def labels_and_classes(labels: Any, classes: Classes) -> tuple[Array, int, tuple[str, ...] | None]:
     """Checked labels, the class count and the names, from names, a count, or the labels alone."""
-    names, count = None, None
-    if isinstance(classes, int | np.integer):
-        count = int(classes)
-    elif classes is not None:
-        names = checks.check_classes(classes)
-        count = len(names)
-    elif (array := checks.as_array(labels, "labels")).dtype.kind == "U":
-        names = tuple(np.unique(array).tolist())
-    checked = read_labels(labels, count, names, "labels")
-    count = count or int(checked.max()) + 1
+    found = align_values(
+        {"labels": labels}, int(classes) if isinstance(classes, np.integer) else classes
+    )
+    if found.labels is None:
+        raise InputError("This prior needs labels. Give the class of each row.")
+    checked, names = found.labels, found.classes
+    count = (
+        len(names)
+        if names
+        else classes
+        if isinstance(classes, int | np.integer)
+        else checked.max() + 1
+    )
     if not 2 <= count <= MAX_CLASSES:
         raise InputError(f"The labels imply {count:,} classes. A prior needs 2 to {MAX_CLASSES:,}.")
-    return checked, count, names
+    return checked, int(count), names
 
 
 def sum_by_class(values: Any, labels: Array, n_classes: int) -> Any:

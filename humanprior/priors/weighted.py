@@ -11,12 +11,12 @@ import numpy as np
 
 from humanprior.core import checks
 from humanprior.core.answers import Answers
-from humanprior.core.sample import read_labels
-from humanprior.core.types import Array
+from humanprior.core.from_python import align_values, is_long_table
+from humanprior.core.types import Array, Sparse
 from humanprior.errors import InputError, unknown
-from humanprior.priors.human import voted_rows
+from humanprior.priors.human import classes_of_rows
 from humanprior.priors.prior import Prior, fingerprint
-from humanprior.priors.rows import labels_and_classes, prior_from_totals, sum_by_class
+from humanprior.priors.rows import prior_from_totals, sum_by_class
 
 HALF_LIFE_DAYS = 180.0
 # An annotator starts with this many answers of average agreement.
@@ -60,17 +60,6 @@ def _by_age(answers: Answers, half_life: float) -> Array:
 WEIGHTINGS = {"item": _by_item, "annotator": _by_annotator, "age": _by_age}
 
 
-def _from_long_table(table: Any, labels: Any, classes: Sequence[Any] | None) -> tuple[Answers, Any]:
-    chosen, n_classes, names = labels_and_classes(table["label"], classes)
-    n_items = None if labels is None else len(labels)
-    items = checks.check_labels(table["item"], n_items, "The item column")
-    if labels is not None and classes is None and names is None:
-        n_classes = max(n_classes, int(read_labels(labels, None, None, "labels").max()) + 1)
-    extra = {k: np.asarray(table[k]) for k in ("annotator", "age_days") if k in table}
-    shape = (n_items or int(items.max()) + 1, n_classes)
-    return Answers(shape, items, chosen, np.ones(len(items)), **extra), names
-
-
 def weighted_prior(
     votes: Any,
     labels: Any = None,
@@ -88,11 +77,14 @@ def weighted_prior(
     if weighting not in tuple(WEIGHTINGS):
         raise unknown("weighting", weighting, WEIGHTINGS)
     checks.check_number("half_life_days", half_life_days, 0, open_low=True)
-    if {"item", "label"} <= set(getattr(votes, "keys", tuple)()):
-        votes, classes = _from_long_table(votes, labels, classes)
-    is_long = isinstance(votes, Answers)
-    counts, rows, names = voted_rows(votes.counts() if is_long else votes, labels, classes)
-    answers = votes if is_long else Answers.of(counts)
+    if is_long_table(votes) and "item" in votes and np.asarray(votes["item"]).dtype.kind in "iu":
+        # Numbered items are row numbers here, whatever the labels' index.
+        labels = None if labels is None else checks.as_array(labels, "labels")
+    given = votes if isinstance(votes, Answers) else None
+    found = align_values({"votes": given.counts() if given else votes, "labels": labels}, classes)
+    counts: Sparse = found.votes
+    rows, names = classes_of_rows(found), found.classes
+    answers = given or found.answers or Answers.of(counts)
     # As in Eq. 1, an item's votes share one unit before they are weighted.
     weights = WEIGHTINGS[weighting](answers, half_life_days) / counts.sum(axis=1)[answers.item]
     totals = sum_by_class(answers.counts(weights), rows, counts.shape[1])

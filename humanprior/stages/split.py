@@ -19,7 +19,7 @@ def main() -> None:
         raise InputError("study.target is votes, but this data set has none. Set it to labels.")
     classes = Store(paths.data("images.zarr"), "images")["classes"][:].tolist()
     for name, members in param("study.groups", dict[str, list[str]]).items():
-        class_indices(np.array(members), classes, f"study.groups.{name}")
+        class_indices(members, classes, f"study.groups.{name}")
     splits = make_splits(
         targets["labels"][:],
         param("split.seeds", list[int]),

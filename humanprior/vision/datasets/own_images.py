@@ -9,13 +9,15 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from humanprior.core.checks import check_classes
+from humanprior.core.class_numbers import Numbering, indices_of
+from humanprior.core.coded import Coded
+from humanprior.core.names import Classes
 from humanprior.core.types import Array
 from humanprior.errors import InputError, listing, warn
 from humanprior.io.download import Source, source_at
 from humanprior.io.image_tables import read_image_table, read_image_votes
-from humanprior.io.reading.labels import as_indices, read_classes
-from humanprior.io.reading.table import Options
+from humanprior.io.roles.classes import read_classes
+from humanprior.io.roles.known import Options
 from humanprior.io.settings import Sha256, local_path
 from humanprior.vision.containers import Entry, list_entries
 from humanprior.vision.datasets import cifar_n
@@ -28,6 +30,7 @@ from humanprior.vision.decoding import SUFFIXES
 class _Listed:
     entries: list[Entry]
     labels: Array
+    from_folders: bool = False
 
 
 def _from_class_folders(container: Path, folder: str) -> _Listed:
@@ -53,11 +56,13 @@ def _from_class_folders(container: Path, folder: str) -> _Listed:
             f"Files skipped in {container / folder}: "
             f"{listing(f'{n} {what}' for what, n in strays.items())}."
         )
-    return _Listed(entries, np.array(labels))
+    return _Listed(entries, np.array(labels), from_folders=True)
 
 
-def _from_table(container: Path, table: str, base: str, options: Options) -> _Listed:
-    paths, labels = read_image_table(table, options)
+def _from_table(
+    container: Path, table: str, base: str, classes: Classes, options: Options
+) -> _Listed:
+    paths, labels = read_image_table(table, classes, options)
     names = [posixpath.normpath(posixpath.join(base, path.replace("\\", "/"))) for path in paths]
     present = {entry.name: entry for entry in list_entries(container)}
     if missing := [name for name in names if name not in present]:
@@ -65,7 +70,7 @@ def _from_table(container: Path, table: str, base: str, options: Options) -> _Li
             f"{table} lists images that are not in {container}: {listing(missing)}. Paths are "
             "relative to the table."
         )
-    return _Listed([present[name] for name in names], labels.values)
+    return _Listed([present[name] for name in names], labels)
 
 
 def _local(inputs: Path, name: str) -> str:
@@ -111,13 +116,14 @@ class OwnImages(Dataset):
             return folders.downloads / remote.name, f"downloads/{remote.name}"
         return local_path(folders.inputs, self.archive or "."), f"inputs/{self.archive or '.'}"
 
-    def _list(self, name: str, container: Path, inputs: Path) -> _Listed:
+    def _list(self, name: str, container: Path, inputs: Path, classes: Classes) -> _Listed:
         name = posixpath.normpath(name)
         if (inputs / name.partition("::")[0]).is_file():
             return _from_table(
                 container,
                 _local(inputs, name),
                 "" if self.archive else posixpath.dirname(name),
+                classes,
                 self.reading,
             )
         if not self.archive:
@@ -127,8 +133,10 @@ class OwnImages(Dataset):
     def load(self, folders: Folders) -> Prepared:
         container, place = self._container(folders)
         named = {"test": self.test} | ({"train": self.train} if self.train else {})
+        classes = read_classes(_local(folders.inputs, self.classes)) if self.classes else Classes()
         splits = {
-            split: self._list(name, container, folders.inputs) for split, name in named.items()
+            split: self._list(name, container, folders.inputs, classes)
+            for split, name in named.items()
         }
         if "train" in splits and (
             both := set(splits["train"].entries) & set(splits["test"].entries)
@@ -136,20 +144,15 @@ class OwnImages(Dataset):
             raise InputError(
                 f"These images are in both train and test: {listing(e.name for e in both)}."
             )
-        if self.classes:
-            classes = read_classes(_local(folders.inputs, self.classes))
-        else:
-            classes = check_classes(
+        if not classes.names:
+            classes = Classes.named(
                 _sorted_classes({str(x) for s in splits.values() for x in s.labels})
             )
-        images = {"classes": np.array(classes)}
-        labels = {
-            split: as_indices(
-                splits[split].labels, named[split], classes, len(classes), self.reading
-            )
-            for split in splits
-        }
+        images, labels = {"classes": np.array(classes.names)}, {}
         for split, listed in splits.items():
+            meaning = "names" if listed.from_folders else self.reading.class_numbers
+            numbering = Numbering(self.reading.first_label or 0, meaning)
+            labels[split] = indices_of(Coded.of(listed.labels), named[split], classes, numbering)
             images |= index_arrays(split, [listed.entries])
             images[f"{split}_checksums"] = verified_checksums(container, listed.entries)
         images |= {"train_labels": labels["train"]} if self.train else {}
@@ -160,5 +163,7 @@ class OwnImages(Dataset):
                 _local(folders.inputs, self.votes), names, labels["test"], classes, self.reading
             )
         if self.train_votes:
-            targets |= cifar_n.read_train_votes(folders.downloads, self.train_votes, len(classes))
+            targets |= cifar_n.read_train_votes(
+                folders.downloads, self.train_votes, len(images["classes"])
+            )
         return Prepared(images, targets, {"containers": [place], "as_stored": False})

@@ -1,0 +1,118 @@
+"""Turn labels and answers into class indices. A name is looked up; a number has several readings."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from humanprior.core.checks import check_labels
+from humanprior.core.coded import Coded
+from humanprior.core.names import Classes, fold, is_numbered, plain_number, without_shared_words
+from humanprior.core.types import Array
+from humanprior.errors import InputError, listing, warn
+
+# What is written where there is no answer. A class may have such a name, and then it is the class.
+GAPS = frozenset(("", "na", "<na>", "n/a", "#n/a", "nan", "none", "null", "-", "?", "-1", "-1.0"))
+
+
+@dataclass(frozen=True)
+class Numbering:
+    """What the user said of numbered classes, and what else could settle them."""
+
+    first: int | None = 0
+    meaning: Literal["names", "positions"] | None = None
+    # Why a position would mean nothing, if it would.
+    no_order: str | None = None
+    # The model's class for each of the values, computed only if it is needed.
+    predicted: Callable[[], Array | None] = lambda: None
+
+
+def class_number(text: str) -> float | None:
+    text = {"true": "1", "false": "0"}.get(text.lower(), plain_number(text))
+    is_number = re.fullmatch(r"[-+]?\d+([.,]\d*)?(e[-+]?\d+)?", text)
+    return float(text.replace(",", ".")) if is_number else None
+
+
+def doubtful_positions(source: str, why: str) -> InputError:
+    return InputError(
+        f"{source} gives classes by position, and {why}. Say which order the positions follow "
+        "(--classes, or classes=)."
+    )
+
+
+def means_names(
+    as_names: Array, as_positions: Array, source: str, classes: Classes, numbering: Numbering
+) -> bool:
+    """Where classes are called by numbers, 2 may be the class "2" or the third class."""
+    differ = as_names != as_positions
+    if numbering.meaning or not differ.any():
+        return numbering.meaning != "positions"
+    predicted = numbering.predicted()
+    names, positions = (int(np.sum((x == predicted) & differ)) for x in (as_names, as_positions))
+    is_clear = max(names, positions) >= 3 * min(names, positions) + 5
+    shuffled = is_numbered(without_shared_words(classes.names or ()))
+    if not shuffled and (names >= positions or not is_clear):
+        return True
+    doubt = (
+        f"The classes are called {listing(classes.names or ())}, so the numbers in {source} are "
+        "ambiguous: they could be names or positions."
+    )
+    fix = "--class-numbers names or --class-numbers positions; in Python, give the names as text."
+    if not is_clear:
+        raise InputError(f"{doubt} Say which: {fix}")
+    warn(
+        f"{doubt} They are read as {'names' if names > positions else 'positions'}, which the model "
+        f"agrees with {max(names, positions)} times against {min(names, positions)}. To say so: {fix}"
+    )
+    return names > positions
+
+
+def _from_positions(numbers: Array, source: str, count: int | None, numbering: Numbering) -> Array:
+    if numbering.no_order:
+        raise doubtful_positions(source, numbering.no_order)
+    if numbering.first and (numbers == 0).any():
+        raise InputError(f"{source} has a class 0, but --first-label is 1. Number all files alike.")
+    indices = check_labels(numbers - (numbering.first or 0), count, source)
+    if numbering.first is None and indices.min() > 0:
+        # Predictions can clear these numbers, by agreeing with them as they are.
+        predicted = numbering.predicted()
+        if predicted is None or np.sum(indices - 1 == predicted) > np.sum(indices == predicted):
+            raise InputError(
+                f"{source} has no class 0, so it may count from 1. Say which: --first-label 1 or "
+                "--first-label 0."
+            )
+    return indices
+
+
+def indices_of(
+    cells: Coded, source: str, classes: Classes, numbering: Numbering, fix: str = ""
+) -> Array:
+    """The class of each cell. `fix` is further advice for a name that is no class."""
+    found, numbers = classes.find(cells.texts), [class_number(text) for text in cells.texts]
+    if None in numbers and not classes.names:
+        raise InputError(
+            f"{source} holds names such as {cells.texts[numbers.index(None)]!r}, but the classes "
+            f"have no names. Give them in column order (--classes, or classes= in Python).{fix}"
+        )
+    positions = np.array(numbers, float) - (numbering.first or 0)
+    in_range = np.isin(positions, np.arange(classes.count or 0)).all()
+    if (found >= 0).all():
+        is_bare = in_range and all(text[0].isdecimal() for text in cells.texts)
+        if not is_bare or numbering.no_order:
+            return cells.spread(found)
+        if means_names(cells.spread(found), cells.spread(positions), source, classes, numbering):
+            return cells.spread(found)
+        return cells.spread(positions).astype(np.int64)
+    if None in numbers or ((found >= 0).any() and not in_range):
+        raise classes.no_such(
+            [t for t, n in zip(cells.texts, numbers, strict=True) if n is None] or cells.texts,
+            source,
+            fix,
+        )
+    return _from_positions(cells.spread(numbers), source, classes.count, numbering)
+
+
+def is_gap(text: str, classes: Classes) -> bool:
+    return fold(text) in GAPS and classes.index(text) < 0
