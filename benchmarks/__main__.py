@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import pandas as pd
 
-from benchmarks import extraction, fitting, quality, scale
+from benchmarks import extraction, fitting, quality, reading, scale
 from benchmarks.common import ROOT
 from humanprior.core.atomic import write_text
 from humanprior.errors import reported, unknown
@@ -24,6 +24,8 @@ _GROUPS = {
         scale.many_classes,
         scale.neighbours,
         scale.small_apply,
+        reading.wide_csv,
+        reading.long_csv,
         extraction.extraction,
     ),
 }

@@ -1,4 +1,6 @@
 import os
+import re
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -57,13 +59,15 @@ def cli(capsys):
     """Run the command in this process, and return its output if it ends with `status`."""
     from humanprior.cli.main import main
 
-    def run(line, status=0):
+    def run(line, status=0, warning=None):
         try:
-            code = main(line.split()) or 0
+            with warnings.catch_warnings(action="always" if warning else None):
+                code = main(line.split()) or 0
         except SystemExit as stop:
             code = stop.code
         printed = capsys.readouterr()
         assert code == status, printed
+        assert not warning or re.search(f"Warning: .*{warning}", printed.err), printed
         return printed.err if status else printed.out
 
     return run

@@ -1,5 +1,6 @@
 """Oversized, unsafe and fuzzed files are refused, and never crash the reader."""
 
+import json
 import zipfile
 from pathlib import Path
 
@@ -115,13 +116,32 @@ def test_fuzzed_text_is_read_or_refused_but_never_crashes(original, data):
     assert not np.isnan(sample.logits[:]).any()
 
 
+KEYS = st.sampled_from(["id", "label", "score", "cat", "data", "annotations", "columns", "0", "1"])
+LEAVES = st.sampled_from([None, True, 0, 1, -1, 0.5, "cat", "img000.png", "[1, 2]", "{}", ""])
+DOCUMENTS = st.recursive(
+    LEAVES, lambda inner: st.lists(inner, max_size=5) | st.dictionaries(KEYS, inner, max_size=4)
+)
+
+
+@settings(max_examples=1500)
+@given(DOCUMENTS, st.sampled_from(["probs", "logits", "labels", "votes", "features", "classes"]))
+def test_any_json_is_read_or_refused_but_never_crashes(document, role):
+    try:
+        with quietly():
+            sample = read(**{role: write(json.dumps(document), "file.json")})
+    except InputError:
+        return
+    assert not np.isnan(sample.logits[:]).any()
+
+
 @settings(max_examples=600)
-@given(st.sampled_from([".npy", ".npz", ".safetensors", ".parquet"]), st.data())
+@given(st.sampled_from([".npy", ".npz", ".safetensors", ".parquet", ".xlsx"]), st.data())
 def test_fuzzed_binary_files_never_crash(suffix, data):
     np.savez("probs.npz", probs=WORLD.probs)
     save_file({"probs": WORLD.probs}, "probs.safetensors")
     if not Path("probs.parquet").exists():
         PROBS.to_parquet("probs.parquet")
+        PROBS.to_excel("probs.xlsx")
     content = bytearray(Path(f"probs{suffix}").read_bytes())
     for _ in range(data.draw(st.integers(1, 3))):
         content[data.draw(st.integers(-150, 150))] = data.draw(st.integers(0, 255))

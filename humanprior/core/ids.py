@@ -56,14 +56,15 @@ def match(items: Sequence[str], others: Sequence[str], loosely: bool = True) -> 
 
     Loosely, one path may be the end of the other. Only an unambiguous match counts.
     """
-    free = {item: index for index, item in enumerate(items) if item}
+    free = dict(zip(items, range(len(items)), strict=True))
+    free.pop("", None)
     found = np.array([free.pop(text, -1) for text in others], np.int64)
     if not (loosely and free and (found < 0).any()):
         return found
     whole, tails = _lookup(free, lambda item: [_loose(item)]), _lookup(free, _tails)
     uploads = _lookup(free, _uploaded) if any(map(_ADDRESS.match, others[:100])) else {}
     claims: dict[int, set[str]] = {}
-    for i in np.flatnonzero(found < 0):
+    for i in np.flatnonzero(found < 0).tolist():
         text, forms = others[i], _tails(others[i])
         options = [tails.get(forms[0], -1), *(whole.get(form, -1) for form in forms)]
         if _ADDRESS.match(text):

@@ -136,7 +136,7 @@ FORMATS: dict[str, Callable[[Path], Loaders]] = {
 def read_arrays(
     path: Path, key: str | None, usual_keys: Collection[str]
 ) -> tuple[Table, str | None]:
-    """The array at `key`, or the only one, or the only one with a usual key; and what `key` leaves."""
+    """The array at `key`, else the only one, else that with a usual key; and any key left over."""
     from safetensors import SafetensorError
 
     try:

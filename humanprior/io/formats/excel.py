@@ -22,9 +22,8 @@ def read_workbook(path: Path, sheet: str | None) -> Grid:
     longest = max((found.height for found in sheets.values()), default=0)
     filled = [name for name, found in sheets.items() if 5 * found.height >= longest]
     if sheet is None and len(filled) != 1:
-        raise InputError(
-            f"{path} has several sheets. Pick one: {listing((f'{path}::sheet={x}' for x in filled), 8)}."
-        )
+        options = listing((f"{path}::sheet={name}" for name in filled), 8)
+        raise InputError(f"{path} has several sheets. Pick one: {options}.")
     if (sheet := sheet or filled[0]) not in sheets:
         raise unknown(f"sheet in {path}:", sheet, sheets)
     source = str(path) if len(sheets) == 1 else f"{path} (sheet {sheet})"

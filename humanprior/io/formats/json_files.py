@@ -24,7 +24,7 @@ def parse_json(text: str, source: str) -> Any:
 
 
 def _label_studio(tasks: list[Any]) -> Iterator[dict[str, Any]]:
-    """A row for each choice, as in its CSV export. Drafts and a model's predictions are no votes."""
+    """A row for each choice, as in its CSV export. Drafts and predictions are no votes."""
     for task in tasks:
         for annotation in task["annotations"]:
             who = annotation.get("completed_by")

@@ -1,6 +1,7 @@
 """Lists and objects in cells, spread over columns or rows."""
 
 import ast
+import itertools
 import json
 import re
 from dataclasses import replace
@@ -32,10 +33,10 @@ def _parse(text: str) -> Any:
 
 def _objects(column: Column) -> list[Any] | None:
     """The cells as Python objects, if any is a list or an object."""
-    if column.is_typed or column.head.floats is not None:
+    if column.head.floats is not None:
         return None
-    if getattr(column.cells, "dtype", None) == object and any(
-        isinstance(x, _NESTED) for x in column.cells
+    if isinstance(column.cells, np.ndarray) and any(
+        issubclass(kind, _NESTED) for kind in set(map(type, column.cells))
     ):
         return column.cells.tolist()
     if not any(isinstance(_parse(text), _NESTED) for text in column.head.coded.texts[:20]):
@@ -49,69 +50,56 @@ def _is_list(cell: Any) -> bool:
 
 
 def _spread(cells: list[Any], name: str, position: int, group: str | None) -> list[Column]:
-    if not any(isinstance(cell, _NESTED) for cell in cells):
-        is_binary = any(isinstance(cell, bytes) for cell in cells[:20])
-        return [] if is_binary else [Column.of(cells, name, position, group)]
-    if not any(map(_is_list, cells)):
-        keys = dict.fromkeys(key for cell in cells if isinstance(cell, dict) for key in cell)
-        # A lone value beside objects of one key, such as {"choices": [...]}, is that key's value.
-        rows = [
-            x if isinstance(x, dict) else dict.fromkeys(keys, x if len(keys) == 1 else None)
-            for x in cells
-        ]
-        if len({tuple(row) for row in rows}) > 1 and all(
-            len(row) == len(keys) and all(isinstance(x, float) for x in row.values())
-            for row in rows
-        ):
-            # Each row has its own order of keys, as where they are ranked by score.
-            return _spread(
-                [[{"label": k, "score": x} for k, x in row.items()] for row in rows],
-                name,
-                position,
-                group,
-            )
-        if len(keys) * len(cells) > _MAX_CELLS:
-            return []
-        return [
-            c
-            for key in keys
-            for c in _spread([row.get(key) for row in rows], f"{name}.{key}", position, name)
-        ]
-    lists = [cell if _is_list(cell) else [] if cell is None else [cell] for cell in cells]
-    width, first = max(map(len, lists)), next((x[0] for x in lists if len(x)), None)
-    if width <= 1:
-        return _spread([x[0] if len(x) else None for x in lists], name, position, group)
-    if isinstance(first, _NESTED):
-        # Lists of records or of pairs become one list for each field.
-        fields = first if isinstance(first, dict) else range(len(first))
-        records = [
-            [
-                x if isinstance(x, dict) else dict(enumerate(x))
-                for x in row
-                if isinstance(x, _NESTED)
-            ]
-            for row in lists
-        ]
-        return [
-            c
-            for key in fields
-            for c in _spread(
-                [[x.get(key) for x in row] for row in records], f"{name}.{key}", position, name
-            )
-        ]
-    if width * len(cells) > _MAX_CELLS:
+    if any(map(_is_list, cells)):
+        lists = [cell if _is_list(cell) else [] if cell is None else [cell] for cell in cells]
+        return _spread_lists(lists, name, position, group)
+    if any(isinstance(cell, dict) for cell in cells):
+        return _spread_objects(cells, name, position)
+    is_binary = any(isinstance(cell, bytes) for cell in cells[:20])
+    return [] if is_binary else [Column.of(cells, name, position, group)]
+
+
+def _spread_objects(cells: list[Any], name: str, position: int) -> list[Column]:
+    keys = dict.fromkeys(key for cell in cells if isinstance(cell, dict) for key in cell)
+    # A lone value beside objects of one key, such as {"choices": [...]}, is that key's value.
+    lone = list(keys) if len(keys) == 1 else []
+    rows = [cell if isinstance(cell, dict) else dict.fromkeys(lone, cell) for cell in cells]
+    are_scores = all(sum(isinstance(x, float) for x in row.values()) == len(keys) for row in rows)
+    if are_scores and len({tuple(row) for row in rows}) > 1:
+        # Each row has its own order of keys, as where they are ranked by score.
+        return _spread_lists([list(row.items()) for row in rows], name, position, None)
+    if len(keys) * len(rows) > _MAX_CELLS:
         return []
+    fields = (
+        _spread([row.get(key) for row in rows], f"{name}.{key}", position, name) for key in keys
+    )
+    return list(itertools.chain(*fields))
+
+
+def _spread_lists(lists: list[Any], name: str, position: int, group: str | None) -> list[Column]:
+    width, first = max(map(len, lists)), next((row[0] for row in lists if len(row)), None)
+    if width <= 1:
+        return _spread([row[0] if len(row) else None for row in lists], name, position, group)
+    if width * len(lists) > _MAX_CELLS:
+        return []
+    if isinstance(first, _NESTED):
+        # Lists of records, or of pairs, become one list for each field.
+        records = [[_record(x) for x in row] for row in lists]
+        fields = [{key: [x.get(key) for x in row] for key in _record(first)} for row in records]
+        return _spread_objects(fields, name, position)
     if isinstance(first, np.number) and min(map(len, lists)) == width:
         return [Column(x, f"{name}[{i}]", position, name) for i, x in enumerate(np.array(lists).T)]
-    return [
-        Column.of([x[i] if i < len(x) else None for x in lists], f"{name}[{i}]", position, name)
-        for i in range(width)
-    ]
+    places = itertools.zip_longest(*lists)
+    return [Column.of(x, f"{name}[{i}]", position, name) for i, x in enumerate(places)]
+
+
+def _record(entry: Any) -> dict[Any, Any]:
+    return entry if isinstance(entry, dict) else dict(enumerate(entry if _is_list(entry) else ()))
 
 
 def spread_columns(table: Table) -> Table:
     """A column of lists becomes `name[0]`, `name[1]`..., and one of objects `name.key`."""
-    columns = []
+    columns: list[Column] = []
     for column in table.columns:
         cells = _objects(column)
         columns += (cells and _spread(cells, column.key, column.position, None)) or [column]

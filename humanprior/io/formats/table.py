@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -30,14 +30,8 @@ class Column:
     @classmethod
     def of(cls, values: Sequence[Any], *where: Any) -> "Column":
         """From Python values. Numbers become an array of numbers, with NaN where one is missing."""
-        kinds = set(map(type, values))
-        if kinds & {float, np.float64, np.float32} and kinds <= {
-            int,
-            float,
-            np.float64,
-            np.float32,
-            type(None),
-        }:
+        kinds = set(map(type, values)) - {int, type(None)}
+        if kinds and all(issubclass(kind, float | np.floating) for kind in kinds):
             return cls(np.array(values, float), *where)
         return cls(np.fromiter(values, object, len(values)), *where)
 
@@ -65,7 +59,10 @@ class Column:
             encoded = self.cells.dictionary_encode()
             # to_numpy would import pandas, which takes longer than a small file does.
             raw = Coded(encoded.dictionary.to_pylist(), np.from_dlpack(encoded.indices))
-        return Coded.merged((spreadsheet.restore(text.strip()) for text in raw.texts), raw.codes)
+        tidy = [
+            spreadsheet.restore(text) if "'" in text else text for text in map(str.strip, raw.texts)
+        ]
+        return raw if tidy == raw.texts else Coded.merged(tidy, raw.codes)
 
     @cached_property
     def head(self) -> "Column":
@@ -100,14 +97,10 @@ class Column:
     def is_whole(self) -> bool:
         """Whether it holds numbers such as ids, counts and labels: 0, 1, 2..., or gaps."""
         if (numbers := self.head.floats) is None:
-            whole = (re.fullmatch(r"\d+([.,]0*(e\+00)?)?", text) for text in self._filled)
+            whole = (re.fullmatch(r"\d+([.,]0*([eE]\+00)?)?", text) for text in self._filled)
             return not self.is_text and all(whole)
-        return bool(
-            (
-                np.isnan(numbers)
-                | ((numbers >= -1) & (numbers == np.floor(numbers)) & (numbers < np.inf))
-            ).all()
-        )
+        known = numbers[~np.isnan(numbers)]
+        return bool(((known >= -1) & (known < np.inf) & (known == np.floor(known))).all())
 
     @property
     def is_fraction(self) -> bool:
@@ -115,9 +108,9 @@ class Column:
 
     @property
     def is_blank(self) -> bool:
-        return (self.is_typed or self.head.floats is None) and self.head.coded.texts == [
-            ""
-        ] == self.coded.texts
+        if self.head.floats is not None:
+            return bool(np.isnan(self.head.floats).all()) and self.coded.texts == [""]
+        return all(column.coded.texts == [""] for column in (self.head, self))
 
     @property
     def is_distinct(self) -> bool:
@@ -139,7 +132,7 @@ class Table:
     # The class names that lay beside the matrix.
     classes: Sequence[str] | None = None
     decimal: str | None = None
-    place: Callable[[int], str] = field(default=lambda row: f"row {row}")
+    place: Callable[[int], str] = "row {}".format
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.matrix is None else self.matrix.shape[0]

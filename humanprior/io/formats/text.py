@@ -10,6 +10,8 @@ from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from humanprior.errors import InputError, warn
 from humanprior.io.formats import limits
 from humanprior.io.formats.numbers import NUMBER
@@ -18,6 +20,8 @@ from humanprior.io.formats.table import HEAD, Column, Grid, Table
 # Rarer marks come first: a file with semicolons may well have decimal commas too.
 _DELIMITERS = "\t;|,"
 MAX_TITLE_ROWS = 10
+_WIDE = 20
+_PLAIN_FRACTION = re.compile(r"-?\d+\.\d+(e[-+]?\d+)?(?<!\.\d{3})")
 
 # A row's last line, and its cells.
 Row = tuple[int, list[str]]
@@ -37,18 +41,16 @@ def read_text(path: Path) -> str:
     text = decoded.unicode_markup or ""
     if "\0" in text:
         raise InputError(
-            f"{path} is not a text file. Give it its own ending, such as .npy or .csv.gz, or save it "
-            "as CSV."
+            f"{path} is not a text file. Give it its own ending, such as .npy or .csv.gz, or save "
+            "it as CSV."
         )
     if not (decoded.original_encoding or "utf").startswith("utf"):
         warn(
-            f"{path} is not UTF-8, so it is read as Windows-1252. If names look wrong, save it as UTF-8."
+            f"{path} is not UTF-8, so it is read as Windows-1252. If names look wrong, save it as "
+            "UTF-8."
         )
-    text = (
-        text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-        if "\r" in text
-        else text
-    )
+    if "\r" in text:
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     return text.lstrip("\ufeff").rstrip("\x1a")
 
 
@@ -60,8 +62,7 @@ def _rows(text: str, delimiter: str | None, source: str, strict: bool = False) -
     """Rows that are not blank. A delimiter of None stands for runs of spaces."""
     lines = (line[0] for line in _lines(text))
     if delimiter is None:
-        yield from ((n, line.split()) for n, line in enumerate(lines, 1) if line.strip())
-        return
+        lines, delimiter = (line.strip() for line in lines), " "
     csv.field_size_limit(limits.MAX_TEXT_BYTES)
     reader, last = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict), 0
     try:
@@ -97,32 +98,32 @@ def _delimiter(text: str, source: str) -> str | None:
             scores[delimiter] = alike, -sum("".join(cells).count('"') for cells in head)
     if scores:
         return max(scores, key=scores.__getitem__)
-    # Numbers as numpy.savetxt writes them, perhaps after a file's name.
+    # Numbers as numpy.savetxt and R write them, perhaps after a file's name or a quoted id.
     first, *rest = (_head(text, None, source) or [(0, [""])])[-1][1]
-    is_spaced = (
-        rest
-        and all(map(NUMBER.fullmatch, rest))
-        and (NUMBER.fullmatch(first) or re.search(r"[./]", first))
-    )
+    is_id = re.search(r"[./]", first) or f'\n"{first}" ' in text
+    is_spaced = rest and all(map(NUMBER.fullmatch, rest)) and (is_id or NUMBER.fullmatch(first))
     return None if is_spaced else ","
 
 
-def _regular_columns(text: str, delimiter: str, width: int) -> list[Column] | None:
-    """None where the rows differ in width, which Arrow does not read."""
+def _regular_columns(
+    body: memoryview, delimiter: str, floats: list[bool], is_quoted: bool
+) -> list[Column]:
+    """No columns where the rows differ in width, or where one of `floats` has other text."""
     import pyarrow as pa
     from pyarrow import csv as arrow
 
-    names = [str(i) for i in range(width)]
+    types = {str(i): pa.float64() if is_float else pa.string() for i, is_float in enumerate(floats)}
     try:
         table = arrow.read_csv(
-            pa.BufferReader(text.encode()),
-            arrow.ReadOptions(column_names=names, block_size=2**24),
-            arrow.ParseOptions(delimiter=delimiter, newlines_in_values='"' in text),
-            arrow.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+            pa.BufferReader(body),
+            arrow.ReadOptions(column_names=list(types), block_size=2**23),
+            arrow.ParseOptions(delimiter=delimiter, newlines_in_values=is_quoted),
+            arrow.ConvertOptions(column_types=types, null_values=[], check_utf8=False),
         )
     except pa.ArrowInvalid:
-        return None
-    return [Column(cells.combine_chunks(), None, i) for i, cells in enumerate(table.columns)]
+        return []
+    whole = (cells.combine_chunks() for cells in table.columns)
+    return [Column(np.from_dlpack(x) if floats[i] else x, None, i) for i, x in enumerate(whole)]
 
 
 def padded_columns(rows: Iterator[Row], width: int, source: str) -> list[Column]:
@@ -137,8 +138,33 @@ def padded_columns(rows: Iterator[Row], width: int, source: str) -> list[Column]
     return [Column.of(cells, None, i) for i, cells in enumerate(zip(*kept, strict=True))]
 
 
-def _has_line_breaks(columns: list[Column]) -> bool:
-    return any("\n" in text for c in columns if c.floats is None for text in c.coded.texts)
+def _quick_columns(
+    text: str, lines_above: int, delimiter: str, row: list[str], width: int
+) -> list[Column]:
+    """Through Arrow, or no columns if the file is too untidy for it. `row` is any row of data."""
+    mark = re.escape(delimiter)
+    has_space_before_quotes = re.search(f'{mark} +"[^{mark}\n]', text[: 2**16])
+    if has_space_before_quotes or not delimiter.isascii():
+        return []
+    above = "".join(line[0] for line in itertools.islice(_lines(text), lines_above))
+    body = memoryview(text.encode())[len(above.encode()) :]
+    as_text = [False] * width
+    # Most of a wide table is scores, and these parse fastest straight to numbers.
+    if width == len(row) > _WIDE:
+        floats = [bool(_PLAIN_FRACTION.fullmatch(cell)) for cell in row]
+        if columns := _regular_columns(body, delimiter, floats, '"' in text):
+            return columns
+    return _regular_columns(body, delimiter, as_text, '"' in text)
+
+
+def _has_line_breaks(table: Table, text: str, skipped: int) -> bool:
+    if (
+        '"' not in text
+        or not table.columns
+        or len(table) >= text.count("\n") + (text[-1] != "\n") - skipped
+    ):
+        return False
+    return any("\n" in cell for c in table.columns if c.floats is None for cell in c.coded.texts)
 
 
 def read_csv(text: str, source: str) -> Grid:
@@ -153,20 +179,15 @@ def read_csv(text: str, source: str) -> Grid:
         return itertools.islice(_rows(text, delimiter, source), skip, None)
 
     def body(skip: int, width: int) -> Table:
-        start = (
-            next(itertools.islice(_lines(text), head[skip - 1][0] - 1, None)).end() if skip else 0
+        lines_above = head[skip - 1][0] if skip else 0
+        quick = delimiter and _quick_columns(text, lines_above, delimiter, head[-1][1], width)
+        columns = quick or padded_columns(rows(skip), width, source)
+        table = Table(
+            source, columns, place=lambda row: f"line {next(rows(skip + row), (row,))[0]}"
         )
-        is_plain = delimiter and delimiter.isascii() and f'{delimiter} "' not in text[: 2**16]
-        columns = _regular_columns(text[start:], str(delimiter), width) if is_plain else None
-        columns = columns or padded_columns(rows(skip), width, source)
-        if (
-            '"' in text
-            and columns
-            and len(columns[0]) < text.count("\n", start, len(text.rstrip())) + 1
-            and _has_line_breaks(columns)
-        ):
+        if _has_line_breaks(table, text, lines_above):
             # A quotation mark that is never closed would swallow the rows below it.
             deque(_rows(text, delimiter, source, strict=True), 0)
-        return Table(source, columns, place=lambda row: f"line {next(rows(skip + row), ('?',))[0]}")
+        return table
 
     return Grid(source, [cells for _, cells in head], body)

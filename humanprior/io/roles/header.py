@@ -7,6 +7,7 @@ import numpy as np
 
 from humanprior.core.class_numbers import GAPS
 from humanprior.core.names import fold, is_numbered
+from humanprior.core.types import Array
 from humanprior.errors import InputError, warn
 from humanprior.io import spreadsheet
 from humanprior.io.formats.numbers import NUMBER
@@ -109,33 +110,36 @@ def _numbers_are_a_header(first: list[str], table: Table, known: Known) -> bool:
     return False
 
 
+def _blank_rows(table: Table) -> Array:
+    blank = np.ones(len(table), bool)
+    for column in table.columns:
+        if column.floats is not None or "" not in column.coded.texts:
+            return np.zeros(len(table), bool)
+        blank &= column.coded.spread([not text for text in column.coded.texts])
+    return blank
+
+
 def _body(grid: Grid, skip: int, width: int, header: list[str] | None) -> Table:
     """Without blank rows, and without blank columns that have no heading."""
     table = grid.body(skip, width)
     names = [*map(spreadsheet.restore, header or ()), *[""] * width]
     columns = [c if header is None else replace(c, name=names[c.position]) for c in table.columns]
-    table, blank = (
-        replace(table, columns=[c for c in columns if c.name or not c.is_blank]),
-        np.True_,
-    )
-    for column in sorted(table.columns[:2], key=lambda c: c.floats is None) + table.columns[2:]:
-        if blank.any():
-            blank = blank & (
-                column.floats is None and column.coded.spread([not t for t in column.coded.texts])
-            )
-    if not table.columns or not len(table) or blank.all():
+    table = replace(table, columns=[c for c in columns if c.name or not c.is_blank])
+    if not table.columns or (blank := _blank_rows(table)).all():
         raise InputError(f"{grid.source} has no rows of data. Check the file.")
-    return replace(table.take(np.flatnonzero(~blank)), place=table.place) if blank.any() else table
+    if not blank.any():
+        return table
+    # Lines are counted without blank rows already.
+    return replace(table.take(np.flatnonzero(~blank)), place=table.place)
 
 
 def below_header(grid: Grid, known: Known) -> Table:
     if not grid.head:
         raise InputError(f"{grid.source} is empty. Check the file.")
     # numpy.savetxt puts "# " before its header.
-    head = [
-        row[1:] or [""] if row[0] == "#" and len(row) != usual_width(grid.head) else row
-        for row in grid.head[:1]
-    ] + grid.head[1:]
+    top, *below = grid.head
+    is_comment = top[0] == "#" and len(top) > 1 and len(top) != usual_width(grid.head)
+    head = [top[1:] if is_comment else top, *below]
     width, skip = usual_width(head), 0
     while skip < min(MAX_TITLE_ROWS, len(head) - 1) and _is_title(
         head[skip], width, head[skip + 1 :], known
