@@ -1,6 +1,7 @@
 """Inputs with a plausible wrong reading. Each is read rightly or refused."""
 
 import json
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -90,8 +91,11 @@ def test_what_has_two_readings_is_refused(cli, frame, flags, message):
 def test_a_header_of_two_numbers_is_no_row(cli, header):
     humanprior.Temperature().fit(WORLD.logits[:, :2], WORLD.labels == 1).save("two.hpc")
     scores = saved(LOGITS.iloc[:, :2].set_axis(header, axis=1))
-    with pytest.warns(humanprior.CalibrationWarning, match="The calibrator has no class names"):
-        assert "60 rows" in cli(f"apply two.hpc --logits {scores} --out o.csv")
+    command = f"apply two.hpc --logits {scores} --out o.csv"
+    with pytest.raises(humanprior.CalibrationWarning, match="The calibrator has no class names"):
+        cli(command)
+    with warnings.catch_warnings(action="ignore", category=humanprior.CalibrationWarning):
+        assert "60 rows" in cli(command)
 
 
 def test_classes_say_what_positions_mean_beside_a_calibrator(cli):

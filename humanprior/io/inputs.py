@@ -53,7 +53,8 @@ def read_file(name: str, role: str, known: Known, key: str | None = None) -> tup
         c.group or c.key for c in table.others(*reading.used) if not ids.is_index(c)
     )
     left_out = f"; not used: {listing(unused, 8)}" if unused else ""
-    print(f"Read {table.source}: {len(table):,} rows; {reading.told}{left_out}.", file=sys.stderr)
+    told = ", ".join(filter(None, reading.told))
+    print(f"Read {table.source}: {len(table):,} rows; {told}{left_out}.", file=sys.stderr)
     return reading, table
 
 

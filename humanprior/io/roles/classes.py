@@ -11,25 +11,20 @@ from humanprior.core.names import Classes, told_apart
 from humanprior.errors import InputError
 from humanprior.io.formats.files import ending_of, open_file, split_name
 from humanprior.io.formats.json_files import parse_json
-from humanprior.io.formats.table import Grid, Table
+from humanprior.io.formats.table import Column, Grid, Table
 from humanprior.io.formats.text import read_text
 from humanprior.io.roles import headings
 from humanprior.io.roles.header import below_header
+from humanprior.io.roles.headings import is_called
 from humanprior.io.roles.ids import is_index
 from humanprior.io.roles.known import Known, Options
-from humanprior.io.roles.selectors import select, two_readings
+from humanprior.io.roles.selectors import select, which_column
 
-_MAPS = (
-    "id2label",
-    "label2id",
-    "class_to_idx",
-    "idx_to_class",
-    "classes",
-    "class_names",
-    "label_names",
-    "names",
-    "labels",
-)
+_MAPS = ("id2label", "label2id", "class_to_idx", "idx_to_class")
+_LISTS = ("classes", "class_names", "label_names", "names", "labels")
+_CLASS_NUMBER = (headings.LABEL, ".*(id|idx|index)")
+# What content of the wrong shape raises, at any depth.
+_MALFORMED = (ValueError, LookupError, TypeError, SyntaxError, RecursionError, OSError)
 _SYNSET = r"n\d{8}"
 
 
@@ -43,16 +38,12 @@ def _by_index(pairs: list[tuple[Any, Any]]) -> list[Any]:
 
 def _from_object(content: Any) -> list[Any]:
     """Each entry is a name, or a pair of another name and the name."""
-    if isinstance(content, dict) and (
-        key := next((k for k in _MAPS if isinstance(content.get(k), dict | list)), None)
-    ):
-        return _from_object(content[key])
     if not isinstance(content, dict):
-        return (
-            _by_index([(x["id"], x["name"]) for x in content])
-            if isinstance(content[0], dict)
-            else list(content)
-        )
+        has_ids = isinstance(content[0], dict)
+        return _by_index([(x["id"], x["name"]) for x in content]) if has_ids else list(content)
+    for key in (*_MAPS, *_LISTS):
+        if isinstance(content.get(key), dict | list):
+            return _from_object(content[key])
     if all(isinstance(value, int) for value in content.values()):
         return _by_index([(index, name) for name, index in content.items()])
     if all(re.fullmatch(_SYNSET, str(key)) for key in content):
@@ -72,66 +63,55 @@ def _from_lines(text: str) -> list[Any]:
     return [name for _, name in pairs] if is_counting else lines
 
 
+def _row_order(table: Table, others: list[Column]) -> list[int]:
+    """By the column of class numbers, if there is one."""
+    for column in sorted(others, key=lambda c: (is_index(c), not is_called(c, *_CLASS_NUMBER))):
+        if column.is_whole and column.is_distinct:
+            numbers = table.numbers([column])[:, 0]
+            has_no_gaps = np.ptp(numbers) == len(table) - 1
+            if has_no_gaps or column.name is None or is_called(column, *_CLASS_NUMBER):
+                return np.argsort(numbers).tolist()
+    return list(range(len(table)))
+
+
 def _from_table(content: Grid | Table, selector: str | None) -> list[Any]:
-    """A column of names, in the order of the column of class numbers if there is one."""
     if isinstance(content, Grid):
         # pandas heads a nameless series with 0.
-        is_series = (
-            content.head[:1] in ([["0"]], [["", "0"]]) and not content.head[-1][-1].isdecimal()
-        )
+        starts_with_zero = content.head[:1] in ([["0"]], [["", "0"]])
+        is_series = starts_with_zero and not content.head[-1][-1].isdecimal()
         content = below_header(content, Known(Options(header="yes" if is_series else None)))
     table = content.as_columns()
-    columns = (
-        select(table, selector).columns or [c for c in table.columns if c.is_text] or table.columns
-    )
+    texts = [c for c in table.columns if c.is_text]
+    columns = select(table, selector).columns or texts or table.columns
     synsets = [c for c in columns if len(columns) == 2 and re.fullmatch(_SYNSET, c.coded.texts[0])]
-    if len(columns := [c for c in columns if c not in synsets]) != 1:
-        raise two_readings(
-            table, "the class names", [c.title for c in columns], [c.key for c in columns]
-        )
-    names = [*zip(*(c.coded.array().tolist() for c in (*synsets, *columns)), strict=True)]
-    for column in sorted(
-        table.others(*columns),
-        key=lambda c: (is_index(c), not headings.is_called(c, headings.LABEL, ".*(id|idx|index)")),
-    ):
-        if (
-            column.is_whole
-            and column.is_distinct
-            and (
-                column.name is None
-                or np.ptp(table.numbers([column])) == len(table) - 1
-                or headings.is_called(column, headings.LABEL, ".*(id|idx|index)")
-            )
-        ):
-            return [names[i] for i in np.argsort(table.numbers([column])[:, 0])]
-    return names
+    names = [c for c in columns if c not in synsets]
+    if len(names) != 1:
+        raise which_column(table, "the class names", names or columns)
+    entries = list(zip(*(c.coded.array().tolist() for c in (*synsets, *names)), strict=True))
+    return [entries[row] for row in _row_order(table, table.others(*names))]
+
+
+def _entries(name: str) -> list[Any]:
+    path, selector = split_name(name)
+    if ending_of(path) == ".json":
+        content = parse_json(read_text(path), str(path))
+        return _from_object(content[selector] if selector else content)
+    if selector is None and ending_of(path) in (".txt", ".names", "") and path.is_file():
+        return _from_lines(read_text(path))
+    return _from_table(*open_file(name, headings.KEYS["classes"]))
 
 
 def read_classes(name: str) -> Classes:
-    path, selector = split_name(name)
+    path, _ = split_name(name)
     try:
-        if ending_of(path) == ".json":
-            content = parse_json(read_text(path), str(path))
-            entries = _from_object(content[selector] if selector else content)
-        elif selector is None and ending_of(path) in (".txt", ".names", "") and path.is_file():
-            entries = _from_lines(read_text(path))
-        else:
-            entries = _from_table(*open_file(name, headings.KEYS["classes"]))
-        pairs = [entry if isinstance(entry, list | tuple) else [entry] for entry in entries]
-        names, aliases = ([text_of(pair[end]) for pair in pairs] for end in (-1, 0))
+        pairs = [entry if isinstance(entry, list | tuple) else [entry] for entry in _entries(name)]
+        names, aliases = [text_of(p[-1]) for p in pairs], [text_of(p[0]) for p in pairs]
     except InputError:
         raise
-    except (
-        ValueError,
-        KeyError,
-        TypeError,
-        IndexError,
-        SyntaxError,
-        RecursionError,
-        OSError,
-    ) as error:
+    except _MALFORMED as error:
         raise InputError(
-            f'{path} is no list of classes ({error}). Give one name on each line, a JSON list, or a map such as {{"0": "cat"}}.'
+            f"{path} is no list of classes ({error}). Give one name on each line, a JSON list, or "
+            'a map such as {"0": "cat"}.'
         ) from error
     if len(names) < 2:
         raise InputError(f"{path} lists {len(names)} classes. Give at least two, one on each line.")

@@ -1,6 +1,7 @@
 """Labelling tools' exports. Their fixed headings say which columns can be items and answers."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,16 +12,9 @@ from humanprior.errors import InputError
 from humanprior.io.formats.table import Column, Table
 from humanprior.io.roles.headings import is_called
 
-_NO_ANSWER = {
-    "rejected",
-    "reject",
-    "expired",
-    "skipped",
-    "cancelled",
-    "canceled",
-    "ignore",
-    "discarded",
-}
+_NO_ANSWER = re.compile("(?i)reject(ed)?|expired|skipped|cancell?ed|ignore|discarded")
+# A column with more values than this is no status.
+_MAX_STATUSES = 6
 
 
 @dataclass(frozen=True)
@@ -64,25 +58,26 @@ def export_of(table: Table) -> Export | None:
 def refuse_zooniverse(table: Table) -> None:
     if {"classification_id", "annotations", "subject_ids"} <= {c.name for c in table.columns}:
         raise InputError(
-            f"{table.source} is a raw Zooniverse export, whose answers depend on the workflow. Extract them "
-            "into a table of item, annotator and label, for example with panoptes_aggregation."
+            f"{table.source} is a raw Zooniverse export, whose answers depend on the workflow. "
+            "Extract them into a table of item, annotator and label, for example with "
+            "panoptes_aggregation."
         )
 
 
-def rejected(table: Table, columns: list[Column]) -> Array:
+def _is_status(column: Column) -> bool:
+    is_comment = is_called(column, ".*(comment|note|remark|feedback)s?")
+    return column.is_text and len(column.head.coded.texts) <= _MAX_STATUSES and not is_comment
+
+
+def rejected(table: Table, columns: Sequence[Column]) -> Array:
     """The rows that one of `columns` marks as rejected, skipped or cancelled work."""
     found = np.zeros(len(table), bool)
     for column in columns:
         if is_called(column, "(is |was )?(reject|rejected|cancell?ed|skipped)"):
-            found |= column.coded.spread(
-                [fold(t) not in ("", "0", "false", "no") for t in column.coded.texts]
-            )
-        elif (
-            column.is_text
-            and len(column.head.coded.texts) <= 6
-            and not is_called(column, ".*(comment|note|remark|feedback)s?")
-        ):
-            found |= column.coded.spread(
-                [text.lower() in _NO_ANSWER for text in column.coded.texts]
-            )
+            marks = [fold(text) not in ("", "0", "false", "no") for text in column.coded.texts]
+        elif _is_status(column):
+            marks = [bool(_NO_ANSWER.fullmatch(text)) for text in column.coded.texts]
+        else:
+            continue
+        found |= column.coded.spread(marks)
     return found

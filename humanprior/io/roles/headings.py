@@ -1,6 +1,8 @@
 """Usual headings. They break ties between columns whose content fits a role equally well."""
 
+import functools
 import re
+from collections.abc import Sequence
 
 from humanprior.core.names import fold
 from humanprior.io.formats.table import Column
@@ -30,7 +32,12 @@ TIME = r"time|timestamp|date|(created|updated) at|submit time|assignment:(submit
 SUMMARY = (
     r"conf|confidence|entropy|loss|margin|nll|weight|total|sum|total votes|max \w+|top ?\d+( \w+)?"
 )
-BOOKKEEPING = (*ITEM, INDEX, TRUTH, LABEL, PREDICTION, TIME, "split|fold|set|(is )?correct")
+SPLIT = "split|fold|set|(is )?correct"
+DISTRIBUTION = ".*(counts?|counter|dist|distribution)"
+# Columns that hold classes, but not one person's answers.
+VERDICTS = (TRUTH, PREDICTION, CONSENSUS)
+BOOKKEEPING = (*ITEM, INDEX, TRUTH, LABEL, PREDICTION, TIME, SPLIT)
+NOTES = (*BOOKKEEPING, SUMMARY)
 ANY = (
     *ITEM,
     "y true|true label|ground truth",
@@ -59,6 +66,7 @@ KEYS = {
 }
 
 
+@functools.lru_cache(maxsize=10_000)
 def word(name: str) -> str:
     return fold(re.sub(r"(?<=[a-z])(?=[A-Z])|[-.]", " ", name))
 
@@ -66,12 +74,22 @@ def word(name: str) -> str:
 def rank(heading: Column | str, *patterns: str) -> int:
     """The place of the first pattern that fits, or their count."""
     name = heading if isinstance(heading, str) else heading.name
-    text = None if name is None else word(name)
-    return next(
-        (i for i, p in enumerate(patterns) if text is not None and re.fullmatch(p, text)),
-        len(patterns),
-    )
+    if name is not None:
+        for place, pattern in enumerate(patterns):
+            if re.fullmatch(pattern, word(name)):
+                return place
+    return len(patterns)
 
 
 def is_called(heading: Column | str, *patterns: str) -> bool:
     return rank(heading, *patterns) < len(patterns)
+
+
+def not_called(columns: Sequence[Column], *patterns: str) -> list[Column]:
+    """Without the columns of those headings, unless that would leave none."""
+    return [c for c in columns if not is_called(c, *patterns)] or list(columns)
+
+
+def is_list_place(column: Column) -> bool:
+    """Such as `answers[2]`, which means something only beside the list's other places."""
+    return bool(column.group) and column.key.endswith("]")

@@ -2,231 +2,131 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
-import numpy as np
-
-from humanprior.core.align import Part
-from humanprior.core.checks import SUM_TOLERANCE, check_classes
+from humanprior.core.checks import check_classes
 from humanprior.core.names import Classes, numbered, told_apart
-from humanprior.core.types import Array
-from humanprior.errors import InputError, listing, unknown
+from humanprior.core.parts import Part
+from humanprior.errors import InputError, listing
 from humanprior.io.formats.table import Column, Table
-from humanprior.io.roles import headings, ids
-from humanprior.io.roles.blocks import Block, class_names, find_block, head_numbers
+from humanprior.io.roles import headings, ids, links
+from humanprior.io.roles.blocks import Block, class_names, find_block
+from humanprior.io.roles.headings import is_called
 from humanprior.io.roles.known import Known, Reading
+from humanprior.io.roles.probabilities import as_fractions, both_classes
 from humanprior.io.roles.ranked import unranked
 from humanprior.io.roles.selectors import Selection, two_readings
+from humanprior.io.roles.unnamed import head_numbers, unlike_logits
 
 _WHAT = {"probs": "probabilities", "votes": "vote counts"}
+# With more columns beside them, features are one part of a wider table, such as scores and votes.
+_MAX_BESIDE_FEATURES = 8
 
 
-def _both_classes(table: Table, values: Any, role: str, known: Known) -> Any:
-    """One score for each row, as the scores of both classes."""
-    positive = known.options.positive_class
-    if (
-        positive is None
-        or tuple(values.shape[1:]) not in ((), (1,))
-        or values.dtype.kind not in "fiub"
-    ):
-        return values
-    index = known.classes.index(positive)
-    if index < 0 and positive not in ("0", "1"):
-        raise unknown("--positive-class", positive, [*(known.classes.names or ()), "0", "1"])
-    score = np.asarray(values[:]).reshape(-1, 1)
-    score = score.astype(np.result_type(score, np.float32))
-    score = (
-        score / 100 if role == "probs" and 2 < score.max() <= 100 and score.min() >= 0 else score
-    )
-    if len(score) >= 30 and 0 <= score.min() <= score.max() <= 1:
-        if role == "logits":
-            raise InputError(
-                f"{table.source} was given as logits, but lies in 0..1. Pass it as --probs."
-            )
-        if score.min() >= 0.5 and any(len(c.coded.texts) == 2 for c in table.columns):
-            raise InputError(
-                f"No score in {table.source} is below 0.5, so they seem to be those of each row's top class. "
-                "Export one class's probability for every row."
-            )
-    both = np.hstack([1 - score if role == "probs" else np.zeros_like(score), score])
-    return both if (int(positive) if index < 0 else index) else both[:, ::-1]
+def _could_be_logits(table: Table, block: Block, column: Column) -> bool:
+    if not column.is_fraction or not column.name or "_" in column.name:
+        return False
+    return len(block.columns) not in unlike_logits(head_numbers(table, [*block.columns, column]))
 
 
-def as_fractions(probs: Any) -> Any:
-    """Percentages as fractions, and rows that rounding alone keeps from 1 renormalised."""
-    if (
-        not isinstance(probs, np.ndarray)
-        or probs.ndim != 2
-        or probs.dtype.kind not in "fiu"
-        or not probs.min() >= 0
-    ):
-        return probs
-    totals: Array = probs.sum(axis=1, keepdims=True, dtype=float)
-    whole = 100 if 50 < np.median(totals) < 150 else 1
-    if whole == 1 and np.abs(totals - 1).max() <= SUM_TOLERANCE:
-        return probs
-    head = probs[:1000] / whole
-    decimals = next(
-        (n for n in range(1, 7) if np.allclose(head, head.round(n), rtol=0, atol=1e-7)), 99
-    )
-    rounding = min(0.5, probs.shape[1] * 0.5 * 10.0**-decimals) + 1e-6
-    return probs / (totals if np.abs(totals / whole - 1).max() <= rounding else whole)
-
-
-def _unlike_logits(values: Array) -> list[int]:
-    """Columns such as a latency or a size, whose sign, level or spread is not the others'."""
-    low, middle, high = np.percentile(
-        np.nan_to_num(values[:1000], neginf=-1e9), [0, 50, 100], axis=0
-    )
-    has_both_signs = np.median((values[:1000] < 0).mean(axis=0)) > 0.15
-    apart = (middle > np.median(high)) | (middle < np.median(low)) | ((low > 0) & has_both_signs)
-    return np.flatnonzero(apart).tolist() if len(values) >= 15 and values.shape[1] > 2 else []
-
-
-def _refuse_dropped_column(
+def _refuse_dropped_columns(
     table: Table, block: Block, role: str, known: Known, taken: Sequence[Column]
 ) -> None:
     """A column beside the block that could as well belong to it."""
+    few_are_left = len(table.columns) - len(block.columns) <= _MAX_BESIDE_FEATURES
+    classes_are_open = not known.listed and not block.is_family
     for column in table.others(*block.columns, *taken):
-        if (
-            column.is_text
-            or column.group
-            or headings.is_called(column, *headings.BOOKKEEPING, headings.SUMMARY)
-        ):
+        if column.is_text or column.group or is_called(column, *headings.NOTES):
             continue
-        if (
-            role == "features"
-            and len(table.columns) - len(block.columns) < 9
-            and block.columns[0].group is None
-        ):
+        if role == "features" and few_are_left and not block.is_nested:
             both = [f"{block.selector},{column.key}", block.selector]
             raise two_readings(table, column.title, ["a feature", "a note"], both)
-        if (
-            role == "logits"
-            and column.is_fraction
-            and not known.listed
-            and "*" not in block.selector
-            and not block.columns[0].group
-            and column.name
-            and "_" not in column.name
-        ):
-            if len(block.columns) not in _unlike_logits(
-                head_numbers(table, [*block.columns, column])
-            ):
-                raise known.classes.no_such(
-                    [column.key],
-                    table.source,
-                    f" If it is no class, pick the others: {table.source}::{listing(block.selector.split(','), 20).replace(', ', ',')}",
-                )
+        if role == "logits" and classes_are_open and _could_be_logits(table, block, column):
+            others = block.selector if len(block.columns) <= 20 else "FIRST:END"
+            fix = f" If it is no class, pick the others: {table.source}::{others}"
+            raise known.classes.no_such([column.key], table.source, fix)
+
+
+def _refuse_decimal_commas(table: Table, columns: Sequence[Column]) -> None:
+    if len(columns) != 2 or columns[0].name:
+        return
+    if all(text.lstrip("-").isdecimal() for c in columns for text in c.head.coded.texts):
+        raise InputError(
+            f"{table.source} looks like one column with decimal commas. Save it with semicolons, "
+            f"or pick {table.source}::0:2."
+        )
 
 
 def _checked_names(names: Sequence[str] | None, source: str, known: Known) -> Sequence[str] | None:
-    if names is None or (
-        tuple(names) == numbered(len(names)) != known.classes.names
-        and (known.classes.find(names) < 0).any()
-    ):
+    if not names:
         return None
+    if tuple(names) == numbered(len(names)) and (known.classes.find(names) < 0).any():
+        return None
+    if told_apart(names) == known.classes.names:
+        return known.classes.names
     try:
-        return (
-            known.classes.names
-            if told_apart(names) == known.classes.names
-            else check_classes(names)
-        )
+        return check_classes(names)
     except InputError as error:
         raise InputError(f"{source}: {error} If they are classes, list them (--classes).") from None
 
 
-def read_block(table: Table, block: Block, role: str, known: Known, is_stated: bool) -> Part:
-    values, in_order = table.numbers(block.columns, 0 if role == "votes" else None), True
-    headed = [column.name or "" for column in block.columns]
+def read_block(table: Table, block: Block, role: str, known: Known, stated: bool = False) -> Part:
+    """With `stated`, the user said that these columns are classes."""
+    values = table.numbers(block.columns, 0 if role == "votes" else None)
+    headed = tuple(column.name or "" for column in block.columns)
     if role == "features":
-        is_named = (
-            all(block.names)
-            and len(set(headed)) == len(headed)
-            and tuple(headed) != numbered(len(headed))
-        )
+        are_distinct = len(set(headed)) == len(headed)
+        is_named = all(block.names) and are_distinct and headed != numbered(len(headed))
         return Part(table.source, values, classes=Classes.named(headed if is_named else None))
+    if role != "votes" and not stated and (part := unranked(table, block, values, known)):
+        names = _checked_names(part.classes.names, table.source, known)
+        return replace(part, classes=Classes.named(names))
     names = class_names(block, role, known) if len(headed) > 1 else None
-    if role != "votes" and (found := unranked(table, block, values, known, is_stated)):
-        (values, names, in_order), headed = found, []
-    return Part(
-        table.source,
-        values,
-        None,
-        Classes.named(_checked_names(names, table.source, known), headed),
-        in_order,
-    )
+    classes = Classes.named(_checked_names(names, table.source, known), aliases=headed)
+    return Part(table.source, values, classes=classes)
 
 
 def described(part: Part, role: str) -> str:
     names = f" ({listing(part.classes.names, 3)})" if part.classes.names else ""
     width = part.values.shape[-1] if len(part.values.shape) > 1 else 1
-    return f"{_WHAT.get(role, role)} in {width:,} column{'s' * (width > 1)}{names}"
+    columns = "1 column" if width == 1 else f"{width:,} columns"
+    return f"{_WHAT.get(role, role)} in {columns}{names}"
+
+
+def _read_columns(
+    table: Table, chosen: Selection, role: str, known: Known, id_columns: Sequence[Column]
+) -> Reading:
+    # A class may be called "image" or "file".
+    taken = [c for c in id_columns if c.is_text or not known.heads_a_class(c)]
+    block = find_block(table, chosen.columns or table.others(*taken), role, known, chosen.is_picked)
+    if block is None:
+        raise InputError(
+            f"{table.source} has no columns of numbers. Check the file, and its separator."
+        )
+    part, strays = read_block(table, block, role, known, "classes" in chosen.roles), []
+    if not chosen.is_picked:
+        _refuse_dropped_columns(table, block, role, known, taken)
+    if not chosen.is_picked and role == "logits":
+        _refuse_decimal_commas(table, block.columns)
+        strays = [] if known.classes.count or block.is_family else unlike_logits(part.values)
+    return Reading(part, [], block.columns, strays=strays)
 
 
 def read_matrix(table: Table, chosen: Selection, role: str, known: Known) -> Reading:
-    offered = table.others(*chosen.columns or ())
-    candidates = ids.possible_ids(offered, chosen, known.options)
-    link = ids.find_link(table, candidates, chosen, known)
-    block, strays = None, []
-    if table.matrix is not None:
-        names = table.classes if role != "features" and table.classes else None
-        part = Part(
-            table.source,
-            table.matrix,
-            classes=Classes.named(_checked_names(names and told_apart(names), table.source, known)),
-        )
+    keys = ids.possible_ids(table.others(*chosen.columns or ()), chosen, known.options)
+    link = links.find_link(table, keys, chosen, known)
+    if table.matrix is None:
+        plain = chosen.roles.get("item") or [c for c in keys if ids.is_plainly_id(c, known.options)]
+        found = _read_columns(table, chosen, role, known, [*plain, link.column] if link else plain)
     else:
-        taken = [
-            c
-            for c in candidates
-            if (link and c is link.column)
-            or ids.is_plainly_id(c, known.options)
-            or "item" in chosen.roles
-        ]
-        taken = [c for c in taken if known.classes.index(c.key) < 0 or c.is_text or c.name is None]
-        block = find_block(
-            table, chosen.columns or table.others(*taken), role, known, chosen.columns is not None
-        )
-        if block is None:
-            raise InputError(
-                f"{table.source} has no columns of numbers. Check the file, and its separator."
-            )
-        part = read_block(table, block, role, known, "classes" in chosen.roles)
-        if chosen.columns is None:
-            _refuse_dropped_column(table, block, role, known, taken)
-            if (
-                role == "logits"
-                and len(block.columns) == 2
-                and all(
-                    t.lstrip("-").isdecimal() for c in block.columns for t in c.head.coded.texts
-                )
-                and not block.columns[0].name
-            ):
-                raise InputError(
-                    f"{table.source} looks like one column with decimal commas. Save it with semicolons, "
-                    f"or pick {table.source}::0:2."
-                )
-            is_open = (
-                role == "logits"
-                and not known.classes.count
-                and "*" not in block.selector
-                and not block.columns[0].group
-            )
-            strays = _unlike_logits(part.values) if is_open else []
-        candidates = [c for c in candidates if c not in set(block.columns)]
-    rows, how = ids.rows_of_items(table, link, candidates, known)
-    values = part.values if role == "features" else _both_classes(table, part.values, role, known)
-    part = replace(part, rows=rows, values=as_fractions(values) if role == "probs" else values)
-    used = [
-        *(block.columns if block else ()),
-        link.column if link else next(iter(candidates), None),
-    ]
-    return Reading(
-        part,
-        ", ".join(filter(None, [described(part, role), how])),
-        used,
-        len(table),
-        candidates,
-        strays,
+        own_names = told_apart(table.classes or ()) if role != "features" else None
+        classes = Classes.named(_checked_names(own_names, table.source, known))
+        found = Reading(Part(table.source, table.matrix, classes=classes), [])
+    keys = [c for c in keys if c not in found.used]
+    rows, how = links.rows_of_items(table, link, keys, known)
+    values = found.part.values
+    values = values if role == "features" else both_classes(table, values, role, known)
+    part = replace(
+        found.part, rows=rows, values=as_fractions(values) if role == "probs" else values
     )
+    used = [*found.used, links.id_column(link, keys)]
+    return Reading(part, [described(part, role), how], used, len(table), keys, found.strays)

@@ -7,13 +7,14 @@ import numpy as np
 
 from humanprior.core.class_numbers import class_number
 from humanprior.core.coded import Coded
-from humanprior.core.names import column_order
+from humanprior.core.names import Classes
+from humanprior.core.parts import Part
 from humanprior.core.types import Array
 from humanprior.errors import InputError
 from humanprior.io.formats.table import Column, Table
 from humanprior.io.roles.blocks import Block
 from humanprior.io.roles.headings import is_called
-from humanprior.io.roles.known import Known
+from humanprior.io.roles.known import MIN_ROWS, Known
 
 _ALL = "Calibration needs a score for every class: export them all, in a column for each class."
 
@@ -28,34 +29,33 @@ def _ranks_beside(table: Table, block: Block) -> Coded | None:
     for column in table.others(*block.columns):
         runs[_pattern(column)].append(column)
     for columns in runs.values():
-        if len(columns) == len(block.columns) and not any(
-            c.is_fraction or c.name is None for c in columns
-        ):
-            cells = Coded.of(
-                np.column_stack(
-                    [c.coded.spread(np.array(c.coded.texts, object)) for c in columns]
-                ).ravel()
-            )
-            if np.diff(np.sort(cells.codes.reshape(len(table), -1))).all():
-                return cells
+        if len(columns) != len(block.columns) or any(c.is_fraction or not c.name for c in columns):
+            continue
+        texts = [c.coded.spread(np.array(c.coded.texts, object)) for c in columns]
+        cells = Coded.of(np.column_stack(texts).ravel())
+        if np.diff(np.sort(cells.codes.reshape(len(table), -1))).all():
+            return cells
     return None
 
 
-def unranked(
-    table: Table, block: Block, values: Array, known: Known, is_stated: bool
-) -> tuple[Array, list[str] | None, bool] | None:
-    """The scores by class, the classes' names, and whether their order is the model's."""
+def _refuse_sorted_rows(table: Table, block: Block, values: Array) -> None:
+    is_called_top = is_called(block.columns[0], r".*\b(top|rank) ?\d.*")
+    rules_out_chance = is_called_top or (len(values) >= MIN_ROWS and len(block.columns) > 2)
+    if rules_out_chance and (np.diff(values) <= 0).all() and np.ptp(values[:, 0]) > 0:
+        raise InputError(
+            f"The scores in every row of {table.source} fall from left to right, like ranked top-k "
+            f"output. {_ALL} If they are classes, say so: {table.source}::classes={block.selector}"
+        )
+
+
+def unranked(table: Table, block: Block, values: Array, known: Known) -> Part | None:
+    """The scores by class, if the block is ranked output."""
     width, source = len(block.columns), table.source
-    if is_stated or width < 2 or len({_pattern(column) for column in block.columns}) > 1:
+    if width < 2 or len({_pattern(column) for column in block.columns}) > 1:
         return None
-    if (ranks := _ranks_beside(table, block)) is None:
-        is_sorted = (np.diff(values) <= 0).all() and np.ptp(values[:, 0]) > 0
-        is_top = is_called(block.columns[0], r".*\b(top|rank) ?\d.*")
-        if is_sorted and (is_top or (len(values) >= 10 and width > 2)):
-            raise InputError(
-                f"The scores in every row of {source} fall from left to right, like ranked top-k output. {_ALL} "
-                f"If they are classes, say so: {source}::classes={block.selector}"
-            )
+    ranks = _ranks_beside(table, block)
+    if ranks is None:
+        _refuse_sorted_rows(table, block, values)
         return None
     if len(ranks.texts) > width or width < (known.classes.count or 0):
         raise InputError(
@@ -64,8 +64,8 @@ def unranked(
     codes, numbers = ranks.codes.reshape(len(table), width), [class_number(x) for x in ranks.texts]
     by_class = np.take_along_axis(values, np.argsort(codes), axis=1)
     if set(numbers) == set(range(width)):
-        return by_class[:, np.argsort(np.array(numbers))], None, True
-    in_order = bool((codes == codes[0]).all())
-    names = ranks.texts if in_order else sorted(ranks.texts)
-    order = column_order(ranks.texts, names, source)
-    return by_class if order is None else by_class[:, order], names, in_order
+        return Part(source, by_class[:, np.argsort(np.array(numbers))])
+    if (codes == codes[0]).all():
+        return Part(source, by_class, classes=Classes.named(ranks.texts))
+    by_name = by_class[:, np.argsort(ranks.texts)]
+    return Part(source, by_name, classes=Classes.named(sorted(ranks.texts)), in_order=False)

@@ -20,33 +20,37 @@ class Selection:
     # An empty list says that no column has the role.
     roles: dict[str, list[Column]] = field(default_factory=dict)
 
+    @property
+    def is_picked(self) -> bool:
+        return self.columns is not None
+
+
+def _at_positions(table: Table, part: str, width: int) -> list[Column]:
+    if re.fullmatch(r"\d{1,9}", part):
+        return [c for c in table.columns if c.position == int(part)]
+    if not (ends := re.fullmatch(r"(\d{0,9}):(\d{0,9})", part)):
+        return []
+    start, stop = int(ends[1] or 0), int(ends[2] or width)
+    return [c for c in table.columns if start <= c.position < stop <= width]
+
 
 def _matching(table: Table, part: str) -> list[Column]:
     """A name, a pattern such as `prob_*`, a position from 0, or a range such as `11:21`."""
-    named, last = [c for c in table.columns if c.name], max(c.position for c in table.columns) + 1
-    found = [c for c in named if part in (c.name, c.group)] or [
-        c for c in named if fold(c.key) == fold(part)
-    ]
+    named, width = [c for c in table.columns if c.name], max(c.position for c in table.columns) + 1
+    found = [c for c in named if part in (c.name, c.group)]
+    found = found or [c for c in named if fold(c.key) == fold(part)]
     if len({c.group or c for c in found}) > 1:
         raise InputError(
             f"{table.source} has several columns {part!r}. Pick one by its position, from 0."
         )
-    if not found and (match := re.fullmatch(r"(\d{0,9}):(\d{0,9})|(\d{1,9})", part)):
-        start, stop = (
-            (int(match[3]), int(match[3]) + 1)
-            if match[3]
-            else (int(match[1] or 0), int(match[2] or last))
-        )
-        found = [c for c in table.columns if start <= c.position < stop <= last]
-    if found := found or [c for c in named if fnmatch.fnmatchcase(c.key.lower(), part.lower())]:
+    found = found or _at_positions(table, part, width)
+    found = found or [c for c in named if fnmatch.fnmatchcase(c.key.lower(), part.lower())]
+    if found:
         return found
-    names = (
-        f" named {listing(dict.fromkeys(repr(c.group or c.name) for c in named), 12)}"
-        if named
-        else ""
-    )
+    names = listing(dict.fromkeys(repr(c.group or c.name) for c in named), 12)
+    has = f"{width} named {names}" if named else width
     raise InputError(
-        f"{table.source} has no column {part!r}. It has {last}{names}. "
+        f"{table.source} has no column {part!r}. It has {has}. "
         "Positions count from 0, and a range such as 1:11 leaves out its end."
     )
 
@@ -59,21 +63,20 @@ def _columns(table: Table, text: str) -> list[Column]:
 def select(table: Table, selector: str | None) -> Selection:
     if selector is None:
         return Selection()
-    if not re.match(r"\w+=", selector) or any(
-        c.name == selector.split(",")[0] for c in table.columns
-    ):
+    is_heading = any(c.name == selector.split(",")[0] for c in table.columns)
+    if is_heading or not re.match(r"\w+=", selector):
         return Selection(_columns(table, selector))
     roles = {}
-    for role, _, text in (part.partition("=") for part in re.split(r",\s*(?=\w+=)", selector)):
-        if (role := _ALSO_CALLED.get(role, role)) not in ROLES:
+    for part in re.split(r",\s*(?=\w+=)", selector):
+        name, _, text = part.partition("=")
+        role = _ALSO_CALLED.get(name, name)
+        if role not in ROLES:
             raise unknown(f"role in {table.source}::{selector}:", role, ROLES)
         roles[role] = [] if text == "none" else _columns(table, text)
-        if len(roles[role]) not in {"classes": range(1, 10**9), "label": range(1, 10**9)}.get(
-            role, (0, 1)
-        ):
-            raise InputError(
-                f"{role}={text} fits {len(roles[role])} columns of {table.source}. Name one."
-            )
+        count = len(roles[role])
+        is_allowed = count >= 1 if role in ("classes", "label") else count <= 1
+        if not is_allowed:
+            raise InputError(f"{role}={text} fits {count} columns of {table.source}. Name one.")
     return Selection(roles.get("classes"), roles)
 
 
@@ -86,3 +89,20 @@ def two_readings(
     return InputError(
         f"In {table.source}, {what} could be {' or '.join(titles[:6])}. Say which: {options}"
     )
+
+
+def which_column(
+    table: Table, what: str, columns: Sequence[Column], option: str = ""
+) -> InputError:
+    return two_readings(table, what, [c.title for c in columns], [option + c.key for c in columns])
+
+
+def with_or_without(
+    table: Table, columns: Sequence[Column], doubtful: Column, if_kept: str, if_not: str
+) -> InputError:
+    selectors = [keys_of(columns), keys_of([c for c in columns if c is not doubtful])]
+    return two_readings(table, doubtful.title, [if_kept, if_not], selectors)
+
+
+def keys_of(columns: Sequence[Column]) -> str:
+    return ",".join(column.key for column in columns)

@@ -1,0 +1,1 @@
+from humanprior.core.align import Part
