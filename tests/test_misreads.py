@@ -98,6 +98,11 @@ def test_a_header_of_two_numbers_is_no_row(cli, header):
         assert "60 rows" in cli(command)
 
 
+def test_answers_that_never_repeat_are_no_classes(cli):
+    votes = saved(LONG.assign(label=[f"remark {i}" for i in range(len(LONG))]))
+    assert "look like ids" in cli(f"prior --votes {votes}::item,annotator,label --out p.prior", 2)
+
+
 def test_classes_say_what_positions_mean_beside_a_calibrator(cli):
     calibrator, moved = humanprior.load("m.hpc"), np.argsort(ORDER)[WORLD.labels]
     expected = evaluate(LOGITS, WORLD.labels, votes=WORLD.votes, calibrator=calibrator)

@@ -1,4 +1,4 @@
-"""Turn labels and answers into class indices. A name is looked up; a number has several readings."""
+"""Turn labels and answers into class indices. A name is looked up; a number can be ambiguous."""
 
 import re
 from collections.abc import Callable
@@ -28,18 +28,18 @@ class Numbering:
     # The model's class for each of the values, computed only if it is needed.
     predicted: Callable[[], Array | None] = lambda: None
 
+    def check_positions(self, source: str) -> None:
+        if self.no_order:
+            raise InputError(
+                f"{source} gives classes by position, and {self.no_order}. Say which order the "
+                "positions follow (--classes, or classes=)."
+            )
+
 
 def class_number(text: str) -> float | None:
     text = {"true": "1", "false": "0"}.get(text.lower(), plain_number(text))
     is_number = re.fullmatch(r"[-+]?\d+([.,]\d*)?(e[-+]?\d+)?", text)
     return float(text.replace(",", ".")) if is_number else None
-
-
-def doubtful_positions(source: str, why: str) -> InputError:
-    return InputError(
-        f"{source} gives classes by position, and {why}. Say which order the positions follow "
-        "(--classes, or classes=)."
-    )
 
 
 def means_names(
@@ -51,7 +51,9 @@ def means_names(
         return numbering.meaning != "positions"
     predicted = numbering.predicted()
     names, positions = (int(np.sum((x == predicted) & differ)) for x in (as_names, as_positions))
-    is_clear = max(names, positions) >= 3 * min(names, positions) + 5
+    fewer, more = sorted((names, positions))
+    # The margin keeps a few rows from deciding.
+    is_clear = more >= 3 * fewer + 5
     shuffled = is_numbered(without_shared_words(classes.names or ()))
     if not shuffled and (names >= positions or not is_clear):
         return True
@@ -63,15 +65,14 @@ def means_names(
     if not is_clear:
         raise InputError(f"{doubt} Say which: {fix}")
     warn(
-        f"{doubt} They are read as {'names' if names > positions else 'positions'}, which the model "
-        f"agrees with {max(names, positions)} times against {min(names, positions)}. To say so: {fix}"
+        f"{doubt} They are read as {'names' if names > positions else 'positions'}, which the "
+        f"model agrees with {more} times against {fewer}. To say so: {fix}"
     )
     return names > positions
 
 
 def _from_positions(numbers: Array, source: str, count: int | None, numbering: Numbering) -> Array:
-    if numbering.no_order:
-        raise doubtful_positions(source, numbering.no_order)
+    numbering.check_positions(source)
     if numbering.first and (numbers == 0).any():
         raise InputError(f"{source} has a class 0, but --first-label is 1. Number all files alike.")
     indices = check_labels(numbers - (numbering.first or 0), count, source)
@@ -91,26 +92,24 @@ def indices_of(
 ) -> Array:
     """The class of each cell. `fix` is further advice for a name that is no class."""
     found, numbers = classes.find(cells.texts), [class_number(text) for text in cells.texts]
-    if None in numbers and not classes.names:
+    words = [text for text, number in zip(cells.texts, numbers, strict=True) if number is None]
+    if words and not classes.names:
         raise InputError(
-            f"{source} holds names such as {cells.texts[numbers.index(None)]!r}, but the classes "
-            f"have no names. Give them in column order (--classes, or classes= in Python).{fix}"
+            f"{source} holds names such as {words[0]!r}, but the classes have no names. Give them "
+            f"in column order (--classes, or classes= in Python).{fix}"
         )
     positions = np.array(numbers, float) - (numbering.first or 0)
     in_range = np.isin(positions, np.arange(classes.count or 0)).all()
     if (found >= 0).all():
-        is_bare = in_range and all(text[0].isdecimal() for text in cells.texts)
-        if not is_bare or numbering.no_order:
-            return cells.spread(found)
-        if means_names(cells.spread(found), cells.spread(positions), source, classes, numbering):
-            return cells.spread(found)
-        return cells.spread(positions).astype(np.int64)
-    if None in numbers or ((found >= 0).any() and not in_range):
-        raise classes.no_such(
-            [t for t, n in zip(cells.texts, numbers, strict=True) if n is None] or cells.texts,
-            source,
-            fix,
-        )
+        as_names = cells.spread(found)
+        are_bare_numbers = in_range and all(text[0].isdecimal() for text in cells.texts)
+        if not are_bare_numbers or numbering.no_order:
+            return as_names
+        as_positions = cells.spread(positions).astype(np.int64)
+        by_name = means_names(as_names, as_positions, source, classes, numbering)
+        return as_names if by_name else as_positions
+    if words or ((found >= 0).any() and not in_range):
+        raise classes.no_such(words or cells.texts, source, fix)
     return _from_positions(cells.spread(numbers), source, classes.count, numbering)
 
 

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from humanprior.core import checks
-from humanprior.core.align import Aligned, Fitted, Part, align
+from humanprior.core.align import Aligned, align
 from humanprior.core.class_numbers import Numbering
 from humanprior.core.coded import Coded
 from humanprior.core.ids import match
 from humanprior.core.names import Classes, column_names, is_numbered, told_apart
+from humanprior.core.parts import Fitted, Part
 from humanprior.core.types import Array
 from humanprior.errors import InputError, listing, warn
 
@@ -28,48 +29,43 @@ def _field(table: Any, name: str) -> Array | None:
     return np.asarray(table[key]) if key in table else None
 
 
-def _long_table(table: Any, name: str, others: Sequence[Any]) -> tuple[Part, int]:
-    """The answers and the count of items. An item is in the others' index, or else a row number."""
-    item, label = _field(table, "item"), Coded.of(np.asarray(table["label"]))
-    items, index = (
-        Coded.of(np.asarray(item)),
-        next((v.index for v in others if hasattr(v, "iloc")), None),
-    )
-    n_items = len(others[0]) if others else None
+def _rows_in_index(items: Coded, index: Any, name: str) -> Array:
+    if not index.is_unique:
+        raise InputError(f"The index repeats, so the items of {name} cannot be found in it.")
+    found = match(Coded.of(np.asarray(index)).array().tolist(), items.texts)
+    if strangers := [items.texts[i] for i in np.flatnonzero(found < 0)]:
+        message = f"{len(strangers)} items of {name} are not in the index ({listing(strangers)})"
+        if (found < 0).all() or index.tolist() == list(range(len(index))):
+            raise InputError(f"{message}. Index the scores by item, or give row numbers from 0.")
+        warn(f"{message}, and are ignored.")
+    return items.spread(found)
+
+
+def _rows_of(item: Array, name: str, index: Any, n_items: int | None) -> Array:
+    """An item is in the other inputs' index, or else a row number."""
     if index is not None:
-        if not index.is_unique:
-            raise InputError(f"The index repeats, so the items of {name} cannot be found in it.")
-        found = match(Coded.of(np.asarray(index)).array().tolist(), items.texts)
-        if (found < 0).any():
-            strangers = [text for text, row in zip(items.texts, found, strict=True) if row < 0]
-            message = (
-                f"{len(strangers)} items of {name} are not in the index ({listing(strangers)})"
-            )
-            if (found < 0).all() or index.tolist() == list(range(len(index))):
-                raise InputError(
-                    f"{message}. Index the scores by item, or give row numbers from 0."
-                )
-            warn(f"{message}, and are ignored.")
-        rows = items.spread(found)
-    elif n_items is None and np.asarray(item).dtype.kind not in "fiu":
-        rows = items.codes
-    elif np.asarray(item).dtype.kind not in "fiu":
+        return _rows_in_index(Coded.of(item), index, name)
+    if item.dtype.kind in "fiu":
+        return checks.check_labels(item, n_items, "The item column")
+    items = Coded.of(item)
+    if n_items is not None:
         raise InputError(
             f"{name} names its items ({listing(items.texts, 3)}). Give the scores as a data frame "
             "with those names as its index, or give the items as row numbers from 0."
         )
-    else:
-        rows = checks.check_labels(item, n_items, "The item column")
-    who, count, age = (_field(table, key) for key in ("annotator", "count", "age_days"))
-    part = Part(
+    return items.codes
+
+
+def _long_table(table: Any, name: str, index: Any, n_items: int | None) -> Part:
+    who = _field(table, "annotator")
+    return Part(
         name,
-        label,
-        rows,
-        count=count,
+        Coded.of(np.asarray(table["label"])),
+        _rows_of(np.asarray(_field(table, "item")), name, index, n_items),
+        count=_field(table, "count"),
         annotator=None if who is None else Coded.of(who).array(),
-        age_days=age,
+        age_days=_field(table, "age_days"),
     )
-    return part, n_items or int(rows.max()) + 1
 
 
 def _column(values: Any, name: str) -> Coded:
@@ -84,6 +80,30 @@ def _column(values: Any, name: str) -> Coded:
             f"{name} has a missing value at row {np.isfinite(array).argmin()}. Drop that row."
         )
     return Coded.of(array.ravel())
+
+
+def _part(value: Any, role: str, name: str, scores_are_nameless: bool) -> Part:
+    if role in ("labels", "groups"):
+        return Part(name, _column(value, name))
+    is_sparse = role == "votes" and hasattr(value, "tocsr")
+    matrix, names = value if is_sparse else checks.as_array(value, name), column_names(value)
+    if not matrix.shape:
+        raise InputError(f"{name} is a single value. Give one row for each item.")
+    if role == "votes" and scores_are_nameless and not is_numbered(names or ()):
+        names = None
+    if names and role != "features":
+        names = checks.check_classes(names)
+    return Part(name, matrix, classes=Classes.named(names))
+
+
+def _length(part: Part) -> int:
+    return len(part.values) if isinstance(part.values, Coded) else part.values.shape[0]
+
+
+def _numbering(labels: Any) -> Numbering:
+    """Unlike a file, Python tells the name "2" from the position 2."""
+    first = None if labels is None else np.asarray(checks.as_array(labels, "labels")[:1]).flat[0]
+    return Numbering(meaning="names" if isinstance(first, str) else None)
 
 
 def align_values(
@@ -102,45 +122,18 @@ def align_values(
         listed = Classes(count=classes)
     else:
         listed = Classes.named(told_apart([str(x) for x in classes]))
-    parts, scores = {}, given.get("logits", given.get("probs"))
-    has_names = (
-        listed.names or scores is None or column_names(scores) or (fitted and fitted.classes.names)
-    )
-    for role, value in given.items():
-        if role in ("labels", "groups"):
-            parts[role] = Part(name[role], _column(value, name[role]))
-            continue
-        names = column_names(value)
-        if role == "votes" and not has_names and not is_numbered(names or ()):
-            names = None
-        matrix = (
-            value
-            if role == "votes" and hasattr(value, "tocsr")
-            else checks.as_array(value, name[role])
-        )
-        if not matrix.shape:
-            raise InputError(f"{name[role]} is a single value. Give one row for each item.")
-        parts[role] = Part(
-            name[role],
-            matrix,
-            classes=Classes.named(
-                names if role == "features" else names and checks.check_classes(names)
-            ),
-        )
-    lengths = {
-        p.source: len(p.values) if isinstance(p.values, Coded) else p.values.shape[0]
-        for p in parts.values()
-    }
+    scores = given.get("logits", given.get("probs"))
+    has_names = listed.names or column_names(scores) or (fitted and fitted.classes.names)
+    is_nameless = scores is not None and not has_names
+    parts = {role: _part(value, role, name[role], is_nameless) for role, value in given.items()}
+    lengths = {part.source: _length(part) for part in parts.values()}
     checks.check_same_lengths(lengths)
     n_items = next(iter(lengths.values()), 0)
     if long is not None:
-        others = [v if hasattr(v, "iloc") else range(n_items) for v in given.values()]
-        parts["votes"], n_items = _long_table(long, name["votes"], others)
-    labels = given.get("labels", None if long is None else long["label"])
-    is_text = labels is not None and isinstance(
-        np.asarray(checks.as_array(labels, "labels")[:1]).flat[0], str
-    )
-    numbering = Numbering(meaning="names" if is_text else None)
+        index = next((value.index for value in given.values() if hasattr(value, "iloc")), None)
+        parts["votes"] = _long_table(long, name["votes"], index, n_items if given else None)
+        n_items = n_items or 1 + int(np.asarray(parts["votes"].rows).max())
+    numbering = _numbering(given.get("labels", None if long is None else long["label"]))
     return align(
         parts, n_items, listed=listed, fitted=fitted, numbering=numbering, keep_zeros=keep_zeros
     )

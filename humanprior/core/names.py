@@ -1,6 +1,5 @@
 """Match classes by name, so that column order never has to be trusted."""
 
-import os
 import re
 import unicodedata
 from collections import Counter
@@ -23,15 +22,30 @@ def fold(name: str) -> str:
 
 
 def plain_number(text: str) -> str:
-    """ "3.0", "class_3" and "LABEL_3" are all "3". Other text stays as it is."""
+    """`3.0`, `class_3` and `LABEL_3` are all `3`. Other text stays as it is."""
     return re.sub(r"(?i)^(?:(?:class|label)[ _]?)?(-?\d+)(?:[.,]0*)?$", r"\1", text)
 
 
+def _shared_start(lists: Sequence[list[str]]) -> int:
+    """How many first words are the same in all."""
+    is_shared = [len(set(words)) == 1 for words in zip(*lists, strict=False)]
+    return [*is_shared, False].index(False)
+
+
 def without_shared_words(names: Sequence[str]) -> list[str]:
-    """ "resnet_cat" and "resnet_dog" as "cat" and "dog"."""
-    words: list[Any] = [re.findall(r"[^\W\d]+|\d+", fold(name)) for name in names]
-    start, end = (len(os.path.commonprefix([w[::step] for w in words])) for step in (1, -1))
+    """`resnet_cat` and `resnet_dog` as `cat` and `dog`."""
+    words = [re.findall(r"[^\W\d]+|\d+", fold(name)) for name in names]
+    start, end = _shared_start(words), _shared_start([w[::-1] for w in words])
     return [" ".join(w[start : len(w) - end]) for w in words]
+
+
+def _folded(spellings: Mapping[str, int]) -> dict[str, int]:
+    """A folded spelling that fits two classes is neither: -1."""
+    found: dict[str, int] = {}
+    for name, index in spellings.items():
+        if key := fold(name):
+            found[key] = index if found.get(key, index) == index else -1
+    return found
 
 
 @dataclass(frozen=True)
@@ -55,19 +69,10 @@ class Classes:
 
     @cached_property
     def _loose(self) -> dict[str, int]:
-        """A spelling that fits two classes is neither."""
-        found: dict[str, int] = {}
         shorter = {name: i for i, name in enumerate(without_shared_words(self.names or ()))}
-        for spellings in (shorter, self._exact):
-            folded: dict[str, int] = {}
-            for name, index in spellings.items():
-                folded[fold(name)] = index if folded.get(fold(name), index) == index else -1
-            found |= {
-                k: i
-                for k, i in folded.items()
-                if k and (spellings is not shorter or not k.isdecimal())
-            }
-        return found
+        # A bare number is a position, and never short for a name.
+        words = {name: i for name, i in _folded(shorter).items() if not name.isdecimal()}
+        return words | _folded(self._exact)
 
     def index(self, text: str) -> int:
         """The class of that name, or -1. An exact match wins over a folded one."""
@@ -102,9 +107,8 @@ def column_order(
         return None
     indices = class_indices(columns, classes, source)
     if odd := np.flatnonzero(np.bincount(indices, minlength=len(names)) != 1).tolist():
-        raise InputError(
-            f"{source} needs exactly one column for each of: {listing(repr(names[i]) for i in odd)}."
-        )
+        lacking = listing(repr(names[i]) for i in odd)
+        raise InputError(f"{source} needs exactly one column for each of: {lacking}.")
     return None if (np.diff(indices) > 0).all() else np.argsort(indices)
 
 

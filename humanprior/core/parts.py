@@ -1,1 +1,38 @@
-from humanprior.core.align import Part
+"""What goes into alignment: each input in its own order, and what a calibrator expects."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from humanprior.core.names import Classes
+from humanprior.core.types import Array
+
+
+@dataclass(frozen=True)
+class Part:
+    """One input, in its own order: a matrix, or `Coded` labels, groups or single answers."""
+
+    source: str
+    values: Any
+    # For each row, its item or -1. None where the rows go by order.
+    rows: Array | None = None
+    # What the input itself calls its columns, or its numbered labels.
+    classes: Classes = Classes()
+    # False where the columns' order is ours, since each row listed the classes in its own.
+    in_order: bool = True
+    # Of single answers, where known.
+    count: Array | None = None
+    annotator: Array | None = None
+    age_days: Array | None = None
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """The columns that a calibrator was fitted on."""
+
+    classes: Classes
+    features: tuple[str, ...] | None = None
+
+
+def scores_of(parts: Mapping[str, Part]) -> Part | None:
+    return parts.get("logits", parts.get("probs"))

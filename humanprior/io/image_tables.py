@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from humanprior.core.align import Part
 from humanprior.core.coded import Coded
 from humanprior.core.names import Classes
+from humanprior.core.parts import Part
 from humanprior.core.types import Array, Sparse
 from humanprior.errors import InputError
 from humanprior.io.formats.table import Column

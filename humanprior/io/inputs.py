@@ -8,9 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from humanprior.core.align import Aligned, Fitted, Part, align, classes_so_far
+from humanprior.core.align import Aligned, align
 from humanprior.core.class_numbers import Numbering
+from humanprior.core.class_order import classes_so_far
 from humanprior.core.names import Classes, column_order, is_numbered, numbered
+from humanprior.core.parts import Fitted, Part, scores_of
 from humanprior.core.types import Array
 from humanprior.errors import InputError, listing
 from humanprior.io.formats.files import open_file, split_name
@@ -23,7 +25,7 @@ from humanprior.io.roles.header import below_header
 from humanprior.io.roles.known import Known, Options, Reading
 from humanprior.io.roles.labels import read_labels
 from humanprior.io.roles.matrices import read_matrix
-from humanprior.io.roles.selectors import select
+from humanprior.io.roles.selectors import keys_of, select
 from humanprior.io.roles.votes import read_votes
 from humanprior.priors.prior import Prior
 
@@ -60,7 +62,7 @@ def read_file(name: str, role: str, known: Known, key: str | None = None) -> tup
 
 def _predicted(parts: Mapping[str, Part], classes: Classes) -> Array | None:
     """The model's classes, where its scores are in memory."""
-    scores = parts.get("logits", parts.get("probs"))
+    scores = scores_of(parts)
     if scores is None or not isinstance(scores.values, np.ndarray) or scores.values.ndim != 2:
         return None
     top = scores.values.argmax(axis=1)
@@ -71,15 +73,27 @@ def _refuse_strays(reading: Reading, found: Aligned) -> None:
     """A column of logits that is unlike the others, and that no target names, is no class."""
     votes = [] if found.votes is None else [found.votes.indices]
     named = np.concatenate([*votes, [] if found.labels is None else found.labels])
-    last, source = reading.part.values.shape[-1] - 1, reading.part.source
-    if len(named) and not np.isin([*reading.strays, last], named).all():
-        columns = [column for column in reading.used[: last + 1] if column is not None]
-        stray = columns[next((i for i in reading.strays if i not in named), reading.strays[0])]
-        others = ",".join(column.key for column in columns if column is not stray)
-        raise InputError(
-            f"In {source}, {stray.title} is unlike the other logits, so it may be no class. If it is one, list "
-            f"the classes (--classes). If not, pick the others: {source}::{others if last < 30 else 'FIRST:END'}"
-        )
+    width, source = reading.part.values.shape[-1], reading.part.source
+    # With a stray among them, the last class's position would be one short of the last column.
+    if not len(named) or np.isin([*reading.strays, width - 1], named).all():
+        return
+    columns = [column for column in reading.used[:width] if column is not None]
+    stray = columns[next((i for i in reading.strays if i not in named), reading.strays[0])]
+    others = keys_of([c for c in columns if c is not stray]) if width <= 30 else "FIRST:END"
+    raise InputError(
+        f"In {source}, {stray.title} is unlike the other logits, so it may be no class. If it is "
+        f"one, list the classes (--classes). If not, pick the others: {source}::{others}"
+    )
+
+
+def _with_items(known: Known, reading: Reading) -> Known:
+    """The first file sets the items. If it has no ids, a file in the same order lends its own."""
+    if known.rows is None:
+        return replace(known, rows=reading.rows, source=reading.part.source, keys=reading.keys)
+    lacks_ids = all(ids.is_weak(key, known.options) for key in known.keys)
+    if lacks_ids and reading.part.rows is None and reading.keys:
+        return replace(known, source=reading.part.source, keys=[*reading.keys, *known.keys])
+    return known
 
 
 @dataclass(frozen=True)
@@ -119,11 +133,7 @@ class Files:
             parts[role] = reading.part
             readings.append(reading)
             is_asked |= any(ids.is_asked(column, self.options) for column in table.columns)
-            has_ids = any(not ids.is_weak(key, self.options) for key in known.keys)
-            if known.rows is None:
-                known = replace(known, rows=reading.rows, source=table.source, keys=reading.keys)
-            elif not has_ids and reading.part.rows is None and reading.keys:
-                known = replace(known, source=table.source, keys=[*reading.keys, *known.keys])
+            known = _with_items(known, reading)
         if self.options.id_column not in (None, "none", "index") and not is_asked:
             raise InputError(
                 f"No input has a column {self.options.id_column!r}. Check --id-column."
@@ -150,13 +160,8 @@ def read_prior_matrix(name: str, options: Options) -> Prior:
     if columns and is_numbered(columns):
         values, columns = values[:, column_order(columns, numbered(len(columns)), name)], None
     wanted = numbered(len(rows)) if is_numbered(rows) else columns
-    if (
-        rows
-        and wanted
-        and (order := column_order(rows, wanted, f"The first column of {name}")) is not None
-    ):
-        values = values[order]
+    order = column_order(rows, wanted, f"The first column of {name}") if rows and wanted else None
     try:
-        return Prior(values, columns)
+        return Prior(values if order is None else values[order], columns)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None

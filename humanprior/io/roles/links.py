@@ -194,8 +194,8 @@ def link_to_row_numbers(table: Table, item: Column, known: Known) -> Link:
     texts = item.coded.texts
     if not item.is_whole or known.needs_ids:
         raise InputError(
-            f"{table.source} names its items ({listing(texts, 3)}), but the other files have no such "
-            "ids. Add an id column to the scores or the labels."
+            f"{table.source} names its items ({listing(texts, 3)}), but the other files have no "
+            "such ids. Add an id column to the scores or the labels."
         )
     indices = [key for key in known.keys if is_index(key)]
     key = next((key for key in indices if tuple(key.coded.array()) != numbered(len(key))), None)
