@@ -98,6 +98,22 @@ def test_a_header_of_two_numbers_is_no_row(cli, header):
         assert "60 rows" in cli(command)
 
 
+def test_a_counter_called_id_does_not_beat_another_id(cli):
+    scores = saved(LOGITS.assign(id=range(60)), "s.csv")
+    labels = saved(pd.DataFrame({"id": range(60), "image_id": range(60)[::-1], "label": TRUTH}))
+    assert "t.csv::item=image_id" in cli(f"evaluate --logits {scores} --labels {labels}", 2)
+
+
+def test_numbered_annotators_before_the_items_are_not_the_items(cli):
+    scores = saved(LOGITS.assign(id=range(60)), "s.csv")
+    votes = LONG.assign(annotator=[11, 12, 13] * 60)[["annotator", "item", "label"]]
+    votes.to_csv("v.csv", index=False, header=False)
+    option = "v.csv::item=1,annotator=0,label=2"
+    assert option in cli(f"evaluate --logits {scores} --votes v.csv", 2)
+    found = figures(cli, f"--logits {scores} --votes {option}")
+    assert found["nll_human"] == pytest.approx(RIGHT["nll_human"], rel=1e-5)
+
+
 def test_answers_that_never_repeat_are_no_classes(cli):
     votes = saved(LONG.assign(label=[f"remark {i}" for i in range(len(LONG))]))
     assert "look like ids" in cli(f"prior --votes {votes}::item,annotator,label --out p.prior", 2)

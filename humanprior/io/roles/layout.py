@@ -14,16 +14,29 @@ from humanprior.io.roles.blocks import find_block
 from humanprior.io.roles.class_columns import with_likely_classes
 from humanprior.io.roles.headings import is_called
 from humanprior.io.roles.known import Known
-from humanprior.io.roles.selectors import Selection
+from humanprior.io.roles.selectors import Selection, two_readings
 from humanprior.io.roles.unnamed import head_numbers
 
 # Fewer distinct items than this share of the rows is no accident of a few doubled rows.
 _REPEATING = 0.9
 
 
-def _holds_known_ids(column: Column, known: Known) -> bool:
-    texts = set(column.head.coded.texts)
-    return column.is_text and any(not texts.isdisjoint(key.coded.texts) for key in known.keys)
+def _count_known_ids(column: Column, known: Known) -> int:
+    texts = set(column.coded.texts)
+    return max((len(texts.intersection(key.coded.texts)) for key in known.keys), default=0)
+
+
+def _item_and_annotator(table: Table, known: Known) -> list[Column]:
+    """In a file without a header. Some tools write the annotator first."""
+    first, middle, last = table.columns
+    if _count_known_ids(middle, known) <= _count_known_ids(first, known):
+        return [first, middle]
+    if middle.is_text:
+        return [middle, first]
+    # Annotators' numbers can match ids by chance.
+    orders = ((first, middle), (middle, first))
+    options = [f"item={a.key},annotator={b.key},label={last.key}" for a, b in orders]
+    raise two_readings(table, "the items", [first.title, middle.title], options)
 
 
 def _by_position(columns: Sequence[Column], known: Known) -> dict[str, list[Column]]:
@@ -32,8 +45,6 @@ def _by_position(columns: Sequence[Column], known: Known) -> dict[str, list[Colu
     first, middle, last = columns
     if known.holds_names(middle) and not last.is_text:
         return {"item": [first], "label": [middle], "count": [last]}
-    if _holds_known_ids(middle, known) and not _holds_known_ids(first, known):
-        return {"item": [middle], "annotator": [first], "label": [last]}
     return {"item": [first], "annotator": [middle], "label": [last]}
 
 
@@ -55,8 +66,12 @@ def positional_roles(table: Table, chosen: Selection, known: Known) -> Selection
         and known.classes.count in (None, len(columns))
         and not (is_called_item or known.has_fewer_items(table))
     )
-    is_long = layout == "long" or (has_items and has_answers and not could_be_counts)
-    return Selection(roles=roles) if is_long else chosen
+    if layout != "long" and (could_be_counts or not has_items or not has_answers):
+        return chosen
+    if roles.get("annotator") and not chosen.is_picked:
+        item, annotator = _item_and_annotator(table, known)
+        roles |= {"item": [item], "annotator": [annotator]}
+    return Selection(roles=roles)
 
 
 def _is_long(columns: Sequence[Column], names: Sequence[Column], item: Column) -> bool:

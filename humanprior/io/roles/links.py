@@ -12,7 +12,7 @@ from humanprior.core.types import Array
 from humanprior.errors import InputError, listing, warn
 from humanprior.io.formats.table import Column, Table
 from humanprior.io.roles import headings
-from humanprior.io.roles.headings import rank, word
+from humanprior.io.roles.headings import is_called, rank, word
 from humanprior.io.roles.ids import is_asked, is_index, is_plainly_id, is_weak
 from humanprior.io.roles.known import Known
 from humanprior.io.roles.selectors import Selection, which_column
@@ -82,9 +82,15 @@ def _ranked(links: list[Link], known: Known, is_stated: bool) -> list[tuple[_Str
     return sorted(found, key=lambda pair: pair[0], reverse=True)
 
 
-def _refuse_rivals(table: Table, best: Link, tied: Sequence[Link]) -> None:
-    for rival in tied:
-        if rival.key is best.key and not np.array_equal(best.codes(), rival.codes()):
+def _refuse_rivals(table: Table, ranked: Sequence[tuple[_Strength, Link]]) -> None:
+    """Another column that matches as well as the best does, and joins other rows."""
+    strength, best = ranked[0]
+    # Any table may call its own counter "id", so that heading settles nothing.
+    is_generic = word(best.column.key) == "id" and best.column.is_whole
+    for own, rival in ranked[1:]:
+        is_other_id = own.overlap == strength.overlap and is_called(rival.column, ".* id")
+        is_tied = rival.key is best.key and (own == strength or (is_generic and is_other_id))
+        if is_tied and not np.array_equal(best.codes(), rival.codes()):
             raise which_column(table, "the ids", [best.column, rival.column], "item=")
 
 
@@ -106,7 +112,7 @@ def find_link(
         # Numbers that happen to match do not make up for names that should, and do not.
         names_should_match = own_ids and their_ids and their_ids[0].is_text
         if strength.text_matches or strength.is_usual or not names_should_match:
-            _refuse_rivals(table, best, [link for own, link in ranked[1:] if own == strength])
+            _refuse_rivals(table, ranked)
             return best
     if own_ids and their_ids:
         raise InputError(
