@@ -1,6 +1,7 @@
 """Inputs with a plausible wrong reading. Each is read rightly or refused."""
 
 import json
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -90,8 +91,32 @@ def test_what_has_two_readings_is_refused(cli, frame, flags, message):
 def test_a_header_of_two_numbers_is_no_row(cli, header):
     humanprior.Temperature().fit(WORLD.logits[:, :2], WORLD.labels == 1).save("two.hpc")
     scores = saved(LOGITS.iloc[:, :2].set_axis(header, axis=1))
-    with pytest.warns(humanprior.CalibrationWarning, match="The calibrator has no class names"):
-        assert "60 rows" in cli(f"apply two.hpc --logits {scores} --out o.csv")
+    command = f"apply two.hpc --logits {scores} --out o.csv"
+    with pytest.raises(humanprior.CalibrationWarning, match="The calibrator has no class names"):
+        cli(command)
+    with warnings.catch_warnings(action="ignore", category=humanprior.CalibrationWarning):
+        assert "60 rows" in cli(command)
+
+
+def test_a_counter_called_id_does_not_beat_another_id(cli):
+    scores = saved(LOGITS.assign(id=range(60)), "s.csv")
+    labels = saved(pd.DataFrame({"id": range(60), "image_id": range(60)[::-1], "label": TRUTH}))
+    assert "t.csv::item=image_id" in cli(f"evaluate --logits {scores} --labels {labels}", 2)
+
+
+def test_numbered_annotators_before_the_items_are_not_the_items(cli):
+    scores = saved(LOGITS.assign(id=range(60)), "s.csv")
+    votes = LONG.assign(annotator=[11, 12, 13] * 60)[["annotator", "item", "label"]]
+    votes.to_csv("v.csv", index=False, header=False)
+    option = "v.csv::item=1,annotator=0,label=2"
+    assert option in cli(f"evaluate --logits {scores} --votes v.csv", 2)
+    found = figures(cli, f"--logits {scores} --votes {option}")
+    assert found["nll_human"] == pytest.approx(RIGHT["nll_human"], rel=1e-5)
+
+
+def test_answers_that_never_repeat_are_no_classes(cli):
+    votes = saved(LONG.assign(label=[f"remark {i}" for i in range(len(LONG))]))
+    assert "look like ids" in cli(f"prior --votes {votes}::item,annotator,label --out p.prior", 2)
 
 
 def test_classes_say_what_positions_mean_beside_a_calibrator(cli):
