@@ -14,6 +14,7 @@ def _beside_pandas(work: str, limit: float, table: Path, *arguments: object) -> 
     (ours, (_, peak, _)), (theirs, _) = fastest(
         lambda: command("evaluate", *arguments),
         lambda: process("import sys, pandas; pandas.read_csv(sys.argv[1])", table),
+        rounds=5,
     )
     measured = f"{ours / theirs:.2f}×: {ours:.2f} s against {theirs:.2f} s; {peak:.0f} MB"
     return Result(work, f"within {limit:g}× of pandas' read_csv", measured, ours <= limit * theirs)

@@ -55,6 +55,23 @@ def test_abstentions_are_set_aside_by_the_option_that_the_message_names(cli, cap
     )
 
 
+def test_two_sets_of_votes_in_one_file_are_refused():
+    answers = [[name, name] for name in NAMES]
+    table = pd.DataFrame({"id": IDS, "label_count": WORLD.votes.tolist(), "old_labels": answers})
+    table.to_json("votes.jsonl", orient="records", lines=True)
+    with pytest.raises(InputError, match=r"::old_labels or votes\.jsonl::label_count"):
+        read(votes="votes.jsonl")
+    np.testing.assert_array_equal(
+        read(votes="votes.jsonl::label_count").votes.toarray(), WORLD.votes
+    )
+
+
+def test_work_that_is_not_approved_is_left_out():
+    spam = long_table()[:9].assign(annotator="spam", approved=False)
+    votes = read(votes=write(csv(pd.concat([long_table().assign(approved=True), spam])))).votes
+    np.testing.assert_array_equal(votes.toarray(), WORLD.votes)
+
+
 def test_rejected_work_is_left_out_and_counted(capsys):
     batch = long_table(item="Input.url", annotator="WorkerId", label="Answer.animal")
     spam = batch[:9].assign(WorkerId="spam", AssignmentStatus="Rejected")

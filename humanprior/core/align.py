@@ -168,6 +168,17 @@ def _logits(part: Part, order: Array | None, classes: Classes, **how: bool) -> R
     return logits
 
 
+def _without_unlabelled(scores: Part, labels: Part | None) -> Part:
+    """Rows that will be left out, such as a line of totals, get values that pass the checks."""
+    if labels is None or labels.rows is None or not isinstance(scores.values, np.ndarray):
+        return scores
+    rows = np.arange(len(scores.values))
+    is_labelled = np.isin(rows, labels.rows)
+    if is_labelled.all():
+        return scores
+    return replace(scores, values=scores.values[np.where(is_labelled, rows, is_labelled.argmax())])
+
+
 def _why_no_order(scores: Part, differs_from_fit: bool) -> str | None:
     """Why a class's position would mean nothing, if it would."""
     if not scores.in_order:
@@ -198,6 +209,7 @@ def align(
     logits, reordered = None, False
     if scores:
         order = class_order(scores, classes)
+        scores = _without_unlabelled(scores, parts.get("labels"))
         logits = _logits(scores, order, classes, are_probs="probs" in parts, keep_zeros=keep_zeros)
         reordered = to_final is not None or (order is not None and fitted is not None)
     if scores and not listed.names:

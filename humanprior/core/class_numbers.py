@@ -38,7 +38,7 @@ class Numbering:
 
 def class_number(text: str) -> float | None:
     text = {"true": "1", "false": "0"}.get(text.lower(), plain_number(text))
-    is_number = re.fullmatch(r"[-+]?\d+([.,]\d*)?(e[-+]?\d+)?", text)
+    is_number = re.fullmatch(r"[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?", text)
     return float(text.replace(",", ".")) if is_number else None
 
 

@@ -90,6 +90,10 @@ def _part(value: Any, role: str, name: str, scores_are_nameless: bool) -> Part:
     if not matrix.shape:
         raise InputError(f"{name} is a single value. Give one row for each item.")
     if role == "votes" and scores_are_nameless and not is_numbered(names or ()):
+        warn(
+            f"The scores have no class names, so their columns are taken to be those of {name}: "
+            f"{listing(names or ())}. If not, give classes=."
+        )
         names = None
     if names and role != "features":
         names = checks.check_classes(names)

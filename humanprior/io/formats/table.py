@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from humanprior.core.blocks import map_threads, spans
 from humanprior.core.class_numbers import GAPS
 from humanprior.core.coded import Coded
 from humanprior.core.types import Array
@@ -122,6 +123,17 @@ class Column:
         return replace(self, cells=self.cells.take(rows))
 
 
+def _side_by_side(columns: list[Any]) -> Array:
+    """As numpy.column_stack, but a few columns at a time, which stay in the cache."""
+    values = np.empty((len(columns[0]), len(columns)), np.result_type(*{c.dtype for c in columns}))
+
+    def fill(part: slice) -> None:
+        values[:, part] = np.array(columns[part]).T
+
+    map_threads(fill, spans(len(columns), 32))
+    return values
+
+
 @dataclass(frozen=True)
 class Table:
     """Columns; or a `matrix` from an array file, whose only column is then its ids, if any."""
@@ -155,7 +167,7 @@ class Table:
     def numbers(self, columns: Sequence[Column], empty: float | None = None) -> Array:
         """Rows × columns. An empty cell is an error unless `empty` gives its value."""
         if all(c.floats is not None and (c.is_typed or self.decimal != "comma") for c in columns):
-            values = np.ascontiguousarray(np.array([column.floats for column in columns]).T)
+            values = _side_by_side([column.floats for column in columns])
             return values if empty is None else np.nan_to_num(values, nan=empty)
         texts = [c.coded.spread(np.array(c.coded.texts, np.dtypes.StringDType())) for c in columns]
         return to_numbers(

@@ -28,7 +28,7 @@ Row = tuple[int, list[str]]
 
 
 def read_text(path: Path) -> str:
-    from bs4.dammit import UnicodeDammit
+    from charset_normalizer import from_bytes
 
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
@@ -36,15 +36,15 @@ def read_text(path: Path) -> str:
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} is not a whole gzip file ({error}). Copy it again.") from error
     limits.check_bytes(len(raw), limits.MAX_TEXT_BYTES, str(path))
-    # Encodings are tried in this order. Libraries that guess misread short UTF-8 files.
-    decoded = UnicodeDammit(raw, [json.detect_encoding(raw), "cp1252", "latin-1"])
-    text = decoded.unicode_markup or ""
-    if "\0" in text:
+    # With so small a sample, the first encoding that fits wins. Statistics misjudge short files.
+    encodings = [json.detect_encoding(raw).removesuffix("-sig"), "cp1252"]
+    decoded = from_bytes(raw, 1, 1, cp_isolation=encodings, preemptive_behaviour=False).best()
+    if decoded is None or "\0" in (text := str(decoded)):
         raise InputError(
             f"{path} is not a text file. Give it its own ending, such as .npy or .csv.gz, or save "
             "it as CSV."
         )
-    if not (decoded.original_encoding or "utf").startswith("utf"):
+    if decoded.encoding == "cp1252":
         warn(
             f"{path} is not UTF-8, so it is read as Windows-1252. If names look wrong, save it as "
             "UTF-8."
@@ -116,7 +116,9 @@ def _regular_columns(
     try:
         table = arrow.read_csv(
             pa.BufferReader(body),
-            arrow.ReadOptions(column_names=list(types), block_size=2**23),
+            arrow.ReadOptions(
+                column_names=list(types), block_size=2**22 if len(floats) < 5000 else 2**25
+            ),
             arrow.ParseOptions(delimiter=delimiter, newlines_in_values=is_quoted),
             arrow.ConvertOptions(column_types=types, null_values=[], check_utf8=False),
         )

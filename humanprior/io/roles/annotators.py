@@ -10,10 +10,11 @@ from humanprior.core.types import Array
 from humanprior.errors import listing, warn
 from humanprior.io.formats.table import Column, Table
 from humanprior.io.roles import headings
+from humanprior.io.roles.blocks import families
 from humanprior.io.roles.class_columns import with_likely_classes, without_abstentions
 from humanprior.io.roles.headings import is_called, is_list_place
 from humanprior.io.roles.known import MIN_ROWS, Known, Reading
-from humanprior.io.roles.selectors import two_readings, with_or_without
+from humanprior.io.roles.selectors import keys_of, two_readings, with_or_without
 
 _NO_PERSON = (*headings.VERDICTS, *headings.BOOKKEEPING)
 # Below this chance, agreeing with the model on every row is no luck.
@@ -38,7 +39,9 @@ def _without_verdicts(table: Table, columns: Sequence[Column], known: Known) -> 
     fitting = [c for c in columns if guessed.holds_classes(c)]
     fitting = [c for c in fitting if c.is_text] or fitting
     in_lists = [c for c in fitting if c.group and not is_called(c.group, *headings.VERDICTS)]
-    people = [c for c in fitting if not is_called(c, *_NO_PERSON)]
+    # Beside X and Z, Y is a person and not the label.
+    letters = [c for c in fitting if len(c.key) == 1]
+    people = [c for c in fitting if not is_called(c, *_NO_PERSON) or (c in letters and letters[1:])]
     kept = headed_as_annotators(columns) or in_lists or people or fitting or list(columns)
     groups = list(dict.fromkeys(str(c.group) for c in kept))
     if len(groups) > 1:
@@ -66,6 +69,18 @@ def _refuse_the_model(table: Table, columns: list[Column], items: Array, known: 
         raise with_or_without(table, columns, columns[best], "an annotator", prediction)
 
 
+def _refuse_counts_too(table: Table, columns: list[Column], known: Known) -> None:
+    """A list of counts beside the answers may come from other people, as in ChaosNLI."""
+    for block in families([c for c in table.others(*columns) if c.group and c.is_whole], known):
+        if len(block.columns) == known.classes.count and is_called(
+            block.selector, headings.DISTRIBUTION
+        ):
+            answers = columns[0].group or keys_of(columns)
+            raise two_readings(
+                table, "the votes", [answers, block.selector], [answers, block.selector]
+            )
+
+
 def read_annotators(
     table: Table, columns: Sequence[Column], rows: Array | None, known: Known, picked: bool
 ) -> Reading:
@@ -73,6 +88,7 @@ def read_annotators(
     if not picked:
         columns = _without_verdicts(table, columns, known)
         _refuse_the_model(table, columns, items, known)
+        _refuse_counts_too(table, columns, known)
     offsets = np.cumsum([0, *(len(c.coded.texts) for c in columns[:-1])])
     codes = np.column_stack([c.coded.codes for c in columns]) + offsets
     answers = Coded.merged((text for c in columns for text in c.coded.texts), codes.ravel())

@@ -19,7 +19,7 @@ from humanprior.io.roles.unnamed import class_runs, head_numbers, misses_one
 _ANY_WORD = "|".join(headings.SCORES.values())
 # A hyphen or a space parts only a whole word from the name, so that "x-ray" stays as it is.
 _PREFIXED = re.compile(
-    rf"(?i)(?P<prefix>(?:.*[_. ])?(?:{_ANY_WORD})(?:[_.:(\[]+|(?<=\w\w)[ -]+|(?=\d+$)))"
+    rf"(?i)(?P<prefix>(?:.*?[_. ])??(?:{_ANY_WORD})(?:[_.:(\[]+|(?<=\w\w)[ -]+|(?=\d+$)))"
     r"(?P<name>.+?)[)\]]?"
 )
 _SUFFIX = re.compile("(?i)logit|prob|score|votes|count")
@@ -70,7 +70,9 @@ def _splits(column: Column, known: Known) -> Iterator[tuple[str, str]]:
         yield f"{usual['prefix']}*", usual["name"]
     for gap in re.finditer(r"[_.: -]+", heading):
         before, after = heading[: gap.start()], heading[gap.end() :]
-        if known.classes.index(after) >= 0 and not (usual and usual["name"] == after):
+        # A number after an unknown word more often counts annotators than classes.
+        is_new = not after.isdecimal() and not (usual and usual["name"] == after)
+        if is_new and known.classes.index(after) >= 0:
             yield f"{before}{gap[0]}*", after
         if known.classes.index(before) >= 0 or _SUFFIX.fullmatch(after):
             yield f"*{gap[0]}{after}", before

@@ -27,7 +27,10 @@ def with_likely_classes(columns: Sequence[Column], known: Known) -> Known:
     if known.classes.names:
         return known
     texts = [c for c in columns if c.is_text and not c.is_distinct and not ids.looks_like_files(c)]
+    texts = [c for c in texts if len(c.coded.texts) > 1 or is_called(c, *_USUAL)]
     usual = [c for c in texts if is_called(c, *_USUAL) and not is_called(c, headings.ANNOTATOR)]
+    if not usual and any(is_called(c, *_USUAL) and known.holds_classes(c) for c in columns):
+        return known  # The classes are given by number.
     seen = Counter(text for c in usual or texts for text in c.coded.texts if fold(text) not in GAPS)
     names = [text for text, times in seen.items() if usual or times > 1 or len(texts) == 1]
     return replace(known, classes=replace(Classes.named(names), count=known.classes.count))

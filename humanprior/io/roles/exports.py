@@ -75,6 +75,8 @@ def rejected(table: Table, columns: Sequence[Column]) -> Array:
     for column in columns:
         if is_called(column, "(is |was )?(reject|rejected|cancell?ed|skipped)"):
             marks = [fold(text) not in ("", "0", "false", "no") for text in column.coded.texts]
+        elif is_called(column, "(is )?(approved|accepted)"):
+            marks = [fold(text) in ("0", "false", "no") for text in column.coded.texts]
         elif _is_status(column):
             marks = [bool(_NO_ANSWER.fullmatch(text)) for text in column.coded.texts]
         else:

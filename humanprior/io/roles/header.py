@@ -11,7 +11,7 @@ from humanprior.core.types import Array
 from humanprior.errors import InputError, warn
 from humanprior.io import spreadsheet
 from humanprior.io.formats.numbers import NUMBER
-from humanprior.io.formats.table import Grid, Table
+from humanprior.io.formats.table import HEAD, Grid, Table
 from humanprior.io.formats.text import MAX_TITLE_ROWS, usual_width
 from humanprior.io.roles import headings
 from humanprior.io.roles.known import Known
@@ -85,17 +85,18 @@ def _is_header(first: list[str], below: list[list[str]], known: Known) -> bool:
 
 def _numbers_are_a_header(first: list[str], table: Table, known: Known) -> bool:
     """A first row such as 0, 1, 2 is a header if the row count says so, or its form does."""
-    names, rest = [cell for cell in first if cell], table.take(np.arange(1, min(len(table), 200)))
+    names = [cell for cell in first if cell]
+    rest = [replace(column, cells=column.cells[1:HEAD]) for column in table.columns]
     if (
         len(table) < 2
         or not all(re.fullmatch(r"-?\d+", x) for x in names)
         or len(set(names)) < len(table.columns)
     ):
         return False
-    fractions = [column.is_fraction for column in rest.columns]
+    fractions = [column.is_fraction for column in rest]
     if names != [str(i) for i in range(len(names))] and not (len(names) > 1 and all(fractions)):
         return False
-    unlike = not any(text.lstrip("-").isdecimal() for c in rest.columns for text in c.coded.texts)
+    unlike = not any(text.lstrip("-").isdecimal() for c in rest for text in c.coded.texts)
     if len(table) - 1 == known.rows or (known.rows is None and (unlike or len(names) > 3)):
         warn(
             f"The first row of {table.source} is read as a header of class numbers. If it is "
@@ -112,6 +113,8 @@ def _numbers_are_a_header(first: list[str], table: Table, known: Known) -> bool:
 
 def _blank_rows(table: Table) -> Array:
     blank = np.ones(len(table), bool)
+    if any(column.is_typed for column in table.columns):
+        return ~blank
     for column in table.columns:
         if column.floats is not None or "" not in column.coded.texts:
             return np.zeros(len(table), bool)

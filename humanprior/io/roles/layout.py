@@ -82,7 +82,9 @@ def _is_long(columns: Sequence[Column], names: Sequence[Column], item: Column) -
     is_narrow = bool(names) and len(columns) < 4
     repeats = distinct < (1 if is_narrow else _REPEATING) * len(item)
     has_people = any(is_called(c, headings.ANNOTATOR) and c not in names for c in columns)
-    return repeats or has_people or (len(names) == 1 and len(columns) == 2)
+    # With one answer for each item, a count is 1 on every row.
+    has_count = any(is_called(c, headings.COUNT) or c.coded.texts == ["1"] for c in columns[:2])
+    return repeats or has_people or (len(columns) == 2 and (len(names) == 1 or has_count))
 
 
 def _layout_of_numbers(table: Table, columns: Sequence[Column], known: Known) -> str:

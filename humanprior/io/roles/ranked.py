@@ -41,7 +41,8 @@ def _ranks_beside(table: Table, block: Block) -> Coded | None:
 def _refuse_sorted_rows(table: Table, block: Block, values: Array) -> None:
     is_called_top = is_called(block.columns[0], r".*\b(top|rank) ?\d.*")
     rules_out_chance = is_called_top or (len(values) >= MIN_ROWS and len(block.columns) > 2)
-    if rules_out_chance and (np.diff(values) <= 0).all() and np.ptp(values[:, 0]) > 0:
+    is_sorted = all((np.diff(rows) <= 0).all() for rows in (values[:MIN_ROWS], values))
+    if rules_out_chance and is_sorted and np.ptp(values[:, 0]) > 0:
         raise InputError(
             f"The scores in every row of {table.source} fall from left to right, like ranked top-k "
             f"output. {_ALL} If they are classes, say so: {table.source}::classes={block.selector}"

@@ -69,11 +69,13 @@ def _counts(table: Table, columns: list[Column]) -> list[Column]:
 
 def _without_whole_numbers(table: Table, columns: list[Column], role: str) -> list[Column]:
     """Beside fractions, whole numbers are labels, ids or votes."""
-    if len(table) < MIN_ROWS or not any(c.is_fraction for c in columns):
+    if not any(c.is_fraction for c in columns):
         return columns
     # A reference class has logits of 0, and rounding can leave a rare class only 0 and 1.
     limit = 1 if role == "probs" else 0
     whole = [c for c in columns if c.is_whole and head_numbers(table, [c]).max() > limit]
+    if len(table) < MIN_ROWS:  # A few typed scores may be whole by chance, but not like ids.
+        whole = [c for c in whole if len(c) >= MIN_ROWS / 2 and c.is_distinct]
     others = [c for c in columns if c not in whole]
     if whole and whole[0].name is None:
         raise InputError(
