@@ -3,11 +3,12 @@
 # The study's name is in every stage name and path, so switching back to a study runs nothing.
 vars:
   - package: humanprior
+  - scripts: stages
 
 stages:
   check:
     cmd: python -m humanprior.stages.check
-    deps: ["${package}"]
+    deps: ["${package}", "${scripts}"]
     # By value, since dvc exp run rewrites the file's layout.
     params: [{params.yaml: }]
     outs: [artifacts/.code]

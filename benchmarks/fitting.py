@@ -14,11 +14,11 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
 
 from benchmarks.common import Result, banded_prior, fastest, overconfident
-from humanprior.calibrators.hpc import HPC
-from humanprior.calibrators.problem import Problem
-from humanprior.calibrators.rules import Mixture
-from humanprior.calibrators.search import PAPER_ALPHAS, PAPER_BETAS, grid_losses
-from humanprior.calibrators.temperature import Temperature
+from humanprior.calibrators.fitting.problem import Problem
+from humanprior.calibrators.fitting.rules import Mixture
+from humanprior.calibrators.fitting.search import PAPER_ALPHAS, PAPER_BETAS, grid_losses
+from humanprior.calibrators.methods.hpc import HPC
+from humanprior.calibrators.methods.temperature import Temperature
 from humanprior.core.numerics import softmax
 from humanprior.core.sample import make_sample
 from humanprior.core.types import Array

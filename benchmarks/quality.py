@@ -8,8 +8,8 @@ import numpy as np
 from probmetrics.calibrators import get_calibrator
 
 from benchmarks.common import Result, fastest
-from humanprior.calibrators.auto import Auto
-from humanprior.calibrators.methods import make_calibrator
+from humanprior.calibrators.methods.auto import Auto
+from humanprior.calibrators.registry import make_calibrator
 from humanprior.conformal.sets import SCORES, ConformalSets
 from humanprior.core import targets
 from humanprior.core.checks import check_votes
@@ -18,10 +18,10 @@ from humanprior.core.sample import Sample
 from humanprior.core.types import Array
 from humanprior.errors import InputError, quietly
 from humanprior.evaluation import evaluate, log_probs, score_sample
-from humanprior.experiments.study import Study
 from humanprior.metrics.scores import SUFFIX
-from humanprior.stages.common import Paths, param
-from humanprior.stages.stored import read_study
+from humanprior.pipeline.params import Paths, param
+from humanprior.pipeline.stored import read_study
+from humanprior.study.study import Study
 
 # Its multi-class calibrators that need no further package.
 _PEERS = ("sms", "svs", "temp-scaling", "ts-mix")
@@ -71,7 +71,7 @@ def _ours(
             calibration = replace(calibration, votes=check_votes(votes, None))
         given = {} if prior is None else {"prior": study.priors[prior][seed]}
         with quietly():
-            fitted = make_calibrator(method, **given, **settings)._fit_sample(calibration)
+            fitted = make_calibrator(method, **given, **settings).fit_sample(calibration)
         return score_sample(scored, fitted).summary()["nll_human"]
 
     return _by_backbone(study, loss)
@@ -157,7 +157,7 @@ def margins() -> Iterator[Result]:
 def coverage() -> Iterator[Result]:
     study, rng = _study(), np.random.default_rng(0)
     calibration, rest = study.parts(study.first_seed)
-    hpc: Any = make_calibrator("hpc")._fit_sample(calibration)
+    hpc: Any = make_calibrator("hpc").fit_sample(calibration)
     rest = replace(rest, logits=log_probs(rest, hpc), features=None)
     splits = [
         [rest.take(rows) for rows in np.split(rng.permutation(len(rest)), [2000])]
@@ -172,7 +172,7 @@ def coverage() -> Iterator[Result]:
         return float(
             np.mean(
                 [
-                    sets._fit_sample(a)._summary(b)["coverage" + SUFFIX[target]]
+                    sets.fit_sample(a).summary(b)["coverage" + SUFFIX[target]]
                     for sets, (a, b) in zip(each, splits, strict=True)
                 ]
             )

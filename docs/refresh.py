@@ -10,6 +10,8 @@ from humanprior.core.atomic import replacing, write_text
 from humanprior.errors import InputError, reported
 from humanprior.experiments.claims import NOT_RUN
 from humanprior.io.tables import Tables, read_tables
+from humanprior.pipeline.params import Paths
+from humanprior.pipeline.results import read_results
 from humanprior.report import facts
 from humanprior.report.document import Block, Column, Picture, Section, Table
 from humanprior.report.drawing import render
@@ -29,8 +31,6 @@ from humanprior.report.sections import (
     theory,
     trade_off,
 )
-from humanprior.stages.common import Paths
-from humanprior.stages.results import read_results
 
 DOCS = Path(__file__).resolve().parent
 # Each study, and its backbones under shift.

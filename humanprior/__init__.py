@@ -4,12 +4,12 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from humanprior.calibrators.adaptive import AdaptiveHPC as AdaptiveHPC
-    from humanprior.calibrators.auto import Auto as Auto
     from humanprior.calibrators.base import Calibrator as Calibrator
-    from humanprior.calibrators.hpc import HPC as HPC
-    from humanprior.calibrators.methods import make_calibrator as make_calibrator
-    from humanprior.calibrators.temperature import Temperature as Temperature
+    from humanprior.calibrators.methods.adaptive import AdaptiveHPC as AdaptiveHPC
+    from humanprior.calibrators.methods.auto import Auto as Auto
+    from humanprior.calibrators.methods.hpc import HPC as HPC
+    from humanprior.calibrators.methods.temperature import Temperature as Temperature
+    from humanprior.calibrators.registry import make_calibrator as make_calibrator
     from humanprior.conformal.sets import ConformalSets as ConformalSets
     from humanprior.deploy.onnx_graph import export_onnx as export_onnx
     from humanprior.deploy.to_torch import to_torch as to_torch
@@ -32,12 +32,12 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that a pipeline stage depends only on the modules that it names.
 _PUBLIC = {
-    "calibrators.adaptive": ["AdaptiveHPC"],
-    "calibrators.auto": ["Auto"],
+    "calibrators.methods.adaptive": ["AdaptiveHPC"],
+    "calibrators.methods.auto": ["Auto"],
     "calibrators.base": ["Calibrator"],
-    "calibrators.hpc": ["HPC"],
-    "calibrators.methods": ["make_calibrator"],
-    "calibrators.temperature": ["Temperature"],
+    "calibrators.methods.hpc": ["HPC"],
+    "calibrators.registry": ["make_calibrator"],
+    "calibrators.methods.temperature": ["Temperature"],
     "conformal.sets": ["ConformalSets"],
     "deploy.onnx_graph": ["export_onnx"],
     "deploy.to_torch": ["to_torch"],

@@ -3,7 +3,7 @@
 from typing import Any
 
 from humanprior.calibrators.estimator import Estimator
-from humanprior.calibrators.methods import METHODS
+from humanprior.calibrators.registry import METHODS
 from humanprior.conformal.sets import ConformalSets
 from humanprior.core import container
 from humanprior.priors import prior

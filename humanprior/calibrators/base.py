@@ -50,7 +50,7 @@ class Calibrator(Estimator):
             classes=classes,
             groups=groups,
         )
-        return self._fit_sample(sample)
+        return self.fit_sample(sample)
 
     def predict_proba(
         self, logits: Any = None, *, probs: Any = None, features: Any = None

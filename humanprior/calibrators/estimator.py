@@ -81,7 +81,7 @@ class Estimator:
         features = self.embedding_names_
         return Fitted(Classes.named(names), None if features is None else tuple(features.tolist()))
 
-    def _fit_sample(self, sample: Sample) -> Self:
+    def fit_sample(self, sample: Sample) -> Self:
         self._forget()
         self._check_settings()
         try:

@@ -17,7 +17,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     calibrator, sets = options.read_calibrator(args.calibrator)
     sample, _ = options.read_sample(args, sets or calibrator, keep_zeros=args.calibrator is None)
-    figures = score_sample(sample, calibrator).summary() | (sets._summary(sample) if sets else {})
+    figures = score_sample(sample, calibrator).summary() | (sets.summary(sample) if sets else {})
     lines = (
         f"{name:20}{value:{',' if isinstance(value, int) else '.4f'}}"
         for name, value in figures.items()

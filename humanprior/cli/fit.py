@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from humanprior.calibrators.methods import METHODS, make_calibrator
+from humanprior.calibrators.registry import METHODS, make_calibrator
 from humanprior.cli import options
 from humanprior.cli.show import describe
 from humanprior.errors import warn
@@ -24,5 +24,5 @@ def run(args: Namespace) -> None:
         calibrator.set_params(prior=options.read_prior(args))
     elif args.prior is not None:
         warn(f"{args.method} uses no prior, so {args.prior} is ignored.")
-    calibrator._fit_sample(options.read_sample(args)[0]).save(args.out)
+    calibrator.fit_sample(options.read_sample(args)[0]).save(args.out)
     print(f"{describe(calibrator)}\nSaved {args.out}.")

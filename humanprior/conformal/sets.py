@@ -9,7 +9,7 @@ import numpy as np
 
 from humanprior.calibrators.base import Calibrator, exact_log_softmax
 from humanprior.calibrators.estimator import Estimator
-from humanprior.calibrators.hpc import SMOOTHING
+from humanprior.calibrators.methods.hpc import SMOOTHING
 from humanprior.conformal import scores
 from humanprior.core import checks, targets
 from humanprior.core.blocks import join, map_blocks
@@ -96,7 +96,7 @@ class ConformalSets(Estimator):
     ) -> Self:
         """Set the threshold, on rows that neither the model nor the calibrator has seen."""
         read: Callable[..., Sample] = self.calibrator._sample if self.calibrator else make_sample
-        return self._fit_sample(
+        return self.fit_sample(
             read(logits, labels, probs=probs, votes=votes, features=features, classes=classes)
         )
 
@@ -166,7 +166,7 @@ class ConformalSets(Estimator):
         scores_of = self._scores_of(sample, np.random.default_rng([self.seed, 1]))
         return lambda logits, rows: scores_of(logits, rows) <= self.threshold_
 
-    def _summary(self, sample: Sample, similarity: Array | None = None) -> dict[str, float]:
+    def summary(self, sample: Sample, similarity: Array | None = None) -> dict[str, float]:
         """Coverage of each target, mean size, and coherence under a K×K `similarity`."""
         sets_of, wanted = self._sets_of(sample), {t: sample.distribution(t) for t in sample.targets}
 

@@ -12,14 +12,14 @@ from humanprior.core.sample import Sample
 from humanprior.core.types import Array
 from humanprior.errors import quietly
 from humanprior.evaluation import log_probs
-from humanprior.experiments.parallel import run_all
 from humanprior.experiments.specs import Conformal
-from humanprior.experiments.study import Study
-from humanprior.experiments.tuning import Tuned
 from humanprior.io.tables import Tables
 from humanprior.priors.controls import CONTROLS
 from humanprior.priors.human import human_prior
 from humanprior.priors.prior import Prior
+from humanprior.study.parallel import run_all
+from humanprior.study.study import Study
+from humanprior.study.tuning import Tuned
 
 
 def judge_of(study: Study, seed: int) -> tuple[str, Array | None]:
@@ -60,7 +60,7 @@ def _sets(
                 sets = ConformalSets(
                     coverage=coverage, score=score, target=target, prior=prior, seed=key["seed"]
                 )
-                figures = sets._fit_sample(threshold_rows)._summary(scored, judge)
+                figures = sets.fit_sample(threshold_rows).summary(scored, judge)
                 rows.append(key | {"score": score, "target": target, "request": coverage} | figures)
     return rows
 

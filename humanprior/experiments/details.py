@@ -1,21 +1,20 @@
 """A closer look at the featured backbone."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
 from humanprior.core.blocks import evenly_spaced
-from humanprior.core.names import class_indices
 from humanprior.core.types import Array
 from humanprior.evaluation import log_probs, score_sample
-from humanprior.experiments.study import Study
-from humanprior.experiments.tuning import Tuned
 from humanprior.io.tables import Tables
 from humanprior.metrics import calibration
 from humanprior.metrics.ranking import ranking_change
 from humanprior.metrics.scores import SUFFIX, Scores
 from humanprior.priors.similarity import compare_priors
+from humanprior.study.study import Study
+from humanprior.study.tuning import Tuned
 
 _HEAT_MAP_CLASSES = 20
 _RANKED = ("hpc", "hpc+ts", "hpc-geometric", "hpc-product", "auto")
@@ -73,13 +72,6 @@ def _ranking(tuned: Tuned) -> pd.DataFrame:
         for label in _RANKED
         if label in calibrators
     )
-
-
-def group_members(groups: Mapping[str, Sequence[str]], classes: Sequence[str]) -> dict[str, Array]:
-    return {
-        name: class_indices(members, classes, f"study.groups.{name}")
-        for name, members in groups.items()
-    }
 
 
 def details(tuned: Tuned, groups: Mapping[str, Array]) -> Tables:

@@ -5,9 +5,9 @@ import pandas as pd
 
 from humanprior.core.blocks import evenly_spaced
 from humanprior.evaluation import log_probs, score_sample
-from humanprior.experiments.tuning import Tuned
 from humanprior.io.tables import Tables
 from humanprior.metrics.scores import SUFFIX
+from humanprior.study.tuning import Tuned
 
 _EXTREMES, _CLASSES, _BARS = 5, 10, 3
 

@@ -8,8 +8,8 @@ import pandas as pd
 
 from humanprior.core.numerics import FLOOR
 from humanprior.core.types import Array, Target
-from humanprior.experiments.tuning import UNCALIBRATED
 from humanprior.metrics import significance
+from humanprior.study.tuning import UNCALIBRATED
 
 
 class Losses(NamedTuple):

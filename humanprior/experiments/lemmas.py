@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from humanprior.calibrators.rules import RULES
+from humanprior.calibrators.fitting.rules import RULES
 from humanprior.core.numerics import centre, safe_log, softmax
 from humanprior.core.types import Array
 from humanprior.priors.prior import Prior

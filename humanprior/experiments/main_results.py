@@ -10,11 +10,11 @@ from humanprior.core.sample import Sample
 from humanprior.core.types import Array, Target
 from humanprior.evaluation import score_sample
 from humanprior.experiments.gains import Losses, gains
-from humanprior.experiments.parallel import run_all
-from humanprior.experiments.tuning import Tuned
 from humanprior.io.tables import Tables
 from humanprior.metrics import significance
 from humanprior.metrics.scores import SUFFIX
+from humanprior.study.parallel import run_all
+from humanprior.study.tuning import Tuned
 
 MEAN = "all backbones"
 

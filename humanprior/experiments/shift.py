@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from humanprior.calibrators.adaptive import AdaptiveHPC
 from humanprior.calibrators.base import Calibrator
+from humanprior.calibrators.methods.adaptive import AdaptiveHPC
 from humanprior.conformal.sets import ConformalSets
 from humanprior.core.sample import Sample
 from humanprior.core.types import Array
@@ -16,10 +16,10 @@ from humanprior.errors import InputError
 from humanprior.evaluation import score_sample
 from humanprior.experiments.conformal import judge_of
 from humanprior.experiments.gains import Losses, gains
-from humanprior.experiments.parallel import run_all
-from humanprior.experiments.tuning import Tuned, given_prior
 from humanprior.io.tables import Tables
 from humanprior.metrics.scores import SUFFIX
+from humanprior.study.parallel import run_all
+from humanprior.study.tuning import Tuned, given_prior
 
 SHIFT_AWARE = "hpc-shift-aware"
 CLEAN = "clean"
@@ -64,7 +64,7 @@ def _fit_shift_aware(tuned: Tuned, shifted: Shifted, clean_copies: int) -> dict[
             (AdaptiveHPC(prior, target=study.target, feature_role="shift", **shared), rows)
         )
     return dict(
-        zip(study.splits, run_all("Shift-aware fit", Calibrator._fit_sample, tasks), strict=True)
+        zip(study.splits, run_all("Shift-aware fit", Calibrator.fit_sample, tasks), strict=True)
     )
 
 
@@ -87,7 +87,7 @@ def _conformalize(
     return [
         (
             label,
-            ConformalSets(methods[label], coverage=coverage, target=target, seed=seed)._fit_sample(
+            ConformalSets(methods[label], coverage=coverage, target=target, seed=seed).fit_sample(
                 rows
             ),
         )
@@ -134,7 +134,7 @@ def shift_results(
             unseen = whole.take(scored[~np.isin(images[scored], split.conformal)])
             for label, fitted in sets[seed] if len(unseen) else ():
                 kind = {"method": label, "target": fitted.target_, "request": coverage}
-                set_rows.append(place | kind | fitted._summary(unseen, judges[seed]))
+                set_rows.append(place | kind | fitted.summary(unseen, judges[seed]))
             for target, by_method in losses.items():
                 scorings.setdefault((key == "test", target), []).append(
                     Losses(seed, images[scored], by_method.astype(np.float32))

@@ -9,22 +9,23 @@ import numpy as np
 import pandas as pd
 
 from humanprior.calibrators.base import Calibrator
-from humanprior.calibrators.methods import make_calibrator
-from humanprior.calibrators.rules import RULES
+from humanprior.calibrators.fitting.rules import RULES
+from humanprior.calibrators.registry import make_calibrator
 from humanprior.core import targets
 from humanprior.core.sample import Sample
 from humanprior.errors import InputError, quietly
 from humanprior.evaluation import score_sample
-from humanprior.experiments.parallel import run_all
-from humanprior.experiments.prior_specs import Evidence, PriorSpec, View
 from humanprior.experiments.specs import Sweeps
-from humanprior.experiments.tuning import Tuned
 from humanprior.io.tables import Tables
 from humanprior.priors.controls import control_prior
 from humanprior.priors.human import human_prior
 from humanprior.priors.hybrid import hybrid_prior
 from humanprior.priors.prior import Prior
 from humanprior.priors.weighted import weighted_prior
+from humanprior.study.parallel import run_all
+from humanprior.study.prior_specs import PriorSpec, View
+from humanprior.study.source import Source
+from humanprior.study.tuning import Tuned
 
 
 @dataclass(frozen=True)
@@ -47,14 +48,14 @@ class _Seed:
         seed: int,
         settings: Sweeps,
         specs: Mapping[str, PriorSpec],
-        evidence: Evidence,
+        source: Source,
     ) -> None:
-        self.tuned, self.seed, self.settings, self.specs, self.evidence = (
+        self.tuned, self.seed, self.settings, self.specs, self.source = (
             tuned,
             seed,
             settings,
             specs,
-            evidence,
+            source,
         )
         self.study, self.split = tuned.study, tuned.study.splits[seed]
         self.prior = self.study.priors[self.study.main_prior][seed]
@@ -71,7 +72,7 @@ class _Seed:
         return _Trial(series, value, calibrator, self.calibration, self.scored)
 
     def view(self, rows: Any) -> View:
-        return View(self.evidence, self.seed, rows, self.specs)
+        return View(self.source, self.seed, rows, self.specs)
 
     def alpha(self) -> Iterator[_Trial]:
         for rule in RULES if "hpc-geometric" in self.tuned.variants else ["mixture"]:
@@ -158,7 +159,7 @@ class _Seed:
             for kind in ("diagonal", "uniform", "random")
         }
         if self.calibration.votes is not None:
-            answers, labels = self.evidence.answers, np.maximum(self.calibration.answers(), 0)
+            answers, labels = self.source.answers, np.maximum(self.calibration.answers(), 0)
             votes = (
                 self.calibration.votes if answers is None else answers.take(self.split.calibration)
             )
@@ -206,7 +207,7 @@ def _run(name: str, seed: int, trials: list[_Trial]) -> list[dict[str, Any]]:
     for trial in trials:
         # Sweeps visit bad settings on purpose, so their warnings say nothing.
         with quietly():
-            fitted = trial.calibrator._fit_sample(trial.calibration)
+            fitted = trial.calibrator.fit_sample(trial.calibration)
         key = {"sweep": name, "series": trial.series, "value": trial.value, "seed": seed}
         rows.append(
             key
@@ -228,9 +229,9 @@ def _transfer(tuned: Tuned) -> pd.DataFrame:
 
 
 def sweeps(
-    tuned: Tuned, settings: Sweeps, specs: Mapping[str, PriorSpec], evidence: Evidence
+    tuned: Tuned, settings: Sweeps, specs: Mapping[str, PriorSpec], source: Source
 ) -> Tables:
-    seeds = [_Seed(tuned, seed, settings, specs, evidence) for seed in tuned.study.splits]
+    seeds = [_Seed(tuned, seed, settings, specs, source) for seed in tuned.study.splits]
     with quietly():
         tasks = [
             (build.__name__, one.seed, list(build(one))) for build in _STUDIES for one in seeds

@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from humanprior.calibrators.hpc import HPC
+from humanprior.calibrators.methods.hpc import HPC
 from humanprior.core.numerics import safe_log
 from humanprior.errors import quietly
 from humanprior.evaluation import score_sample
 from humanprior.experiments.lemmas import lemmas
 from humanprior.experiments.specs import Theory
-from humanprior.experiments.tuning import Tuned
 from humanprior.io.tables import Tables
 from humanprior.priors.human import human_prior
+from humanprior.study.tuning import Tuned
 
 DELTA = 0.01
 
@@ -30,7 +30,7 @@ def _theorem_1(tuned: Tuned) -> pd.DataFrame:
             HPC(fitted.prior_, alpha=a, beta=fitted.beta_, smoothing=0, max_accuracy_drop=1)
             for a in alphas
         )
-        errors = [score_sample(scored, c._fit_sample(calibration)).summary()["ece"] for c in fixed]
+        errors = [score_sample(scored, c.fit_sample(calibration)).summary()["ece"] for c in fixed]
         for i, (alpha, error) in enumerate(zip(alphas, errors, strict=True)):
             rows.append((seed, alpha, i == 11, error, (1 - alpha) * errors[0] + alpha * entropy))
     return pd.DataFrame(rows, columns=["seed", "alpha", "fitted", "ece", "bound"])

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from humanprior.calibrators.hpc import HPC
+from humanprior.calibrators.methods.hpc import HPC
 from humanprior.experiments.specs import Timing
 from humanprior.io.tables import Tables
 

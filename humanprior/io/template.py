@@ -3,6 +3,8 @@
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel carries the stage scripts inside the package.
+SCRIPTS = (PACKAGE if (PACKAGE / "template").is_dir() else PACKAGE.parent) / "stages"
 
 
 def template(name: str) -> Path:

@@ -30,7 +30,7 @@ def _diagonal(prior: Prior, rng: np.random.Generator) -> Prior:
 def _shuffled(prior: Prior, rng: np.random.Generator) -> Prior:
     # One cycle through all classes, so that none keeps its place.
     cycle = rng.permutation(prior.n_classes)
-    return prior._in_order(np.roll(cycle, 1)[np.argsort(cycle)], prior.kind, None)
+    return prior.in_order(np.roll(cycle, 1)[np.argsort(cycle)], prior.kind, None)
 
 
 _FROM_SIZE: dict[str, Callable[[int, np.random.Generator], Prior]] = {

@@ -140,7 +140,7 @@ class Prior:
     def _diagonal(self) -> Array:
         return self._smoothed(self._entries.diagonal())
 
-    def _in_order(self, order: Array, kind: str, classes: Sequence[str] | None) -> "Prior":
+    def in_order(self, order: Array, kind: str, classes: Sequence[str] | None) -> "Prior":
         return Prior(self._entries[order][:, order], classes, kind, self.smoothing)
 
     def _stored(self) -> tuple[str, dict[str, Any]]:
@@ -195,7 +195,7 @@ def as_prior(value: Any, n_classes: int, classes: Sequence[str] | None = None) -
     ):
         order = column_order(prior.classes, classes, "The prior")
         if order is not None:
-            return prior._in_order(order, prior.kind, classes)._from(prior._source)
+            return prior.in_order(order, prior.kind, classes)._from(prior._source)
     return prior
 
 

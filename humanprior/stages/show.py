@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from humanprior.io.tables import read_tables
+from humanprior.pipeline.params import Paths, run
 from humanprior.report.sections.results import main_table_text
-from humanprior.stages.common import Paths, run
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ from ruamel.yaml import YAML
 from humanprior.core.atomic import keep_backup, write_text
 from humanprior.errors import InputError, unknown
 from humanprior.io.settings import read_yaml
-from humanprior.stages.common import PARAMS, run
+from humanprior.pipeline.params import PARAMS, run
 
 # From the key to the last indented line before the next key or comment at the margin.
 _BLOCK = re.compile(r"^study:.*\n(?:(?:[ \t]*\n)*[ \t]+\S.*\n)*", re.MULTILINE)

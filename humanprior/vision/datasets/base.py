@@ -25,6 +25,12 @@ class Prepared:
     targets: dict[str, Array]
     image_attributes: dict[str, Any] = field(default_factory=dict)
 
+    def stores(self) -> tuple[dict[str, Array], dict[str, Array]]:
+        """Class names belong to the targets. Models get a text for each output, as CLIP needs."""
+        of_classes = {k: self.images[k] for k in ("classes", "head_columns") if k in self.images}
+        inputs = {k: values for k, values in self.images.items() if k not in of_classes}
+        return inputs | {"prompts": of_classes["classes"]}, self.targets | of_classes
+
 
 class Dataset(Settings):
     def sources(self) -> list[Source]:

@@ -1,0 +1,243 @@
+"""Our adaptive forms: `softmax(β(x)·z + g(z, C) + z·W + b + f(x)·V) · Cα(x)`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from humanprior.calibrators.fitting import covariates
+from humanprior.calibrators.fitting.penalised import Objective, PenalisedCalibrator, Term, Weights
+from humanprior.calibrators.fitting.problem import Block, Problem
+from humanprior.calibrators.fitting.rules import Mixture
+from humanprior.calibrators.fitting.search import search
+from humanprior.calibrators.methods.hpc import MAX_ACCURACY_DROP, SMOOTHING, PriorCalibrator
+from humanprior.calibrators.methods.scaling import (
+    add_linear,
+    bounded_relative,
+    linear_gradients,
+    linear_terms,
+    scaled_logits,
+)
+from humanprior.core.checks import check_number
+from humanprior.core.numerics import (
+    FLOOR,
+    TINY,
+    row_sum,
+    sigmoid,
+    softmax,
+    softmax_centred,
+    unit_rows,
+)
+from humanprior.core.sample import Sample
+from humanprior.core.types import Array
+from humanprior.errors import InputError, unknown, warn
+from humanprior.priors.prior import was_built_from
+
+# Up to this many classes W is a full matrix. Above, it is diagonal.
+FEW_CLASSES = 32
+_FEATURE_ROLES = ("stack", "shift")
+
+
+@dataclass(frozen=True)
+class _Design:
+    """What the formula needs of each row that does not depend on the weights."""
+
+    scaled: Array
+    relative: Array
+    # g(z, C) is a weighted sum of these N×K measures of each class's tie to the likely ones.
+    ties: list[Array]
+    # By name: N×D inputs of log β(x) and logit α(x).
+    covariates: dict[str, Array]
+    stacked: Array | None
+
+
+class AdaptiveHPC(PriorCalibrator, PenalisedCalibrator):
+    """`hpc` with a β and an α for each row, and a ridge that pulls it back toward plain `hpc`.
+
+    Features are used if `fit` gets them, and are then needed to predict.
+
+    Parameters
+    ----------
+    prior, target, smoothing, max_accuracy_drop : as for `HPC`
+    feature_role : "stack" adds a second model's features to the scores, which changes predictions.
+        "shift" lets the backbone's own features set β(x) and α(x), for corrupted images.
+    penalty, feature_penalty : the ridges' strengths, or None to cross-validate them
+
+    Attributes
+    ----------
+    alpha_, beta_, prior_ : those of the plain `hpc` at the centre
+    weights_, penalties_ : dict
+    weight_share_ : below 1 where the accuracy limit held the weights back
+    """
+
+    stored_as = "adaptive-hpc"
+
+    def __init__(
+        self,
+        prior: Any = None,
+        *,
+        target: str | None = None,
+        feature_role: str = "stack",
+        penalty: float | None = None,
+        feature_penalty: float | None = None,
+        smoothing: float = SMOOTHING,
+        max_accuracy_drop: float = MAX_ACCURACY_DROP,
+    ) -> None:
+        self.prior = prior
+        self.target = target
+        self.feature_role = feature_role
+        self.penalty = penalty
+        self.feature_penalty = feature_penalty
+        self.smoothing = smoothing
+        self.max_accuracy_drop = max_accuracy_drop
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        if self.feature_role not in _FEATURE_ROLES:
+            raise unknown("feature_role", self.feature_role, _FEATURE_ROLES)
+        if self.feature_penalty is not None:
+            check_number("feature_penalty", self.feature_penalty, 0, open_low=True)
+
+    def _knobs(self, sample: Sample) -> dict[str, float | None]:
+        if sample.features is not None:
+            return {"feature_penalty": self.feature_penalty, "penalty": self.penalty}
+        if self.feature_role == "shift":
+            raise InputError(
+                "Shift-aware HPC needs the backbone's features. Give them (--features)."
+            )
+        return {"penalty": self.penalty}
+
+    def _fit(self, sample: Sample) -> None:
+        if was_built_from(self.prior, sample):
+            warn(
+                "The prior was built from rows with these very labels, and this method overfits "
+                "such a prior when classes have few rows. Build it from other rows, or use auto."
+            )
+        super()._fit(sample)
+
+    def _design(self, centred: Array, features: Any) -> _Design:
+        scaled = scaled_logits(centred, self.beta_)
+        relative = bounded_relative(scaled)
+        inputs = {"logits": covariates.logit_statistics(relative)}
+        stacked = None
+        if features is not None and self.feature_role == "shift":
+            inputs["features"] = features
+        elif features is not None:
+            stacked = unit_rows(unit_rows(features) - self.moments_["stacked"][0])
+        standard = {k: covariates.standardise(v, self.moments_[k]) for k, v in inputs.items()}
+        probs = softmax_centred(scaled)
+        ties = [np.log(self.prior_._mix(probs) + FLOOR)]
+        if self.links_ is not None:
+            ties += [probs @ self.links_, relative @ self.links_ / relative.shape[1]]
+        return _Design(scaled, relative, ties, standard, stacked)
+
+    def _parts(self, design: _Design, weights: Weights) -> tuple[Array, Array, Array]:
+        """The model's probabilities, and each row's factor on β and its α."""
+        dials = weights["dials"]
+        for name, inputs in design.covariates.items():
+            dials = inputs @ weights[f"dials_{name}"] + dials
+        factor = np.exp(np.clip(dials[:, :1], -8, 8))
+        scores = add_linear(factor * design.scaled, design.relative, weights)
+        for tie, weight in zip(design.ties, weights["ties"], strict=True):
+            scores = scores + weight * tie
+        if design.stacked is not None:
+            scores = scores + design.stacked @ weights["stacked"]
+        return softmax(scores), factor, sigmoid(dials[:, 1:] + covariates.log_odds(self.alpha_))
+
+    @property
+    def _gives_logits(self) -> bool:
+        return False
+
+    def _forward(self, centred: Array, features: Any) -> Array:
+        probs, _, alpha = self._parts(self._design(centred, features), self.weights_)
+        return (1 - alpha) * probs + alpha * self.prior_._mix(probs)
+
+    def _prepare(self, sample: Sample) -> Objective:
+        self.prior_ = self._choose_prior(sample)
+        self.links_ = None if self.prior_.is_sparse else _links(self.prior_.matrix)
+        problem = Problem.of(sample, self.target_)
+        _, self.alpha_, self.beta_ = search(
+            problem, Mixture(self.prior_), None, None, self.max_accuracy_drop
+        )
+        problem.warn_if_odd(self.beta_)
+        block = problem.whole()
+        relative = bounded_relative(scaled_logits(block.logits, self.beta_))
+        self.moments_ = {"logits": covariates.moments(covariates.logit_statistics(relative))}
+        features = None if sample.features is None else sample.features[:]
+        if features is not None:
+            self.n_embedding_ = features.shape[1]
+            self.moments_["features"] = covariates.moments(features)
+            self.moments_["stacked"] = covariates.moments(unit_rows(features))
+        design = _in_float32(self._design(block.logits, features))
+        return Objective(self._terms(design), len(sample), _Gradient(self, design, block))
+
+    def _terms(self, design: _Design) -> dict[str, Term]:
+        k = design.scaled.shape[1]
+        parts = ("bias", "matrix" if k <= FEW_CLASSES else "diagonal")
+        terms = linear_terms(parts, k, float(np.mean(design.relative**2)))
+        start = np.array([0, covariates.lively_offset(self.alpha_)])
+        dials = np.array([0.5, 0.01])
+        terms["dials"] = Term((2,), np.array([0.1, 0.001]), dials, None, start)
+        terms["dials_logits"] = Term((3, 2), 1, dials)
+        terms["ties"] = Term((len(design.ties),), 1, 0.1)
+        if design.stacked is not None:
+            width = design.stacked.shape[1]
+            terms["stacked"] = Term((width, k), 0.03, 1 / (k * width), "feature_penalty")
+        if "features" in design.covariates:
+            width = design.covariates["features"].shape[1]
+            terms["dials_features"] = Term((width, 2), width, 3 * dials, "feature_penalty")
+        return terms
+
+
+def _links(prior: Array) -> Array:
+    """How much more than usual two classes are confused, either way round, on a log scale."""
+    k = len(prior)
+    logs = np.log((prior + prior.T) / 2 + 1e-3 / k)
+    np.fill_diagonal(logs, 0)
+    logs -= row_sum(logs) / (k - 1)
+    np.fill_diagonal(logs, 0)
+    return logs.astype(np.float32)
+
+
+def _in_float32(design: _Design) -> _Design:
+    stacked = None if design.stacked is None else design.stacked.astype(np.float32)
+    narrow = {name: values.astype(np.float32) for name, values in design.covariates.items()}
+    return _Design(design.scaled, design.relative, design.ties, narrow, stacked)
+
+
+class _Gradient:
+    """The loss and its gradient. The prior is applied only at the target's entries."""
+
+    def __init__(self, model: AdaptiveHPC, design: _Design, block: Block) -> None:
+        from scipy import sparse
+
+        self.model, self.design, self.block = model, design, block
+        ends = np.searchsorted(block.rows, np.arange(len(block.logits) + 1))
+        values = np.zeros(len(block.rows), np.float32)
+        self.at_entries = sparse.csr_array((values, block.columns, ends), block.logits.shape)
+
+    def __call__(self, weights: Weights) -> tuple[float, Weights]:
+        model, design, block = self.model, self.design, self.block
+        probs, factor, alpha = model._parts(design, weights)
+        mixed = model.prior_._mix_at(probs, block.rows, block.columns)
+        own, share = block.at_target(probs), alpha[block.rows, 0]
+        final = np.maximum(own + share * (mixed - own), 1e6 * TINY)
+        of_final = -block.weights / final
+
+        self.at_entries.data[:] = of_final * share
+        of_probs = model.prior_._mix_back(self.at_entries)
+        of_probs[block.rows, block.columns] += of_final * (1 - share)
+        slope = probs * (of_probs - row_sum(probs * of_probs))
+
+        of_alpha = np.bincount(block.rows, of_final * (mixed - own), len(probs))[:, None]
+        of_dials = np.hstack(
+            [factor * row_sum(slope * design.scaled), alpha * (1 - alpha) * of_alpha],
+            dtype=np.float32,
+        )
+        gradients = {"dials": of_dials.sum(axis=0)}
+        gradients |= {f"dials_{k}": inputs.T @ of_dials for k, inputs in design.covariates.items()}
+        gradients["ties"] = np.array([np.vdot(slope, tie) for tie in design.ties])
+        if design.stacked is not None:
+            gradients["stacked"] = design.stacked.T @ slope
+        loss = -float(block.weights @ np.log(final))
+        return loss, gradients | linear_gradients(slope, design.relative, weights)

@@ -1,0 +1,156 @@
+"""Choose a calibrator by cross-validation inside the calibration rows."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from humanprior.calibrators.base import Calibrator
+from humanprior.calibrators.fitting.folds import Fold, held_out_losses, make_folds, usable_rows
+from humanprior.calibrators.methods.adaptive import AdaptiveHPC
+from humanprior.calibrators.methods.hpc import HPC, MAX_ACCURACY_DROP, SMOOTHING, PriorCalibrator
+from humanprior.calibrators.methods.temperature import Temperature
+from humanprior.core.sample import Sample
+from humanprior.core.types import Array
+from humanprior.errors import quietly, warn
+from humanprior.priors.controls import control_prior
+from humanprior.priors.prior import was_built_from
+
+# With fewer rows than these, cross-validation is too noisy to tell the forms apart.
+ROWS_TO_COMPARE = 20
+ROWS_TO_ADAPT = 200
+# A candidate displaces an earlier one only if it wins by this many standard errors.
+_MARGIN = 0.5
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    name: str
+    calibrator: Calibrator
+    uses_features: bool
+    losses: Array
+
+
+def _view(sample: Sample, with_features: bool) -> Sample:
+    return sample if with_features else replace(sample, features=None)
+
+
+class Auto(PriorCalibrator):
+    """Temperature scaling, `hpc` or an adaptive form: whichever predicts held-out rows best.
+
+    Parameters are as for `HPC`. With features in `fit`, stacking them is a candidate too, and if
+    it wins they are needed to predict.
+
+    Attributes
+    ----------
+    chosen_ : the fitted calibrator
+    choice_, reason_ : its name, and why it was chosen
+    losses_ : each candidate's cross-validated NLL
+    """
+
+    stored_as = "auto"
+
+    def __init__(
+        self,
+        prior: Any = None,
+        *,
+        target: str | None = None,
+        smoothing: float = SMOOTHING,
+        max_accuracy_drop: float = MAX_ACCURACY_DROP,
+    ) -> None:
+        self.prior = prior
+        self.target = target
+        self.smoothing = smoothing
+        self.max_accuracy_drop = max_accuracy_drop
+
+    def _settings(self, prior: Any) -> dict[str, Any]:
+        return self.get_params(deep=False) | {"prior": prior, "target": self.target_}
+
+    def _plain(self, name: str, calibrator: Calibrator, folds: Sequence[Fold]) -> _Candidate:
+        with quietly():
+            fitted = [copy.copy(calibrator).fit_sample(train) for train, _ in folds]
+        return _Candidate(name, calibrator, True, held_out_losses(fitted, folds))
+
+    def _adaptive(
+        self, prior: Any, folds: Sequence[Fold], with_features: bool, penalty: float | None
+    ) -> _Candidate:
+        calibrator = AdaptiveHPC(**self._settings(prior), penalty=penalty)
+        calibrator.target_ = self.target_
+        seen = [(_view(train, with_features), _view(held, with_features)) for train, held in folds]
+        penalties, losses = calibrator._cross_validate(seen, calibrator._knobs(seen[0][0]))
+        name = "hpc-adaptive with features" if with_features else "hpc-adaptive"
+        return _Candidate(name, calibrator.set_params(**penalties), with_features, losses)
+
+    def _candidates(self, sample: Sample, given: Any) -> list[_Candidate]:
+        """In order of preference. `hpc` leads: it holds temperature scaling, at one more value."""
+        folds = make_folds(sample)
+        priors = {} if given is None else {"hpc": given}
+        if sample.votes is not None:
+            priors["hpc with the votes' prior" if priors else "hpc"] = None
+        elif not priors and sample.features is not None:
+            priors["hpc"] = None
+        plain = [self._plain(name, HPC(**self._settings(p)), folds) for name, p in priors.items()]
+        candidates = [*plain, self._plain("temperature", Temperature(target=self.target_), folds)]
+        if len(sample) < ROWS_TO_ADAPT:
+            return candidates
+        prior = priors[_winner(plain).name] if plain else control_prior("uniform", sample.n_classes)
+        # A prior from neighbours needs features that the form from logits alone is not shown.
+        from_features = prior is None and sample.votes is None
+        alone = control_prior("uniform", sample.n_classes) if from_features else prior
+        candidates.append(self._adaptive(alone, folds, False, None))
+        if sample.features is not None:
+            penalty = candidates[-1].calibrator.get_params()["penalty"]
+            candidates.append(self._adaptive(prior, folds, True, penalty))
+        return candidates
+
+    def _unseen_prior(self, sample: Sample) -> Any:
+        """A prior that saw the held-out rows wins cross-validation, and can then fail badly."""
+        if self.prior is None or not was_built_from(self._choose_prior(sample), sample):
+            return self.prior
+        warn(
+            "auto leaves the given prior out, since it was built from rows with these very labels "
+            "and would mislead cross-validation. It builds its own in each fold, from any votes "
+            "or features. If those were other rows, give the prior as a plain array (.npy)."
+        )
+        return None
+
+    def _fit(self, sample: Sample) -> None:
+        given, sample = self._unseen_prior(sample), usable_rows(sample, self.target_)
+        self.losses_: dict[str, float] = {}
+        if len(sample) < ROWS_TO_COMPARE:
+            best = _Candidate("temperature", Temperature(target=self.target_), False, np.empty(0))
+            self.reason_ = f"{len(sample)} rows are too few to compare methods."
+        else:
+            candidates = self._candidates(sample, given)
+            best = _winner(candidates)
+            self.losses_ = {c.name: float(c.losses.mean()) for c in candidates}
+            self.reason_ = _reason(best.name, self.losses_, len(sample))
+        self.choice_ = best.name
+        self.chosen_ = best.calibrator.fit_sample(_view(sample, best.uses_features))
+        self.n_embedding_ = self.chosen_.n_embedding_
+
+    @property
+    def _gives_logits(self) -> bool:
+        return self.chosen_._gives_logits
+
+    def _forward(self, centred: Array, features: Any) -> Array:
+        return self.chosen_._forward(centred, features)
+
+
+def _winner(candidates: Sequence[_Candidate]) -> _Candidate:
+    best = candidates[0]
+    for candidate in candidates[1:]:
+        gains = best.losses - candidate.losses
+        if gains.mean() > _MARGIN * gains.std() / np.sqrt(len(gains)) + 1e-5:
+            best = candidate
+    return best
+
+
+def _reason(choice: str, losses: dict[str, float], rows: int) -> str:
+    figures = ", ".join(f"{name} {loss:.4f}" for name, loss in losses.items())
+    lowest = losses[choice] == min(losses.values())
+    why = "It has the lowest" if lowest else "No other form is clearly better in"
+    few = f" Adaptive forms need {ROWS_TO_ADAPT} rows." if rows < ROWS_TO_ADAPT else ""
+    return f"{why} cross-validated NLL on {rows:,} rows: {figures}.{few}"

@@ -1,0 +1,106 @@
+"""The paper's gates, which turn α down for some rows."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from humanprior.calibrators.fitting.problem import Problem
+from humanprior.calibrators.fitting.rules import RULES, Rule
+from humanprior.calibrators.fitting.search import Point, search
+from humanprior.calibrators.methods.hpc import HPC, MAX_ACCURACY_DROP, SMOOTHING
+from humanprior.core.checks import check_number
+from humanprior.core.numerics import row_sum, safe_log
+from humanprior.core.types import Array
+from humanprior.errors import unknown
+from humanprior.priors.prior import Prior
+
+# The paper's values, and 0, which leaves α as it is.
+GAMMAS = (0.0, 0.1, 0.5, 1.0, 2.0, 5.0)
+
+
+def _kl(first: Array, second: Array) -> Array:
+    return np.maximum(row_sum(first * (safe_log(first) - safe_log(second))), 0.0)
+
+
+def _entropy_gate(prior: Prior, gamma: float, probs: Array, top: Array) -> Array:
+    # An entropy that rounds to 0 is still above a γ of 0.
+    return (-row_sum(probs * safe_log(probs)) > (gamma or -1.0)).astype(probs.dtype)
+
+
+def _kl_gate(prior: Prior, gamma: float, probs: Array, top: Array) -> Array:
+    return np.exp(-gamma * _kl(probs, prior._row_of(top, probs.dtype)))
+
+
+def _js_gate(prior: Prior, gamma: float, probs: Array, top: Array) -> Array:
+    row = prior._row_of(top, probs.dtype)
+    middle = (probs + row) / 2
+    return np.exp(-gamma * (_kl(probs, middle) + _kl(row, middle)) / 2)
+
+
+_GATES = {"entropy": _entropy_gate, "kl": _kl_gate, "js": _js_gate}
+
+
+class GatedHPC(HPC):
+    """`HPC` with α·1[H(p) > γ], or with α·exp(−γ·D(p, C[ŷ])).
+
+    Parameters
+    ----------
+    gate : "entropy", or "kl" or "js" for the divergence D of the disagreement gate
+    gamma : γ, or None to take the best of the paper's grid on the calibration rows
+    others : as for `HPC`
+
+    Attributes
+    ----------
+    gamma_, alpha_, beta_, prior_
+    """
+
+    stored_as = "gated-hpc"
+
+    def __init__(
+        self,
+        prior: Any = None,
+        *,
+        gate: str = "entropy",
+        gamma: float | None = None,
+        rule: str = "mixture",
+        target: str | None = None,
+        alpha: float | None = None,
+        beta: float | str | None = None,
+        smoothing: float = SMOOTHING,
+        max_accuracy_drop: float = MAX_ACCURACY_DROP,
+    ) -> None:
+        super().__init__(
+            prior,
+            rule=rule,
+            target=target,
+            alpha=alpha,
+            beta=beta,
+            smoothing=smoothing,
+            max_accuracy_drop=max_accuracy_drop,
+        )
+        self.gate = gate
+        self.gamma = gamma
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        if self.gate not in tuple(_GATES):
+            raise unknown("gate", self.gate, _GATES)
+        if self.gamma is not None:
+            check_number("gamma", self.gamma, 0)
+
+    def _rule_with(self, gamma: float) -> Rule:
+        return RULES[self.rule](self.prior_, partial(_GATES[self.gate], self.prior_, gamma))
+
+    def _rule(self) -> Rule:
+        return self._rule_with(self.gamma_)
+
+    def _search(self, problem: Problem, beta: float | None) -> Point:
+        best, self.gamma_ = min(
+            (
+                search(problem, self._rule_with(gamma), self.alpha, beta, self.max_accuracy_drop),
+                gamma,
+            )
+            for gamma in (GAMMAS if self.gamma is None else [float(self.gamma)])
+        )
+        return best

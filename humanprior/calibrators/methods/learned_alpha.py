@@ -1,0 +1,88 @@
+"""The paper's Eq. 11: α(x) = σ(w·f(x) + b)."""
+
+from typing import Any
+
+import numpy as np
+
+from humanprior.calibrators.fitting import covariates
+from humanprior.calibrators.fitting.penalised import Objective, PenalisedCalibrator, Term, Weights
+from humanprior.calibrators.fitting.problem import Problem
+from humanprior.calibrators.fitting.search import search
+from humanprior.calibrators.methods.hpc import MAX_ACCURACY_DROP, SMOOTHING, RuleCalibrator
+from humanprior.calibrators.methods.scaling import bounded_relative, scaled_logits
+from humanprior.core.numerics import sigmoid
+from humanprior.core.sample import Sample
+from humanprior.core.types import Array
+
+
+class LearnedAlphaHPC(RuleCalibrator, PenalisedCalibrator):
+    """Any rule with an α for each row, learnt from features or else from the logits' statistics.
+
+    Parameters
+    ----------
+    penalty : the strength of the ridge on w, or None to cross-validate it
+    others : as for `HPC`
+
+    Attributes
+    ----------
+    alpha_, beta_, prior_ : those of the plain fit, which w = 0 gives back
+    weights_, penalties_ : dict
+    """
+
+    stored_as = "learned-alpha-hpc"
+
+    def __init__(
+        self,
+        prior: Any = None,
+        *,
+        rule: str = "mixture",
+        target: str | None = None,
+        penalty: float | None = None,
+        smoothing: float = SMOOTHING,
+        max_accuracy_drop: float = MAX_ACCURACY_DROP,
+    ) -> None:
+        self.prior = prior
+        self.rule = rule
+        self.target = target
+        self.penalty = penalty
+        self.smoothing = smoothing
+        self.max_accuracy_drop = max_accuracy_drop
+
+    @staticmethod
+    def _inputs(scaled: Array, features: Any) -> Array:
+        return (
+            covariates.logit_statistics(bounded_relative(scaled)) if features is None else features
+        )
+
+    def _alphas(self, standard: Array, weights: Weights) -> Array:
+        return sigmoid(standard @ weights["w"] + weights["b"] + covariates.log_odds(self.alpha_))
+
+    def _prepare(self, sample: Sample) -> Objective:
+        self.prior_ = self._choose_prior(sample)
+        problem, rule = Problem.of(sample, self.target_), self._rule()
+        _, self.alpha_, self.beta_ = search(problem, rule, None, None, self.max_accuracy_drop)
+        problem.warn_if_odd(self.beta_)
+        block = problem.whole()
+        scaled = scaled_logits(block.logits, self.beta_)
+        inputs = self._inputs(scaled, None if sample.features is None else sample.features[:])
+        self.n_embedding_ = 0 if sample.features is None else inputs.shape[1]
+        self.moments_ = covariates.moments(inputs)
+        standard, by_row = (
+            covariates.standardise(inputs, self.moments_),
+            rule.row_curve(block, self.beta_),
+        )
+
+        def loss_and_gradient(weights: Weights) -> tuple[float, Weights]:
+            alphas = self._alphas(standard, weights)[:, 0]
+            loss, slope = by_row(alphas)
+            slope *= alphas * (1 - alphas)
+            return loss, {"w": standard.T @ slope, "b": np.array([slope.sum()])}
+
+        width, start = inputs.shape[1], covariates.lively_offset(self.alpha_)
+        terms = {"w": Term((width, 1), width / 3, 0.02), "b": Term((1,), 0.001, 0.02, None, start)}
+        return Objective(terms, len(sample), loss_and_gradient)
+
+    def _forward(self, centred: Array, features: Any) -> Array:
+        inputs = self._inputs(scaled_logits(centred, self.beta_), features)
+        alphas = self._alphas(covariates.standardise(inputs, self.moments_), self.weights_)
+        return self._rule().apply(centred, alphas, self.beta_)

@@ -1,0 +1,88 @@
+"""HPC for people's confusions when nobody has voted."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from humanprior.calibrators.fitting.problem import Problem
+from humanprior.calibrators.fitting.rules import Mixture
+from humanprior.calibrators.fitting.search import FINE_ALPHAS, accuracy_change
+from humanprior.calibrators.methods.hpc import MAX_ACCURACY_DROP, SMOOTHING, PriorCalibrator
+from humanprior.calibrators.methods.temperature import fit_beta
+from humanprior.core.checks import check_number
+from humanprior.core.sample import Sample
+from humanprior.core.types import Array
+from humanprior.errors import warn
+
+
+class NoVotesHPC(PriorCalibrator):
+    """β fitted on labels, a proxy prior, and an α that moves a stated share off the diagonal.
+
+    Labels cannot show how often people disagree with them, so that share is your assumption.
+
+    Parameters
+    ----------
+    prior : a proxy prior; by default the neighbour prior of the features
+    confusion_share : the share of probability that leaves the true class. The default is about
+        half of the human error rate in CIFAR-10H.
+    target : unused. β is fitted on labels, or on the plurality vote where there are none.
+    smoothing, max_accuracy_drop : as for `HPC`
+
+    Attributes
+    ----------
+    alpha_, beta_, prior_
+    """
+
+    stored_as = "no-votes-hpc"
+
+    def __init__(
+        self,
+        prior: Any = None,
+        *,
+        confusion_share: float = 0.025,
+        target: str | None = None,
+        smoothing: float = SMOOTHING,
+        max_accuracy_drop: float = MAX_ACCURACY_DROP,
+    ) -> None:
+        self.prior = prior
+        self.confusion_share = confusion_share
+        self.target = target
+        self.smoothing = smoothing
+        self.max_accuracy_drop = max_accuracy_drop
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        check_number("confusion_share", self.confusion_share, 0, 1)
+
+    def _fit(self, sample: Sample) -> None:
+        answers = sample.answers()
+        sample = replace(sample, labels=answers, votes=None)
+        if answers.min() < 0:
+            sample = sample.take(np.flatnonzero(answers >= 0))
+        self.target_, self.prior_ = "labels", self._choose_prior(sample)
+        problem = Problem.of(sample, "labels")
+        self.beta_ = fit_beta(problem)
+        problem.warn_if_odd(self.beta_)
+        off_diagonal = 1 - self.prior_._diagonal()[problem.answers].mean()
+        wanted = self.confusion_share / max(off_diagonal, 1e-12)
+        alphas = FINE_ALPHAS * min(wanted, 1)
+        change = accuracy_change(problem, Mixture(self.prior_), self.beta_, alphas)
+        self.alpha_ = float(alphas[change >= -self.max_accuracy_drop - 1e-12][-1])
+        if self.alpha_ < wanted:
+            cause = (
+                "the prior is too close to the identity"
+                if self.alpha_ == 1
+                else "more would cost accuracy"
+            )
+            warn(
+                f"A share of {self.alpha_ * off_diagonal:.2%} leaves the diagonal, not "
+                f"{self.confusion_share:.2%}, because {cause}."
+            )
+
+    @property
+    def _gives_logits(self) -> bool:
+        return False
+
+    def _forward(self, centred: Array, features: Any) -> Array:
+        return Mixture(self.prior_).apply(centred, self.alpha_, self.beta_)

@@ -1,0 +1,95 @@
+"""Read what the earlier stages stored, as the objects that experiments take."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any
+
+from humanprior.core.answers import Answers
+from humanprior.core.checks import check_votes
+from humanprior.core.types import Array
+from humanprior.io.store import Store
+from humanprior.loading import load
+from humanprior.pipeline.params import Paths, param, some_params
+from humanprior.study.build import Design, build_study
+from humanprior.study.settings import Tuning
+from humanprior.study.source import Source
+from humanprior.study.splits import Split
+from humanprior.study.study import Study
+from humanprior.study.tuning import Tuned, plan, slug
+
+
+def outputs_of(paths: Paths, model: str) -> Store:
+    return Store(paths.artifacts("outputs", f"{model}.zarr"), "outputs")
+
+
+def read_logits(paths: Paths, outputs: Store, key: str) -> Array:
+    """For a data set with some of a head's classes, only their columns."""
+    targets, logits = Store(paths.data("targets.zarr"), "targets"), outputs[f"{key}_logits"][:]
+    wider = logits.shape[1] > len(targets["classes"]) and "head_columns" in targets
+    return logits[:, targets["head_columns"][:]] if wider else logits
+
+
+def read_source(paths: Paths, models: Sequence[str]) -> Source:
+    targets = Store(paths.data("targets.zarr"), "targets")
+    classes, votes, training, answers = tuple(targets["classes"][:].tolist()), None, None, None
+    if "votes" in targets:
+        votes = check_votes(targets["votes"], len(classes))
+    if "train_votes" in targets:
+        training = targets["train_votes"][:], targets["train_vote_labels"][:]
+    if "answer_item" in targets:
+        stored = {field.name: targets.read(f"answer_{field.name}") for field in fields(Answers)[1:]}
+        answers = Answers((len(targets["votes"]), len(classes)), **stored)
+
+    @functools.cache
+    def arrays(model: str, name: str) -> Any:
+        outputs = outputs_of(paths, model)
+        return read_logits(paths, outputs, "test") if name == "test_logits" else outputs.read(name)
+
+    return Source(
+        classes,
+        targets["labels"][:],
+        votes,
+        arrays,
+        training,
+        answers,
+        models={model: outputs_of(paths, model).attributes["role"] for model in models},
+        class_groups=targets.read("class_groups"),
+    )
+
+
+def read_splits(paths: Paths) -> dict[int, Split]:
+    store = Store(paths.artifacts("splits.zarr"), "splits")
+    parts = zip(*(store[part.name][:] for part in fields(Split)), strict=True)
+    return {int(seed): Split(*rows) for seed, rows in zip(store["seeds"][:], parts, strict=True)}
+
+
+def read_study(paths: Paths) -> Study:
+    design, splits = some_params("study", Design), read_splits(paths)
+    priors = {
+        name: {seed: load(paths.artifacts("priors", name, f"seed{seed}.prior")) for seed in splits}
+        for name in design.priors
+    }
+    return build_study(design, read_source(paths, param("study.models", list[str])), splits, priors)
+
+
+def calibrator_file(backbone: str, seed: int, label: str) -> str:
+    return f"{backbone}/seed{seed}/{slug(label)}.hpc"
+
+
+def read_tuned(paths: Paths) -> Tuned:
+    study = read_study(paths)
+    variants, left_out = plan(study, param("tune", Tuning), some_params("study", Design).skip)
+    fitted = {
+        backbone: {
+            seed: {
+                v.label: load(
+                    paths.artifacts("calibrators", calibrator_file(backbone, seed, v.label))
+                )
+                for v in variants
+            }
+            for seed in study.splits
+        }
+        for backbone in study.backbones
+    }
+    return Tuned(study, {variant.label: variant for variant in variants}, left_out, fitted)

@@ -1,0 +1,91 @@
+"""A study of one model's outputs that are already in memory, as `compare` has them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from humanprior.core.answers import Answers
+from humanprior.core.names import numbered
+from humanprior.core.numerics import centre, relative_logits
+from humanprior.core.sample import Sample
+from humanprior.core.types import Target
+from humanprior.errors import quietly
+from humanprior.io.settings import validate
+from humanprior.priors.prior import Prior, check_dense_size
+from humanprior.study.build import Design, build_study
+from humanprior.study.prior_specs import build_priors
+from humanprior.study.settings import Splitting, Tuning
+from humanprior.study.source import Source
+from humanprior.study.splits import make_splits
+from humanprior.study.tuning import Tuned, plan, tune
+
+BACKBONE, GIVEN = "model", "given"
+# Above this many classes these methods take many minutes, as in the ImageNet presets.
+_MANY_CLASSES = 200
+_SLOW = (
+    *("matrix", "dirichlet", "hpc-geometric", "hpc-product"),
+    *("hpc-entropy-gate", "hpc-disagreement-gate", "hpc-learned-alpha"),
+)
+
+
+def _source(sample: Sample, answers: Answers | None) -> Source:
+    arrays = {
+        (BACKBONE, "test_logits"): sample.logits,
+        ("features", "test_features"): sample.features,
+        ("logits", "test_features"): relative_logits(centre(sample.logits[:])),
+    }
+    return Source(
+        sample.classes or numbered(sample.n_classes),
+        sample.answers(),
+        sample.votes,
+        lambda model, name: arrays.get((model, name)),
+        answers=answers,
+        models={BACKBONE: "backbone"},
+        has_labels=sample.labels is not None,
+    )
+
+
+def _priors(sample: Sample) -> dict[str, Any]:
+    """What the calibration rows allow, best first. The logits are an embedding of last resort."""
+    specs: dict[str, Any] = {} if sample.votes is None else {"human": {"kind": "human"}}
+    if sample.features is not None:
+        specs |= {kind: {"kind": kind, "encoder": "features"} for kind in ("neighbour", "centroid")}
+    return specs | {"logit-centroid": {"kind": "centroid", "encoder": "logits"}}
+
+
+def tuned_from_sample(
+    name: str,
+    sample: Sample,
+    *,
+    target: Target,
+    share: float,
+    splitting: Splitting,
+    tuning: Tuning,
+    groups: Mapping[str, list[str]],
+    prior: Prior | None = None,
+    answers: Answers | None = None,
+) -> Tuned:
+    check_dense_size(sample.n_classes)
+    sample = sample.take(np.arange(len(sample)))
+    source, specs = _source(sample, answers), _priors(sample)
+    keys = {
+        "name": name,
+        "priors": specs,
+        "main_prior": GIVEN if prior else next(iter(specs)),
+        "proxy_prior": next(key for key in specs if key != "human"),
+        "target": target,
+        "features": None if sample.features is None else "features",
+        "skip": _SLOW if sample.n_classes > _MANY_CLASSES else (),
+        "groups": groups,
+    }
+    design: Design = validate(Design, keys, "The params")
+    splits = make_splits(source.labels, splitting.seeds, share, splitting.conformal_share)
+    priors = build_priors(design.priors, source, splits)
+    if prior:
+        given = prior.in_order(np.arange(prior.n_classes), GIVEN, prior.classes)
+        priors = {GIVEN: dict.fromkeys(splits, given)} | priors
+    with quietly():  # The sample has given its warnings already.
+        study = build_study(design, source, splits, priors)
+    variants, left_out = plan(study, tuning, design.skip)
+    return Tuned(study, {v.label: v for v in variants}, left_out, tune(study, variants))

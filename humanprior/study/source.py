@@ -1,0 +1,29 @@
+"""What a study is built from, whether it began as images or as stored scores."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from humanprior.core.answers import Answers
+from humanprior.core.types import Array, Sparse
+
+# A backbone is calibrated, a rival is scored as it is, and an encoder only gives embeddings.
+Role = Literal["backbone", "encoder", "rival"]
+
+
+@dataclass(frozen=True)
+class Source:
+    """The held-out rows' targets, and each model's outputs on those rows."""
+
+    classes: tuple[str, ...]
+    # For each row its label, or else its plurality vote, or else -1.
+    labels: Array
+    votes: Sparse | None
+    # `arrays(model, name)` gives one of a model's arrays, such as "test_logits", or None.
+    arrays: Callable[[str, str], Any]
+    training_votes: tuple[Array, Array] | None = None
+    answers: Answers | None = None
+    models: Mapping[str, Role] = field(default_factory=dict)
+    has_labels: bool = True
+    # The name of each class's group, where the data set has groups of its own.
+    class_groups: Array | None = None

@@ -1,0 +1,51 @@
+"""Everything that an experiment looks at. `build_study` makes one."""
+
+from dataclasses import dataclass, field
+
+from humanprior.core.names import numbered
+from humanprior.core.sample import Sample
+from humanprior.core.types import Array, Target
+from humanprior.study.prior_specs import Priors, PriorSpec
+from humanprior.study.source import Source
+from humanprior.study.splits import Split
+
+
+@dataclass(frozen=True)
+class Study:
+    """`backbones` are calibrated. `rivals`, such as an ensemble, are scored as they are."""
+
+    name: str
+    backbones: dict[str, Sample]
+    splits: dict[int, Split]
+    target: Target
+    priors: Priors
+    main_prior: str
+    source: Source
+    # How each prior was built. One that the user gave has no entry.
+    prior_specs: dict[str, PriorSpec] = field(default_factory=dict)
+    # By name, the indices of the classes in each group.
+    groups: dict[str, Array] = field(default_factory=dict)
+    proxy_prior: str | None = None
+    rivals: dict[str, Sample] = field(default_factory=dict)
+
+    @property
+    def featured(self) -> str:
+        """The backbone that sweeps and detailed figures use: the last one listed."""
+        return list(self.backbones)[-1]
+
+    @property
+    def sample(self) -> Sample:
+        return self.backbones[self.featured]
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.sample.classes or numbered(self.sample.n_classes)
+
+    @property
+    def first_seed(self) -> int:
+        return next(iter(self.splits))
+
+    def parts(self, seed: int, backbone: str | None = None) -> tuple[Sample, Sample]:
+        """The calibration rows and the scored rows."""
+        sample, split = self.backbones[backbone or self.featured], self.splits[seed]
+        return sample.take(split.calibration), sample.take(split.scored)

@@ -1,0 +1,142 @@
+"""Fit every method of a study, on the calibration rows alone."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from humanprior.calibrators.base import Calibrator
+from humanprior.calibrators.registry import make_calibrator
+from humanprior.core.sample import Sample
+from humanprior.core.types import Target
+from humanprior.errors import InputError
+from humanprior.priors.prior import Prior
+from humanprior.study.parallel import run_all
+from humanprior.study.settings import Method, Tuning
+from humanprior.study.study import Study
+
+UNCALIBRATED = "uncalibrated"
+
+# By backbone, then by seed, then by the variant's label.
+Fitted = dict[str, dict[int, dict[str, Calibrator]]]
+
+
+def given_prior(prior: Prior | None) -> Prior | None:
+    """None for the plain human prior, which a calibrator rebuilds from the same rows.
+
+    It does so inside each fold too, so cross-validation never scores votes that its prior saw.
+    """
+    return None if prior is None or prior.kind == "human" else prior
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One row of the main table: a method with one target and one prior."""
+
+    label: str
+    method: str
+    target: Target
+    prior: str | None
+    features: bool
+    settings: Mapping[str, Any]
+
+    def fit(self, calibration: Sample, prior: Prior | None, **changes: Any) -> Calibrator:
+        settings = {**self.settings, "target": self.target, **changes}
+        if self.prior is not None:
+            settings["prior"] = given_prior(prior)
+        rows = calibration if self.features else replace(calibration, features=None)
+        return make_calibrator(self.method, **settings).fit_sample(rows)
+
+
+def slug(label: str) -> str:
+    """A label as a file name, or as a key of DVC's metrics."""
+    return re.sub(r"[^\w+-]+", "_", label)
+
+
+def _priors_of(spec: Method, study: Study) -> list[str]:
+    others = [name for name in study.priors if name != study.main_prior]
+    choices = {
+        "main": [study.main_prior],
+        "proxy": [study.proxy_prior] if study.proxy_prior else [],
+        "all": [study.main_prior, *others],
+    }
+    return choices.get(spec.prior, [spec.prior] if spec.prior in study.priors else [])
+
+
+def plan(
+    study: Study, tuning: Tuning, skip: Collection[str] = ()
+) -> tuple[list[Variant], dict[str, str]]:
+    """The variants that this study has the inputs for, and what each other method needs."""
+    variants, left_out = [], {}
+    available = study.sample.targets
+    for key, spec in tuning.methods.items():
+        known = make_calibrator(spec.method, **spec.settings).get_params()
+        shared = {name: getattr(tuning, name) for name in ("smoothing", "max_accuracy_drop")}
+        settings = {k: v for k, v in shared.items() if k in known} | spec.settings
+        others = tuple(target for target in available if target != study.target)
+        wanted = {"study": (study.target,), "other": others, "both": available}.get(
+            spec.target, (spec.target,)
+        )
+        targets = [target for target in available if target in wanted]
+        priors: list[str | None] = [*_priors_of(spec, study)] if "prior" in known else [None]
+        needs = {
+            "more time, so they are skipped": key in skip and key not in ("hpc", "temperature"),
+            f"{spec.target.replace('other', 'a second target')} to fit on": not targets,
+            "labels to fit β on": known.get("beta") == "labels" and "labels" not in available,
+            f"a {spec.prior} prior": not priors,
+            "a second model's features": spec.features and study.sample.features is None,
+        }
+        if any(needs.values()):
+            left_out[key] = next(need for need, missing in needs.items() if missing)
+            continue
+        for target in targets:
+            for prior in priors:
+                label = key + (f" on {target}" if spec.target == "both" else "")
+                label = f"{spec.method} on {target}" if spec.target == "other" else label
+                label += f", {prior} prior" if spec.prior == "all" and prior != priors[0] else ""
+                variants.append(Variant(label, spec.method, target, prior, spec.features, settings))
+    if len({slug(variant.label) for variant in variants}) < len(variants):
+        raise InputError("Two entries of tune.methods get the same label. Rename or remove one.")
+    return variants, left_out
+
+
+def _fit_all(
+    calibration: Sample, variants: list[Variant], priors: Mapping[str | None, Prior]
+) -> dict[str, Calibrator]:
+    return {v.label: v.fit(calibration, priors.get(v.prior)) for v in variants}
+
+
+def tune(study: Study, variants: list[Variant]) -> Fitted:
+    keys = [(backbone, seed) for backbone in study.backbones for seed in study.splits]
+    tasks = [
+        (
+            study.backbones[backbone].take(study.splits[seed].calibration),
+            variants,
+            {name: by_seed[seed] for name, by_seed in study.priors.items()},
+        )
+        for backbone, seed in keys
+    ]
+    fitted: Fitted = {backbone: {} for backbone in study.backbones}
+    for (backbone, seed), found in zip(keys, run_all("Tuning", _fit_all, tasks), strict=True):
+        fitted[backbone][seed] = found
+    return fitted
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """A study with its fitted calibrators: the input of every experiment."""
+
+    study: Study
+    variants: dict[str, Variant]
+    left_out: dict[str, str]
+    fitted: Fitted
+
+    def calibrators(self, seed: int, backbone: str | None = None) -> dict[str, Calibrator | None]:
+        """By label, with None for the uncalibrated model."""
+        return {UNCALIBRATED: None, **self.fitted[backbone or self.study.featured][seed]}
+
+    def headline(self, seed: int, backbone: str | None = None) -> dict[str, Calibrator | None]:
+        """The few methods that figures show."""
+        shown = (UNCALIBRATED, "temperature on labels", "temperature on votes", "hpc", "auto")
+        found = self.calibrators(seed, backbone)
+        return {label: found[label] for label in shown if label in found}

@@ -1,0 +1,19 @@
+"""Build every prior of the study, for each seed."""
+
+from humanprior.core.atomic import replacing
+from humanprior.pipeline.params import Paths, param, run
+from humanprior.pipeline.stored import read_source, read_splits
+from humanprior.study.prior_specs import AnyPrior, build_priors
+
+
+def main() -> None:
+    paths, specs = Paths.active(), param("study.priors", dict[str, AnyPrior])
+    priors = build_priors(specs, read_source(paths, ()), read_splits(paths))
+    with replacing(paths.artifacts("priors")) as draft:
+        for name, by_seed in priors.items():
+            for seed, prior in by_seed.items():
+                prior.save(draft / name / f"seed{seed}.prior")
+
+
+if __name__ == "__main__":
+    run(main)

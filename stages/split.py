@@ -1,0 +1,38 @@
+"""Draw each seed's calibration, conformal and scored rows, and save their indices."""
+
+from dataclasses import fields
+
+import numpy as np
+
+from humanprior.core.names import class_indices
+from humanprior.errors import InputError
+from humanprior.io.store import Store, write_store
+from humanprior.pipeline.params import Paths, param, run
+from humanprior.study.splits import Split, make_splits
+
+
+def main() -> None:
+    paths = Paths.active()
+    targets = Store(paths.data("targets.zarr"), "targets")
+    # The first stage that knows the data checks what depends on it, before any model runs.
+    if param("study.target", str) == "votes" and "votes" not in targets:
+        raise InputError("study.target is votes, but this data set has none. Set it to labels.")
+    classes = targets["classes"][:].tolist()
+    for name, members in param("study.groups", dict[str, list[str]]).items():
+        class_indices(members, classes, f"study.groups.{name}")
+    splits = make_splits(
+        targets["labels"][:],
+        param("split.seeds", list[int]),
+        param("study.calibration_share", float),
+        param("split.conformal_share", float),
+        targets.read("scored_only"),
+    )
+    arrays = {
+        part.name: np.stack([getattr(split, part.name) for split in splits.values()])
+        for part in fields(Split)
+    }
+    write_store(paths.artifacts("splits.zarr"), "splits", arrays | {"seeds": np.array([*splits])})
+
+
+if __name__ == "__main__":
+    run(main)

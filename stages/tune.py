@@ -1,0 +1,23 @@
+"""Fit and save a calibrator for each backbone, seed and method."""
+
+from humanprior.core.atomic import replacing
+from humanprior.pipeline.params import Paths, param, run
+from humanprior.pipeline.stored import calibrator_file, read_study
+from humanprior.study.settings import Tuning
+from humanprior.study.tuning import plan, tune
+
+
+def main() -> None:
+    paths = Paths.active()
+    study = read_study(paths)
+    variants, _ = plan(study, param("tune", Tuning), param("study.skip", list[str]))
+    fitted = tune(study, variants)
+    with replacing(paths.artifacts("calibrators")) as draft:
+        for backbone, by_seed in fitted.items():
+            for seed, calibrators in by_seed.items():
+                for label, calibrator in calibrators.items():
+                    calibrator.save(draft / calibrator_file(backbone, seed, label))
+
+
+if __name__ == "__main__":
+    run(main)

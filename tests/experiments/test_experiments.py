@@ -1,0 +1,106 @@
+import ast
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from humanprior.core.sample import make_sample
+from humanprior.experiments import claims, measures
+from humanprior.experiments.lemmas import lemmas
+from humanprior.experiments.measures import Measured
+from humanprior.experiments.shift import Shifted, shift_results
+from humanprior.io.settings import read_yaml
+from humanprior.priors.prior import Prior
+from humanprior.study.settings import Tuning
+from humanprior.study.source import Source
+from humanprior.study.splits import make_splits
+from humanprior.study.study import Study
+from humanprior.study.tuning import Tuned, plan, tune
+from tests import reference
+from tests.helpers import ROOT
+
+
+@pytest.mark.parametrize(
+    ("rule", "ours", "paper", "expected"),
+    [
+        ("gain", Measured(0.19, 0.1, 0.3), 0.2, (True, True)),
+        ("gain", Measured(0.05, 0.01, 0.1), 0.2, (False, True)),
+        ("gain", Measured(0.5, -0.01, 0.9), 0.2, (False, False)),
+        ("gain", Measured(0.01, 0.001, 0.02), None, (True, True)),
+        ("at_most", Measured(0.15), 0.1, (False, True)),
+        ("at_most", Measured(0.25), 0.1, (False, False)),
+        ("about", Measured(0.042), 0.31, (False, False)),
+        ("about", Measured(0.3), 0.31, (True, True)),
+        ("every_rule", Measured(1 / 3), None, (False, True)),
+    ],
+)
+def test_verdict_rules(rule, ours, paper, expected):
+    assert claims.RULES[rule][0](ours, paper) == expected
+
+
+def test_a_claim_without_its_inputs_is_not_run_and_names_a_real_preset():
+    table = claims.claims({"about": pd.DataFrame({"study": ["empty"]})})["claims"]
+    ran = table[table["verdict"] != claims.NOT_RUN]
+    assert ran["value"].tolist() == [pytest.approx(608_072, abs=1)]
+    assert set(table["preset"]) <= {"", *read_yaml(ROOT / "params.yaml")["studies"]}
+    assert measures.annotations_needed({}, 10, 0.1, 0.01).value == pytest.approx(608_072 / 4, abs=1)
+
+
+def test_lemmas_hold_where_algebra_says_and_a_counter_example_checks_by_hand():
+    found = lemmas().set_index(["statement", "rule"])
+    for statement, rule in {
+        "Eq. 4": "geometric",
+        "Theorem 5": "geometric",
+        "Theorem 6": "mixture",
+        "Lemma 2": "mixture",
+    }.items():
+        assert found.loc[statement].query("failures == 0").index.tolist() == [rule]
+    text = found.loc[("Top-1 condition", "mixture"), "counter_example"]
+    prior, alpha, p = (
+        np.array(ast.literal_eval(x))
+        for x in re.match(r"C = (.*), α = (.*), p = (.*):", text).groups()
+    )
+    top = p.argmax()
+    assert p[top] - np.sort(p)[-2] > alpha * (1 - prior[top, top])
+    assert reference.correct(np.log(p)[None], prior, alpha, 1).argmax() != top
+
+
+def test_shift_aware_hpc_sees_no_scored_row_and_no_scored_corruption(data, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    splits, rng = make_splits(data.labels, [0], 0.5, 0.3), np.random.default_rng(0)
+    methods = {"temperature": {"method": "temperature", "target": "both"}, "hpc": {"method": "hpc"}}
+    tuning = Tuning(smoothing=0.01, max_accuracy_drop=0.02, methods=methods)
+    study = Study(
+        "test",
+        {"m": make_sample(data.logits, data.labels, votes=data.votes)},
+        splits,
+        "votes",
+        {"p": {0: Prior(data.prior)}},
+        "p",
+        Source(tuple("01234"), data.labels, None, lambda *_: None),
+    )
+    variants, _ = plan(study, tuning)
+    tuned = Tuned(study, {v.label: v for v in variants}, {}, tune(study, variants))
+    # Corruption adds noise to the logits, and shows in a feature.
+    outputs = {
+        key: (data.logits + rng.normal(0, noise, (600, 5)), rng.normal(noise, 1, (600, 1)))
+        for key, noise in {"test": 0, "fit0": 8, "fog-5": 8}.items()
+    }
+
+    def run():
+        tables, fitted = shift_results(
+            tuned,
+            Shifted("m", "regenerated", ["fit0", "fog-5"], np.arange(600), outputs.get),
+            1,
+            0.9,
+        )
+        return tables["shift"].query("severity == 5").set_index("method"), fitted[0].weights_
+
+    scores, weights = run()
+    assert scores.loc["hpc-shift-aware", "nll_human"] < 0.9 * scores.loc["hpc", "nll_human"]
+    assert set(scores["rows"]) == {300}
+    outputs["fog-5"][0][:] *= 2
+    for key in ("test", "fit0"):
+        outputs[key][0][splits[0].scored] *= 3
+    np.testing.assert_equal(run()[1], weights)

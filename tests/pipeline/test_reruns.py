@@ -1,0 +1,141 @@
+"""What reruns when, under the real dvc."""
+
+import json
+import shutil
+
+import pytest
+
+from humanprior.io.settings import read_yaml
+from tests.pipeline.project import TINY_MODEL, Project
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    project = Project.create(tmp_path_factory.mktemp("finished"))
+    assert {"check", "extract@digits-digits-cnn", "report@digits"} <= project.dvc("repro")
+    project.commit()
+    return project
+
+
+@pytest.fixture
+def project(finished, tmp_path):
+    return Project(shutil.copytree(finished.root, tmp_path / "copy"))
+
+
+def kinds(stages):
+    return {stage.partition("@")[0] for stage in stages}
+
+
+def test_a_second_run_does_nothing(finished):
+    assert finished.dvc("repro") == set()
+    page = (finished.root / "reports/digits/index.html").read_text()
+    assert "no human votes" in page
+    assert "STUDY=cifar10" in page
+
+
+def test_a_tuning_experiment_extracts_nothing_and_shows_in_dvc(project):
+    ran = project.dvc("exp", "run", "-S", "tune.smoothing=0.5", "evaluate@digits")
+    assert kinds(ran) == {"check", "tune", "evaluate"}
+    changed = json.loads(project.run("dvc", "metrics", "diff", "--json"))
+    assert "hpc.nll" in changed["artifacts/digits/metrics.json"]
+    assert "hpc.nll" in project.run("dvc", "exp", "show", "--csv")
+    project.run("dvc", "plots", "show")
+    assert "target_nll" in (project.root / "dvc_plots/index.html").read_text()
+
+
+def test_adding_a_backbone_extracts_only_that_one(project):
+    project.set(
+        models__wide=TINY_MODEL | {"options": {"width": 24}}, study__models=["digits-cnn", "wide"]
+    )
+    ran = project.dvc("repro", "priors@digits")
+    assert ran == {"check", "weights@digits-wide", "extract@digits-wide", "priors@digits"}
+
+
+def test_editing_a_figure_reruns_only_the_report(project):
+    with (project.root / "humanprior/report/sections/reliability.py").open("a") as file:
+        file.write("\n_FEWEST_ROWS = 3\n")
+    assert project.dvc("repro") == {"check", "report@digits"}
+    assert "fewer than 3 images" in (project.root / "reports/digits/report.md").read_text()
+
+
+def test_a_mistyped_key_stops_the_run_before_any_work(tmp_path):
+    project = Project.create(tmp_path)
+    project.set(tune__smothing=0.1)
+    printed = project.run("dvc", "repro", fails=True)
+    assert "'smothing'. Did you mean 'smoothing'?" in printed
+    assert not (tmp_path / "data").exists()
+
+
+@pytest.fixture(params=["folder", "s3"])
+def remote(request, tmp_path):
+    """The arguments of `dvc remote add` and `modify`, and the environment that goes with them."""
+    if request.param == "folder":
+        yield str(tmp_path / "remote"), [], {}
+        return
+    import boto3
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    keys = {"aws_access_key_id": "dummy", "aws_secret_access_key": "dummy"}
+    environment = {k.upper(): v for k, v in keys.items()} | {
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_DEFAULT_REGION": "us-east-1",
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in environment.items():
+            patch.setenv(name, value)
+        boto3.client("s3", endpoint_url=endpoint).create_bucket(Bucket="cache")
+    yield "s3://cache/dvc", ["endpointurl", endpoint], environment
+    server.stop()
+
+
+def test_a_colleague_pulls_and_tunes_without_extracting(project, remote, tmp_path):
+    url, option, environment = remote
+    project.environment |= environment
+    project.run("dvc", "remote", "add", "--default", "team", url)
+    if option:
+        project.run("dvc", "remote", "modify", "team", *option)
+    project.commit()
+    project.run("dvc", "push")
+    project.run("git", "clone", "--quiet", ".", str(tmp_path / "colleague"))
+    colleague = Project(tmp_path / "colleague", **environment)
+    colleague.run("dvc", "pull")
+    assert colleague.dvc("repro") == set()
+    assert kinds(colleague.dvc("exp", "run", "-S", "tune.smoothing=0.2", "tune@digits")) == {
+        "check",
+        "tune",
+    }
+
+
+def test_a_queued_experiment_runs_its_own_code_and_params(project):
+    project.run(
+        "dvc",
+        "exp",
+        "run",
+        "--queue",
+        "--name",
+        "queued",
+        "-S",
+        "tune.smoothing=0.9",
+        "evaluate@digits",
+    )
+    # A run that imported the workspace's code would now fail.
+    (project.root / "humanprior/stages/tune.py").write_text("raise SystemExit(1)")
+    try:
+        project.run("dvc", "exp", "run", "--run-all")
+    finally:
+        project.run("dvc", "queue", "stop", "--kill")
+    changed = json.loads(project.run("dvc", "exp", "diff", "HEAD", "queued", "--json"))
+    assert "hpc.nll" in changed["metrics"]["artifacts/digits/metrics.json"]
+
+
+def test_switching_studies_and_back_runs_nothing(project):
+    other = read_yaml(project.root / "params.yaml")["study"]
+    project.set(studies__digits=other, studies__other=other | {"name": "other"})
+    project.dvc("repro", "check")
+    assert "prepare@other" in project.dvc(
+        "exp", "run", "-S", "study=${studies.other}", "prepare@other"
+    )
+    assert project.dvc("exp", "run", "-S", "study=${studies.digits}") == set()

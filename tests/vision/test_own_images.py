@@ -1,0 +1,163 @@
+import io
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from humanprior import CalibrationWarning, InputError
+from humanprior.vision.datasets.base import Folders
+from humanprior.vision.datasets.own_images import OwnImages
+from humanprior.vision.decoding import decode
+from humanprior.vision.probe import ProbeLogits, fit_probe
+from tests.pipeline.project import Project
+
+COLOURS = {"blue": (60, 60, 200), "green": (60, 200, 60), "red": (200, 60, 60)}
+HEADLESS = """
+from torch import nn
+
+def build():
+    return nn.Sequential(nn.AdaptiveAvgPool2d(2), nn.Flatten())
+"""
+
+
+def fill(folder, count):
+    rng = np.random.default_rng(count)
+    for name, colour in COLOURS.items():
+        (folder / name).mkdir(parents=True)
+        for i in range(count):
+            shade = tuple(int(x) for x in np.clip(rng.normal(colour, 55), 0, 255))
+            Image.new("RGB", (40, 30 + i), shade).save(
+                folder / name / f"{i}.{('png', 'JPG')[i % 2]}"
+            )
+
+
+def load(inputs, **settings):
+    return OwnImages(kind="images", **settings).load(Folders(inputs, inputs))
+
+
+def encoded(image, kind, **options):
+    image.save(buffer := io.BytesIO(), kind, **options)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("image", "kind", "colour"),
+    [
+        (Image.new("L", (4, 4), 100), "PNG", (100, 100, 100)),
+        (Image.new("I;16", (4, 4), 100 * 257), "PNG", (100, 100, 100)),
+        (Image.new("RGB", (8, 8), (200, 60, 60)).convert("CMYK"), "JPEG", (200, 60, 60)),
+        (Image.new("RGBA", (4, 4), (0, 0, 0, 0)), "PNG", (255, 255, 255)),
+        (Image.new("LA", (4, 4), (0, 128)), "PNG", (127, 127, 127)),
+        (Image.new("RGB", (4, 4), (255, 0, 0)).convert("P"), "GIF", (255, 0, 0)),
+    ],
+)
+def test_each_mode_decodes_as_a_viewer_shows_it(image, kind, colour):
+    assert decode(encoded(image, kind), "x").getpixel((0, 0)) == pytest.approx(colour, abs=2)
+
+
+def test_exif_rotation_is_applied_except_for_benchmarks():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    content = encoded(Image.new("RGB", (20, 10)), "JPEG", exif=exif)
+    assert (decode(content, "x").size, decode(content, "x", as_stored=True).size) == (
+        (10, 20),
+        (20, 10),
+    )
+
+
+def test_strays_are_counted_and_every_broken_image_is_named(tmp_path):
+    fill(tmp_path / "test", 4)
+    for stray in ("red/.DS_Store", "red/._0.png", "red/Thumbs.db", "notes.txt"):
+        (tmp_path / "test" / stray).write_text("stray")
+    with pytest.warns(CalibrationWarning, match=r"1 outside any class folder, 1 \.db"):
+        assert load(tmp_path, test="test").targets["labels"].tolist() == [0] * 4 + [1] * 4 + [2] * 4
+    (tmp_path / "test/blue/0.png").write_text("no image")
+    (cut := tmp_path / "test/red/1.JPG").write_bytes(cut.read_bytes()[:-40])
+    with (
+        pytest.warns(CalibrationWarning),
+        pytest.raises(InputError, match=r"(?s)blue/0\.png.*red/1\.JPG"),
+    ):
+        load(tmp_path, test="test")
+
+
+def test_a_table_and_an_archive_give_what_the_folders_give(tmp_path):
+    fill(tmp_path / "set/test", 3)
+    folders = load(tmp_path, test="set/test")
+    rows = [
+        f"{name.removeprefix('set/')},{name.split('/')[2]}" for name in folders.images["test_files"]
+    ]
+    (tmp_path / "set/list.csv").write_text("\n".join(["path,label", *rows]))
+    shutil.make_archive(tmp_path / "all", "gztar", tmp_path, "set")
+    for other in (
+        load(tmp_path, test="set/list.csv"),
+        load(tmp_path, test="set/test", archive="all.tar.gz"),
+    ):
+        assert other.images["test_checksums"].tolist() == folders.images["test_checksums"].tolist()
+        assert other.targets["labels"].tolist() == folders.targets["labels"].tolist()
+
+
+def test_numbered_folders_are_not_guessed_and_paths_stay_inside_inputs(tmp_path):
+    for number in (1, 2, 10):
+        (tmp_path / f"test/{number}").mkdir(parents=True)
+        Image.new("RGB", (4, 4)).save(tmp_path / f"test/{number}/a.png")
+    with pytest.raises(InputError, match=r"study\.data\.classes"):
+        load(tmp_path, test="test")
+    (tmp_path / "names.txt").write_text("1\n2\n10\n")
+    assert load(tmp_path, test="test", classes="names.txt").targets["labels"].tolist() == [0, 2, 1]
+    with pytest.raises(InputError, match=r"set study\.inputs"):
+        load(tmp_path / "test/1", test="../2")
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_the_probe_learns(classes):
+    rng = np.random.default_rng(0)
+    labels = rng.integers(0, classes, 400)
+    features = 100 + 5 * np.eye(6)[labels] + rng.normal(size=(400, 6))
+    logits = ProbeLogits(features[200:], fit_probe(features[:200], labels[:200]))[:]
+    assert np.mean(logits.argmax(axis=1) == labels[200:]) > 0.97
+
+
+@pytest.mark.filterwarnings("ignore::humanprior.errors.CalibrationWarning")
+def test_only_params_change_for_own_images_votes_and_factory(tmp_path, monkeypatch):
+    project = Project.create(tmp_path, "own-images")
+    inputs = tmp_path / "inputs"
+    fill(inputs / "train", 15)
+    fill(inputs / "test", 40)
+    (inputs / "net.py").write_text(HEADLESS)
+    images = sorted(path.relative_to(inputs) for path in (inputs / "test").rglob("*.*"))
+
+    def write_votes(own):
+        rows = [
+            [str(path), *(str(own if name == path.parts[1] else 1) for name in COLOURS)]
+            for path in images
+        ]
+        (inputs / "votes.csv").write_text(
+            "\n".join(map(",".join, [["path", *COLOURS], *rows[::-1]]))
+        )
+
+    write_votes(8)
+    project.set(
+        models__net={"architecture": "file/net.py:build"},
+        study__models=["net"],
+        study__data__votes="votes.csv",
+        study__target="votes",
+        study__priors={"human": {"kind": "human"}},
+        study__main_prior="human",
+        study__proxy_prior=None,
+        study__shift={
+            "models": ["net"],
+            "images": 60,
+            "corruptions": ["fog", "snow"],
+            "severities": [5],
+        },
+    )
+    project.run_here(monkeypatch)
+    project.run("dvc", "commit", "--force")
+    assert project.tables("own-images")["scores"]["accuracy"].min() > 0.75
+    np.testing.assert_allclose(project.tables("own-images")["prior"]["share"][:3], [0.8, 0.1, 0.1])
+    assert "regenerated" in (tmp_path / "reports/own-images/report.md").read_text()
+    write_votes(18)
+    ran = project.dvc("repro", "priors@own-images")
+    assert "priors@own-images" in ran
+    assert not any(stage.startswith("extract") for stage in ran)
