@@ -7,9 +7,9 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar, overload
+from typing import Any, TypeVar, get_origin, overload
 
-from humanprior.errors import InputError, reported
+from humanprior.errors import reported
 from humanprior.io.settings import Settings, read_yaml, validate
 
 T = TypeVar("T")
@@ -24,25 +24,34 @@ def _params() -> Any:
     return read_yaml(PARAMS)
 
 
+def value_at(params: Any, key: str) -> Any:
+    """What params.yaml has under a dotted key, or None."""
+    for part in key.split("."):
+        params = params.get(part) if isinstance(params, dict) else None
+    return params
+
+
+def given(key: str) -> Any:
+    """Every read of params.yaml goes through here."""
+    return value_at(_params(), key)
+
+
 @overload
 def param(key: str, kind: type[T]) -> T: ...
 @overload
 def param(key: str, kind: object) -> Any: ...
 def param(key: str, kind: Any) -> Any:
-    value = _params()
-    for part in key.split("."):
-        if not isinstance(value, dict) or part not in value:
-            raise InputError(f"{PARAMS} has no {key}. Add it; docs/params.md lists the keys.")
-        value = value[part]
+    """A section or a key. A missing one is empty, so that a section takes its defaults."""
+    value = given(key)
+    if value is None and (get_origin(kind) is dict or isinstance(kind, type(Settings))):
+        value = {}
     return validate(kind, value, str(PARAMS), key)
 
 
 def some_params(key: str, kind: type[S]) -> S:
     """Those keys of a section that `kind` has."""
-    section = param(key, dict[str, Any])
-    return validate(
-        kind, {k: section[k] for k in kind.model_fields if k in section}, str(PARAMS), key
-    )
+    values = {name: given(f"{key}.{name}") for name in kind.model_fields}
+    return validate(kind, {k: v for k, v in values.items() if v is not None}, str(PARAMS), key)
 
 
 def project_root() -> Path:

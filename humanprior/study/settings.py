@@ -22,8 +22,8 @@ Seeds = Annotated[
 
 
 class Splitting(Settings):
-    seeds: Seeds
-    conformal_share: OpenShare
+    seeds: Seeds = [42, 123, 456, 789, 1011]
+    conformal_share: OpenShare = 0.35
 
 
 class Method(Settings):
@@ -41,10 +41,28 @@ class Method(Settings):
         return self
 
 
+def _usual_methods() -> dict[str, Method]:
+    def each(*names: str, **keys: Any) -> dict[str, Method]:
+        return {name: Method(method=name, **keys) for name in names}
+
+    return {
+        **each("temperature", target="both"),
+        **each("hpc", prior="all"),
+        **each("hpc-geometric", "hpc-product", "hpc+ts", "hpc-entropy-gate"),
+        **each("hpc-disagreement-gate", "hpc-learned-alpha"),
+        **each("hpc-no-votes", target="labels", prior="proxy"),
+        **each("auto"),
+        "auto-other": Method(method="auto", target="other"),
+        "auto-features": Method(method="auto", features=True),
+        **each("bcts", "vector", "matrix", "dirichlet", "histogram", "isotonic", target="both"),
+        **each("human-smoothing", target="votes"),
+    }
+
+
 class Tuning(Settings):
-    smoothing: Share
-    max_accuracy_drop: Share
-    methods: dict[Name, Method]
+    smoothing: Share = 0.01
+    max_accuracy_drop: Share = 0.0025
+    methods: dict[Name, Method] = Field(default_factory=_usual_methods)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
