@@ -16,10 +16,10 @@ run: $(VENV)/installed
 	$(BIN)/dvc repro
 	@$(BIN)/python -m humanprior.stages.show
 
-test: $(VENV)/installed
+test: $(VENV)/installed-dev
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
-lint: $(VENV)/installed
+lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -40,4 +40,8 @@ $(VENV)/installed: requirements.txt constraints.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit("humanprior needs Python 3.11+; name one with PYTHON=" if sys.version_info < (3, 11) else 0)'
 	test -x $(BIN)/pip || $(PYTHON) -m venv "$(VENV)"
 	$(PIP) -r requirements.txt
+	touch "$@"
+
+$(VENV)/installed-dev: requirements-dev.txt $(VENV)/installed
+	$(PIP) -r requirements-dev.txt
 	touch "$@"

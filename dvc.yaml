@@ -1,5 +1,6 @@
-# Each stage is humanprior/stages/<stage>.py. Its code dependency is artifacts/.code/<stage>: the
-# hashes of the files that it imports, which `check` lists after validating params.yaml.
+# Each stage is the script stages/NAME.py, which Python finds as humanprior.stages.NAME.
+# It depends on artifacts/.code/NAME, which `check` writes: the hashes of the code that it imports,
+# and the values of the keys under its `meta.params`. So a key that is left out takes its default.
 # The study's name is in every stage name and path, so switching back to a study runs nothing.
 vars:
   - package: humanprior
@@ -8,7 +9,7 @@ vars:
 stages:
   check:
     cmd: python -m humanprior.stages.check
-    deps: ["${package}", "${scripts}"]
+    deps: ["${package}", "${scripts}", dvc.yaml]
     # By value, since dvc exp run rewrites the file's layout.
     params: [{params.yaml: }]
     outs: [artifacts/.code]
@@ -17,116 +18,87 @@ stages:
     matrix: &study {s: ["${study.name}"]}
     cmd: python -m humanprior.stages.download
     deps: [artifacts/.code/download]
-    params: [study.data, study.pins]
-    outs: ["data/${item.s}/downloads"]
+    meta: {params: [study.data, study.pins]}
+    outs: [&downloads "data/${item.s}/downloads"]
 
   prepare:
     matrix: *study
     cmd: python -m humanprior.stages.prepare
-    deps: [artifacts/.code/prepare, "data/${item.s}/downloads", "${study.inputs}"]
-    params: [study.data]
-    outs: ["data/${item.s}/images.zarr", "data/${item.s}/targets.zarr"]
+    deps: [artifacts/.code/prepare, *downloads, "${study.inputs}"]
+    meta: {params: [study.data]}
+    outs: [&images "data/${item.s}/images.zarr", &targets "data/${item.s}/targets.zarr"]
 
   split:
     matrix: *study
     cmd: python -m humanprior.stages.split
-    deps: [artifacts/.code/split, "data/${item.s}/targets.zarr"]
-    params: [split, study.calibration_share, study.target, study.groups]
-    outs: ["artifacts/${item.s}/splits.zarr"]
+    deps: [artifacts/.code/split, *targets]
+    meta: {params: [split, study.calibration_share, study.target, study.groups]}
+    outs: [&splits "artifacts/${item.s}/splits.zarr"]
 
   weights:
     matrix: &models {s: ["${study.name}"], m: "${study.models}"}
     cmd: python -m humanprior.stages.weights ${item.m}
-    deps: [artifacts/.code/weights, "data/${item.s}/images.zarr", "${study.inputs}"]
-    params: ["models.${item.m}", study.pins]
-    outs: ["data/${item.s}/weights/${item.m}"]
+    deps: ["artifacts/.code/weights-${item.m}", *images, "${study.inputs}"]
+    meta: {params: ["models.${item.m}", study.pins]}
+    outs: [&weights "data/${item.s}/weights/${item.m}"]
 
   extract:
     matrix: *models
     cmd: python -m humanprior.stages.extract ${item.m}
-    deps:
-      - artifacts/.code/extract
-      - &images data/${item.s}/images.zarr
-      - data/${item.s}/weights/${item.m}
-    params: [extract]
-    outs: ["artifacts/${item.s}/outputs/${item.m}.zarr"]
+    deps: [artifacts/.code/extract, *images, *weights]
+    meta: {params: [extract]}
+    outs: [&output "artifacts/${item.s}/outputs/${item.m}.zarr"]
 
   extract_shift:
     matrix: &shifted {s: ["${study.name}"], m: "${study.shift.models}"}
     cmd: python -m humanprior.stages.extract_shift ${item.m}
-    deps:
-      - artifacts/.code/extract_shift
-      - data/${item.s}/images.zarr
-      - data/${item.s}/weights/${item.m}
-      - artifacts/${item.s}/outputs/${item.m}.zarr
-    params:
-      - extract
-      - study.shift.images
-      - study.shift.corruptions
-      - study.shift.severities
-      - shift.fit_corruptions
-      - shift.fit_copies
-      - shift.seed
-    outs: ["artifacts/${item.s}/shifted/${item.m}.zarr"]
+    deps: [artifacts/.code/extract_shift, *images, *weights, *output]
+    meta:
+      params:
+        - extract
+        - [study.shift.images, study.shift.corruptions, study.shift.severities]
+        - [shift.fit_corruptions, shift.fit_copies, shift.seed]
+    outs: [&corrupted "artifacts/${item.s}/shifted/${item.m}.zarr"]
 
   priors:
     matrix: *study
     cmd: python -m humanprior.stages.priors
-    deps:
-      - artifacts/.code/priors
-      - data/${item.s}/images.zarr
-      - data/${item.s}/targets.zarr
-      - artifacts/${item.s}/splits.zarr
-      - artifacts/${item.s}/outputs
-    params: [study.priors]
-    outs: ["artifacts/${item.s}/priors"]
+    deps: [artifacts/.code/priors, *targets, *splits, &outputs "artifacts/${item.s}/outputs"]
+    meta: {params: [study.priors]}
+    outs: [&priors "artifacts/${item.s}/priors"]
 
   tune:
     matrix: *study
     cmd: python -m humanprior.stages.tune
-    deps:
-      - artifacts/.code/tune
-      - data/${item.s}/targets.zarr
-      - artifacts/${item.s}/splits.zarr
-      - artifacts/${item.s}/outputs
-      - artifacts/${item.s}/priors
-    params:
-      - tune
-      - study.models
-      - study.ensemble
-      - study.features
-      - study.main_prior
-      - study.proxy_prior
-      - study.target
-      - study.skip
-    outs: ["artifacts/${item.s}/calibrators"]
+    deps: [artifacts/.code/tune, *targets, *splits, *outputs, *priors]
+    meta: &tuned
+      params:
+        - &design
+          - tune
+          - study.models
+          - study.ensemble
+          - study.features
+          - study.priors
+          - study.main_prior
+          - study.proxy_prior
+          - study.target
+          - study.skip
+          - study.groups
+    outs: [&calibrators "artifacts/${item.s}/calibrators"]
 
   evaluate:
     matrix: *study
     cmd: python -m humanprior.stages.evaluate
-    deps:
-      - artifacts/.code/evaluate
-      - &targets data/${item.s}/targets.zarr
-      - &splits artifacts/${item.s}/splits.zarr
-      - &outputs artifacts/${item.s}/outputs
-      - &priors artifacts/${item.s}/priors
-      - &calibrators artifacts/${item.s}/calibrators
-    params: [tune, study.models, study.ensemble, study.main_prior, study.proxy_prior, study.skip, study.groups]
+    deps: [artifacts/.code/evaluate, *targets, *splits, *outputs, *priors, *calibrators]
+    meta: *tuned
     outs: ["artifacts/${item.s}/tables/evaluate", "artifacts/${item.s}/reliability.csv"]
     metrics: ["artifacts/${item.s}/metrics.json"]
 
   shift:
     matrix: *shifted
     cmd: python -m humanprior.stages.shift ${item.m}
-    deps:
-      - artifacts/.code/shift
-      - artifacts/${item.s}/shifted/${item.m}.zarr
-      - *targets
-      - *splits
-      - *outputs
-      - *priors
-      - *calibrators
-    params: [shift.clean_copies, conformal]
+    deps: [artifacts/.code/shift, *corrupted, *targets, *splits, *outputs, *priors, *calibrators]
+    meta: {params: [*design, shift, conformal]}
     outs:
       - artifacts/${item.s}/tables/shift-${item.m}
       - artifacts/${item.s}/shift-calibrators/${item.m}
@@ -135,49 +107,57 @@ stages:
     matrix: *study
     cmd: python -m humanprior.stages.sweeps
     deps: [artifacts/.code/sweeps, *targets, *splits, *outputs, *priors, *calibrators]
-    params: [sweeps, study.models, study.priors, study.main_prior, study.proxy_prior]
+    meta: {params: [*design, sweeps]}
     outs: ["artifacts/${item.s}/tables/sweeps", "artifacts/${item.s}/alpha.csv"]
 
   conformal:
     matrix: *study
     cmd: python -m humanprior.stages.conformal
     deps: [artifacts/.code/conformal, *targets, *splits, *outputs, *priors, *calibrators]
-    params: [conformal, study.models, study.main_prior]
+    meta: {params: [*design, conformal]}
     outs: ["artifacts/${item.s}/tables/conformal"]
 
   examples:
     matrix: *study
     cmd: python -m humanprior.stages.examples
     deps: [artifacts/.code/examples, *targets, *splits, *outputs, *priors, *calibrators, *images]
-    params: [study.models]
+    meta: *tuned
     outs: ["artifacts/${item.s}/tables/examples"]
 
   theory:
     matrix: *study
     cmd: python -m humanprior.stages.theory
     deps: [artifacts/.code/theory, *targets, *splits, *outputs, *priors, *calibrators]
-    params: [theory, study.models]
+    meta: {params: [*design, theory]}
     outs: ["artifacts/${item.s}/tables/theory"]
 
   timing:
     matrix: *study
     cmd: python -m humanprior.stages.timing
-    deps: [artifacts/.code/timing, "data/${item.s}/weights"]
-    params: [timing, extract, study.models]
+    deps: [artifacts/.code/timing, *targets, &all_weights "data/${item.s}/weights"]
+    meta: {params: [timing, extract, study.models]}
     outs: ["artifacts/${item.s}/tables/timing"]
+
+  # Every registered experiment that has no stage above. `check` adds their params.
+  experiments:
+    matrix: *study
+    cmd: python -m humanprior.stages.experiments
+    deps: [artifacts/.code/experiments, *targets, *splits, *outputs, *priors, *calibrators]
+    meta: *tuned
+    outs: ["artifacts/${item.s}/tables/experiments"]
 
   claims:
     matrix: *study
     cmd: python -m humanprior.stages.claims
-    deps: [artifacts/.code/claims, "artifacts/${item.s}/tables"]
-    params: [study.shift.models]
-    outs: ["artifacts/${item.s}/claims"]
+    deps: [artifacts/.code/claims, &tables "artifacts/${item.s}/tables"]
+    meta: {params: [study.shift.models]}
+    outs: [&claims "artifacts/${item.s}/claims"]
 
   report:
     matrix: *study
     cmd: python -m humanprior.stages.report
-    deps: [artifacts/.code/report, "artifacts/${item.s}/tables", "artifacts/${item.s}/claims"]
-    params: [study, split, tune]
+    deps: [artifacts/.code/report, *tables, *claims, *downloads, *all_weights, *outputs]
+    meta: {params: [study, split, tune]}
     outs: ["reports/${item.s}"]
 
 plots:

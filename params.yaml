@@ -1,56 +1,97 @@
-# Every key is checked before any stage runs. docs/params.md is the reference.
+# Every key is checked before any stage runs. docs/params.md is the reference, and gives the default
+# of each key that may be left out.
 
 # The study that runs: a copy of one preset below. Switch with `make run STUDY=cifar10`, or with
 #   dvc exp run -S 'study=${studies.cifar10}'
 study:
-  name: digits    # names the folders under data/, artifacts/ and reports/
-  inputs: inputs    # the folder that holds your own files
+  name: digits
+  inputs: inputs
   data: {kind: digits, train_images: 300}
-  pins: {}    # file name: sha256, to accept a file that differs from the official one
-  models: [digits-cnn, digits-smoothing, digits-mixup, digits-ensemble]    # entries of `models` below
-  ensemble: []    # models whose mean prediction is scored too
-  features:         # the model whose embeddings the methods with `features: true` get
+  pins: {}
+  models: [digits-cnn, digits-smoothing, digits-mixup, digits-ensemble]
+  ensemble: []
+  features: null
   priors:
     neighbour: {kind: neighbour, encoder: digits-cnn, k: 10}
     centroid: {kind: centroid, encoder: digits-cnn, tau: 0.07}
   main_prior: neighbour
-  proxy_prior: neighbour    # the prior of methods that may use no votes
-  target: labels    # votes or labels
-  calibration_share: 0.3    # of the held-out images; the rest are scored
-  skip: []    # entries of tune.methods to leave out
-  shift: {models: [digits-cnn], images: 500, corruptions: [gaussian_noise, motion_blur, contrast], severities: [1, 3, 5]}
-  groups:    # of classes, for calibration by group
+  proxy_prior: neighbour
+  target: labels
+  calibration_share: 0.3
+  skip: []
+  shift:
+    models: [digits-cnn]
+    images: 500
+    corruptions: [gaussian_noise, motion_blur, contrast]
+    severities: [1, 3, 5]
+  groups:
     round: [zero, three, six, eight, nine]
     angular: [one, two, four, five, seven]
 
+# A preset takes the keys of the one after `<<`, and then changes some.
 studies:
-  digits:
-    name: digits  # names the folders under data/, artifacts/ and reports/
+  own-images: &plain  # a starting point: class folders under inputs/train and inputs/test
+    name: own-images  # names the folders under data/, artifacts/ and reports/
     inputs: inputs  # the folder that holds your own files
-    data: {kind: digits, train_images: 300}
+    data: {kind: images, test: test, train: train, votes: null}
     pins: {}  # file name: sha256, to accept a file that differs from the official one
-    models: [digits-cnn, digits-smoothing, digits-mixup, digits-ensemble]  # entries of `models` below
+    models: [resnet18, dinov2-small-train]  # entries of `models` below
     ensemble: []  # models whose mean prediction is scored too
     features: null  # the model whose embeddings the methods with `features: true` get
-    priors:
-      neighbour: {kind: neighbour, encoder: digits-cnn, k: 10}
-      centroid: {kind: centroid, encoder: digits-cnn, tau: 0.07}
-    main_prior: neighbour
-    proxy_prior: neighbour  # the prior of methods that may use no votes
+    priors: &dinov2-priors
+      dinov2-neighbour: {kind: neighbour, encoder: dinov2-small-train}
+      dinov2-centroid: {kind: centroid, encoder: dinov2-small-train}
+    main_prior: dinov2-neighbour
+    proxy_prior: dinov2-neighbour  # the prior of methods that may use no votes
     target: labels  # votes or labels
     calibration_share: 0.3  # of the held-out images; the rest are scored
     skip: []  # entries of tune.methods to leave out
     # The backbones to score under corruption, on how many test images, and under which.
+    shift: &shift {models: [], images: 1000, corruptions: all, severities: [1, 2, 3, 4, 5]}
+    groups: {}  # of classes, for calibration by group
+
+  digits:
+    <<: *plain
+    name: digits
+    data: {kind: digits, train_images: 300}
+    models: [digits-cnn, digits-smoothing, digits-mixup, digits-ensemble]
+    priors:
+      neighbour: {kind: neighbour, encoder: digits-cnn, k: 10}
+      centroid: {kind: centroid, encoder: digits-cnn, tau: 0.07}
+    main_prior: neighbour
+    proxy_prior: neighbour
     shift: {models: [digits-cnn], images: 500, corruptions: [gaussian_noise, motion_blur, contrast], severities: [1, 3, 5]}
-    groups:  # of classes, for calibration by group
+    groups:
       round: [zero, three, six, eight, nine]
       angular: [one, two, four, five, seven]
 
+  cifar10-shift: &voted  # regenerated corruptions
+    <<: *plain
+    name: cifar10-shift
+    data: {kind: cifar10, train_images: 5000}
+    models: [resnet56]
+    priors:
+      human: {kind: human}
+    main_prior: human
+    proxy_prior: null
+    target: votes
+    calibration_share: 0.1
+    shift: {<<: *shift, models: [resnet56]}
+    groups:
+      animals: [bird, cat, deer, dog]
+      vehicles: [airplane, automobile, ship, truck]
+      others: [frog, horse]
+
+  cifar10-c:  # the official corruptions; a 2.9 GB download
+    <<: *voted
+    name: cifar10-c
+    data: {kind: cifar10-c, train_images: 5000}
+    shift: {<<: *shift, models: [resnet56], images: 10000}
+
   cifar10:
+    <<: *voted
     name: cifar10
-    inputs: inputs
     data: {kind: cifar10, train_images: 5000, train_votes: cifar10n}
-    pins: {}
     models: [resnet20, resnet32, resnet56, dinov2-small]
     ensemble: [resnet20, resnet32, resnet56]
     features: dinov2-small
@@ -61,88 +102,27 @@ studies:
       cifar10n: {kind: human, votes: train}
       uniform: {kind: uniform, of: human}
       shuffled: {kind: shuffled, of: human}
-    main_prior: human
     proxy_prior: dinov2-neighbour
-    target: votes
-    calibration_share: 0.1
-    skip: []
-    shift: {models: [], images: 1000, corruptions: all, severities: [1, 2, 3, 4, 5]}
-    groups:
-      animals: [bird, cat, deer, dog]
-      vehicles: [airplane, automobile, ship, truck]
-      others: [frog, horse]
+    shift: *shift
 
   cifar10-clip:  # CLIP's priors beside people's; a 605 MB download
+    <<: *voted
     name: cifar10-clip
-    inputs: inputs
-    data: {kind: cifar10, train_images: 5000}
-    pins: {}
     models: [resnet56, clip]
-    ensemble: []
-    features: null
     priors:
       human: {kind: human}
       clip-centroid: {kind: centroid, encoder: clip, tau: 0.07}
       clip-zero-shot: {kind: zero-shot, encoder: clip, tau: 0.01}
       clip-text: {kind: text, encoder: clip, tau: 0.07}
-    main_prior: human
     proxy_prior: clip-centroid
-    target: votes
-    calibration_share: 0.1
-    skip: []
-    shift: {models: [], images: 1000, corruptions: all, severities: [1, 2, 3, 4, 5]}
+    shift: *shift
     groups: {}
 
-  cifar10-shift:  # regenerated corruptions
-    name: cifar10-shift
-    inputs: inputs
-    data: {kind: cifar10, train_images: 5000}
-    pins: {}
-    models: [resnet56]
-    ensemble: []
-    features: null
-    priors:
-      human: {kind: human}
-    main_prior: human
-    proxy_prior: null
-    target: votes
-    calibration_share: 0.1
-    skip: []
-    shift: {models: [resnet56], images: 1000, corruptions: all, severities: [1, 2, 3, 4, 5]}
-    groups:
-      animals: [bird, cat, deer, dog]
-      vehicles: [airplane, automobile, ship, truck]
-      others: [frog, horse]
-
-  cifar10-c:  # the official corruptions; a 2.9 GB download
-    name: cifar10-c
-    inputs: inputs
-    data: {kind: cifar10-c, train_images: 5000}
-    pins: {}
-    models: [resnet56]
-    ensemble: []
-    features: null
-    priors:
-      human: {kind: human}
-    main_prior: human
-    proxy_prior: null
-    target: votes
-    calibration_share: 0.1
-    skip: []
-    shift: {models: [resnet56], images: 10000, corruptions: all, severities: [1, 2, 3, 4, 5]}
-    groups:
-      animals: [bird, cat, deer, dog]
-      vehicles: [airplane, automobile, ship, truck]
-      others: [frog, horse]
-
   cifar10-paper:  # the paper's backbones; meant for a GPU
+    <<: *voted
     name: cifar10-paper
-    inputs: inputs
     data: {kind: cifar10, train_images: 50000, train_votes: cifar10n}
-    pins: {}
     models: [c10-resnet50, c10-wrn, c10-densenet, c10-mobilenet, c10-vit, c10-resnet18, clip, dinov2-large, simclr]
-    ensemble: []
-    features: null
     priors:
       human: {kind: human}
       clip-centroid: {kind: centroid, encoder: clip}
@@ -150,62 +130,30 @@ studies:
       dinov2-neighbour: {kind: neighbour, encoder: dinov2-large}
       simclr-neighbour: {kind: neighbour, encoder: simclr}
       cifar10n: {kind: human, votes: train}
-    main_prior: human
     proxy_prior: clip-centroid
-    target: votes
-    calibration_share: 0.1
-    skip: []
-    shift: {models: [], images: 1000, corruptions: all, severities: [1, 2, 3, 4, 5]}
-    groups:
-      animals: [bird, cat, deer, dog]
-      vehicles: [airplane, automobile, ship, truck]
-      others: [frog, horse]
+    shift: *shift
 
   cifar10-train:  # eight ResNet-20s from scratch; meant for a GPU
+    <<: *voted
     name: cifar10-train
-    inputs: inputs
     data: {kind: cifar10, train_images: 50000}
-    pins: {}
     models: [resnet20-plain, resnet20-smoothing, resnet20-mixup, resnet20-ensemble]
-    ensemble: []
-    features: null
-    priors:
-      human: {kind: human}
-    main_prior: human
-    proxy_prior: null
-    target: votes
-    calibration_share: 0.1
-    skip: []
-    shift: {models: [], images: 1000, corruptions: all, severities: [1, 2, 3, 4, 5]}
-    groups:
-      animals: [bird, cat, deer, dog]
-      vehicles: [airplane, automobile, ship, truck]
-      others: [frog, horse]
+    shift: *shift
 
   cifar100:  # its superclasses are the groups
+    <<: *plain
     name: cifar100
-    inputs: inputs
     data: {kind: cifar100, train_images: 5000, train_votes: cifar100n}
-    pins: {}
     models: [c100-densenet, c100-resnet18, dinov2-small-train, clip]
-    ensemble: []
-    features: null
     priors:
-      dinov2-neighbour: {kind: neighbour, encoder: dinov2-small-train}
-      dinov2-centroid: {kind: centroid, encoder: dinov2-small-train}
+      <<: *dinov2-priors
       cifar100n: {kind: human, votes: train}
       clip-centroid: {kind: centroid, encoder: clip}
-    main_prior: dinov2-neighbour
-    proxy_prior: dinov2-neighbour
-    target: labels
     calibration_share: 0.1
-    skip: []
-    shift: {models: [], images: 1000, corruptions: all, severities: [1, 2, 3, 4, 5]}
-    groups: {}
 
   cifar100-folders:  # class folders in an archive from your mirror, and a probed backbone
+    <<: *plain
     name: cifar100-folders
-    inputs: inputs
     data:
       kind: images
       archive: mirror://cifar100-folders.tar.gz
@@ -213,30 +161,17 @@ studies:
       test: cifar100/test
       train: cifar100/train
       train_votes: cifar100n
-    pins: {}
     models: [resnet18-128px, dinov2-small-train]
-    ensemble: []
-    features: null
     priors:
-      dinov2-neighbour: {kind: neighbour, encoder: dinov2-small-train}
-      dinov2-centroid: {kind: centroid, encoder: dinov2-small-train}
+      <<: *dinov2-priors
       cifar100n: {kind: human, votes: train}
-    main_prior: dinov2-neighbour
-    proxy_prior: dinov2-neighbour
-    target: labels
     calibration_share: 0.1
-    skip: []
-    shift: {models: [], images: 1000, corruptions: all, severities: [1, 2, 3, 4, 5]}
-    groups: {}
 
-  imagenet:  # put ILSVRC2012_img_val.tar, from image-net.org, in your mirror
+  imagenet: &imagenet  # put ILSVRC2012_img_val.tar, from image-net.org, in your mirror
+    <<: *plain
     name: imagenet
-    inputs: inputs
     data: {kind: imagenet}
-    pins: {}
     models: [resnet50, resnet101, vit-b16, convnext-b, clip]
-    ensemble: []
-    features: null
     priors:
       clip-zero-shot: {kind: zero-shot, encoder: clip}
       clip-text: {kind: text, encoder: clip}
@@ -244,91 +179,23 @@ studies:
       clip-neighbour: {kind: neighbour, encoder: clip}
     main_prior: clip-zero-shot
     proxy_prior: clip-zero-shot
-    target: labels
     calibration_share: 0.1
     skip: [matrix, dirichlet, hpc-geometric, hpc-product, hpc-entropy-gate, hpc-disagreement-gate, hpc-learned-alpha]
-    shift: {models: [], images: 1000, corruptions: all, severities: [1, 2, 3, 4, 5]}
-    groups: {}
 
-  imagenet200:  # ImageNet-R's 200 classes; the paper's own are unpublished
-    name: imagenet200
-    inputs: inputs
-    data: {kind: imagenet200}
-    pins: {}
-    models: [resnet50, resnet101, vit-b16, convnext-b, clip]
-    ensemble: []
-    features: null
-    priors:
-      clip-zero-shot: {kind: zero-shot, encoder: clip}
-      clip-text: {kind: text, encoder: clip}
-      clip-centroid: {kind: centroid, encoder: clip}
-      clip-neighbour: {kind: neighbour, encoder: clip}
-    main_prior: clip-zero-shot
-    proxy_prior: clip-zero-shot
-    target: labels
-    calibration_share: 0.1
-    skip: []
-    shift: {models: [], images: 1000, corruptions: all, severities: [1, 2, 3, 4, 5]}
-    groups: {}
-
-  imagenet-v2:  # calibrated on the validation set, scored on V2
-    name: imagenet-v2
-    inputs: inputs
-    data: {kind: imagenet-v2}
-    pins: {}
-    models: [resnet50, resnet101, vit-b16, convnext-b, clip]
-    ensemble: []
-    features: null
-    priors:
-      clip-zero-shot: {kind: zero-shot, encoder: clip}
-      clip-text: {kind: text, encoder: clip}
-      clip-centroid: {kind: centroid, encoder: clip}
-      clip-neighbour: {kind: neighbour, encoder: clip}
-    main_prior: clip-zero-shot
-    proxy_prior: clip-zero-shot
-    target: labels
-    calibration_share: 0.1
-    skip: [matrix, dirichlet, hpc-geometric, hpc-product, hpc-entropy-gate, hpc-disagreement-gate, hpc-learned-alpha]
-    shift: {models: [], images: 1000, corruptions: all, severities: [1, 2, 3, 4, 5]}
-    groups: {}
-
-  own-images:  # a starting point: class folders under inputs/train and inputs/test
-    name: own-images
-    inputs: inputs
-    data: {kind: images, test: test, train: train, votes: null}
-    pins: {}
-    models: [resnet18, dinov2-small-train]
-    ensemble: []
-    features: null
-    priors:
-      dinov2-neighbour: {kind: neighbour, encoder: dinov2-small-train}
-      dinov2-centroid: {kind: centroid, encoder: dinov2-small-train}
-    main_prior: dinov2-neighbour
-    proxy_prior: dinov2-neighbour
-    target: labels
-    calibration_share: 0.3
-    skip: []
-    shift: {models: [], images: 1000, corruptions: all, severities: [1, 2, 3, 4, 5]}
-    groups: {}
+  # ImageNet-R's 200 classes; the paper's own are unpublished.
+  imagenet200: {<<: *imagenet, name: imagenet200, data: {kind: imagenet200}, skip: []}
+  # Calibrated on the validation set, and scored on V2.
+  imagenet-v2: {<<: *imagenet, name: imagenet-v2, data: {kind: imagenet-v2}}
 
 # A backbone is calibrated and scored, an encoder gives embeddings, and a rival is scored as it is.
 models:
   digits-cnn:
     architecture: builtin/small_cnn
-    train: {epochs: 40, batch: 32, learning_rate: 0.03}
+    train: &digits {epochs: 40, batch: 32, learning_rate: 0.03}
     splits: [test, train]
-  digits-smoothing:
-    architecture: builtin/small_cnn
-    train: {epochs: 40, batch: 32, learning_rate: 0.03, label_smoothing: 0.1}
-    role: rival
-  digits-mixup:
-    architecture: builtin/small_cnn
-    train: {epochs: 40, batch: 32, learning_rate: 0.03, mixup: 0.2}
-    role: rival
-  digits-ensemble:
-    architecture: builtin/small_cnn
-    train: {epochs: 40, batch: 32, learning_rate: 0.03, members: 5}
-    role: rival
+  digits-smoothing: {architecture: builtin/small_cnn, train: {<<: *digits, label_smoothing: 0.1}, role: rival}
+  digits-mixup: {architecture: builtin/small_cnn, train: {<<: *digits, mixup: 0.2}, role: rival}
+  digits-ensemble: {architecture: builtin/small_cnn, train: {<<: *digits, members: 5}, role: rival}
 
   resnet20:
     architecture: builtin/cifar_resnet
@@ -345,7 +212,7 @@ models:
     options: {depth: 56}
     weights: https://raw.githubusercontent.com/akamaster/pytorch_resnet_cifar10/d5489e8995e81e91ce6b1d69dcc98ad579b0b153/pretrained_models/resnet56-4bfd9763.th
     sha256: 4bfd97631478d6b638d2764fd2baff3edb1d7d82252d54439343b6596b9b5367
-  dinov2-small:
+  dinov2-small: &dinov2
     architecture: timm/vit_small_patch14_dinov2
     options: {img_size: 112}
     weights: hf://facebook/dinov2-small/model.safetensors
@@ -357,13 +224,7 @@ models:
     role: encoder
     splits: [train]
     train_images: 1000
-  dinov2-small-train:  # for priors alone, so it skips the test images
-    architecture: timm/vit_small_patch14_dinov2
-    options: {img_size: 112}
-    weights: hf://facebook/dinov2-small/model.safetensors
-    sha256: ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1
-    role: encoder
-    splits: [train]
+  dinov2-small-train: {<<: *dinov2, options: {img_size: 112}, splits: [train]}  # for priors alone, so it skips the test images
   dinov2-large:
     architecture: timm/vit_large_patch14_dinov2.lvd142m
     options: {img_size: 224}
@@ -382,24 +243,24 @@ models:
     options: {name: resnet18}
     weights: hf://edadaltocg/resnet18_cifar10/pytorch_model.bin
     sha256: f656242526b567dbd46857276acbcfcb4ee74a7f8a7ae5e56557b7e8fa5d914a
-    input: {mean: [0.4914, 0.4822, 0.4465], std: [0.2023, 0.1994, 0.2010]}
+    input: &n10 {mean: [0.4914, 0.4822, 0.4465], std: [0.2023, 0.1994, 0.2010]}
   c10-resnet50:
     architecture: builtin/cifar_timm_resnet
     options: {name: resnet50}
     weights: hf://edadaltocg/resnet50_cifar10/pytorch_model.bin
-    input: {mean: [0.4914, 0.4822, 0.4465], std: [0.2023, 0.1994, 0.2010]}
+    input: {<<: *n10}
   c10-wrn:
     architecture: pytorchcv/wrn28_10_cifar10
-    input: {mean: [0.4914, 0.4822, 0.4465], std: [0.2023, 0.1994, 0.2010]}
+    input: {<<: *n10}
   c10-densenet:
     architecture: builtin/cifar_densenet121
     weights: hf://edadaltocg/densenet121_cifar10/pytorch_model.bin
-    input: {crop: 0.88, interpolation: bilinear, mean: [0.4914, 0.4822, 0.4465], std: [0.2023, 0.1994, 0.2010]}
+    input: {<<: *n10, crop: 0.88, interpolation: bilinear}
   c10-mobilenet:
     architecture: builtin/cifar_mobilenet_v2
     weights: https://github.com/chenyaofo/pytorch-cifar-models/releases/download/mobilenetv2/cifar10_mobilenetv2_x1_0-fe6a5b48.pt
     sha256: fe6a5b4808c9b1b7a440c02fa19a10dc3d8ea5c63e38381b2f60b1937958735e
-    input: {mean: [0.4914, 0.4822, 0.4465], std: [0.2023, 0.1994, 0.2010]}
+    input: {<<: *n10}
   c10-vit:
     architecture: timm/vit_base_patch16_224
     options: {num_classes: 10}
@@ -409,12 +270,12 @@ models:
     architecture: builtin/cifar_timm_resnet
     options: {name: resnet18, num_classes: 100}
     weights: hf://edadaltocg/resnet18_cifar100/pytorch_model.bin
-    input: {mean: [0.5071, 0.4867, 0.4408], std: [0.2675, 0.2565, 0.2761]}
+    input: &n100 {mean: [0.5071, 0.4867, 0.4408], std: [0.2675, 0.2565, 0.2761]}
   c100-densenet:
     architecture: builtin/cifar_densenet121
     options: {num_classes: 100}
     weights: hf://edadaltocg/densenet121_cifar100/pytorch_model.bin
-    input: {crop: 0.88, interpolation: bilinear, mean: [0.5071, 0.4867, 0.4408], std: [0.2675, 0.2565, 0.2761]}
+    input: {<<: *n100, crop: 0.88, interpolation: bilinear}
 
   resnet18: {architecture: timm/resnet18.a1_in1k}
   resnet18-128px: {architecture: timm/resnet18.a1_in1k, input: {px: 128, crop: 1}}
@@ -425,19 +286,10 @@ models:
 
   resnet20-plain:
     architecture: builtin/cifar_resnet
-    train: {epochs: 160, batch: 128, shift_px: 4, flip: true}
-  resnet20-smoothing:
-    architecture: builtin/cifar_resnet
-    train: {epochs: 160, batch: 128, shift_px: 4, flip: true, label_smoothing: 0.1}
-    role: rival
-  resnet20-mixup:
-    architecture: builtin/cifar_resnet
-    train: {epochs: 160, batch: 128, shift_px: 4, flip: true, mixup: 1.0}
-    role: rival
-  resnet20-ensemble:
-    architecture: builtin/cifar_resnet
-    train: {epochs: 160, batch: 128, shift_px: 4, flip: true, members: 5}
-    role: rival
+    train: &cifar {epochs: 160, batch: 128, shift_px: 4, flip: true}
+  resnet20-smoothing: {architecture: builtin/cifar_resnet, train: {<<: *cifar, label_smoothing: 0.1}, role: rival}
+  resnet20-mixup: {architecture: builtin/cifar_resnet, train: {<<: *cifar, mixup: 1.0}, role: rival}
+  resnet20-ensemble: {architecture: builtin/cifar_resnet, train: {<<: *cifar, members: 5}, role: rival}
 
 download:
   timeout_s: 60  # without a byte arriving

@@ -1,33 +1,18 @@
-"""Validate params.yaml, and list each stage's code, before any other stage runs.
-
-A stage depends on its list, which changes only with the files that the stage imports.
-"""
+"""Validate params.yaml, and note each stage's code and params, before any other stage runs."""
 
 from pathlib import Path
 
-from humanprior.core.atomic import replacing
-from humanprior.errors import InputError
+from humanprior.experiments.registry import WITHOUT_OWN_STAGE
 from humanprior.io.settings import read_yaml, validate
-from humanprior.io.template import PACKAGE, SCRIPTS
-from humanprior.pipeline.code import listing_of
-from humanprior.pipeline.params import CODE, PARAMS, run
+from humanprior.pipeline.dependencies import write_dependencies
+from humanprior.pipeline.params import PARAMS, run
 from humanprior.pipeline.schema import Params
 
 
 def main() -> None:
-    validate(Params, read_yaml(PARAMS), str(PARAMS))
-    pipeline = read_yaml(Path("dvc.yaml"))
-    watched = Path(pipeline["vars"][0]["package"])
-    if watched.resolve() != PACKAGE:
-        raise InputError(
-            f"dvc.yaml watches the code in {watched}, but the code that runs is in {PACKAGE}. "
-            "Run `humanprior init .` to update dvc.yaml; params.yaml is kept."
-        )
-    with replacing(CODE) as draft:
-        draft.mkdir()
-        for stage in pipeline["stages"]:
-            if (SCRIPTS / f"{stage}.py").is_file():
-                (draft / stage).write_text(listing_of(stage), newline="\n")
+    params = read_yaml(PARAMS)
+    validate(Params, params, str(PARAMS))
+    write_dependencies(read_yaml(Path("dvc.yaml")), params, list(WITHOUT_OWN_STAGE))
 
 
 if __name__ == "__main__":

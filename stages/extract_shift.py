@@ -1,33 +1,11 @@
 """Extract one backbone's outputs on every corrupted set, loading it once."""
 
-import numpy as np
-
-from humanprior.io import store
-from humanprior.pipeline.jobs import make_job, mapper
-from humanprior.pipeline.params import Paths, param, run
-from humanprior.vision.corruptions.sets import shifted_sets
-from humanprior.vision.corruptions.settings import FittedShift, ScoredShift
-from humanprior.vision.extraction import extracting
-from humanprior.vision.images import open_split
-from humanprior.vision.probe import ProbeLogits
+from humanprior.pipeline.shifted_outputs import write_shifted_outputs
+from humanprior.pipeline.params import Paths, run
 
 
 def main(name: str) -> None:
-    paths, settings = Paths.active(), param("shift", FittedShift)
-    images, scored = paths.data("images.zarr"), param("study.shift", ScoredShift)
-    count = len(open_split(images, "test", paths.inputs))
-    rows = np.sort(np.random.default_rng(settings.seed).permutation(count)[: scored.images])
-    sets, origin = shifted_sets(images, paths.inputs, scored, settings, rows)
-    relevant = scored.model_dump(exclude={"models"}) | settings.model_dump(exclude={"clean_copies"})
-    job = make_job("extract_shift", paths, name, relevant)
-    head = store.Store(paths.artifacts("outputs", f"{name}.zarr"), "outputs").read("probe")
-    out = paths.artifacts("shifted", f"{name}.zarr")
-    with extracting(job, sets, out, mapper("extract_shift")) as draft:
-        store.set_attributes(draft, {"origin": origin, "sets": list(sets)})
-        store.add_array(draft / "rows", rows)
-        for key in sets if head is not None else ():
-            features = store.StoredArray(draft / f"{key}_features")
-            store.add_array(draft / f"{key}_logits", ProbeLogits(features, head))
+    write_shifted_outputs(Paths.active(), name)
 
 
 if __name__ == "__main__":

@@ -7,8 +7,8 @@ import numpy as np
 from humanprior.core.names import class_indices
 from humanprior.errors import InputError
 from humanprior.io.store import Store, write_store
-from humanprior.pipeline.params import Paths, param, run
-from humanprior.study.splits import Split, make_splits
+from humanprior.pipeline.params import Paths, param, run, some_params
+from humanprior.study.splits import Sharing, Split, Splitting, make_splits
 
 
 def main() -> None:
@@ -20,12 +20,9 @@ def main() -> None:
     classes = targets["classes"][:].tolist()
     for name, members in param("study.groups", dict[str, list[str]]).items():
         class_indices(members, classes, f"study.groups.{name}")
+    settings, share = param("split", Splitting), some_params("study", Sharing).calibration_share
     splits = make_splits(
-        targets["labels"][:],
-        param("split.seeds", list[int]),
-        param("study.calibration_share", float),
-        param("split.conformal_share", float),
-        targets.read("scored_only"),
+        targets["labels"][:], settings.seeds, share, settings.conformal_share, targets.read("scored_only")
     )
     arrays = {
         part.name: np.stack([getattr(split, part.name) for split in splits.values()])

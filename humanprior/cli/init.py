@@ -11,7 +11,7 @@ from pathlib import Path
 from humanprior.core.atomic import keep_backup
 from humanprior.core.ownership import Kind, check_output, replacing_own
 from humanprior.errors import InputError, missing_extra
-from humanprior.io.template import PACKAGE, template
+from humanprior.io.template import PACKAGE, SCRIPTS, template
 
 _KEPT = ("params.yaml", ".dvc/config", "inputs/README.md")
 _MERGED = (".gitignore", ".dvcignore", ".dvc/.gitignore")
@@ -37,9 +37,11 @@ def _template(name: str) -> str:
 
 def _pipeline(folder: Path) -> str:
     """The repository's dvc.yaml, watching the installed code."""
-    inside = PACKAGE.is_relative_to(folder)
-    place = (PACKAGE.relative_to(folder) if inside else PACKAGE).as_posix()
-    return _template("dvc.yaml").replace(f"{_WATCHED}humanprior", _WATCHED + json.dumps(place))
+    text = _template("dvc.yaml")
+    for key, code in (("package", PACKAGE), ("scripts", SCRIPTS)):
+        place = (code.relative_to(folder) if code.is_relative_to(folder) else code).as_posix()
+        text = text.replace(f"  - {key}: {code.name}", f"  - {key}: {json.dumps(place)}")
+    return text
 
 
 def _merged(old: bytes, name: str) -> bytes:

@@ -3,6 +3,7 @@
 import ast
 import functools
 import hashlib
+from collections.abc import Iterable
 from pathlib import Path
 
 from humanprior.io.template import PACKAGE, SCRIPTS
@@ -24,9 +25,12 @@ def _imports(file: Path) -> set[Path]:
     return set(filter(None, map(_file_of, modules)))
 
 
-def closure(stage: str) -> list[Path]:
-    """Python files, and the templates and data that lie beside a file under its name."""
-    found, waiting = set(), [SCRIPTS / f"{stage}.py"]
+def closure(stage: str, by_name: Iterable[str] = ()) -> list[Path]:
+    """Python files, and the templates and data that lie beside a file under its name.
+
+    `by_name` are files of the package that the stage imports through a registry.
+    """
+    found, waiting = set(), [SCRIPTS / f"{stage}.py", *map(PACKAGE.joinpath, by_name)]
     while waiting:
         file = waiting.pop()
         if file not in found:
@@ -35,10 +39,10 @@ def closure(stage: str) -> list[Path]:
     return sorted(beside for file in found for beside in file.parent.glob(f"{file.stem}.*"))
 
 
-def listing_of(stage: str) -> str:
+def listing_of(stage: str, by_name: Iterable[str] = ()) -> str:
     """One line for each file, with its hash. Line ends do not count, so systems share a cache."""
     lines = []
-    for file in closure(stage):
+    for file in closure(stage, by_name):
         digest = hashlib.sha256(file.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
         lines.append(f"{digest}  {file.parent.name}/{file.name}\n")
     return "".join(lines)

@@ -5,6 +5,7 @@ import os
 from humanprior.errors import InputError
 from humanprior.io.download import MIRROR, Downloader
 from humanprior.pipeline.params import param, project_root, work_folder
+from humanprior.pipeline.settings import Download
 
 
 def downloader() -> Downloader:
@@ -14,10 +15,11 @@ def downloader() -> Downloader:
         if not folder.is_dir():
             raise InputError(f"{MIRROR} is {mirror!r}, which is no folder or URL. Fix or unset it.")
         mirror = str(folder)
+    settings = param("download", Download)
     return Downloader(
         work_folder() / "downloads",
         mirror,
         param("study.pins", dict[str, str]),
-        param("download.timeout_s", float),
-        param("download.attempts", int),
+        settings.timeout_s,
+        settings.attempts,
     )

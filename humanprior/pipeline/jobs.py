@@ -8,6 +8,7 @@ from typing import Any
 from humanprior.io.hashing import sha256_of
 from humanprior.pipeline.code import listing_of
 from humanprior.pipeline.params import Paths, param, work_folder
+from humanprior.pipeline.settings import Cluster
 from humanprior.vision.cluster import on_cluster
 from humanprior.vision.extraction import Job, Mapper
 from humanprior.vision.specs import Extraction
@@ -25,5 +26,5 @@ def make_job(stage: str, paths: Paths, model: str, settings: Any = None) -> Job:
 
 
 def mapper(stage: str) -> Mapper:
-    address = param("cluster.scheduler", str | None)
+    address = param("cluster", Cluster).scheduler
     return map if address is None else partial(on_cluster, address, partial(listing_of, stage))

@@ -16,7 +16,6 @@ T = TypeVar("T")
 S = TypeVar("S", bound=Settings)
 
 PARAMS = Path("params.yaml")
-CODE = Path("artifacts/.code")
 
 
 @functools.cache

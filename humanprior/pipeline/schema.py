@@ -2,60 +2,41 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, create_model, model_validator
 
-from humanprior.core.types import Target
 from humanprior.errors import unknown
-from humanprior.experiments.specs import Conformal, Sweeps, Theory, Timing
-from humanprior.io.settings import Count, Name, OpenShare, Positive, Settings, Sha256
-from humanprior.study.prior_specs import AnyPrior
-from humanprior.study.settings import PRIOR_CHOICES, Splitting, Tuning
+from humanprior.experiments.registry import EXPERIMENTS, settings_of
+from humanprior.io.settings import Name, Settings, Sha256
+from humanprior.pipeline.settings import Cluster, Download
+from humanprior.study.build import Design
+from humanprior.study.settings import PRIOR_CHOICES, Tuning
+from humanprior.study.splits import Sharing, Splitting
 from humanprior.vision.corruptions.settings import FittedShift, ScoredShift
 from humanprior.vision.datasets.kinds import AnyDataset
 from humanprior.vision.specs import Extraction, Model
 
 
-class Study(Settings):
+class Study(Design, Sharing):
+    """dvc.yaml itself reads `name`, `inputs`, `models` and `shift.models`, so those are needed."""
+
     name: Name
     inputs: str
     data: AnyDataset
-    pins: dict[str, Sha256]
     models: Annotated[list[Name], Field(min_length=1)]
-    ensemble: list[Name]
-    features: Name | None
-    priors: Annotated[dict[Name, AnyPrior], Field(min_length=1)]
-    main_prior: Name
-    proxy_prior: Name | None
-    target: Target
-    calibration_share: OpenShare
-    skip: list[Name]
     shift: ScoredShift
-    groups: dict[str, Annotated[list[str], Field(min_length=1)]]
+    pins: dict[str, Sha256] = Field(default_factory=dict)
 
 
-class Download(Settings):
-    timeout_s: Positive
-    attempts: Count
-
-
-class Cluster(Settings):
-    scheduler: str | None
-
-
-class Params(Settings):
+class _Sections(Settings):
     study: Study
-    studies: dict[Name, Study]
-    models: dict[Name, Model]
-    download: Download
-    extract: Extraction
-    cluster: Cluster
-    split: Splitting
-    tune: Tuning
-    shift: FittedShift
-    sweeps: Sweeps
-    conformal: Conformal
-    theory: Theory
-    timing: Timing
+    studies: dict[Name, Study] = Field(default_factory=dict)
+    models: dict[Name, Model] = Field(default_factory=dict)
+    download: Download = Download()
+    extract: Extraction = Extraction()
+    cluster: Cluster = Cluster()
+    split: Splitting = Splitting()
+    tune: Tuning = Tuning()
+    shift: FittedShift = FittedShift()
 
     @model_validator(mode="after")
     def _check_references(self) -> Self:
@@ -91,3 +72,9 @@ class Params(Settings):
 def _must_be_in(what: str, name: str | None, choices: Any) -> None:
     if name is not None and name not in choices:
         raise unknown(what, name, choices)
+
+
+_OF_EXPERIMENTS: dict[str, Any] = {
+    name: (kind, kind()) for name in EXPERIMENTS if (kind := settings_of(name))
+}
+Params = create_model("Params", __base__=_Sections, **_OF_EXPERIMENTS)

@@ -10,7 +10,7 @@ from humanprior.calibrators.base import exact_log_softmax
 from humanprior.core.names import class_indices
 from humanprior.core.sample import Sample, make_sample
 from humanprior.core.types import Array, Target
-from humanprior.io.settings import Name, OpenShare, Settings
+from humanprior.io.settings import Name, Settings
 from humanprior.study.prior_specs import AnyPrior, Priors
 from humanprior.study.source import Source
 from humanprior.study.splits import Split
@@ -21,13 +21,12 @@ class Design(Settings):
     """The keys of `study:` that do not depend on where the outputs come from."""
 
     name: str
-    priors: dict[Name, AnyPrior]
+    priors: Annotated[dict[Name, AnyPrior], Field(min_length=1)]
     main_prior: Name
     target: Target
     proxy_prior: Name | None = None
     ensemble: list[Name] = Field(default_factory=list)
     features: Name | None = None
-    calibration_share: OpenShare = 0.1
     skip: list[Name] = Field(default_factory=list)
     groups: dict[str, Annotated[list[str], Field(min_length=1)]] = Field(default_factory=dict)
 

@@ -15,9 +15,9 @@ from humanprior.io.settings import validate
 from humanprior.priors.prior import Prior, check_dense_size
 from humanprior.study.build import Design, build_study
 from humanprior.study.prior_specs import build_priors
-from humanprior.study.settings import Splitting, Tuning
+from humanprior.study.settings import Tuning
 from humanprior.study.source import Source
-from humanprior.study.splits import make_splits
+from humanprior.study.splits import Splitting, make_splits
 from humanprior.study.tuning import Tuned, plan, tune
 
 BACKBONE, GIVEN = "model", "given"

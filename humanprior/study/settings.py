@@ -1,4 +1,4 @@
-"""The settings of splitting and of tuning."""
+"""The settings of tuning."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -8,22 +8,6 @@ from humanprior.calibrators.registry import make_calibrator
 from humanprior.io.settings import Name, OpenShare, Settings, Share
 
 PRIOR_CHOICES = ("main", "proxy", "all")
-
-
-def _distinct(seeds: list[int]) -> list[int]:
-    if len(set(seeds)) < len(seeds):
-        raise ValueError("a seed is given twice.")
-    return seeds
-
-
-Seeds = Annotated[
-    list[Annotated[int, Field(ge=0, lt=2**32)]], Field(min_length=1), AfterValidator(_distinct)
-]
-
-
-class Splitting(Settings):
-    seeds: Seeds = [42, 123, 456, 789, 1011]
-    conformal_share: OpenShare = 0.35
 
 
 class Method(Settings):

@@ -3,10 +3,34 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from typing import Annotated
+
 import numpy as np
+from pydantic import Field, field_validator
 
 from humanprior.core.types import Array
 from humanprior.errors import InputError, warn
+from humanprior.io.settings import OpenShare, Settings
+
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+
+
+class Splitting(Settings):
+    seeds: Annotated[list[Seed], Field(min_length=1)] = Field([42, 123, 456, 789, 1011])
+    conformal_share: OpenShare = 0.35
+
+    @field_validator("seeds")
+    @classmethod
+    def _check(cls, seeds: list[int]) -> list[int]:
+        if len(set(seeds)) < len(seeds):
+            raise ValueError("a seed is given twice.")
+        return seeds
+
+
+class Sharing(Settings):
+    """The key of `study:` that splitting reads."""
+
+    calibration_share: OpenShare = 0.1
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from humanprior.io.settings import read_yaml, validate
 from humanprior.pipeline.code import closure
 from humanprior.pipeline.schema import Params
 from humanprior.stages import switch
+from humanprior.study.settings import Tuning
 from tests.helpers import ROOT
 
 PARAMS, STAGES = read_yaml(ROOT / "params.yaml"), read_yaml(ROOT / "dvc.yaml")["stages"]
@@ -57,19 +58,24 @@ def test_no_key_is_one_that_the_run_cache_ignores():
     assert not {"size", "nfiles"} & (keys(PARAMS) | keys(Params.model_json_schema()))
 
 
-def test_each_stage_depends_on_the_code_that_it_imports():
+def test_each_stage_has_a_script_and_depends_on_no_code_that_it_does_not_use():
+    assert {path.stem for path in (ROOT / "stages").glob("*.py")} == set(STAGES)
     for name, stage in STAGES.items():
-        assert name == "check" or f"artifacts/.code/{name}" in stage["deps"]
-    script = """
-import sys, humanprior.stages.tune
-print(*[m.__file__ for n, m in sys.modules.items() if n.startswith("humanprior")], sep="\\n")
-"""
-    loaded = subprocess.check_output(
-        [sys.executable, "-c", script], cwd=ROOT, text=True
-    ).splitlines()
-    assert {file for file in loaded if "__init__" not in file} == set(map(str, closure("tune")))
+        assert name == "check" or stage["deps"][0].startswith(f"artifacts/.code/{name}")
     assert not any("calibrators" in file.parts for file in closure("extract"))
+    assert not any("report" in file.parts for file in closure("evaluate"))
     assert ROOT / "humanprior/report/render.html" in closure("report")
+
+
+def test_params_yaml_shows_the_defaults_and_needs_few_keys():
+    needed = ("name", "inputs", "data", "models", "priors", "main_prior", "target")
+    study = {key: PARAMS["studies"]["own-images"][key] for key in needed} | {"shift": {"models": []}}
+    short, full = (
+        validate(Params, params, "").model_dump(exclude={"study", "studies", "tune"})
+        for params in ({"study": study, "models": PARAMS["models"]}, PARAMS)
+    )
+    assert short == full
+    assert list(Tuning().methods) == list(PARAMS["tune"]["methods"])
 
 
 def test_switching_keeps_comments_and_never_loses_an_edit(tmp_path, monkeypatch):

@@ -2,19 +2,34 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
 from humanprior.io.settings import read_yaml
+from humanprior.pipeline.dependencies import declared_keys
+from tests.helpers import ROOT
 from tests.pipeline.project import TINY_MODEL, Project
 
 
+STAGES = read_yaml(ROOT / "dvc.yaml")["stages"]
+# These only say where a stage works, or how, and cannot change what it writes.
+HARMLESS_KEYS = ("study.name", "study.inputs", "download", "cluster")
+
+
 @pytest.fixture(scope="module")
-def finished(tmp_path_factory):
-    project = Project.create(tmp_path_factory.mktemp("finished"))
+def traces(tmp_path_factory):
+    return tmp_path_factory.mktemp("traces")
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory, traces):
+    tracing = {"PYTHONPATH": str(ROOT / "tests/pipeline/tracing"), "STAGE_TRACES": str(traces)}
+    project = Project.create(tmp_path_factory.mktemp("finished"), **tracing)
+    project.set(study__shift={"models": ["digits-cnn"], "images": 100, "corruptions": ["fog"], "severities": [5]})
     assert {"check", "extract@digits-digits-cnn", "report@digits"} <= project.dvc("repro")
     project.commit()
-    return project
+    return Project(project.root)
 
 
 @pytest.fixture
@@ -31,6 +46,48 @@ def test_a_second_run_does_nothing(finished):
     page = (finished.root / "reports/digits/index.html").read_text()
     assert "no human votes" in page
     assert "STUDY=cifar10" in page
+
+
+def filled(text):
+    for name, value in {"item.s": "digits", "item.m": "digits-cnn", "study.inputs": "inputs"}.items():
+        text = text.replace(f"${{{name}}}", value)
+    return text
+
+
+def is_under(name, declared, separator):
+    return any(f"{name}{separator}".startswith(f"{filled(x)}{separator}") for x in declared)
+
+
+@pytest.mark.parametrize("name", [name for name in STAGES if name != "check"])
+def test_a_stage_declares_all_that_it_opens_imports_and_reads(finished, traces, name):
+    stage, trace = STAGES[name], json.loads((traces / f"{name}.json").read_text())
+    declared = [*stage["deps"], *stage["outs"], *stage.get("metrics", ())]
+    stored = [x for x in trace["opened"] if x.startswith(("data/", "artifacts/", "inputs/"))]
+    # A hidden draft becomes one of the stage's own outputs.
+    assert [x for x in stored if "/." not in x and not is_under(x, declared, "/")] == []
+
+    # extract_shift reads two sections whole, and lists the keys of them that it uses.
+    keys = [*declared_keys(stage), *HARMLESS_KEYS]
+    keys += ["shift", "study.shift"] if name == "extract_shift" else []
+    keys += ["extract"] if name == "weights" else []
+    assert [key for key in trace["keys"] if not is_under(key, keys, ".")] == []
+
+    listed = (finished.root / filled(stage["deps"][0])).read_text()
+    ours = [Path(x) for x in trace["imported"] if Path(x).is_relative_to(finished.root)]
+    names = [f"{x.parent.name}/{x.name}" for x in ours if x.name != "__init__.py"]
+    assert names
+    assert [x for x in names if x not in listed] == []
+
+
+def test_a_section_that_is_left_out_takes_its_defaults(project):
+    params = read_yaml(project.root / "params.yaml")
+    for section in ("download", "cluster", "conformal", "studies"):
+        del params[section]
+    del params["study"]["pins"], params["split"]["conformal_share"]
+    before = project.tables("digits", "conformal")["conformal"]
+    project.write_params(params)
+    assert "conformal@digits" in project.dvc("repro", "conformal@digits")
+    assert project.tables("digits", "conformal")["conformal"].equals(before)
 
 
 def test_a_tuning_experiment_extracts_nothing_and_shows_in_dvc(project):
@@ -122,7 +179,7 @@ def test_a_queued_experiment_runs_its_own_code_and_params(project):
         "evaluate@digits",
     )
     # A run that imported the workspace's code would now fail.
-    (project.root / "humanprior/stages/tune.py").write_text("raise SystemExit(1)")
+    (project.root / "stages/tune.py").write_text("raise SystemExit(1)")
     try:
         project.run("dvc", "exp", "run", "--run-all")
     finally:

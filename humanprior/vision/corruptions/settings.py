@@ -23,13 +23,13 @@ _Names = Annotated[list[str], Field(min_length=1)] | Literal["all"]
 
 class ScoredShift(Settings):
     models: list[Name]
-    images: Count
-    corruptions: Annotated[_Names, _among(SCORED)]
-    severities: Annotated[list[Annotated[int, Field(ge=1, le=5)]], Field(min_length=1)]
+    images: Count = 1000
+    corruptions: Annotated[_Names, _among(SCORED)] = Field([*SCORED])
+    severities: Annotated[list[Annotated[int, Field(ge=1, le=5)]], Field(min_length=1)] = Field([1, 2, 3, 4, 5])
 
 
 class FittedShift(Settings):
-    fit_corruptions: Annotated[_Names, _among(FITTED)]
-    fit_copies: Count
-    clean_copies: Count
-    seed: Annotated[int, Field(ge=0)]
+    fit_corruptions: Annotated[_Names, _among(FITTED)] = Field([*FITTED])
+    fit_copies: Count = 2
+    clean_copies: Count = 2
+    seed: Annotated[int, Field(ge=0)] = 0

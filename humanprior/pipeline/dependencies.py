@@ -1,0 +1,50 @@
+"""What a stage depends on besides its files: its code, and the params that it reads.
+
+DVC's own `params:` stops at a key that params.yaml leaves out. So each stage lists its keys under
+`meta`, and depends on a small file that holds their values beside the hashes of its code.
+"""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from humanprior.core.atomic import replacing
+from humanprior.errors import InputError
+from humanprior.io.template import PACKAGE, SCRIPTS
+from humanprior.pipeline.code import listing_of
+from humanprior.pipeline.params import value_at
+
+FOLDER = Path("artifacts/.code")
+_MODEL = "${item.m}"
+
+
+def declared_keys(stage: dict[str, Any]) -> list[str]:
+    """An entry may be a list of keys that several stages share."""
+    entries = stage.get("meta", {}).get("params", [])
+    return [key for entry in entries for key in ([entry] if isinstance(entry, str) else entry)]
+
+
+def _files(name: str, stage: dict[str, Any], params: Any, more: list[str]) -> Iterator[tuple[str, str]]:
+    keys = [*declared_keys(stage), *more]
+    is_for_each_model = any(_MODEL in key for key in keys)
+    for model in params["study"]["models"] if is_for_each_model else [""]:
+        values = {key: value_at(params, key.replace(_MODEL, model)) for key in keys}
+        text = json.dumps(values, indent=1, sort_keys=True)
+        yield (f"{name}-{model}" if model else name), f"{listing_of(name)}{text}\n"
+
+
+def write_dependencies(pipeline: dict[str, Any], params: Any, sections: list[str]) -> None:
+    """`sections` are those of the experiments that share the stage called experiments."""
+    watched = Path(pipeline["vars"][0]["package"])
+    if watched.resolve() != PACKAGE:
+        raise InputError(
+            f"dvc.yaml watches the code in {watched}, but the code that runs is in {PACKAGE}. "
+            "Run `humanprior init .` to update dvc.yaml; params.yaml is kept."
+        )
+    with replacing(FOLDER) as draft:
+        draft.mkdir()
+        for name, stage in pipeline["stages"].items():
+            if (SCRIPTS / f"{name}.py").is_file():
+                for file, text in _files(name, stage, params, sections if name == "experiments" else []):
+                    (draft / file).write_text(text, encoding="utf-8", newline="\n")

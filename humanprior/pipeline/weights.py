@@ -1,0 +1,30 @@
+"""A model's weights, ready for extraction."""
+
+from humanprior.core.atomic import replacing
+from humanprior.io.store import Store
+from humanprior.pipeline.fetching import downloader
+from humanprior.pipeline.params import Paths, param, run
+from humanprior.vision.architectures import factory_records
+from humanprior.vision.images import open_split
+from humanprior.vision.pixels import choose_device
+from humanprior.vision.pretrained import load_pretrained
+from humanprior.vision.specs import Extraction, Model
+from humanprior.vision.training import train
+
+
+def write_weights(paths: Paths, name: str) -> None:
+    spec = param(f"models.{name}", Model)
+    path = paths.data("images.zarr")
+    store = Store(path, "images")
+    if spec.train is None:
+        network, records = load_pretrained(spec, paths.inputs, downloader())
+    else:
+        images, labels = open_split(path, "train", paths.inputs), store["train_labels"][:]
+        device = choose_device(param("extract", Extraction).device)
+        network, records = train(spec, spec.train, images, labels, device, paths.inputs), []
+    outputs, n_classes = network.output_width(), len(store["prompts"])
+    if spec.role != "encoder" and outputs not in (n_classes, store.attributes.get("head_width")):
+        print(f"{name} has {outputs} outputs for {n_classes} classes, so it gets a linear probe.")
+        network.spec = spec.model_copy(update={"probe": True})
+    with replacing(paths.data("weights", name)) as draft:
+        network.save(draft, {"sources": records + factory_records(spec, paths.inputs)})

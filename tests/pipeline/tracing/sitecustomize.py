@@ -1,0 +1,31 @@
+"""With this folder on PYTHONPATH, each stage notes what it opens, imports and reads of the params."""
+
+import atexit
+import json
+import os
+import sys
+
+
+def trace(stage):
+    sys.path.insert(0, os.getcwd())
+    from humanprior.pipeline import params
+
+    opened, keys, given = set(), set(), params.given
+    params.given = lambda key: keys.add(key) or given(key)
+
+    def on_event(event, arguments):
+        if event == "open" and isinstance(arguments[0], str | os.PathLike):
+            opened.add(os.path.relpath(arguments[0]))
+
+    def write():
+        files = [getattr(m, "__file__", None) for m in list(sys.modules.values())]
+        found = {"opened": [*opened], "keys": [*keys], "imported": [*filter(None, files)]}
+        with open(os.path.join(os.environ["STAGE_TRACES"], f"{stage}.json"), "w") as file:
+            json.dump(found, file)
+
+    sys.addaudithook(on_event)
+    atexit.register(write)
+
+
+if len(sys.orig_argv) > 2 and sys.orig_argv[2].startswith("humanprior.stages."):
+    trace(sys.orig_argv[2].rpartition(".")[2])
