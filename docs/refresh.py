@@ -9,7 +9,8 @@ import pandas as pd
 from humanprior.core.atomic import replacing, write_text
 from humanprior.errors import InputError, reported
 from humanprior.experiments.claims import NOT_RUN
-from humanprior.io.tables import Tables, read_tables
+from humanprior.experiments.claims import Result as Verdicts
+from humanprior.experiments.results import Results
 from humanprior.pipeline.params import Paths
 from humanprior.pipeline.results import read_results
 from humanprior.report import facts
@@ -20,45 +21,52 @@ from humanprior.report.provenance import hardware, versions
 from humanprior.report.render import markdown
 from humanprior.report.sections import (
     claims,
-    cost,
-    decisions,
+    conformal,
+    evaluate,
     prior,
     reliability,
-    results,
     shift,
     summary,
     sweeps,
     theory,
+    timing,
     trade_off,
+)
+from humanprior.study.keys import (
+    AUTO,
+    HPC,
+    UNCALIBRATED,
+    MethodKey,
+    on_target,
+    temperature_on,
 )
 
 DOCS = Path(__file__).resolve().parent
 # Each study, and its backbones under shift.
 STUDIES = {"cifar10": [], "cifar10-shift": ["resnet56"], "cifar100-folders": [], "cifar10-clip": []}
 HEADLINE = {
-    "uncalibrated": "Raw model",
-    "temperature on labels": "Temperature on labels",
-    "temperature on votes": "Temperature on votes",
-    "dirichlet on votes": "Dirichlet on votes",
-    "hpc-no-votes": "hpc-no-votes: a DINOv2 prior, no votes",
-    "hpc": "hpc",
-    "auto": "auto",
-    "auto-features": "auto with DINOv2 features (stacking)",
+    UNCALIBRATED: "Raw model",
+    temperature_on("labels"): "Temperature on labels",
+    temperature_on("votes"): "Temperature on votes",
+    on_target("dirichlet", "votes"): "Dirichlet on votes",
+    MethodKey("hpc-no-votes"): "hpc-no-votes: a DINOv2 prior, no votes",
+    HPC: "hpc",
+    AUTO: "auto",
+    MethodKey("auto-features"): "auto with DINOv2 features (stacking)",
 }
 
 
-def _read(study: str) -> Tables:
-    tables = read_results(Paths(study), STUDIES[study]) | read_tables(
-        Paths(study).artifacts("claims")
-    )
-    if "claims" not in tables:
+def _read(study: str) -> Results:
+    if (verdicts := Verdicts.read(Paths(study).artifacts("claims"))) is None:
         raise InputError(f"The {study} study has no results here. Run: make docs")
-    return tables
+    return read_results(Paths(study), STUDIES[study]).plus("claims", verdicts)
 
 
-def _by_backbone(tables: Tables, methods: dict[str, str]) -> Table:
-    backbones = list(tables["summary"]["backbone"].unique())[:-1]
-    data = facts.means(tables).assign(**{b: facts.means(tables, b)["nll_human"] for b in backbones})
+def _by_backbone(results: Results, methods: dict[MethodKey, str]) -> Table:
+    backbones = list(results.evaluation.summary["backbone"].unique())[:-1]
+    data = facts.means(results).assign(
+        **{b: facts.means(results, b)["nll_human"] for b in backbones}
+    )
     data = data.loc[list(methods)].rename(index=methods).reset_index()
     columns = [Column("method", "Method"), *(Column(name, name, ".3f") for name in backbones)]
     return Table("by-backbone", "NLL against votes for each backbone.", data, columns)
@@ -75,7 +83,7 @@ def _published(title: str, study: str, *parts: Section | list[Block]) -> Section
     )
 
 
-def _results(clean: Tables, shifted: Tables, hundred: Tables, clip: Tables) -> list[Section]:
+def _results(clean: Results, shifted: Results, hundred: Results, clip: Results) -> list[Section]:
     made = (
         f"Written by make docs, on {hardware()}, with {versions()}. The settings are those in "
         "params.yaml."
@@ -91,7 +99,7 @@ def _results(clean: Tables, shifted: Tables, hundred: Tables, clip: Tables) -> l
             "CIFAR-10",
             "cifar10",
             summary.findings(clean),
-            results.section(clean),
+            evaluate.section(clean),
             [_by_backbone(clean, every)],
         ),
         *(
@@ -109,33 +117,38 @@ def _results(clean: Tables, shifted: Tables, hundred: Tables, clip: Tables) -> l
         _published(
             "CIFAR-10: conformal sets and cost",
             "cifar10",
-            [decisions.sets_table(clean)],
-            cost.section(clean),
+            [conformal.sets_table(clean)],
+            timing.section(clean),
         ),
         _published(
             "CIFAR-10 under regenerated corruptions",
             "cifar10-shift",
             shift.section(shifted),
-            decisions.under_shift(shifted),
+            conformal.under_shift(shifted),
         ),
         _published(
             "CIFAR-100",
             "cifar100",
             [probed],
             summary.findings(hundred)[:1],
-            results.section(hundred).blocks[1:],
+            evaluate.section(hundred).blocks[1:],
             prior.section(hundred),
         ),
     ]
 
 
-def _claims(studies: list[Tables]) -> list[Section]:
+def _claims(studies: list[Results]) -> list[Section]:
     """Each claim from the first study that could check it."""
-    every = pd.concat([tables["claims"] for tables in studies])
+    every = pd.concat([results.need(Verdicts).claims for results in studies])
     first = every.sort_values("verdict", key=lambda verdicts: verdicts == NOT_RUN, kind="stable")
     merged = first[~first.index.duplicated()].sort_index()
     return [
-        _published("Verdicts", "", ["Written by make docs."], claims.section({"claims": merged})),
+        _published(
+            "Verdicts",
+            "",
+            ["Written by make docs."],
+            claims.section(studies[0].plus("claims", Verdicts(merged))),
+        ),
         _published("Bounds and lemmas", "cifar10", theory.section(studies[0])),
     ]
 

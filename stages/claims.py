@@ -1,15 +1,15 @@
 """Give a verdict on each of the paper's claims."""
 
 from humanprior.experiments.claims import claims
-from humanprior.io.tables import write_tables
 from humanprior.pipeline.params import Paths, param, run
 from humanprior.pipeline.results import read_results
+from humanprior.study.prior_specs import AnyPrior
 
 
 def main() -> None:
     paths = Paths.active()
-    tables = read_results(paths, param("study.shift.models", list[str]))
-    write_tables(paths.artifacts("claims"), claims(tables))
+    results = read_results(paths, param("study.shift.models", list[str]))
+    claims(results, param("study.priors", dict[str, AnyPrior])).write(paths.artifacts("claims"))
 
 
 if __name__ == "__main__":

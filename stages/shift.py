@@ -1,32 +1,22 @@
 """Fit shift-aware HPC for one backbone, and score every method on the corrupted sets."""
 
 from humanprior.core.atomic import replacing
-from humanprior.core.types import Array
-from humanprior.experiments.shift import Shifted, shift_results
-from humanprior.io.store import Store
-from humanprior.io.tables import write_tables
+from humanprior.experiments import conformal
+from humanprior.experiments.shift import shift_results
 from humanprior.pipeline.params import Paths, param, run
-from humanprior.pipeline.stored import outputs_of, read_logits, read_tuned
+from humanprior.pipeline.shifted import read_shifted
+from humanprior.pipeline.stored import read_tuned
 
 
 def main(name: str) -> None:
     paths = Paths.active()
-    store = Store(paths.artifacts("shifted", f"{name}.zarr"), "outputs")
-
-    def read(key: str) -> tuple[Array, Array]:
-        source = outputs_of(paths, name) if key == "test" else store
-        return read_logits(paths, source, key), source[f"{key}_features"][:]
-
-    shifted = Shifted(
-        name, store.attributes["origin"], store.attributes["sets"], store["rows"][:], read
-    )
-    tables, fitted = shift_results(
+    result, fitted = shift_results(
         read_tuned(paths),
-        shifted,
+        read_shifted(paths, name),
         param("shift.clean_copies", int),
-        max(param("conformal.coverage", list[float])),
+        max(param("conformal", conformal.Settings).coverage),
     )
-    write_tables(paths.artifacts("tables", f"shift-{name}"), tables)
+    result.write(paths.artifacts("tables", f"shift-{name}"))
     with replacing(paths.artifacts("shift-calibrators", name)) as draft:
         for seed, calibrator in fitted.items():
             calibrator.save(draft / f"seed{seed}.hpc")

@@ -1,16 +1,14 @@
 """Check the paper's bounds and lemmas."""
 
-from humanprior.experiments.specs import Theory
-from humanprior.experiments.theory import theory
-from humanprior.io.tables import write_tables
+from humanprior.experiments import theory
 from humanprior.pipeline.params import Paths, param, run
 from humanprior.pipeline.stored import read_tuned
 
 
 def main() -> None:
     paths = Paths.active()
-    tables = theory(read_tuned(paths), param("theory", Theory))
-    write_tables(paths.artifacts("tables", "theory"), tables)
+    result = theory.run(read_tuned(paths), param("theory", theory.Settings))
+    result.write(paths.artifacts("tables", "theory"))
 
 
 if __name__ == "__main__":

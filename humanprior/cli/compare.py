@@ -15,7 +15,7 @@ def configure(parser: ArgumentParser) -> None:
     options.add_fitting(parser)
     text = "the share of rows to fit on; default: 0.1, or more to reach 500 rows, up to half"
     parser.add_argument("--calibration-share", type=float, metavar="SHARE", help=text)
-    text = "a params.yaml with the seeds, methods and experiments; default: the pipeline's"
+    text = "a params.yaml with the seeds, methods and experiments; a missing key takes its default"
     parser.add_argument("--params", type=Path, metavar="FILE", help=text)
     options.add_out(parser, "FOLDER", "a new folder, or that of an earlier report")
 
@@ -23,21 +23,20 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     import pandas as pd
 
-    from humanprior.experiments.comparison import SECTIONS, compare
+    from humanprior.experiments.comparison import Comparison, compare
     from humanprior.io.hashing import sha256_of
     from humanprior.io.settings import read_yaml
-    from humanprior.io.template import template
     from humanprior.report.folder import REPORT
     from humanprior.report.provenance import provenance
     from humanprior.report.render import write_report
-    from humanprior.report.sections.results import main_table_text
+    from humanprior.report.sections.evaluate import main_table_text
 
     check_output(args.out, REPORT)
+    settings = Comparison.from_params(args.params and read_yaml(args.params), str(args.params))
     (sample, aligned), prior = options.read_sample(args), options.read_prior(args)
     share = args.calibration_share
     share = min(0.5, max(0.1, 500 / len(sample))) if share is None else share
     check_number("--calibration-share", share, 0, 1, open_low=True)
-    params = read_yaml(template("params.yaml")) | ((args.params and read_yaml(args.params)) or {})
     given = prior and as_prior(prior, sample.n_classes, sample.classes)
     if was_built_from(given, sample):
         warn(
@@ -45,19 +44,19 @@ def run(args: Namespace) -> None:
             "scored rows and flatter hpc. Build it from other rows, or leave out --prior."
         )
     paths = options.files(args).paths()
-    tables = compare(
+    results = compare(
         paths[0].name,
         sample,
         given,
         sample.choose_target(args.target),
         share,
-        params,
+        settings,
         aligned.answers,
     )
     hashes = pd.DataFrame(
         [(path.name, sha256_of(path), "local file") for path in paths if path.is_file()],
         columns=["file", "sha256", "hash"],
     )
-    used = {"calibration_share": share} | {key: params[key] for key in SECTIONS}
-    write_report(tables | provenance(used, hashes, {}, Path()), args.out)
-    print(f"{main_table_text(tables)}\n\nReport: {(args.out / 'index.html').absolute()}")
+    used = {"calibration_share": share} | settings.as_params()
+    write_report(results, provenance(used, hashes, {}, Path()), args.out)
+    print(f"{main_table_text(results)}\n\nReport: {(args.out / 'index.html').absolute()}")

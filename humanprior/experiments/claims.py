@@ -1,6 +1,7 @@
 """A verdict on each of the paper's claims, by a stated rule."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from humanprior.experiments import measures
-from humanprior.experiments.measures import Measured
+from humanprior.experiments.base import ResultTables
+from humanprior.experiments.measures import Evidence, Measured
+from humanprior.experiments.results import NotRunError, Results
 from humanprior.io.settings import read_yaml
-from humanprior.io.tables import Tables
+from humanprior.study.prior_specs import PriorSpec
 
 HOLDS, IN_PART, FAILS, NOT_RUN = "holds", "holds in part", "does not hold", "not run"
 
@@ -44,21 +47,25 @@ RULES: dict[str, tuple[Test, str]] = {
 }
 
 
-def _measure(entry: dict[str, Any], tables: Tables) -> Measured | None:
+@dataclass(frozen=True)
+class Result(ResultTables):
+    claims: pd.DataFrame
+
+
+def _measure(entry: dict[str, Any], found: Evidence) -> Measured | None:
+    """None if this study cannot check the claim."""
     [(name, arguments)] = entry["measure"].items()
-    study = tables["about"]["study"][0]
-    try:
-        return (
-            getattr(measures, name)(tables, **arguments)
-            if study in entry.get("only", [study])
-            else None
-        )
-    except LookupError:
+    if "only" in entry and found.about.study not in entry["only"]:
         return None
+    try:
+        measured: Measured = getattr(measures, name)(found, **arguments)
+    except NotRunError:
+        return None
+    return measured
 
 
-def _row(entry: dict[str, Any], tables: Tables) -> dict[str, Any]:
-    rule, paper, ours = entry.get("rule", "gain"), entry.get("paper"), _measure(entry, tables)
+def _row(entry: dict[str, Any], found: Evidence) -> dict[str, Any]:
+    rule, paper, ours = entry.get("rule", "gain"), entry.get("paper"), _measure(entry, found)
     preset = entry.get("study", "cifar10")
     row = {key: entry.get(key, "") for key in ("claim", "source", "differs")}
     row |= {
@@ -71,14 +78,13 @@ def _row(entry: dict[str, Any], tables: Tables) -> dict[str, Any]:
         return row | {"study": "", "verdict": NOT_RUN}
     fully, partly = RULES[rule][0](ours, paper)
     return row | {
-        "study": tables["about"]["study"][0],
+        "study": found.about.study,
         "verdict": HOLDS if fully else IN_PART if partly else FAILS,
     }
 
 
-def claims(tables: Tables) -> Tables:
-    return {
-        "claims": pd.DataFrame(
-            _row(entry, tables) for entry in read_yaml(Path(__file__).with_suffix(".yaml"))
-        )
-    }
+def claims(results: Results, prior_specs: Mapping[str, PriorSpec]) -> Result:
+    main = prior_specs.get(results.about.main_prior)
+    found = Evidence(results.by_name, has_human_prior=main is not None and main.is_plain_human)
+    entries = read_yaml(Path(__file__).with_suffix(".yaml"))
+    return Result(pd.DataFrame(_row(entry, found) for entry in entries))

@@ -1,34 +1,65 @@
 """The pipeline's study and experiments, from one model's outputs."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from humanprior.core.answers import Answers
 from humanprior.core.sample import Sample
 from humanprior.core.types import Target
+from humanprior.errors import InputError, unknown
+from humanprior.experiments import registry
 from humanprior.experiments.claims import claims
-from humanprior.experiments.conformal import conformal
-from humanprior.experiments.details import details
-from humanprior.experiments.examples import examples
-from humanprior.experiments.main_results import main_results
-from humanprior.experiments.specs import Conformal, Sweeps, Theory, Timing
-from humanprior.experiments.sweeps import sweeps
-from humanprior.experiments.theory import theory
-from humanprior.experiments.timing import timing
-from humanprior.io.settings import validate
-from humanprior.io.tables import Tables
+from humanprior.experiments.results import Results
+from humanprior.io.settings import Settings, validate
 from humanprior.priors.prior import Prior
 from humanprior.study.from_sample import tuned_from_sample
 from humanprior.study.settings import Splitting, Tuning
 
-SECTIONS = {
-    "split": Splitting,
-    "tune": Tuning,
-    "sweeps": Sweeps,
-    "conformal": Conformal,
-    "theory": Theory,
-    "timing": Timing,
-}
+# These are passed over, so that a project's whole params.yaml can be given.
+_PIPELINE_SECTIONS = ("study", "studies", "models", "download", "extract", "cluster", "shift")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The settings of a comparison. `experiments` holds them by the experiment's name."""
+
+    split: Splitting
+    tune: Tuning
+    groups: dict[str, list[str]]
+    experiments: dict[str, Settings]
+
+    @classmethod
+    def from_params(cls, params: object, source: str) -> "Comparison":
+        """From the contents of a params file. What it leaves out takes its default."""
+        given = {} if params is None else params
+        if not isinstance(given, Mapping):
+            found = "a list" if isinstance(given, list) else f"the single value {given!r}"
+            raise InputError(
+                f"{source} holds {found}. Write sections of keys, as in `split: {{seeds: [1, 2]}}`."
+            )
+        kinds = {
+            name: kind for name in registry.EXPERIMENTS if (kind := registry.settings_of(name))
+        }
+        known = ("split", "tune", "groups", *kinds, *_PIPELINE_SECTIONS)
+        for key in given:
+            if key not in known:
+                raise unknown(f"section in {source}:", key, known)
+
+        def section(key: str, kind: object) -> Any:
+            return validate(kind, {} if given.get(key) is None else given[key], source, key)
+
+        return cls(
+            section("split", Splitting),
+            section("tune", Tuning),
+            section("groups", dict[str, list[str]]),
+            {name: section(name, kind) for name, kind in kinds.items()},
+        )
+
+    def as_params(self) -> dict[str, Any]:
+        """With every default filled in, as the report records them."""
+        sections = {"split": self.split, "tune": self.tune, **self.experiments}
+        return {key: value.model_dump(mode="json") for key, value in sections.items()}
 
 
 def compare(
@@ -37,31 +68,24 @@ def compare(
     prior: Prior | None,
     target: Target,
     share: float,
-    params: Mapping[str, Any],
+    settings: Comparison,
     answers: Answers | None = None,
-) -> Tables:
-    settings = {
-        key: validate(kind, params.get(key), "The params", key) for key, kind in SECTIONS.items()
-    }
-    groups = validate(dict[str, list[str]], params.get("groups", {}), "The params", "groups")
+) -> Results:
     tuned = tuned_from_sample(
         name,
         sample,
         target=target,
         share=share,
-        splitting=settings["split"],
-        tuning=settings["tune"],
-        groups=groups,
+        splitting=settings.split,
+        tuning=settings.tune,
+        groups=settings.groups,
         prior=prior,
         answers=answers,
     )
-    tables = {
-        **main_results(tuned),
-        **details(tuned, tuned.study.groups),
-        **sweeps(tuned, settings["sweeps"], tuned.study.prior_specs, tuned.study.source),
-        **conformal(tuned, settings["conformal"]),
-        **examples(tuned),
-        **theory(tuned, settings["theory"]),
-        **timing(settings["timing"], sample.n_classes, {}),
-    }
-    return tables | claims(tables)
+    results = Results(
+        {
+            key: registry.module_of(key).run(tuned, settings.experiments.get(key))
+            for key in registry.EXPERIMENTS
+        }
+    )
+    return results.plus("claims", claims(results, tuned.study.prior_specs))

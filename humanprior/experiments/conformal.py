@@ -1,10 +1,11 @@
 """Coverage, size and coherence of conformal sets."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
 from humanprior.calibrators.base import Calibrator
 from humanprior.conformal.sets import SCORES, ConformalSets
@@ -12,25 +13,37 @@ from humanprior.core.sample import Sample
 from humanprior.core.types import Array
 from humanprior.errors import quietly
 from humanprior.evaluation import log_probs
-from humanprior.experiments.specs import Conformal
-from humanprior.io.tables import Tables
-from humanprior.priors.controls import CONTROLS
+from humanprior.experiments.base import ResultTables
+from humanprior.io import settings as base
+from humanprior.io.settings import OpenShare
 from humanprior.priors.human import human_prior
 from humanprior.priors.prior import Prior
+from humanprior.study.keys import (
+    HPC,
+    HPC_TS,
+    on_target,
+)
 from humanprior.study.parallel import run_all
 from humanprior.study.study import Study
 from humanprior.study.tuning import Tuned
 
 
+class Settings(base.Settings):
+    coverage: list[OpenShare] = Field([0.9, 0.95], min_length=1)
+
+
+@dataclass(frozen=True)
+class Result(ResultTables):
+    conformal: pd.DataFrame
+
+
 def judge_of(study: Study, seed: int) -> tuple[str, Array | None]:
     """A similarity between classes that no calibrator here was given, scaled to a top of 1."""
-    # Priors of these kinds are made from the main prior, or from the votes that calibrators see.
-    related = (*CONTROLS, "hybrid", "human")
+    related = {name for name, spec in study.prior_specs.items() if not spec.is_independent}
     others = {
         f"the {name} prior": priors[seed]
         for name, priors in study.priors.items()
-        if name != study.main_prior
-        and (not priors[seed].kind.startswith(related) or "training" in priors[seed].kind)
+        if name != study.main_prior and name not in related
     }
     if not others and study.sample.votes is not None:
         rows = study.splits[seed].scored
@@ -49,12 +62,12 @@ def _sets(
     parts: tuple[Sample, Sample],
     prior: Prior,
     judge: Array | None,
-    settings: Conformal,
+    settings: Settings,
 ) -> list[dict[str, Any]]:
     # Calibrated once here, and not again for each kind of set.
     threshold_rows, scored = (replace(part, logits=log_probs(part, calibrator)) for part in parts)
     rows = []
-    for score in SCORES if key["method"] == "hpc" else ("lac", "aps"):
+    for score in SCORES if key["method"] == HPC else ("lac", "aps"):
         for target in scored.targets:
             for coverage in settings.coverage:
                 sets = ConformalSets(
@@ -65,7 +78,7 @@ def _sets(
     return rows
 
 
-def conformal(tuned: Tuned, settings: Conformal) -> Tables:
+def run(tuned: Tuned, settings: Settings) -> Result:
     study, tasks = tuned.study, []
     for seed, split in study.splits.items():
         parts = (
@@ -73,7 +86,7 @@ def conformal(tuned: Tuned, settings: Conformal) -> Tables:
             study.sample.take(np.setdiff1d(split.scored, split.conformal)),
         )
         name, judge = judge_of(study, seed)
-        rivals = ("hpc+ts", f"bcts on {study.target}", f"dirichlet on {study.target}")
+        rivals = (HPC_TS, on_target("bcts", study.target), on_target("dirichlet", study.target))
         methods = tuned.headline(seed) | {
             k: v for k, v in tuned.calibrators(seed).items() if k in rivals
         }
@@ -82,8 +95,6 @@ def conformal(tuned: Tuned, settings: Conformal) -> Tables:
             tasks.append(
                 (key, calibrator, parts, study.priors[study.main_prior][seed], judge, settings)
             )
-    return {
-        "conformal": pd.DataFrame(
-            row for rows in run_all("Conformal sets", _sets, tasks) for row in rows
-        )
-    }
+    return Result(
+        pd.DataFrame(row for rows in run_all("Conformal sets", _sets, tasks) for row in rows)
+    )

@@ -1,26 +1,23 @@
 """A closer look at the featured backbone."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import pandas as pd
 
 from humanprior.core.blocks import evenly_spaced
-from humanprior.core.types import Array
 from humanprior.evaluation import log_probs, score_sample
-from humanprior.io.tables import Tables
 from humanprior.metrics import calibration
 from humanprior.metrics.ranking import ranking_change
-from humanprior.metrics.scores import SUFFIX, Scores
+from humanprior.metrics.scores import SUFFIX
 from humanprior.priors.similarity import compare_priors
+from humanprior.study.keys import AUTO, HPC, HPC_GEOMETRIC, HPC_PRODUCT, HPC_TS
 from humanprior.study.study import Study
 from humanprior.study.tuning import Tuned
 
 _HEAT_MAP_CLASSES = 20
-_RANKED = ("hpc", "hpc+ts", "hpc-geometric", "hpc-product", "auto")
+_RANKED = (HPC, HPC_TS, HPC_GEOMETRIC, HPC_PRODUCT, AUTO)
 
 
-def _prior_entries(study: Study) -> pd.DataFrame:
+def prior_entries(study: Study) -> pd.DataFrame:
     """The main prior by seed, cut down to the most confused pairs' classes if there are many."""
     priors = study.priors[study.main_prior]
     matrix = priors[study.first_seed].matrix
@@ -40,7 +37,7 @@ def _prior_entries(study: Study) -> pd.DataFrame:
     )
 
 
-def _prior_similarity(study: Study) -> pd.DataFrame:
+def prior_similarity(study: Study) -> pd.DataFrame:
     return pd.DataFrame(
         {"prior": name, "seed": seed, **compare_priors(prior, study.priors[study.main_prior][seed])}
         for name, by_seed in study.priors.items()
@@ -48,9 +45,12 @@ def _prior_similarity(study: Study) -> pd.DataFrame:
     )
 
 
-def _curves(study: Study, scores: Mapping[str, Scores]) -> Tables:
-    bins, risks = [], []
-    for label, found in scores.items():
+def curves(tuned: Tuned) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The first seed's reliability bins, and its risk at each coverage."""
+    study, bins, risks = tuned.study, [], []
+    scored = study.parts(study.first_seed)[1]
+    for label, calibrator in tuned.headline(study.first_seed).items():
+        found = score_sample(scored, calibrator)
         for target in study.sample.targets:
             key = {"method": label, "against": target}
             bins.append(pd.DataFrame(key | calibration.reliability(*found.pairs(target))._asdict()))
@@ -59,10 +59,10 @@ def _curves(study: Study, scores: Mapping[str, Scores]) -> Tables:
             risks.append(
                 pd.DataFrame(key | {"coverage": (kept + 1) / len(risk), "risk": risk[kept]})
             )
-    return {"reliability": pd.concat(bins), "risk_coverage": pd.concat(risks)}
+    return pd.concat(bins), pd.concat(risks)
 
 
-def _ranking(tuned: Tuned) -> pd.DataFrame:
+def ranking(tuned: Tuned) -> pd.DataFrame:
     seed = tuned.study.first_seed
     scored = tuned.study.parts(seed)[1]
     scored = scored.take(evenly_spaced(len(scored), 2**23 // scored.n_classes))
@@ -74,15 +74,13 @@ def _ranking(tuned: Tuned) -> pd.DataFrame:
     )
 
 
-def details(tuned: Tuned, groups: Mapping[str, Array]) -> Tables:
-    """`groups` maps a name to class indices. A row is in the groups of its true class."""
-    study, tables, by_class, by_group = tuned.study, Tables(), [], []
+def by_class_and_group(tuned: Tuned) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    """A row is in the groups of its true class. A study without groups has no second table."""
+    study, by_class, by_group = tuned.study, [], []
     for seed in study.splits:
         scored = study.parts(seed)[1]
         answers = scored.answers()
         scores = {label: score_sample(scored, c) for label, c in tuned.headline(seed).items()}
-        if seed == study.first_seed:
-            tables |= _curves(study, scores)
         for label, found in scores.items():
             key = {"method": label, "seed": seed}
             losses = pd.Series(found.rows["nll" + SUFFIX[study.target]])[answers >= 0]
@@ -90,16 +88,10 @@ def details(tuned: Tuned, groups: Mapping[str, Array]) -> Tables:
             by_class.append(
                 pd.DataFrame(key | {"class": np.array(study.classes)[means.index], "nll": means})
             )
-            for name, members in groups.items():
+            for name, members in study.groups.items():
                 if (inside := np.isin(answers, members)).any():
                     by_group.append(key | {"group": name} | found.summary(inside))
     per_class = (
         pd.concat(by_class).groupby(["method", "class"], sort=False)["nll"].mean().reset_index()
     )
-    tables |= {
-        "classes": per_class,
-        "ranking": _ranking(tuned),
-        "prior": _prior_entries(study),
-        "prior_similarity": _prior_similarity(study),
-    }
-    return tables | ({"groups": pd.DataFrame(by_group)} if by_group else {})
+    return per_class, pd.DataFrame(by_group) if by_group else None

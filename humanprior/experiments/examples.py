@@ -1,20 +1,33 @@
 """Single items: where hpc helps most, a typical one of each class, and where it hurts most."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 
 from humanprior.core.blocks import evenly_spaced
 from humanprior.evaluation import log_probs, score_sample
-from humanprior.io.tables import Tables
+from humanprior.experiments.base import ResultTables
 from humanprior.metrics.scores import SUFFIX
+from humanprior.study.keys import (
+    HPC,
+)
 from humanprior.study.tuning import Tuned
 
 _EXTREMES, _CLASSES, _BARS = 5, 10, 3
 
 
-def examples(tuned: Tuned) -> Tables:
+@dataclass(frozen=True)
+class Result(ResultTables):
+    """Only the pipeline has the images, so it adds the thumbnails."""
+
+    examples: pd.DataFrame
+    thumbnails: pd.DataFrame | None = None
+
+
+def run(tuned: Tuned, settings: None = None) -> Result:
     study = tuned.study
-    scored, hpc = study.parts(study.first_seed)[1], tuned.calibrators(study.first_seed)["hpc"]
+    scored, hpc = study.parts(study.first_seed)[1], tuned.calibrators(study.first_seed)[HPC]
     before, after = (
         score_sample(scored, c).rows["nll" + SUFFIX[study.target]] for c in (None, hpc)
     )
@@ -47,4 +60,4 @@ def examples(tuned: Tuned) -> Tables:
                     | {"class": study.classes[c]}
                     | {name: values[i, c] for name, values in shares.items()}
                 )
-    return {"examples": pd.DataFrame(bars)}
+    return Result(pd.DataFrame(bars))

@@ -9,7 +9,10 @@ import pandas as pd
 from humanprior.core.numerics import FLOOR
 from humanprior.core.types import Array, Target
 from humanprior.metrics import significance
-from humanprior.study.tuning import UNCALIBRATED
+from humanprior.study.keys import (
+    UNCALIBRATED,
+    temperature_on,
+)
 
 
 class Losses(NamedTuple):
@@ -41,7 +44,7 @@ def gains(scorings: Iterable[Losses], n_rows: int, target: Target) -> pd.DataFra
     draws = pd.DataFrame(significance.bootstrap_means(sums, counts), columns=methods)
     found = []
     for reference in methods.intersection(
-        [UNCALIBRATED, "temperature on votes", "temperature on labels"]
+        [UNCALIBRATED, temperature_on("votes"), temperature_on("labels")]
     ):
         for method in methods:
             low, high = significance.percentile_interval(

@@ -14,15 +14,26 @@ from humanprior.core.sample import Sample
 from humanprior.core.types import Array
 from humanprior.errors import InputError
 from humanprior.evaluation import score_sample
+from humanprior.experiments.base import ResultTables
 from humanprior.experiments.conformal import judge_of
 from humanprior.experiments.gains import Losses, gains
-from humanprior.io.tables import Tables
 from humanprior.metrics.scores import SUFFIX
+from humanprior.study.keys import (
+    HPC,
+    HPC_SHIFT_AWARE,
+    MethodKey,
+)
 from humanprior.study.parallel import run_all
 from humanprior.study.tuning import Tuned, given_prior
 
-SHIFT_AWARE = "hpc-shift-aware"
 CLEAN = "clean"
+
+
+@dataclass(frozen=True)
+class Result(ResultTables):
+    shift: pd.DataFrame
+    shift_gains: pd.DataFrame
+    shift_conformal: pd.DataFrame
 
 
 @dataclass(frozen=True)
@@ -55,11 +66,9 @@ def _fit_shift_aware(tuned: Tuned, shifted: Shifted, clean_copies: int) -> dict[
             groups=images,
         )
         shared = {
-            k: v
-            for k, v in tuned.variants["hpc"].settings.items()
-            if k in AdaptiveHPC().get_params()
+            k: v for k, v in tuned.variants[HPC].settings.items() if k in AdaptiveHPC().get_params()
         }
-        prior = given_prior(study.priors[study.main_prior][seed])
+        prior = given_prior(study, study.main_prior, seed)
         tasks.append(
             (AdaptiveHPC(prior, target=study.target, feature_role="shift", **shared), rows)
         )
@@ -69,7 +78,7 @@ def _fit_shift_aware(tuned: Tuned, shifted: Shifted, clean_copies: int) -> dict[
 
 
 def _score(
-    sample: Sample, calibrators: dict[str, Calibrator | None]
+    sample: Sample, calibrators: dict[MethodKey, Calibrator | None]
 ) -> tuple[list[dict[str, Any]], dict[str, pd.DataFrame]]:
     scores = {label: score_sample(sample, calibrator) for label, calibrator in calibrators.items()}
     figures = [{"method": label, **found.summary()} for label, found in scores.items()]
@@ -81,7 +90,11 @@ def _score(
 
 
 def _conformalize(
-    tuned: Tuned, clean: Sample, seed: int, methods: dict[str, Calibrator | None], coverage: float
+    tuned: Tuned,
+    clean: Sample,
+    seed: int,
+    methods: dict[MethodKey, Calibrator | None],
+    coverage: float,
 ) -> list[tuple[str, ConformalSets]]:
     rows = clean.take(tuned.study.splits[seed].conformal)
     return [
@@ -91,7 +104,7 @@ def _conformalize(
                 rows
             ),
         )
-        for label in (*tuned.headline(seed), SHIFT_AWARE)
+        for label in (*tuned.headline(seed), HPC_SHIFT_AWARE)
         for target in rows.targets
         if label in methods
     ]
@@ -99,7 +112,7 @@ def _conformalize(
 
 def shift_results(
     tuned: Tuned, shifted: Shifted, clean_copies: int, coverage: float
-) -> tuple[Tables, dict[int, Calibrator]]:
+) -> tuple[Result, dict[int, Calibrator]]:
     study, aware = tuned.study, _fit_shift_aware(tuned, shifted, clean_copies)
     clean = replace(study.backbones[shifted.backbone], features=shifted.read("test")[1])
     # A second model's features exist only for clean images, so the methods with them sit out.
@@ -109,7 +122,7 @@ def shift_results(
             for k, c in tuned.calibrators(seed, shifted.backbone).items()
             if k not in tuned.variants or not tuned.variants[k].features
         }
-        | {SHIFT_AWARE: aware[seed]}
+        | {HPC_SHIFT_AWARE: aware[seed]}
         for seed in study.splits
     }
     sets = {seed: _conformalize(tuned, clean, seed, methods[seed], coverage) for seed in methods}
@@ -144,10 +157,6 @@ def shift_results(
         for target in clean.targets
         for is_clean in (True, False)
     ]
-    tables = {
-        "shift": pd.DataFrame(rows),
-        "shift_gains": pd.concat(gain_tables),
-        "shift_conformal": pd.DataFrame(set_rows),
-    }
+    tables = pd.DataFrame(rows), pd.concat(gain_tables), pd.DataFrame(set_rows)
     marks = {"backbone": shifted.backbone, "origin": shifted.origin}
-    return {name: table.assign(**marks) for name, table in tables.items()}, aware
+    return Result(*(table.assign(**marks) for table in tables)), aware

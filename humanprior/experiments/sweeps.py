@@ -1,12 +1,13 @@
 """Change one thing at a time, on the featured backbone: sweeps over a value, and ablations."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
 from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fitting.rules import RULES
@@ -15,17 +16,49 @@ from humanprior.core import targets
 from humanprior.core.sample import Sample
 from humanprior.errors import InputError, quietly
 from humanprior.evaluation import score_sample
-from humanprior.experiments.specs import Sweeps
-from humanprior.io.tables import Tables
+from humanprior.experiments.base import ResultTables
+from humanprior.io import settings as base
+from humanprior.io.settings import Count, OpenShare, Positive, Share
 from humanprior.priors.controls import control_prior
 from humanprior.priors.human import human_prior
 from humanprior.priors.hybrid import hybrid_prior
 from humanprior.priors.prior import Prior
 from humanprior.priors.weighted import weighted_prior
+from humanprior.study.keys import (
+    HPC,
+    HPC_ENTROPY_GATE,
+    HPC_GEOMETRIC,
+    temperature_on,
+)
 from humanprior.study.parallel import run_all
-from humanprior.study.prior_specs import PriorSpec, View
-from humanprior.study.source import Source
+from humanprior.study.prior_specs import View
 from humanprior.study.tuning import Tuned
+
+
+class Settings(base.Settings):
+    alpha: list[Share] = Field([tenths / 10 for tenths in range(11)], min_length=1)
+    tau: list[Positive] = Field([0.01, 0.05, 0.07, 0.1, 0.2])
+    smoothing: list[Share] = Field([0.0, 0.01, 0.05, 0.1], min_length=1)
+    gamma: list[Annotated[float, Field(ge=0)]] = Field([0.0, 0.1, 0.5, 1.0, 2.0, 5.0])
+    prior_temperature: list[Positive] = Field([0.1, 0.2, 0.5, 0.8, 1.0, 1.2])
+    calibration_share: list[OpenShare] = Field([0.01, 0.05, 0.1, 0.2, 0.3, 0.4])
+    # Votes for each class, in all.
+    few_shot: list[Count] = Field([1, 5, 20, 100, 1000])
+    top_k: list[Count] = Field([2, 3, 5, 15])
+
+
+@dataclass(frozen=True)
+class Result(ResultTables):
+    """Transfer needs two backbones."""
+
+    sweeps: pd.DataFrame
+    transfer: pd.DataFrame | None = None
+
+    @property
+    def hpc_by_alpha(self) -> pd.DataFrame:
+        """The means over seeds of hpc's own rule, with α as the index."""
+        rows = self.sweeps.query("sweep == 'alpha' and series == 'mixture'")
+        return rows.groupby("value").mean(numeric_only=True).rename_axis("alpha")
 
 
 @dataclass(frozen=True)
@@ -42,31 +75,19 @@ class _Trial:
 class _Seed:
     """Builds the trials of one seed."""
 
-    def __init__(
-        self,
-        tuned: Tuned,
-        seed: int,
-        settings: Sweeps,
-        specs: Mapping[str, PriorSpec],
-        source: Source,
-    ) -> None:
-        self.tuned, self.seed, self.settings, self.specs, self.source = (
-            tuned,
-            seed,
-            settings,
-            specs,
-            source,
-        )
+    def __init__(self, tuned: Tuned, seed: int, settings: Settings) -> None:
+        self.tuned, self.seed, self.settings = tuned, seed, settings
+        self.specs, self.source = tuned.study.prior_specs, tuned.study.source
         self.study, self.split = tuned.study, tuned.study.splits[seed]
         self.prior = self.study.priors[self.study.main_prior][seed]
         self.calibration, self.scored = (replace(x, features=None) for x in self.study.parts(seed))
-        self.temperature = f"temperature on {self.study.target}"
+        self.temperature = temperature_on(self.study.target)
 
     def trial(
         self, series: str, value: float = np.nan, method: str = "hpc", **changes: Any
     ) -> _Trial:
         shared = (
-            {**self.tuned.variants["hpc"].settings, "prior": self.prior} if "hpc" in method else {}
+            {**self.tuned.variants[HPC].settings, "prior": self.prior} if "hpc" in method else {}
         )
         calibrator = make_calibrator(method, **{**shared, "target": self.study.target, **changes})
         return _Trial(series, value, calibrator, self.calibration, self.scored)
@@ -75,7 +96,7 @@ class _Seed:
         return View(self.source, self.seed, rows, self.specs)
 
     def alpha(self) -> Iterator[_Trial]:
-        for rule in RULES if "hpc-geometric" in self.tuned.variants else ["mixture"]:
+        for rule in RULES if HPC_GEOMETRIC in self.tuned.variants else ["mixture"]:
             for alpha in self.settings.alpha:
                 yield self.trial(rule, alpha, rule=rule, alpha=alpha, max_accuracy_drop=1)
 
@@ -89,16 +110,16 @@ class _Seed:
 
     def smoothing(self) -> Iterator[_Trial]:
         for value in self.settings.smoothing:
-            yield self.trial("hpc", value, smoothing=value)
+            yield self.trial(HPC, value, smoothing=value)
 
     def gamma(self) -> Iterator[_Trial]:
-        for gate in ("entropy", "kl", "js") if "hpc-entropy-gate" in self.tuned.variants else ():
+        for gate in ("entropy", "kl", "js") if HPC_ENTROPY_GATE in self.tuned.variants else ():
             for gamma in self.settings.gamma:
                 yield self.trial(f"{gate} gate", gamma, "hpc-entropy-gate", gate=gate, gamma=gamma)
 
     def prior_temperature(self) -> Iterator[_Trial]:
         for value in self.settings.prior_temperature:
-            yield self.trial("hpc", value, prior=self.prior.temper(value))
+            yield self.trial(HPC, value, prior=self.prior.temper(value))
 
     def calibration_share(self) -> Iterator[_Trial]:
         """Larger shares borrow the conformal rows, so those are not scored here."""
@@ -116,7 +137,7 @@ class _Seed:
             if count <= len(pool) and usable[:count].sum() >= 10:
                 rows = {"calibration": whole.take(pool[:count]), "scored": scored}
                 prior = self.view(pool[:count]).prior(main) if main in self.specs else self.prior
-                yield replace(self.trial("hpc", share, prior=prior), **rows)  # type: ignore[arg-type]
+                yield replace(self.trial(HPC, share, prior=prior), **rows)  # type: ignore[arg-type]
                 yield replace(self.trial(self.temperature, share, "temperature"), **rows)  # type: ignore[arg-type]
 
     def few_shot(self) -> Iterator[_Trial]:
@@ -177,7 +198,7 @@ class _Seed:
 
     def mismatch(self) -> Iterator[_Trial]:
         """A shuffled prior, with the α and β that suit the right one."""
-        right: Any = self.tuned.calibrators(self.seed)["hpc"]
+        right: Any = self.tuned.calibrators(self.seed)[HPC]
         wrong = control_prior("shuffled", self.prior, seed=self.seed)
         stuck = {"prior": wrong, "alpha": right.alpha_, "beta": right.beta_, "max_accuracy_drop": 1}
         yield self.trial(self.temperature, method="temperature")
@@ -202,7 +223,7 @@ _STUDIES: tuple[Callable[[_Seed], Iterator[_Trial]], ...] = (
 )
 
 
-def _run(name: str, seed: int, trials: list[_Trial]) -> list[dict[str, Any]]:
+def _score(name: str, seed: int, trials: list[_Trial]) -> list[dict[str, Any]]:
     rows = []
     for trial in trials:
         # Sweeps visit bad settings on purpose, so their warnings say nothing.
@@ -223,20 +244,16 @@ def _transfer(tuned: Tuned) -> pd.DataFrame:
         for used_on in study.backbones:
             scored = study.parts(seed, used_on)[1]
             for fitted_on in study.backbones:
-                figures = score_sample(scored, tuned.calibrators(seed, fitted_on)["hpc"]).summary()
+                figures = score_sample(scored, tuned.calibrators(seed, fitted_on)[HPC]).summary()
                 rows.append({"fitted_on": fitted_on, "used_on": used_on, "seed": seed, **figures})
     return pd.DataFrame(rows)
 
 
-def sweeps(
-    tuned: Tuned, settings: Sweeps, specs: Mapping[str, PriorSpec], source: Source
-) -> Tables:
-    seeds = [_Seed(tuned, seed, settings, specs, source) for seed in tuned.study.splits]
+def run(tuned: Tuned, settings: Settings) -> Result:
+    seeds = [_Seed(tuned, seed, settings) for seed in tuned.study.splits]
     with quietly():
         tasks = [
             (build.__name__, one.seed, list(build(one))) for build in _STUDIES for one in seeds
         ]
-    table = pd.DataFrame(row for rows in run_all("Sweeps", _run, tasks) for row in rows)
-    return {"sweeps": table} | (
-        {"transfer": _transfer(tuned)} if len(tuned.study.backbones) > 1 else {}
-    )
+    table = pd.DataFrame(row for rows in run_all("Sweeps", _score, tasks) for row in rows)
+    return Result(table, _transfer(tuned) if len(tuned.study.backbones) > 1 else None)

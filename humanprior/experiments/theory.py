@@ -1,21 +1,40 @@
 """The paper's bounds beside what is measured."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
 from humanprior.calibrators.methods.hpc import HPC
 from humanprior.core.numerics import safe_log
 from humanprior.errors import quietly
 from humanprior.evaluation import score_sample
+from humanprior.experiments.base import ResultTables
 from humanprior.experiments.lemmas import lemmas
-from humanprior.experiments.specs import Theory
-from humanprior.io.tables import Tables
+from humanprior.io import settings as base
+from humanprior.io.settings import Count
 from humanprior.priors.human import human_prior
+from humanprior.study import keys
 from humanprior.study.tuning import Tuned
 
 DELTA = 0.01
+
+
+class Settings(base.Settings):
+    # The numbers of votes at which Theorem 2 is checked.
+    annotations: list[Count] = Field([1000, 8000, 64000, 608000], min_length=1)
+    resamples: Count = 1000
+
+
+@dataclass(frozen=True)
+class Result(ResultTables):
+    """Theorem 1 needs labels, and Theorem 2 needs votes."""
+
+    lemmas: pd.DataFrame
+    theorem_1: pd.DataFrame | None = None
+    theorem_2: pd.DataFrame | None = None
 
 
 def _theorem_1(tuned: Tuned) -> pd.DataFrame:
@@ -23,7 +42,7 @@ def _theorem_1(tuned: Tuned) -> pd.DataFrame:
     rows = []
     for seed in tuned.study.splits:
         calibration, scored = tuned.study.parts(seed)
-        fitted: Any = tuned.calibrators(seed)["hpc"]
+        fitted: Any = tuned.calibrators(seed)[keys.HPC]
         entropy = -(fitted.prior_.matrix * safe_log(fitted.prior_.matrix)).sum()
         alphas = [*np.linspace(0, 1, 11), fitted.alpha_]
         fixed = (
@@ -36,7 +55,7 @@ def _theorem_1(tuned: Tuned) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["seed", "alpha", "fitted", "ece", "bound"])
 
 
-def _theorem_2(tuned: Tuned, settings: Theory) -> pd.DataFrame:
+def _theorem_2(tuned: Tuned, settings: Settings) -> pd.DataFrame:
     """The error of a prior from N votes, redrawn evenly by class from all of the study's votes."""
     sample, rng, rows = tuned.study.sample, np.random.default_rng(0), []
     with quietly():
@@ -52,10 +71,10 @@ def _theorem_2(tuned: Tuned, settings: Theory) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["annotations", "mean_error", "quantile_error", "bound"])
 
 
-def theory(tuned: Tuned, settings: Theory) -> Tables:
-    tables = {"lemmas": lemmas()}
-    if tuned.study.sample.labels is not None:
-        tables["theorem_1"] = _theorem_1(tuned)
-    if tuned.study.sample.votes is not None:
-        tables["theorem_2"] = _theorem_2(tuned, settings)
-    return tables
+def run(tuned: Tuned, settings: Settings) -> Result:
+    sample = tuned.study.sample
+    return Result(
+        lemmas(),
+        None if sample.labels is None else _theorem_1(tuned),
+        None if sample.votes is None else _theorem_2(tuned, settings),
+    )

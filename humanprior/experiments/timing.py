@@ -3,14 +3,36 @@
 import time
 import tracemalloc
 from collections.abc import Callable, Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
 from humanprior.calibrators.methods.hpc import HPC
-from humanprior.experiments.specs import Timing
-from humanprior.io.tables import Tables
+from humanprior.experiments.base import ResultTables
+from humanprior.io import settings as base
+from humanprior.io.settings import Count
+from humanprior.study.tuning import Tuned
+
+
+class Settings(base.Settings):
+    batches: list[Count] = Field([32, 128, 512], min_length=1)
+    classes: list[Annotated[int, Field(ge=2, le=8192)]] = Field([10, 100, 1000])
+
+
+@dataclass(frozen=True)
+class Result(ResultTables):
+    timing: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class ForwardPass:
+    """A model's seconds by batch size, and the columns that say what ran where."""
+
+    seconds: Mapping[int, float]
+    columns: Mapping[str, str]
 
 
 def seconds(work: Callable[[], Any], budget: float = 0.1, at_least: int = 3) -> float:
@@ -32,7 +54,7 @@ def _peak_bytes(work: Callable[[], Any]) -> int:
         tracemalloc.stop()
 
 
-def timing(settings: Timing, own_classes: int, forward_seconds: Mapping[int, float]) -> Tables:
+def measure(settings: Settings, own_classes: int, model: ForwardPass) -> Result:
     """Logits and priors are random here: the cost does not depend on their values."""
     rng, rows = np.random.default_rng(0), []
     for n_classes in sorted({*settings.classes, own_classes}):
@@ -45,7 +67,7 @@ def timing(settings: Timing, own_classes: int, forward_seconds: Mapping[int, flo
             def correct(batch: Any = logits[:batch], calibrator: HPC = calibrator) -> None:
                 calibrator.predict_proba(batch)
 
-            taken, forward = seconds(correct), forward_seconds.get(batch, np.nan)
+            taken, forward = seconds(correct), model.seconds.get(batch, np.nan)
             rows.append(
                 {
                     "classes": n_classes,
@@ -57,4 +79,9 @@ def timing(settings: Timing, own_classes: int, forward_seconds: Mapping[int, flo
                     "prior_mb": prior.astype(np.float32).nbytes / 1e6,
                 }
             )
-    return {"timing": pd.DataFrame(rows)}
+    return Result(pd.DataFrame(rows).assign(**model.columns))
+
+
+def run(tuned: Tuned, settings: Settings) -> Result:
+    """Without a forward pass, since a study holds a model's outputs and not the model."""
+    return measure(settings, tuned.study.sample.n_classes, ForwardPass({}, {}))

@@ -1,19 +1,28 @@
-"""All of a study's result tables."""
+"""All of a study's stored results."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
-import pandas as pd
-
-from humanprior.io.tables import Tables, read_tables
+from humanprior.errors import InputError
+from humanprior.experiments import registry, shift
+from humanprior.experiments.results import Results
 from humanprior.pipeline.params import Paths
 
-_STAGES = ("evaluate", "sweeps", "conformal", "examples", "theory", "timing")
+
+def _folder_of(paths: Paths, experiment: str) -> Path:
+    shared = ["experiments"] if experiment in registry.WITHOUT_OWN_STAGE else []
+    return paths.artifacts("tables", *shared, experiment)
 
 
-def read_results(paths: Paths, shifted_models: Iterable[str]) -> Tables:
+def read_results(paths: Paths, shifted_models: Iterable[str] = ()) -> Results:
     """By name, and never by listing the folder, which may hold a removed model's tables."""
-    tables = Tables()
-    for folder in (*_STAGES, *(f"shift-{model}" for model in shifted_models)):
-        for name, table in read_tables(paths.artifacts("tables", folder)).items():
-            tables[name] = pd.concat([tables.get(name), table], ignore_index=True)
-    return tables
+    found = {
+        name: registry.result_of(name).read(_folder_of(paths, name))
+        for name in registry.EXPERIMENTS
+    }
+    if found["evaluate"] is None:
+        raise InputError(
+            f"The {paths.study} study has no results here. Run: make run STUDY={paths.study}"
+        )
+    shifted = (paths.artifacts("tables", f"shift-{model}") for model in shifted_models)
+    return Results(found).plus("shift", shift.Result.read(*shifted))

@@ -1,39 +1,54 @@
 """The report's sections, in order."""
 
-from humanprior.io.tables import Tables
+import importlib
+import importlib.util
+
+from humanprior.experiments import registry
+from humanprior.experiments.results import Results
 from humanprior.report.document import Section
-from humanprior.report.provenance import provenance_section
+from humanprior.report.plain import plain_section
 from humanprior.report.sections import (
     claims,
-    cost,
-    decisions,
+    conformal,
+    evaluate,
     examples,
     prior,
     reliability,
-    results,
     shift,
     summary,
     sweeps,
     theory,
+    timing,
     trade_off,
 )
 
-_SECTIONS = (
-    summary.section,
-    results.section,
-    reliability.section,
-    trade_off.section,
-    prior.section,
-    shift.section,
-    sweeps.section,
-    decisions.section,
-    cost.section,
-    examples.section,
-    theory.section,
-    claims.section,
-    provenance_section,
+# Each section, with the result without which it is left out. A new experiment needs no line
+# here: its section follows these.
+_PLACED = (
+    (summary.section, "evaluate"),
+    (evaluate.section, "evaluate"),
+    (reliability.section, "evaluate"),
+    (trade_off.section, "evaluate"),
+    (prior.section, "evaluate"),
+    (shift.section, "evaluate"),
+    (sweeps.section, "sweeps"),
+    (conformal.section, "conformal"),
+    (timing.section, "timing"),
+    (examples.section, "examples"),
+    (theory.section, "theory"),
 )
 
 
-def sections_of(tables: Tables) -> list[Section]:
-    return [build(tables) for build in _SECTIONS]
+def sections_of(results: Results) -> list[Section]:
+    sections = [build(results) for build, name in _PLACED if results.by_name.get(name)]
+    placed = {name for _, name in _PLACED}
+    for name in registry.EXPERIMENTS:
+        if name not in placed and (result := results.by_name.get(name)):
+            module = f"humanprior.report.sections.{name}"
+            if importlib.util.find_spec(module):
+                sections.append(importlib.import_module(module).section(results))
+            else:
+                sections.append(plain_section(name, result))
+    if results.by_name.get("claims"):
+        sections.append(claims.section(results))
+    return sections

@@ -12,17 +12,24 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from humanprior.core.types import Array
 from humanprior.report.document import Picture
+from humanprior.study.keys import (
+    AUTO,
+    HPC,
+    HPC_SHIFT_AWARE,
+    UNCALIBRATED,
+    temperature_on,
+)
 
 # Okabe and Ito's palette. Each method also has its own marker, so colour is never the only cue.
 GREY, ORANGE, RED, BLUE, GREEN = "#777777", "#E69F00", "#D55E00", "#0072B2", "#009E73"
 PURPLE, SKY, BLACK = "#CC79A7", "#56B4E9", "#000000"
-_METHODS = {
-    "uncalibrated": (GREY, "x"),
-    "temperature on labels": (ORANGE, "v"),
-    "temperature on votes": (RED, "^"),
-    "hpc": (BLUE, "o"),
-    "auto": (GREEN, "s"),
-    "hpc-shift-aware": (PURPLE, "D"),
+_METHODS: dict[str, tuple[str, str]] = {
+    UNCALIBRATED: (GREY, "x"),
+    temperature_on("labels"): (ORANGE, "v"),
+    temperature_on("votes"): (RED, "^"),
+    HPC: (BLUE, "o"),
+    AUTO: (GREEN, "s"),
+    HPC_SHIFT_AWARE: (PURPLE, "D"),
     "people": (BLACK, "*"),
 }
 

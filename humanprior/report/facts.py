@@ -1,13 +1,14 @@
 """Look-ups in the result tables that several sections share."""
 
-from typing import Any
-
 import pandas as pd
 
-from humanprior.io.tables import Tables
+from humanprior.core.types import Target
+from humanprior.experiments import shift
+from humanprior.experiments.results import Results
 from humanprior.report.document import Column
+from humanprior.study.keys import MethodKey, temperature_on
 
-NLL = {"votes": "nll_human", "labels": "nll"}
+NLL: dict[Target, str] = {"votes": "nll_human", "labels": "nll"}
 
 STACKING = (
     "A method with features is stacking: it needs a second model's forward pass, and it changes "
@@ -32,14 +33,6 @@ _METRICS = {
 }
 
 
-def about(tables: Tables) -> Any:
-    return next(tables["about"].itertuples())
-
-
-def targets(tables: Tables) -> list[str]:
-    return [target for target in NLL if getattr(about(tables), f"has_{target}")]
-
-
 def title_of(metric: str) -> str:
     return _METRICS[metric][0]
 
@@ -53,28 +46,37 @@ def metric_columns(data: pd.DataFrame, *metrics: str) -> list[Column]:
     ]
 
 
-def means(tables: Tables, backbone: str | None = None, statistic: str = "mean") -> pd.DataFrame:
+def means(results: Results, backbone: str | None = None, statistic: str = "mean") -> pd.DataFrame:
     """Methods × metrics, for one backbone or by default over all."""
-    summary = tables["summary"]
-    rows = summary[summary["backbone"] == (backbone or about(tables).overall)]
+    summary = results.evaluation.summary
+    rows = summary[summary["backbone"] == (backbone or results.about.overall)]
     return rows.pivot(index="method", columns="metric", values=statistic).loc[
         rows["method"].unique()
     ]
 
 
 def gains(
-    tables: Tables, target: str, reference: str | None = None, backbone: str | None = None
+    results: Results,
+    target: Target,
+    reference: MethodKey | None = None,
+    backbone: str | None = None,
 ) -> pd.DataFrame:
     """By method: the relative fall in NLL, by default from temperature on the same target."""
-    rows = tables["gains"].set_index(["backbone", "against", "reference"])
-    wanted = (backbone or about(tables).overall, target, reference or f"temperature on {target}")
+    rows = results.evaluation.gains.set_index(["backbone", "against", "reference"])
+    wanted = (backbone or results.about.overall, target, reference or temperature_on(target))
     return rows[rows.index == wanted].set_index("method")
 
 
 def shift_gains(
-    tables: Tables, backbone: str, target: str, reference: str | None = None, clean: bool = False
+    results: Results,
+    backbone: str,
+    target: Target,
+    reference: MethodKey | None = None,
+    clean: bool = False,
 ) -> pd.DataFrame:
-    rows = tables["shift_gains"].set_index(["backbone", "against", "reference", "clean"])
+    rows = results.need(shift.Result).shift_gains.set_index(
+        ["backbone", "against", "reference", "clean"]
+    )
     return rows[
-        rows.index == (backbone, target, reference or f"temperature on {target}", clean)
+        rows.index == (backbone, target, reference or temperature_on(target), clean)
     ].set_index("method")

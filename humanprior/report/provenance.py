@@ -4,6 +4,7 @@ import io
 import platform
 import subprocess
 from collections.abc import Mapping
+from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,16 @@ from ruamel.yaml import YAML
 
 from humanprior import __version__
 from humanprior.core.blocks import cores
-from humanprior.io.tables import Tables
 from humanprior.report.document import Block, Code, Column, Section, Table
 
 _PACKAGES = ("numpy", "scipy", "scikit-learn", "zarr", "torch", "timm", "open_clip_torch", "dvc")
+
+
+@dataclass(frozen=True)
+class Provenance:
+    facts: pd.DataFrame
+    files: pd.DataFrame
+    params_yaml: str
 
 
 def hardware() -> str:
@@ -45,24 +52,20 @@ def _commit(root: Path) -> str:
 
 def provenance(
     params: Mapping[str, Any], files: pd.DataFrame, facts: Mapping[str, str], root: Path
-) -> Tables:
+) -> Provenance:
     yaml = YAML(typ="safe")
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     yaml.dump(dict(params), text := io.StringIO())
     known = {"Commit": _commit(root), "Hardware": hardware(), **facts, "Versions": versions()}
-    return {
-        "provenance": pd.DataFrame(known.items(), columns=["fact", "value"]),
-        "files": files,
-        "params": pd.DataFrame({"yaml": [text.getvalue()]}),
-    }
+    return Provenance(
+        pd.DataFrame(known.items(), columns=["fact", "value"]), files, text.getvalue()
+    )
 
 
-def provenance_section(tables: Tables) -> Section:
+def provenance_section(made: Provenance) -> Section:
     facts = [Column("fact", "Fact"), Column("value", "Value")]
-    blocks: list[Block] = [
-        Table("provenance", "What this run was made with.", tables["provenance"], facts)
-    ]
-    if len(tables["files"]):
+    blocks: list[Block] = [Table("provenance", "What this run was made with.", made.facts, facts)]
+    if len(made.files):
         columns = [Column("file", "File"), Column("hash", "Hash is"), Column("sha256", "sha256")]
-        blocks.append(Table("files", "The input files.", tables["files"], columns))
-    return Section("Provenance", [*blocks, Code("Params", tables["params"]["yaml"][0])])
+        blocks.append(Table("files", "The input files.", made.files, columns))
+    return Section("Provenance", [*blocks, Code("Params", made.params_yaml)])

@@ -7,12 +7,13 @@ from pathlib import Path
 import jinja2
 
 from humanprior.core.ownership import check_output, replacing_own
-from humanprior.io.tables import Tables
+from humanprior.experiments.results import Results
 from humanprior.report import formats
 from humanprior.report.contents import sections_of
 from humanprior.report.document import Block, Code, Picture, Section, Table
 from humanprior.report.drawing import render
 from humanprior.report.folder import MARK, REPORT
+from humanprior.report.provenance import Provenance, provenance_section
 
 
 def _markdown_block(block: Block, figures: str) -> str:
@@ -46,9 +47,10 @@ def _html(title: str, sections: list[Section], pngs: Mapping[str, bytes]) -> str
     )
 
 
-def write_report(tables: Tables, folder: Path) -> None:
+def write_report(results: Results, made: Provenance, folder: Path) -> None:
     check_output(folder, REPORT)
-    title, sections = f"Calibration report: {tables['about']['study'][0]}", sections_of(tables)
+    title = f"Calibration report: {results.about.study}"
+    sections = [*sections_of(results), provenance_section(made)]
     files: dict[str, str | bytes] = {MARK: "", "report.md": markdown(title, sections)}
     pngs = {}
     for block in (block for section in sections for block in section.blocks):

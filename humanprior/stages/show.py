@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from humanprior.io.tables import read_tables
 from humanprior.pipeline.params import Paths, run
-from humanprior.report.sections.results import main_table_text
+from humanprior.pipeline.results import read_results
+from humanprior.report.sections.evaluate import main_table_text
 
 
 def main() -> None:
     paths = Paths.active()
-    print(main_table_text(read_tables(paths.artifacts("tables", "evaluate"))))
+    print(main_table_text(read_results(paths)))
     print(f"\nReport: {Path('reports', paths.study, 'index.html').absolute()}")
 
 

@@ -11,29 +11,35 @@ from humanprior.core.sample import Sample
 from humanprior.core.types import Target
 from humanprior.errors import InputError
 from humanprior.priors.prior import Prior
+from humanprior.study.keys import (
+    HEADLINE,
+    UNCALIBRATED,
+    MethodKey,
+    on_target,
+    with_prior,
+)
 from humanprior.study.parallel import run_all
 from humanprior.study.settings import Method, Tuning
 from humanprior.study.study import Study
 
-UNCALIBRATED = "uncalibrated"
-
 # By backbone, then by seed, then by the variant's label.
-Fitted = dict[str, dict[int, dict[str, Calibrator]]]
+Fitted = dict[str, dict[int, dict[MethodKey, Calibrator]]]
 
 
-def given_prior(prior: Prior | None) -> Prior | None:
+def given_prior(study: Study, name: str, seed: int) -> Prior | None:
     """None for the plain human prior, which a calibrator rebuilds from the same rows.
 
     It does so inside each fold too, so cross-validation never scores votes that its prior saw.
     """
-    return None if prior is None or prior.kind == "human" else prior
+    spec = study.prior_specs.get(name)
+    return None if spec and spec.is_plain_human else study.priors[name][seed]
 
 
 @dataclass(frozen=True)
 class Variant:
     """One row of the main table: a method with one target and one prior."""
 
-    label: str
+    label: MethodKey
     method: str
     target: Target
     prior: str | None
@@ -43,7 +49,7 @@ class Variant:
     def fit(self, calibration: Sample, prior: Prior | None, **changes: Any) -> Calibrator:
         settings = {**self.settings, "target": self.target, **changes}
         if self.prior is not None:
-            settings["prior"] = given_prior(prior)
+            settings["prior"] = prior
         rows = calibration if self.features else replace(calibration, features=None)
         return make_calibrator(self.method, **settings).fit_sample(rows)
 
@@ -61,6 +67,12 @@ def _priors_of(spec: Method, study: Study) -> list[str]:
         "all": [study.main_prior, *others],
     }
     return choices.get(spec.prior, [spec.prior] if spec.prior in study.priors else [])
+
+
+def _label(key: str, spec: Method, target: Target) -> MethodKey:
+    if spec.target == "both":
+        return on_target(key, target)
+    return on_target(spec.method, target) if spec.target == "other" else MethodKey(key)
 
 
 def plan(
@@ -91,9 +103,9 @@ def plan(
             continue
         for target in targets:
             for prior in priors:
-                label = key + (f" on {target}" if spec.target == "both" else "")
-                label = f"{spec.method} on {target}" if spec.target == "other" else label
-                label += f", {prior} prior" if spec.prior == "all" and prior != priors[0] else ""
+                label = _label(key, spec, target)
+                if spec.prior == "all" and prior and prior != priors[0]:
+                    label = with_prior(label, prior)
                 variants.append(Variant(label, spec.method, target, prior, spec.features, settings))
     if len({slug(variant.label) for variant in variants}) < len(variants):
         raise InputError("Two entries of tune.methods get the same label. Rename or remove one.")
@@ -101,8 +113,8 @@ def plan(
 
 
 def _fit_all(
-    calibration: Sample, variants: list[Variant], priors: Mapping[str | None, Prior]
-) -> dict[str, Calibrator]:
+    calibration: Sample, variants: list[Variant], priors: Mapping[str | None, Prior | None]
+) -> dict[MethodKey, Calibrator]:
     return {v.label: v.fit(calibration, priors.get(v.prior)) for v in variants}
 
 
@@ -112,7 +124,7 @@ def tune(study: Study, variants: list[Variant]) -> Fitted:
         (
             study.backbones[backbone].take(study.splits[seed].calibration),
             variants,
-            {name: by_seed[seed] for name, by_seed in study.priors.items()},
+            {name: given_prior(study, name, seed) for name in study.priors},
         )
         for backbone, seed in keys
     ]
@@ -127,16 +139,19 @@ class Tuned:
     """A study with its fitted calibrators: the input of every experiment."""
 
     study: Study
-    variants: dict[str, Variant]
+    variants: dict[MethodKey, Variant]
     left_out: dict[str, str]
     fitted: Fitted
 
-    def calibrators(self, seed: int, backbone: str | None = None) -> dict[str, Calibrator | None]:
+    def calibrators(
+        self, seed: int, backbone: str | None = None
+    ) -> dict[MethodKey, Calibrator | None]:
         """By label, with None for the uncalibrated model."""
         return {UNCALIBRATED: None, **self.fitted[backbone or self.study.featured][seed]}
 
-    def headline(self, seed: int, backbone: str | None = None) -> dict[str, Calibrator | None]:
+    def headline(
+        self, seed: int, backbone: str | None = None
+    ) -> dict[MethodKey, Calibrator | None]:
         """The few methods that figures show."""
-        shown = (UNCALIBRATED, "temperature on labels", "temperature on votes", "hpc", "auto")
         found = self.calibrators(seed, backbone)
-        return {label: found[label] for label in shown if label in found}
+        return {label: found[label] for label in HEADLINE if label in found}

@@ -4,7 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from humanprior.io.tables import Tables
+from humanprior.experiments import claims
+from humanprior.experiments.results import Results
 from humanprior.report.document import Column, Section, Table
 
 
@@ -21,9 +22,9 @@ def _shown(row: Any) -> dict[str, str]:
     }
 
 
-def section(tables: Tables) -> Section:
-    claims = tables["claims"].reset_index(drop=True)
-    data = claims.join(pd.DataFrame(map(_shown, claims.to_dict("records"))))
+def section(results: Results) -> Section:
+    rows = results.need(claims.Result).claims.reset_index(drop=True)
+    data = rows.join(pd.DataFrame(map(_shown, rows.to_dict("records"))))
     data["stated"] = data["claim"] + ". " + data["source"] + "."
     columns = [
         Column("stated", "Claim"),
@@ -44,4 +45,4 @@ def section(tables: Tables) -> Section:
         data.drop(columns=["format", "rule"]),
         columns,
     )
-    return Section("The paper's claims", [intro, " ".join(claims["rule"].unique()), table])
+    return Section("The paper's claims", [intro, " ".join(rows["rule"].unique()), table])

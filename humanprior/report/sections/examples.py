@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.image import imread
 
-from humanprior.io.tables import Tables
-from humanprior.report import facts
+from humanprior.experiments import examples
+from humanprior.experiments.results import Results
 from humanprior.report.document import Block, Picture, Section
 from humanprior.report.drawing import BLACK, BLUE, GREY, legend_below, short
 
@@ -19,12 +19,11 @@ _READINGS = {
 _ACROSS = 5
 
 
-def _picture(tables: Tables, kind: str) -> Picture:
-    items = list(tables["examples"].query("kind == @kind").groupby("row", sort=False))
-    thumbnails = (
-        dict(tables["thumbnails"].itertuples(index=False)) if "thumbnails" in tables else {}
-    )
-    target = "people" if facts.about(tables).target == "votes" else "label"
+def _picture(results: Results, kind: str) -> Picture:
+    own = results.need(examples.Result)
+    items = list(own.examples.query("kind == @kind").groupby("row", sort=False))
+    thumbnails = {} if own.thumbnails is None else dict(own.thumbnails.itertuples(index=False))
+    target = "people" if results.about.target == "votes" else "label"
     series = {"model": ("raw model", GREY), "hpc": ("hpc", BLUE), "target": (target, BLACK)}
     lines, per_line = -(-len(items) // _ACROSS), 2 if thumbnails else 1
 
@@ -57,11 +56,12 @@ def _picture(tables: Tables, kind: str) -> Picture:
     return Picture(f"examples-{kind}", _READINGS[kind], draw, (9, height))
 
 
-def section(tables: Tables) -> Section:
-    note = "" if "thumbnails" in tables else " The images themselves need the pipeline."
+def section(results: Results) -> Section:
+    has_images = results.need(examples.Result).thumbnails is not None
+    note = "" if has_images else " The images themselves need the pipeline."
     intro = (
-        f"{facts.about(tables).featured}, first seed. A title gives the true class, and the fall "
+        f"{results.about.featured}, first seed. A title gives the true class, and the fall "
         f"in the target's NLL.{note}"
     )
-    blocks: list[Block] = [_picture(tables, kind) for kind in _READINGS]
+    blocks: list[Block] = [_picture(results, kind) for kind in _READINGS]
     return Section("Examples", [intro, *blocks])

@@ -4,14 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from humanprior.io.tables import Tables
+from humanprior.experiments.results import Results
 from humanprior.report import facts
 from humanprior.report.document import Block, Column, Picture, Section, Table
 from humanprior.report.drawing import heat_map
+from humanprior.study.keys import (
+    HPC,
+    with_prior,
+)
 
 
-def _picture(tables: Tables) -> Picture:
-    about, entries = facts.about(tables), tables["prior"]
+def _picture(results: Results) -> Picture:
+    about, entries = results.about, results.evaluation.prior
     entries = entries[entries["seed"] == entries["seed"].iloc[0]]
     names = list(entries["true_class"].unique())
     shares = 100 * entries["share"].to_numpy().reshape(len(names), len(names))
@@ -33,18 +37,18 @@ def _picture(tables: Tables) -> Picture:
     return Picture("prior", reading + some * (len(names) < about.classes), draw, inches)
 
 
-def section(tables: Tables) -> Section:
-    about, methods = facts.about(tables), tables["methods"]
-    plain = methods[methods["label"].str.fullmatch(r"hpc(, .*)?")].set_index("prior")["label"]
+def section(results: Results) -> Section:
+    about, methods = results.about, results.evaluation.methods
+    keys = [HPC, *(with_prior(HPC, name) for name in methods["prior"])]
+    plain = methods[methods["label"].isin(keys)].set_index("prior")["label"]
     data = (
-        tables["prior_similarity"]
-        .drop(columns="seed")
+        results.evaluation.prior_similarity.drop(columns="seed")
         .groupby("prior", sort=False)
         .mean()
         .reset_index()
     )
     data = data.assign(method=lambda rows: rows["prior"].map(plain))
-    data = data.join(facts.gains(tables, about.target)[["gain", "low", "high"]], on="method")
+    data = data.join(facts.gains(results, about.target)[["gain", "low", "high"]], on="method")
     columns = [
         Column("prior", "Prior"),
         Column("off_diagonal_correlation", "Correlation off the diagonal", ".2f"),
@@ -58,5 +62,5 @@ def section(tables: Tables) -> Section:
         f"Each prior against the {about.main_prior} prior. The diagonal alone puts the full "
         "correlation near 1, so judge by the correlation off it."
     )
-    blocks: list[Block] = [_picture(tables), Table("priors", caption, data, columns)]
+    blocks: list[Block] = [_picture(results), Table("priors", caption, data, columns)]
     return Section("Priors", blocks)

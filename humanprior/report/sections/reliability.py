@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from humanprior.io.tables import Tables
-from humanprior.report import facts
+from humanprior.experiments.results import Results
 from humanprior.report.document import Block, Picture, Section
 from humanprior.report.drawing import legend_below, look, panels
 
@@ -11,8 +10,8 @@ _OUTCOME = {"labels": "Share of correct predictions", "votes": "Share of votes f
 _FEWEST_ROWS = 10
 
 
-def _picture(tables: Tables) -> Picture:
-    bins, targets = tables["reliability"], facts.targets(tables)
+def _picture(results: Results) -> Picture:
+    bins, targets = results.evaluation.reliability, results.about.targets
 
     def draw(figure: Any) -> None:
         for axes, target in zip(panels(figure, len(targets)), targets, strict=True):
@@ -30,15 +29,15 @@ def _picture(tables: Tables) -> Picture:
         legend_below(figure, 3 * len(targets))
 
     reading = (
-        f"{facts.about(tables).featured}, first seed. A line below the diagonal is overconfident, "
+        f"{results.about.featured}, first seed. A line below the diagonal is overconfident, "
         "and one above it underconfident. Bands are 95% intervals; bins with fewer than "
         f"{_FEWEST_ROWS} images are left out."
     )
     return Picture("reliability", reading, draw, (9 if len(targets) > 1 else 5.5, 4.2))
 
 
-def section(tables: Tables) -> Section:
-    blocks: list[Block] = [_picture(tables)]
-    if not facts.about(tables).has_votes:
+def section(results: Results) -> Section:
+    blocks: list[Block] = [_picture(results)]
+    if not results.about.has_votes:
         blocks.append("Reliability against people needs votes on the scored images.")
     return Section("Reliability", blocks)

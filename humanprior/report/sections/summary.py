@@ -3,9 +3,17 @@
 from collections.abc import Iterator
 from typing import Any
 
-from humanprior.io.tables import Tables
+from humanprior.core.types import Target
+from humanprior.experiments import claims, shift, timing
+from humanprior.experiments.results import Results
 from humanprior.report import facts
 from humanprior.report.document import Block, Section
+from humanprior.study.keys import (
+    HPC,
+    HPC_SHIFT_AWARE,
+    UNCALIBRATED,
+    temperature_on,
+)
 
 
 def _change(gain: Any) -> str:
@@ -17,72 +25,80 @@ def _change(gain: Any) -> str:
     return f"{abs(gain['gain']):.1%} (95% interval {low:.1%} to {high:.1%}) {side}"
 
 
-def _findings(tables: Tables) -> Iterator[str]:
-    about, means = facts.about(tables), facts.means(tables)
-    loss, temperature = means[facts.NLL[about.target]], f"temperature on {about.target}"
+def _findings(results: Results) -> Iterator[str]:
+    about, means = results.about, facts.means(results)
+    loss, temperature = means[facts.NLL[about.target]], results.baseline
     yield (
-        f"NLL against {about.target} is {loss['uncalibrated']:.3f} raw, {loss[temperature]:.3f} "
-        f"after {temperature} and {loss['hpc']:.3f} after hpc with the {about.main_prior} prior. "
-        f"That is {_change(facts.gains(tables, about.target).loc['hpc'])} temperature's. "
+        f"NLL against {about.target} is {loss[UNCALIBRATED]:.3f} raw, {loss[temperature]:.3f} "
+        f"after {temperature} and {loss[HPC]:.3f} after hpc with the {about.main_prior} prior. "
+        f"That is {_change(facts.gains(results, about.target).loc[HPC])} temperature's. "
         f"Each of {about.seeds} seeds fits on {about.calibration_rows:,} rows and scores "
         f"{about.scored_rows:,} others."
     )
     if about.has_labels and about.target == "votes":
         error = means["ece"]
         yield (
-            f"The two targets differ: ECE against labels is {error['uncalibrated']:.1%} raw, "
-            f"{error['temperature on labels']:.1%} after temperature on labels and "
-            f"{error['hpc']:.1%} after hpc on votes."
+            f"The two targets differ: ECE against labels is {error[UNCALIBRATED]:.1%} raw, "
+            f"{error[temperature_on('labels')]:.1%} after temperature on labels and "
+            f"{error[HPC]:.1%} after hpc on votes."
         )
     if not about.has_votes:
         yield (
             "This study has no human votes, so it says nothing about agreement with people. "
             "For that, run the cifar10 study (make run STUDY=cifar10), or give your own votes."
         )
-    if "shift" in tables:
-        last = tables["shift"].iloc[-1]
-        gains = facts.shift_gains(tables, last["backbone"], about.target)
+    if shifted := results.get(shift.Result):
+        last = shifted.shift.iloc[-1]
+        gains = facts.shift_gains(results, last["backbone"], about.target)
         yield (
-            f"Under {last['origin']} corruptions, the NLL of hpc is {_change(gains.loc['hpc'])} "
+            f"Under {last['origin']} corruptions, the NLL of hpc is {_change(gains.loc[HPC])} "
             "temperature's, and that of hpc-shift-aware is "
-            f"{_change(gains.loc['hpc-shift-aware'])} it."
+            f"{_change(gains.loc[HPC_SHIFT_AWARE])} it."
         )
 
 
-def findings(tables: Tables) -> list[Block]:
-    return [*_findings(tables), *(_recommendation(tables, target) for target in facts.NLL)]
+def findings(results: Results) -> list[Block]:
+    return [*_findings(results), *(_recommendation(results, target) for target in facts.NLL)]
 
 
-def _recommendation(tables: Tables, target: str) -> str:
+def _recommendation(results: Results, target: Target) -> str:
     """From auto's choices, which rest on calibration rows alone."""
-    if target not in facts.targets(tables):
+    if target not in results.about.targets:
         return f"For {target}: no recommendation, since this study has none."
-    labels = tables["methods"].query("method == 'auto' and target == @target and not features")[
-        "label"
-    ]
+    methods = results.evaluation.methods
+    labels = methods.query("method == 'auto' and target == @target and not features")["label"]
     if labels.empty:
         return f"For {target}: a recommendation needs auto among the methods, with that target."
     label = labels.iloc[0]
-    choices = tables["scores"].query("method == @label and choice != ''")["choice"].value_counts()
-    gain = facts.gains(tables, target).loc[label]
+    choices = results.evaluation.scores.query("method == @label and choice != ''")[
+        "choice"
+    ].value_counts()
+    gain = facts.gains(results, target).loc[label]
     doubt = " That is a clear loss, so do not ship it before you know why." * bool(gain["high"] < 0)
     return (
         f"For {target}: ship --method auto --target {target}, with the "
-        f"{facts.about(tables).main_prior} prior. "
+        f"{results.about.main_prior} prior. "
         f"Cross-validation on the calibration rows chose {choices.index[0]} in {choices.iloc[0]} "
         f"of {choices.sum()} fits. On the scored rows, its NLL is "
         f"{_change(gain)} that of temperature on {target}.{doubt}"
     )
 
 
-def section(tables: Tables) -> Section:
-    timing = tables["timing"]
-    own = timing[timing["classes"] == facts.about(tables).classes].iloc[-1]
-    share = f", {own['overhead']:.3%} of the forward pass" if "backbone" in own else ""
-    verdicts = tables["claims"]["verdict"].value_counts()
-    closing = (
-        f"hpc takes {own['correction_ms']:.2g} ms for {own['batch']:.0f} rows{share}. The paper's "
-        f"{verdicts.sum()} claims fare as follows on this study: "
-        f"{', '.join(f'{name} ({count})' for name, count in verdicts.items())}."
-    )
-    return Section("Summary", [*findings(tables), closing])
+def _closing(results: Results) -> Iterator[str]:
+    if timed := results.get(timing.Result):
+        own = timed.timing[timed.timing["classes"] == results.about.classes].iloc[-1]
+        share = f", {own['overhead']:.3%} of the forward pass" if "backbone" in own else ""
+        yield f"hpc takes {own['correction_ms']:.2g} ms for {own['batch']:.0f} rows{share}."
+    if judged := results.get(claims.Result):
+        verdicts = judged.claims["verdict"].value_counts()
+        yield (
+            f"The paper's {verdicts.sum()} claims fare as follows on this study: "
+            f"{', '.join(f'{name} ({count})' for name, count in verdicts.items())}."
+        )
+
+
+def section(results: Results) -> Section:
+    blocks = findings(results)
+    if closing := " ".join(_closing(results)):
+        blocks.append(closing)
+    return Section("Summary", blocks)

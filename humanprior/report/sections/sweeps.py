@@ -4,7 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from humanprior.io.tables import Tables
+from humanprior.experiments import sweeps
+from humanprior.experiments.results import Results
 from humanprior.report import facts
 from humanprior.report.document import Block, Column, Picture, Section, Table
 from humanprior.report.drawing import legend_below, panels, series_look, short
@@ -29,20 +30,20 @@ def _means(rows: pd.DataFrame, *keys: str) -> pd.DataFrame:
     )
 
 
-def _alpha_picture(tables: Tables) -> Picture:
-    sweep = _means(tables["sweeps"].query("sweep == 'alpha'"), "series", "value")
+def _alpha_picture(own: sweeps.Result) -> Picture:
+    sweep = _means(own.sweeps.query("sweep == 'alpha'"), "series", "value")
     metrics = [name for name in _METRICS if name in sweep]
 
     def draw(figure: Any) -> None:
         for axes, metric in zip(panels(figure, len(metrics)), metrics, strict=True):
             for i, (rule, rows) in enumerate(sweep.groupby("series", sort=False)):
                 axes.plot(rows["value"], rows[metric], **series_look(str(rule), i))
-            own = sweep.query("series == 'mixture'")[metric]
-            reach = max(own.max() - own.min(), 0.02 * own.mean(), 1e-4)
+            mixture = sweep.query("series == 'mixture'")[metric]
+            reach = max(mixture.max() - mixture.min(), 0.02 * mixture.mean(), 1e-4)
             axes.set(
                 xlabel="α",
                 title=facts.title_of(metric),
-                ylim=(max(0, own.min() - 0.6 * reach), own.max() + 0.6 * reach),
+                ylim=(max(0, mixture.min() - 0.6 * reach), mixture.max() + 0.6 * reach),
             )
         legend_below(figure)
 
@@ -54,10 +55,10 @@ def _alpha_picture(tables: Tables) -> Picture:
     return Picture("alpha-sweep", reading, draw, (9, 3))
 
 
-def _others(tables: Tables, loss: str) -> Picture:
+def _others(own: sweeps.Result, loss: str) -> Picture:
     found = {
         k: _means(rows, "series", "value")
-        for k, rows in tables["sweeps"].groupby("sweep", sort=False)
+        for k, rows in own.sweeps.groupby("sweep", sort=False)
         if k in _SWEEPS
     }
     rows_of_panels = -(-len(found) // 3)
@@ -98,9 +99,8 @@ def _others(tables: Tables, loss: str) -> Picture:
     return Picture("sweeps", reading, draw, (9, 2.8 * rows_of_panels))
 
 
-def _ablation(tables: Tables, name: str) -> Table:
-    loss = facts.NLL[facts.about(tables).target]
-    data = _means(tables["sweeps"].query("sweep == @name"), "series")
+def _ablation(own: sweeps.Result, loss: str, name: str) -> Table:
+    data = _means(own.sweeps.query("sweep == @name"), "series")
     data["gain"] = 1 - data[loss] / data[loss].iloc[0]
     data = data[["series", "gain", *(c for c in data if c in (*_METRICS, "alpha", f"{loss}_sd"))]]
     columns = [
@@ -120,15 +120,15 @@ def _ablation(tables: Tables, name: str) -> Table:
     return Table(name, caption, data, columns)
 
 
-def section(tables: Tables) -> Section:
-    about = facts.about(tables)
+def section(results: Results) -> Section:
+    about, own = results.about, results.need(sweeps.Result)
     loss = facts.NLL[about.target]
-    data = _means(tables["sweeps"].dropna(subset="value"), "sweep", "series", "value")
+    data = _means(own.sweeps.dropna(subset="value"), "sweep", "series", "value")
     columns = [Column("sweep", "Sweep"), Column("series", "Series"), Column("value", "Value", "g")]
     blocks: list[Block] = [
         f"All for {about.featured}, as means over seeds.",
-        _alpha_picture(tables),
-        _others(tables, loss),
+        _alpha_picture(own),
+        _others(own, loss),
         Table(
             "sweep-values",
             "The figures behind both pictures.",
@@ -136,11 +136,11 @@ def section(tables: Tables) -> Section:
             [*columns, *facts.metric_columns(data, *_METRICS, "alpha")],
             True,
         ),
-        _ablation(tables, "structure"),
-        _ablation(tables, "mismatch"),
+        _ablation(own, loss, "structure"),
+        _ablation(own, loss, "mismatch"),
     ]
-    if "transfer" in tables:
-        data = _means(tables["transfer"], "fitted_on", "used_on")
+    if own.transfer is not None:
+        data = _means(own.transfer, "fitted_on", "used_on")
         columns = [
             Column("fitted_on", "Fitted on"),
             Column("used_on", "Used on"),
@@ -149,14 +149,14 @@ def section(tables: Tables) -> Section:
         blocks.append(
             Table("transfer", "hpc fitted for one backbone and used on another.", data, columns)
         )
-    present = set(tables["sweeps"]["sweep"])
+    present = set(own.sweeps["sweep"])
     needs = {
         "The τ sweep needs a centroid, text or zero-shot prior.": "tau" not in present,
         "The few-shot sweep needs votes as the target.": "few_shot" not in present,
-        "Weighting by annotator or age needs a long table of votes.": not tables["sweeps"]["series"]
+        "Weighting by annotator or age needs a long table of votes.": not own.sweeps["series"]
         .str.endswith("annotator")
         .any(),
-        "Transfer needs two backbones.": "transfer" not in tables,
+        "Transfer needs two backbones.": own.transfer is None,
     }
     return Section(
         "Sweeps and ablations", blocks + [" ".join(filter(needs.get, needs))] * any(needs.values())

@@ -5,35 +5,37 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from humanprior.io.tables import Tables
+from humanprior.experiments import sweeps
+from humanprior.experiments.results import Results
 from humanprior.report import facts
 from humanprior.report.document import Block, Column, Picture, Section, Table
 from humanprior.report.drawing import BLUE, RED, is_featured, legend_below, look, short
+from humanprior.study.keys import (
+    HPC,
+    UNCALIBRATED,
+)
 
 _SHOWN_CLASSES = 20
 
 
-def _targets_picture(tables: Tables) -> Picture:
-    means = facts.means(tables, facts.about(tables).featured)
-    path = (
-        tables["sweeps"]
-        .query("sweep == 'alpha' and series == 'mixture'")
-        .groupby("value")
-        .mean(numeric_only=True)
-    )
+def _targets_picture(results: Results) -> Picture:
+    means = facts.means(results, results.about.featured)
+    swept = results.get(sweeps.Result)
 
     def draw(figure: Any) -> None:
         axes = figure.subplots()
-        axes.plot(
-            path["nll_human"],
-            100 * path["ece"],
-            color=BLUE,
-            linewidth=1,
-            alpha=0.5,
-            label="hpc, α from 0 to 1",
-        )
+        if swept:
+            path = swept.hpc_by_alpha
+            axes.plot(
+                path["nll_human"],
+                100 * path["ece"],
+                color=BLUE,
+                linewidth=1,
+                alpha=0.5,
+                label="hpc, α from 0 to 1",
+            )
         for method, row in means.iterrows():
-            if is_featured(str(method)) and method != "uncalibrated":
+            if is_featured(str(method)) and method != UNCALIBRATED:
                 axes.plot(
                     row["nll_human"],
                     100 * row["ece"],
@@ -44,7 +46,7 @@ def _targets_picture(tables: Tables) -> Picture:
         axes.set(xlabel="NLL against votes", ylabel="ECE against labels, per cent", ylim=(0, None))
         legend_below(figure, 3)
 
-    raw = means.loc["uncalibrated"]
+    raw = means.loc[UNCALIBRATED]
     reading = (
         "Left is closer to people, and down is better calibrated for the true label. The raw model "
         f"is at {raw['nll_human']:.3f} and {raw['ece']:.1%}, and is not drawn."
@@ -52,12 +54,10 @@ def _targets_picture(tables: Tables) -> Picture:
     return Picture("trade-off", reading, draw, (6.5, 3.8))
 
 
-def _classes(tables: Tables) -> list[Block]:
-    temperature = f"temperature on {facts.about(tables).target}"
-    losses = tables["classes"].pivot(index="class", columns="method", values="nll")
-    data = losses[["uncalibrated", temperature, "hpc"]].assign(
-        fall=losses[temperature] - losses["hpc"]
-    )
+def _classes(results: Results) -> list[Block]:
+    temperature = results.baseline
+    losses = results.evaluation.classes.pivot(index="class", columns="method", values="nll")
+    data = losses[[UNCALIBRATED, temperature, HPC]].assign(fall=losses[temperature] - losses[HPC])
     data = data.dropna().sort_values("fall", ascending=False).reset_index()
     half = _SHOWN_CLASSES // 2
     shown = data if len(data) <= _SHOWN_CLASSES else pd.concat([data.head(half), data.tail(half)])
@@ -89,9 +89,9 @@ def _classes(tables: Tables) -> list[Block]:
     ]
 
 
-def _groups_table(tables: Tables) -> Table:
-    metric = "ece" if "ece" in tables["groups"] else "ece_human"
-    errors = tables["groups"].pivot_table(metric, "group", "method", sort=False)
+def _groups_table(groups: pd.DataFrame) -> Table:
+    metric = "ece" if "ece" in groups else "ece_human"
+    errors = groups.pivot_table(metric, "group", "method", sort=False)
     data = pd.DataFrame(
         {"worst_group": errors.idxmax(), "worst": errors.max(), "gap": errors.max() - errors.min()}
     )
@@ -109,18 +109,17 @@ def _groups_table(tables: Tables) -> Table:
     )
 
 
-def section(tables: Tables) -> Section:
-    both = len(facts.targets(tables)) == 2
+def section(results: Results) -> Section:
+    both = len(results.about.targets) == 2
     blocks: list[Block] = [
-        _targets_picture(tables)
+        _targets_picture(results)
         if both
         else "The trade-off between the targets needs both labels and votes."
     ]
-    blocks += _classes(tables)
-    if "groups" in tables:
+    blocks += _classes(results)
+    if (groups := results.evaluation.groups) is not None:
         data = (
-            tables["groups"]
-            .drop(columns="seed")
+            groups.drop(columns="seed")
             .groupby(["group", "method"], sort=False)
             .mean()
             .reset_index()
@@ -130,7 +129,7 @@ def section(tables: Tables) -> Section:
             Column("method", "Method"),
             *facts.metric_columns(data, "accuracy", "nll_human", "nll", "ece"),
         ]
-        blocks += [_groups_table(tables), Table("groups", "Each group.", data, columns, True)]
+        blocks += [_groups_table(groups), Table("groups", "Each group.", data, columns, True)]
     else:
         blocks.append(
             "Calibration by group needs groups of classes, in study.groups of params.yaml."
@@ -149,5 +148,5 @@ def section(tables: Tables) -> Section:
     )
     return Section(
         "Targets, classes and groups",
-        [*blocks, Table("ranking", caption, tables["ranking"], columns)],
+        [*blocks, Table("ranking", caption, results.evaluation.ranking, columns)],
     )

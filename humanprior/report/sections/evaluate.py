@@ -1,6 +1,6 @@
 """The main table."""
 
-from humanprior.io.tables import Tables
+from humanprior.experiments.results import Results
 from humanprior.report import facts
 from humanprior.report.document import Block, Column, Section, Table
 from humanprior.report.formats import to_terminal
@@ -9,11 +9,13 @@ _MAIN = ("accuracy", "nll_human", "nll", "ece")
 _OTHERS = ("ece_human", "ece_debiased", "ece_classwise", "brier", "brier_human", "kl_human", "aurc")
 
 
-def main_table(tables: Tables, backbone: str, name: str) -> Table:
-    about = facts.about(tables)
-    spread = facts.means(tables, backbone, "sd")[[facts.NLL[about.target]]].add_suffix("_sd")
-    gains = facts.gains(tables, about.target, backbone=backbone)[["gain", "low", "high", "p_value"]]
-    data = facts.means(tables, backbone).join(spread).join(gains).reset_index()
+def main_table(results: Results, backbone: str, name: str) -> Table:
+    about = results.about
+    spread = facts.means(results, backbone, "sd")[[facts.NLL[about.target]]].add_suffix("_sd")
+    gains = facts.gains(results, about.target, backbone=backbone)[
+        ["gain", "low", "high", "p_value"]
+    ]
+    data = facts.means(results, backbone).join(spread).join(gains).reset_index()
     columns = [
         Column("method", "Method"),
         *facts.metric_columns(data, *_MAIN),
@@ -27,30 +29,32 @@ def main_table(tables: Tables, backbone: str, name: str) -> Table:
     return Table(name, caption, data, columns, folded=not overall, limit=len(data))
 
 
-def main_table_text(tables: Tables) -> str:
-    about = facts.about(tables)
-    table = main_table(tables, about.overall, "main")
+def main_table_text(results: Results) -> str:
+    about = results.about
+    table = main_table(results, about.overall, "main")
     return (
         f"{about.study}: {table.caption} {about.seeds} seeds, {about.scored_rows:,} scored rows. "
-        f"Gain is the fall in NLL from temperature on {about.target}.\n\n{to_terminal(table)}"
+        f"Gain is the fall in NLL from {results.baseline}.\n\n{to_terminal(table)}"
         + f"\n\n{facts.STACKING}"
-        * bool(tables["methods"]["features"].any())
+        * bool(results.evaluation.methods["features"].any())
     )
 
 
-def section(tables: Tables) -> Section:
-    about = facts.about(tables)
+def section(results: Results) -> Section:
+    about = results.about
     blocks: list[Block] = [
         f"Means over {about.seeds} seeds, with ± one standard deviation; NLL is in nats, and lower "
-        f"is better. Gain is the fall in NLL from temperature on {about.target}, with the 95% "
+        f"is better. Gain is the fall in NLL from {results.baseline}, with the 95% "
         "interval of a paired bootstrap over images. p is a paired t-test over seeds with "
         "Bonferroni's correction. Seeds change the split and not the weights, so trust the "
         "interval over p.",
-        main_table(tables, about.overall, "main"),
+        main_table(results, about.overall, "main"),
     ]
-    backbones = [name for name in tables["summary"]["backbone"].unique() if name != about.overall]
-    blocks += [main_table(tables, name, f"main-{name}") for name in backbones]
-    data = facts.means(tables).reset_index()
+    backbones = [
+        name for name in results.evaluation.summary["backbone"].unique() if name != about.overall
+    ]
+    blocks += [main_table(results, name, f"main-{name}") for name in backbones]
+    data = facts.means(results).reset_index()
     columns = [
         Column("method", "Method"),
         *facts.metric_columns(data, *_OTHERS, "alpha", "beta", "floored"),
@@ -58,9 +62,9 @@ def section(tables: Tables) -> Section:
     blocks.append(
         Table("more-metrics", "More metrics, and the fitted values.", data, columns, True)
     )
-    if len(stacked := tables["methods"].query("features")["label"]):
+    if len(stacked := results.evaluation.methods.query("features")["label"]):
         blocks.append(f"{facts.STACKING} That applies to: {', '.join(stacked)}.")
-    if len(left_out := tables["left_out"]):
+    if len(left_out := results.evaluation.left_out):
         by_need = left_out.groupby("needs", sort=False)["method"].agg(", ".join)
         needs = "; ".join(f"{need} ({methods})" for need, methods in by_need.items())
         blocks.append(f"Some methods were not run. They need: {needs}.")

@@ -4,10 +4,14 @@ from typing import Any
 
 import pandas as pd
 
-from humanprior.io.tables import Tables
+from humanprior.experiments import conformal, shift
+from humanprior.experiments.results import Results
 from humanprior.report import facts
 from humanprior.report.document import Block, Column, Picture, Section, Table
 from humanprior.report.drawing import legend_below, look, panels
+from humanprior.study.keys import (
+    HPC,
+)
 
 _SET_COLUMNS = [
     Column("coverage", "Covers labels", ".1%"),
@@ -18,12 +22,14 @@ _SET_COLUMNS = [
 ]
 
 
-def _risk(tables: Tables) -> Picture:
-    targets, means = facts.targets(tables), facts.means(tables, facts.about(tables).featured)
+def _risk(results: Results) -> Picture:
+    targets, means = results.about.targets, facts.means(results, results.about.featured)
 
     def draw(figure: Any) -> None:
         for axes, target in zip(panels(figure, len(targets)), targets, strict=True):
-            curves = tables["risk_coverage"][tables["risk_coverage"]["against"] == target]
+            curves = results.evaluation.risk_coverage[
+                results.evaluation.risk_coverage["against"] == target
+            ]
             for method, rows in curves.groupby("method", sort=False):
                 area = means.loc[method, "aurc_human" if target == "votes" else "aurc"]
                 style = look(str(method)) | {"label": f"{method}, AURC {area:.4f}", "markevery": 12}
@@ -59,10 +65,10 @@ def _sets(name: str, caption: str, rows: pd.DataFrame, keys: list[Column], folde
     )
 
 
-def sets_table(tables: Tables) -> Table:
-    rows = tables["conformal"]
+def sets_table(results: Results) -> Table:
+    rows = results.need(conformal.Result).conformal
     top = rows["request"].max()
-    shown = rows[(rows["request"] == top) & ((rows["score"] == "lac") | (rows["method"] == "hpc"))]
+    shown = rows[(rows["request"] == top) & ((rows["score"] == "lac") | (rows["method"] == HPC))]
     judge = rows["judge"].iloc[0]
     coherence = (
         f"Coherence is the mean similarity within sets of two or more, judged by {judge}."
@@ -79,8 +85,8 @@ def sets_table(tables: Tables) -> Table:
     )
 
 
-def under_shift(tables: Tables) -> list[Block]:
-    target, every = facts.about(tables).target, tables["shift_conformal"]
+def under_shift(results: Results) -> list[Block]:
+    target, every = results.about.target, results.need(shift.Result).shift_conformal
     rows = every[(every["backbone"] == every["backbone"].iloc[-1]) & (every["target"] == target)]
     titles = {
         "coverage_human" if target == "votes" else "coverage": f"Coverage of {target}",
@@ -107,7 +113,7 @@ def under_shift(tables: Tables) -> list[Block]:
     ]
 
 
-def section(tables: Tables) -> Section:
+def section(results: Results) -> Section:
     keys = [
         Column("request", "Request", ".0%"),
         Column("target", "Sets for"),
@@ -115,13 +121,19 @@ def section(tables: Tables) -> Section:
         Column("score", "Score"),
     ]
     blocks: list[Block] = [
-        _risk(tables),
-        sets_table(tables),
-        _sets("conformal-all", "Every coverage and score.", tables["conformal"], keys, True),
+        _risk(results),
+        sets_table(results),
+        _sets(
+            "conformal-all",
+            "Every coverage and score.",
+            results.need(conformal.Result).conformal,
+            keys,
+            True,
+        ),
     ]
     blocks += (
-        under_shift(tables)
-        if "shift" in tables
+        under_shift(results)
+        if results.get(shift.Result)
         else ["Conformal sets under shift need the shifted evaluation."]
     )
     return Section("Abstaining and conformal sets", blocks)

@@ -1,11 +1,12 @@
 """Time and memory."""
 
-from humanprior.io.tables import Tables
+from humanprior.experiments import timing
+from humanprior.experiments.results import Results
 from humanprior.report.document import Column, Section, Table
 
 
-def section(tables: Tables) -> Section:
-    timing = tables["timing"]
+def section(results: Results) -> Section:
+    rows = results.need(timing.Result).timing
     columns = [
         Column("classes", "Classes", ",d"),
         Column("batch", "Batch", "d"),
@@ -14,8 +15,8 @@ def section(tables: Tables) -> Section:
         Column("prior_mb", "Prior, MB", ".2g"),
     ]
     caption = "Applying hpc with a dense prior, in NumPy on the CPU, in float32."
-    if "backbone" in timing:
-        first = timing.iloc[0]
+    if "backbone" in rows:
+        first = rows.iloc[0]
         columns[3:3] = [
             Column("forward_ms", "Forward pass, ms", ",.1f"),
             Column("overhead", "Overhead", ".3%"),
@@ -26,4 +27,4 @@ def section(tables: Tables) -> Section:
         )
     else:
         caption += " The share of a forward pass needs the model, so only the pipeline measures it."
-    return Section("Cost", [Table("timing", caption, timing, columns)])
+    return Section("Cost", [Table("timing", caption, rows, columns)])

@@ -1,0 +1,204 @@
+"""Every method on the scored rows: figures by seed, their means, and their significance."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from humanprior.calibrators.base import Calibrator
+from humanprior.core.sample import Sample
+from humanprior.core.types import Array, Target
+from humanprior.evaluation import score_sample
+from humanprior.experiments import details
+from humanprior.experiments.base import ResultTables
+from humanprior.experiments.gains import Losses, gains
+from humanprior.metrics import significance
+from humanprior.metrics.scores import SUFFIX
+from humanprior.study.keys import (
+    HEADLINE,
+    HPC,
+    MethodKey,
+)
+from humanprior.study.parallel import run_all
+from humanprior.study.study import Study
+from humanprior.study.tuning import Tuned, slug
+
+MEAN = "all backbones"
+
+
+@dataclass(frozen=True)
+class About:
+    """The one row of the `about` table. `overall` is the backbone that stands for them all."""
+
+    study: str
+    target: Target
+    has_votes: bool
+    has_labels: bool
+    classes: int
+    calibration_rows: int
+    scored_rows: int
+    seeds: int
+    featured: str
+    overall: str
+    main_prior: str
+    main_prior_kind: str
+    proxy_prior: str
+
+    @property
+    def targets(self) -> list[Target]:
+        has: dict[Target, bool] = {"votes": self.has_votes, "labels": self.has_labels}
+        return [target for target in has if has[target]]
+
+
+@dataclass(frozen=True)
+class Result(ResultTables):
+    about: pd.DataFrame
+    methods: pd.DataFrame
+    left_out: pd.DataFrame
+    scores: pd.DataFrame
+    summary: pd.DataFrame
+    gains: pd.DataFrame
+    reliability: pd.DataFrame
+    risk_coverage: pd.DataFrame
+    classes: pd.DataFrame
+    ranking: pd.DataFrame
+    prior: pd.DataFrame
+    prior_similarity: pd.DataFrame
+    groups: pd.DataFrame | None = None
+
+    @property
+    def facts(self) -> About:
+        return About(**next(self.about.itertuples(index=False))._asdict())  # type: ignore[operator]
+
+
+def _score_all(
+    scored: Sample, calibrators: dict[MethodKey, Calibrator | None], rivals: dict[str, Sample]
+) -> dict[str, tuple[dict[str, Any], dict[Target, Array]]]:
+    """By label: the figures, and each row's NLL against each target."""
+    cases: dict[str, tuple[Sample, Calibrator | None]] = {
+        label: (scored, calibrator) for label, calibrator in calibrators.items()
+    }
+    results = {}
+    for label, (sample, calibrator) in (cases | {k: (v, None) for k, v in rivals.items()}).items():
+        scores = score_sample(sample, calibrator)
+        fitted = {name: getattr(calibrator, f"{name}_", np.nan) for name in ("alpha", "beta")}
+        figures = scores.summary() | fitted | {"choice": getattr(calibrator, "choice_", "")}
+        results[label] = figures, {t: scores.rows["nll" + SUFFIX[t]] for t in sample.targets}
+    return results
+
+
+def _with_mean(scores: pd.DataFrame) -> pd.DataFrame:
+    """Adds the mean over backbones as one more backbone, where there are several."""
+    if scores["backbone"].nunique() == 1:
+        return scores
+    mean = scores.groupby(["seed", "method"], sort=False).mean(numeric_only=True).reset_index()
+    return pd.concat([scores, mean.assign(backbone=MEAN, choice="")], ignore_index=True)
+
+
+def _summary(scores: pd.DataFrame) -> pd.DataFrame:
+    figures = scores.drop(columns="choice").melt(["backbone", "method", "seed"], var_name="metric")
+    rows = []
+    for key, group in figures.dropna().groupby(["backbone", "method", "metric"], sort=False):
+        values = group["value"].to_numpy(float)
+        spread = values.std(ddof=1) if len(values) > 1 else np.nan
+        rows.append((*key, values.mean(), spread, *significance.seed_interval(values)))
+    return pd.DataFrame(rows, columns=["backbone", "method", "metric", "mean", "sd", "low", "high"])
+
+
+def run(tuned: Tuned, settings: None = None) -> Result:
+    study = tuned.study
+    keys = [(backbone, seed) for backbone in study.backbones for seed in study.splits]
+    tasks = [
+        (
+            study.parts(seed, backbone)[1],
+            tuned.calibrators(seed, backbone),
+            {name: rival.take(study.splits[seed].scored) for name, rival in study.rivals.items()},
+        )
+        for backbone, seed in keys
+    ]
+    results = dict(zip(keys, run_all("Scoring", _score_all, tasks), strict=True))
+    scores = _with_mean(
+        pd.DataFrame(
+            {"backbone": backbone, "seed": seed, "method": label, **figures}
+            for (backbone, seed), found in results.items()
+            for label, (figures, _) in found.items()
+        )
+    )
+    gain_tables = []
+    for target in study.sample.targets:
+        losses = {
+            (backbone, seed): Losses(
+                seed,
+                study.splits[seed].scored,
+                pd.DataFrame({k: v[1][target] for k, v in found.items()}),
+            )
+            for (backbone, seed), found in results.items()
+        }
+        for name in scores["backbone"].unique():
+            own = (scoring for (backbone, _), scoring in losses.items() if name in (backbone, MEAN))
+            gain_tables.append(gains(own, len(study.sample), target).assign(backbone=name))
+    reliability, risk_coverage = details.curves(tuned)
+    classes, groups = details.by_class_and_group(tuned)
+    return Result(
+        about=pd.DataFrame([asdict(_about(study))]),
+        methods=_methods(tuned),
+        left_out=pd.DataFrame(tuned.left_out.items(), columns=["method", "needs"]),
+        scores=scores,
+        summary=_summary(scores),
+        gains=pd.concat(gain_tables),
+        reliability=reliability,
+        risk_coverage=risk_coverage,
+        classes=classes,
+        ranking=details.ranking(tuned),
+        prior=details.prior_entries(study),
+        prior_similarity=details.prior_similarity(study),
+        groups=groups,
+    )
+
+
+def _about(study: Study) -> About:
+    split = study.splits[study.first_seed]
+    return About(
+        study=study.name,
+        target=study.target,
+        has_votes=study.sample.votes is not None,
+        has_labels=study.sample.labels is not None,
+        classes=study.sample.n_classes,
+        calibration_rows=len(split.calibration),
+        scored_rows=len(split.scored),
+        seeds=len(study.splits),
+        featured=study.featured,
+        overall=MEAN if len(study.backbones) > 1 else study.featured,
+        main_prior=study.main_prior,
+        main_prior_kind=study.priors[study.main_prior][study.first_seed].kind,
+        proxy_prior=study.proxy_prior or "",
+    )
+
+
+def _methods(tuned: Tuned) -> pd.DataFrame:
+    rows: list[tuple[Any, ...]] = [
+        (v.label, v.method, v.target, v.prior or "", v.features) for v in tuned.variants.values()
+    ]
+    rows += [(name, "rival", "", "", False) for name in tuned.study.rivals]
+    return pd.DataFrame(rows, columns=["label", "method", "target", "prior", "features"])
+
+
+def headline_metrics(result: Result) -> dict[str, dict[str, float]]:
+    """The few means that DVC shows as metrics, by method."""
+    summary = result.summary
+    shown = summary[
+        (summary["backbone"] == result.facts.overall)
+        & summary["method"].isin(HEADLINE)
+        & summary["metric"].isin(["accuracy", "nll", "ece", "nll_human"])
+    ]
+    return {
+        slug(str(method)): dict(zip(rows["metric"], rows["mean"].round(5), strict=True))
+        for method, rows in shown.groupby("method", sort=False)
+    }
+
+
+def hpc_reliability(result: Result) -> pd.DataFrame:
+    """The bins that DVC plots: hpc against the study's target."""
+    bins = result.reliability
+    return bins[(bins["method"] == HPC) & (bins["against"] == result.facts.target)]

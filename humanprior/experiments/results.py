@@ -1,0 +1,46 @@
+"""All that a study's experiments found."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TypeVar
+
+from humanprior.experiments import evaluate
+from humanprior.experiments.base import ResultTables
+from humanprior.study.keys import MethodKey, temperature_on
+
+R = TypeVar("R", bound=ResultTables)
+
+
+class NotRunError(Exception):
+    """The study lacks the experiment, method or target that was asked for."""
+
+
+@dataclass(frozen=True)
+class Results:
+    """By the experiment's name. Only `evaluate` is always there; the others may be None."""
+
+    by_name: Mapping[str, ResultTables | None]
+
+    def get(self, kind: type[R]) -> R | None:
+        return next((found for found in self.by_name.values() if isinstance(found, kind)), None)
+
+    def need(self, kind: type[R]) -> R:
+        if (found := self.get(kind)) is None:
+            raise NotRunError(f"This study has no result of {kind.__module__}.")
+        return found
+
+    def plus(self, name: str, result: ResultTables | None) -> "Results":
+        return Results({**self.by_name, name: result})
+
+    @property
+    def evaluation(self) -> evaluate.Result:
+        return self.need(evaluate.Result)
+
+    @property
+    def about(self) -> evaluate.About:
+        return self.evaluation.facts
+
+    @property
+    def baseline(self) -> MethodKey:
+        """What gains are measured from: temperature scaling on the study's target."""
+        return temperature_on(self.about.target)

@@ -1,0 +1,34 @@
+"""The key of each row of the main table. Stored tables and file names hold these very strings."""
+
+from typing import NewType
+
+from humanprior.core.types import Target
+
+MethodKey = NewType("MethodKey", str)
+
+UNCALIBRATED = MethodKey("uncalibrated")
+HPC = MethodKey("hpc")
+HPC_TS = MethodKey("hpc+ts")
+HPC_GEOMETRIC = MethodKey("hpc-geometric")
+HPC_PRODUCT = MethodKey("hpc-product")
+HPC_ENTROPY_GATE = MethodKey("hpc-entropy-gate")
+HPC_SHIFT_AWARE = MethodKey("hpc-shift-aware")
+AUTO = MethodKey("auto")
+
+
+def on_target(method: str, target: Target) -> MethodKey:
+    """A method that is fitted once for each target."""
+    return MethodKey(f"{method} on {target}")
+
+
+def with_prior(method: MethodKey, prior: str) -> MethodKey:
+    """A method with another prior than the study's main one."""
+    return MethodKey(f"{method}, {prior} prior")
+
+
+def temperature_on(target: Target) -> MethodKey:
+    return on_target("temperature", target)
+
+
+# The few methods that figures show.
+HEADLINE = (UNCALIBRATED, temperature_on("labels"), temperature_on("votes"), HPC, AUTO)
