@@ -150,7 +150,7 @@ stages:
     matrix: *study
     cmd: python -m humanprior.stages.claims
     deps: [artifacts/.code/claims, &tables "artifacts/${item.s}/tables"]
-    meta: {params: [study.shift.models]}
+    meta: {params: [study.shift.models, study.priors]}
     outs: [&claims "artifacts/${item.s}/claims"]
 
   report:

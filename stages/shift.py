@@ -6,6 +6,7 @@ from humanprior.experiments.shift import shift_results
 from humanprior.pipeline.params import Paths, param, run
 from humanprior.pipeline.shifted import read_shifted
 from humanprior.pipeline.stored import read_tuned
+from humanprior.vision.corruptions.settings import FittedShift
 
 
 def main(name: str) -> None:
@@ -13,7 +14,7 @@ def main(name: str) -> None:
     result, fitted = shift_results(
         read_tuned(paths),
         read_shifted(paths, name),
-        param("shift.clean_copies", int),
+        param("shift", FittedShift).clean_copies,
         max(param("conformal", conformal.Settings).coverage),
     )
     result.write(paths.artifacts("tables", f"shift-{name}"))

@@ -14,7 +14,8 @@ from humanprior.experiments.results import Results
 from humanprior.io.settings import Settings, validate
 from humanprior.priors.prior import Prior
 from humanprior.study.from_sample import tuned_from_sample
-from humanprior.study.settings import Splitting, Tuning
+from humanprior.study.settings import Tuning
+from humanprior.study.splits import Splitting
 
 # These are passed over, so that a project's whole params.yaml can be given.
 _PIPELINE_SECTIONS = ("study", "studies", "models", "download", "extract", "cluster", "shift")

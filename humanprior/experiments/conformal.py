@@ -29,7 +29,7 @@ from humanprior.study.tuning import Tuned
 
 
 class Settings(base.Settings):
-    coverage: list[OpenShare] = Field([0.9, 0.95], min_length=1)
+    coverage: list[OpenShare] = Field(default=[0.9, 0.95], min_length=1)
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,7 @@ class Result(ResultTables):
 
     @property
     def facts(self) -> About:
-        return About(**next(self.about.itertuples(index=False))._asdict())  # type: ignore[operator]
+        return About(**next(self.about.itertuples(index=False))._asdict())
 
 
 def _score_all(

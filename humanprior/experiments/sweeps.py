@@ -36,15 +36,15 @@ from humanprior.study.tuning import Tuned
 
 
 class Settings(base.Settings):
-    alpha: list[Share] = Field([tenths / 10 for tenths in range(11)], min_length=1)
-    tau: list[Positive] = Field([0.01, 0.05, 0.07, 0.1, 0.2])
-    smoothing: list[Share] = Field([0.0, 0.01, 0.05, 0.1], min_length=1)
-    gamma: list[Annotated[float, Field(ge=0)]] = Field([0.0, 0.1, 0.5, 1.0, 2.0, 5.0])
-    prior_temperature: list[Positive] = Field([0.1, 0.2, 0.5, 0.8, 1.0, 1.2])
-    calibration_share: list[OpenShare] = Field([0.01, 0.05, 0.1, 0.2, 0.3, 0.4])
+    alpha: list[Share] = Field(default=[tenths / 10 for tenths in range(11)], min_length=1)
+    tau: list[Positive] = Field(default=[0.01, 0.05, 0.07, 0.1, 0.2])
+    smoothing: list[Share] = Field(default=[0.0, 0.01, 0.05, 0.1], min_length=1)
+    gamma: list[Annotated[float, Field(ge=0)]] = Field(default=[0.0, 0.1, 0.5, 1.0, 2.0, 5.0])
+    prior_temperature: list[Positive] = Field(default=[0.1, 0.2, 0.5, 0.8, 1.0, 1.2])
+    calibration_share: list[OpenShare] = Field(default=[0.01, 0.05, 0.1, 0.2, 0.3, 0.4])
     # Votes for each class, in all.
-    few_shot: list[Count] = Field([1, 5, 20, 100, 1000])
-    top_k: list[Count] = Field([2, 3, 5, 15])
+    few_shot: list[Count] = Field(default=[1, 5, 20, 100, 1000])
+    top_k: list[Count] = Field(default=[2, 3, 5, 15])
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ DELTA = 0.01
 
 class Settings(base.Settings):
     # The numbers of votes at which Theorem 2 is checked.
-    annotations: list[Count] = Field([1000, 8000, 64000, 608000], min_length=1)
+    annotations: list[Count] = Field(default=[1000, 8000, 64000, 608000], min_length=1)
     resamples: Count = 1000
 
 

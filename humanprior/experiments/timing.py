@@ -18,8 +18,8 @@ from humanprior.study.tuning import Tuned
 
 
 class Settings(base.Settings):
-    batches: list[Count] = Field([32, 128, 512], min_length=1)
-    classes: list[Annotated[int, Field(ge=2, le=8192)]] = Field([10, 100, 1000])
+    batches: list[Count] = Field(default=[32, 128, 512], min_length=1)
+    classes: list[Annotated[int, Field(ge=2, le=8192)]] = Field(default=[10, 100, 1000])
 
 
 @dataclass(frozen=True)

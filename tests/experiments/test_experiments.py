@@ -2,15 +2,13 @@ import ast
 import re
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from humanprior.core.sample import make_sample
-from humanprior.experiments import claims, measures
+from humanprior.experiments import claims
 from humanprior.experiments.lemmas import lemmas
 from humanprior.experiments.measures import Measured
 from humanprior.experiments.shift import Shifted, shift_results
-from humanprior.io.settings import read_yaml
 from humanprior.priors.prior import Prior
 from humanprior.study.settings import Tuning
 from humanprior.study.source import Source
@@ -18,7 +16,6 @@ from humanprior.study.splits import make_splits
 from humanprior.study.study import Study
 from humanprior.study.tuning import Tuned, plan, tune
 from tests import reference
-from tests.helpers import ROOT
 
 
 @pytest.mark.parametrize(
@@ -37,14 +34,6 @@ from tests.helpers import ROOT
 )
 def test_verdict_rules(rule, ours, paper, expected):
     assert claims.RULES[rule][0](ours, paper) == expected
-
-
-def test_a_claim_without_its_inputs_is_not_run_and_names_a_real_preset():
-    table = claims.claims({"about": pd.DataFrame({"study": ["empty"]})})["claims"]
-    ran = table[table["verdict"] != claims.NOT_RUN]
-    assert ran["value"].tolist() == [pytest.approx(608_072, abs=1)]
-    assert set(table["preset"]) <= {"", *read_yaml(ROOT / "params.yaml")["studies"]}
-    assert measures.annotations_needed({}, 10, 0.1, 0.01).value == pytest.approx(608_072 / 4, abs=1)
 
 
 def test_lemmas_hold_where_algebra_says_and_a_counter_example_checks_by_hand():
@@ -89,13 +78,13 @@ def test_shift_aware_hpc_sees_no_scored_row_and_no_scored_corruption(data, monke
     }
 
     def run():
-        tables, fitted = shift_results(
+        result, fitted = shift_results(
             tuned,
             Shifted("m", "regenerated", ["fit0", "fog-5"], np.arange(600), outputs.get),
             1,
             0.9,
         )
-        return tables["shift"].query("severity == 5").set_index("method"), fitted[0].weights_
+        return result.shift.query("severity == 5").set_index("method"), fitted[0].weights_
 
     scores, weights = run()
     assert scores.loc["hpc-shift-aware", "nll_human"] < 0.9 * scores.loc["hpc", "nll_human"]

@@ -26,9 +26,18 @@ def saved_bytes(data, labels, votes, splits, folder):
     sample = make_sample(data.logits, labels, votes=votes, features=data.features)
     arrays = {"test_features": data.features}
     source = Source(tuple("01234"), labels, sample.votes, lambda _, name: arrays.get(name))
-    priors = build_priors(validate(dict[str, AnyPrior], PRIORS, ""), source, splits)
+    specs = validate(dict[str, AnyPrior], PRIORS, "")
+    priors = build_priors(specs, source, splits)
     study = Study(
-        "test", {"model": sample}, splits, "votes", priors, "human", source, proxy_prior="neighbour"
+        "test",
+        {"model": sample},
+        splits,
+        "votes",
+        priors,
+        "human",
+        source,
+        specs,
+        proxy_prior="neighbour",
     )
     variants, _ = plan(study, validate(Tuning, read_yaml(ROOT / "params.yaml")["tune"], ""))
     saved = {}

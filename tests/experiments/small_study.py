@@ -1,0 +1,22 @@
+import pytest
+
+from humanprior.core.sample import make_sample
+from humanprior.study.from_sample import tuned_from_sample
+from humanprior.study.settings import Tuning
+from humanprior.study.splits import Splitting
+
+METHODS = {"temperature": {"method": "temperature", "target": "both"}, "hpc": {"method": "hpc"}}
+
+
+def small_study(data, labels=True):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OMP_NUM_THREADS", "1")
+        return tuned_from_sample(
+            "small",
+            make_sample(data.logits, data.labels if labels else None, votes=data.votes),
+            target="votes",
+            share=0.5,
+            splitting=Splitting(seeds=[1, 2]),
+            tuning=Tuning(methods=METHODS, max_accuracy_drop=1),
+            groups={"first": ["0", "1"], "rest": ["2", "3", "4"]},
+        )
