@@ -1,5 +1,6 @@
 import pytest
 
+from humanprior.calibrators.registry import make_calibrator
 from humanprior.experiments.comparison import Comparison
 from humanprior.io.settings import read_yaml
 from humanprior.pipeline.schema import Params
@@ -8,9 +9,17 @@ from tests.helpers import ROOT
 DEFAULTS = Comparison.from_params(None, "")
 
 
+def in_effect(comparison):
+    """A method's setting is the same whether it is written out or left to the constructor."""
+    params = comparison.as_params()
+    for entry in params["tune"]["methods"].values():
+        entry["settings"] = make_calibrator(entry["method"], **entry["settings"]).get_params()
+    return params
+
+
 @pytest.mark.parametrize("path", ["params.yaml", "tests/frozen/v1/params.yaml"])
 def test_a_projects_whole_params_are_accepted_and_equal_the_defaults(path):
-    assert Comparison.from_params(read_yaml(ROOT / path), path) == DEFAULTS
+    assert in_effect(Comparison.from_params(read_yaml(ROOT / path), path)) == in_effect(DEFAULTS)
 
 
 def test_every_section_of_the_pipeline_is_known_and_may_be_empty():
