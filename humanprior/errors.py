@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import os
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
@@ -67,13 +68,25 @@ def missing_extra(module: str, extra: str) -> InputError:
 
 @contextmanager
 def reported() -> Iterator[None]:
-    """For a whole program: warnings as single lines, and bad input as a message and status 2."""
+    """Wrap a program: print warnings as single lines, and end with status 2 on bad input.
+
+    Ctrl-C and a closed output pipe end it with no traceback.
+    """
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: print(
             f"Warning: {message}", file=sys.stderr
         )
         try:
-            yield
+            try:
+                yield
+            finally:
+                # A closed pipe must show here, and not as Python exits.
+                if sys.stdout is not None:
+                    sys.stdout.flush()
+        except BrokenPipeError:
+            # The reader has left, as `head` does. Drop what is unwritten, with SIGPIPE's status.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise SystemExit(141) from None
         except InputError as error:
             print(f"Error: {error}", file=sys.stderr)
             raise SystemExit(2) from None

@@ -16,14 +16,14 @@ def log_probs(sample: Sample, calibrator: Calibrator | None) -> Array:
     logits = np.asarray(sample.logits[:])
     if calibrator is None:
         return exact_log_softmax(logits)
-    return calibrator._log_probs(logits, sample, slice(None))
+    return calibrator.block_log_probs(logits, sample, slice(None))
 
 
 def score_sample(sample: Sample, calibrator: Calibrator | None = None) -> Scores:
     if calibrator is None:
         return score(sample, lambda logits, *_: exact_log_softmax(logits))
-    calibrator._check_fits(sample)
-    return score(sample, calibrator._log_probs)
+    calibrator.check_fits(sample)
+    return score(sample, calibrator.block_log_probs)
 
 
 def evaluate(
@@ -49,4 +49,4 @@ def evaluate(
     }
     if calibrator is None:
         return score_sample(make_sample(logits, labels, **values, keep_zeros=True)).summary()
-    return score_sample(calibrator._sample(logits, labels, **values), calibrator).summary()
+    return score_sample(calibrator.checked_sample(logits, labels, **values), calibrator).summary()

@@ -12,5 +12,5 @@ from humanprior.priors import prior
 def load(path: container.PathLike) -> Any:
     """A saved calibrator, prior or conformal sets. A damaged or newer file is refused."""
     kinds: list[type[Estimator]] = [ConformalSets, *(kind for kind, _ in METHODS.values())]
-    restorers = {kind.stored_as: kind._restore for kind in kinds}
+    restorers = {kind.stored_as: kind.from_stored for kind in kinds}
     return container.read(path, {**restorers, "prior": prior.restore})

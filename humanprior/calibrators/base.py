@@ -6,10 +6,13 @@ from typing import Any, Self
 import numpy as np
 
 from humanprior.calibrators.estimator import Estimator
+from humanprior.calibrators.prediction import Prediction
+from humanprior.calibrators.prediction import exact_log_softmax as exact_log_softmax
 from humanprior.core.blocks import join, map_blocks
-from humanprior.core.numerics import MASKED_BELOW, centre, log_softmax, softmax
+from humanprior.core.numerics import centre
 from humanprior.core.sample import Sample, make_sample
 from humanprior.core.types import Array
+from humanprior.errors import InputError
 
 
 class Calibrator(Estimator):
@@ -56,63 +59,58 @@ class Calibrator(Estimator):
         self, logits: Any = None, *, probs: Any = None, features: Any = None
     ) -> Array:
         """(N, K) probabilities, in float32 for float32 or float16 input and else in float64."""
-        sample = self._sample_to_predict(logits, probs=probs, features=features)
+        sample = self.sample_to_predict(logits, probs=probs, features=features)
         return join(self._probability_blocks(sample))
 
     def predict_log_proba(
         self, logits: Any = None, *, probs: Any = None, features: Any = None
     ) -> Array:
         """(N, K) float64 log-probabilities, which keep what would underflow as a probability."""
-        sample = self._sample_to_predict(logits, probs=probs, features=features)
-        return join(map_blocks(lambda z, rows: self._log_probs(z, sample, rows), sample.logits))
+        sample = self.sample_to_predict(logits, probs=probs, features=features)
+        return join(
+            map_blocks(lambda z, rows: self.block_log_probs(z, sample, rows), sample.logits)
+        )
 
     def predict(self, logits: Any = None, *, probs: Any = None, features: Any = None) -> Array:
         """(N,) the most probable class, from `classes_`."""
-        blocks = self._probability_blocks(self._sample(logits, probs=probs, features=features))
+        blocks = self._probability_blocks(
+            self.checked_sample(logits, probs=probs, features=features)
+        )
         predicted: Array = self.classes_[join(block.argmax(axis=1) for block in blocks)]
         return predicted
 
     def score(self, logits: Any, labels: Any, *, features: Any = None) -> float:
         """The mean log-likelihood of the labels. Higher is better, as model selection expects."""
-        sample = self._sample(logits, labels, features=features)
+        if labels is None:
+            raise InputError(
+                "score needs labels, and got None. To score against votes, use humanprior.evaluate."
+            )
+        sample = self.checked_sample(logits, labels, features=features)
         log_probs = join(
-            map_blocks(lambda z, rows: self._log_probs(z, sample, rows), sample.logits)
+            map_blocks(lambda z, rows: self.block_log_probs(z, sample, rows), sample.logits)
         )
         return float(log_probs[np.arange(len(sample)), sample.labels].mean())
 
-    def _forward(self, centred: Array, features: Any) -> Array:
-        """From logits with a row maximum of 0: new logits, or else probabilities."""
+    def _forward(self, centred: Array, features: Any) -> Prediction:
+        """The method's formula, for logits whose rows have a maximum of 0."""
         raise NotImplementedError
 
-    @property
-    def _gives_logits(self) -> bool:
-        return True
+    def prediction(self, centred: Array, features: Any) -> Prediction:
+        """Apply the formula to centred logits. Features that the fit did not use are dropped."""
+        return self._forward(centred, features if self.n_embedding_ else None)
 
-    def _features_at(self, sample: Sample, rows: slice) -> Array | None:
-        return sample.features[rows] if self.n_embedding_ and sample.features is not None else None
-
-    def _probabilities(self, logits: Array, features: Any) -> Array:
-        output = self._forward(centre(logits), features)
-        return softmax(output) if self._gives_logits else output
-
-    def _block_of(self, logits: Array, sample: Sample, rows: slice) -> Array:
-        probs = self._probabilities(logits, self._features_at(sample, rows))
+    def block_probs(self, logits: Array, sample: Sample, rows: slice) -> Array:
+        """The probabilities of one block, where `logits` is `sample.logits[rows]`."""
+        probs = self._predict_block(logits, sample, rows).probs()
         return probs.astype(logits.dtype, copy=False)
 
+    def block_log_probs(self, logits: Array, sample: Sample, rows: slice) -> Array:
+        """The float64 log-probabilities of one block, where `logits` is `sample.logits[rows]`."""
+        return self._predict_block(logits.astype(np.float64), sample, rows).log_probs()
+
+    def _predict_block(self, logits: Array, sample: Sample, rows: slice) -> Prediction:
+        features = sample.features if self.n_embedding_ else None
+        return self._forward(centre(logits), None if features is None else features[rows])
+
     def _probability_blocks(self, sample: Sample) -> Iterator[Array]:
-        return map_blocks(lambda z, rows: self._block_of(z, sample, rows), sample.logits, scale=2)
-
-    def _log_probs(self, logits: Array, sample: Sample, rows: slice) -> Array:
-        output = self._forward(centre(logits.astype(np.float64)), self._features_at(sample, rows))
-        if self._gives_logits:
-            return exact_log_softmax(output)
-        with np.errstate(divide="ignore"):
-            log_probs: Array = np.log(output)
-        return log_probs
-
-
-def exact_log_softmax(logits: Array) -> Array:
-    """Float64 log-softmax, with masked classes back at -inf."""
-    log_probs = log_softmax(logits.astype(np.float64, copy=False))
-    log_probs[log_probs < MASKED_BELOW] = -np.inf
-    return log_probs
+        return map_blocks(lambda z, rows: self.block_probs(z, sample, rows), sample.logits, scale=2)

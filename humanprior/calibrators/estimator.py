@@ -47,6 +47,10 @@ class Estimator:
                 setattr(self, name, value)
         return self
 
+    def clone(self) -> Self:
+        """A new, unfitted estimator with the same settings, which are shared and not copied."""
+        return type(self)(**self.get_params(deep=False))
+
     def __repr__(self) -> str:
         defaults = inspect.signature(type(self)).parameters
         changed = [
@@ -57,7 +61,7 @@ class Estimator:
         return f"{type(self).__name__}({', '.join(changed)})"
 
     def __sklearn_is_fitted__(self) -> bool:
-        return bool(self._fitted())
+        return bool(self.fitted_values())
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags, Tags, TargetTags
@@ -66,24 +70,24 @@ class Estimator:
 
     def save(self, path: container.PathLike) -> None:
         """Write one versioned file with no pickle. `humanprior.load` reads it back."""
-        self._check_fitted()
+        self.check_fitted()
         container.write(path, self)
 
     def _fit(self, sample: Sample) -> None:
         raise NotImplementedError
 
-    def _check_settings(self) -> None:
+    def check_settings(self) -> None:
         """Refuse bad settings. It needs no data, so that params can be checked early."""
 
     @property
-    def _columns(self) -> Fitted:
+    def fitted_columns(self) -> Fitted:
         names = self.classes_.tolist() if self.classes_.dtype.kind == "U" else None
         features = self.embedding_names_
         return Fitted(Classes.named(names), None if features is None else tuple(features.tolist()))
 
     def fit_sample(self, sample: Sample) -> Self:
         self._forget()
-        self._check_settings()
+        self.check_settings()
         try:
             self.target_ = sample.choose_target(self.target)
             named = sample.classes not in (None, numbered(sample.n_classes))
@@ -96,18 +100,18 @@ class Estimator:
             raise
         return self
 
-    def _sample(
+    def checked_sample(
         self, logits: Any, labels: Any = None, classes: Any = None, **values: Any
     ) -> Sample:
         """Checked input for this fitted estimator, in its order of classes."""
-        self._check_fitted()
-        sample = make_sample(logits, labels, classes=classes, fitted=self._columns, **values)
-        self._check_fits(sample)
+        self.check_fitted()
+        sample = make_sample(logits, labels, classes=classes, fitted=self.fitted_columns, **values)
+        self.check_fits(sample)
         return sample
 
-    def _sample_to_predict(self, logits: Any, **values: Any) -> Sample:
+    def sample_to_predict(self, logits: Any, **values: Any) -> Sample:
         """For results that are arrays, which cannot show that their columns have moved."""
-        sample = self._sample(logits, **values)
+        sample = self.checked_sample(logits, **values)
         if sample.reordered:
             warn(
                 "The result's columns follow the calibrator's classes_ "
@@ -115,7 +119,7 @@ class Estimator:
             )
         return sample
 
-    def _check_fits(self, sample: Sample) -> None:
+    def check_fits(self, sample: Sample) -> None:
         if sample.n_classes != len(self.classes_):
             raise InputError(
                 f"The scores have {sample.n_classes} columns, but the calibrator was fitted for "
@@ -128,22 +132,32 @@ class Estimator:
                 f"{width or 'none'}. Give the same encoder's features as in fit (--features)."
             )
 
-    def _fitted(self) -> dict[str, Any]:
+    def fitted_values(self) -> dict[str, Any]:
         return {k: v for k, v in vars(self).items() if k.endswith("_") and not k.startswith("_")}
 
     def _forget(self) -> None:
-        for name in self._fitted():
+        for name in self.fitted_values():
             delattr(self, name)
 
-    def _check_fitted(self) -> None:
-        if not self._fitted():
+    def check_fitted(self) -> None:
+        if not self.fitted_values():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
-    def _stored(self) -> tuple[str, dict[str, Any]]:
-        return self.stored_as, {"settings": self.get_params(deep=False), "fitted": self._fitted()}
+    def to_stored(self) -> tuple[str, dict[str, Any]]:
+        kind = type(self)
+        if "stored_as" not in vars(kind) or not kind.__module__.startswith("humanprior."):
+            raise InputError(
+                f"{kind.__name__} cannot be saved: a file holds no code, so load would not give "
+                "this class back. Save one of humanprior's own classes, or export a calibrator "
+                "with export_onnx."
+            )
+        return self.stored_as, {
+            "settings": self.get_params(deep=False),
+            "fitted": self.fitted_values(),
+        }
 
     @classmethod
-    def _restore(cls, fields: dict[str, Any]) -> Self:
+    def from_stored(cls, fields: dict[str, Any]) -> Self:
         extra = set(fields["settings"]) - set(inspect.signature(cls).parameters)
         if extra:
             raise InputError(f"it has the setting {min(extra)!r}, from a newer humanprior")

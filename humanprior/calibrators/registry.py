@@ -44,5 +44,5 @@ def make_calibrator(method: str, **settings: Any) -> Calibrator:
         raise unknown("method", method, METHODS)
     kind, fixed = METHODS[method]
     calibrator = kind(**fixed).set_params(**settings)
-    calibrator._check_settings()
+    calibrator.check_settings()
     return calibrator

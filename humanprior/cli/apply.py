@@ -32,11 +32,11 @@ def run(args: Namespace) -> None:
     sample, aligned = options.read_sample(args, sets or calibrator)
     if args.top_k is not None:
         check_number("--top-k", args.top_k, 1, sample.n_classes)
-    sets_of = sets and sets._sets_of(sample)
+    sets_of = sets and sets.block_sets(sample)
 
     def work(logits: Array, rows: slice) -> Block:
         probs = (
-            softmax(logits) if calibrator is None else calibrator._block_of(logits, sample, rows)
+            softmax(logits) if calibrator is None else calibrator.block_probs(logits, sample, rows)
         )
         block = {"probs": probs}
         if args.top_k:

@@ -6,6 +6,8 @@ from pathlib import Path
 from humanprior.cli import options
 from humanprior.cli.show import describe
 from humanprior.conformal.sets import SCORES, ConformalSets
+from humanprior.core.container import SAVED
+from humanprior.core.ownership import check_output
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -19,6 +21,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    check_output(args.out, SAVED)
     calibrator, _ = options.read_calibrator(args.calibrator)
     sets = ConformalSets(calibrator, coverage=args.coverage, score=args.score, target=args.target)
     sets.set_params(prior=options.read_prior(args), **options.settings(args))

@@ -5,6 +5,8 @@ from argparse import ArgumentParser, Namespace
 from humanprior.calibrators.registry import METHODS, make_calibrator
 from humanprior.cli import options
 from humanprior.cli.show import describe
+from humanprior.core.container import SAVED
+from humanprior.core.ownership import check_output
 from humanprior.errors import warn
 
 
@@ -19,6 +21,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    check_output(args.out, SAVED)
     calibrator = make_calibrator(args.method, target=args.target, **options.settings(args))
     if args.prior is not None and "prior" in calibrator.get_params():
         calibrator.set_params(prior=options.read_prior(args))

@@ -1,35 +1,54 @@
 """The `humanprior` command. Each subcommand is a module with `configure` and `run`."""
 
-from argparse import ArgumentParser
+import importlib
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 
 from humanprior import __version__
-from humanprior.cli import apply, compare, conformalize, evaluate, export, fit, init, prior, show
 from humanprior.cli.inputs import input_paths
-from humanprior.core.blocks import showing_progress
-from humanprior.core.container import SAVED
-from humanprior.core.ownership import check_output, protecting
 from humanprior.errors import reported
 
-_COMMANDS = (fit, apply, evaluate, compare, prior, conformalize, show, export, init)
+# Modules of this package, in the order of --help. A module's docstring is its help text.
+COMMANDS = (
+    "fit",
+    "apply",
+    "evaluate",
+    "compare",
+    "prior",
+    "conformalize",
+    "show",
+    "export",
+    "init",
+)
 
 
-def make_parser() -> ArgumentParser:
+def make_parser(names: Sequence[str] = COMMANDS) -> ArgumentParser:
+    """The parser of these commands. Only their modules are imported."""
     description = "Turn a classifier's outputs into probabilities that match how people label."
     parser = ArgumentParser("humanprior", description=description)
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in _COMMANDS:
-        name, text = module.__name__.rpartition(".")[2], module.__doc__
+    for name in names:
+        module = importlib.import_module(f"humanprior.cli.{name}")
+        text = module.__doc__
         command = commands.add_parser(name, help=text, description=text, allow_abbrev=False)
         command.set_defaults(run=module.run, command=name)
         module.configure(command)
     return parser
 
 
-def main(arguments: list[str] | None = None) -> None:
-    args = make_parser().parse_args(arguments)
-    with reported(), showing_progress(args.command), protecting(input_paths(args)):
-        # Before the long work. The other commands know the kind of their output, and check it.
-        if args.run in (fit.run, conformalize.run):
-            check_output(args.out, SAVED)
+def _run(args: Namespace) -> None:
+    from humanprior.core.blocks import showing_progress
+    from humanprior.core.ownership import protecting
+
+    with showing_progress(args.command), protecting(input_paths(args)):
         args.run(args)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    # Slow imports happen inside this block, so that Ctrl-C during one prints no traceback.
+    with reported():
+        named = [name for name in arguments[:1] if name in COMMANDS]
+        _run(make_parser(named or COMMANDS).parse_args(arguments))

@@ -96,11 +96,11 @@ def read_sample(
     if (args.logits is None) == (args.probs is None):
         raise InputError("Give either --logits or --probs, and not both.")
     given = files(args)
-    aligned = given.read(fitted._columns if fitted else None, keep_zeros)
+    aligned = given.read(fitted.fitted_columns if fitted else None, keep_zeros)
     sample = sample_of(aligned, given.names())
     try:
         if fitted:
-            fitted._check_fits(sample)
+            fitted.check_fits(sample)
     except InputError as error:
         raise InputError(
             f"{args.calibrator} does not fit {args.logits or args.probs}. {error}"

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from humanprior.calibrators.estimator import Estimator
-from humanprior.core import targets
 from humanprior.core.names import numbered
 from humanprior.errors import listing
 from humanprior.loading import load
@@ -19,14 +18,12 @@ _LEFT_OUT = ("classes_", "links_", "losses_", "moments_", "n_embedding_", "embed
 
 def _describe_prior(prior: Prior) -> str:
     names = prior.classes or numbered(prior.n_classes)
-    rows, columns, values = targets.entries(prior.top_k(3)._entries, slice(0, prior.n_classes))
-    rows, columns = rows[rows != columns], columns[rows != columns]
-    shares = prior._smoothed(np.asarray(prior._entries[rows, columns])) if rows.size else values[:0]
     pairs = [
-        f"{names[rows[i]]} → {names[columns[i]]} {shares[i]:.3f}" for i in np.argsort(-shares)[:5]
+        f"{names[true]} → {names[reported]} {share:.3f}"
+        for true, reported, share in prior.largest_confusions(5)
     ]
     return (
-        f"{repr(prior)[1:-1]}\n  mean diagonal: {prior._diagonal().mean():.3f}\n"
+        f"{repr(prior)[1:-1]}\n  mean diagonal: {prior.diagonal().mean():.3f}\n"
         f"  largest confusions: {', '.join(pairs) or 'none'}"
     )
 
@@ -46,7 +43,7 @@ def describe(saved: Prior | Estimator, nested: bool = False) -> str:
         lines, classes = [_describe_prior(saved)], saved.classes or numbered(saved.n_classes)
     else:
         lines, classes = [repr(saved)], tuple(saved.classes_)
-        values = {"calibrator_": getattr(saved, "calibrator", None)} | saved._fitted()
+        values = {"calibrator_": getattr(saved, "calibrator", None)} | saved.fitted_values()
         for key, value in values.items():
             if value is not None and key not in _LEFT_OUT:
                 lines.append(textwrap.indent(f"{key[:-1]}: {_describe_value(value)}", "  "))

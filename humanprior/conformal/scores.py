@@ -33,5 +33,5 @@ def raps(probs: Array, draws: Array, penalty: float, free_ranks: int) -> Array:
 
 def linked(probs: Array, prior: Prior, alpha: float) -> Array:
     """LAC after tilting toward the classes that the prior links to the prediction."""
-    tilted = probs * (prior._row_of(probs.argmax(axis=1, keepdims=True)) + 1e-12) ** alpha
+    tilted = probs * (prior.row_of(probs.argmax(axis=1, keepdims=True)) + 1e-12) ** alpha
     return lac(tilted / row_sum(tilted))

@@ -1,5 +1,6 @@
 """Split conformal prediction sets over any calibrator."""
 
+import copy
 import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
@@ -9,7 +10,7 @@ import numpy as np
 
 from humanprior.calibrators.base import Calibrator, exact_log_softmax
 from humanprior.calibrators.estimator import Estimator
-from humanprior.calibrators.methods.hpc import SMOOTHING
+from humanprior.calibrators.fitting.with_prior import SMOOTHING
 from humanprior.conformal import scores
 from humanprior.core import checks, targets
 from humanprior.core.blocks import join, map_blocks
@@ -95,17 +96,23 @@ class ConformalSets(Estimator):
         classes: Sequence[Any] | None = None,
     ) -> Self:
         """Set the threshold, on rows that neither the model nor the calibrator has seen."""
-        read: Callable[..., Sample] = self.calibrator._sample if self.calibrator else make_sample
+        read: Callable[..., Sample] = (
+            self.calibrator.checked_sample if self.calibrator else make_sample
+        )
         return self.fit_sample(
             read(logits, labels, probs=probs, votes=votes, features=features, classes=classes)
         )
 
     def predict_sets(self, logits: Any = None, *, probs: Any = None, features: Any = None) -> Array:
         """(N, K) booleans. A set can be empty."""
-        sample = self._sample_to_predict(logits, probs=probs, features=features)
-        return join(map_blocks(self._sets_of(sample), sample.logits))
+        sample = self.sample_to_predict(logits, probs=probs, features=features)
+        return join(map_blocks(self.block_sets(sample), sample.logits))
 
-    def _check_settings(self) -> None:
+    def __sklearn_clone__(self) -> Self:
+        # scikit-learn would clone the calibrator too, and so lose the fit that the sets need.
+        return copy.deepcopy(self.clone())
+
+    def check_settings(self) -> None:
         checks.check_number("coverage", self.coverage, 0, 1, open_low=True)
         checks.check_number("alpha", self.alpha, 0, 1)
         checks.check_number("raps_penalty", self.raps_penalty, 0)
@@ -118,7 +125,7 @@ class ConformalSets(Estimator):
 
     def _fit(self, sample: Sample) -> None:
         if self.calibrator is not None:
-            self.calibrator._check_fits(sample)
+            self.calibrator.check_fits(sample)
             self.n_embedding_ = self.calibrator.n_embedding_
         if self.score == "prior":
             prior = self.prior
@@ -155,20 +162,23 @@ class ConformalSets(Estimator):
             if self.calibrator is None:
                 probs = np.exp(exact_log_softmax(logits))
             else:
-                probs = np.exp(self.calibrator._log_probs(logits, sample, rows))
+                probs = np.exp(self.calibrator.block_log_probs(logits, sample, rows))
             # The row's own digits join the draw, or rows sent one at a time would all share one.
             draws = (by_position[rows] + 997 * probs.max(axis=1, keepdims=True)) % 1
             return _SCORES[self.score](self, probs, draws * bool(self.randomised))
 
         return work
 
-    def _sets_of(self, sample: Sample) -> Callable[[Array, slice], Array]:
+    def block_sets(self, sample: Sample) -> Callable[[Array, slice], Array]:
         scores_of = self._scores_of(sample, np.random.default_rng([self.seed, 1]))
         return lambda logits, rows: scores_of(logits, rows) <= self.threshold_
 
     def summary(self, sample: Sample, similarity: Array | None = None) -> dict[str, float]:
         """Coverage of each target, mean size, and coherence under a K×K `similarity`."""
-        sets_of, wanted = self._sets_of(sample), {t: sample.distribution(t) for t in sample.targets}
+        sets_of, wanted = (
+            self.block_sets(sample),
+            {t: sample.distribution(t) for t in sample.targets},
+        )
 
         def totals(logits: Array, span: slice) -> dict[str, Any]:
             sets = sets_of(logits, span)

@@ -24,7 +24,7 @@ Restorers = Mapping[str, Callable[[dict[str, Any]], Any]]
 
 @runtime_checkable
 class Storable(Protocol):
-    def _stored(self) -> tuple[str, dict[str, Any]]:
+    def to_stored(self) -> tuple[str, dict[str, Any]]:
         """The name of this type in a file, and the values that restore it."""
 
 
@@ -47,7 +47,7 @@ def _encode(value: Any, tensors: dict[str, Array]) -> Any:
     if isinstance(value, dict):
         return {"type": "dict", "fields": {k: _encode(v, tensors) for k, v in value.items()}}
     if isinstance(value, Storable):
-        name, fields = value._stored()
+        name, fields = value.to_stored()
         return _encode(fields, tensors) | {"type": name}
     array = np.ascontiguousarray(value)
     if array.dtype.kind == "U":

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from humanprior.calibrators.base import Calibrator
+from humanprior.core.numerics import centre
 from humanprior.core.types import Array
 
 UFUNCS = {
@@ -149,7 +150,7 @@ class Traced(NDArrayOperatorsMixin):
 
 def trace(calibrator: Calibrator) -> list[Step]:
     """The steps from the inputs `logits` and maybe `features` to probabilities, which come last."""
-    calibrator._check_fitted()
+    calibrator.check_fitted()
     program = Program()
     widths = {"logits": len(calibrator.classes_), "features": calibrator.n_embedding_}
     inputs: dict[str, Any] = {
@@ -157,5 +158,5 @@ def trace(calibrator: Calibrator) -> list[Step]:
         for name, width in widths.items()
         if width
     }
-    output: Any = calibrator._probabilities(inputs["logits"], inputs.get("features"))
+    output: Any = calibrator.prediction(centre(inputs["logits"]), inputs.get("features")).probs()
     return program.steps[: output.index + 1]

@@ -10,8 +10,9 @@ from humanprior.core.blocks import join, map_blocks, map_threads, spans
 from humanprior.core.numerics import softmax, unit_rows
 from humanprior.core.types import Array
 from humanprior.errors import InputError
+from humanprior.priors.entries import largest_per_row
 from humanprior.priors.neighbours import nearest_others
-from humanprior.priors.prior import Prior, check_dense_size, fingerprint, largest_per_row
+from humanprior.priors.prior import Prior, check_dense_size, fingerprint
 from humanprior.priors.rows import Classes, labels_and_classes, prior_from_totals, sum_by_class
 
 TAU = 0.07
@@ -65,7 +66,7 @@ def centroid_prior(
     checks.check_same_index({"features": features, "labels": labels})
     rows, n_classes, names = labels_and_classes(labels, classes)
     centroids = sum_by_class(unit_embeddings(features, rows), rows, n_classes)
-    return similarity_prior(centroids, "centroid", names, tau, top_k)._from(fingerprint(rows))
+    return similarity_prior(centroids, "centroid", names, tau, top_k).built_from(fingerprint(rows))
 
 
 def neighbour_prior(
@@ -89,4 +90,4 @@ def neighbour_prior(
     found = nearest_others(unit_embeddings(features, rows), k)
     pairs = (np.repeat(rows, k), rows[found.ravel()])
     totals = sparse.csr_array((np.ones(found.size), pairs), (n_classes, n_classes))
-    return prior_from_totals(totals, "neighbour", names, top_k)._from(fingerprint(rows))
+    return prior_from_totals(totals, "neighbour", names, top_k).built_from(fingerprint(rows))

@@ -43,4 +43,4 @@ def human_prior(
     """
     counts, rows, names = voted_rows(votes, labels, classes)
     totals = sum_by_class(targets.shares(counts), rows, counts.shape[1])
-    return prior_from_totals(totals, "human", names, top_k)._from(fingerprint(rows))
+    return prior_from_totals(totals, "human", names, top_k).built_from(fingerprint(rows))

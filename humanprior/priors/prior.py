@@ -9,10 +9,11 @@ import numpy as np
 
 from humanprior.core import checks, container, targets
 from humanprior.core.names import column_names, column_order, is_numbered, numbered
-from humanprior.core.numerics import look_up, one_hot, row_sum, softmax
+from humanprior.core.numerics import look_up, one_hot, softmax
 from humanprior.core.sample import Sample
 from humanprior.core.types import Array, Sparse
 from humanprior.errors import InputError, listing, warn
+from humanprior.priors.entries import checked_entries, largest_per_row, rows_like_columns
 
 # A dense prior for this many classes takes 512 MB.
 MAX_DENSE_CLASSES = 8192
@@ -37,13 +38,13 @@ class Prior:
         smoothing: float = 0.0,
     ) -> None:
         checks.check_number("smoothing", smoothing, 0, 1)
-        matrix = _rows_like_columns(matrix, classes) if hasattr(matrix, "iloc") else matrix
-        self._entries = _checked_entries(matrix)
+        matrix = rows_like_columns(matrix, classes) if hasattr(matrix, "iloc") else matrix
+        self._entries = checked_entries(matrix)
         names = column_names(matrix) if classes is None else classes
         self.classes = None if names is None else checks.check_classes(names, self.n_classes)
         self.kind = kind
         self.smoothing = float(smoothing)
-        self._source: str | None = None
+        self.source: str | None = None
 
     def __repr__(self) -> str:
         form = "sparse" if self.is_sparse else "dense"
@@ -74,25 +75,27 @@ class Prior:
         """`(1 − ε)·C + ε/K`."""
         checks.check_number("smoothing", smoothing, 0, 1)
         combined = self.smoothing + smoothing - self.smoothing * smoothing
-        return Prior(self._entries, self.classes, self.kind, min(1.0, combined))._from(self._source)
+        return Prior(self._entries, self.classes, self.kind, min(1.0, combined)).built_from(
+            self.source
+        )
 
     def top_k(self, k: int) -> "Prior":
         """The k largest entries of each row, renormalised and stored sparse."""
         kept, kind = largest_per_row(self._entries, k), f"{self.kind}, top {k}"
-        return Prior(kept, self.classes, kind, self.smoothing)._from(self._source)
+        return Prior(kept, self.classes, kind, self.smoothing).built_from(self.source)
 
     def temper(self, temperature: float) -> "Prior":
         """The paper's Eq. 48: a row softmax of `C / temperature`."""
         checks.check_number("temperature", temperature, 0, open_low=True)
         tempered = softmax(self.matrix / temperature)
-        return Prior(tempered, self.classes, f"{self.kind}, tempered")._from(self._source)
+        return Prior(tempered, self.classes, f"{self.kind}, tempered").built_from(self.source)
 
     def save(self, path: container.PathLike) -> None:
         container.write(path, self)
 
-    def _from(self, source: str | None) -> "Prior":
+    def built_from(self, source: str | None) -> "Prior":
         """Note the `fingerprint` of the rows that this new prior was built from."""
-        self._source = source
+        self.source = source
         return self
 
     def _smoothed(self, values: Array) -> Array:
@@ -106,7 +109,7 @@ class Prior:
     def _columns(self) -> Array:
         return np.ascontiguousarray(self._float32.T)
 
-    def _mix(self, probs: Array) -> Array:
+    def mix(self, probs: Array) -> Array:
         """`probs @ C`, for rows that sum to 1."""
         narrow = probs.dtype == np.float32
         if self.is_sparse:
@@ -114,41 +117,50 @@ class Prior:
         mixed: Array = probs @ (self._float32 if narrow else self.matrix)
         return mixed
 
-    def _mix_at(self, probs: Array, rows: Array, columns: Array) -> Array:
+    def mix_at(self, probs: Array, rows: Array, columns: Array) -> Array:
         """`(probs @ C)[rows, columns]`: O(K) for each entry, where there are few."""
         picked: Array
         if self.is_sparse or len(rows) * 64 > probs.size:
-            picked = self._mix(probs)[rows, columns]
+            picked = self.mix(probs)[rows, columns]
         else:
             one_each = np.array_equal(rows, np.arange(len(probs)))
             picked = np.vecdot(probs if one_each else probs[rows], self._columns[columns])
         return picked
 
-    def _mix_back(self, weights: Sparse) -> Array:
+    def mix_back(self, weights: Sparse) -> Array:
         """`weights @ C.T`, for sparse N×K weights."""
         if not self.is_sparse:
             return weights @ self._columns
         through = (1 - self.smoothing) * (weights @ self._float32.T).toarray()
         return through + self.smoothing / self.n_classes * weights.sum(axis=1)[:, None]
 
-    def _row_of(self, classes: Array, dtype: Any = np.float64) -> Array:
+    def row_of(self, classes: Array, dtype: Any = np.float64) -> Array:
         """`C[classes]`, for N×1 class indices."""
         if self.is_sparse:
-            return self._mix(one_hot(classes, self.n_classes).astype(dtype))
+            return self.mix(one_hot(classes, self.n_classes).astype(dtype))
         return look_up(self._float32 if dtype == np.float32 else self.matrix, classes[:, 0])
 
-    def _diagonal(self) -> Array:
+    def diagonal(self) -> Array:
         return self._smoothed(self._entries.diagonal())
+
+    def largest_confusions(self, count: int) -> list[tuple[int, int, float]]:
+        """(true class, reported class, share), from among each row's three largest entries."""
+        rows, columns, _ = targets.entries(self.top_k(3)._entries, slice(0, self.n_classes))
+        rows, columns = rows[rows != columns], columns[rows != columns]
+        if not rows.size:
+            return []
+        shares = self._smoothed(np.asarray(self._entries[rows, columns]))
+        return [(rows[i], columns[i], shares[i]) for i in np.argsort(-shares)[:count]]
 
     def in_order(self, order: Array, kind: str, classes: Sequence[str] | None) -> "Prior":
         return Prior(self._entries[order][:, order], classes, kind, self.smoothing)
 
-    def _stored(self) -> tuple[str, dict[str, Any]]:
+    def to_stored(self) -> tuple[str, dict[str, Any]]:
         entries = self._entries
         if self.is_sparse:
             entries = {name: getattr(entries, name) for name in ("data", "indices", "indptr")}
         fields = {"classes": self.classes, "kind": self.kind, "smoothing": self.smoothing}
-        return "prior", {"matrix": entries, "source": self._source, **fields}
+        return "prior", {"matrix": entries, "source": self.source, **fields}
 
 
 def fingerprint(labels: Array) -> str:
@@ -158,7 +170,7 @@ def fingerprint(labels: Array) -> str:
 
 
 def was_built_from(prior: Any, sample: Sample) -> bool:
-    source = getattr(prior, "_source", None)
+    source = prior.source if isinstance(prior, Prior) else None
     if source is None:
         return False
     if sample.labels is not None and source == fingerprint(sample.labels):
@@ -177,7 +189,7 @@ def restore(fields: dict[str, Any]) -> Prior:
         )
         stored.check_format()
     prior = Prior(stored, fields["classes"], fields["kind"], fields["smoothing"])
-    return prior._from(fields.get("source"))
+    return prior.built_from(fields.get("source"))
 
 
 def as_prior(value: Any, n_classes: int, classes: Sequence[str] | None = None) -> Prior:
@@ -195,7 +207,7 @@ def as_prior(value: Any, n_classes: int, classes: Sequence[str] | None = None) -
     ):
         order = column_order(prior.classes, classes, "The prior")
         if order is not None:
-            return prior.in_order(order, prior.kind, classes)._from(prior._source)
+            return prior.in_order(order, prior.kind, classes).built_from(prior.source)
     return prior
 
 
@@ -205,62 +217,3 @@ def check_dense_size(n_classes: int) -> None:
             f"A dense prior is limited to {MAX_DENSE_CLASSES:,} classes, and this has "
             f"{n_classes:,}. Keep it sparse with top_k (--top-k 15)."
         )
-
-
-def largest_per_row(matrix: Any, k: int) -> Sparse:
-    """The k largest entries of each row of a dense or sparse matrix, as shares."""
-    from scipy import sparse
-
-    checks.check_count("top_k", k)
-    if isinstance(matrix, np.ndarray) and k < matrix.shape[1]:
-        matrix = np.where(matrix >= np.partition(matrix, -k, axis=1)[:, [-k]], matrix, 0)
-    matrix = sparse.csr_array(matrix)
-    rows, columns, values = targets.entries(matrix, slice(0, matrix.shape[0]))
-    order = np.lexsort((columns, -values, rows))
-    keep = order[np.arange(len(rows)) - matrix.indptr[rows] < k]
-    coordinates = (rows[keep].astype(np.int32), columns[keep].astype(np.int32))
-    return targets.shares(sparse.csr_array((values[keep], coordinates), matrix.shape))
-
-
-def _rows_like_columns(frame: Any, classes: Sequence[Any] | None) -> Any:
-    """A data frame's rows and columns in one order, each by its own names."""
-    if frame.ndim != 2 or frame.shape[0] != frame.shape[1]:
-        return frame
-    columns, rows = column_names(frame), column_names(frame.T)
-    is_named = columns is not None and not is_numbered(columns)
-    wanted = [str(name) for name in classes or ()] or (
-        columns if is_named else numbered(len(frame))
-    )
-    # Rows without names of their own follow named columns as they were given.
-    for axis, names in enumerate((rows or (columns if is_named else None), columns)):
-        order = names and column_order(
-            names, wanted or (), ("The prior's index", "The prior")[axis]
-        )
-        frame = frame if order is None else frame.take(order, axis=axis)
-    return frame
-
-
-def _checked_entries(matrix: Any) -> Any:
-    if hasattr(matrix, "tocsr"):
-        from scipy import sparse
-
-        entries = sparse.csr_array(matrix, dtype=np.float64)
-        values = entries.data
-    else:
-        values = entries = np.array(checks.as_matrix(matrix, "The prior")[:], dtype=np.float64)
-    if entries.shape[0] != entries.shape[1] or entries.shape[0] < 2:
-        raise InputError(f"The prior has shape {entries.shape}. It must be K×K, for K ≥ 2 classes.")
-    bad = values[~(np.isfinite(values) & (values >= 0))]
-    if bad.size:
-        raise InputError(f"The prior holds {bad[0]:g}. Its entries must be probabilities.")
-    totals = entries.sum(axis=1)
-    worst = int(np.abs(totals - 1).argmax())
-    if abs(totals[worst] - 1) > checks.SUM_TOLERANCE:
-        raise InputError(
-            f"Row {worst} of the prior sums to {totals[worst]:.4g}. Each row (a true class) must "
-            "sum to 1: divide counts by their row's total, or transpose the matrix."
-        )
-    # Rows that are already right keep their bits, so that saving and loading changes nothing.
-    if abs(totals[worst] - 1) < 1e-12:
-        return entries
-    return entries / row_sum(entries) if values is entries else targets.shares(entries)

@@ -10,7 +10,8 @@ from humanprior.core.from_python import align_values
 from humanprior.core.names import numbered
 from humanprior.core.types import Array, Sparse
 from humanprior.errors import InputError, listing, warn
-from humanprior.priors.prior import Prior, check_dense_size, largest_per_row
+from humanprior.priors.entries import largest_per_row
+from humanprior.priors.prior import Prior, check_dense_size
 
 MAX_CLASSES = 200_000
 

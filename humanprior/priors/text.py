@@ -55,4 +55,4 @@ def zero_shot_prior(
     totals = np.zeros((n_classes, n_classes))
     for span, probs in map_blocks(lambda x, span: (span, softmax(x @ prompts.T / tau)), images):
         totals += sum_by_class(probs, rows[span], n_classes)
-    return prior_from_totals(totals, "zero-shot", names, top_k)._from(fingerprint(rows))
+    return prior_from_totals(totals, "zero-shot", names, top_k).built_from(fingerprint(rows))

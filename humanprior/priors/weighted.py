@@ -89,4 +89,4 @@ def weighted_prior(
     weights = WEIGHTINGS[weighting](answers, half_life_days) / counts.sum(axis=1)[answers.item]
     totals = sum_by_class(answers.counts(weights), rows, counts.shape[1])
     prior = prior_from_totals(totals, f"human, weighted by {weighting}", names, top_k)
-    return prior._from(fingerprint(rows))
+    return prior.built_from(fingerprint(rows))

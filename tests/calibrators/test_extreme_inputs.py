@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from humanprior import CalibrationWarning, InputError, Temperature, evaluate, make_calibrator
-from humanprior.calibrators.fitting.penalised import Objective, Term
+from humanprior.calibrators.fitting.objective import Objective, Term
 from humanprior.calibrators.registry import METHODS
 from tests import reference
 from tests.helpers import fit_method, simulate

@@ -61,9 +61,8 @@ def test_gradients_and_losses_match_the_predictions(method, settings, classes):
     world, rng = simulate(400, classes, spread=4), np.random.default_rng(0)
     settings = {"prior": Prior(world.prior).top_k(2)} if "prior" in settings else settings
     calibrator = make_calibrator(method, **settings)
-    calibrator.target_ = "votes"
     sample = make_sample(world.logits, votes=world.votes, features=world.features)
-    objective = calibrator._prepare(sample)
+    objective = calibrator.fit_base(sample, "votes")
     weights = {k: t.start + rng.normal(0, 0.05, t.shape) for k, t in objective.terms.items()}
     loss, gradients = objective.loss_and_gradient(
         {k: v.astype(np.float32) for k, v in weights.items()}
@@ -72,7 +71,7 @@ def test_gradients_and_losses_match_the_predictions(method, settings, classes):
     def predicted_loss(step, name, direction):
         calibrator.weights_ = weights | {name: weights[name] + step[0] * direction}
         return reference.nll(
-            np.exp(calibrator._log_probs(world.logits, sample, slice(None))),
+            np.exp(calibrator.block_log_probs(world.logits, sample, slice(None))),
             reference.shares(world.votes),
         )
 

@@ -83,7 +83,7 @@ def test_a_killed_run_leaves_the_old_output(cli, fitted):
 import os, signal
 from humanprior.calibrators.base import Calibrator
 from humanprior.cli.main import main
-Calibrator._block_of = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+Calibrator.block_probs = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 main("apply model.hpc --logits logits.npy --out out.csv".split())
 """
     assert (

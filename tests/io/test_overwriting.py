@@ -268,7 +268,7 @@ def test_a_file_that_appears_during_the_work_is_kept(cli, monkeypatch):
         Path("o.csv").write_text("precious")
         return logits
 
-    monkeypatch.setattr(Temperature, "_block_of", block_of)
+    monkeypatch.setattr(Temperature, "block_probs", block_of)
     assert "o.csv is not a table" in cli(f"{APPLY} --out o.csv", 2)
     assert Path("o.csv").read_text() == "precious"
 

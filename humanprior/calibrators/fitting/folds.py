@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from humanprior.calibrators.base import Calibrator
+from humanprior.calibrators.prediction import Predictor
 from humanprior.core import targets
 from humanprior.core.blocks import evenly_spaced
-from humanprior.core.numerics import FLOOR
+from humanprior.core.numerics import FLOOR, centre
 from humanprior.core.sample import Sample
 from humanprior.core.types import Array, Target
 from humanprior.errors import InputError, warn
@@ -48,21 +48,27 @@ def make_folds(sample: Sample) -> list[Fold]:
     ]
 
 
-def held_out_losses(fitted: Sequence[Calibrator], folds: Sequence[Fold]) -> Array:
-    """The NLL of each held-out row under its own fold's calibrator, fold after fold."""
+def held_out_losses(
+    predictors: Sequence[Predictor], folds: Sequence[Fold], target: Target
+) -> Array:
+    """The NLL of each held-out row under its own fold's predictor, fold after fold."""
     losses = []
-    for calibrator, (_, held) in zip(fitted, folds, strict=True):
-        every = slice(0, len(held))
-        rows, columns, shares = targets.entries(held.distribution(calibrator.target_), every)
-        log_probs = calibrator._log_probs(held.logits[every], held, every)[rows, columns]
+    for predict, (_, held) in zip(predictors, folds, strict=True):
+        rows, columns, shares = targets.entries(held.distribution(target), slice(0, len(held)))
+        prediction = predict(centre(held.logits[:].astype(np.float64)), _features(held))
+        log_probs = prediction.log_probs()[rows, columns]
         log_probs[np.isneginf(log_probs)] = np.log(FLOOR)
         losses.append(np.bincount(rows, -shares * log_probs, len(held)))
     return np.concatenate(losses)
 
 
-def accuracy_drop(calibrator: Calibrator, sample: Sample) -> float:
+def accuracy_drop(predict: Predictor, sample: Sample) -> float:
     logits, answers = sample.logits[:], sample.answers()
-    after = calibrator._probabilities(logits, calibrator._features_at(sample, slice(None)))
+    after = predict(centre(logits), _features(sample)).probs()
     return float(
         np.mean(logits.argmax(axis=1) == answers) - np.mean(after.argmax(axis=1) == answers)
     )
+
+
+def _features(sample: Sample) -> Array | None:
+    return None if sample.features is None else sample.features[:]

@@ -1,17 +1,15 @@
-"""Calibrators with many values: a simple base, plus weights that a ridge pulls toward zero.
+"""Fit methods that have many weights, with a ridge penalty that pulls the weights toward zero.
 
-With all weights at zero a calibrator equals its base. The ridge's strength is chosen by
-cross-validation, so on little data it stays near that base.
+With all weights at zero, such a method equals a simple base, such as temperature scaling.
+Cross-validation chooses the penalty, so on little data the result stays near that base.
 """
 
-import copy
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fitting.folds import (
     Fold,
     accuracy_drop,
@@ -19,132 +17,96 @@ from humanprior.calibrators.fitting.folds import (
     make_folds,
     usable_rows,
 )
-from humanprior.core.blocks import one_blas_thread
+from humanprior.calibrators.fitting.objective import Objective, Penalties, Weights
+from humanprior.calibrators.prediction import Prediction
 from humanprior.core.checks import check_number
 from humanprior.core.sample import Sample
-from humanprior.core.types import Array
-from humanprior.errors import quietly, warn
+from humanprior.core.types import Array, Target
+from humanprior.errors import quietly
 
-Weights = dict[str, Array]
-Penalties = dict[str, float]
-
-# The penalties tried, strongest first. The walk stops once the held-out loss rises.
+# The penalties tried, strongest first. The search stops once the held-out loss rises.
 PATH = (100.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01)
-_MAX_STEPS = 500
 
 
-@dataclass(frozen=True)
-class Term:
-    """One array of weights. Its ridge is `ridge × the setting named by knob / rows`."""
+class Penalised(Protocol):
+    """What `fit_penalised` needs of a calibrator."""
 
-    shape: tuple[int, ...]
-    ridge: float | Array
-    # Roughly the loss's second derivative. It only conditions the search.
-    curvature: float | Array
-    knob: str | None = "penalty"
-    start: float | Array = 0.0
+    def clone(self) -> Self: ...
 
+    def penalty_settings(self, sample: Sample) -> dict[str, float | None]:
+        """Each penalty by name, or None where cross-validation is to choose it."""
 
-@dataclass(frozen=True)
-class Objective:
-    terms: dict[str, Term]
-    rows: int
-    loss_and_gradient: Callable[[Weights], tuple[float, Weights]]
+    def fit_base(self, sample: Sample, target: Target) -> Objective:
+        """Fit all but the weights on these rows, and return the loss that the weights minimise."""
 
-    def minimise(self, penalties: Penalties, start: Weights | None, tolerance: float) -> Weights:
-        from scipy.optimize import minimize
-
-        def flat(values: Callable[[str, Term], float | Array]) -> Array:
-            return np.concatenate(
-                [np.broadcast_to(values(k, t), t.shape).ravel() for k, t in self.terms.items()]
-            )
-
-        ridge = flat(lambda _, t: t.ridge * (penalties[t.knob] if t.knob else 1) / self.rows)
-        scale = np.sqrt(flat(lambda _, t: t.curvature) + 2 * ridge)
-        ends = np.cumsum([0, *(math.prod(term.shape) for term in self.terms.values())])
-
-        def unflat(vector: Array) -> Weights:
-            spans = zip(self.terms.items(), ends, ends[1:], strict=False)
-            return {name: vector[a:b].reshape(term.shape) for (name, term), a, b in spans}
-
-        def penalised(scaled: Array) -> tuple[float, Array]:
-            vector = scaled / scale
-            loss, gradients = self.loss_and_gradient(unflat(vector.astype(np.float32)))
-            gradient = np.concatenate([gradients[name].ravel() for name in self.terms])
-            return loss + float((ridge * vector * vector).sum()), (
-                gradient + 2 * ridge * vector
-            ) / scale
-
-        first = flat(lambda name, term: term.start if start is None else start[name]) * scale
-        options = {"maxiter": _MAX_STEPS, "ftol": tolerance, "gtol": 1e-6}
-        with one_blas_thread():
-            result = minimize(penalised, first, jac=True, method="L-BFGS-B", options=options)
-        if not np.isfinite(result.fun):
-            raise ArithmeticError(f"The fit failed: {result.message}")
-        if result.nit >= _MAX_STEPS:
-            warn(f"The fit stopped after {_MAX_STEPS} steps, short of its optimum. Raise penalty.")
-        # Never worse than the base, whose weights are all zero.
-        improved = result.fun <= penalised(np.zeros_like(first))[0]
-        return unflat(improved * result.x / scale)
+    def predict_with(self, weights: Weights, centred: Array, features: Any) -> Prediction:
+        """The formula, with the fitted base and these weights."""
 
 
-class PenalisedCalibrator(Calibrator):
-    """A subclass writes `_prepare`, which fits the base and returns the weights' objective."""
+class PenalisedFit(NamedTuple):
+    weights: Weights
+    penalties: Penalties
+    # Below 1 where the weights were scaled down to keep the accuracy.
+    weight_share: float
 
-    penalty: float | None
-    weights_: Weights
 
-    def _prepare(self, sample: Sample) -> Objective:
-        raise NotImplementedError
+def check_penalty(name: str, value: float | None) -> None:
+    if value is not None:
+        check_number(name, value, 0, open_low=True)
 
-    def _knobs(self, sample: Sample) -> dict[str, float | None]:
-        """Each penalty setting, None where it is to be cross-validated."""
-        return {"penalty": self.penalty}
 
-    def _check_settings(self) -> None:
-        super()._check_settings()
-        if self.penalty is not None:
-            check_number("penalty", self.penalty, 0, open_low=True)
+def fit_penalised(
+    method: Penalised, sample: Sample, target: Target, max_accuracy_drop: float = 1
+) -> PenalisedFit:
+    """Choose the penalties, fit the base of `method` in place, and return the best weights."""
+    sample = usable_rows(sample, target)
+    settings = method.penalty_settings(sample)
+    penalties = {name: value for name, value in settings.items() if value is not None}
+    if len(penalties) < len(settings):
+        penalties, _ = cross_validate(method, make_folds(sample), target)
+    best = method.fit_base(sample, target).minimise(penalties, None, 1e-8)
+    # The base keeps the accuracy limit, so weights that break it step back toward the base.
+    for share in np.linspace(1, 0, 21):
+        weights = {name: share * values for name, values in best.items()}
+        predict = partial(method.predict_with, weights)
+        if max_accuracy_drop >= 1 or accuracy_drop(predict, sample) <= max_accuracy_drop + 1e-12:
+            break
+    return PenalisedFit(weights, penalties, float(share))
 
-    def _fit(self, sample: Sample) -> None:
-        sample = usable_rows(sample, self.target_)
-        knobs = self._knobs(sample)
-        penalties = {name: value for name, value in knobs.items() if value is not None}
-        if len(penalties) < len(knobs):
-            penalties = self._cross_validate(make_folds(sample), knobs)[0]
-        self.penalties_, limit = penalties, getattr(self, "max_accuracy_drop", 1)
-        weights = self._prepare(sample).minimise(penalties, None, 1e-8)
-        # The base keeps the accuracy limit, so weights that break it step back toward the base.
-        for share in np.linspace(1, 0, 21):
-            self.weights_ = {name: share * values for name, values in weights.items()}
-            if limit >= 1 or accuracy_drop(self, sample) <= limit + 1e-12:
-                break
-        self.weight_share_ = float(share)
 
-    def _cross_validate(
-        self, folds: Sequence[Fold], knobs: dict[str, float | None]
-    ) -> tuple[Penalties, Array]:
-        """The best penalties, one knob after another, and each held-out row's loss under them."""
-        copies = [copy.copy(self) for _ in folds]
+def cross_validate(
+    method: Penalised, folds: Sequence[Fold], target: Target
+) -> tuple[Penalties, Array]:
+    """The best penalties, chosen one after another, and each held-out row's loss under them.
+
+    Each fold fits its own clone on its own training rows, so `method` does not change.
+    """
+    settings = method.penalty_settings(folds[0][0])
+    clones = [method.clone() for _ in folds]
+    with quietly():
+        objectives = [
+            c.fit_base(train, target) for c, (train, _) in zip(clones, folds, strict=True)
+        ]
+
+    def attempt(
+        penalties: Penalties, starts: Sequence[Weights | None]
+    ) -> tuple[Array, list[Weights]]:
         with quietly():
-            objectives = [c._prepare(train) for c, (train, _) in zip(copies, folds, strict=True)]
+            found = [
+                objective.minimise(penalties, start, 3e-6)
+                for objective, start in zip(objectives, starts, strict=True)
+            ]
+        predictors = [partial(c.predict_with, w) for c, w in zip(clones, found, strict=True)]
+        return held_out_losses(predictors, folds, target), found
 
-        def attempt(
-            penalties: Penalties, starts: Sequence[Weights | None]
-        ) -> tuple[Array, list[Weights]]:
-            with quietly():
-                for calibrator, objective, start in zip(copies, objectives, starts, strict=True):
-                    calibrator.weights_ = objective.minimise(penalties, start, 3e-6)
-            return held_out_losses(copies, folds), [calibrator.weights_ for calibrator in copies]
-
-        best = {name: value or PATH[0] for name, value in knobs.items()}
-        losses, weights = attempt(best, [None] * len(folds))
-        for name in (name for name, value in knobs.items() if value is None):
-            for value in PATH[1:]:
-                new_losses, new_weights = attempt(best | {name: value}, weights)
-                # A flat stretch is walked through, since strong penalties all look alike.
-                if new_losses.mean() > 1.0002 * losses.mean():
-                    break
-                if new_losses.mean() < losses.mean():
-                    best[name], losses, weights = value, new_losses, new_weights
-        return best, losses
+    best = {name: value or PATH[0] for name, value in settings.items()}
+    losses, weights = attempt(best, [None] * len(folds))
+    for name in (name for name, value in settings.items() if value is None):
+        for value in PATH[1:]:
+            new_losses, new_weights = attempt(best | {name: value}, weights)
+            # A flat stretch is walked through, since strong penalties all look alike.
+            if new_losses.mean() > 1.0002 * losses.mean():
+                break
+            if new_losses.mean() < losses.mean():
+                best[name], losses, weights = value, new_losses, new_weights
+    return best, losses

@@ -101,13 +101,13 @@ class Mixture(Rule):
 
     def _ends(self, scaled: Array) -> tuple[Array, Array]:
         probs = softmax_centred(scaled)
-        return probs, self.prior._mix(probs)
+        return probs, self.prior.mix(probs)
 
     def _at_target(self, block: Block, beta: float) -> list[Array]:
         if self.gate is not None:
             return super()._at_target(block, beta)
         probs = softmax_centred(np.float32(beta) * block.logits)
-        return [block.at_target(probs), self.prior._mix_at(probs, block.rows, block.columns)]
+        return [block.at_target(probs), self.prior.mix_at(probs, block.rows, block.columns)]
 
 
 class Product(Rule):
@@ -117,7 +117,7 @@ class Product(Rule):
         probs, top = softmax_centred(scaled), _top(scaled)
         own = probs * one_hot(top, self.prior.n_classes)
         # The trace of `own` keeps a row defined where the prior rules out all that p allows.
-        return own, probs * self.prior._row_of(top, scaled.dtype) + 1e-30 * own
+        return own, probs * self.prior.row_of(top, scaled.dtype) + 1e-30 * own
 
     def blend(self, start: Array, end: Array, alpha: Any) -> Array:
         scores = super().blend(start, end, alpha)
@@ -137,7 +137,7 @@ class Geometric(Rule):
     gives_logits = True
 
     def _ends(self, scaled: Array) -> tuple[Array, Array]:
-        return scaled, safe_log(self.prior._row_of(_top(scaled), scaled.dtype))
+        return scaled, safe_log(self.prior.row_of(_top(scaled), scaled.dtype))
 
     def curve(self, problem: Problem, beta: float) -> Curve:
         """The normalisation changes with α, so each α takes its own softmax."""

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from humanprior.calibrators.fitting.beta import fit_beta
 from humanprior.calibrators.fitting.problem import Block, Problem
 from humanprior.calibrators.fitting.rules import Curve, Rule
-from humanprior.calibrators.methods.temperature import fit_beta
 from humanprior.core.types import Array
 from humanprior.errors import warn
 

@@ -6,19 +6,20 @@ from typing import Any
 import numpy as np
 
 from humanprior.calibrators.fitting import covariates
-from humanprior.calibrators.fitting.penalised import Objective, PenalisedCalibrator, Term, Weights
-from humanprior.calibrators.fitting.problem import Block, Problem
-from humanprior.calibrators.fitting.rules import Mixture
-from humanprior.calibrators.fitting.search import search
-from humanprior.calibrators.methods.hpc import MAX_ACCURACY_DROP, SMOOTHING, PriorCalibrator
-from humanprior.calibrators.methods.scaling import (
+from humanprior.calibrators.fitting.linear import (
     add_linear,
     bounded_relative,
     linear_gradients,
     linear_terms,
     scaled_logits,
 )
-from humanprior.core.checks import check_number
+from humanprior.calibrators.fitting.objective import Objective, Term, Weights
+from humanprior.calibrators.fitting.penalised import check_penalty, fit_penalised
+from humanprior.calibrators.fitting.problem import Block, Problem
+from humanprior.calibrators.fitting.rules import Mixture
+from humanprior.calibrators.fitting.search import search
+from humanprior.calibrators.fitting.with_prior import MAX_ACCURACY_DROP, SMOOTHING, PriorCalibrator
+from humanprior.calibrators.prediction import Prediction, Probabilities
 from humanprior.core.numerics import (
     FLOOR,
     TINY,
@@ -29,7 +30,7 @@ from humanprior.core.numerics import (
     unit_rows,
 )
 from humanprior.core.sample import Sample
-from humanprior.core.types import Array
+from humanprior.core.types import Array, Target
 from humanprior.errors import InputError, unknown, warn
 from humanprior.priors.prior import was_built_from
 
@@ -51,7 +52,7 @@ class _Design:
     stacked: Array | None
 
 
-class AdaptiveHPC(PriorCalibrator, PenalisedCalibrator):
+class AdaptiveHPC(PriorCalibrator):
     """`hpc` with a β and an α for each row, and a ridge that pulls it back toward plain `hpc`.
 
     Features are used if `fit` gets them, and are then needed to predict.
@@ -91,14 +92,14 @@ class AdaptiveHPC(PriorCalibrator, PenalisedCalibrator):
         self.smoothing = smoothing
         self.max_accuracy_drop = max_accuracy_drop
 
-    def _check_settings(self) -> None:
-        super()._check_settings()
+    def check_settings(self) -> None:
+        super().check_settings()
         if self.feature_role not in _FEATURE_ROLES:
             raise unknown("feature_role", self.feature_role, _FEATURE_ROLES)
-        if self.feature_penalty is not None:
-            check_number("feature_penalty", self.feature_penalty, 0, open_low=True)
+        check_penalty("penalty", self.penalty)
+        check_penalty("feature_penalty", self.feature_penalty)
 
-    def _knobs(self, sample: Sample) -> dict[str, float | None]:
+    def penalty_settings(self, sample: Sample) -> dict[str, float | None]:
         if sample.features is not None:
             return {"feature_penalty": self.feature_penalty, "penalty": self.penalty}
         if self.feature_role == "shift":
@@ -113,7 +114,9 @@ class AdaptiveHPC(PriorCalibrator, PenalisedCalibrator):
                 "The prior was built from rows with these very labels, and this method overfits "
                 "such a prior when classes have few rows. Build it from other rows, or use auto."
             )
-        super()._fit(sample)
+        self.weights_, self.penalties_, self.weight_share_ = fit_penalised(
+            self, sample, self.target_, self.max_accuracy_drop
+        )
 
     def _design(self, centred: Array, features: Any) -> _Design:
         scaled = scaled_logits(centred, self.beta_)
@@ -126,7 +129,7 @@ class AdaptiveHPC(PriorCalibrator, PenalisedCalibrator):
             stacked = unit_rows(unit_rows(features) - self.moments_["stacked"][0])
         standard = {k: covariates.standardise(v, self.moments_[k]) for k, v in inputs.items()}
         probs = softmax_centred(scaled)
-        ties = [np.log(self.prior_._mix(probs) + FLOOR)]
+        ties = [np.log(self.prior_.mix(probs) + FLOOR)]
         if self.links_ is not None:
             ties += [probs @ self.links_, relative @ self.links_ / relative.shape[1]]
         return _Design(scaled, relative, ties, standard, stacked)
@@ -144,18 +147,17 @@ class AdaptiveHPC(PriorCalibrator, PenalisedCalibrator):
             scores = scores + design.stacked @ weights["stacked"]
         return softmax(scores), factor, sigmoid(dials[:, 1:] + covariates.log_odds(self.alpha_))
 
-    @property
-    def _gives_logits(self) -> bool:
-        return False
+    def _forward(self, centred: Array, features: Any) -> Prediction:
+        return self.predict_with(self.weights_, centred, features)
 
-    def _forward(self, centred: Array, features: Any) -> Array:
-        probs, _, alpha = self._parts(self._design(centred, features), self.weights_)
-        return (1 - alpha) * probs + alpha * self.prior_._mix(probs)
+    def predict_with(self, weights: Weights, centred: Array, features: Any) -> Prediction:
+        probs, _, alpha = self._parts(self._design(centred, features), weights)
+        return Probabilities((1 - alpha) * probs + alpha * self.prior_.mix(probs))
 
-    def _prepare(self, sample: Sample) -> Objective:
-        self.prior_ = self._choose_prior(sample)
+    def fit_base(self, sample: Sample, target: Target) -> Objective:
+        self.prior_ = self.choose_prior(sample)
         self.links_ = None if self.prior_.is_sparse else _links(self.prior_.matrix)
-        problem = Problem.of(sample, self.target_)
+        problem = Problem.of(sample, target)
         _, self.alpha_, self.beta_ = search(
             problem, Mixture(self.prior_), None, None, self.max_accuracy_drop
         )
@@ -219,13 +221,13 @@ class _Gradient:
     def __call__(self, weights: Weights) -> tuple[float, Weights]:
         model, design, block = self.model, self.design, self.block
         probs, factor, alpha = model._parts(design, weights)
-        mixed = model.prior_._mix_at(probs, block.rows, block.columns)
+        mixed = model.prior_.mix_at(probs, block.rows, block.columns)
         own, share = block.at_target(probs), alpha[block.rows, 0]
         final = np.maximum(own + share * (mixed - own), 1e6 * TINY)
         of_final = -block.weights / final
 
         self.at_entries.data[:] = of_final * share
-        of_probs = model.prior_._mix_back(self.at_entries)
+        of_probs = model.prior_.mix_back(self.at_entries)
         of_probs[block.rows, block.columns] += of_final * (1 - share)
         slope = probs * (of_probs - row_sum(probs * of_probs))
 

@@ -1,6 +1,5 @@
 """Choose a calibrator by cross-validation inside the calibration rows."""
 
-import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,9 +8,12 @@ import numpy as np
 
 from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fitting.folds import Fold, held_out_losses, make_folds, usable_rows
+from humanprior.calibrators.fitting.penalised import cross_validate
+from humanprior.calibrators.fitting.with_prior import MAX_ACCURACY_DROP, SMOOTHING, PriorCalibrator
 from humanprior.calibrators.methods.adaptive import AdaptiveHPC
-from humanprior.calibrators.methods.hpc import HPC, MAX_ACCURACY_DROP, SMOOTHING, PriorCalibrator
+from humanprior.calibrators.methods.hpc import HPC
 from humanprior.calibrators.methods.temperature import Temperature
+from humanprior.calibrators.prediction import Prediction
 from humanprior.core.sample import Sample
 from humanprior.core.types import Array
 from humanprior.errors import quietly, warn
@@ -70,16 +72,15 @@ class Auto(PriorCalibrator):
 
     def _plain(self, name: str, calibrator: Calibrator, folds: Sequence[Fold]) -> _Candidate:
         with quietly():
-            fitted = [copy.copy(calibrator).fit_sample(train) for train, _ in folds]
-        return _Candidate(name, calibrator, True, held_out_losses(fitted, folds))
+            fitted = [calibrator.clone().fit_sample(train).prediction for train, _ in folds]
+        return _Candidate(name, calibrator, True, held_out_losses(fitted, folds, self.target_))
 
     def _adaptive(
         self, prior: Any, folds: Sequence[Fold], with_features: bool, penalty: float | None
     ) -> _Candidate:
         calibrator = AdaptiveHPC(**self._settings(prior), penalty=penalty)
-        calibrator.target_ = self.target_
         seen = [(_view(train, with_features), _view(held, with_features)) for train, held in folds]
-        penalties, losses = calibrator._cross_validate(seen, calibrator._knobs(seen[0][0]))
+        penalties, losses = cross_validate(calibrator, seen, self.target_)
         name = "hpc-adaptive with features" if with_features else "hpc-adaptive"
         return _Candidate(name, calibrator.set_params(**penalties), with_features, losses)
 
@@ -107,7 +108,7 @@ class Auto(PriorCalibrator):
 
     def _unseen_prior(self, sample: Sample) -> Any:
         """A prior that saw the held-out rows wins cross-validation, and can then fail badly."""
-        if self.prior is None or not was_built_from(self._choose_prior(sample), sample):
+        if self.prior is None or not was_built_from(self.choose_prior(sample), sample):
             return self.prior
         warn(
             "auto leaves the given prior out, since it was built from rows with these very labels "
@@ -131,12 +132,8 @@ class Auto(PriorCalibrator):
         self.chosen_ = best.calibrator.fit_sample(_view(sample, best.uses_features))
         self.n_embedding_ = self.chosen_.n_embedding_
 
-    @property
-    def _gives_logits(self) -> bool:
-        return self.chosen_._gives_logits
-
-    def _forward(self, centred: Array, features: Any) -> Array:
-        return self.chosen_._forward(centred, features)
+    def _forward(self, centred: Array, features: Any) -> Prediction:
+        return self.chosen_.prediction(centred, features)
 
 
 def _winner(candidates: Sequence[_Candidate]) -> _Candidate:

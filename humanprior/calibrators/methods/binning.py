@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from humanprior.calibrators.base import Calibrator
+from humanprior.calibrators.fitting.beta import fit_beta
 from humanprior.calibrators.fitting.folds import make_folds, usable_rows
 from humanprior.calibrators.fitting.problem import Block, Problem
 from humanprior.calibrators.fitting.search import minimise
-from humanprior.calibrators.methods.temperature import fit_beta
+from humanprior.calibrators.prediction import Prediction, Probabilities
 from humanprior.core.numerics import look_up, row_sum, safe_log, softmax_centred
 from humanprior.core.sample import Sample
 from humanprior.core.types import Array
@@ -43,7 +44,7 @@ class Binning(Calibrator):
         self.form = form
         self.target = target
 
-    def _check_settings(self) -> None:
+    def check_settings(self) -> None:
         if self.form not in tuple(_BINS):
             raise unknown("form", self.form, _BINS)
 
@@ -96,10 +97,6 @@ class Binning(Calibrator):
         )
         self.table_ = self._table(problem.whole())
 
-    @property
-    def _gives_logits(self) -> bool:
-        return False
-
-    def _forward(self, centred: Array, features: Any) -> Array:
+    def _forward(self, centred: Array, features: Any) -> Prediction:
         plain, binned = self._ends(centred, self.table_)
-        return (1 - self.table_share_) * plain + self.table_share_ * binned
+        return Probabilities((1 - self.table_share_) * plain + self.table_share_ * binned)

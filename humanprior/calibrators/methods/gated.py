@@ -8,7 +8,8 @@ import numpy as np
 from humanprior.calibrators.fitting.problem import Problem
 from humanprior.calibrators.fitting.rules import RULES, Rule
 from humanprior.calibrators.fitting.search import Point, search
-from humanprior.calibrators.methods.hpc import HPC, MAX_ACCURACY_DROP, SMOOTHING
+from humanprior.calibrators.fitting.with_prior import MAX_ACCURACY_DROP, SMOOTHING
+from humanprior.calibrators.methods.hpc import HPC
 from humanprior.core.checks import check_number
 from humanprior.core.numerics import row_sum, safe_log
 from humanprior.core.types import Array
@@ -29,11 +30,11 @@ def _entropy_gate(prior: Prior, gamma: float, probs: Array, top: Array) -> Array
 
 
 def _kl_gate(prior: Prior, gamma: float, probs: Array, top: Array) -> Array:
-    return np.exp(-gamma * _kl(probs, prior._row_of(top, probs.dtype)))
+    return np.exp(-gamma * _kl(probs, prior.row_of(top, probs.dtype)))
 
 
 def _js_gate(prior: Prior, gamma: float, probs: Array, top: Array) -> Array:
-    row = prior._row_of(top, probs.dtype)
+    row = prior.row_of(top, probs.dtype)
     middle = (probs + row) / 2
     return np.exp(-gamma * (_kl(probs, middle) + _kl(row, middle)) / 2)
 
@@ -82,8 +83,8 @@ class GatedHPC(HPC):
         self.gate = gate
         self.gamma = gamma
 
-    def _check_settings(self) -> None:
-        super()._check_settings()
+    def check_settings(self) -> None:
+        super().check_settings()
         if self.gate not in tuple(_GATES):
             raise unknown("gate", self.gate, _GATES)
         if self.gamma is not None:
@@ -92,7 +93,7 @@ class GatedHPC(HPC):
     def _rule_with(self, gamma: float) -> Rule:
         return RULES[self.rule](self.prior_, partial(_GATES[self.gate], self.prior_, gamma))
 
-    def _rule(self) -> Rule:
+    def fitted_rule(self) -> Rule:
         return self._rule_with(self.gamma_)
 
     def _search(self, problem: Problem, beta: float | None) -> Point:

@@ -8,6 +8,7 @@ from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fitting.problem import Problem
 from humanprior.calibrators.fitting.rules import Mixture
 from humanprior.calibrators.fitting.search import search
+from humanprior.calibrators.prediction import Prediction, Probabilities
 from humanprior.core.numerics import softmax_centred
 from humanprior.core.sample import Sample
 from humanprior.core.types import Array
@@ -38,11 +39,6 @@ class HumanSmoothing(Calibrator):
         _, self.alpha_, self.beta_ = search(problem, rule, None, None, 1)
         problem.warn_if_odd(self.beta_)
 
-    @property
-    def _gives_logits(self) -> bool:
-        return False
-
-    def _forward(self, centred: Array, features: Any) -> Array:
-        return (1 - self.alpha_) * softmax_centred(
-            self.beta_ * centred
-        ) + self.alpha_ * self.overall_
+    def _forward(self, centred: Array, features: Any) -> Prediction:
+        probs = softmax_centred(self.beta_ * centred)
+        return Probabilities((1 - self.alpha_) * probs + self.alpha_ * self.overall_)

@@ -5,17 +5,19 @@ from typing import Any
 import numpy as np
 
 from humanprior.calibrators.fitting import covariates
-from humanprior.calibrators.fitting.penalised import Objective, PenalisedCalibrator, Term, Weights
+from humanprior.calibrators.fitting.linear import bounded_relative, scaled_logits
+from humanprior.calibrators.fitting.objective import Objective, Term, Weights
+from humanprior.calibrators.fitting.penalised import check_penalty, fit_penalised
 from humanprior.calibrators.fitting.problem import Problem
 from humanprior.calibrators.fitting.search import search
-from humanprior.calibrators.methods.hpc import MAX_ACCURACY_DROP, SMOOTHING, RuleCalibrator
-from humanprior.calibrators.methods.scaling import bounded_relative, scaled_logits
+from humanprior.calibrators.fitting.with_prior import MAX_ACCURACY_DROP, SMOOTHING, RuleCalibrator
+from humanprior.calibrators.prediction import Prediction
 from humanprior.core.numerics import sigmoid
 from humanprior.core.sample import Sample
-from humanprior.core.types import Array
+from humanprior.core.types import Array, Target
 
 
-class LearnedAlphaHPC(RuleCalibrator, PenalisedCalibrator):
+class LearnedAlphaHPC(RuleCalibrator):
     """Any rule with an α for each row, learnt from features or else from the logits' statistics.
 
     Parameters
@@ -48,6 +50,18 @@ class LearnedAlphaHPC(RuleCalibrator, PenalisedCalibrator):
         self.smoothing = smoothing
         self.max_accuracy_drop = max_accuracy_drop
 
+    def check_settings(self) -> None:
+        super().check_settings()
+        check_penalty("penalty", self.penalty)
+
+    def penalty_settings(self, sample: Sample) -> dict[str, float | None]:
+        return {"penalty": self.penalty}
+
+    def _fit(self, sample: Sample) -> None:
+        self.weights_, self.penalties_, self.weight_share_ = fit_penalised(
+            self, sample, self.target_, self.max_accuracy_drop
+        )
+
     @staticmethod
     def _inputs(scaled: Array, features: Any) -> Array:
         return (
@@ -57,9 +71,9 @@ class LearnedAlphaHPC(RuleCalibrator, PenalisedCalibrator):
     def _alphas(self, standard: Array, weights: Weights) -> Array:
         return sigmoid(standard @ weights["w"] + weights["b"] + covariates.log_odds(self.alpha_))
 
-    def _prepare(self, sample: Sample) -> Objective:
-        self.prior_ = self._choose_prior(sample)
-        problem, rule = Problem.of(sample, self.target_), self._rule()
+    def fit_base(self, sample: Sample, target: Target) -> Objective:
+        self.prior_ = self.choose_prior(sample)
+        problem, rule = Problem.of(sample, target), self.fitted_rule()
         _, self.alpha_, self.beta_ = search(problem, rule, None, None, self.max_accuracy_drop)
         problem.warn_if_odd(self.beta_)
         block = problem.whole()
@@ -82,7 +96,10 @@ class LearnedAlphaHPC(RuleCalibrator, PenalisedCalibrator):
         terms = {"w": Term((width, 1), width / 3, 0.02), "b": Term((1,), 0.001, 0.02, None, start)}
         return Objective(terms, len(sample), loss_and_gradient)
 
-    def _forward(self, centred: Array, features: Any) -> Array:
+    def _forward(self, centred: Array, features: Any) -> Prediction:
+        return self.predict_with(self.weights_, centred, features)
+
+    def predict_with(self, weights: Weights, centred: Array, features: Any) -> Prediction:
         inputs = self._inputs(scaled_logits(centred, self.beta_), features)
-        alphas = self._alphas(covariates.standardise(inputs, self.moments_), self.weights_)
-        return self._rule().apply(centred, alphas, self.beta_)
+        alphas = self._alphas(covariates.standardise(inputs, self.moments_), weights)
+        return self.apply_rule(centred, alphas, self.beta_)

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from humanprior.calibrators.fitting.beta import fit_beta
 from humanprior.calibrators.fitting.problem import Problem
 from humanprior.calibrators.fitting.rules import Mixture
 from humanprior.calibrators.fitting.search import FINE_ALPHAS, accuracy_change
-from humanprior.calibrators.methods.hpc import MAX_ACCURACY_DROP, SMOOTHING, PriorCalibrator
-from humanprior.calibrators.methods.temperature import fit_beta
+from humanprior.calibrators.fitting.with_prior import MAX_ACCURACY_DROP, SMOOTHING, PriorCalibrator
+from humanprior.calibrators.prediction import Prediction, Probabilities
 from humanprior.core.checks import check_number
 from humanprior.core.sample import Sample
 from humanprior.core.types import Array
@@ -51,8 +52,8 @@ class NoVotesHPC(PriorCalibrator):
         self.smoothing = smoothing
         self.max_accuracy_drop = max_accuracy_drop
 
-    def _check_settings(self) -> None:
-        super()._check_settings()
+    def check_settings(self) -> None:
+        super().check_settings()
         check_number("confusion_share", self.confusion_share, 0, 1)
 
     def _fit(self, sample: Sample) -> None:
@@ -60,11 +61,11 @@ class NoVotesHPC(PriorCalibrator):
         sample = replace(sample, labels=answers, votes=None)
         if answers.min() < 0:
             sample = sample.take(np.flatnonzero(answers >= 0))
-        self.target_, self.prior_ = "labels", self._choose_prior(sample)
+        self.target_, self.prior_ = "labels", self.choose_prior(sample)
         problem = Problem.of(sample, "labels")
         self.beta_ = fit_beta(problem)
         problem.warn_if_odd(self.beta_)
-        off_diagonal = 1 - self.prior_._diagonal()[problem.answers].mean()
+        off_diagonal = 1 - self.prior_.diagonal()[problem.answers].mean()
         wanted = self.confusion_share / max(off_diagonal, 1e-12)
         alphas = FINE_ALPHAS * min(wanted, 1)
         change = accuracy_change(problem, Mixture(self.prior_), self.beta_, alphas)
@@ -80,9 +81,5 @@ class NoVotesHPC(PriorCalibrator):
                 f"{self.confusion_share:.2%}, because {cause}."
             )
 
-    @property
-    def _gives_logits(self) -> bool:
-        return False
-
-    def _forward(self, centred: Array, features: Any) -> Array:
-        return Mixture(self.prior_).apply(centred, self.alpha_, self.beta_)
+    def _forward(self, centred: Array, features: Any) -> Prediction:
+        return Probabilities(Mixture(self.prior_).apply(centred, self.alpha_, self.beta_))

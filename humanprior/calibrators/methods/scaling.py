@@ -4,62 +4,32 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from humanprior.calibrators.fitting.penalised import Objective, PenalisedCalibrator, Term, Weights
+from humanprior.calibrators.base import Calibrator
+from humanprior.calibrators.fitting.beta import fit_beta
+from humanprior.calibrators.fitting.linear import (
+    add_linear,
+    bounded_relative,
+    linear_gradients,
+    linear_terms,
+    scaled_logits,
+)
+from humanprior.calibrators.fitting.objective import Objective, Term, Weights
+from humanprior.calibrators.fitting.penalised import check_penalty, fit_penalised
 from humanprior.calibrators.fitting.problem import Problem
-from humanprior.calibrators.methods.temperature import fit_beta
+from humanprior.calibrators.prediction import Logits, Prediction
 from humanprior.core.numerics import (
-    MASKED,
-    MASKED_BELOW,
     centre,
     log_softmax,
-    relative_logits,
     row_sum,
 )
 from humanprior.core.sample import Sample
-from humanprior.core.types import Array
+from humanprior.core.types import Array, Target
 from humanprior.errors import InputError, unknown
 
-# Scaled logits this far below the top all mean "impossible", and must not sway a weight.
-LOWEST = -30.0
 _MAX_MATRIX_CLASSES = 2048
 
 
-def scaled_logits(centred: Array, beta: float) -> Array:
-    return np.maximum(beta * centred, MASKED)
-
-
-def bounded_relative(scaled: Array) -> Array:
-    return relative_logits(np.where(scaled > MASKED_BELOW, np.maximum(scaled, LOWEST), scaled))
-
-
-def linear_terms(parts: tuple[str, ...], n_classes: int, spread: float) -> dict[str, Term]:
-    """Weights that add to the logits. `spread` is the mean square of their input."""
-    share = 0.3 / n_classes
-    terms = {
-        "bias": Term((n_classes,), 10, share),
-        "diagonal": Term((n_classes,), 30, 3 * share * spread),
-        "matrix": Term((n_classes, n_classes), 100, share * spread),
-    }
-    return {name: terms[name] for name in parts}
-
-
-def add_linear(scores: Array, inputs: Array, weights: Weights) -> Array:
-    scores = scores + weights["bias"]
-    if "diagonal" in weights:
-        scores = scores + inputs * weights["diagonal"]
-    return scores + inputs @ weights["matrix"] if "matrix" in weights else scores
-
-
-def linear_gradients(slope: Array, inputs: Array, weights: Weights) -> Weights:
-    gradients = {"bias": np.ones(len(slope), slope.dtype) @ slope}
-    if "diagonal" in weights:
-        gradients["diagonal"] = np.einsum("nk,nk->k", slope, inputs)
-    if "matrix" in weights:
-        gradients["matrix"] = inputs.T @ slope
-    return gradients
-
-
-class LinearScaling(PenalisedCalibrator):
+class LinearScaling(Calibrator):
     """`softmax(β·z + x·W + b)`, with W and b pulled toward zero, which is temperature scaling.
 
     Parameters
@@ -90,10 +60,18 @@ class LinearScaling(PenalisedCalibrator):
         self.target = target
         self.penalty = penalty
 
-    def _check_settings(self) -> None:
-        super()._check_settings()
+    def check_settings(self) -> None:
+        check_penalty("penalty", self.penalty)
         if self.form not in tuple(self._FORMS):
             raise unknown("form", self.form, self._FORMS)
+
+    def penalty_settings(self, sample: Sample) -> dict[str, float | None]:
+        return {"penalty": self.penalty}
+
+    def _fit(self, sample: Sample) -> None:
+        self.weights_, self.penalties_, self.weight_share_ = fit_penalised(
+            self, sample, self.target_
+        )
 
     def _inputs(self, scaled: Array) -> Array:
         inputs = bounded_relative(scaled)
@@ -103,14 +81,14 @@ class LinearScaling(PenalisedCalibrator):
     def _scores(scaled: Array, inputs: Array, weights: Weights) -> Array:
         return add_linear(scaled * np.exp(np.clip(weights["log_beta"], -8, 8)), inputs, weights)
 
-    def _prepare(self, sample: Sample) -> Objective:
+    def fit_base(self, sample: Sample, target: Target) -> Objective:
         parts = self._FORMS[self.form]
         if "matrix" in parts and sample.n_classes > _MAX_MATRIX_CLASSES:
             raise InputError(
                 f"{self.form} scaling has K² weights, and is limited to {_MAX_MATRIX_CLASSES:,} "
                 f"classes, not {sample.n_classes:,}. Use vector or auto."
             )
-        problem = Problem.of(sample, self.target_)
+        problem = Problem.of(sample, target)
         self.beta_ = fit_beta(problem)
         problem.warn_if_odd(self.beta_)
         block = problem.whole()
@@ -132,6 +110,9 @@ class LinearScaling(PenalisedCalibrator):
             terms | {"log_beta": Term((1,), 0.1, 1, None)}, len(sample), loss_and_gradient
         )
 
-    def _forward(self, centred: Array, features: Any) -> Array:
+    def _forward(self, centred: Array, features: Any) -> Prediction:
+        return self.predict_with(self.weights_, centred, features)
+
+    def predict_with(self, weights: Weights, centred: Array, features: Any) -> Prediction:
         scaled = scaled_logits(centred, self.beta_)
-        return self._scores(scaled, self._inputs(scaled), self.weights_)
+        return Logits(self._scores(scaled, self._inputs(scaled), weights))

@@ -1,0 +1,50 @@
+"""Find the inverse temperature β with the lowest loss, by Newton's method."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from humanprior.calibrators.fitting.problem import Block, Problem
+from humanprior.core.types import Array
+
+
+def _slope_and_curvature(block: Block, beta: float) -> Array:
+    z = block.logits
+    weighted = z * np.float32(beta)
+    np.exp(weighted, out=weighted)
+    total = weighted.sum(axis=1).astype(np.float64)
+    weighted *= z
+    mean = weighted.sum(axis=1) / total
+    variance = np.vecdot(weighted, z) / total - mean * mean
+    row_weights = block.row_weights()
+    observed = block.weights @ block.at_target(z)
+    return np.array([row_weights @ mean - observed, row_weights @ variance, observed])
+
+
+def _newton(problem: Problem, beta: float, bounds: tuple[float, float]) -> float:
+    """The loss is convex in β, so a step that leaves the bracket is replaced by bisection."""
+    low, high = bounds
+    for _ in range(100):
+        slope, curvature, observed = np.sum(
+            problem.map(partial(_slope_and_curvature, beta=beta)), axis=0
+        )
+        if observed == 0:
+            # All of the target sits on top classes, so sharper is always better.
+            return bounds[1]
+        low, high = (low, beta) if slope > 0 else (beta, high)
+        # Newton's step in log β, where the slope is closer to a straight line.
+        step = -slope / (curvature * beta) if curvature > 0 else math.inf
+        if abs(step) < 1e-3:
+            # The error left after this step is of the order of its square.
+            return float(np.clip(beta * (1 + step), *bounds))
+        if high / low < 1 + 1e-6:
+            return beta
+        guess = beta * math.exp(step) if abs(step) < 2 else math.nan
+        beta = guess if low < guess < high else math.sqrt(low * high)
+    raise ArithmeticError(f"The temperature fit did not converge; β is between {low} and {high}.")
+
+
+def fit_beta(problem: Problem) -> float:
+    beta = _newton(problem.thinned, 1.0, problem.beta_bounds)
+    return beta if problem.is_small else _newton(problem, beta, problem.beta_bounds)

@@ -1,0 +1,70 @@
+"""The base classes and defaults of the methods that correct with a prior."""
+
+from typing import Any
+
+from humanprior.calibrators.base import Calibrator
+from humanprior.calibrators.fitting.rules import RULES, Rule
+from humanprior.calibrators.prediction import Logits, Prediction, Probabilities
+from humanprior.core.checks import check_number
+from humanprior.core.sample import Sample
+from humanprior.core.types import Array
+from humanprior.errors import InputError, unknown
+from humanprior.priors.embedding import neighbour_prior
+from humanprior.priors.human import human_prior
+from humanprior.priors.prior import MAX_DENSE_CLASSES, Prior, as_prior
+
+SMOOTHING = 0.01
+MAX_ACCURACY_DROP = 0.0025
+
+
+def default_prior(sample: Sample) -> Prior | None:
+    """From the calibration rows: their votes, or else their features' neighbours."""
+    top_k = 15 if sample.n_classes > MAX_DENSE_CLASSES else None
+    if sample.votes is not None:
+        return human_prior(sample.votes, sample.labels, classes=sample.classes, top_k=top_k)
+    if sample.features is None or len(sample) < 2:
+        return None
+    k, classes = min(10, len(sample) - 1), sample.classes or sample.n_classes
+    return neighbour_prior(sample.features, sample.labels, k=k, classes=classes, top_k=top_k)
+
+
+class PriorCalibrator(Calibrator):
+    """A calibrator that corrects with a prior."""
+
+    prior: Any
+    smoothing: float
+    max_accuracy_drop: float
+    prior_: Prior
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        check_number("smoothing", self.smoothing, 0, 1)
+        check_number("max_accuracy_drop", self.max_accuracy_drop, 0, 1)
+
+    def choose_prior(self, sample: Sample) -> Prior:
+        prior = default_prior(sample) if self.prior is None else self.prior
+        if prior is None:
+            raise InputError(
+                "This method needs a prior. Give one (--prior), or votes or features to build it "
+                "from (--votes, --features). With labels alone, use --method auto or temperature."
+            )
+        return as_prior(prior, sample.n_classes, sample.classes).smooth(self.smoothing)
+
+
+class RuleCalibrator(PriorCalibrator):
+    """A calibrator that can use any of the three rules."""
+
+    rule: str
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        if self.rule not in tuple(RULES):
+            raise unknown("rule", self.rule, RULES)
+
+    def fitted_rule(self) -> Rule:
+        return RULES[self.rule](self.prior_)
+
+    def apply_rule(self, centred: Array, alpha: Any, beta: float) -> Prediction:
+        rule = self.fitted_rule()
+        values = rule.apply(centred, alpha, beta)
+        return Logits(values) if rule.gives_logits else Probabilities(values)
