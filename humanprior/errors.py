@@ -12,11 +12,31 @@ from types import ModuleType
 
 
 class InputError(ValueError):
-    """Bad input. The message names the file or argument, the value and the fix."""
+    """A `ValueError` for bad input. Its message names the input, the value and the fix.
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> try:
+    ...     humanprior.HPC().predict_proba([[3.0, 0.0]])
+    ... except humanprior.InputError as error:
+    ...     print(error)
+    This HPC is not fitted yet. Call fit first.
+    """
 
 
 class CalibrationWarning(UserWarning):
-    """The result is usable, but the input suggests that it is not what was wanted."""
+    """The result is usable, but the input suggests that it is not what was wanted.
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> import warnings
+    >>> with warnings.catch_warnings(record=True, action="always") as caught:
+    ...     no_errors = humanprior.Temperature().fit([[3.0, 0.0], [0.0, 3.0]], [0, 1])
+    >>> caught[0].category is humanprior.CalibrationWarning
+    True
+    """
 
 
 _quiet = ContextVar("quiet", default=False)

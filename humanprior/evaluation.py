@@ -36,10 +36,36 @@ def evaluate(
     classes: Sequence[Any] | None = None,
     calibrator: Calibrator | None = None,
 ) -> dict[str, float]:
-    """Metrics against labels and against votes, as fractions and nats.
+    """Score a model's outputs against labels, votes or both.
 
-    The arguments are those of `Calibrator.fit`. With a `calibrator`, its output is scored.
-    Figures against votes end in `_human`.
+    Parameters
+    ----------
+    logits : array of shape (N, K)
+        The model's logits, for N rows and K classes.
+    labels : array of shape (N,)
+        Each row's true class, as an index or a name.
+    probs : array of shape (N, K)
+        The model's probabilities. Give these or `logits`, and not both.
+    votes : array of shape (N, K), or a long table
+        Vote counts or shares, or a table with the columns `item` and `label`.
+    features : array of shape (N, D), optional
+        Embeddings, for the methods that use them.
+    classes : sequence of K names, optional
+        The class names in column order. By default, a data frame's column names.
+    calibrator : Calibrator, optional
+        A fitted calibrator, whose output is scored in place of the model's.
+
+    Returns
+    -------
+    dict
+        Metrics by name, as fractions and nats. Those against votes end in `_human`.
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> logits, labels = [[3.0, 0.0]] * 4, [0, 0, 0, 1]
+    >>> humanprior.evaluate(logits, labels)["accuracy"]
+    0.75
     """
     values: dict[str, Any] = {
         "probs": probs,

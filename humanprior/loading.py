@@ -10,7 +10,27 @@ from humanprior.priors import prior
 
 
 def load(path: container.PathLike) -> Any:
-    """A saved calibrator, prior or conformal sets. A damaged or newer file is refused."""
+    """Read a saved calibrator, prior or conformal sets. A damaged or newer file is refused.
+
+    Parameters
+    ----------
+    path : str or path
+        A file that `save` or the `humanprior` command wrote.
+
+    Returns
+    -------
+    Calibrator, Prior or ConformalSets
+        The object that was saved.
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> logits, labels = [[3.0, 0.0]] * 4, [0, 0, 0, 1]
+    >>> calibrator = humanprior.Temperature().fit(logits, labels)
+    >>> calibrator.save("model.hpc")
+    >>> humanprior.load("model.hpc").beta_ == calibrator.beta_
+    True
+    """
     kinds: list[type[Estimator]] = [ConformalSets, *(kind for kind, _ in METHODS.values())]
     restorers = {kind.stored_as: kind.from_stored for kind in kinds}
     return container.read(path, {**restorers, "prior": prior.restore})

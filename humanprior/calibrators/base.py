@@ -16,10 +16,24 @@ from humanprior.errors import InputError
 
 
 class Calibrator(Estimator):
-    """Maps a classifier's outputs to better probabilities.
+    """The base class of all methods, which map a model's outputs to better probabilities.
 
-    A subclass writes `_fit` and `_forward`. `_forward` is plain NumPy, row by row, and is traced
-    for torch and ONNX, so it may use only the operations in `humanprior.deploy.trace`.
+    A subclass writes `_fit` and `_forward`. `_forward` treats each row separately in NumPy, and
+    returns `Logits` or `Probabilities`. It is traced for torch and ONNX, so it may use only the
+    operations in `humanprior.deploy.trace`.
+
+    Attributes
+    ----------
+    classes_ : array of shape (K,)
+        The class names or numbers, in the order of every result's columns.
+    target_ : {"votes", "labels"}
+        What the calibrator was fitted on.
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> isinstance(humanprior.make_calibrator("hpc"), humanprior.Calibrator)
+    True
     """
 
     def fit(
@@ -33,16 +47,37 @@ class Calibrator(Estimator):
         classes: Sequence[Any] | None = None,
         groups: Any = None,
     ) -> Self:
-        """Fit on held-out rows that the classifier was not trained on.
+        """Fit on labels, votes or both, for rows that the model was not trained on.
 
         Parameters
         ----------
-        logits, probs : (N, K), one of the two
-        labels : (N,) class indices or names
-        votes : (N, K) counts or shares, or a long table with the columns `item` and `label`
-        features : (N, D) embeddings, for the methods that use them
-        classes : K names; by default a data frame's column names
-        groups : (N,) equal for rows that are copies of one item, which then share a fold
+        logits : array of shape (N, K)
+            The model's logits, for N rows and K classes.
+        labels : array of shape (N,)
+            Each row's true class, as an index or a name.
+        probs : array of shape (N, K)
+            The model's probabilities. Give these or `logits`, and not both.
+        votes : array of shape (N, K), or a long table
+            Vote counts or shares, or a table with the columns `item` and `label`.
+        features : array of shape (N, D), optional
+            Embeddings, for the methods that use them.
+        classes : sequence of K names, optional
+            The class names in column order. By default, a data frame's column names.
+        groups : array of shape (N,), optional
+            Equal for rows that are copies of one item, so that they share a fold.
+
+        Returns
+        -------
+        self
+            The fitted calibrator.
+
+        Examples
+        --------
+        >>> import humanprior
+        >>> logits, labels = [[3.0, 0.0]] * 4, [0, 0, 0, 1]
+        >>> calibrator = humanprior.Temperature().fit(logits, labels)
+        >>> round(calibrator.beta_, 2)
+        0.37
         """
         sample = make_sample(
             logits,
@@ -58,21 +93,90 @@ class Calibrator(Estimator):
     def predict_proba(
         self, logits: Any = None, *, probs: Any = None, features: Any = None
     ) -> Array:
-        """(N, K) probabilities, in float32 for float32 or float16 input and else in float64."""
+        """Return calibrated probabilities.
+
+        Parameters
+        ----------
+        logits : array of shape (N, K)
+            The model's logits, for N rows and K classes.
+        probs : array of shape (N, K)
+            The model's probabilities. Give these or `logits`, and not both.
+        features : array of shape (N, D), optional
+            Embeddings, for the methods that use them.
+
+        Returns
+        -------
+        array of shape (N, K)
+            Float32 for float32 or float16 input, and otherwise float64.
+
+        Examples
+        --------
+        >>> import humanprior
+        >>> logits, labels = [[3.0, 0.0]] * 4, [0, 0, 0, 1]
+        >>> calibrator = humanprior.Temperature().fit(logits, labels)
+        >>> calibrator.predict_proba([[3.0, 0.0]]).round(2)
+        array([[0.75, 0.25]])
+        """
         sample = self.sample_to_predict(logits, probs=probs, features=features)
         return join(self._probability_blocks(sample))
 
     def predict_log_proba(
         self, logits: Any = None, *, probs: Any = None, features: Any = None
     ) -> Array:
-        """(N, K) float64 log-probabilities, which keep what would underflow as a probability."""
+        """Return log-probabilities, which keep values too small for a probability to hold.
+
+        Parameters
+        ----------
+        logits : array of shape (N, K)
+            The model's logits, for N rows and K classes.
+        probs : array of shape (N, K)
+            The model's probabilities. Give these or `logits`, and not both.
+        features : array of shape (N, D), optional
+            Embeddings, for the methods that use them.
+
+        Returns
+        -------
+        array of shape (N, K)
+            Natural logarithms, in float64.
+
+        Examples
+        --------
+        >>> import humanprior
+        >>> logits, labels = [[3.0, 0.0]] * 4, [0, 0, 0, 1]
+        >>> calibrator = humanprior.Temperature().fit(logits, labels)
+        >>> calibrator.predict_log_proba([[3.0, 0.0]]).round(2)
+        array([[-0.29, -1.39]])
+        """
         sample = self.sample_to_predict(logits, probs=probs, features=features)
         return join(
             map_blocks(lambda z, rows: self.block_log_probs(z, sample, rows), sample.logits)
         )
 
     def predict(self, logits: Any = None, *, probs: Any = None, features: Any = None) -> Array:
-        """(N,) the most probable class, from `classes_`."""
+        """Return the most probable class of each row.
+
+        Parameters
+        ----------
+        logits : array of shape (N, K)
+            The model's logits, for N rows and K classes.
+        probs : array of shape (N, K)
+            The model's probabilities. Give these or `logits`, and not both.
+        features : array of shape (N, D), optional
+            Embeddings, for the methods that use them.
+
+        Returns
+        -------
+        array of shape (N,)
+            Values from `classes_`.
+
+        Examples
+        --------
+        >>> import humanprior
+        >>> logits, labels = [[3.0, 0.0]] * 4, [0, 0, 0, 1]
+        >>> calibrator = humanprior.Temperature().fit(logits, labels)
+        >>> calibrator.predict([[3.0, 0.0], [0.0, 1.0]]).tolist()
+        [0, 1]
+        """
         blocks = self._probability_blocks(
             self.checked_sample(logits, probs=probs, features=features)
         )
@@ -80,7 +184,30 @@ class Calibrator(Estimator):
         return predicted
 
     def score(self, logits: Any, labels: Any, *, features: Any = None) -> float:
-        """The mean log-likelihood of the labels. Higher is better, as model selection expects."""
+        """Return the mean log-likelihood of the labels, for model selection.
+
+        Parameters
+        ----------
+        logits : array of shape (N, K)
+            The model's logits, for N rows and K classes.
+        labels : array of shape (N,)
+            Each row's true class, as an index or a name.
+        features : array of shape (N, D), optional
+            Embeddings, for the methods that use them.
+
+        Returns
+        -------
+        float
+            In nats. Higher is better.
+
+        Examples
+        --------
+        >>> import humanprior
+        >>> logits, labels = [[3.0, 0.0]] * 4, [0, 0, 0, 1]
+        >>> calibrator = humanprior.Temperature().fit(logits, labels)
+        >>> round(calibrator.score(logits, labels), 2)
+        -0.56
+        """
         if labels is None:
             raise InputError(
                 "score needs labels, and got None. To score against votes, use humanprior.evaluate."

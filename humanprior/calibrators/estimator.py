@@ -30,6 +30,24 @@ class Estimator:
     embedding_names_: Array | None = None
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the constructor's settings, as in scikit-learn.
+
+        Parameters
+        ----------
+        deep : bool
+            Whether to add the settings of an inner calibrator, as `calibrator__name`.
+
+        Returns
+        -------
+        dict
+            Each setting's name and value.
+
+        Examples
+        --------
+        >>> import humanprior
+        >>> humanprior.HPC(alpha=0.3).get_params()["alpha"]
+        0.3
+        """
         params = {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
         for name, value in list(params.items()):
             if deep and isinstance(value, Estimator):
@@ -37,6 +55,24 @@ class Estimator:
         return params
 
     def set_params(self, **params: Any) -> Self:
+        """Change settings, as in scikit-learn. Fit again afterwards.
+
+        Parameters
+        ----------
+        **params
+            New values, under the names that `get_params` gives.
+
+        Returns
+        -------
+        self
+            The same object.
+
+        Examples
+        --------
+        >>> import humanprior
+        >>> humanprior.HPC().set_params(alpha=0.3)
+        HPC(alpha=0.3)
+        """
         for key, value in params.items():
             if key not in self.get_params():
                 raise unknown(f"setting of {type(self).__name__}:", key, self.get_params())
@@ -69,7 +105,24 @@ class Estimator:
         return Tags("classifier", TargetTags(required=False), classifier_tags=ClassifierTags())
 
     def save(self, path: container.PathLike) -> None:
-        """Write one versioned file with no pickle. `humanprior.load` reads it back."""
+        """Write one versioned file with no pickle, which `humanprior.load` reads back.
+
+        Your own subclasses are refused, since the file cannot hold their code.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+
+        Examples
+        --------
+        >>> import humanprior
+        >>> logits, labels = [[3.0, 0.0]] * 4, [0, 0, 0, 1]
+        >>> calibrator = humanprior.Temperature().fit(logits, labels)
+        >>> calibrator.save("model.hpc")
+        >>> humanprior.load("model.hpc").beta_ == calibrator.beta_
+        True
+        """
         self.check_fitted()
         container.write(path, self)
 
@@ -86,6 +139,7 @@ class Estimator:
         return Fitted(Classes.named(names), None if features is None else tuple(features.tolist()))
 
     def fit_sample(self, sample: Sample) -> Self:
+        """Fit on input that is already checked. A fit that fails leaves nothing fitted."""
         self._forget()
         self.check_settings()
         try:
@@ -110,7 +164,7 @@ class Estimator:
         return sample
 
     def sample_to_predict(self, logits: Any, **values: Any) -> Sample:
-        """For results that are arrays, which cannot show that their columns have moved."""
+        """Like `checked_sample`, but warn if the result's columns will be in another order."""
         sample = self.checked_sample(logits, **values)
         if sample.reordered:
             warn(
@@ -120,6 +174,7 @@ class Estimator:
         return sample
 
     def check_fits(self, sample: Sample) -> None:
+        """Refuse a sample with other numbers of classes or features than the fit had."""
         if sample.n_classes != len(self.classes_):
             raise InputError(
                 f"The scores have {sample.n_classes} columns, but the calibrator was fitted for "

@@ -39,7 +39,26 @@ METHODS: dict[str, tuple[type[Calibrator], dict[str, Any]]] = {
 
 
 def make_calibrator(method: str, **settings: Any) -> Calibrator:
-    """An unfitted calibrator, from a method's name and any of its settings."""
+    """Build a calibrator from a method's name.
+
+    Parameters
+    ----------
+    method : str
+        A name from docs/methods.md, such as "hpc" or "temperature".
+    **settings
+        Any arguments of that method's constructor.
+
+    Returns
+    -------
+    Calibrator
+        An unfitted calibrator.
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> humanprior.make_calibrator("hpc-geometric", alpha=0.2)
+    HPC(rule='geometric', alpha=0.2)
+    """
     if method not in METHODS:
         raise unknown("method", method, METHODS)
     kind, fixed = METHODS[method]

@@ -32,7 +32,7 @@ SCORES = tuple(_SCORES)
 
 
 def conformal_rank(n: int, coverage: float) -> int:
-    """ceil((n + 1)·coverage) on the decimal as written: in floats, 100 × 0.07 is above 7."""
+    """ceil((n + 1)·coverage), in exact fractions, since in floats 100 × 0.07 exceeds 7."""
     return math.ceil((n + 1) * Fraction(str(coverage)))
 
 
@@ -41,20 +41,42 @@ class ConformalSets(Estimator):
 
     Parameters
     ----------
-    calibrator : a fitted calibrator, or None for the model as it is
-    coverage : the probability, such as 0.9
-    score : "lac", "aps", "raps", or "prior", which favours classes linked to the prediction
-    target : "votes" draws one vote for each item (Stutz et al. 2023), and "labels" uses the
-        labels; by default votes where there are any
-    prior, alpha : the "prior" score's prior (by default the calibrator's) and its exponent
-    randomised : whether APS and RAPS break the last class by a draw. If not, no set is empty
+    calibrator : Calibrator, optional
+        A fitted calibrator. By default the model is used as it is.
+    coverage : float
+        The probability that a set holds the target.
+    score : {"lac", "aps", "raps", "prior"}
+        How classes are ranked. "prior" favours those that are confused with the top class.
+    target : {"votes", "labels"}, optional
+        "votes" draws one vote for each item (Stutz et al. 2023). By default, votes are used where
+        there are any.
+    prior : Prior or array of shape (K, K), optional
+        The prior of the "prior" score. By default, the calibrator's.
+    alpha : float
+        The exponent on the prior in the "prior" score.
+    randomised : bool
+        Whether APS and RAPS decide on the last class by a random draw. If not, no set is empty
         under APS, and coverage can exceed the request.
-    raps_penalty, raps_free_ranks : the cost of each rank, and how many ranks have none
-    seed : for the draws
+    raps_penalty : float
+        What RAPS adds to the score for each further rank.
+    raps_free_ranks : int
+        How many top ranks have no such penalty.
+    seed : int
+        The seed of the random draws.
 
     Attributes
     ----------
-    threshold_ : float, infinite when there are too few rows for the coverage
+    threshold_ : float
+        The highest score in a set. It is infinite if there are too few rows for the coverage.
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> probs, labels = [[0.6, 0.3, 0.1]] * 20, [0] * 12 + [1] * 8
+    >>> sets = humanprior.ConformalSets(coverage=0.9)
+    >>> sets = sets.conformalize(probs=probs, labels=labels)
+    >>> sets.predict_sets(probs=[[0.5, 0.4, 0.1]]).tolist()
+    [[True, True, False]]
     """
 
     stored_as = "conformal-sets"
@@ -95,7 +117,37 @@ class ConformalSets(Estimator):
         features: Any = None,
         classes: Sequence[Any] | None = None,
     ) -> Self:
-        """Set the threshold, on rows that neither the model nor the calibrator has seen."""
+        """Set the threshold, on rows that neither the model nor the calibrator has seen.
+
+        Parameters
+        ----------
+        logits : array of shape (N, K)
+            The model's logits, for N rows and K classes.
+        labels : array of shape (N,)
+            Each row's true class, as an index or a name.
+        probs : array of shape (N, K)
+            The model's probabilities. Give these or `logits`, and not both.
+        votes : array of shape (N, K), or a long table
+            Vote counts or shares, or a table with the columns `item` and `label`.
+        features : array of shape (N, D), optional
+            Embeddings, for the methods that use them.
+        classes : sequence of K names, optional
+            The class names in column order. By default, a data frame's column names.
+
+        Returns
+        -------
+        self
+            The sets, ready to predict.
+
+        Examples
+        --------
+        >>> import humanprior
+        >>> probs, labels = [[0.6, 0.3, 0.1]] * 20, [0] * 12 + [1] * 8
+        >>> sets = humanprior.ConformalSets(coverage=0.9)
+        >>> sets = sets.conformalize(probs=probs, labels=labels)
+        >>> round(sets.threshold_, 2)
+        0.7
+        """
         read: Callable[..., Sample] = (
             self.calibrator.checked_sample if self.calibrator else make_sample
         )
@@ -104,7 +156,31 @@ class ConformalSets(Estimator):
         )
 
     def predict_sets(self, logits: Any = None, *, probs: Any = None, features: Any = None) -> Array:
-        """(N, K) booleans. A set can be empty."""
+        """Return the set of classes for each row.
+
+        Parameters
+        ----------
+        logits : array of shape (N, K)
+            The model's logits, for N rows and K classes.
+        probs : array of shape (N, K)
+            The model's probabilities. Give these or `logits`, and not both.
+        features : array of shape (N, D), optional
+            Embeddings, for the methods that use them.
+
+        Returns
+        -------
+        boolean array of shape (N, K)
+            True for the classes in the set. A set can be empty.
+
+        Examples
+        --------
+        >>> import humanprior
+        >>> probs, labels = [[0.6, 0.3, 0.1]] * 20, [0] * 12 + [1] * 8
+        >>> sets = humanprior.ConformalSets(coverage=0.9)
+        >>> sets = sets.conformalize(probs=probs, labels=labels)
+        >>> sets.predict_sets(probs=[[0.5, 0.4, 0.1]]).tolist()
+        [[True, True, False]]
+        """
         sample = self.sample_to_predict(logits, probs=probs, features=features)
         return join(map_blocks(self.block_sets(sample), sample.logits))
 
@@ -170,6 +246,7 @@ class ConformalSets(Estimator):
         return work
 
     def block_sets(self, sample: Sample) -> Callable[[Array, slice], Array]:
+        """A function from one block of logits and its rows to that block's sets."""
         scores_of = self._scores_of(sample, np.random.default_rng([self.seed, 1]))
         return lambda logits, rows: scores_of(logits, rows) <= self.threshold_
 

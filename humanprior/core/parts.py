@@ -1,4 +1,4 @@
-"""What goes into alignment: each input in its own order, and what a calibrator expects."""
+"""The inputs of alignment, each in its own order, and the columns a calibrator expects."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

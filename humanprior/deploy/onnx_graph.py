@@ -87,7 +87,28 @@ class _Graph:
 
 
 def export_onnx(calibrator: Calibrator, path: PathLike) -> None:
-    """Write float32 `logits` (and `features`) → `probs`, for any batch size. Needs no torch."""
+    """Write a calibrator as an ONNX model. This needs no torch.
+
+    The model maps float32 `logits` of shape (N, K), and `features` of shape (N, D) if the
+    calibrator needs them, to `probs` of shape (N, K), for any N.
+
+    Parameters
+    ----------
+    calibrator : Calibrator
+        A fitted calibrator.
+    path : str or path
+        The file to write.
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> import onnx
+    >>> logits, labels = [[3.0, 0.0]] * 4, [0, 0, 0, 1]
+    >>> calibrator = humanprior.Temperature().fit(logits, labels)
+    >>> humanprior.export_onnx(calibrator, "model.onnx")
+    >>> onnx.load("model.onnx").graph.output[0].name
+    'probs'
+    """
     graph, names = _Graph(), list[str]()
     for step in trace(calibrator):
         names.append(graph.add(step, [names[index] for index in step.inputs]))

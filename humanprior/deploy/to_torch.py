@@ -1,4 +1,4 @@
-"""The way to `CalibratorModule` that names the extra when torch is missing."""
+"""Export to torch. It is imported late, so a missing torch gives a clear message."""
 
 from typing import TYPE_CHECKING
 
@@ -11,7 +11,29 @@ if TYPE_CHECKING:
 
 
 def to_torch(calibrator: Calibrator) -> "nn.Module":
-    """A module from logits (and features) to probabilities, to append to a model."""
+    """Turn a calibrator into a torch module, to append to a model.
+
+    Parameters
+    ----------
+    calibrator : Calibrator
+        A fitted calibrator.
+
+    Returns
+    -------
+    torch.nn.Module
+        It maps logits of shape (N, K), and features of shape (N, D) if the calibrator needs them,
+        to float32 probabilities of shape (N, K).
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> import torch
+    >>> logits, labels = [[3.0, 0.0]] * 4, [0, 0, 0, 1]
+    >>> calibrator = humanprior.Temperature().fit(logits, labels)
+    >>> module = humanprior.to_torch(calibrator)
+    >>> module(torch.tensor([[3.0, 0.0]])).round(decimals=2)
+    tensor([[0.7500, 0.2500]])
+    """
     require("torch", "torch")
     from humanprior.deploy.torch_module import CalibratorModule
 

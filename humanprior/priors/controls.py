@@ -43,10 +43,28 @@ CONTROLS = (*_FROM_SIZE, *_FROM_PRIOR)
 
 
 def control_prior(kind: str, like: Prior | int, *, seed: int = 0) -> Prior:
-    """A control for the classes of the prior `like`, or for that many classes.
+    """Build a prior with no real confusions, to test whether a gain depends on them.
 
-    `kind` is "uniform", "identity", "random", "diagonal" (the diagonal of `like`, with the rest
-    spread evenly) or "shuffled" (`like`, with its classes permuted).
+    Parameters
+    ----------
+    kind : {"uniform", "identity", "random", "diagonal", "shuffled"}
+        "diagonal" keeps the diagonal of `like` and spreads the rest evenly. "shuffled" permutes
+        the classes of `like`.
+    like : Prior or int
+        A prior for the same classes, or their number K. "diagonal" and "shuffled" need a prior.
+    seed : int
+        The seed for "random" and "shuffled".
+
+    Returns
+    -------
+    Prior
+        A prior of shape (K, K).
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> humanprior.control_prior("uniform", 2).matrix.tolist()
+    [[0.5, 0.5], [0.5, 0.5]]
     """
     if kind not in CONTROLS:
         raise unknown("control", kind, CONTROLS)

@@ -55,13 +55,35 @@ def centroid_prior(
     classes: Classes = None,
     top_k: int | None = None,
 ) -> Prior:
-    """A row softmax of the cosines between class-mean embeddings, over `tau` (Eq. 7).
+    """Build a prior from how alike the classes' mean embeddings are (the paper's Eq. 7).
+
+    Each row is a softmax of the cosines between class means, divided by `tau`.
 
     Parameters
     ----------
-    features : (N, D) embeddings from any encoder
-    labels : (N,) classes
-    classes : the class names or their count; by default, as many as the labels show
+    features : array of shape (N, D)
+        Embeddings from any encoder.
+    labels : array of shape (N,)
+        Each row's true class, as an index or a name.
+    tau : float
+        The softmax temperature. A lower value puts more weight on the nearest classes.
+    classes : sequence of K names or int, optional
+        The class names or their count. By default, as many as the labels show.
+    top_k : int, optional
+        Keep only this many entries of each row, and store the prior as a sparse matrix.
+
+    Returns
+    -------
+    Prior
+        A prior of shape (K, K).
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> features, labels = [[1.0, 0.0], [1.0, 0.1], [0.1, 1.0], [0.0, 1.0]], [0, 0, 1, 1]
+    >>> humanprior.centroid_prior(features, labels, tau=0.5).matrix.round(2)
+    array([[0.86, 0.14],
+           [0.14, 0.86]])
     """
     checks.check_same_index({"features": features, "labels": labels})
     rows, n_classes, names = labels_and_classes(labels, classes)
@@ -77,7 +99,37 @@ def neighbour_prior(
     classes: Classes = None,
     top_k: int | None = None,
 ) -> Prior:
-    """The class shares among each item's k nearest others by cosine, per class (Eq. 8). Exact."""
+    """Build a prior from the classes of each item's nearest neighbours (the paper's Eq. 8).
+
+    Row i holds the class shares among the neighbours of the items of class i. The search is
+    exact, and uses the cosine.
+
+    Parameters
+    ----------
+    features : array of shape (N, D)
+        Embeddings from any encoder.
+    labels : array of shape (N,)
+        Each row's true class, as an index or a name.
+    k : int
+        The number of neighbours of each item, not counting itself.
+    classes : sequence of K names or int, optional
+        The class names or their count. By default, as many as the labels show.
+    top_k : int, optional
+        Keep only this many entries of each row, and store the prior as a sparse matrix.
+
+    Returns
+    -------
+    Prior
+        A prior of shape (K, K).
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> features, labels = [[1.0, 0.0], [1.0, 0.1], [0.1, 1.0], [0.0, 1.0]], [0, 0, 1, 1]
+    >>> humanprior.neighbour_prior(features, labels, k=2).matrix.round(2)
+    array([[0.5, 0.5],
+           [0.5, 0.5]])
+    """
     from scipy import sparse
 
     checks.check_same_index({"features": features, "labels": labels})

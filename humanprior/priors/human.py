@@ -33,13 +33,31 @@ def human_prior(
     classes: Sequence[Any] | None = None,
     top_k: int | None = None,
 ) -> Prior:
-    """The mean vote shares of each true class (Eq. 1).
+    """Build a prior from the mean vote shares of each true class (the paper's Eq. 1).
 
     Parameters
     ----------
-    votes : (N, K) counts or shares
-    labels : (N,) true classes; without them, each item's plurality vote
-    top_k : keep that many entries of each row, stored sparse
+    votes : array of shape (N, K), or a long table
+        Vote counts or shares, or a table with the columns `item` and `label`.
+    labels : array of shape (N,) or None
+        Each row's true class. With None, its most voted class is used.
+    classes : sequence of K names, optional
+        The class names in column order. By default, a data frame's column names.
+    top_k : int, optional
+        Keep only this many entries of each row, and store the prior as a sparse matrix.
+
+    Returns
+    -------
+    Prior
+        A prior of shape (K, K).
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> votes, labels = [[9, 1], [7, 3], [0, 10]], [0, 0, 1]
+    >>> humanprior.human_prior(votes, labels).matrix.round(2)
+    array([[0.8, 0.2],
+           [0. , 1. ]])
     """
     counts, rows, names = voted_rows(votes, labels, classes)
     totals = sum_by_class(targets.shares(counts), rows, counts.shape[1])

@@ -20,14 +20,30 @@ MAX_DENSE_CLASSES = 8192
 
 
 class Prior:
-    """A row-stochastic K×K matrix: row i says how an item of class i gets reported.
+    """A class-confusion matrix: row i says how people report an item of true class i.
 
     Parameters
     ----------
-    matrix : (K, K) array, data frame or SciPy sparse array, with rows that sum to 1
-    classes : K names, optional
-    kind : how it was made, for display
-    smoothing : ε in `(1 − ε)·matrix + ε/K`, kept apart so that a sparse prior stays sparse
+    matrix : array, data frame or SciPy sparse array of shape (K, K)
+        Each row must sum to 1.
+    classes : sequence of K names, optional
+        The class names in column order. By default, a data frame's column names.
+    kind : str
+        A description of how the prior was made.
+    smoothing : float
+        ε in `(1 − ε)·matrix + ε/K`. It is stored apart, so a sparse prior stays sparse.
+
+    Attributes
+    ----------
+    matrix : array of shape (K, K)
+        The dense, read-only matrix, with the smoothing applied.
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> prior = humanprior.Prior([[0.9, 0.1], [0.2, 0.8]])
+    >>> prior.matrix[0].tolist()
+    [0.9, 0.1]
     """
 
     def __init__(
@@ -72,7 +88,25 @@ class Prior:
         return matrix
 
     def smooth(self, smoothing: float) -> "Prior":
-        """`(1 − ε)·C + ε/K`."""
+        """Spread a share of each row evenly over the classes: `(1 − ε)·C + ε/K`.
+
+        Parameters
+        ----------
+        smoothing : float
+            The share ε, from 0 to 1.
+
+        Returns
+        -------
+        Prior
+            A new prior of shape (K, K).
+
+        Examples
+        --------
+        >>> import humanprior
+        >>> prior = humanprior.Prior([[0.9, 0.1], [0.2, 0.8]])
+        >>> prior.smooth(0.5).matrix[0].round(2)
+        array([0.7, 0.3])
+        """
         checks.check_number("smoothing", smoothing, 0, 1)
         combined = self.smoothing + smoothing - self.smoothing * smoothing
         return Prior(self._entries, self.classes, self.kind, min(1.0, combined)).built_from(
@@ -80,17 +114,68 @@ class Prior:
         )
 
     def top_k(self, k: int) -> "Prior":
-        """The k largest entries of each row, renormalised and stored sparse."""
+        """Keep the largest entries of each row, and scale them to sum to 1.
+
+        Parameters
+        ----------
+        k : int
+            How many entries each row keeps.
+
+        Returns
+        -------
+        Prior
+            A new, sparse prior of shape (K, K).
+
+        Examples
+        --------
+        >>> import humanprior
+        >>> prior = humanprior.Prior([[0.9, 0.1], [0.2, 0.8]])
+        >>> prior.top_k(1).matrix.tolist()
+        [[1.0, 0.0], [0.0, 1.0]]
+        """
         kept, kind = largest_per_row(self._entries, k), f"{self.kind}, top {k}"
         return Prior(kept, self.classes, kind, self.smoothing).built_from(self.source)
 
     def temper(self, temperature: float) -> "Prior":
-        """The paper's Eq. 48: a row softmax of `C / temperature`."""
+        """Take a softmax of each row of `C / temperature` (the paper's Eq. 48).
+
+        Parameters
+        ----------
+        temperature : float
+            A higher value gives flatter rows.
+
+        Returns
+        -------
+        Prior
+            A new prior of shape (K, K).
+
+        Examples
+        --------
+        >>> import humanprior
+        >>> prior = humanprior.Prior([[0.9, 0.1], [0.2, 0.8]])
+        >>> prior.temper(1.0).matrix[0].round(2)
+        array([0.69, 0.31])
+        """
         checks.check_number("temperature", temperature, 0, open_low=True)
         tempered = softmax(self.matrix / temperature)
         return Prior(tempered, self.classes, f"{self.kind}, tempered").built_from(self.source)
 
     def save(self, path: container.PathLike) -> None:
+        """Write one versioned file with no pickle, which `humanprior.load` reads back.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+
+        Examples
+        --------
+        >>> import humanprior
+        >>> prior = humanprior.Prior([[0.9, 0.1], [0.2, 0.8]])
+        >>> prior.save("people.prior")
+        >>> humanprior.load("people.prior").n_classes
+        2
+        """
         container.write(path, self)
 
     def built_from(self, source: str | None) -> "Prior":
@@ -118,7 +203,7 @@ class Prior:
         return mixed
 
     def mix_at(self, probs: Array, rows: Array, columns: Array) -> Array:
-        """`(probs @ C)[rows, columns]`: O(K) for each entry, where there are few."""
+        """`(probs @ C)[rows, columns]`, without the full product where entries are few."""
         picked: Array
         if self.is_sparse or len(rows) * 64 > probs.size:
             picked = self.mix(probs)[rows, columns]
@@ -164,7 +249,7 @@ class Prior:
 
 
 def fingerprint(labels: Array) -> str:
-    """Tells one run of rows from another, however the classes are numbered."""
+    """A hash of a sequence of labels, which does not depend on how classes are numbered."""
     _, firsts, classes = np.unique(np.maximum(labels, 0), return_index=True, return_inverse=True)
     return hashlib.sha256(firsts[classes].astype("<i8").tobytes()).hexdigest()[:16]
 

@@ -16,11 +16,29 @@ def _correlation(first: Array, second: Array) -> float:
 
 
 def compare_priors(prior: Any, reference: Any) -> dict[str, float]:
-    """Distances and correlations between two priors. NaN where one has no variation.
+    """Measure how alike two priors are, as in the paper's Table 18.
 
     The diagonal alone puts `correlation` near 1, so judge by `off_diagonal_correlation`.
-    `kl` is the mean over rows of KL(reference ‖ prior), both smoothed by 0.01. `top5_overlap` is
-    the share of each row's five largest confusions that the two have in common.
+
+    Parameters
+    ----------
+    prior, reference : Prior or array of shape (K, K)
+        The prior to judge, and the one to compare it with.
+
+    Returns
+    -------
+    dict
+        `frobenius` is the distance between the matrices. `kl` is the mean over rows of
+        KL(reference ‖ prior), both smoothed by 0.01. `top5_overlap` is the share of each row's
+        five largest confusions that both have. It and the two correlations are NaN where a
+        prior's entries do not vary.
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> found = humanprior.compare_priors([[0.9, 0.1], [0.2, 0.8]], [[1, 0], [0, 1]])
+    >>> round(found["frobenius"], 2)
+    0.32
     """
     reference = reference if isinstance(reference, Prior) else Prior(reference)
     prior = as_prior(prior, reference.n_classes, reference.classes)

@@ -24,7 +24,33 @@ def text_prior(
     classes: Sequence[Any] | None = None,
     top_k: int | None = None,
 ) -> Prior:
-    """A row softmax of the cosines between the (K, D) embeddings of the class names."""
+    """Build a prior from how alike the embeddings of the class names are.
+
+    Each row is a softmax of their cosines, divided by `tau`.
+
+    Parameters
+    ----------
+    class_embeddings : array of shape (K, D)
+        The embedding of each class's name or prompt.
+    tau : float
+        The softmax temperature. A lower value puts more weight on the nearest classes.
+    classes : sequence of K names, optional
+        The class names, in the order of the embeddings.
+    top_k : int, optional
+        Keep only this many entries of each row, and store the prior as a sparse matrix.
+
+    Returns
+    -------
+    Prior
+        A prior of shape (K, K).
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> humanprior.text_prior([[1.0, 0.0], [0.6, 0.8]], tau=0.2).matrix.round(2)
+    array([[0.88, 0.12],
+           [0.12, 0.88]])
+    """
     vectors = unit_embeddings(class_embeddings, name="class_embeddings")
     return similarity_prior(vectors, "text", classes, tau, top_k)
 
@@ -38,7 +64,39 @@ def zero_shot_prior(
     classes: Sequence[Any] | None = None,
     top_k: int | None = None,
 ) -> Prior:
-    """Each image's probabilities over the class prompts, averaged per true class (H.3)."""
+    """Build a prior from the confusions of a zero-shot classifier (the paper's H.3).
+
+    Row i is the mean probability of each class prompt, over the images of class i.
+
+    Parameters
+    ----------
+    features : array of shape (N, D)
+        Image embeddings, from the model that made `class_embeddings`.
+    labels : array of shape (N,)
+        Each row's true class, as an index or a name.
+    class_embeddings : array of shape (K, D)
+        The embedding of each class's name or prompt.
+    tau : float
+        The softmax temperature. A lower value puts more weight on the nearest classes.
+    classes : sequence of K names, optional
+        The class names, in the order of the embeddings.
+    top_k : int, optional
+        Keep only this many entries of each row, and store the prior as a sparse matrix.
+
+    Returns
+    -------
+    Prior
+        A prior of shape (K, K).
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> features, labels = [[1.0, 0.0], [1.0, 0.1], [0.1, 1.0], [0.0, 1.0]], [0, 0, 1, 1]
+    >>> prompts = [[1.0, 0.0], [0.0, 1.0]]
+    >>> humanprior.zero_shot_prior(features, labels, prompts, tau=0.5).matrix.round(2)
+    array([[0.87, 0.13],
+           [0.13, 0.87]])
+    """
     checks.check_number("tau", tau, 0, open_low=True)
     checks.check_same_index({"features": features, "labels": labels})
     prompts = unit_embeddings(class_embeddings, name="class_embeddings")

@@ -69,10 +69,37 @@ def weighted_prior(
     classes: Sequence[Any] | None = None,
     top_k: int | None = None,
 ) -> Prior:
-    """The human prior, with each vote weighted by "item" or "annotator" agreement, or by "age".
+    """Build a human prior in which some votes count for more than others.
 
-    `votes` is (N, K) counts, or a long table (a data frame or a dict) with the columns `item`
-    (a row number), `label`, and `annotator` or `age_days` as the weighting needs.
+    Parameters
+    ----------
+    votes : array of shape (N, K), or a long table
+        Vote counts, or a data frame or dict with the columns `item` (a row number), `label`, and
+        `annotator` or `age_days` as the weighting needs.
+    labels : array of shape (N,) or None
+        Each row's true class. With None, its most voted class is used.
+    weighting : {"item", "annotator", "age"}
+        Weight a vote by how much people agree on its item, by how often its annotator agrees with
+        others, or by how recent it is.
+    half_life_days : float
+        For "age", the number of days over which a vote's weight halves.
+    classes : sequence of K names, optional
+        The class names in column order. By default, a data frame's column names.
+    top_k : int, optional
+        Keep only this many entries of each row, and store the prior as a sparse matrix.
+
+    Returns
+    -------
+    Prior
+        A prior of shape (K, K).
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> votes, labels = [[9, 1], [7, 3], [0, 10]], [0, 0, 1]
+    >>> humanprior.weighted_prior(votes, labels, weighting="item").matrix.round(2)
+    array([[0.81, 0.19],
+           [0.  , 1.  ]])
     """
     if weighting not in tuple(WEIGHTINGS):
         raise unknown("weighting", weighting, WEIGHTINGS)

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+from operator import attrgetter
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from humanprior.cli.main import make_parser
 from humanprior.io.settings import read_yaml, validate
 from humanprior.io.store import Store
 from humanprior.pipeline.schema import Params
-from tests.helpers import ROOT
+from tests.helpers import ROOT, fit_method, simulate
 
 FROZEN = ROOT / "tests/frozen"
 EXPECTED = np.load(FROZEN / "v1/expected.npz")
@@ -78,3 +79,51 @@ def surface():
 
 def test_no_public_name_argument_flag_or_stage_has_gone():
     assert set(json.loads((FROZEN / "surface.json").read_text())) - surface() == set()
+
+
+RELEASED = json.loads((FROZEN / "signatures.json").read_text())
+
+
+def arguments(function):
+    """The positional names in order, and every argument's default as text."""
+    found = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
+    return {
+        "positional": [p.name for p in found if p.kind is p.POSITIONAL_OR_KEYWORD],
+        "defaults": {p.name: repr(p.default) for p in found if p.default is not p.empty},
+    }
+
+
+def fitted_attributes(method):
+    return sorted(name for name in vars(fit_method(method, simulate(100))) if name.endswith("_"))
+
+
+def flag_defaults():
+    commands = make_parser()._subparsers._group_actions[0].choices
+    return {
+        f"{name} {action.dest}": repr(action.default)
+        for name, parser in commands.items()
+        for action in parser._actions
+    }
+
+
+def test_released_defaults_and_positional_order_hold():
+    for name, released in RELEASED["arguments"].items():
+        now = arguments(attrgetter(name)(humanprior))
+        assert now["positional"][: len(released["positional"])] == released["positional"], name
+        assert released["defaults"].items() <= now["defaults"].items(), name
+
+
+def test_released_flags_keep_their_defaults():
+    assert RELEASED["flags"].items() - flag_defaults().items() == set()
+
+
+@pytest.mark.parametrize("method", RELEASED["methods"])
+def test_a_released_method_keeps_its_settings_and_fitted_attributes(method):
+    released = RELEASED["methods"][method]
+    assert released["settings"].items() <= humanprior.make_calibrator(method).get_params().items()
+    assert set(released["fitted"]) <= set(fitted_attributes(method))
+
+
+def test_released_conformal_sets_keep_their_fitted_attributes(data):
+    sets = humanprior.ConformalSets(score="prior", prior=data.prior)
+    assert set(RELEASED["conformal"]) <= set(vars(sets.conformalize(data.logits, data.labels)))

@@ -1,4 +1,4 @@
-"""What α(x) and β(x) may depend on, in standard units."""
+"""The inputs from which a method learns an α or β for each row, and their scaling."""
 
 import numpy as np
 
@@ -34,5 +34,5 @@ def log_odds(alpha: float) -> float:
 
 
 def lively_offset(alpha: float) -> float:
-    """Where to start an offset to α's log-odds, since at 0 and 1 the gradient vanishes."""
+    """A starting offset that moves α into 0.05..0.95, since its gradient is 0 at 0 and 1."""
     return log_odds(min(max(alpha, 0.05), 0.95)) - log_odds(alpha)

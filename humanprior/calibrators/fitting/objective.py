@@ -18,7 +18,10 @@ _MAX_STEPS = 500
 
 @dataclass(frozen=True)
 class Term:
-    """One array of weights. Its ridge is `ridge × the setting named by knob / rows`."""
+    """One array of weights, and how it is penalised.
+
+    Its squares are multiplied by `ridge / rows`, and by the penalty setting that `knob` names.
+    """
 
     shape: tuple[int, ...]
     ridge: float | Array

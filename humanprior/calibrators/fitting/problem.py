@@ -1,4 +1,4 @@
-"""Logits and a target, as the float32 blocks that the searches for α and β walk over."""
+"""Logits and their target, split into float32 blocks for the searches for α and β."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,7 +1,8 @@
 """The three correction rules.
 
-Each is a straight line in α between two ends, `(1 − α)·start + α·end`, followed by a
-normalisation. The searches, the accuracy limit and the gates rely on that alone.
+For a fixed β, a rule's scores are `(1 − α)·start + α·end`, and are then normalised. Because
+they are linear in α, one pass over the logits gives both ends, and these serve every α. The
+searches, the accuracy limit and the gates all use this.
 """
 
 from collections.abc import Callable

@@ -41,7 +41,7 @@ _FEATURE_ROLES = ("stack", "shift")
 
 @dataclass(frozen=True)
 class _Design:
-    """What the formula needs of each row that does not depend on the weights."""
+    """The inputs of the formula that do not depend on the weights, computed once."""
 
     scaled: Array
     relative: Array
@@ -53,22 +53,46 @@ class _Design:
 
 
 class AdaptiveHPC(PriorCalibrator):
-    """`hpc` with a β and an α for each row, and a ridge that pulls it back toward plain `hpc`.
+    """`HPC` with a β and an α for each row. A ridge penalty keeps it near plain `HPC`.
 
     Features are used if `fit` gets them, and are then needed to predict.
 
     Parameters
     ----------
-    prior, target, smoothing, max_accuracy_drop : as for `HPC`
-    feature_role : "stack" adds a second model's features to the scores, which changes predictions.
-        "shift" lets the backbone's own features set β(x) and α(x), for corrupted images.
-    penalty, feature_penalty : the ridges' strengths, or None to cross-validate them
+    prior : Prior or array of shape (K, K), optional
+        By default, `fit` builds one from the votes, or else from the features.
+    target : {"votes", "labels"}, optional
+        What to fit on. By default, votes where there are any.
+    feature_role : {"stack", "shift"}
+        "stack" adds a second model's features to the scores, which can change the top class.
+        "shift" lets the model's own features set β and α, for corrupted images.
+    penalty, feature_penalty : float, optional
+        The ridge's strength on the weights of the logits and of the features. By default, cross-
+        validation chooses each.
+    smoothing : float
+        The share ε of each row of the prior that is spread evenly over the classes.
+    max_accuracy_drop : float
+        How far accuracy on the calibration rows may fall, as a fraction.
 
     Attributes
     ----------
-    alpha_, beta_, prior_ : those of the plain `hpc` at the centre
+    alpha_, beta_ : float
+        Those of the plain `HPC` that the fit starts from.
+    prior_ : Prior
+        The smoothed prior, of shape (K, K).
     weights_, penalties_ : dict
-    weight_share_ : below 1 where the accuracy limit held the weights back
+        The fitted arrays and the ridge strengths, by name.
+    weight_share_ : float
+        Below 1 where the weights were scaled down to keep the accuracy.
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> logits, votes = [[4.0, 0.0], [0.0, 4.0]] * 5, [[9, 1], [2, 8]] * 5
+    >>> calibrator = humanprior.AdaptiveHPC(penalty=1).fit(logits, votes=votes)
+    >>> calibrator.predict_proba([[4.0, 0.0], [0.0, 4.0]]).round(2)
+    array([[0.9, 0.1],
+           [0.2, 0.8]])
     """
 
     stored_as = "adaptive-hpc"
@@ -192,7 +216,7 @@ class AdaptiveHPC(PriorCalibrator):
 
 
 def _links(prior: Array) -> Array:
-    """How much more than usual two classes are confused, either way round, on a log scale."""
+    """The log of how often two classes are confused either way, less the row's mean."""
     k = len(prior)
     logs = np.log((prior + prior.T) / 2 + 1e-3 / k)
     np.fill_diagonal(logs, 0)

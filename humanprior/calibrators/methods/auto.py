@@ -40,16 +40,38 @@ def _view(sample: Sample, with_features: bool) -> Sample:
 
 
 class Auto(PriorCalibrator):
-    """Temperature scaling, `hpc` or an adaptive form: whichever predicts held-out rows best.
+    """Choose temperature scaling, `HPC` or `AdaptiveHPC` by cross-validation.
 
-    Parameters are as for `HPC`. With features in `fit`, stacking them is a candidate too, and if
-    it wins they are needed to predict.
+    If `fit` gets features, a form that uses them is tried too. If it wins, they are needed to
+    predict.
+
+    Parameters
+    ----------
+    prior : Prior or array of shape (K, K), optional
+        By default, `fit` builds one from the votes, or else from the features.
+    target : {"votes", "labels"}, optional
+        What to fit on. By default, votes where there are any.
+    smoothing : float
+        The share ε of each row of the prior that is spread evenly over the classes.
+    max_accuracy_drop : float
+        How far accuracy on the calibration rows may fall, as a fraction.
 
     Attributes
     ----------
-    chosen_ : the fitted calibrator
-    choice_, reason_ : its name, and why it was chosen
-    losses_ : each candidate's cross-validated NLL
+    chosen_ : Calibrator
+        The winner, fitted on all rows.
+    choice_, reason_ : str
+        Its name, and why it was chosen.
+    losses_ : dict
+        Each candidate's cross-validated NLL.
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> logits, votes = [[4.0, 0.0], [0.0, 4.0]] * 5, [[9, 1], [2, 8]] * 5
+    >>> calibrator = humanprior.Auto().fit(logits, votes=votes)
+    >>> calibrator.choice_, calibrator.reason_
+    ('temperature', '10 rows are too few to compare methods.')
     """
 
     stored_as = "auto"
@@ -85,7 +107,10 @@ class Auto(PriorCalibrator):
         return _Candidate(name, calibrator.set_params(**penalties), with_features, losses)
 
     def _candidates(self, sample: Sample, given: Any) -> list[_Candidate]:
-        """In order of preference. `hpc` leads: it holds temperature scaling, at one more value."""
+        """The methods to compare, in order of preference.
+
+        `hpc` comes first, because it includes temperature scaling and fits only one more value.
+        """
         folds = make_folds(sample)
         priors = {} if given is None else {"hpc": given}
         if sample.votes is not None:
@@ -107,7 +132,7 @@ class Auto(PriorCalibrator):
         return candidates
 
     def _unseen_prior(self, sample: Sample) -> Any:
-        """A prior that saw the held-out rows wins cross-validation, and can then fail badly."""
+        """The given prior, or None if it was built from these rows and would win unfairly."""
         if self.prior is None or not was_built_from(self.choose_prior(sample), sample):
             return self.prior
         warn(

@@ -14,23 +14,43 @@ from humanprior.errors import InputError
 
 
 class HPC(RuleCalibrator):
-    """Temperature scaling followed by a class-confusion prior.
+    """Human-Prior Correction: temperature scaling, followed by a class-confusion prior.
+
+    Below, p is `softmax(β·z)`, ŷ is its top class, C is the prior, and Cα is `(1 − α)·I + α·C`.
 
     Parameters
     ----------
-    prior : Prior or (K, K) array; by default built in `fit` from the votes, else the features
-    rule : "mixture" (`p·Cα`), "geometric" (`C[ŷ]^α·p^(1−α)`) or "product" (`p ⊙ Cα[ŷ]`)
-    target : "votes" or "labels"; by default votes where there are any
-    alpha : the prior's weight in 0..1, or None to fit it
-    beta : the inverse temperature; None to fit it with α; or "labels" or "votes" to fit it first,
-        by temperature scaling on those
-    smoothing : ε in `(1 − ε)·C + ε/K`
-    max_accuracy_drop : how far accuracy on the calibration rows may fall, as a fraction
+    prior : Prior or array of shape (K, K), optional
+        By default, `fit` builds one from the votes, or else from the features.
+    rule : {"mixture", "geometric", "product"}
+        The result is `p·Cα`, `C[ŷ]^α·p^(1−α)` or `p ⊙ Cα[ŷ]`, normalised.
+    target : {"votes", "labels"}, optional
+        What to fit on. By default, votes where there are any.
+    alpha : float, optional
+        The prior's weight, from 0 to 1. By default it is fitted.
+    beta : float, "labels" or "votes", optional
+        The inverse temperature. By default it is fitted together with α. With "labels" or
+        "votes", temperature scaling on those fits it first.
+    smoothing : float
+        The share ε of each row of the prior that is spread evenly over the classes.
+    max_accuracy_drop : float
+        How far accuracy on the calibration rows may fall, as a fraction.
 
     Attributes
     ----------
     alpha_, beta_ : float
-    prior_ : Prior, smoothed
+        The prior's weight and the inverse temperature.
+    prior_ : Prior
+        The smoothed prior, of shape (K, K).
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> logits, votes = [[4.0, 0.0], [0.0, 4.0]] * 5, [[9, 1], [2, 8]] * 5
+    >>> calibrator = humanprior.HPC().fit(logits, votes=votes)
+    >>> calibrator.predict_proba([[4.0, 0.0], [0.0, 4.0]]).round(2)
+    array([[0.9, 0.1],
+           [0.2, 0.8]])
     """
 
     stored_as = "hpc"

@@ -1,4 +1,4 @@
-"""HPC for people's confusions when nobody has voted."""
+"""HPC without votes: a proxy prior, and an assumed rate at which people disagree."""
 
 from dataclasses import replace
 from typing import Any

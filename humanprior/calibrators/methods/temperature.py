@@ -11,15 +11,25 @@ from humanprior.core.types import Array
 
 
 class Temperature(Calibrator):
-    """`softmax(β·z)`, with the inverse temperature β that minimises the target's NLL.
+    """Temperature scaling: `softmax(β·z)`, with the β that gives the target the lowest NLL.
 
     Parameters
     ----------
-    target : "votes" or "labels"; by default votes where there are any
+    target : {"votes", "labels"}, optional
+        What to fit on. By default, votes where there are any.
 
     Attributes
     ----------
     beta_ : float
+        The inverse temperature. A value below 1 makes the model less confident.
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> logits, labels = [[3.0, 0.0]] * 4, [0, 0, 0, 1]
+    >>> calibrator = humanprior.Temperature().fit(logits, labels)
+    >>> calibrator.predict_proba([[3.0, 0.0]]).round(2)
+    array([[0.75, 0.25]])
     """
 
     stored_as = "temperature"

@@ -1,0 +1,61 @@
+"""Choosing a method by cross-validation."""
+
+import numpy as np
+import pytest
+
+import humanprior
+from humanprior import Auto, CalibrationWarning, InputError, make_calibrator
+from humanprior.calibrators.fitting.folds import make_folds
+from humanprior.core.sample import make_sample
+from tests.helpers import simulate
+
+
+def test_auto_takes_features_only_when_they_help(data):
+    helped = Auto().fit(data.logits, data.labels, votes=data.votes, features=data.features)
+    assert helped.choice_ == "hpc-adaptive with features"
+    assert f"{helped.losses_['temperature']:.4f}" in helped.reason_
+    with pytest.raises(InputError, match="needs features with 8 columns"):
+        helped.predict_proba(data.logits)
+    noise = np.random.default_rng(0).normal(size=data.features.shape)
+    assert Auto().fit(data.logits, data.labels, votes=data.votes, features=noise).n_embedding_ == 0
+
+
+@pytest.mark.parametrize(
+    ("rows", "allowed"), [(15, {"temperature"}), (100, {"temperature", "hpc"})]
+)
+def test_auto_stays_simple_on_little_data(data, rows, allowed):
+    fitted = Auto().fit(data.logits[:rows], votes=data.votes[:rows])
+    assert {fitted.choice_, *fitted.losses_} == allowed
+
+
+def test_copies_of_an_item_share_a_fold(data):
+    sample = make_sample(data.logits, data.labels, groups=np.arange(600) % 200)
+    for train, held in make_folds(sample):
+        assert len(held) == 120
+        assert not set(train.groups) & set(held.groups)
+
+
+@pytest.mark.filterwarnings("ignore:.*has no rows for class")
+def test_auto_leaves_out_a_prior_that_saw_its_rows(tmp_path):
+    """With about one row a class, such a prior gives away which classes the rows hold."""
+    world = simulate(1800, 300)
+    seen, new = slice(0, 240), slice(240, None)
+    rows = world.logits[seen], world.labels[seen]
+    humanprior.neighbour_prior(world.features[seen], rows[1], classes=300).smooth(0.01).save(
+        tmp_path / "p"
+    )
+    prior = humanprior.load(tmp_path / "p")
+    with pytest.warns(CalibrationWarning, match="leaves the given prior out"):
+        guarded = Auto(prior).fit(*rows)
+    with pytest.warns(CalibrationWarning, match="overfits"):
+        make_calibrator("hpc-adaptive", prior=prior, penalty=1).fit(*rows)
+    guarded, misled, plain = (
+        -calibrator.score(world.logits[new], world.labels[new])
+        for calibrator in (
+            guarded,
+            Auto(prior.matrix).fit(*rows),
+            humanprior.Temperature().fit(*rows),
+        )
+    )
+    assert guarded < 1.01 * plain
+    assert misled > 1.05 * plain
