@@ -1,4 +1,4 @@
-"""Settle rows and class order, for the command, the pipeline and Python alike."""
+"""Bring all inputs into one order of rows and classes, for files and Python values alike."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -62,7 +62,7 @@ class _Frame:
         return rows
 
     def missing(self, part: Part) -> str:
-        """In words, the items that the part lacks, if any."""
+        """Describe the items that the part lacks, if there are any."""
         lacking = np.flatnonzero(self.rows_in(part) < 0)
         if not len(lacking):
             return ""
@@ -169,7 +169,7 @@ def _logits(part: Part, order: Array | None, classes: Classes, **how: bool) -> R
 
 
 def _without_unlabelled(scores: Part, labels: Part | None) -> Part:
-    """Rows that will be left out, such as a line of totals, get values that pass the checks."""
+    """Fill the rows that will be dropped, such as a line of totals, so they pass the checks."""
     if labels is None or labels.rows is None or not isinstance(scores.values, np.ndarray):
         return scores
     rows = np.arange(len(scores.values))
@@ -180,7 +180,7 @@ def _without_unlabelled(scores: Part, labels: Part | None) -> Part:
 
 
 def _why_no_order(scores: Part, differs_from_fit: bool) -> str | None:
-    """Why a class's position would mean nothing, if it would."""
+    """The reason that classes cannot be given by position here, if there is one."""
     if not scores.in_order:
         return f"{scores.source} does not show the model's order"
     if differs_from_fit:
@@ -231,7 +231,7 @@ def align(
 
 
 def _complete_items(found: Aligned) -> Aligned:
-    """Without the items that lack a label or a group."""
+    """Drop the items that lack a label or a group."""
     is_given = [indices >= 0 for indices in (found.labels, found.groups) if indices is not None]
     if all(given.all() for given in is_given):
         return found

@@ -19,7 +19,7 @@ GAPS = frozenset(("", "na", "<na>", "n/a", "#n/a", "nan", "none", "null", "-", "
 
 @dataclass(frozen=True)
 class Numbering:
-    """What the user said of numbered classes, and what else could settle them."""
+    """The user's options for numbered classes, and the evidence used without them."""
 
     first: int | None = 0
     meaning: Literal["names", "positions"] | None = None
@@ -45,7 +45,7 @@ def class_number(text: str) -> float | None:
 def means_names(
     as_names: Array, as_positions: Array, source: str, classes: Classes, numbering: Numbering
 ) -> bool:
-    """Where classes are called by numbers, 2 may be the class "2" or the third class."""
+    """Decide if the label 2 means the class called "2" or the third class."""
     differ = as_names != as_positions
     if numbering.meaning or not differ.any():
         return numbering.meaning != "positions"

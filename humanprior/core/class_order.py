@@ -52,7 +52,7 @@ def classes_so_far(parts: Mapping[str, Part], listed: Classes, fitted: Fitted | 
 
 
 def _classes_in(cells: Coded, source: str) -> Classes:
-    """With nothing else to go by: the names that occur, sorted, each in its commonest spelling."""
+    """Take the classes from the cells: the names, sorted, each in its commonest spelling."""
     commonest_last = np.argsort(np.bincount(cells.codes), kind="stable")
     spelling = {fold(cells.texts[i]): cells.texts[i] for i in commonest_last if cells.texts[i]}
     if all(class_number(name) is not None or name in GAPS for name in spelling):

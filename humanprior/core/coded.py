@@ -1,4 +1,4 @@
-"""Text that repeats, kept once: a million answers hold a few class names."""
+"""A column of text stored as codes, since a million answers hold only a few class names."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from humanprior.core.types import Array
 
 
 def text_of(value: Any) -> str:
-    """Whole numbers lose their `.0`, and a missing value is empty."""
+    """A value as text. Whole numbers lose their `.0`, and a missing value is empty."""
     if isinstance(value, float):
         return "" if value != value else str(value).removesuffix(".0")
     if isinstance(value, bytes):
@@ -34,7 +34,7 @@ class Coded:
 
     @classmethod
     def merged(cls, texts: Iterable[str], codes: Array) -> "Coded":
-        """From texts that may repeat."""
+        """Build a column from texts that may repeat, and merge the repeats."""
         seen: dict[str, int] = {}
         first = np.array([seen.setdefault(text, len(seen)) for text in texts], np.int64)
         return cls(list(seen), first[codes])

@@ -42,7 +42,7 @@ def _rows_in_index(items: Coded, index: Any, name: str) -> Array:
 
 
 def _rows_of(item: Array, name: str, index: Any, n_items: int | None) -> Array:
-    """An item is in the other inputs' index, or else a row number."""
+    """Find each item's row in the other inputs' index, or else read it as a row number."""
     if index is not None:
         return _rows_in_index(Coded.of(item), index, name)
     if item.dtype.kind in "fiu":
@@ -105,7 +105,7 @@ def _length(part: Part) -> int:
 
 
 def _numbering(labels: Any) -> Numbering:
-    """Unlike a file, Python tells the name "2" from the position 2."""
+    """How to read numbered labels. In Python, the text "2" is a name and not a position."""
     first = None if labels is None else np.asarray(checks.as_array(labels, "labels")[:1]).flat[0]
     return Numbering(meaning="names" if isinstance(first, str) else None)
 

@@ -25,7 +25,7 @@ def _path_of(text: str) -> str:
 
 
 def _loose(text: str) -> str:
-    """Spreadsheets drop leading zeros and add decimals, and Windows turns slashes."""
+    """Normalise an id's leading zeros, decimals and slashes, which other tools change."""
     path = re.sub(r"^0*(\d+)([.,]0*)?$", r"\1", _path_of(text))
     return fold(path.replace("\\", "/").removeprefix("./"))
 
@@ -38,7 +38,7 @@ def _tails(text: str) -> list[str]:
 
 
 def _uploaded(text: str) -> list[str]:
-    """What is left of a path on a server, which has other folders and drops punctuation."""
+    """Reduce a path to what survives an upload, which changes folders and punctuation."""
     names = [re.sub(r"[^\w ./-]", "", tail) for tail in _tails(text)]
     return names + [_SUFFIX.sub("", name) for name in names]
 

@@ -27,7 +27,7 @@ def plain_number(text: str) -> str:
 
 
 def _shared_start(lists: Sequence[list[str]]) -> int:
-    """How many first words are the same in all."""
+    """Count the leading words that all the names share."""
     is_shared = [len(set(words)) == 1 for words in zip(*lists, strict=False)]
     return [*is_shared, False].index(False)
 
@@ -40,7 +40,7 @@ def without_shared_words(names: Sequence[str]) -> list[str]:
 
 
 def _folded(spellings: Mapping[str, int]) -> dict[str, int]:
-    """A folded spelling that fits two classes is neither: -1."""
+    """Map each folded spelling to its class, or to -1 if it fits two classes."""
     found: dict[str, int] = {}
     for name, index in spellings.items():
         if key := fold(name):

@@ -48,13 +48,13 @@ def _tree(path: Path) -> list[Path]:
 
 
 def _identities(paths: Iterable[Path]) -> set[tuple[int, int]]:
-    """Equal for every name of one file: links, and spellings where case is ignored."""
+    """Identify files, so that links and other spellings of one path compare equal."""
     found = (path.stat() for path in paths if os.path.exists(path))
     return {(status.st_dev, status.st_ino) for status in found}
 
 
 def _whole(source: Path) -> Path:
-    """An array of a Zarr store stands for the store."""
+    """The Zarr store that holds this path, or else the path itself."""
     while source.is_dir() and source != source.parent:
         if not any((source.parent / name).is_file() for name in ("zarr.json", ".zgroup")):
             break
@@ -92,7 +92,7 @@ def _stranger(folder: Path, is_part: Callable[[str], object]) -> str | None:
 
 
 def _objection(target: Path, kind: Kind) -> str | None:
-    """Why what lies at `target` must stay."""
+    """The reason that `target` must not be replaced, or None if it may be."""
     try:
         # Other errors, such as a name that is too long, are reported before the work.
         target.lstat()
@@ -142,7 +142,7 @@ def check_output(path: str | os.PathLike[str], kind: Kind) -> None:
 
 @contextmanager
 def replacing_own(path: str | os.PathLike[str], kind: Kind) -> Iterator[Path]:
-    """`replacing`, under the rule. A symbolic link stays, and its target is written."""
+    """`replacing`, after `check_output`. A symbolic link stays, and its target is written."""
     check_output(path, kind)
     with replacing(_real(Path(path))) as draft:
         yield draft

@@ -1,4 +1,4 @@
-"""Labels and votes as one thing: a sparse N×K distribution to be matched."""
+"""Labels and votes in one form: a sparse N×K distribution over the classes."""
 
 import numpy as np
 

@@ -9,7 +9,7 @@ _KENDALL_ROWS = 500
 
 
 def ranks(scores: Array) -> Array:
-    """0 for each row's top class. Ties keep their column order."""
+    """Each class's rank in its row, with 0 for the top. Ties keep their column order."""
     return np.argsort(np.argsort(-scores, axis=1, kind="stable"), axis=1)
 
 

@@ -46,7 +46,7 @@ def sum_by_class(values: Any, labels: Array, n_classes: int) -> Any:
 def prior_from_totals(
     totals: Any, kind: str, classes: Sequence[str] | None, top_k: int | None = None
 ) -> Prior:
-    """Normalise dense or sparse K×K totals. A class without any is never confused."""
+    """Normalise dense or sparse K×K totals. A class with no totals gets an identity row."""
     from scipy import sparse
 
     n_classes = totals.shape[0]
