@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import os
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
@@ -11,11 +12,31 @@ from types import ModuleType
 
 
 class InputError(ValueError):
-    """Bad input. The message names the file or argument, the value and the fix."""
+    """A `ValueError` for bad input. Its message names the input, the value and the fix.
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> try:
+    ...     humanprior.HPC().predict_proba([[3.0, 0.0]])
+    ... except humanprior.InputError as error:
+    ...     print(error)
+    This HPC is not fitted yet. Call fit first.
+    """
 
 
 class CalibrationWarning(UserWarning):
-    """The result is usable, but the input suggests that it is not what was wanted."""
+    """The result is usable, but the input suggests that it is not what was wanted.
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> import warnings
+    >>> with warnings.catch_warnings(record=True, action="always") as caught:
+    ...     no_errors = humanprior.Temperature().fit([[3.0, 0.0], [0.0, 3.0]], [0, 1])
+    >>> caught[0].category is humanprior.CalibrationWarning
+    True
+    """
 
 
 _quiet = ContextVar("quiet", default=False)
@@ -67,13 +88,25 @@ def missing_extra(module: str, extra: str) -> InputError:
 
 @contextmanager
 def reported() -> Iterator[None]:
-    """For a whole program: warnings as single lines, and bad input as a message and status 2."""
+    """Wrap a program: print warnings as single lines, and end with status 2 on bad input.
+
+    Ctrl-C and a closed output pipe end it with no traceback.
+    """
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: print(
             f"Warning: {message}", file=sys.stderr
         )
         try:
-            yield
+            try:
+                yield
+            finally:
+                # A closed pipe must show here, and not as Python exits.
+                if sys.stdout is not None:
+                    sys.stdout.flush()
+        except BrokenPipeError:
+            # The reader has left, as `head` does. Drop what is unwritten, with SIGPIPE's status.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise SystemExit(141) from None
         except InputError as error:
             print(f"Error: {error}", file=sys.stderr)
             raise SystemExit(2) from None

@@ -16,14 +16,14 @@ def log_probs(sample: Sample, calibrator: Calibrator | None) -> Array:
     logits = np.asarray(sample.logits[:])
     if calibrator is None:
         return exact_log_softmax(logits)
-    return calibrator._log_probs(logits, sample, slice(None))
+    return calibrator.block_log_probs(logits, sample, slice(None))
 
 
 def score_sample(sample: Sample, calibrator: Calibrator | None = None) -> Scores:
     if calibrator is None:
         return score(sample, lambda logits, *_: exact_log_softmax(logits))
-    calibrator._check_fits(sample)
-    return score(sample, calibrator._log_probs)
+    calibrator.check_fits(sample)
+    return score(sample, calibrator.block_log_probs)
 
 
 def evaluate(
@@ -36,10 +36,36 @@ def evaluate(
     classes: Sequence[Any] | None = None,
     calibrator: Calibrator | None = None,
 ) -> dict[str, float]:
-    """Metrics against labels and against votes, as fractions and nats.
+    """Score a model's outputs against labels, votes or both.
 
-    The arguments are those of `Calibrator.fit`. With a `calibrator`, its output is scored.
-    Figures against votes end in `_human`.
+    Parameters
+    ----------
+    logits : array of shape (N, K)
+        The model's logits, for N rows and K classes.
+    labels : array of shape (N,)
+        Each row's true class, as an index or a name.
+    probs : array of shape (N, K)
+        The model's probabilities. Give these or `logits`, and not both.
+    votes : array of shape (N, K), or a long table
+        Vote counts or shares, or a table with the columns `item` and `label`.
+    features : array of shape (N, D), optional
+        Embeddings, for the methods that use them.
+    classes : sequence of K names, optional
+        The class names in column order. By default, a data frame's column names.
+    calibrator : Calibrator, optional
+        A fitted calibrator, whose output is scored in place of the model's.
+
+    Returns
+    -------
+    dict
+        Metrics by name, as fractions and nats. Those against votes end in `_human`.
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> logits, labels = [[3.0, 0.0]] * 4, [0, 0, 0, 1]
+    >>> humanprior.evaluate(logits, labels)["accuracy"]
+    0.75
     """
     values: dict[str, Any] = {
         "probs": probs,
@@ -49,4 +75,4 @@ def evaluate(
     }
     if calibrator is None:
         return score_sample(make_sample(logits, labels, **values, keep_zeros=True)).summary()
-    return score_sample(calibrator._sample(logits, labels, **values), calibrator).summary()
+    return score_sample(calibrator.checked_sample(logits, labels, **values), calibrator).summary()

@@ -6,17 +6,34 @@ from typing import Any, Self
 import numpy as np
 
 from humanprior.calibrators.estimator import Estimator
+from humanprior.calibrators.prediction import Prediction
+from humanprior.calibrators.prediction import exact_log_softmax as exact_log_softmax
 from humanprior.core.blocks import join, map_blocks
-from humanprior.core.numerics import MASKED_BELOW, centre, log_softmax, softmax
+from humanprior.core.numerics import centre
 from humanprior.core.sample import Sample, make_sample
 from humanprior.core.types import Array
+from humanprior.errors import InputError
 
 
 class Calibrator(Estimator):
-    """Maps a classifier's outputs to better probabilities.
+    """The base class of all methods, which map a model's outputs to better probabilities.
 
-    A subclass writes `_fit` and `_forward`. `_forward` is plain NumPy, row by row, and is traced
-    for torch and ONNX, so it may use only the operations in `humanprior.deploy.trace`.
+    A subclass writes `_fit` and `_forward`. `_forward` treats each row separately in NumPy, and
+    returns `Logits` or `Probabilities`. It is traced for torch and ONNX, so it may use only the
+    operations in `humanprior.deploy.trace`.
+
+    Attributes
+    ----------
+    classes_ : array of shape (K,)
+        The class names or numbers, in the order of every result's columns.
+    target_ : {"votes", "labels"}
+        What the calibrator was fitted on.
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> isinstance(humanprior.make_calibrator("hpc"), humanprior.Calibrator)
+    True
     """
 
     def fit(
@@ -30,16 +47,37 @@ class Calibrator(Estimator):
         classes: Sequence[Any] | None = None,
         groups: Any = None,
     ) -> Self:
-        """Fit on held-out rows that the classifier was not trained on.
+        """Fit on labels, votes or both, for rows that the model was not trained on.
 
         Parameters
         ----------
-        logits, probs : (N, K), one of the two
-        labels : (N,) class indices or names
-        votes : (N, K) counts or shares, or a long table with the columns `item` and `label`
-        features : (N, D) embeddings, for the methods that use them
-        classes : K names; by default a data frame's column names
-        groups : (N,) equal for rows that are copies of one item, which then share a fold
+        logits : array of shape (N, K)
+            The model's logits, for N rows and K classes.
+        labels : array of shape (N,)
+            Each row's true class, as an index or a name.
+        probs : array of shape (N, K)
+            The model's probabilities. Give these or `logits`, and not both.
+        votes : array of shape (N, K), or a long table
+            Vote counts or shares, or a table with the columns `item` and `label`.
+        features : array of shape (N, D), optional
+            Embeddings, for the methods that use them.
+        classes : sequence of K names, optional
+            The class names in column order. By default, a data frame's column names.
+        groups : array of shape (N,), optional
+            Equal for rows that are copies of one item, so that they share a fold.
+
+        Returns
+        -------
+        self
+            The fitted calibrator.
+
+        Examples
+        --------
+        >>> import humanprior
+        >>> logits, labels = [[3.0, 0.0]] * 4, [0, 0, 0, 1]
+        >>> calibrator = humanprior.Temperature().fit(logits, labels)
+        >>> round(calibrator.beta_, 2)
+        0.37
         """
         sample = make_sample(
             logits,
@@ -55,64 +93,151 @@ class Calibrator(Estimator):
     def predict_proba(
         self, logits: Any = None, *, probs: Any = None, features: Any = None
     ) -> Array:
-        """(N, K) probabilities, in float32 for float32 or float16 input and else in float64."""
-        sample = self._sample_to_predict(logits, probs=probs, features=features)
+        """Return calibrated probabilities.
+
+        Parameters
+        ----------
+        logits : array of shape (N, K)
+            The model's logits, for N rows and K classes.
+        probs : array of shape (N, K)
+            The model's probabilities. Give these or `logits`, and not both.
+        features : array of shape (N, D), optional
+            Embeddings, for the methods that use them.
+
+        Returns
+        -------
+        array of shape (N, K)
+            Float32 for float32 or float16 input, and otherwise float64.
+
+        Examples
+        --------
+        >>> import humanprior
+        >>> logits, labels = [[3.0, 0.0]] * 4, [0, 0, 0, 1]
+        >>> calibrator = humanprior.Temperature().fit(logits, labels)
+        >>> calibrator.predict_proba([[3.0, 0.0]]).round(2)
+        array([[0.75, 0.25]])
+        """
+        sample = self.sample_to_predict(logits, probs=probs, features=features)
         return join(self._probability_blocks(sample))
 
     def predict_log_proba(
         self, logits: Any = None, *, probs: Any = None, features: Any = None
     ) -> Array:
-        """(N, K) float64 log-probabilities, which keep what would underflow as a probability."""
-        sample = self._sample_to_predict(logits, probs=probs, features=features)
-        return join(map_blocks(lambda z, rows: self._log_probs(z, sample, rows), sample.logits))
+        """Return log-probabilities, which keep values too small for a probability to hold.
+
+        Parameters
+        ----------
+        logits : array of shape (N, K)
+            The model's logits, for N rows and K classes.
+        probs : array of shape (N, K)
+            The model's probabilities. Give these or `logits`, and not both.
+        features : array of shape (N, D), optional
+            Embeddings, for the methods that use them.
+
+        Returns
+        -------
+        array of shape (N, K)
+            Natural logarithms, in float64.
+
+        Examples
+        --------
+        >>> import humanprior
+        >>> logits, labels = [[3.0, 0.0]] * 4, [0, 0, 0, 1]
+        >>> calibrator = humanprior.Temperature().fit(logits, labels)
+        >>> calibrator.predict_log_proba([[3.0, 0.0]]).round(2)
+        array([[-0.29, -1.39]])
+        """
+        sample = self.sample_to_predict(logits, probs=probs, features=features)
+        return join(
+            map_blocks(lambda z, rows: self.block_log_probs(z, sample, rows), sample.logits)
+        )
 
     def predict(self, logits: Any = None, *, probs: Any = None, features: Any = None) -> Array:
-        """(N,) the most probable class, from `classes_`."""
-        blocks = self._probability_blocks(self._sample(logits, probs=probs, features=features))
+        """Return the most probable class of each row.
+
+        Parameters
+        ----------
+        logits : array of shape (N, K)
+            The model's logits, for N rows and K classes.
+        probs : array of shape (N, K)
+            The model's probabilities. Give these or `logits`, and not both.
+        features : array of shape (N, D), optional
+            Embeddings, for the methods that use them.
+
+        Returns
+        -------
+        array of shape (N,)
+            Values from `classes_`.
+
+        Examples
+        --------
+        >>> import humanprior
+        >>> logits, labels = [[3.0, 0.0]] * 4, [0, 0, 0, 1]
+        >>> calibrator = humanprior.Temperature().fit(logits, labels)
+        >>> calibrator.predict([[3.0, 0.0], [0.0, 1.0]]).tolist()
+        [0, 1]
+        """
+        blocks = self._probability_blocks(
+            self.checked_sample(logits, probs=probs, features=features)
+        )
         predicted: Array = self.classes_[join(block.argmax(axis=1) for block in blocks)]
         return predicted
 
     def score(self, logits: Any, labels: Any, *, features: Any = None) -> float:
-        """The mean log-likelihood of the labels. Higher is better, as model selection expects."""
-        sample = self._sample(logits, labels, features=features)
+        """Return the mean log-likelihood of the labels, for model selection.
+
+        Parameters
+        ----------
+        logits : array of shape (N, K)
+            The model's logits, for N rows and K classes.
+        labels : array of shape (N,)
+            Each row's true class, as an index or a name.
+        features : array of shape (N, D), optional
+            Embeddings, for the methods that use them.
+
+        Returns
+        -------
+        float
+            In nats. Higher is better.
+
+        Examples
+        --------
+        >>> import humanprior
+        >>> logits, labels = [[3.0, 0.0]] * 4, [0, 0, 0, 1]
+        >>> calibrator = humanprior.Temperature().fit(logits, labels)
+        >>> round(calibrator.score(logits, labels), 2)
+        -0.56
+        """
+        if labels is None:
+            raise InputError(
+                "score needs labels, and got None. To score against votes, use humanprior.evaluate."
+            )
+        sample = self.checked_sample(logits, labels, features=features)
         log_probs = join(
-            map_blocks(lambda z, rows: self._log_probs(z, sample, rows), sample.logits)
+            map_blocks(lambda z, rows: self.block_log_probs(z, sample, rows), sample.logits)
         )
         return float(log_probs[np.arange(len(sample)), sample.labels].mean())
 
-    def _forward(self, centred: Array, features: Any) -> Array:
-        """From logits with a row maximum of 0: new logits, or else probabilities."""
+    def _forward(self, centred: Array, features: Any) -> Prediction:
+        """The method's formula, for logits whose rows have a maximum of 0."""
         raise NotImplementedError
 
-    @property
-    def _gives_logits(self) -> bool:
-        return True
+    def prediction(self, centred: Array, features: Any) -> Prediction:
+        """Apply the formula to centred logits. Features that the fit did not use are dropped."""
+        return self._forward(centred, features if self.n_embedding_ else None)
 
-    def _features_at(self, sample: Sample, rows: slice) -> Array | None:
-        return sample.features[rows] if self.n_embedding_ and sample.features is not None else None
-
-    def _probabilities(self, logits: Array, features: Any) -> Array:
-        output = self._forward(centre(logits), features)
-        return softmax(output) if self._gives_logits else output
-
-    def _block_of(self, logits: Array, sample: Sample, rows: slice) -> Array:
-        probs = self._probabilities(logits, self._features_at(sample, rows))
+    def block_probs(self, logits: Array, sample: Sample, rows: slice) -> Array:
+        """The probabilities of one block, where `logits` is `sample.logits[rows]`."""
+        probs = self._predict_block(logits, sample, rows).probs()
         return probs.astype(logits.dtype, copy=False)
 
+    def block_log_probs(self, logits: Array, sample: Sample, rows: slice) -> Array:
+        """The float64 log-probabilities of one block, where `logits` is `sample.logits[rows]`."""
+        return self._predict_block(logits.astype(np.float64), sample, rows).log_probs()
+
+    def _predict_block(self, logits: Array, sample: Sample, rows: slice) -> Prediction:
+        features = sample.features if self.n_embedding_ else None
+        return self._forward(centre(logits), None if features is None else features[rows])
+
     def _probability_blocks(self, sample: Sample) -> Iterator[Array]:
-        return map_blocks(lambda z, rows: self._block_of(z, sample, rows), sample.logits, scale=2)
-
-    def _log_probs(self, logits: Array, sample: Sample, rows: slice) -> Array:
-        output = self._forward(centre(logits.astype(np.float64)), self._features_at(sample, rows))
-        if self._gives_logits:
-            return exact_log_softmax(output)
-        with np.errstate(divide="ignore"):
-            log_probs: Array = np.log(output)
-        return log_probs
-
-
-def exact_log_softmax(logits: Array) -> Array:
-    """Float64 log-softmax, with masked classes back at -inf."""
-    log_probs = log_softmax(logits.astype(np.float64, copy=False))
-    log_probs[log_probs < MASKED_BELOW] = -np.inf
-    return log_probs
+        return map_blocks(lambda z, rows: self.block_probs(z, sample, rows), sample.logits, scale=2)

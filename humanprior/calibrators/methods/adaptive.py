@@ -6,19 +6,20 @@ from typing import Any
 import numpy as np
 
 from humanprior.calibrators.fitting import covariates
-from humanprior.calibrators.fitting.penalised import Objective, PenalisedCalibrator, Term, Weights
-from humanprior.calibrators.fitting.problem import Block, Problem
-from humanprior.calibrators.fitting.rules import Mixture
-from humanprior.calibrators.fitting.search import search
-from humanprior.calibrators.methods.hpc import MAX_ACCURACY_DROP, SMOOTHING, PriorCalibrator
-from humanprior.calibrators.methods.scaling import (
+from humanprior.calibrators.fitting.linear import (
     add_linear,
     bounded_relative,
     linear_gradients,
     linear_terms,
     scaled_logits,
 )
-from humanprior.core.checks import check_number
+from humanprior.calibrators.fitting.objective import Objective, Term, Weights
+from humanprior.calibrators.fitting.penalised import check_penalty, fit_penalised
+from humanprior.calibrators.fitting.problem import Block, Problem
+from humanprior.calibrators.fitting.rules import Mixture
+from humanprior.calibrators.fitting.search import search
+from humanprior.calibrators.fitting.with_prior import MAX_ACCURACY_DROP, SMOOTHING, PriorCalibrator
+from humanprior.calibrators.prediction import Prediction, Probabilities
 from humanprior.core.numerics import (
     FLOOR,
     TINY,
@@ -29,7 +30,7 @@ from humanprior.core.numerics import (
     unit_rows,
 )
 from humanprior.core.sample import Sample
-from humanprior.core.types import Array
+from humanprior.core.types import Array, Target
 from humanprior.errors import InputError, unknown, warn
 from humanprior.priors.prior import was_built_from
 
@@ -40,7 +41,7 @@ _FEATURE_ROLES = ("stack", "shift")
 
 @dataclass(frozen=True)
 class _Design:
-    """What the formula needs of each row that does not depend on the weights."""
+    """The inputs of the formula that do not depend on the weights, computed once."""
 
     scaled: Array
     relative: Array
@@ -51,23 +52,47 @@ class _Design:
     stacked: Array | None
 
 
-class AdaptiveHPC(PriorCalibrator, PenalisedCalibrator):
-    """`hpc` with a β and an α for each row, and a ridge that pulls it back toward plain `hpc`.
+class AdaptiveHPC(PriorCalibrator):
+    """`HPC` with a β and an α for each row. A ridge penalty keeps it near plain `HPC`.
 
     Features are used if `fit` gets them, and are then needed to predict.
 
     Parameters
     ----------
-    prior, target, smoothing, max_accuracy_drop : as for `HPC`
-    feature_role : "stack" adds a second model's features to the scores, which changes predictions.
-        "shift" lets the backbone's own features set β(x) and α(x), for corrupted images.
-    penalty, feature_penalty : the ridges' strengths, or None to cross-validate them
+    prior : Prior or array of shape (K, K), optional
+        By default, `fit` builds one from the votes, or else from the features.
+    target : {"votes", "labels"}, optional
+        What to fit on. By default, votes where there are any.
+    feature_role : {"stack", "shift"}
+        "stack" adds a second model's features to the scores, which can change the top class.
+        "shift" lets the model's own features set β and α, for corrupted images.
+    penalty, feature_penalty : float, optional
+        The ridge's strength on the weights of the logits and of the features. By default, cross-
+        validation chooses each.
+    smoothing : float
+        The share ε of each row of the prior that is spread evenly over the classes.
+    max_accuracy_drop : float
+        How far accuracy on the calibration rows may fall, as a fraction.
 
     Attributes
     ----------
-    alpha_, beta_, prior_ : those of the plain `hpc` at the centre
+    alpha_, beta_ : float
+        Those of the plain `HPC` that the fit starts from.
+    prior_ : Prior
+        The smoothed prior, of shape (K, K).
     weights_, penalties_ : dict
-    weight_share_ : below 1 where the accuracy limit held the weights back
+        The fitted arrays and the ridge strengths, by name.
+    weight_share_ : float
+        Below 1 where the weights were scaled down to keep the accuracy.
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> logits, votes = [[4.0, 0.0], [0.0, 4.0]] * 5, [[9, 1], [2, 8]] * 5
+    >>> calibrator = humanprior.AdaptiveHPC(penalty=1).fit(logits, votes=votes)
+    >>> calibrator.predict_proba([[4.0, 0.0], [0.0, 4.0]]).round(2)
+    array([[0.9, 0.1],
+           [0.2, 0.8]])
     """
 
     stored_as = "adaptive-hpc"
@@ -91,14 +116,14 @@ class AdaptiveHPC(PriorCalibrator, PenalisedCalibrator):
         self.smoothing = smoothing
         self.max_accuracy_drop = max_accuracy_drop
 
-    def _check_settings(self) -> None:
-        super()._check_settings()
+    def check_settings(self) -> None:
+        super().check_settings()
         if self.feature_role not in _FEATURE_ROLES:
             raise unknown("feature_role", self.feature_role, _FEATURE_ROLES)
-        if self.feature_penalty is not None:
-            check_number("feature_penalty", self.feature_penalty, 0, open_low=True)
+        check_penalty("penalty", self.penalty)
+        check_penalty("feature_penalty", self.feature_penalty)
 
-    def _knobs(self, sample: Sample) -> dict[str, float | None]:
+    def penalty_settings(self, sample: Sample) -> dict[str, float | None]:
         if sample.features is not None:
             return {"feature_penalty": self.feature_penalty, "penalty": self.penalty}
         if self.feature_role == "shift":
@@ -113,7 +138,9 @@ class AdaptiveHPC(PriorCalibrator, PenalisedCalibrator):
                 "The prior was built from rows with these very labels, and this method overfits "
                 "such a prior when classes have few rows. Build it from other rows, or use auto."
             )
-        super()._fit(sample)
+        self.weights_, self.penalties_, self.weight_share_ = fit_penalised(
+            self, sample, self.target_, self.max_accuracy_drop
+        )
 
     def _design(self, centred: Array, features: Any) -> _Design:
         scaled = scaled_logits(centred, self.beta_)
@@ -126,7 +153,7 @@ class AdaptiveHPC(PriorCalibrator, PenalisedCalibrator):
             stacked = unit_rows(unit_rows(features) - self.moments_["stacked"][0])
         standard = {k: covariates.standardise(v, self.moments_[k]) for k, v in inputs.items()}
         probs = softmax_centred(scaled)
-        ties = [np.log(self.prior_._mix(probs) + FLOOR)]
+        ties = [np.log(self.prior_.mix(probs) + FLOOR)]
         if self.links_ is not None:
             ties += [probs @ self.links_, relative @ self.links_ / relative.shape[1]]
         return _Design(scaled, relative, ties, standard, stacked)
@@ -144,18 +171,17 @@ class AdaptiveHPC(PriorCalibrator, PenalisedCalibrator):
             scores = scores + design.stacked @ weights["stacked"]
         return softmax(scores), factor, sigmoid(dials[:, 1:] + covariates.log_odds(self.alpha_))
 
-    @property
-    def _gives_logits(self) -> bool:
-        return False
+    def _forward(self, centred: Array, features: Any) -> Prediction:
+        return self.predict_with(self.weights_, centred, features)
 
-    def _forward(self, centred: Array, features: Any) -> Array:
-        probs, _, alpha = self._parts(self._design(centred, features), self.weights_)
-        return (1 - alpha) * probs + alpha * self.prior_._mix(probs)
+    def predict_with(self, weights: Weights, centred: Array, features: Any) -> Prediction:
+        probs, _, alpha = self._parts(self._design(centred, features), weights)
+        return Probabilities((1 - alpha) * probs + alpha * self.prior_.mix(probs))
 
-    def _prepare(self, sample: Sample) -> Objective:
-        self.prior_ = self._choose_prior(sample)
+    def fit_base(self, sample: Sample, target: Target) -> Objective:
+        self.prior_ = self.choose_prior(sample)
         self.links_ = None if self.prior_.is_sparse else _links(self.prior_.matrix)
-        problem = Problem.of(sample, self.target_)
+        problem = Problem.of(sample, target)
         _, self.alpha_, self.beta_ = search(
             problem, Mixture(self.prior_), None, None, self.max_accuracy_drop
         )
@@ -190,7 +216,7 @@ class AdaptiveHPC(PriorCalibrator, PenalisedCalibrator):
 
 
 def _links(prior: Array) -> Array:
-    """How much more than usual two classes are confused, either way round, on a log scale."""
+    """The log of how often two classes are confused either way, less the row's mean."""
     k = len(prior)
     logs = np.log((prior + prior.T) / 2 + 1e-3 / k)
     np.fill_diagonal(logs, 0)
@@ -219,13 +245,13 @@ class _Gradient:
     def __call__(self, weights: Weights) -> tuple[float, Weights]:
         model, design, block = self.model, self.design, self.block
         probs, factor, alpha = model._parts(design, weights)
-        mixed = model.prior_._mix_at(probs, block.rows, block.columns)
+        mixed = model.prior_.mix_at(probs, block.rows, block.columns)
         own, share = block.at_target(probs), alpha[block.rows, 0]
         final = np.maximum(own + share * (mixed - own), 1e6 * TINY)
         of_final = -block.weights / final
 
         self.at_entries.data[:] = of_final * share
-        of_probs = model.prior_._mix_back(self.at_entries)
+        of_probs = model.prior_.mix_back(self.at_entries)
         of_probs[block.rows, block.columns] += of_final * (1 - share)
         slope = probs * (of_probs - row_sum(probs * of_probs))
 
