@@ -10,8 +10,9 @@ from humanprior.core.blocks import join, map_blocks, map_threads, spans
 from humanprior.core.numerics import softmax, unit_rows
 from humanprior.core.types import Array
 from humanprior.errors import InputError
+from humanprior.priors.entries import largest_per_row
 from humanprior.priors.neighbours import nearest_others
-from humanprior.priors.prior import Prior, check_dense_size, fingerprint, largest_per_row
+from humanprior.priors.prior import Prior, check_dense_size, fingerprint
 from humanprior.priors.rows import Classes, labels_and_classes, prior_from_totals, sum_by_class
 
 TAU = 0.07
@@ -54,18 +55,40 @@ def centroid_prior(
     classes: Classes = None,
     top_k: int | None = None,
 ) -> Prior:
-    """A row softmax of the cosines between class-mean embeddings, over `tau` (Eq. 7).
+    """Build a prior from how alike the classes' mean embeddings are (the paper's Eq. 7).
+
+    Each row is a softmax of the cosines between class means, divided by `tau`.
 
     Parameters
     ----------
-    features : (N, D) embeddings from any encoder
-    labels : (N,) classes
-    classes : the class names or their count; by default, as many as the labels show
+    features : array of shape (N, D)
+        Embeddings from any encoder.
+    labels : array of shape (N,)
+        Each row's true class, as an index or a name.
+    tau : float
+        The softmax temperature. A lower value puts more weight on the nearest classes.
+    classes : sequence of K names or int, optional
+        The class names or their count. By default, as many as the labels show.
+    top_k : int, optional
+        Keep only this many entries of each row, and store the prior as a sparse matrix.
+
+    Returns
+    -------
+    Prior
+        A prior of shape (K, K).
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> features, labels = [[1.0, 0.0], [1.0, 0.1], [0.1, 1.0], [0.0, 1.0]], [0, 0, 1, 1]
+    >>> humanprior.centroid_prior(features, labels, tau=0.5).matrix.round(2)
+    array([[0.86, 0.14],
+           [0.14, 0.86]])
     """
     checks.check_same_index({"features": features, "labels": labels})
     rows, n_classes, names = labels_and_classes(labels, classes)
     centroids = sum_by_class(unit_embeddings(features, rows), rows, n_classes)
-    return similarity_prior(centroids, "centroid", names, tau, top_k)._from(fingerprint(rows))
+    return similarity_prior(centroids, "centroid", names, tau, top_k).built_from(fingerprint(rows))
 
 
 def neighbour_prior(
@@ -76,7 +99,37 @@ def neighbour_prior(
     classes: Classes = None,
     top_k: int | None = None,
 ) -> Prior:
-    """The class shares among each item's k nearest others by cosine, per class (Eq. 8). Exact."""
+    """Build a prior from the classes of each item's nearest neighbours (the paper's Eq. 8).
+
+    Row i holds the class shares among the neighbours of the items of class i. The search is
+    exact, and uses the cosine.
+
+    Parameters
+    ----------
+    features : array of shape (N, D)
+        Embeddings from any encoder.
+    labels : array of shape (N,)
+        Each row's true class, as an index or a name.
+    k : int
+        The number of neighbours of each item, not counting itself.
+    classes : sequence of K names or int, optional
+        The class names or their count. By default, as many as the labels show.
+    top_k : int, optional
+        Keep only this many entries of each row, and store the prior as a sparse matrix.
+
+    Returns
+    -------
+    Prior
+        A prior of shape (K, K).
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> features, labels = [[1.0, 0.0], [1.0, 0.1], [0.1, 1.0], [0.0, 1.0]], [0, 0, 1, 1]
+    >>> humanprior.neighbour_prior(features, labels, k=2).matrix.round(2)
+    array([[0.5, 0.5],
+           [0.5, 0.5]])
+    """
     from scipy import sparse
 
     checks.check_same_index({"features": features, "labels": labels})
@@ -89,4 +142,4 @@ def neighbour_prior(
     found = nearest_others(unit_embeddings(features, rows), k)
     pairs = (np.repeat(rows, k), rows[found.ravel()])
     totals = sparse.csr_array((np.ones(found.size), pairs), (n_classes, n_classes))
-    return prior_from_totals(totals, "neighbour", names, top_k)._from(fingerprint(rows))
+    return prior_from_totals(totals, "neighbour", names, top_k).built_from(fingerprint(rows))

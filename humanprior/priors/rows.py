@@ -10,7 +10,8 @@ from humanprior.core.from_python import align_values
 from humanprior.core.names import numbered
 from humanprior.core.types import Array, Sparse
 from humanprior.errors import InputError, listing, warn
-from humanprior.priors.prior import Prior, check_dense_size, largest_per_row
+from humanprior.priors.entries import largest_per_row
+from humanprior.priors.prior import Prior, check_dense_size
 
 MAX_CLASSES = 200_000
 
@@ -45,7 +46,7 @@ def sum_by_class(values: Any, labels: Array, n_classes: int) -> Any:
 def prior_from_totals(
     totals: Any, kind: str, classes: Sequence[str] | None, top_k: int | None = None
 ) -> Prior:
-    """Normalise dense or sparse K×K totals. A class without any is never confused."""
+    """Normalise dense or sparse K×K totals. A class with no totals gets an identity row."""
     from scipy import sparse
 
     n_classes = totals.shape[0]
