@@ -25,9 +25,7 @@ def declared_keys(stage: dict[str, Any]) -> list[str]:
     return [key for entry in entries for key in ([entry] if isinstance(entry, str) else entry)]
 
 
-def _files(
-    name: str, stage: dict[str, Any], params: Any, more: list[str]
-) -> Iterator[tuple[str, str]]:
+def _files(name: str, stage: dict[str, Any], params: Any, more: list[str]) -> Iterator[tuple[str, str]]:
     keys = [*declared_keys(stage), *more]
     is_for_each_model = any(_MODEL in key for key in keys)
     for model in params["study"]["models"] if is_for_each_model else [""]:
@@ -48,7 +46,5 @@ def write_dependencies(pipeline: dict[str, Any], params: Any, sections: list[str
         draft.mkdir()
         for name, stage in pipeline["stages"].items():
             if (SCRIPTS / f"{name}.py").is_file():
-                for file, text in _files(
-                    name, stage, params, sections if name == "experiments" else []
-                ):
+                for file, text in _files(name, stage, params, sections if name == "experiments" else []):
                     (draft / file).write_text(text, encoding="utf-8", newline="\n")

@@ -25,9 +25,7 @@ class ScoredShift(Settings):
     models: list[Name]
     images: Count = 1000
     corruptions: Annotated[_Names, _among(SCORED)] = Field([*SCORED])
-    severities: Annotated[list[Annotated[int, Field(ge=1, le=5)]], Field(min_length=1)] = Field(
-        [1, 2, 3, 4, 5]
-    )
+    severities: Annotated[list[Annotated[int, Field(ge=1, le=5)]], Field(min_length=1)] = Field([1, 2, 3, 4, 5])
 
 
 class FittedShift(Settings):
