@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from humanprior.experiments.registry import WITHOUT_OWN_STAGE
 from humanprior.io.settings import read_yaml, validate
 from humanprior.pipeline.dependencies import write_dependencies
 from humanprior.pipeline.params import PARAMS, run
@@ -12,7 +11,7 @@ from humanprior.pipeline.schema import Params
 def main() -> None:
     params = read_yaml(PARAMS)
     validate(Params, params, str(PARAMS))
-    write_dependencies(read_yaml(Path("dvc.yaml")), params, list(WITHOUT_OWN_STAGE))
+    write_dependencies(read_yaml(Path("dvc.yaml")), params)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Extract one backbone's outputs on every corrupted set, loading it once."""
 
-from humanprior.pipeline.shifted_outputs import write_shifted_outputs
 from humanprior.pipeline.params import Paths, run
+from humanprior.pipeline.shifted_outputs import write_shifted_outputs
 
 
 def main(name: str) -> None:

@@ -22,7 +22,11 @@ def main() -> None:
         class_indices(members, classes, f"study.groups.{name}")
     settings, share = param("split", Splitting), some_params("study", Sharing).calibration_share
     splits = make_splits(
-        targets["labels"][:], settings.seeds, share, settings.conformal_share, targets.read("scored_only")
+        targets["labels"][:],
+        settings.seeds,
+        share,
+        settings.conformal_share,
+        targets.read("scored_only"),
     )
     arrays = {
         part.name: np.stack([getattr(split, part.name) for split in splits.values()])

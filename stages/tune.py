@@ -2,8 +2,8 @@
 
 from humanprior.core.atomic import replacing
 from humanprior.pipeline.params import Paths, param, run, some_params
-from humanprior.study.build import Design
 from humanprior.pipeline.stored import calibrator_file, read_study
+from humanprior.study.build import Design
 from humanprior.study.settings import Tuning
 from humanprior.study.tuning import plan, tune
 

@@ -1,7 +1,7 @@
 """Train one model, or download its weights and check that they load strictly."""
 
-from humanprior.pipeline.weights import write_weights
 from humanprior.pipeline.params import Paths, run
+from humanprior.pipeline.weights import write_weights
 
 
 def main(name: str) -> None:

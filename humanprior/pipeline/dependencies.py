@@ -11,12 +11,15 @@ from typing import Any
 
 from humanprior.core.atomic import replacing
 from humanprior.errors import InputError
+from humanprior.experiments.registry import WITHOUT_OWN_STAGE
 from humanprior.io.template import PACKAGE, SCRIPTS
 from humanprior.pipeline.code import listing_of
 from humanprior.pipeline.params import value_at
 
 FOLDER = Path("artifacts/.code")
 _MODEL = "${item.m}"
+# The stages that import registered experiments by name, and the folder that each looks in.
+_REGISTERED_IN = {"experiments": "experiments", "report": "report/sections"}
 
 
 def declared_keys(stage: dict[str, Any]) -> list[str]:
@@ -25,17 +28,20 @@ def declared_keys(stage: dict[str, Any]) -> list[str]:
     return [key for entry in entries for key in ([entry] if isinstance(entry, str) else entry)]
 
 
-def _files(name: str, stage: dict[str, Any], params: Any, more: list[str]) -> Iterator[tuple[str, str]]:
-    keys = [*declared_keys(stage), *more]
-    is_for_each_model = any(_MODEL in key for key in keys)
-    for model in params["study"]["models"] if is_for_each_model else [""]:
+def _files(name: str, stage: dict[str, Any], params: Any) -> Iterator[tuple[str, str]]:
+    """Each file's name and text. A stage that reads one model's params has a file for each."""
+    keys, modules = declared_keys(stage), []
+    if name in _REGISTERED_IN:
+        keys += WITHOUT_OWN_STAGE
+        modules = [f"{_REGISTERED_IN[name]}/{module}.py" for module in WITHOUT_OWN_STAGE]
+    code = listing_of(name, [module for module in modules if (PACKAGE / module).is_file()])
+    for model in params["study"]["models"] if any(_MODEL in key for key in keys) else [""]:
         values = {key: value_at(params, key.replace(_MODEL, model)) for key in keys}
         text = json.dumps(values, indent=1, sort_keys=True)
-        yield (f"{name}-{model}" if model else name), f"{listing_of(name)}{text}\n"
+        yield (f"{name}-{model}" if model else name), f"{code}{text}\n"
 
 
-def write_dependencies(pipeline: dict[str, Any], params: Any, sections: list[str]) -> None:
-    """`sections` are those of the experiments that share the stage called experiments."""
+def write_dependencies(pipeline: dict[str, Any], params: Any) -> None:
     watched = Path(pipeline["vars"][0]["package"])
     if watched.resolve() != PACKAGE:
         raise InputError(
@@ -46,5 +52,5 @@ def write_dependencies(pipeline: dict[str, Any], params: Any, sections: list[str
         draft.mkdir()
         for name, stage in pipeline["stages"].items():
             if (SCRIPTS / f"{name}.py").is_file():
-                for file, text in _files(name, stage, params, sections if name == "experiments" else []):
+                for file, text in _files(name, stage, params):
                     (draft / file).write_text(text, encoding="utf-8", newline="\n")

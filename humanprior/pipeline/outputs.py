@@ -8,7 +8,7 @@ from humanprior.core.blocks import evenly_spaced
 from humanprior.errors import InputError, listing
 from humanprior.io import store
 from humanprior.pipeline.jobs import make_job, mapper
-from humanprior.pipeline.params import Paths, run
+from humanprior.pipeline.params import Paths
 from humanprior.vision.extraction import extracting
 from humanprior.vision.images import Chosen, has_split, open_split
 from humanprior.vision.network import Network, read_spec

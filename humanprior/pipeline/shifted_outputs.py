@@ -4,7 +4,7 @@ import numpy as np
 
 from humanprior.io import store
 from humanprior.pipeline.jobs import make_job, mapper
-from humanprior.pipeline.params import Paths, param, run
+from humanprior.pipeline.params import Paths, param
 from humanprior.vision.corruptions.sets import shifted_sets
 from humanprior.vision.corruptions.settings import FittedShift, ScoredShift
 from humanprior.vision.extraction import extracting

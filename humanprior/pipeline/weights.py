@@ -3,7 +3,7 @@
 from humanprior.core.atomic import replacing
 from humanprior.io.store import Store
 from humanprior.pipeline.fetching import downloader
-from humanprior.pipeline.params import Paths, param, run
+from humanprior.pipeline.params import Paths, param
 from humanprior.vision.architectures import factory_records
 from humanprior.vision.images import open_split
 from humanprior.vision.pixels import choose_device

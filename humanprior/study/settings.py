@@ -1,11 +1,11 @@
 """The settings of tuning."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from humanprior.calibrators.registry import make_calibrator
-from humanprior.io.settings import Name, OpenShare, Settings, Share
+from humanprior.io.settings import Name, Settings, Share
 
 PRIOR_CHOICES = ("main", "proxy", "all")
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-
 from typing import Annotated
 
 import numpy as np
@@ -16,7 +15,7 @@ Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
 class Splitting(Settings):
-    seeds: Annotated[list[Seed], Field(min_length=1)] = Field([42, 123, 456, 789, 1011])
+    seeds: Annotated[list[Seed], Field(min_length=1)] = Field(default=[42, 123, 456, 789, 1011])
     conformal_share: OpenShare = 0.35
 
     @field_validator("seeds")

@@ -1,7 +1,5 @@
 import copy
 import shutil
-import subprocess
-import sys
 
 import pytest
 
@@ -69,7 +67,9 @@ def test_each_stage_has_a_script_and_depends_on_no_code_that_it_does_not_use():
 
 def test_params_yaml_shows_the_defaults_and_needs_few_keys():
     needed = ("name", "inputs", "data", "models", "priors", "main_prior", "target")
-    study = {key: PARAMS["studies"]["own-images"][key] for key in needed} | {"shift": {"models": []}}
+    study = {key: PARAMS["studies"]["own-images"][key] for key in needed} | {
+        "shift": {"models": []}
+    }
     short, full = (
         validate(Params, params, "").model_dump(exclude={"study", "studies", "tune"})
         for params in ({"study": study, "models": PARAMS["models"]}, PARAMS)

@@ -11,7 +11,6 @@ from humanprior.pipeline.dependencies import declared_keys
 from tests.helpers import ROOT
 from tests.pipeline.project import TINY_MODEL, Project
 
-
 STAGES = read_yaml(ROOT / "dvc.yaml")["stages"]
 # These only say where a stage works, or how, and cannot change what it writes.
 HARMLESS_KEYS = ("study.name", "study.inputs", "download", "cluster")
@@ -26,7 +25,14 @@ def traces(tmp_path_factory):
 def finished(tmp_path_factory, traces):
     tracing = {"PYTHONPATH": str(ROOT / "tests/pipeline/tracing"), "STAGE_TRACES": str(traces)}
     project = Project.create(tmp_path_factory.mktemp("finished"), **tracing)
-    project.set(study__shift={"models": ["digits-cnn"], "images": 100, "corruptions": ["fog"], "severities": [5]})
+    project.set(
+        study__shift={
+            "models": ["digits-cnn"],
+            "images": 100,
+            "corruptions": ["fog"],
+            "severities": [5],
+        }
+    )
     assert {"check", "extract@digits-digits-cnn", "report@digits"} <= project.dvc("repro")
     project.commit()
     return Project(project.root)
@@ -49,7 +55,11 @@ def test_a_second_run_does_nothing(finished):
 
 
 def filled(text):
-    for name, value in {"item.s": "digits", "item.m": "digits-cnn", "study.inputs": "inputs"}.items():
+    for name, value in {
+        "item.s": "digits",
+        "item.m": "digits-cnn",
+        "study.inputs": "inputs",
+    }.items():
         text = text.replace(f"${{{name}}}", value)
     return text
 

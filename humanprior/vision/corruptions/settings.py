@@ -24,12 +24,14 @@ _Names = Annotated[list[str], Field(min_length=1)] | Literal["all"]
 class ScoredShift(Settings):
     models: list[Name]
     images: Count = 1000
-    corruptions: Annotated[_Names, _among(SCORED)] = Field([*SCORED])
-    severities: Annotated[list[Annotated[int, Field(ge=1, le=5)]], Field(min_length=1)] = Field([1, 2, 3, 4, 5])
+    corruptions: Annotated[_Names, _among(SCORED)] = Field(default=[*SCORED])
+    severities: Annotated[list[Annotated[int, Field(ge=1, le=5)]], Field(min_length=1)] = Field(
+        default=[1, 2, 3, 4, 5]
+    )
 
 
 class FittedShift(Settings):
-    fit_corruptions: Annotated[_Names, _among(FITTED)] = Field([*FITTED])
+    fit_corruptions: Annotated[_Names, _among(FITTED)] = Field(default=[*FITTED])
     fit_copies: Count = 2
     clean_copies: Count = 2
     seed: Annotated[int, Field(ge=0)] = 0
