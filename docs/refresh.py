@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from docs.worked_example import worked_example
 from humanprior.core.atomic import replacing, write_text
 from humanprior.errors import InputError, reported
 from humanprior.experiments.claims import NOT_RUN
@@ -153,6 +154,11 @@ def _claims(studies: list[Results]) -> list[Section]:
     ]
 
 
+def _with_block(page: str, name: str, content: str) -> str:
+    between = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- /{name} -->)", re.DOTALL)
+    return between.sub(lambda _: f"\n{content}\n", page)
+
+
 def main() -> None:
     studies = [_read(study) for study in STUDIES]
     pages = {
@@ -172,8 +178,9 @@ def main() -> None:
         to_markdown(replace(headline, columns=headline.columns + extra)),
         DOCS.parent / "README.md",
     )
-    between = re.compile(r"(?<=<!-- results -->\n).*?(?=<!-- /results -->)", re.DOTALL)
-    write_text(readme, between.sub(lambda _: f"\n{table}\n", readme.read_text(encoding="utf-8")))
+    text = _with_block(readme.read_text(encoding="utf-8"), "results", table)
+    example = worked_example(Paths("cifar10").artifacts("tables"))
+    write_text(readme, _with_block(text, "example", example))
 
 
 if __name__ == "__main__":

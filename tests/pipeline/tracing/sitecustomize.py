@@ -1,4 +1,4 @@
-"""With this folder on PYTHONPATH, each stage notes what it opens, imports and reads of the params."""
+"""With this folder on PYTHONPATH, each stage notes its files, imports and params."""
 
 import atexit
 import json
