@@ -9,7 +9,7 @@ vars:
 stages:
   check:
     cmd: python -m humanprior.stages.check
-    deps: ["${package}", "${scripts}", dvc.yaml]
+    deps: ["${package}", "${scripts}"]
     # By value, since dvc exp run rewrites the file's layout.
     params: [{params.yaml: }]
     outs: [artifacts/.code]
