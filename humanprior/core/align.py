@@ -35,6 +35,7 @@ class Aligned:
     ids: Array | None = None
     # Whether the scores' columns had another order than `classes`.
     reordered: bool = False
+    weights: Array | None = None
 
 
 def _in_columns(values: Any, order: Array | None) -> Any:

@@ -27,6 +27,8 @@ class Sample:
     feature_names: tuple[str, ...] | None = None
     # Whether the user's columns had another order than the calibrator's classes.
     reordered: bool = False
+    # How much each row counts in fits and metrics. None counts them all alike.
+    weights: Array | None = None
 
     def __len__(self) -> int:
         return self.logits.shape[0]
@@ -71,6 +73,7 @@ class Sample:
             votes=None if self.votes is None else self.votes[rows],
             features=None if self.features is None else take_rows(self.features, rows),
             groups=None if self.groups is None else self.groups[rows],
+            weights=None if self.weights is None else self.weights[rows],
         )
 
 
