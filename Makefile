@@ -25,15 +25,15 @@ lint: $(VENV)/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Rewrites docs/benchmarks.md. The quality figures read the cifar10 study's outputs.
+# Rewrites docs/benchmarks.md. The quality figures read the outputs of four studies.
 benchmark: $(VENV)/installed
 	$(PIP) -r requirements.txt --editable ".[benchmark]"
-	$(MAKE) run STUDY=cifar10
+	for study in imagenet16h ferplus chaosnli cifar10; do $(MAKE) run STUDY=$$study || exit; done
 	$(BIN)/python -m benchmarks
 
 # Rewrites docs/results.md, docs/claims.md, docs/figures and the README's table.
 docs: $(VENV)/installed
-	for study in cifar100-folders cifar10-shift cifar10-clip cifar10; do $(MAKE) run STUDY=$$study || exit; done
+	for study in cifar100-folders cifar10-shift cifar10-clip imagenet16h cifar10; do $(MAKE) run STUDY=$$study || exit; done
 	$(BIN)/python -m docs.refresh
 
 $(VENV)/installed: requirements.txt constraints.txt pyproject.toml

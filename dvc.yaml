@@ -26,7 +26,11 @@ stages:
     cmd: python -m humanprior.stages.prepare
     deps: [artifacts/.code/prepare, *downloads, "${study.inputs}"]
     meta: {params: [study.data]}
-    outs: [&images "data/${item.s}/images.zarr", &targets "data/${item.s}/targets.zarr"]
+    # A study has either images or stored scores, and the other store is empty.
+    outs:
+      - &images data/${item.s}/images.zarr
+      - &scores data/${item.s}/scores.zarr
+      - &targets data/${item.s}/targets.zarr
 
   split:
     matrix: *study
@@ -38,21 +42,21 @@ stages:
   weights:
     matrix: &models {s: ["${study.name}"], m: "${study.models}"}
     cmd: python -m humanprior.stages.weights ${item.m}
-    deps: ["artifacts/.code/weights-${item.m}", *images, "${study.inputs}"]
+    deps: ["artifacts/.code/weights-${item.m}", *images, *scores, "${study.inputs}"]
     meta: {params: ["models.${item.m}", study.pins]}
     outs: [&weights "data/${item.s}/weights/${item.m}"]
 
   extract:
     matrix: *models
     cmd: python -m humanprior.stages.extract ${item.m}
-    deps: [artifacts/.code/extract, *images, *weights]
+    deps: [artifacts/.code/extract, *images, *scores, *weights]
     meta: {params: [extract]}
     outs: [&output "artifacts/${item.s}/outputs/${item.m}.zarr"]
 
   extract_shift:
     matrix: &shifted {s: ["${study.name}"], m: "${study.shift.models}"}
     cmd: python -m humanprior.stages.extract_shift ${item.m}
-    deps: [artifacts/.code/extract_shift, *images, *weights, *output]
+    deps: [artifacts/.code/extract_shift, *images, *scores, *weights, *output]
     meta:
       params:
         - extract
@@ -134,7 +138,7 @@ stages:
   timing:
     matrix: *study
     cmd: python -m humanprior.stages.timing
-    deps: [artifacts/.code/timing, *targets, &all_weights "data/${item.s}/weights"]
+    deps: [artifacts/.code/timing, *targets, *scores, &all_weights "data/${item.s}/weights"]
     meta: {params: [timing, extract, study.models]}
     outs: ["artifacts/${item.s}/tables/timing"]
 

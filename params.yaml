@@ -50,6 +50,39 @@ studies:
     shift: &shift {models: [], images: 1000, corruptions: all, severities: [1, 2, 3, 4, 5]}
     groups: {}  # of classes, for calibration by group
 
+  own-scores: &stored  # a starting point: your model's logits and people's votes, under inputs/
+    <<: *plain
+    name: own-scores
+    data: {kind: scores, logits: {mine: logits.csv}, votes: votes.csv, labels: null}
+    models: [mine]  # the names in `data`
+    priors:
+      human: {kind: human}
+    main_prior: human
+    proxy_prior: null
+    target: votes
+
+  imagenet16h:  # real votes at four levels of noise; split by image
+    <<: *stored
+    name: imagenet16h
+    data: {kind: imagenet16h}
+    models: [alexnet, densenet161, vgg19]
+    calibration_share: 0.2
+    shift: {<<: *shift, models: [vgg19]}
+
+  ferplus:  # emotions; there are votes, and no labels
+    <<: *stored
+    name: ferplus
+    data: {kind: ferplus}
+    models: [vgg13-crossentropy, vgg13-majority]
+    calibration_share: 0.2
+
+  chaosnli:  # disputed sentence pairs
+    <<: *stored
+    name: chaosnli
+    data: {kind: chaosnli}
+    models: [bert, roberta]
+    calibration_share: 0.25
+
   digits:
     <<: *plain
     name: digits

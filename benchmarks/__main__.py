@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import pandas as pd
 
-from benchmarks import extraction, fitting, quality, reading, scale
+from benchmarks import across_sets, extraction, fitting, quality, reading, scale
 from benchmarks.common import ROOT
 from humanprior.core.atomic import write_text
 from humanprior.errors import reported, unknown
@@ -14,7 +14,7 @@ from humanprior.report.provenance import hardware, versions
 from humanprior.report.render import markdown
 
 _GROUPS = {
-    "Quality": (quality.margins, quality.coverage),
+    "Quality": (quality.margins, quality.coverage, across_sets.across_sets),
     "Speed and size": (
         fitting.temperature_and_hpc,
         fitting.grid,

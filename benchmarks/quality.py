@@ -24,7 +24,7 @@ from humanprior.pipeline.stored import read_study
 from humanprior.study.study import Study
 
 # Its multi-class calibrators that need no further package.
-_PEERS = ("sms", "svs", "temp-scaling", "ts-mix")
+PEERS = ("sms", "svs", "temp-scaling", "ts-mix")
 
 Loss = Callable[[Sample, Sample, int], float]
 
@@ -37,7 +37,7 @@ def _study() -> Study:
     return read_study(Paths("cifar10"))
 
 
-def _one_row_per_vote(sample: Sample) -> tuple[Array, Array]:
+def one_row_per_vote(sample: Sample) -> tuple[Array, Array]:
     rows, classes, counts = targets.entries(sample.votes, slice(0, len(sample)))
     probs = softmax(sample.logits[:].astype(float))
     return probs[np.repeat(rows, counts.astype(int))], np.repeat(
@@ -79,7 +79,7 @@ def _ours(
 
 def _peer(study: Study, name: str) -> Array:
     def loss(calibration: Sample, scored: Sample, seed: int) -> float:
-        fitted = get_calibrator(name).fit(*_one_row_per_vote(calibration))
+        fitted = get_calibrator(name).fit(*one_row_per_vote(calibration))
         return evaluate(
             probs=fitted.predict_proba(softmax(scored.logits[:].astype(float))), votes=scored.votes
         )["nll_human"]
@@ -108,7 +108,7 @@ def margins() -> Iterator[Result]:
         )
 
     yield margin("auto, logits alone", auto, temperature, "temperature on votes", 0.045)
-    peers = {name: _peer(study, name) for name in _PEERS}
+    peers = {name: _peer(study, name) for name in PEERS}
     measured = "; ".join(
         f"{name} {_listed(losses)}" for name, losses in ({"auto": auto} | peers).items()
     )
@@ -201,7 +201,7 @@ def coverage() -> Iterator[Result]:
 def auto_speed() -> Iterator[Result]:
     study = _study()
     sample = study.parts(study.first_seed)[0]
-    rows, votes = _one_row_per_vote(sample), sample.distribution("votes").toarray()
+    rows, votes = one_row_per_vote(sample), sample.distribution("votes").toarray()
     (ours, _), (theirs, _) = fastest(
         lambda: Auto().fit(sample.logits, sample.labels, votes=votes),
         lambda: get_calibrator("sms").fit(*rows),

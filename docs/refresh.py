@@ -1,4 +1,4 @@
-"""Rewrite the published results from the stored tables of four studies. `make docs` runs it."""
+"""Rewrite the published results from the stored tables of five studies. `make docs` runs it."""
 
 import re
 from dataclasses import replace
@@ -44,7 +44,13 @@ from humanprior.study.keys import (
 
 DOCS = Path(__file__).resolve().parent
 # Each study, and its backbones under shift.
-STUDIES = {"cifar10": [], "cifar10-shift": ["resnet56"], "cifar100-folders": [], "cifar10-clip": []}
+STUDIES = {
+    "cifar10": [],
+    "cifar10-shift": ["resnet56"],
+    "cifar100-folders": [],
+    "cifar10-clip": [],
+    "imagenet16h": ["vgg19"],
+}
 HEADLINE = {
     UNCALIBRATED: "Raw model",
     temperature_on("labels"): "Temperature on labels",
@@ -84,7 +90,9 @@ def _published(title: str, study: str, *parts: Section | list[Block]) -> Section
     )
 
 
-def _results(clean: Results, shifted: Results, hundred: Results, clip: Results) -> list[Section]:
+def _results(
+    clean: Results, shifted: Results, hundred: Results, clip: Results, noisy: Results
+) -> list[Section]:
     made = (
         f"Written by make docs, on {hardware()}, with {versions()}. The settings are those in "
         "params.yaml."
@@ -127,6 +135,7 @@ def _results(clean: Results, shifted: Results, hundred: Results, clip: Results) 
             shift.section(shifted),
             conformal.under_shift(shifted),
         ),
+        _published("ImageNet-16H: real votes on noisy images", "imagenet16h", shift.section(noisy)),
         _published(
             "CIFAR-100",
             "cifar100",

@@ -5,8 +5,8 @@ import json
 from humanprior.core.atomic import replacing
 from humanprior.pipeline.fetching import downloader
 from humanprior.pipeline.params import Paths, param, run
-from humanprior.vision.datasets.base import Dataset
-from humanprior.vision.datasets.kinds import AnyDataset
+from humanprior.pipeline.sources import AnyDataset
+from humanprior.study.sources.base import Dataset
 
 
 def main() -> None:

@@ -6,12 +6,14 @@ from humanprior.experiments import examples
 from humanprior.pipeline.params import Paths, run
 from humanprior.pipeline.stored import read_tuned
 from humanprior.pipeline.thumbnails import thumbnails
+from humanprior.vision.images import has_split
 
 
 def main() -> None:
     paths = Paths.active()
     result = examples.run(read_tuned(paths))
-    result = replace(result, thumbnails=thumbnails(paths, result.examples["row"]))
+    if has_split(paths.data("images.zarr"), "test"):
+        result = replace(result, thumbnails=thumbnails(paths, result.examples["row"]))
     result.write(paths.artifacts("tables", "examples"))
 
 

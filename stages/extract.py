@@ -1,11 +1,17 @@
 """Extract one model's logits and features."""
 
-from humanprior.pipeline.outputs import write_outputs
 from humanprior.pipeline.params import Paths, run
+from humanprior.pipeline.stored_scores import is_stored, pass_on
 
 
 def main(name: str) -> None:
-    write_outputs(Paths.active(), name)
+    paths = Paths.active()
+    if is_stored(paths, name):
+        pass_on(paths, name, "outputs")
+    else:
+        from humanprior.pipeline.outputs import write_outputs  # Stored scores need no torch.
+
+        write_outputs(paths, name)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
-"""Store the images, labels, votes and class names as Zarr."""
+"""Store the images or the given scores, and the labels, votes and class names, as Zarr."""
 
 from humanprior.io.store import write_store
 from humanprior.pipeline.params import Paths, param, run
-from humanprior.vision.datasets.base import Dataset, Folders
-from humanprior.vision.datasets.kinds import AnyDataset
+from humanprior.pipeline.sources import AnyDataset
+from humanprior.pipeline.stored_scores import write_scores
+from humanprior.study.sources.base import Dataset, Folders
 
 
 def main() -> None:
@@ -12,7 +13,8 @@ def main() -> None:
     prepared = dataset.load(Folders(paths.data("downloads"), paths.inputs))
     images, targets = prepared.stores()
     write_store(paths.data("images.zarr"), "images", images, prepared.image_attributes)
-    write_store(paths.data("targets.zarr"), "targets", targets)
+    write_store(paths.data("targets.zarr"), "targets", targets, {"has_labels": prepared.has_labels})
+    write_scores(paths, prepared.scores)
 
 
 if __name__ == "__main__":

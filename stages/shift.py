@@ -2,6 +2,7 @@
 
 from humanprior.core.atomic import replacing
 from humanprior.experiments import conformal
+from humanprior.experiments.graded_shift import graded_shift
 from humanprior.experiments.shift import shift_results
 from humanprior.pipeline.params import Paths, param, run
 from humanprior.pipeline.shifted import read_shifted
@@ -10,13 +11,12 @@ from humanprior.vision.corruptions.settings import FittedShift
 
 
 def main(name: str) -> None:
-    paths = Paths.active()
-    result, fitted = shift_results(
-        read_tuned(paths),
-        read_shifted(paths, name),
-        param("shift", FittedShift).clean_copies,
-        max(param("conformal", conformal.Settings).coverage),
-    )
+    paths, coverage = Paths.active(), max(param("conformal", conformal.Settings).coverage)
+    tuned, copies = read_tuned(paths), param("shift", FittedShift).clean_copies
+    if (severity := tuned.study.source.severity) is not None:
+        result, fitted = graded_shift(tuned, name, severity, coverage)
+    else:
+        result, fitted = shift_results(tuned, read_shifted(paths, name), copies, coverage)
     result.write(paths.artifacts("tables", f"shift-{name}"))
     with replacing(paths.artifacts("shift-calibrators", name)) as draft:
         for seed, calibrator in fitted.items():

@@ -1,11 +1,17 @@
 """Train one model, or download its weights and check that they load strictly."""
 
 from humanprior.pipeline.params import Paths, run
-from humanprior.pipeline.weights import write_weights
+from humanprior.pipeline.stored_scores import is_stored, write_no_weights
 
 
 def main(name: str) -> None:
-    write_weights(Paths.active(), name)
+    paths = Paths.active()
+    if is_stored(paths, name):
+        write_no_weights(paths, name)
+    else:
+        from humanprior.pipeline.weights import write_weights  # Stored scores need no torch.
+
+        write_weights(paths, name)
 
 
 if __name__ == "__main__":

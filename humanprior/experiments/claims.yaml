@@ -53,6 +53,25 @@
   measure: {severity_gain: {reference: temperature on votes}}
   study: cifar10-shift
   differs: The paper's temperature seems to be fitted on labels.
+- claim: With real votes on noisy images, HPC lowers NLL at the highest level, from the raw model
+  source: Abstract
+  paper: 0.21
+  measure: {severity_gain: {reference: uncalibrated, highest: 3}}
+  study: imagenet16h
+  only: [imagenet16h]
+  differs: ImageNet-16H's four levels of phase noise. The fit is at the mildest.
+- claim: With real votes on noisy images, the gain grows from the lowest level to the highest
+  source: Abstract, Section 4.1 (14% to 21%)
+  paper: 0.07
+  measure: {severity_gain: {reference: uncalibrated, over_lowest: true, lowest: 0, highest: 3}}
+  study: imagenet16h
+  only: [imagenet16h]
+- claim: With real votes on noisy images, HPC beats temperature on votes at the highest level
+  source: Table 2 (1.36 to 1.16, on average)
+  paper: 0.147
+  measure: {severity_gain: {reference: temperature on votes, highest: 3}}
+  study: imagenet16h
+  only: [imagenet16h]
 - claim: The gap in ECE between groups narrows, from the raw model
   source: Abstract, Table 15
   paper: 0.45

@@ -109,20 +109,26 @@ def confusion(found: Evidence, true_class: str, reported_class: str) -> Measured
     return _over_seeds(rows["share"])
 
 
-def severity_gain(found: Evidence, reference: MethodKey, over_lowest: bool = False) -> Measured:
+def severity_gain(
+    found: Evidence,
+    reference: MethodKey,
+    over_lowest: bool = False,
+    lowest: int = 1,
+    highest: int = 5,
+) -> Measured:
     _need_target_of(found, "nll_human")
 
     def at(severity: int) -> pd.Series:
         rows = _where(found.need(shift.Result).shift, severity=severity)
         return 1 - _by_seed(rows, "nll_human", HPC) / _by_seed(rows, "nll_human", reference)
 
-    return _over_seeds(at(5) - at(1) if over_lowest else at(5))
+    return _over_seeds(at(highest) - at(lowest) if over_lowest else at(highest))
 
 
-def coverage_shortfall(found: Evidence) -> Measured:
+def coverage_shortfall(found: Evidence, highest: int = 5) -> Measured:
     every = found.need(shift.Result).shift_conformal
     _need(len(every), "corrupted images that set no threshold")
-    rows = _where(every, method=HPC, target="labels", severity=5)
+    rows = _where(every, method=HPC, target="labels", severity=highest)
     return _over_seeds((rows["request"] - rows["coverage"]).groupby(rows["seed"]).mean())
 
 

@@ -1,8 +1,8 @@
 """Every method under corruption. A corrupted copy follows its clean image's split."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -49,32 +49,39 @@ class Shifted:
     read: Callable[[str], tuple[Array, Array]]
 
 
-def _fit_shift_aware(tuned: Tuned, shifted: Shifted, clean_copies: int) -> dict[int, Calibrator]:
-    study = tuned.study
-    keys = ["test"] * clean_copies + [key for key in shifted.sets if key.startswith("fit")]
-    outputs = {key: shifted.read(key) for key in set(keys)}
+class ShiftedSet(NamedTuple):
+    """`sample` has the study's rows at `rows`, as they are under this corruption."""
+
+    corruption: str
+    severity: int
+    rows: Array
+    sample: Sample
+
+
+def fit_shift_aware(tuned: Tuned, rows: dict[int, Sample]) -> dict[int, Calibrator]:
+    """For each seed, on its rows, whose features show how corrupted each is."""
+    study, known = tuned.study, AdaptiveHPC().get_params()
+    shared = {k: v for k, v in tuned.variants[HPC].settings.items() if k in known}
     tasks = []
-    for seed, split in study.splits.items():
+    for seed, sample in rows.items():
+        prior = given_prior(study, study.main_prior, seed)
+        tasks.append(
+            (AdaptiveHPC(prior, target=study.target, feature_role="shift", **shared), sample)
+        )
+    return dict(zip(rows, run_all("Shift-aware fit", Calibrator.fit_sample, tasks), strict=True))
+
+
+def _with_corrupted_copies(tuned: Tuned, shifted: Shifted, clean_copies: int) -> dict[int, Sample]:
+    keys = ["test"] * clean_copies + [key for key in shifted.sets if key.startswith("fit")]
+    outputs, found = {key: shifted.read(key) for key in set(keys)}, {}
+    for seed, split in tuned.study.splits.items():
         images = np.tile(split.calibration, len(keys))
         logits, features = (
             np.concatenate([outputs[key][i][split.calibration] for key in keys]) for i in (0, 1)
         )
-        rows = replace(
-            study.backbones[shifted.backbone].take(images),
-            logits=logits,
-            features=features,
-            groups=images,
-        )
-        shared = {
-            k: v for k, v in tuned.variants[HPC].settings.items() if k in AdaptiveHPC().get_params()
-        }
-        prior = given_prior(study, study.main_prior, seed)
-        tasks.append(
-            (AdaptiveHPC(prior, target=study.target, feature_role="shift", **shared), rows)
-        )
-    return dict(
-        zip(study.splits, run_all("Shift-aware fit", Calibrator.fit_sample, tasks), strict=True)
-    )
+        rows = tuned.study.backbones[shifted.backbone].take(images)
+        found[seed] = replace(rows, logits=logits, features=features, groups=images)
+    return found
 
 
 def _score(
@@ -113,13 +120,37 @@ def _conformalize(
 def shift_results(
     tuned: Tuned, shifted: Shifted, clean_copies: int, coverage: float
 ) -> tuple[Result, dict[int, Calibrator]]:
-    study, aware = tuned.study, _fit_shift_aware(tuned, shifted, clean_copies)
-    clean = replace(study.backbones[shifted.backbone], features=shifted.read("test")[1])
+    aware = fit_shift_aware(tuned, _with_corrupted_copies(tuned, shifted, clean_copies))
+    clean = replace(tuned.study.backbones[shifted.backbone], features=shifted.read("test")[1])
+
+    def scored_sets() -> Iterator[ShiftedSet]:
+        yield ShiftedSet(CLEAN, 0, np.arange(len(clean)), clean)
+        for key in (key for key in shifted.sets if not key.startswith("fit")):
+            (corruption, severity), (logits, features) = key.rsplit("-", 1), shifted.read(key)
+            sample = replace(clean.take(shifted.rows), logits=logits, features=features)
+            yield ShiftedSet(corruption, int(severity), shifted.rows, sample)
+
+    found = score_shift(
+        tuned, shifted.backbone, shifted.origin, clean, scored_sets(), aware, coverage
+    )
+    return found, aware
+
+
+def score_shift(
+    tuned: Tuned,
+    backbone: str,
+    origin: str,
+    clean: Sample,
+    scored_sets: Iterable[ShiftedSet],
+    aware: dict[int, Calibrator],
+    coverage: float,
+) -> Result:
+    study = tuned.study
     # A second model's features exist only for clean images, so the methods with them sit out.
     methods = {
         seed: {
             k: c
-            for k, c in tuned.calibrators(seed, shifted.backbone).items()
+            for k, c in tuned.calibrators(seed, backbone).items()
             if k not in tuned.variants or not tuned.variants[k].features
         }
         | {HPC_SHIFT_AWARE: aware[seed]}
@@ -130,11 +161,7 @@ def shift_results(
     rows: list[dict[str, Any]] = []
     set_rows = []
     scorings: dict[tuple[bool, str], list[Losses]] = {}
-    for key in ["test", *(key for key in shifted.sets if not key.startswith("fit"))]:
-        corruption, severity = (CLEAN, "0") if key == "test" else key.rsplit("-", 1)
-        images = np.arange(len(clean)) if key == "test" else shifted.rows
-        logits, features = shifted.read(key)
-        whole = replace(clean.take(images), logits=logits, features=features)
+    for corruption, severity, images, whole in scored_sets:
         for seed, split in study.splits.items():
             scored = np.flatnonzero(np.isin(images, split.scored))
             if not scored.size:
@@ -142,14 +169,14 @@ def shift_results(
                     "No corrupted image is among the scored rows. Raise study.shift.images."
                 )
             figures, losses = _score(whole.take(scored), methods[seed])
-            place = {"seed": seed, "corruption": corruption, "severity": int(severity)}
+            place = {"seed": seed, "corruption": corruption, "severity": severity}
             rows += [place | found for found in figures]
             unseen = whole.take(scored[~np.isin(images[scored], split.conformal)])
             for label, fitted in sets[seed] if len(unseen) else ():
                 kind = {"method": label, "target": fitted.target_, "request": coverage}
                 set_rows.append(place | kind | fitted.summary(unseen, judges[seed]))
             for target, by_method in losses.items():
-                scorings.setdefault((key == "test", target), []).append(
+                scorings.setdefault((severity == 0, target), []).append(
                     Losses(seed, images[scored], by_method.astype(np.float32))
                 )
     gain_tables = [
@@ -158,5 +185,5 @@ def shift_results(
         for is_clean in (True, False)
     ]
     tables = pd.DataFrame(rows), pd.concat(gain_tables), pd.DataFrame(set_rows)
-    marks = {"backbone": shifted.backbone, "origin": shifted.origin}
-    return Result(*(table.assign(**marks) for table in tables)), aware
+    marks = {"backbone": backbone, "origin": origin}
+    return Result(*(table.assign(**marks) for table in tables))

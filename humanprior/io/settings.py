@@ -72,3 +72,9 @@ def local_path(inputs: Path, name: str) -> Path:
             f"{path} does not exist. Local paths are relative to study.inputs ({inputs})."
         )
     return path
+
+
+def local_file(inputs: Path, name: str) -> str:
+    """`local_path` for a name that may end in `::SELECTOR`."""
+    file, *selector = name.partition("::")
+    return "".join([str(local_path(inputs, file)), *selector])

@@ -13,11 +13,12 @@ from humanprior.report.provenance import Provenance, provenance
 def read_provenance(paths: Paths) -> Provenance:
     models, params = param("study.models", list[str]), read_yaml(PARAMS)
     params.pop("studies", None)
-    params["models"] = {name: params["models"][name] for name in models}
+    params["models"] = {k: v for k, v in params.get("models", {}).items() if k in models}
     files, devices = json.loads(paths.data("downloads", "sources.json").read_text()), {}
     for model in models:
         files += json.loads(paths.data("weights", model, "model.json").read_text())["sources"]
         used = Store(paths.artifacts("outputs", f"{model}.zarr"), "outputs").attributes["hardware"]
-        devices[f"{model} ran on"] = "; ".join(f"{x['device']}, {x['precision']}" for x in used)
+        if used:
+            devices[f"{model} ran on"] = "; ".join(f"{x['device']}, {x['precision']}" for x in used)
     table = pd.DataFrame(files, columns=["file", "sha256", "hash"])
     return provenance(params, table, devices, project_root())

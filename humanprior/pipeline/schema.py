@@ -8,11 +8,12 @@ from humanprior.errors import unknown
 from humanprior.experiments.registry import EXPERIMENTS, settings_of
 from humanprior.io.settings import Name, Settings, Sha256
 from humanprior.pipeline.settings import Cluster, Download
+from humanprior.pipeline.sources import AnyDataset
 from humanprior.study.build import Design
 from humanprior.study.settings import PRIOR_CHOICES, Tuning
+from humanprior.study.sources.stored import StoredScores
 from humanprior.study.splits import Sharing, Splitting
 from humanprior.vision.corruptions.settings import FittedShift, ScoredShift
-from humanprior.vision.datasets.kinds import AnyDataset
 from humanprior.vision.specs import Extraction, Model
 
 
@@ -38,14 +39,27 @@ class _Sections(Settings):
     tune: Tuning = Tuning()
     shift: FittedShift = FittedShift()
 
+    def _known_models(self) -> dict[str, Model]:
+        """Stored scores bring their own models, which need no entry under `models`."""
+        data = self.study.data
+        if not isinstance(data, StoredScores):
+            return self.models
+        if self.study.shift.models and not data.has_severities:
+            raise ValueError("stored scores cannot be corrupted. Set study.shift.models to [].")
+        return {
+            name: Model.model_construct(architecture="stored/scores", role=role)
+            for name, role in data.roles().items()
+        }
+
     @model_validator(mode="after")
     def _check_references(self) -> Self:
         study = self.study
+        known = self._known_models()
         for name in study.models:
-            _must_be_in("model in study.models:", name, self.models)
+            _must_be_in("model in study.models:", name, known)
         if len(set(study.models)) < len(study.models):
             raise ValueError(f"study.models names a model twice: {study.models}.")
-        models = {name: self.models[name] for name in study.models}
+        models = {name: known[name] for name in study.models}
         backbones = [name for name, model in models.items() if model.role == "backbone"]
         if not backbones:
             raise ValueError("study.models needs at least one model with the role backbone.")

@@ -54,6 +54,8 @@ def read_source(paths: Paths, models: Sequence[str]) -> Source:
         training,
         answers,
         models={model: outputs_of(paths, model).attributes["role"] for model in models},
+        has_labels=targets.attributes.get("has_labels", True),
+        severity=targets.read("severity"),
         class_groups=targets.read("class_groups"),
     )
 
@@ -64,13 +66,16 @@ def read_splits(paths: Paths) -> dict[int, Split]:
     return {int(seed): Split(*rows) for seed, rows in zip(store["seeds"][:], parts, strict=True)}
 
 
-def read_study(paths: Paths) -> Study:
-    design, splits = some_params("study", Design), read_splits(paths)
+def read_study(paths: Paths, block: str = "study") -> Study:
+    """`block` is where params.yaml describes it: the active study, or else a preset."""
+    design, splits = some_params(block, Design), read_splits(paths)
     priors = {
         name: {seed: load(paths.artifacts("priors", name, f"seed{seed}.prior")) for seed in splits}
         for name in design.priors
     }
-    return build_study(design, read_source(paths, param("study.models", list[str])), splits, priors)
+    return build_study(
+        design, read_source(paths, param(f"{block}.models", list[str])), splits, priors
+    )
 
 
 def calibrator_file(backbone: str, seed: int, label: str) -> str:

@@ -25,5 +25,7 @@ class Source:
     answers: Answers | None = None
     models: Mapping[str, Role] = field(default_factory=dict)
     has_labels: bool = True
+    # Each row's level of corruption, from 0, where the data set has such levels.
+    severity: Array | None = None
     # The name of each class's group, where the data set has groups of its own.
     class_groups: Array | None = None

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from humanprior import CalibrationWarning, InputError
-from humanprior.vision.datasets.base import Folders
+from humanprior.study.sources.base import Folders
 from humanprior.vision.datasets.own_images import OwnImages
 from humanprior.vision.decoding import decode
 from humanprior.vision.probe import ProbeLogits, fit_probe

@@ -10,8 +10,8 @@ from humanprior.core.types import Array
 from humanprior.errors import InputError
 from humanprior.io.download import Source
 from humanprior.io.settings import Count
+from humanprior.study.sources.base import Dataset, Folders, Prepared
 from humanprior.vision.datasets import cifar_n
-from humanprior.vision.datasets.base import Dataset, Folders, Prepared
 
 NAMES = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
 GITHUB = "https://raw.githubusercontent.com"

@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import Field
 
 from humanprior.io.download import Source
+from humanprior.study.sources.base import Dataset, Folders, Prepared
 from humanprior.vision.datasets import cifar_n
-from humanprior.vision.datasets.base import Dataset, Folders, Prepared
 from humanprior.vision.datasets.cifar10 import read_records
 
 ARCHIVE = Source(

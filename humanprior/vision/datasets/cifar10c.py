@@ -9,8 +9,8 @@ import numpy as np
 from humanprior.errors import InputError
 from humanprior.io.download import Source
 from humanprior.io.npy import read_header
+from humanprior.study.sources.base import Folders, Prepared
 from humanprior.vision.containers import list_entries, read_entries
-from humanprior.vision.datasets.base import Folders, Prepared
 from humanprior.vision.datasets.cifar10 import TEST, Cifar10, read_records
 
 ARCHIVE = Source(

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 from pydantic import Field
 
-from humanprior.vision.datasets.base import Dataset, Folders, Prepared
+from humanprior.study.sources.base import Dataset, Folders, Prepared
 
 NAMES = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 

@@ -11,8 +11,8 @@ import numpy as np
 from humanprior.core.types import Array
 from humanprior.errors import InputError
 from humanprior.io.download import Source
+from humanprior.study.sources.base import Dataset, Folders, Prepared
 from humanprior.vision.containers import Entry, list_entries, read_entries
-from humanprior.vision.datasets.base import Dataset, Folders, Prepared
 from humanprior.vision.datasets.file_index import index_arrays
 
 # Its terms allow no public address: users register at image-net.org, and put it in their mirror.

@@ -18,10 +18,10 @@ from humanprior.io.download import Source, source_at
 from humanprior.io.image_tables import read_image_table, read_image_votes
 from humanprior.io.roles.classes import read_classes
 from humanprior.io.roles.known import Options
-from humanprior.io.settings import Sha256, local_path
+from humanprior.io.settings import Sha256, local_file, local_path
+from humanprior.study.sources.base import Dataset, Folders, Prepared
 from humanprior.vision.containers import Entry, list_entries
 from humanprior.vision.datasets import cifar_n
-from humanprior.vision.datasets.base import Dataset, Folders, Prepared
 from humanprior.vision.datasets.file_index import index_arrays, verified_checksums
 from humanprior.vision.decoding import SUFFIXES
 
@@ -73,11 +73,6 @@ def _from_table(
     return _Listed([present[name] for name in names], labels)
 
 
-def _local(inputs: Path, name: str) -> str:
-    file, *selector = name.partition("::")
-    return "".join([str(local_path(inputs, file)), *selector])
-
-
 def _sorted_classes(found: set[str]) -> list[str]:
     names = sorted(found)
     if all(name.isdecimal() for name in names) and names != sorted(names, key=int):
@@ -121,7 +116,7 @@ class OwnImages(Dataset):
         if (inputs / name.partition("::")[0]).is_file():
             return _from_table(
                 container,
-                _local(inputs, name),
+                local_file(inputs, name),
                 "" if self.archive else posixpath.dirname(name),
                 classes,
                 self.reading,
@@ -133,7 +128,9 @@ class OwnImages(Dataset):
     def load(self, folders: Folders) -> Prepared:
         container, place = self._container(folders)
         named = {"test": self.test} | ({"train": self.train} if self.train else {})
-        classes = read_classes(_local(folders.inputs, self.classes)) if self.classes else Classes()
+        classes = (
+            read_classes(local_file(folders.inputs, self.classes)) if self.classes else Classes()
+        )
         splits = {
             split: self._list(name, container, folders.inputs, classes)
             for split, name in named.items()
@@ -157,10 +154,14 @@ class OwnImages(Dataset):
             images[f"{split}_checksums"] = verified_checksums(container, listed.entries)
         images |= {"train_labels": labels["train"]} if self.train else {}
         targets = {"labels": labels["test"]}
+        # Copies of one image stay on one side of every split.
+        distinct, copies = np.unique(images["test_checksums"], return_inverse=True)
+        if len(distinct) < len(copies):
+            targets["groups"] = copies
         if self.votes:
             names = [entry.name for entry in splits["test"].entries]
             targets |= read_image_votes(
-                _local(folders.inputs, self.votes), names, labels["test"], classes, self.reading
+                local_file(folders.inputs, self.votes), names, labels["test"], classes, self.reading
             )
         if self.train_votes:
             targets |= cifar_n.read_train_votes(

@@ -17,19 +17,24 @@ class Folders:
 
 @dataclass
 class Prepared:
-    """The two stores, whose arrays docs/formats.md lists. Models see only `images`, so they
-    cannot learn from a scored label, and editing the votes extracts nothing again.
+    """The stores, whose arrays docs/formats.md lists. Models see only `images`, so they cannot
+    learn from a scored label, and editing the votes extracts nothing again.
     """
 
     images: dict[str, Array]
     targets: dict[str, Array]
     image_attributes: dict[str, Any] = field(default_factory=dict)
+    # By model, the outputs that were given in place of images.
+    scores: dict[str, dict[str, Array]] = field(default_factory=dict)
+    # If not, the labels among `targets` are the plurality votes.
+    has_labels: bool = True
 
     def stores(self) -> tuple[dict[str, Array], dict[str, Array]]:
         """Class names belong to the targets. Models get a text for each output, as CLIP needs."""
         of_classes = {k: self.images[k] for k in ("classes", "head_columns") if k in self.images}
         inputs = {k: values for k, values in self.images.items() if k not in of_classes}
-        return inputs | {"prompts": of_classes["classes"]}, self.targets | of_classes
+        prompts = {"prompts": of_classes["classes"]} if inputs else {}
+        return inputs | prompts, self.targets | of_classes
 
 
 class Dataset(Settings):

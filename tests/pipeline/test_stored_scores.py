@@ -1,0 +1,119 @@
+"""Studies from stored scores: a user's own, and the three published sets."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from humanprior import InputError
+from humanprior.core.names import numbered
+from humanprior.io.settings import read_yaml, validate
+from humanprior.pipeline.schema import Params
+from humanprior.pipeline.sources import AnyDataset
+from humanprior.study.sources.base import Folders
+from tests.helpers import ROOT, simulate
+from tests.pipeline.project import Project
+
+NAMES = ["cat", "dog", "fox", "owl"]
+WORLD = simulate(240, 4, votes=5)
+IDS = pd.Index([f"img{row}.png" for row in range(240)], name="image")
+
+
+def write_inputs(inputs):
+    order = np.random.default_rng(0).permutation(240)
+    pd.DataFrame(WORLD.logits, IDS, NAMES).to_csv(inputs / "logits.csv")
+    pd.DataFrame(WORLD.probs, IDS, NAMES).iloc[order, ::-1].to_csv(inputs / "other.csv")
+    pd.DataFrame(WORLD.votes, IDS, NAMES).iloc[order].to_csv(inputs / "votes.csv")
+    pd.DataFrame(WORLD.features, IDS).add_prefix("f").iloc[order].to_csv(inputs / "features.csv")
+    pd.Series(np.arange(240) // 3, IDS, name="group").iloc[order].to_csv(inputs / "groups.csv")
+    return {
+        "kind": "scores",
+        "logits": {"mine": "logits.csv"},
+        "probs": {"other": "other.csv"},
+        "features": {"encoder": "features.csv"},
+        "votes": "votes.csv",
+        "groups": "groups.csv",
+    }
+
+
+def load(data, folder):
+    return validate(AnyDataset, data, "").load(Folders(folder, folder))
+
+
+def test_every_file_is_aligned_with_the_first_models(tmp_path):
+    found = load(write_inputs(tmp_path), tmp_path)
+    assert found.targets["classes"].tolist() == NAMES
+    assert not found.has_labels
+    np.testing.assert_array_equal(found.targets["votes"], WORLD.votes)
+    np.testing.assert_allclose(np.exp(found.scores["other"]["test_logits"]), WORLD.probs)
+    np.testing.assert_allclose(found.scores["encoder"]["test_features"], WORLD.features)
+    assert (found.targets["groups"][::3] == found.targets["groups"].reshape(-1, 3).T).all()
+
+
+def test_a_model_that_lacks_items_is_refused(tmp_path):
+    data = write_inputs(tmp_path)
+    pd.read_csv(tmp_path / "other.csv")[2:].to_csv(tmp_path / "other.csv", index=False)
+    with pytest.raises(InputError, match=r"other\.csv has no row for 2 items"):
+        load(data, tmp_path)
+
+
+def test_arrays_without_names_or_ids_go_by_order(tmp_path):
+    for name, values in {"a": WORLD.logits, "b": 2 * WORLD.logits, "y": WORLD.labels}.items():
+        np.save(tmp_path / name, values)
+    data = {"kind": "scores", "logits": {"a": "a.npy", "b": "b.npy"}, "labels": "y.npy"}
+    found = load(data, tmp_path)
+    assert tuple(found.targets["classes"]) == numbered(4)
+    np.testing.assert_array_equal(found.scores["b"]["test_logits"], 2 * WORLD.logits)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"models": ["mnie"]}, "Did you mean 'mine'"), ({"shift": {"models": ["mine"]}}, "corrupted")],
+)
+def test_params_that_do_not_fit_stored_scores_are_named(change, message):
+    params = read_yaml(ROOT / "params.yaml")
+    with pytest.raises(InputError, match=message):
+        validate(Params, params | {"study": params["studies"]["own-scores"] | change}, "")
+
+
+def test_the_pipeline_runs_without_labels_or_torch_and_keeps_groups_together(tmp_path):
+    (traces := tmp_path / "traces").mkdir()
+    (tmp_path / "project").mkdir()
+    tracing = {"PYTHONPATH": str(ROOT / "tests/pipeline/tracing"), "STAGE_TRACES": str(traces)}
+    project = Project.create(tmp_path / "project", "own-scores", **tracing)
+    data = write_inputs(project.root / "inputs")
+    project.set(study__data=data, study__models=["mine", "encoder"], study__features="encoder")
+    assert "report@own-scores" in project.dvc("repro")
+    imported = [x for file in traces.iterdir() for x in json.loads(file.read_text())["imported"]]
+    assert any("/pandas/" in file for file in imported)
+    assert [file for file in imported if "/torch/" in file] == []
+    scores = project.tables("own-scores")["scores"]
+    assert "nll" not in scores
+    assert scores.groupby("method")["nll_human"].mean().idxmin() == "hpc"
+    calibration, scored = (
+        project.array("artifacts/own-scores/splits.zarr", name)[0]
+        for name in ("calibration", "scored")
+    )
+    assert not set(calibration[calibration >= 0] // 3) & set(scored[scored >= 0] // 3)
+
+
+@pytest.mark.parametrize(
+    ("kind", "rows", "votes", "accuracies"),
+    [
+        ("imagenet16h", 4800, 28_997, {"alexnet": 0.707, "densenet161": 0.833, "vgg19": 0.850}),
+        ("ferplus", 3137, None, {"vgg13-majority": 0.8575, "vgg13-crossentropy": 0.8722}),
+        ("chaosnli", 1514, 151_400, {"bert": 0.696, "roberta": 0.725}),
+    ],
+)
+def test_a_published_set_has_its_published_figures(mirror, kind, rows, votes, accuracies):
+    from humanprior.io.hashing import sha256_of
+
+    dataset = validate(AnyDataset, {"kind": kind}, "")
+    assert all(sha256_of(mirror / source.name) == source.sha256 for source in dataset.sources())
+    found = dataset.load(Folders(mirror, mirror))
+    assert len(found.targets["votes"]) == rows
+    assert votes is None or found.targets["votes"].sum() == votes
+    for model, accuracy in accuracies.items():
+        predicted = found.scores[model]["test_logits"].argmax(axis=1)
+        assert np.mean(predicted == found.targets["labels"]) == pytest.approx(accuracy, abs=6e-4)
