@@ -11,15 +11,20 @@ from typing import Any
 
 from humanprior.core.atomic import replacing
 from humanprior.errors import InputError
-from humanprior.experiments.registry import WITHOUT_OWN_STAGE
+from humanprior.experiments.registry import EXPERIMENTS, WITHOUT_OWN_STAGE
 from humanprior.io.template import PACKAGE, SCRIPTS
 from humanprior.pipeline.code import listing_of
 from humanprior.pipeline.params import value_at
 
 FOLDER = Path("artifacts/.code")
 _MODEL = "${item.m}"
-# The stages that import registered experiments by name, and the folder that each looks in.
-_REGISTERED_IN = {"experiments": "experiments", "report": "report/sections"}
+# What stages import by name, through the registry of experiments.
+_EVERY_EXPERIMENT = [f"experiments/{name}.py" for name in EXPERIMENTS]
+_BY_NAME = {
+    "experiments": [f"experiments/{name}.py" for name in WITHOUT_OWN_STAGE],
+    "claims": _EVERY_EXPERIMENT,
+    "report": [*_EVERY_EXPERIMENT, *(f"report/sections/{name}.py" for name in WITHOUT_OWN_STAGE)],
+}
 
 
 def declared_keys(stage: dict[str, Any]) -> list[str]:
@@ -30,11 +35,8 @@ def declared_keys(stage: dict[str, Any]) -> list[str]:
 
 def _files(name: str, stage: dict[str, Any], params: Any) -> Iterator[tuple[str, str]]:
     """Each file's name and text. A stage that reads one model's params has a file for each."""
-    keys, modules = declared_keys(stage), []
-    if name in _REGISTERED_IN:
-        keys += WITHOUT_OWN_STAGE
-        modules = [f"{_REGISTERED_IN[name]}/{module}.py" for module in WITHOUT_OWN_STAGE]
-    code = listing_of(name, [module for module in modules if (PACKAGE / module).is_file()])
+    keys = [*declared_keys(stage), *(WITHOUT_OWN_STAGE if name == "experiments" else ())]
+    code = listing_of(name, [file for file in _BY_NAME.get(name, ()) if (PACKAGE / file).is_file()])
     for model in params["study"]["models"] if any(_MODEL in key for key in keys) else [""]:
         values = {key: value_at(params, key.replace(_MODEL, model)) for key in keys}
         text = json.dumps(values, indent=1, sort_keys=True)
