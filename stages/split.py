@@ -1,14 +1,11 @@
 """Draw each seed's calibration, conformal and scored rows, and save their indices."""
 
-from dataclasses import fields
-
-import numpy as np
-
 from humanprior.core.names import class_indices
 from humanprior.errors import InputError
-from humanprior.io.store import Store, write_store
+from humanprior.io.store import Store
 from humanprior.pipeline.params import Paths, param, run, some_params
-from humanprior.study.splits import Sharing, Split, Splitting, make_splits
+from humanprior.pipeline.split_store import save_splits
+from humanprior.study.splits import Sharing, Splitting, make_splits
 
 
 def main() -> None:
@@ -27,12 +24,9 @@ def main() -> None:
         share,
         settings.conformal_share,
         targets.read("scored_only"),
+        groups=targets.read("groups"),
     )
-    arrays = {
-        part.name: np.stack([getattr(split, part.name) for split in splits.values()])
-        for part in fields(Split)
-    }
-    write_store(paths.artifacts("splits.zarr"), "splits", arrays | {"seeds": np.array([*splits])})
+    save_splits(paths.artifacts("splits.zarr"), splits)
 
 
 if __name__ == "__main__":

@@ -5,10 +5,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from humanprior.calibrators.seen_rows import sketch_scores
 from humanprior.core import container
 from humanprior.core.align import Fitted
 from humanprior.core.names import Classes, numbered
 from humanprior.core.sample import Sample, make_sample
+from humanprior.core.sketch import Sketch
 from humanprior.core.types import Array, Target
 from humanprior.errors import InputError, listing, unknown, warn
 
@@ -28,6 +30,9 @@ class Estimator:
     target_: Target
     n_embedding_: int = 0
     embedding_names_: Array | None = None
+    # Hashes of some of the rows of the fit. Older files have none.
+    seen_rows_: Sketch | None = None
+    remembers_rows: ClassVar[bool] = True
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the constructor's settings, as in scikit-learn.
@@ -147,6 +152,8 @@ class Estimator:
             named = sample.classes not in (None, numbered(sample.n_classes))
             self.classes_ = np.array(sample.classes) if named else np.arange(sample.n_classes)
             self._fit(sample)
+            if self.remembers_rows:
+                self.seen_rows_ = sketch_scores(sample.logits)
             if self.n_embedding_ and sample.feature_names:
                 self.embedding_names_ = np.array(sample.feature_names)
         except BaseException:

@@ -11,7 +11,7 @@ from humanprior.priors.prior import as_prior, was_built_from
 
 
 def configure(parser: ArgumentParser) -> None:
-    options.add_files(parser, "logits", "probs", "labels", "votes", "features")
+    options.add_files(parser, "logits", "probs", "labels", "votes", "features", "groups")
     options.add_fitting(parser)
     text = "the share of rows to fit on; default: 0.1, or more to reach 500 rows, up to half"
     parser.add_argument("--calibration-share", type=float, metavar="SHARE", help=text)
@@ -38,9 +38,9 @@ def run(args: Namespace) -> None:
     share = min(0.5, max(0.1, 500 / len(sample))) if share is None else share
     check_number("--calibration-share", share, 0, 1, open_low=True)
     given = prior and as_prior(prior, sample.n_classes, sample.classes)
-    if was_built_from(given, sample):
+    if was_built_from(prior, sample):
         warn(
-            f"{args.prior} was built from rows with these very labels, so it may have seen the "
+            f"{args.prior} was built from some or all of these rows, so it may have seen the "
             "scored rows and flatter hpc. Build it from other rows, or leave out --prior."
         )
     paths = options.files(args).paths()

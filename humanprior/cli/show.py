@@ -13,7 +13,15 @@ from humanprior.errors import listing
 from humanprior.loading import load
 from humanprior.priors.prior import Prior
 
-_LEFT_OUT = ("classes_", "links_", "losses_", "moments_", "n_embedding_", "embedding_names_")
+_LEFT_OUT = (
+    "seen_rows_",
+    "classes_",
+    "links_",
+    "losses_",
+    "moments_",
+    "n_embedding_",
+    "embedding_names_",
+)
 
 
 def _describe_prior(prior: Prior) -> str:

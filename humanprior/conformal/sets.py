@@ -11,6 +11,7 @@ import numpy as np
 from humanprior.calibrators.base import Calibrator, exact_log_softmax
 from humanprior.calibrators.estimator import Estimator
 from humanprior.calibrators.fitting.with_prior import SMOOTHING
+from humanprior.calibrators.seen_rows import has_seen
 from humanprior.conformal import scores
 from humanprior.core import checks, targets
 from humanprior.core.blocks import join, map_blocks
@@ -80,6 +81,7 @@ class ConformalSets(Estimator):
     """
 
     stored_as = "conformal-sets"
+    remembers_rows = False
     prior_: Prior
 
     def __init__(
@@ -203,6 +205,11 @@ class ConformalSets(Estimator):
         if self.calibrator is not None:
             self.calibrator.check_fits(sample)
             self.n_embedding_ = self.calibrator.n_embedding_
+            if has_seen(self.calibrator.seen_rows_, sample.logits):
+                warn(
+                    "The calibrator was fitted on some or all of these rows, so the sets may cover "
+                    f"less than {self.coverage:g} of new rows. Conformalize on other rows."
+                )
         if self.score == "prior":
             prior = self.prior
             if prior is None:

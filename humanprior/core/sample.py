@@ -9,6 +9,7 @@ import numpy as np
 from humanprior.core import targets
 from humanprior.core.align import Aligned, Fitted
 from humanprior.core.blocks import take_rows
+from humanprior.core.copies import group_ids
 from humanprior.core.from_python import align_values
 from humanprior.core.types import Array, Rows, Sparse, Target
 from humanprior.errors import InputError, unknown, warn
@@ -29,6 +30,8 @@ class Sample:
     reordered: bool = False
     # How much each row counts in fits and metrics. None counts them all alike.
     weights: Array | None = None
+    # Each row's place among the rows of a `PriorRecipe`.
+    places: Array | None = None
 
     def __len__(self) -> int:
         return self.logits.shape[0]
@@ -74,6 +77,7 @@ class Sample:
             features=None if self.features is None else take_rows(self.features, rows),
             groups=None if self.groups is None else self.groups[rows],
             weights=None if self.weights is None else self.weights[rows],
+            places=None if self.places is None else self.places[rows],
         )
 
 
@@ -102,7 +106,10 @@ def make_sample(
 
 
 def sample_of(aligned: Aligned, sources: Mapping[str, str]) -> Sample:
-    sample = Sample(**{field.name: getattr(aligned, field.name) for field in fields(Sample)})
+    names = (field.name for field in fields(Sample) if field.name != "places")
+    sample = Sample(**{name: getattr(aligned, name) for name in names})
+    if sample.targets and aligned.ids is not None:
+        sample = replace(sample, groups=group_ids(aligned.ids, sample.groups))
     if sample.targets:
         _warn_of_odd_targets(sample, {target: target for target in TARGETS} | dict(sources))
     return sample

@@ -53,7 +53,7 @@ def _fit_shift_aware(tuned: Tuned, shifted: Shifted, clean_copies: int) -> dict[
     study = tuned.study
     keys = ["test"] * clean_copies + [key for key in shifted.sets if key.startswith("fit")]
     outputs = {key: shifted.read(key) for key in set(keys)}
-    tasks = []
+    tasks, clean_groups = [], study.backbones[shifted.backbone].groups
     for seed, split in study.splits.items():
         images = np.tile(split.calibration, len(keys))
         logits, features = (
@@ -63,7 +63,8 @@ def _fit_shift_aware(tuned: Tuned, shifted: Shifted, clean_copies: int) -> dict[
             study.backbones[shifted.backbone].take(images),
             logits=logits,
             features=features,
-            groups=images,
+            groups=images if clean_groups is None else clean_groups[images],
+            places=np.tile(np.arange(len(split.calibration)), len(keys)),
         )
         shared = {
             k: v for k, v in tuned.variants[HPC].settings.items() if k in AdaptiveHPC().get_params()

@@ -11,6 +11,7 @@ from humanprior.core.types import Array
 from humanprior.io.store import Store
 from humanprior.loading import load
 from humanprior.pipeline.params import Paths, param, some_params
+from humanprior.pipeline.split_store import load_splits
 from humanprior.study.build import Design, build_study
 from humanprior.study.settings import Tuning
 from humanprior.study.source import Source
@@ -55,13 +56,12 @@ def read_source(paths: Paths, models: Sequence[str]) -> Source:
         answers,
         models={model: outputs_of(paths, model).attributes["role"] for model in models},
         class_groups=targets.read("class_groups"),
+        groups=targets.read("groups"),
     )
 
 
 def read_splits(paths: Paths) -> dict[int, Split]:
-    store = Store(paths.artifacts("splits.zarr"), "splits")
-    parts = zip(*(store[part.name][:] for part in fields(Split)), strict=True)
-    return {int(seed): Split(*rows) for seed, rows in zip(store["seeds"][:], parts, strict=True)}
+    return load_splits(paths.artifacts("splits.zarr"))
 
 
 def read_study(paths: Paths) -> Study:

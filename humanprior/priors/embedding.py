@@ -12,7 +12,8 @@ from humanprior.core.types import Array
 from humanprior.errors import InputError
 from humanprior.priors.entries import largest_per_row
 from humanprior.priors.neighbours import nearest_others
-from humanprior.priors.prior import Prior, check_dense_size, fingerprint
+from humanprior.priors.origin import fingerprint
+from humanprior.priors.prior import Prior, check_dense_size
 from humanprior.priors.rows import Classes, labels_and_classes, prior_from_totals, sum_by_class
 
 TAU = 0.07
@@ -87,8 +88,9 @@ def centroid_prior(
     """
     checks.check_same_index({"features": features, "labels": labels})
     rows, n_classes, names = labels_and_classes(labels, classes)
-    centroids = sum_by_class(unit_embeddings(features, rows), rows, n_classes)
-    return similarity_prior(centroids, "centroid", names, tau, top_k).built_from(fingerprint(rows))
+    units = unit_embeddings(features, rows)
+    prior = similarity_prior(sum_by_class(units, rows, n_classes), "centroid", names, tau, top_k)
+    return prior.built_from(fingerprint(rows, units=units))
 
 
 def neighbour_prior(
@@ -139,7 +141,9 @@ def neighbour_prior(
         raise InputError(
             f"k is {k}, but there are {len(rows)} rows. Use a smaller k (--set k=...)."
         )
-    found = nearest_others(unit_embeddings(features, rows), k)
+    units = unit_embeddings(features, rows)
+    found = nearest_others(units, k)
     pairs = (np.repeat(rows, k), rows[found.ravel()])
     totals = sparse.csr_array((np.ones(found.size), pairs), (n_classes, n_classes))
-    return prior_from_totals(totals, "neighbour", names, top_k).built_from(fingerprint(rows))
+    prior = prior_from_totals(totals, "neighbour", names, top_k)
+    return prior.built_from(fingerprint(rows, units=units))

@@ -9,7 +9,8 @@ from humanprior.core import targets
 from humanprior.core.align import Aligned
 from humanprior.core.from_python import align_values
 from humanprior.core.types import Array, Sparse
-from humanprior.priors.prior import Prior, fingerprint
+from humanprior.priors.origin import fingerprint
+from humanprior.priors.prior import Prior
 from humanprior.priors.rows import prior_from_totals, sum_by_class
 
 
@@ -61,4 +62,6 @@ def human_prior(
     """
     counts, rows, names = voted_rows(votes, labels, classes)
     totals = sum_by_class(targets.shares(counts), rows, counts.shape[1])
-    return prior_from_totals(totals, "human", names, top_k).built_from(fingerprint(rows))
+    return prior_from_totals(totals, "human", names, top_k).built_from(
+        fingerprint(rows, votes=counts)
+    )

@@ -1,6 +1,5 @@
 """The class-confusion prior, dense or sparse, and its transforms."""
 
-import hashlib
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -14,6 +13,7 @@ from humanprior.core.sample import Sample
 from humanprior.core.types import Array, Sparse
 from humanprior.errors import InputError, listing, warn
 from humanprior.priors.entries import checked_entries, largest_per_row, rows_like_columns
+from humanprior.priors.origin import Origin, overlaps
 
 # A dense prior for this many classes takes 512 MB.
 MAX_DENSE_CLASSES = 8192
@@ -60,7 +60,7 @@ class Prior:
         self.classes = None if names is None else checks.check_classes(names, self.n_classes)
         self.kind = kind
         self.smoothing = float(smoothing)
-        self.source: str | None = None
+        self.source: Origin | None = None
 
     def __repr__(self) -> str:
         form = "sparse" if self.is_sparse else "dense"
@@ -178,7 +178,7 @@ class Prior:
         """
         container.write(path, self)
 
-    def built_from(self, source: str | None) -> "Prior":
+    def built_from(self, source: Origin | None) -> "Prior":
         """Note the `fingerprint` of the rows that this new prior was built from."""
         self.source = source
         return self
@@ -245,22 +245,18 @@ class Prior:
         if self.is_sparse:
             entries = {name: getattr(entries, name) for name in ("data", "indices", "indptr")}
         fields = {"classes": self.classes, "kind": self.kind, "smoothing": self.smoothing}
-        return "prior", {"matrix": entries, "source": self.source, **fields}
-
-
-def fingerprint(labels: Array) -> str:
-    """A hash of a sequence of labels, which does not depend on how classes are numbered."""
-    _, firsts, classes = np.unique(np.maximum(labels, 0), return_index=True, return_inverse=True)
-    return hashlib.sha256(firsts[classes].astype("<i8").tobytes()).hexdigest()[:16]
+        origin = self.source
+        marks = {"source": origin and origin.labels, "sketches": origin and origin.sketches}
+        return "prior", {"matrix": entries, **marks, **fields}
 
 
 def was_built_from(prior: Any, sample: Sample) -> bool:
-    source = prior.source if isinstance(prior, Prior) else None
-    if source is None:
+    """Whether the prior, in the order of classes that it was built in, saw some of these rows."""
+    if not isinstance(prior, Prior) or prior.source is None or prior.n_classes != sample.n_classes:
         return False
-    if sample.labels is not None and source == fingerprint(sample.labels):
-        return True
-    return sample.votes is not None and source == fingerprint(targets.plurality(sample.votes))
+    own, names = prior.classes or (), sample.classes or numbered(sample.n_classes)
+    order = column_order(own, names, "The prior") if set(own) == set(names) else None
+    return overlaps(prior.source, sample, np.arange(prior.n_classes) if order is None else order)
 
 
 def restore(fields: dict[str, Any]) -> Prior:
@@ -274,7 +270,8 @@ def restore(fields: dict[str, Any]) -> Prior:
         )
         stored.check_format()
     prior = Prior(stored, fields["classes"], fields["kind"], fields["smoothing"])
-    return prior.built_from(fields.get("source"))
+    labels = fields.get("source")
+    return prior.built_from(Origin(labels, fields.get("sketches") or {}) if labels else None)
 
 
 def as_prior(value: Any, n_classes: int, classes: Sequence[str] | None = None) -> Prior:

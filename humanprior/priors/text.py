@@ -10,7 +10,8 @@ from humanprior.core.blocks import map_blocks
 from humanprior.core.numerics import softmax
 from humanprior.errors import InputError
 from humanprior.priors.embedding import TAU, similarity_prior, unit_embeddings
-from humanprior.priors.prior import Prior, check_dense_size, fingerprint
+from humanprior.priors.origin import fingerprint
+from humanprior.priors.prior import Prior, check_dense_size
 from humanprior.priors.rows import labels_and_classes, prior_from_totals, sum_by_class
 
 # CLIP's own temperature. Image-to-text cosines differ so little that 0.07 gives flat rows.
@@ -113,4 +114,5 @@ def zero_shot_prior(
     totals = np.zeros((n_classes, n_classes))
     for span, probs in map_blocks(lambda x, span: (span, softmax(x @ prompts.T / tau)), images):
         totals += sum_by_class(probs, rows[span], n_classes)
-    return prior_from_totals(totals, "zero-shot", names, top_k).built_from(fingerprint(rows))
+    prior = prior_from_totals(totals, "zero-shot", names, top_k)
+    return prior.built_from(fingerprint(rows, units=images))

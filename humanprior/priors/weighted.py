@@ -15,7 +15,8 @@ from humanprior.core.from_python import align_values, is_long_table
 from humanprior.core.types import Array, Sparse
 from humanprior.errors import InputError, unknown
 from humanprior.priors.human import classes_of_rows
-from humanprior.priors.prior import Prior, fingerprint
+from humanprior.priors.origin import fingerprint
+from humanprior.priors.prior import Prior
 from humanprior.priors.rows import prior_from_totals, sum_by_class
 
 HALF_LIFE_DAYS = 180.0
@@ -116,4 +117,4 @@ def weighted_prior(
     weights = WEIGHTINGS[weighting](answers, half_life_days) / counts.sum(axis=1)[answers.item]
     totals = sum_by_class(answers.counts(weights), rows, counts.shape[1])
     prior = prior_from_totals(totals, f"human, weighted by {weighting}", names, top_k)
-    return prior.built_from(fingerprint(rows))
+    return prior.built_from(fingerprint(rows, votes=counts))

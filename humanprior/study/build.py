@@ -1,6 +1,7 @@
 """The one builder of a study, for `compare` and for the pipeline."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -46,7 +47,7 @@ def build_study(design: Design, source: Source, splits: dict[int, Split], priors
     features = design.features and source.arrays(design.features, "test_features")
 
     def sample(model: str, logits: Array | None = None) -> Sample:
-        return make_sample(
+        made = make_sample(
             source.arrays(model, "test_logits") if logits is None else logits,
             np.array(source.classes)[source.labels] if source.has_labels else None,
             votes=source.votes,
@@ -54,6 +55,7 @@ def build_study(design: Design, source: Source, splits: dict[int, Split], priors
             classes=source.classes,
             sources={"logits": f"The output of {model}"},
         )
+        return replace(made, groups=source.groups)
 
     backbones = {name: sample(name) for name, role in source.models.items() if role == "backbone"}
     rivals = {name: sample(name) for name, role in source.models.items() if role == "rival"}

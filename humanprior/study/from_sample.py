@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from humanprior.core.answers import Answers
+from humanprior.core.copies import group_copies
 from humanprior.core.names import numbered
 from humanprior.core.numerics import centre, relative_logits
 from humanprior.core.sample import Sample
@@ -43,6 +44,7 @@ def _source(sample: Sample, answers: Answers | None) -> Source:
         answers=answers,
         models={BACKBONE: "backbone"},
         has_labels=sample.labels is not None,
+        groups=group_copies(sample.logits, sample.groups),
     )
 
 
@@ -80,7 +82,9 @@ def tuned_from_sample(
         "groups": groups,
     }
     design: Design = validate(Design, keys, "The params")
-    splits = make_splits(source.labels, splitting.seeds, share, splitting.conformal_share)
+    splits = make_splits(
+        source.labels, splitting.seeds, share, splitting.conformal_share, groups=source.groups
+    )
     priors = build_priors(design.priors, source, splits)
     if prior:
         given = prior.in_order(np.arange(prior.n_classes), GIVEN, prior.classes)

@@ -85,6 +85,10 @@ class PriorSpec(Settings):
         """Whether it is made without other priors, and without the votes that calibrators see."""
         return True
 
+    def reads_calibration_rows(self, source: Source) -> bool:
+        """Whether cross-validation must rebuild it in each fold."""
+        return False
+
     def _build(self, view: View) -> Prior:
         raise NotImplementedError
 
@@ -116,6 +120,9 @@ class Human(PriorSpec):
     def is_independent(self) -> bool:
         return self.votes == "train"
 
+    def reads_calibration_rows(self, source: Source) -> bool:
+        return self.votes == "calibration"
+
     def _build(self, view: View) -> Prior:
         (votes, labels), classes = view.votes(self.votes), view.source.classes
         if self.weighting is None:
@@ -135,9 +142,15 @@ class Human(PriorSpec):
         return prior
 
 
-class Centroid(PriorSpec):
-    kind: Literal["centroid"]
+class _FromEncoder(PriorSpec):
     encoder: Name
+
+    def reads_calibration_rows(self, source: Source) -> bool:
+        return source.arrays(self.encoder, "train_labels") is None
+
+
+class Centroid(_FromEncoder):
+    kind: Literal["centroid"]
     tau: Positive = TAU
 
     def _build(self, view: View) -> Prior:
@@ -146,9 +159,8 @@ class Centroid(PriorSpec):
         )
 
 
-class Neighbour(PriorSpec):
+class Neighbour(_FromEncoder):
     kind: Literal["neighbour"]
-    encoder: Name
     k: Count = 10
 
     def _build(self, view: View) -> Prior:
@@ -159,9 +171,7 @@ class Neighbour(PriorSpec):
         return neighbour_prior(features, labels, k=k, classes=view.source.classes)
 
 
-class _FromClip(PriorSpec):
-    encoder: Name
-
+class _FromClip(_FromEncoder):
     def check_references(
         self, key: str, models: Mapping[str, Any], priors: Mapping[str, Any]
     ) -> None:
@@ -187,6 +197,9 @@ class Text(_FromClip):
     kind: Literal["text"]
     tau: Positive = TAU
 
+    def reads_calibration_rows(self, source: Source) -> bool:
+        return False
+
     def _build(self, view: View) -> Prior:
         prompts = view.source.arrays(self.encoder, "class_embeddings")
         return text_prior(prompts, tau=self.tau, classes=view.source.classes)
@@ -210,6 +223,9 @@ class _FromPrior(PriorSpec):
 class Hybrid(_FromPrior):
     kind: Literal["hybrid"]
     kappa: Positive = KAPPA
+
+    def reads_calibration_rows(self, source: Source) -> bool:
+        return True
 
     def _build(self, view: View) -> Prior:
         votes, labels = view.votes("calibration")

@@ -27,3 +27,5 @@ class Source:
     has_labels: bool = True
     # The name of each class's group, where the data set has groups of its own.
     class_groups: Array | None = None
+    # An integer for each row, equal for rows that must share a fold and a side of each split.
+    groups: Array | None = None

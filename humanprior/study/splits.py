@@ -7,6 +7,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, field_validator
 
+from humanprior.core.copies import first_alike
 from humanprior.core.types import Array
 from humanprior.errors import InputError, warn
 from humanprior.io.settings import OpenShare, Settings
@@ -41,14 +42,14 @@ class Split:
     conformal: Array
 
 
-def _part(rows: Array, classes: Array, share: float, seed: int) -> tuple[Array, Array]:
+def _part(rows: Array, classes: Array, share: float, seed: int, unit: str) -> tuple[Array, Array]:
     from sklearn.model_selection import train_test_split
 
     count, sizes = int(share * len(rows) + 1e-9), np.unique(classes[rows], return_counts=True)[1]
     if not 2 <= count <= len(rows) - 2:
         raise InputError(
-            f"A share of {share:g} of {len(rows)} rows leaves too few on one side. "
-            "Give more rows, or change the calibration share."
+            f"A share of {share:g} of {len(rows)} {unit} leaves too few on one side. "
+            f"Give more {unit}, or change the calibration share."
         )
     stratified = sizes.min() >= 2 and len(sizes) <= min(count, len(rows) - count)
     if not stratified:
@@ -64,15 +65,29 @@ def make_splits(
     calibration_share: float,
     conformal_share: float,
     scored_only: Array | None = None,
+    *,
+    groups: Array | None = None,
 ) -> dict[int, Split]:
-    """Stratified by `classes`. Where `scored_only` marks some rows, just those are scored."""
-    pool = np.arange(len(classes)) if scored_only is None else np.flatnonzero(~scored_only)
+    """Stratified by `classes`. Where `scored_only` marks some rows, just those are scored.
+
+    The rows of a group follow its first row, so the shares count groups.
+    """
+    own = np.arange(len(classes))
+    leader = own if groups is None else first_alike(groups)
+    pool = np.unique(leader)
+    unit = "rows" if len(pool) == len(own) else "groups"
+    if scored_only is not None:
+        pool = np.setdiff1d(pool, leader[np.flatnonzero(scored_only)])
+
+    def members(leaders: Array) -> Array:
+        return np.flatnonzero(np.isin(leader, leaders))
+
     splits = {}
     for seed in seeds:
-        calibration, rest = _part(pool, classes, calibration_share, seed)
+        calibration, rest = _part(pool, classes, calibration_share, seed, unit)
         # Not stratified: conformal coverage rests on a plain random draw.
         count = max(1, int(conformal_share * len(rest)))
-        conformal = np.sort(np.random.default_rng(seed).permutation(rest)[:count])
-        scored = rest if scored_only is None else np.flatnonzero(scored_only)
-        splits[seed] = Split(calibration, scored, conformal)
+        conformal = np.random.default_rng(seed).permutation(rest)[:count]
+        scored = members(rest) if scored_only is None else np.flatnonzero(scored_only)
+        splits[seed] = Split(members(calibration), scored, members(conformal))
     return splits

@@ -5,7 +5,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from humanprior.calibrators.base import Calibrator
+from humanprior.calibrators.fitting.with_prior import PriorRecipe
 from humanprior.calibrators.registry import make_calibrator
 from humanprior.core.sample import Sample
 from humanprior.core.types import Target
@@ -19,20 +22,30 @@ from humanprior.study.keys import (
     with_prior,
 )
 from humanprior.study.parallel import run_all
+from humanprior.study.recipes import recipe_for
 from humanprior.study.settings import Method, Tuning
 from humanprior.study.study import Study
 
 # By backbone, then by seed, then by the variant's label.
 Fitted = dict[str, dict[int, dict[MethodKey, Calibrator]]]
+GivenPrior = Prior | PriorRecipe | None
 
 
-def given_prior(study: Study, name: str, seed: int) -> Prior | None:
-    """None for the plain human prior, which a calibrator rebuilds from the same rows.
+def given_prior(study: Study, name: str, seed: int) -> GivenPrior:
+    """What a calibrator gets, so that cross-validation never scores rows that its prior saw.
 
-    It does so inside each fold too, so cross-validation never scores votes that its prior saw.
+    It builds the plain human prior by itself. Any other prior from calibration rows is a recipe,
+    to be fitted on `calibration_rows`.
     """
     spec = study.prior_specs.get(name)
-    return None if spec and spec.is_plain_human else study.priors[name][seed]
+    if spec is None or not spec.reads_calibration_rows(study.source):
+        return study.priors[name][seed]
+    return None if spec.is_plain_human else recipe_for(study, name, seed)
+
+
+def calibration_rows(study: Study, backbone: str, seed: int) -> Sample:
+    rows = study.splits[seed].calibration
+    return replace(study.backbones[backbone].take(rows), places=np.arange(len(rows)))
 
 
 @dataclass(frozen=True)
@@ -46,7 +59,7 @@ class Variant:
     features: bool
     settings: Mapping[str, Any]
 
-    def fit(self, calibration: Sample, prior: Prior | None, **changes: Any) -> Calibrator:
+    def fit(self, calibration: Sample, prior: GivenPrior, **changes: Any) -> Calibrator:
         settings = {**self.settings, "target": self.target, **changes}
         if self.prior is not None:
             settings["prior"] = prior
@@ -113,7 +126,7 @@ def plan(
 
 
 def _fit_all(
-    calibration: Sample, variants: list[Variant], priors: Mapping[str | None, Prior | None]
+    calibration: Sample, variants: list[Variant], priors: Mapping[str | None, GivenPrior]
 ) -> dict[MethodKey, Calibrator]:
     return {v.label: v.fit(calibration, priors.get(v.prior)) for v in variants}
 
@@ -122,7 +135,7 @@ def tune(study: Study, variants: list[Variant]) -> Fitted:
     keys = [(backbone, seed) for backbone in study.backbones for seed in study.splits]
     tasks = [
         (
-            study.backbones[backbone].take(study.splits[seed].calibration),
+            calibration_rows(study, backbone, seed),
             variants,
             {name: given_prior(study, name, seed) for name in study.priors},
         )

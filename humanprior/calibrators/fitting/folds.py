@@ -1,12 +1,14 @@
 """Cross-validation inside the calibration rows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from humanprior.calibrators.prediction import Predictor
 from humanprior.core import targets
 from humanprior.core.blocks import evenly_spaced
+from humanprior.core.copies import group_copies
 from humanprior.core.numerics import FLOOR, centre
 from humanprior.core.sample import Sample
 from humanprior.core.types import Array, Target
@@ -32,7 +34,11 @@ def usable_rows(sample: Sample, target: Target) -> Sample:
 
 
 def make_folds(sample: Sample) -> list[Fold]:
-    """(training, held-out) rows. Classes are spread evenly, and a group is never parted."""
+    """(training, held-out) rows. Classes are spread evenly, and copies are never parted."""
+    joined = group_copies(sample.logits, sample.groups)
+    # A few large groups that share a row would otherwise become too few to cross-validate.
+    if joined is not None and len(np.unique(joined)) >= FOLDS:
+        sample = replace(sample, groups=joined)
     groups = np.arange(len(sample)) if sample.groups is None else sample.groups
     _, firsts, group_of = np.unique(groups, return_index=True, return_inverse=True)
     if len(firsts) < FOLDS:

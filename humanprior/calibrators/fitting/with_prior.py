@@ -1,6 +1,10 @@
 """The base classes and defaults of the methods that correct with a prior."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fitting.rules import RULES, Rule
@@ -8,7 +12,7 @@ from humanprior.calibrators.prediction import Logits, Prediction, Probabilities
 from humanprior.core.checks import check_number
 from humanprior.core.sample import Sample
 from humanprior.core.types import Array
-from humanprior.errors import InputError, unknown
+from humanprior.errors import InputError, quietly, unknown
 from humanprior.priors.embedding import neighbour_prior
 from humanprior.priors.human import human_prior
 from humanprior.priors.prior import MAX_DENSE_CLASSES, Prior, as_prior
@@ -28,6 +32,30 @@ def default_prior(sample: Sample) -> Prior | None:
     return neighbour_prior(sample.features, sample.labels, k=k, classes=classes, top_k=top_k)
 
 
+@dataclass(frozen=True, repr=False, eq=False)
+class PriorRecipe:
+    """A prior from calibration rows, which each fold rebuilds from its own training rows.
+
+    `whole` is the prior from all `n_rows`, and is all that a saved calibrator keeps.
+    """
+
+    whole: Prior
+    n_rows: int
+    build: Callable[[Array], Prior]
+
+    def __repr__(self) -> str:
+        return repr(self.whole)
+
+    def prior_for(self, sample: Sample) -> Prior:
+        if sample.places is None or len(rows := np.unique(sample.places)) == self.n_rows:
+            return self.whole
+        with quietly():
+            return self.build(rows)
+
+    def to_stored(self) -> tuple[str, dict[str, Any]]:
+        return self.whole.to_stored()
+
+
 class PriorCalibrator(Calibrator):
     """A calibrator that corrects with a prior."""
 
@@ -43,6 +71,8 @@ class PriorCalibrator(Calibrator):
 
     def choose_prior(self, sample: Sample) -> Prior:
         prior = default_prior(sample) if self.prior is None else self.prior
+        if isinstance(prior, PriorRecipe):
+            prior = prior.prior_for(sample)
         if prior is None:
             raise InputError(
                 "This method needs a prior. Give one (--prior), or votes or features to build it "

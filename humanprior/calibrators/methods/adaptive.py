@@ -135,7 +135,7 @@ class AdaptiveHPC(PriorCalibrator):
     def _fit(self, sample: Sample) -> None:
         if was_built_from(self.prior, sample):
             warn(
-                "The prior was built from rows with these very labels, and this method overfits "
+                "The prior was built from some or all of these rows, and hpc-adaptive overfits "
                 "such a prior when classes have few rows. Build it from other rows, or use auto."
             )
         self.weights_, self.penalties_, self.weight_share_ = fit_penalised(

@@ -133,10 +133,12 @@ class Auto(PriorCalibrator):
 
     def _unseen_prior(self, sample: Sample) -> Any:
         """The given prior, or None if it was built from these rows and would win unfairly."""
-        if self.prior is None or not was_built_from(self.choose_prior(sample), sample):
+        if self.prior is not None:
+            self.choose_prior(sample)  # Refuses a bad prior, even if no candidate would use it.
+        if not was_built_from(self.prior, sample):
             return self.prior
         warn(
-            "auto leaves the given prior out, since it was built from rows with these very labels "
+            "auto leaves the given prior out, since it was built from some or all of these rows "
             "and would mislead cross-validation. It builds its own in each fold, from any votes "
             "or features. If those were other rows, give the prior as a plain array (.npy)."
         )

@@ -1,0 +1,75 @@
+"""What a prior remembers of the rows that it was built from: hashes, and none of their values."""
+
+import hashlib
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from humanprior.core import targets
+from humanprior.core.blocks import join, map_blocks
+from humanprior.core.numerics import unit_rows
+from humanprior.core.row_hashes import hash_disputed_votes, hash_top_three, scramble
+from humanprior.core.sample import Sample
+from humanprior.core.sketch import Sketch, shares_rows, sketch_of
+from humanprior.core.types import Array, Rows, Sparse
+
+# With more rows a class than this, the labels alone give nothing away.
+_FEW_ROWS_A_CLASS = 30
+
+
+@dataclass(frozen=True)
+class Origin:
+    """`labels` is a hash of the labels in their order. Older priors have no sketches."""
+
+    labels: str
+    sketches: dict[str, Sketch] = field(default_factory=dict)
+
+
+def _hash_sequence(labels: Array) -> str:
+    """It does not depend on how classes are numbered."""
+    _, firsts, classes = np.unique(np.maximum(labels, 0), return_index=True, return_inverse=True)
+    return hashlib.sha256(firsts[classes].astype("<i8").tobytes()).hexdigest()[:16]
+
+
+def _hash_features(features: Rows) -> Array:
+    return join(map_blocks(lambda block, _: hash_top_three(unit_rows(block)), features))
+
+
+def fingerprint(labels: Array, *, votes: Sparse | None = None, units: Rows | None = None) -> Origin:
+    """Of rows with these classes, and with votes or embeddings."""
+    sketches = {"labels": sketch_of(scramble(labels))}
+    if votes is not None:
+        sketches["votes"] = sketch_of(hash_disputed_votes(votes, labels))
+    if units is not None:
+        sketches[f"features {units.shape[1]}"] = sketch_of(_hash_features(units))
+    return Origin(_hash_sequence(labels), sketches)
+
+
+def _same_labels(sketch: Sketch, labels: Array, n_classes: int) -> bool:
+    """Whether the class counts match in a way that two stratified draws would not."""
+    counts, own = sketch["counts"], sketch_of(scramble(labels))
+    if sketch["rows"] > _FEW_ROWS_A_CLASS * n_classes or len(np.unique(counts)) < 3:
+        return False
+    if all(np.array_equal(sketch[key], own[key]) for key in own):
+        return True
+    return len(counts) < n_classes and shares_rows(sketch, scramble(labels))
+
+
+def overlaps(origin: Origin, sample: Sample, position: Array) -> bool:
+    """Whether the sample has some of those rows. Its class i is the prior's `position[i]`."""
+    sketches, votes = origin.sketches, sample.votes
+    answers = [] if sample.labels is None else [sample.labels]
+    answers += [] if votes is None else [np.maximum(targets.plurality(votes), 0)]
+    if any(origin.labels == _hash_sequence(classes) for classes in answers):
+        return True
+    if "votes" in sketches and votes is not None:
+        votes = votes[:, np.argsort(position)]
+        hashes = (hash_disputed_votes(votes, position[classes]) for classes in answers)
+        return any(shares_rows(sketches["votes"], each) for each in hashes)
+    for values in (sample.features, sample.logits):
+        sketch = None if values is None else sketches.get(f"features {values.shape[1]}")
+        if sketch and values is not None and shares_rows(sketch, _hash_features(values)):
+            return True
+    return "labels" in sketches and any(
+        _same_labels(sketches["labels"], position[classes], sample.n_classes) for classes in answers
+    )

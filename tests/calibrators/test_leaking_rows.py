@@ -1,0 +1,99 @@
+"""Copies, and rows that a prior or a calibrator has seen, are noticed. Honest rows are not."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import softmax
+
+import humanprior
+from humanprior import Auto, CalibrationWarning, ConformalSets, Temperature, make_calibrator
+from humanprior.calibrators.fitting.folds import make_folds
+from humanprior.core.copies import group_copies
+from humanprior.core.sample import make_sample
+from humanprior.priors.prior import was_built_from
+from tests.helpers import simulate
+
+
+@pytest.mark.parametrize("method", ["auto", "hpc-adaptive", "dirichlet", "isotonic"])
+def test_every_cross_validated_method_tells_of_copies(data, method):
+    twice = np.tile(np.arange(60), 2)
+    with pytest.warns(CalibrationWarning, match="60 of 120 rows repeat"):
+        make_calibrator(method).fit(data.logits[twice], votes=data.votes[twice])
+
+
+def test_copies_and_stated_groups_share_a_fold(data):
+    twice = np.tile(np.arange(100), 2)
+    sample = make_sample(data.logits[twice], data.labels[twice], groups=np.arange(200) // 2)
+    with pytest.warns(CalibrationWarning, match="Copies found"):
+        folds = make_folds(sample)
+    for train, held in folds:
+        assert len(held) == 40
+        assert not set(train.logits[:, 0]) & set(held.logits[:, 0])
+
+
+@pytest.mark.parametrize("classes", [2, 100])
+def test_one_hot_scores_are_not_copies(classes):
+    world = simulate(400, classes)
+    assert group_copies(np.eye(classes)[world.logits.argmax(axis=1)]) is None
+
+
+@pytest.mark.parametrize("rows", [np.arange(299, -1, -1), np.arange(200, 500)])
+def test_a_prior_from_reordered_or_partly_shared_rows_is_found(data, rows, tmp_path):
+    own = {"votes": data.votes[:300], "features": data.features[:300]}
+    for prior in (
+        humanprior.human_prior(data.votes[rows], data.labels[rows]),
+        humanprior.neighbour_prior(data.features[rows], data.labels[rows]),
+    ):
+        prior.save(tmp_path / "p")
+        prior = humanprior.load(tmp_path / "p")
+        assert was_built_from(prior, make_sample(data.logits[:300], data.labels[:300], **own))
+        with pytest.warns(CalibrationWarning, match="leaves the given prior out"):
+            Auto(prior).fit(data.logits[:300], **own)
+
+
+def test_a_prior_is_found_under_another_order_of_classes(data):
+    names, order = np.array(list("abcde")), [2, 0, 1, 4, 3]
+    prior = humanprior.human_prior(pd.DataFrame(data.votes[::-1], columns=names))
+    sample = make_sample(data.logits[:, order], votes=data.votes[:, order], classes=names[order])
+    assert was_built_from(prior, sample)
+
+
+@pytest.mark.filterwarnings("ignore:.*has no rows for class")
+def test_labels_alone_show_a_prior_where_classes_have_few_rows():
+    world = simulate(720, 300)
+    sample = make_sample(world.logits[:240], world.labels[:240])
+    found = [
+        was_built_from(
+            humanprior.centroid_prior(world.features[rows], world.labels[rows], classes=300), sample
+        )
+        for rows in (np.arange(240)[::-1], np.arange(60, 300), np.arange(240, 480))
+    ]
+    assert found == [True, True, False]
+
+
+def test_identical_votes_on_other_images_raise_no_alarm(mirror):
+    votes = np.load(mirror / "cifar10h-counts.npy")
+    for seed in range(10):
+        rows = np.random.default_rng(seed).permutation(len(votes))
+        sample = make_sample(np.log(votes[rows[:1000]] + 1.0), votes=votes[rows[:1000]])
+        assert not was_built_from(humanprior.human_prior(votes[rows[1000:]]), sample)
+        assert was_built_from(humanprior.human_prior(votes[rows[500:1500]]), sample)
+
+
+@pytest.mark.parametrize("classes", [2, 10])
+def test_conformalizing_on_fitted_rows_warns(classes, tmp_path):
+    world = simulate(6000, classes)
+    Temperature().fit(world.logits[:5000], world.labels[:5000]).save(tmp_path / "t")
+    assert (tmp_path / "t").stat().st_size < 12_000
+    sets, probs = ConformalSets(humanprior.load(tmp_path / "t")), world.probs.astype(np.float32)
+    sets.conformalize(probs=probs[5000:], labels=world.labels[5000:])
+    with pytest.warns(CalibrationWarning, match="fitted on some or all of these rows"):
+        sets.conformalize(probs=probs[:4600:-1], labels=world.labels[:4600:-1])
+
+
+@pytest.mark.parametrize("step", [4, 1, 0.1])
+def test_coarse_scores_on_other_rows_raise_no_alarm(step):
+    world = simulate(3000, 3)
+    probs = softmax(np.rint(world.logits / step) * step, axis=1)
+    fitted = Temperature().fit(probs=probs[:1000], labels=world.labels[:1000])
+    assert ConformalSets(fitted).conformalize(probs=probs[1000:], labels=world.labels[1000:])
