@@ -24,6 +24,19 @@ def sketch_of(hashes: Array) -> Sketch:
     return {"hashes": found, "counts": counts, "rows": len(hashes)}
 
 
+def _side_by_side(sketch: Sketch, hashes: Array) -> tuple[Array, Array, float]:
+    """Each hash's count in the sketch and in all, and the sketch's share of rows."""
+    found, counts = _counted(hashes)
+    if len(sketch["hashes"]) == SKETCH_SIZE:
+        covered = found <= sketch["hashes"][-1]
+        found, counts = found[covered], counts[covered]
+    known, place = np.unique(np.concatenate([sketch["hashes"], found]), return_inverse=True)
+    own = np.bincount(place[: len(sketch["counts"])], sketch["counts"], len(known))
+    totals = np.bincount(place, np.concatenate([sketch["counts"], counts]))
+    is_exact = totals < _MAX_COUNT
+    return own[is_exact], totals[is_exact], sketch["rows"] / max(1, sketch["rows"] + len(hashes))
+
+
 def shares_rows(sketch: Sketch, hashes: Array) -> bool:
     """Whether more hashes are on both sides than chance explains.
 
@@ -33,20 +46,27 @@ def shares_rows(sketch: Sketch, hashes: Array) -> bool:
     """
     from scipy.special import bdtrc
 
-    if not (sketch["rows"] and len(hashes)):
-        return False
-    found, counts = _counted(hashes)
-    if len(sketch["hashes"]) == SKETCH_SIZE:
-        covered = found <= sketch["hashes"][-1]
-        found, counts = found[covered], counts[covered]
-    _, place, sides = np.unique(
-        np.concatenate([sketch["hashes"], found]), return_inverse=True, return_counts=True
-    )
-    totals = np.bincount(place, np.concatenate([sketch["counts"], counts]))
-    share = sketch["rows"] / (sketch["rows"] + len(hashes))
-    for total in np.unique(totals[(sides == 2) & (totals < _MAX_COUNT)]):
-        on_both = sides[totals == total] == 2
+    own, totals, share = _side_by_side(sketch, hashes)
+    on_both = (own > 0) & (own < totals)
+    for total in np.unique(totals[on_both]):
+        trials = on_both[totals == total]
         chance = 1 - share**total - (1 - share) ** total
-        if bdtrc(on_both.sum() - 1, len(on_both), chance) < _FALSE_ALARM:
+        if bdtrc(trials.sum() - 1, len(trials), chance) < _FALSE_ALARM:
             return True
     return False
+
+
+def counts_agree_too_well(sketch: Sketch, hashes: Array) -> bool:
+    """Whether common hashes divide between the sides more evenly than separate draws would.
+
+    This chi-square test shows shared rows where nearly every row has look-alikes. It does not suit
+    hashes that follow the labels, which a stratified split divides evenly on purpose.
+    """
+    from scipy.special import chdtr
+
+    own, totals, share = _side_by_side(sketch, hashes)
+    variances = totals * share * (1 - share)
+    common = variances >= 0.5
+    # Whole counts can agree exactly by chance, so each gets the variance of rounding.
+    terms = ((own - share * totals)[common] ** 2 + 1 / 12) / variances[common]
+    return bool(len(terms) and chdtr(len(terms), terms.sum()) < _FALSE_ALARM)

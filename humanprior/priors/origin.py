@@ -10,7 +10,7 @@ from humanprior.core.blocks import join, map_blocks
 from humanprior.core.numerics import unit_rows
 from humanprior.core.row_hashes import hash_disputed_votes, hash_top_three, scramble
 from humanprior.core.sample import Sample
-from humanprior.core.sketch import Sketch, shares_rows, sketch_of
+from humanprior.core.sketch import Sketch, counts_agree_too_well, shares_rows, sketch_of
 from humanprior.core.types import Array, Rows, Sparse
 
 # With more rows a class than this, the labels alone give nothing away.
@@ -65,7 +65,8 @@ def overlaps(origin: Origin, sample: Sample, position: Array) -> bool:
     if "votes" in sketches and votes is not None:
         votes = votes[:, np.argsort(position)]
         hashes = (hash_disputed_votes(votes, position[classes]) for classes in answers)
-        return any(shares_rows(sketches["votes"], each) for each in hashes)
+        tests = shares_rows, counts_agree_too_well
+        return any(test(sketches["votes"], each) for each in hashes for test in tests)
     for values in (sample.features, sample.logits):
         sketch = None if values is None else sketches.get(f"features {values.shape[1]}")
         if sketch and values is not None and shares_rows(sketch, _hash_features(values)):

@@ -1,5 +1,7 @@
 """Groups stay on one side of a split, and priors from calibration rows are rebuilt in folds."""
 
+from argparse import Namespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,6 +20,7 @@ from humanprior.study.tuning import calibration_rows, given_prior
 from tests.helpers import ROOT
 
 METHODS = {"methods": {name: {"method": name} for name in ("hpc", "temperature", "auto")}}
+METHODS["methods"]["temperature"]["target"] = "both"
 
 
 def tuned_of(sample):
@@ -70,8 +73,6 @@ def test_compare_keeps_repeated_rows_on_one_side(data):
 
 
 def test_repeated_ids_are_one_group(data, tmp_path):
-    from argparse import Namespace
-
     table = pd.DataFrame(data.logits, columns=list("abcde"))
     table.insert(0, "id", [f"item{i % 300}" for i in range(600)])
     table.to_csv(tmp_path / "z.csv", index=False)
