@@ -13,6 +13,7 @@ def test_score_refuses_to_go_without_labels(data):
 
 
 @pytest.mark.parametrize("inside_sets", [False, True])
+@pytest.mark.filterwarnings("ignore:The calibrator was fitted on some")
 def test_a_subclass_is_not_saved_as_its_parent(data, tmp_path, inside_sets):
     class Mine(Temperature):
         pass
@@ -30,6 +31,7 @@ def test_a_clone_has_the_settings_and_no_fit(data):
     assert (copy.rule, copy.fitted_values()) == ("geometric", {})
 
 
+@pytest.mark.filterwarnings("ignore:The calibrator was fitted on some")
 def test_scikit_learns_clone_of_conformal_sets_can_conformalize(data):
     rows = data.logits, data.labels
     sets = ConformalSets(Temperature().fit(*rows), score="aps").conformalize(*rows)

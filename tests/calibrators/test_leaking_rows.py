@@ -37,10 +37,11 @@ def test_one_hot_scores_are_not_copies(classes):
     assert group_copies(np.eye(classes)[world.logits.argmax(axis=1)]) is None
 
 
-@pytest.mark.filterwarnings("ignore:.*has no rows for class")
 @pytest.mark.parametrize("rows", [np.arange(299, -1, -1), np.arange(200, 500)])
 def test_a_prior_from_reordered_or_partly_shared_rows_is_found(rows, tmp_path):
-    data = simulate(k=40, votes=50)
+    data = simulate(k=10)
+    # Votes that tell rows apart. Where most rows have look-alikes, a small overlap goes unseen.
+    data.votes += np.random.default_rng(0).poisson(0.5, data.votes.shape)
     own = {"votes": data.votes[:300], "features": data.features[:300]}
     for prior in (
         humanprior.human_prior(data.votes[rows], data.labels[rows]),
