@@ -26,7 +26,8 @@ def fitted(files, data):
         frame, np.array(CLASSES)[data.labels], votes=pd.DataFrame(data.votes, columns=CLASSES)
     )
     calibrator.save("model.hpc")
-    sets = ConformalSets(calibrator).conformalize(frame, data.labels)
+    with pytest.warns(UserWarning, match="fitted on some or all"):
+        sets = ConformalSets(calibrator).conformalize(frame, data.labels)
     sets.save("sets.hpc")
     return calibrator.predict_proba(data.logits), sets.predict_sets(data.logits)
 

@@ -32,7 +32,8 @@ WRITERS = {
 def model(files, data):
     fitted = Temperature().fit(data.logits, data.labels)
     fitted.save("m.hpc")
-    ConformalSets(fitted, score="aps").conformalize(data.logits, data.labels).save("s.hpc")
+    with pytest.warns(UserWarning, match="fitted on some or all"):
+        ConformalSets(fitted, score="aps").conformalize(data.logits, data.labels).save("s.hpc")
     return fitted
 
 
