@@ -80,7 +80,9 @@ def _with_corrupted_copies(tuned: Tuned, shifted: Shifted, clean_copies: int) ->
             np.concatenate([outputs[key][i][split.calibration] for key in keys]) for i in (0, 1)
         )
         rows = tuned.study.backbones[shifted.backbone].take(images)
-        found[seed] = replace(rows, logits=logits, features=features, groups=images)
+        groups = images if rows.groups is None else rows.groups
+        places = np.tile(np.arange(len(split.calibration)), len(keys))
+        found[seed] = replace(rows, logits=logits, features=features, groups=groups, places=places)
     return found
 
 

@@ -11,6 +11,7 @@ from humanprior.core.types import Array
 from humanprior.io.store import Store
 from humanprior.loading import load
 from humanprior.pipeline.params import Paths, param, some_params
+from humanprior.pipeline.split_store import load_splits
 from humanprior.study.build import Design, build_study
 from humanprior.study.settings import Tuning
 from humanprior.study.source import Source
@@ -57,13 +58,12 @@ def read_source(paths: Paths, models: Sequence[str]) -> Source:
         has_labels=targets.attributes.get("has_labels", True),
         severity=targets.read("severity"),
         class_groups=targets.read("class_groups"),
+        groups=targets.read("groups"),
     )
 
 
 def read_splits(paths: Paths) -> dict[int, Split]:
-    store = Store(paths.artifacts("splits.zarr"), "splits")
-    parts = zip(*(store[part.name][:] for part in fields(Split)), strict=True)
-    return {int(seed): Split(*rows) for seed, rows in zip(store["seeds"][:], parts, strict=True)}
+    return load_splits(paths.artifacts("splits.zarr"))
 
 
 def read_study(paths: Paths, block: str = "study") -> Study:
