@@ -77,6 +77,7 @@ stages:
           - tune
           - study.models
           - study.ensemble
+          - study.opinions
           - study.features
           - study.priors
           - study.main_prior

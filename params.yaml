@@ -10,6 +10,7 @@ study:
   pins: {}
   models: [digits-cnn, digits-smoothing, digits-mixup, digits-ensemble]
   ensemble: []
+  opinions: []
   features: null
   priors:
     neighbour: {kind: neighbour, encoder: digits-cnn, k: 10}
@@ -37,6 +38,7 @@ studies:
     pins: {}  # file name: sha256, to accept a file that differs from the official one
     models: [resnet18, dinov2-small-train]  # entries of `models` below
     ensemble: []  # models whose mean prediction is scored too
+    opinions: []  # models that `pooled` adds to each backbone; an encoder gets a probe
     features: null  # the model whose embeddings the methods with `features: true` get
     priors: &dinov2-priors
       dinov2-neighbour: {kind: neighbour, encoder: dinov2-small-train}
@@ -94,6 +96,7 @@ studies:
     data: {kind: cifar10, train_images: 5000, train_votes: cifar10n}
     models: [resnet20, resnet32, resnet56, dinov2-small]
     ensemble: [resnet20, resnet32, resnet56]
+    opinions: [dinov2-small]
     features: dinov2-small
     priors:
       human: {kind: human}
@@ -327,6 +330,7 @@ tune:
     auto: {method: auto}
     auto-other: {method: auto, target: other}
     auto-features: {method: auto, features: true}
+    pooled: {method: pooled}
     bcts: {method: bcts, target: both}
     vector: {method: vector, target: both}
     matrix: {method: matrix, target: both}

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from humanprior.calibrators.methods.adaptive import AdaptiveHPC as AdaptiveHPC
     from humanprior.calibrators.methods.auto import Auto as Auto
     from humanprior.calibrators.methods.hpc import HPC as HPC
+    from humanprior.calibrators.methods.pooled import Pooled as Pooled
     from humanprior.calibrators.methods.temperature import Temperature as Temperature
     from humanprior.calibrators.registry import make_calibrator as make_calibrator
     from humanprior.conformal.sets import ConformalSets as ConformalSets
@@ -36,6 +37,7 @@ _PUBLIC = {
     "calibrators.methods.auto": ["Auto"],
     "calibrators.base": ["Calibrator"],
     "calibrators.methods.hpc": ["HPC"],
+    "calibrators.methods.pooled": ["Pooled"],
     "calibrators.registry": ["make_calibrator"],
     "calibrators.methods.temperature": ["Temperature"],
     "conformal.sets": ["ConformalSets"],

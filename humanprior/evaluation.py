@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from humanprior.calibrators.base import Calibrator, exact_log_softmax
+from humanprior.calibrators.estimator import warn_of_unused_opinions
 from humanprior.core.sample import Sample, make_sample
 from humanprior.core.types import Array
 from humanprior.metrics.scores import Scores, score
@@ -35,6 +36,9 @@ def evaluate(
     features: Any = None,
     classes: Sequence[Any] | None = None,
     calibrator: Calibrator | None = None,
+    opinions: Sequence[Any] | None = None,
+    sample_weight: Any = None,
+    class_mix: Any = None,
 ) -> dict[str, float]:
     """Score a model's outputs against labels, votes or both.
 
@@ -54,6 +58,12 @@ def evaluate(
         The class names in column order. By default, a data frame's column names.
     calibrator : Calibrator, optional
         A fitted calibrator, whose output is scored in place of the model's.
+    opinions : list of arrays of shape (N, K), optional
+        Other models' scores for `Pooled`: logits or probabilities, as the main scores are.
+    sample_weight : array of shape (N,), optional
+        How much each row counts. A row with a weight of 0 is left out.
+    class_mix : "uniform", dict or array of shape (K,), optional
+        How common each class is in use. The rows are weighted to have this mix.
 
     Returns
     -------
@@ -72,7 +82,12 @@ def evaluate(
         "votes": votes,
         "features": features,
         "classes": classes,
+        "opinions": opinions,
+        "sample_weight": sample_weight,
+        "class_mix": class_mix,
     }
     if calibrator is None:
-        return score_sample(make_sample(logits, labels, **values, keep_zeros=True)).summary()
+        sample = make_sample(logits, labels, **values, keep_zeros=True)
+        warn_of_unused_opinions(sample)
+        return score_sample(sample).summary()
     return score_sample(calibrator.checked_sample(logits, labels, **values), calibrator).summary()

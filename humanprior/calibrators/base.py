@@ -46,6 +46,9 @@ class Calibrator(Estimator):
         features: Any = None,
         classes: Sequence[Any] | None = None,
         groups: Any = None,
+        opinions: Sequence[Any] | None = None,
+        sample_weight: Any = None,
+        class_mix: Any = None,
     ) -> Self:
         """Fit on labels, votes or both, for rows that the model was not trained on.
 
@@ -65,6 +68,12 @@ class Calibrator(Estimator):
             The class names in column order. By default, a data frame's column names.
         groups : array of shape (N,), optional
             Equal for rows that are copies of one item, so that they share a fold.
+        opinions : list of arrays of shape (N, K), optional
+            Other models' scores for `Pooled`: logits or probabilities, as the main scores are.
+        sample_weight : array of shape (N,), optional
+            How much each row counts. A row with a weight of 0 is left out.
+        class_mix : "uniform", dict or array of shape (K,), optional
+            How common each class is in use. The rows are weighted to have this mix.
 
         Returns
         -------
@@ -87,11 +96,20 @@ class Calibrator(Estimator):
             features=features,
             classes=classes,
             groups=groups,
+            opinions=opinions,
+            sample_weight=sample_weight,
+            class_mix=class_mix,
         )
-        return self.fit_sample(sample)
+        self.fit_sample(sample).warn_of_unused(sample)
+        return self
 
     def predict_proba(
-        self, logits: Any = None, *, probs: Any = None, features: Any = None
+        self,
+        logits: Any = None,
+        *,
+        probs: Any = None,
+        features: Any = None,
+        opinions: Sequence[Any] | None = None,
     ) -> Array:
         """Return calibrated probabilities.
 
@@ -103,6 +121,8 @@ class Calibrator(Estimator):
             The model's probabilities. Give these or `logits`, and not both.
         features : array of shape (N, D), optional
             Embeddings, for the methods that use them.
+        opinions : list of arrays of shape (N, K), optional
+            Other models' scores for `Pooled`: logits or probabilities, as the main scores are.
 
         Returns
         -------
@@ -117,11 +137,16 @@ class Calibrator(Estimator):
         >>> calibrator.predict_proba([[3.0, 0.0]]).round(2)
         array([[0.75, 0.25]])
         """
-        sample = self.sample_to_predict(logits, probs=probs, features=features)
+        sample = self.sample_to_predict(logits, probs=probs, features=features, opinions=opinions)
         return join(self._probability_blocks(sample))
 
     def predict_log_proba(
-        self, logits: Any = None, *, probs: Any = None, features: Any = None
+        self,
+        logits: Any = None,
+        *,
+        probs: Any = None,
+        features: Any = None,
+        opinions: Sequence[Any] | None = None,
     ) -> Array:
         """Return log-probabilities, which keep values too small for a probability to hold.
 
@@ -133,6 +158,8 @@ class Calibrator(Estimator):
             The model's probabilities. Give these or `logits`, and not both.
         features : array of shape (N, D), optional
             Embeddings, for the methods that use them.
+        opinions : list of arrays of shape (N, K), optional
+            Other models' scores for `Pooled`: logits or probabilities, as the main scores are.
 
         Returns
         -------
@@ -147,12 +174,19 @@ class Calibrator(Estimator):
         >>> calibrator.predict_log_proba([[3.0, 0.0]]).round(2)
         array([[-0.29, -1.39]])
         """
-        sample = self.sample_to_predict(logits, probs=probs, features=features)
+        sample = self.sample_to_predict(logits, probs=probs, features=features, opinions=opinions)
         return join(
             map_blocks(lambda z, rows: self.block_log_probs(z, sample, rows), sample.logits)
         )
 
-    def predict(self, logits: Any = None, *, probs: Any = None, features: Any = None) -> Array:
+    def predict(
+        self,
+        logits: Any = None,
+        *,
+        probs: Any = None,
+        features: Any = None,
+        opinions: Sequence[Any] | None = None,
+    ) -> Array:
         """Return the most probable class of each row.
 
         Parameters
@@ -163,6 +197,8 @@ class Calibrator(Estimator):
             The model's probabilities. Give these or `logits`, and not both.
         features : array of shape (N, D), optional
             Embeddings, for the methods that use them.
+        opinions : list of arrays of shape (N, K), optional
+            Other models' scores for `Pooled`: logits or probabilities, as the main scores are.
 
         Returns
         -------
@@ -178,12 +214,20 @@ class Calibrator(Estimator):
         [0, 1]
         """
         blocks = self._probability_blocks(
-            self.checked_sample(logits, probs=probs, features=features)
+            self.checked_sample(logits, probs=probs, features=features, opinions=opinions)
         )
         predicted: Array = self.classes_[join(block.argmax(axis=1) for block in blocks)]
         return predicted
 
-    def score(self, logits: Any, labels: Any, *, features: Any = None) -> float:
+    def score(
+        self,
+        logits: Any,
+        labels: Any,
+        *,
+        features: Any = None,
+        opinions: Sequence[Any] | None = None,
+        sample_weight: Any = None,
+    ) -> float:
         """Return the mean log-likelihood of the labels, for model selection.
 
         Parameters
@@ -194,6 +238,10 @@ class Calibrator(Estimator):
             Each row's true class, as an index or a name.
         features : array of shape (N, D), optional
             Embeddings, for the methods that use them.
+        opinions : list of arrays of shape (N, K), optional
+            Other models' scores for `Pooled`: logits or probabilities, as the main scores are.
+        sample_weight : array of shape (N,), optional
+            How much each row counts. A row with a weight of 0 is left out.
 
         Returns
         -------
@@ -212,11 +260,14 @@ class Calibrator(Estimator):
             raise InputError(
                 "score needs labels, and got None. To score against votes, use humanprior.evaluate."
             )
-        sample = self.checked_sample(logits, labels, features=features)
+        sample = self.checked_sample(
+            logits, labels, features=features, opinions=opinions, sample_weight=sample_weight
+        )
         log_probs = join(
             map_blocks(lambda z, rows: self.block_log_probs(z, sample, rows), sample.logits)
         )
-        return float(log_probs[np.arange(len(sample)), sample.labels].mean())
+        at_labels = log_probs[np.arange(len(sample)), sample.labels]
+        return float(np.average(at_labels, weights=sample.weights))
 
     def _forward(self, centred: Array, features: Any) -> Prediction:
         """The method's formula, for logits whose rows have a maximum of 0."""
@@ -224,7 +275,21 @@ class Calibrator(Estimator):
 
     def prediction(self, centred: Array, features: Any) -> Prediction:
         """Apply the formula to centred logits. Features that the fit did not use are dropped."""
-        return self._forward(centred, features if self.n_embedding_ else None)
+        return self._forward(centred, features if self.n_embedding_ or self.n_opinions_ else None)
+
+    @property
+    def input_widths(self) -> dict[str, int]:
+        """The name and the count of columns of each input that an export takes."""
+        n_classes = len(self.classes_)
+        features = {"features": self.n_embedding_} if self.n_embedding_ else {}
+        opinions = {f"opinion{i + 1}": n_classes for i in range(self.n_opinions_)}
+        return {"logits": n_classes, **features, **opinions}
+
+    def prediction_from(self, logits: Array, *others: Array) -> Prediction:
+        """From the inputs of `input_widths`. The formula gets the opinions, then the features."""
+        beside = [*others[1:], others[0]] if self.n_embedding_ else list(others)
+        joined = np.concatenate(beside, axis=1) if len(beside) > 1 else next(iter(beside), None)
+        return self._forward(centre(logits), joined)
 
     def block_probs(self, logits: Array, sample: Sample, rows: slice) -> Array:
         """The probabilities of one block, where `logits` is `sample.logits[rows]`."""
@@ -236,8 +301,9 @@ class Calibrator(Estimator):
         return self._predict_block(logits.astype(np.float64), sample, rows).log_probs()
 
     def _predict_block(self, logits: Array, sample: Sample, rows: slice) -> Prediction:
-        features = sample.features if self.n_embedding_ else None
-        return self._forward(centre(logits), None if features is None else features[rows])
+        features = [sample.features] if self.n_embedding_ and sample.features is not None else []
+        others = (*features, *sample.opinions[: self.n_opinions_])
+        return self.prediction_from(logits, *(values[rows] for values in others))
 
     def _probability_blocks(self, sample: Sample) -> Iterator[Array]:
         return map_blocks(lambda z, rows: self.block_probs(z, sample, rows), sample.logits, scale=2)

@@ -17,6 +17,14 @@ class NotFittedError(InputError, AttributeError):
     """Both kinds of error, as in scikit-learn."""
 
 
+def warn_of_unused_opinions(sample: Sample) -> None:
+    if sample.opinions:
+        warn(
+            f"The second opinions ({listing(sample.opinion_names)}) are ignored. Only a calibrator "
+            "of the method pooled that was fitted with them uses them."
+        )
+
+
 class Estimator:
     """scikit-learn's conventions: settings in the constructor, fitted values ending in `_`."""
 
@@ -27,6 +35,7 @@ class Estimator:
     classes_: Array
     target_: Target
     n_embedding_: int = 0
+    n_opinions_: int = 0
     embedding_names_: Array | None = None
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -161,6 +170,7 @@ class Estimator:
         self.check_fitted()
         sample = make_sample(logits, labels, classes=classes, fitted=self.fitted_columns, **values)
         self.check_fits(sample)
+        self.warn_of_unused(sample)
         return sample
 
     def sample_to_predict(self, logits: Any, **values: Any) -> Sample:
@@ -174,7 +184,7 @@ class Estimator:
         return sample
 
     def check_fits(self, sample: Sample) -> None:
-        """Refuse a sample with other numbers of classes or features than the fit had."""
+        """Refuse a sample with other numbers of classes, features or opinions than the fit had."""
         if sample.n_classes != len(self.classes_):
             raise InputError(
                 f"The scores have {sample.n_classes} columns, but the calibrator was fitted for "
@@ -186,6 +196,16 @@ class Estimator:
                 f"This calibrator needs features with {self.n_embedding_} columns and got "
                 f"{width or 'none'}. Give the same encoder's features as in fit (--features)."
             )
+        if self.n_opinions_ and len(sample.opinions) != self.n_opinions_:
+            raise InputError(
+                f"This ensemble needs the scores of {self.n_opinions_} more models and got "
+                f"{len(sample.opinions) or 'none'}. Give the same models in the same order as in "
+                "fit (--opinion, or opinions= in Python)."
+            )
+
+    def warn_of_unused(self, sample: Sample) -> None:
+        if not self.n_opinions_:
+            warn_of_unused_opinions(sample)
 
     def fitted_values(self) -> dict[str, Any]:
         return {k: v for k, v in vars(self).items() if k.endswith("_") and not k.startswith("_")}

@@ -11,6 +11,7 @@ from humanprior.calibrators.methods.hpc import HPC
 from humanprior.calibrators.methods.human_smoothing import HumanSmoothing
 from humanprior.calibrators.methods.learned_alpha import LearnedAlphaHPC
 from humanprior.calibrators.methods.no_votes import NoVotesHPC
+from humanprior.calibrators.methods.pooled import Pooled
 from humanprior.calibrators.methods.scaling import LinearScaling
 from humanprior.calibrators.methods.temperature import Temperature
 from humanprior.errors import unknown
@@ -27,6 +28,7 @@ METHODS: dict[str, tuple[type[Calibrator], dict[str, Any]]] = {
     "hpc-shift-aware": (AdaptiveHPC, {"feature_role": "shift"}),
     "hpc-no-votes": (NoVotesHPC, {}),
     "auto": (Auto, {}),
+    "pooled": (Pooled, {}),
     "temperature": (Temperature, {}),
     "bcts": (LinearScaling, {"form": "bcts"}),
     "vector": (LinearScaling, {"form": "vector"}),

@@ -19,7 +19,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "calibrator", type=Path, metavar="CALIBRATOR", help="from fit or conformalize"
     )
-    options.add_files(parser, "logits", "probs", "features")
+    options.add_files(parser, "logits", "probs", "features", "opinion")
     parser.add_argument(
         "--top-k", type=int, metavar="K", help="also write the K most probable classes"
     )

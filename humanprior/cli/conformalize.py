@@ -12,7 +12,7 @@ from humanprior.core.ownership import check_output
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--calibrator", type=Path, help="default: the model as it is")
-    options.add_files(parser, "logits", "probs", "labels", "votes", "features")
+    options.add_files(parser, "logits", "probs", "labels", "votes", "features", "opinion")
     parser.add_argument("--coverage", type=float, default=0.9, help="default: 0.9")
     parser.add_argument("--score", choices=SCORES, default="lac", help="default: lac")
     options.add_fitting(parser)

@@ -10,7 +10,17 @@ from humanprior.evaluation import score_sample
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--calibrator", type=Path, help="default: the model as it is")
-    options.add_files(parser, "logits", "probs", "labels", "votes", "features")
+    options.add_files(
+        parser,
+        "logits",
+        "probs",
+        "labels",
+        "votes",
+        "features",
+        "opinion",
+        "sample_weight",
+        "class_mix",
+    )
     parser.add_argument("--json", action="store_true", help="print one flat JSON object")
 
 

@@ -7,13 +7,28 @@ from humanprior.cli import options
 from humanprior.cli.show import describe
 from humanprior.core.container import SAVED
 from humanprior.core.ownership import check_output
-from humanprior.errors import warn
+from humanprior.errors import InputError, warn
+
+
+class _Default(str):
+    """Tells the default method from the same one given by name."""
 
 
 def configure(parser: ArgumentParser) -> None:
-    options.add_files(parser, "logits", "probs", "labels", "votes", "features", "groups")
+    options.add_files(
+        parser,
+        "logits",
+        "probs",
+        "labels",
+        "votes",
+        "features",
+        "groups",
+        "opinion",
+        "sample_weight",
+        "class_mix",
+    )
     parser.add_argument(
-        "--method", default="hpc", help=f"one of {', '.join(METHODS)} (default: hpc)"
+        "--method", default=_Default("hpc"), help=f"one of {', '.join(METHODS)} (default: hpc)"
     )
     options.add_fitting(parser)
     options.add_settings(parser, "rule=geometric")
@@ -22,6 +37,8 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     check_output(args.out, SAVED)
+    if args.method == "pooled" and not args.opinion:
+        raise InputError("pooled needs another model's scores. Give them with --opinion FILE.")
     calibrator = make_calibrator(args.method, target=args.target, **options.settings(args))
     if args.prior is not None and "prior" in calibrator.get_params():
         calibrator.set_params(prior=options.read_prior(args))
@@ -29,3 +46,5 @@ def run(args: Namespace) -> None:
         warn(f"{args.method} uses no prior, so {args.prior} is ignored.")
     calibrator.fit_sample(options.read_sample(args)[0]).save(args.out)
     print(f"{describe(calibrator)}\nSaved {args.out}.")
+    if isinstance(args.method, _Default):
+        print("No method was named, so this is hpc. --method auto cross-validates, and often wins.")

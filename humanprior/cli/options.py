@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from humanprior.calibrators.base import Calibrator
-from humanprior.calibrators.estimator import Estimator
+from humanprior.calibrators.estimator import Estimator, warn_of_unused_opinions
 from humanprior.conformal.sets import ConformalSets
 from humanprior.core import container
 from humanprior.core.align import Aligned
@@ -27,7 +27,10 @@ _FILES = {
     "features": "embeddings, rows × dimensions",
     "groups": "a value that is equal for rows that are copies of one item",
     "classes": "the class names in column order, one on each line",
+    "sample_weight": "how much each row counts",
+    "class_mix": "how common each class is in use, or 'uniform'; the rows are weighted to match",
 }
+_OPINION = "another model's scores, of the same kind as the main ones; may be repeated"
 
 
 _FORMATS = (
@@ -55,7 +58,10 @@ _READING: dict[str, tuple[Sequence[Any] | None, str]] = {
 def add_files(parser: ArgumentParser, *roles: str) -> None:
     group = parser.add_argument_group("input files", _FORMATS)
     for role in (*roles, "classes"):
-        group.add_argument(f"--{role}", metavar="FILE", help=_FILES[role])
+        if role == "opinion":
+            group.add_argument("--opinion", action="append", metavar="FILE", help=_OPINION)
+        else:
+            group.add_argument(f"--{role.replace('_', '-')}", metavar="FILE", help=_FILES[role])
     group = parser.add_argument_group("for files that could be read in two ways")
     for name, (choices, text) in _READING.items():
         if name != "votes_layout" or "votes" in roles:
@@ -86,7 +92,18 @@ def _reading(args: Namespace) -> Options:
 
 
 def files(args: Namespace) -> Files:
-    return Files(**{role: getattr(args, role, None) for role in _FILES}, options=_reading(args))
+    named: dict[str, Any] = {role: getattr(args, role, None) for role in _FILES}
+    opinions = tuple(getattr(args, "opinion", None) or ())
+    return Files(**named, opinions=opinions, options=_reading(args))
+
+
+def _refuse_swapped_opinions(sample: Sample, fitted: Estimator) -> None:
+    """Opinions go by order, so the names of their files are the only sign of a swap."""
+    members = getattr(getattr(fitted, "calibrator", fitted), "members_", [])[1:]
+    for part in (str, lambda name: Path(name).name):
+        wanted, given = [part(m["name"]) for m in members], list(map(part, sample.opinion_names))
+        if given != wanted and sorted(given) == sorted(wanted):
+            raise InputError(f"Give --opinion in the order of the fit: {', '.join(wanted)}.")
 
 
 def read_sample(
@@ -101,10 +118,13 @@ def read_sample(
     try:
         if fitted:
             fitted.check_fits(sample)
+            _refuse_swapped_opinions(sample, fitted)
     except InputError as error:
         raise InputError(
             f"{args.calibrator} does not fit {args.logits or args.probs}. {error}"
         ) from None
+    if not (fitted.n_opinions_ if fitted else getattr(args, "method", None) == "pooled"):
+        warn_of_unused_opinions(sample)
     return sample, aligned
 
 

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from humanprior.calibrators.estimator import Estimator
+from humanprior.calibrators.methods.pooled import Pooled
 from humanprior.core.names import numbered
 from humanprior.errors import listing
 from humanprior.loading import load
 from humanprior.priors.prior import Prior
 
 _LEFT_OUT = ("classes_", "links_", "losses_", "moments_", "n_embedding_", "embedding_names_")
+_OF_A_POOL = ("members_", "weights_", "n_opinions_")
 
 
 def _describe_prior(prior: Prior) -> str:
@@ -26,6 +28,18 @@ def _describe_prior(prior: Prior) -> str:
         f"{repr(prior)[1:-1]}\n  mean diagonal: {prior.diagonal().mean():.3f}\n"
         f"  largest confusions: {', '.join(pairs) or 'none'}"
     )
+
+
+def _describe_members(pool: Pooled) -> list[str]:
+    return [
+        f"  an ensemble of {len(pool.members_)} models, which needs the scores of them all",
+        "  each member alone, at its own temperature, on the fitting rows:",
+        *(
+            f"    {member['name']}: weight {weight:.3f}, NLL against {pool.target_} "
+            f"{member['nll']:.4f}, accuracy {member['accuracy']:.1%}"
+            for member, weight in zip(pool.members_, pool.weights_, strict=True)
+        ),
+    ]
 
 
 def _describe_value(value: Any) -> str:
@@ -44,8 +58,11 @@ def describe(saved: Prior | Estimator, nested: bool = False) -> str:
     else:
         lines, classes = [repr(saved)], tuple(saved.classes_)
         values = {"calibrator_": getattr(saved, "calibrator", None)} | saved.fitted_values()
+        left_out = _LEFT_OUT + (_OF_A_POOL if isinstance(saved, Pooled) else ("n_opinions_",))
+        if isinstance(saved, Pooled) and saved.n_opinions_:
+            lines += _describe_members(saved)
         for key, value in values.items():
-            if value is not None and key not in _LEFT_OUT:
+            if value is not None and key not in left_out:
                 lines.append(textwrap.indent(f"{key[:-1]}: {_describe_value(value)}", "  "))
         if saved.n_embedding_ and not nested:
             lines.append(f"  needs features with {saved.n_embedding_} columns")

@@ -116,6 +116,7 @@ class ConformalSets(Estimator):
         votes: Any = None,
         features: Any = None,
         classes: Sequence[Any] | None = None,
+        opinions: Sequence[Any] | None = None,
     ) -> Self:
         """Set the threshold, on rows that neither the model nor the calibrator has seen.
 
@@ -133,6 +134,8 @@ class ConformalSets(Estimator):
             Embeddings, for the methods that use them.
         classes : sequence of K names, optional
             The class names in column order. By default, a data frame's column names.
+        opinions : list of arrays of shape (N, K), optional
+            Other models' scores for `Pooled`: logits or probabilities, as the main scores are.
 
         Returns
         -------
@@ -152,10 +155,25 @@ class ConformalSets(Estimator):
             self.calibrator.checked_sample if self.calibrator else make_sample
         )
         return self.fit_sample(
-            read(logits, labels, probs=probs, votes=votes, features=features, classes=classes)
+            read(
+                logits,
+                labels,
+                probs=probs,
+                votes=votes,
+                features=features,
+                classes=classes,
+                opinions=opinions,
+            )
         )
 
-    def predict_sets(self, logits: Any = None, *, probs: Any = None, features: Any = None) -> Array:
+    def predict_sets(
+        self,
+        logits: Any = None,
+        *,
+        probs: Any = None,
+        features: Any = None,
+        opinions: Sequence[Any] | None = None,
+    ) -> Array:
         """Return the set of classes for each row.
 
         Parameters
@@ -166,6 +184,8 @@ class ConformalSets(Estimator):
             The model's probabilities. Give these or `logits`, and not both.
         features : array of shape (N, D), optional
             Embeddings, for the methods that use them.
+        opinions : list of arrays of shape (N, K), optional
+            Other models' scores for `Pooled`: logits or probabilities, as the main scores are.
 
         Returns
         -------
@@ -181,7 +201,7 @@ class ConformalSets(Estimator):
         >>> sets.predict_sets(probs=[[0.5, 0.4, 0.1]]).tolist()
         [[True, True, False]]
         """
-        sample = self.sample_to_predict(logits, probs=probs, features=features)
+        sample = self.sample_to_predict(logits, probs=probs, features=features, opinions=opinions)
         return join(map_blocks(self.block_sets(sample), sample.logits))
 
     def __sklearn_clone__(self) -> Self:
@@ -203,12 +223,12 @@ class ConformalSets(Estimator):
         if self.calibrator is not None:
             self.calibrator.check_fits(sample)
             self.n_embedding_ = self.calibrator.n_embedding_
+            self.n_opinions_ = self.calibrator.n_opinions_
         if self.score == "prior":
             prior = self.prior
             if prior is None:
-                prior = getattr(
-                    getattr(self.calibrator, "chosen_", self.calibrator), "prior_", None
-                )
+                inner = getattr(self.calibrator, "inner_", self.calibrator)
+                prior = getattr(getattr(inner, "chosen_", inner), "prior_", None)
             if prior is None:
                 raise InputError('The "prior" score needs a prior. Give one (--prior).')
             self.prior_ = as_prior(prior, sample.n_classes, sample.classes).smooth(SMOOTHING)
@@ -260,12 +280,14 @@ class ConformalSets(Estimator):
         def totals(logits: Array, span: slice) -> dict[str, Any]:
             sets = sets_of(logits, span)
             sizes = sets.sum(axis=1)
+            counts = np.ones(len(sets)) if sample.weights is None else sample.weights[span]
             found = {
-                "set_size": (sizes.sum(), len(sets)),
-                "empty_sets": ((sizes == 0).sum(), len(sets)),
+                "set_size": (counts @ sizes, counts.sum()),
+                "empty_sets": (counts @ (sizes == 0), counts.sum()),
             }
             for name, target in wanted.items():
                 rows, columns, shares = targets.entries(target, span)
+                shares = shares * counts[rows]
                 found["coverage" + SUFFIX[name]] = (shares @ sets[rows, columns], shares.sum())
             if similarity is not None:
                 found["coherence"] = (pair_similarities(sets, similarity).sum(), (sizes > 1).sum())

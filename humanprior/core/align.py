@@ -12,12 +12,12 @@ from humanprior.core.blocks import join, map_blocks, take_rows
 from humanprior.core.class_numbers import Numbering, class_number, indices_of, is_gap, means_names
 from humanprior.core.class_order import class_order, feature_order, settled_classes
 from humanprior.core.coded import Coded
-from humanprior.core.names import Classes, column_order, numbered
-from humanprior.core.parts import Fitted, Part, scores_of
+from humanprior.core.names import Classes, column_order, is_numbered, numbered
+from humanprior.core.parts import Fitted, Part, is_opinion, scores_of
 from humanprior.core.types import Array, Rows, Sparse
 from humanprior.errors import InputError, listing, warn
 
-__all__ = ["Aligned", "Fitted", "Part", "align"]
+__all__ = ["Aligned", "Fitted", "Part", "align", "complete_items"]
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,8 @@ class Aligned:
     # Whether the scores' columns had another order than `classes`.
     reordered: bool = False
     weights: Array | None = None
+    opinions: tuple[Rows, ...] = ()
+    opinion_names: tuple[str, ...] = ()
 
 
 def _in_columns(values: Any, order: Array | None) -> Any:
@@ -79,10 +81,14 @@ class _Frame:
         return replace(self.numbering, predicted=predicted)
 
 
-def _features(part: Part, frame: _Frame, wanted: tuple[str, ...] | None) -> Rows:
+def _for_each_item(part: Part, frame: _Frame) -> Any:
     if missing := frame.missing(part):
         raise InputError(f"{missing}. Add them.")
-    values = part.values if part.rows is None else take_rows(part.values, frame.rows_in(part))
+    return part.values if part.rows is None else take_rows(part.values, frame.rows_in(part))
+
+
+def _features(part: Part, frame: _Frame, wanted: tuple[str, ...] | None) -> Rows:
+    values = _for_each_item(part, frame)
     return checks.check_features(_in_columns(values, feature_order(part, wanted)), part.source)
 
 
@@ -169,6 +175,20 @@ def _logits(part: Part, order: Array | None, classes: Classes, **how: bool) -> R
     return logits
 
 
+def _opinion(part: Part, frame: _Frame, are_probs: bool) -> Rows:
+    """Another model's logits, in the items and the classes of the main scores."""
+    names = part.classes.names
+    if not names:
+        frame.numbering.check_positions(part.source)
+    elif not frame.classes.names and not is_numbered(names):
+        raise InputError(
+            f"{part.source} names its classes ({listing(names)}), but the main scores do not. "
+            "List the classes in the main scores' order (--classes)."
+        )
+    joined = replace(part, values=_for_each_item(part, frame))
+    return _logits(joined, class_order(part, frame.classes), frame.classes, are_probs=are_probs)
+
+
 def _without_unlabelled(scores: Part, labels: Part | None) -> Part:
     """Fill the rows that will be dropped, such as a line of totals, so they pass the checks."""
     if labels is None or labels.rows is None or not isinstance(scores.values, np.ndarray):
@@ -227,18 +247,27 @@ def align(
     found = Aligned(
         logits, labels, votes, features, groups, final.names, feature_names, answers, ids, reordered
     )
-    found = _complete_items(found)
+    others = [part for role, part in parts.items() if is_opinion(role)]
+    opinions = tuple(_opinion(part, frame, "probs" in parts) for part in others)
+    found = replace(found, opinions=opinions, opinion_names=tuple(part.source for part in others))
+    if part := parts.get("sample_weight"):
+        weights = checks.check_weights(_for_each_item(part, frame), part.source)
+        found = replace(found, weights=weights)
+    found = complete_items(found)
     return found if to_final is None else _in_class_order(found, to_final)
 
 
-def _complete_items(found: Aligned) -> Aligned:
-    """Drop the items that lack a label or a group."""
+def complete_items(found: Aligned) -> Aligned:
+    """Drop the items that lack a label or a group, and those with a weight of 0."""
     is_given = [indices >= 0 for indices in (found.labels, found.groups) if indices is not None]
+    is_given += [] if found.weights is None else [found.weights > 0]
     if all(given.all() for given in is_given):
         return found
     rows = np.flatnonzero(np.all(is_given, axis=0))
-    kept: dict[str, Any] = {}
-    for name in ("logits", "labels", "votes", "features", "groups", "ids"):
+    if found.weights is not None and not len(rows):
+        raise InputError("Every row with a label has a weight of 0. Check the weights.")
+    kept: dict[str, Any] = {"opinions": tuple(take_rows(z, rows) for z in found.opinions)}
+    for name in ("logits", "labels", "votes", "features", "groups", "ids", "weights"):
         if (values := getattr(found, name)) is not None:
             kept[name] = values[rows] if name == "votes" else take_rows(values, rows)
     return replace(found, answers=found.answers and found.answers.take(rows), **kept)
@@ -249,6 +278,7 @@ def _in_class_order(found: Aligned, order: Array) -> Aligned:
     return replace(
         found,
         logits=_in_columns(found.logits, order),
+        opinions=tuple(_in_columns(z, order) for z in found.opinions),
         labels=None if found.labels is None else moved[found.labels],
         votes=None if found.votes is None else found.votes[:, order].sorted_indices(),
         answers=found.answers and replace(found.answers, label=moved[found.answers.label]),

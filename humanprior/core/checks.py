@@ -164,6 +164,20 @@ def check_features(values: Any, name: str = "features") -> Rows:
     return _checked(as_matrix(values, name, "dimensions"), _checked_features, name)
 
 
+def check_weights(values: Any, name: str) -> Array:
+    array = np.asarray(as_array(values, name)[:] if np.ndim(values) else values)
+    if not array.ndim or array.shape[1:] not in ((), (1,)) or array.dtype.kind not in "fiub":
+        raise InputError(
+            f"{name} has {array.dtype} values of shape {array.shape}. Give one column of numbers."
+        )
+    column = array.astype(np.float64).reshape(-1, 1)
+    bad = ~(np.isfinite(column) & (column >= 0))
+    _refuse_first(bad, column, 0, name, "Give finite numbers that are not negative.")
+    if not column.any():
+        raise InputError(f"{name} has no value above 0. Check it, or leave it out.")
+    return column[:, 0]
+
+
 def check_classes(classes: Sequence[Any], n_classes: int | None = None) -> tuple[str, ...]:
     names = tuple(str(name) for name in classes)
     if n_classes is not None and len(names) != n_classes:

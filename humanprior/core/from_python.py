@@ -85,6 +85,8 @@ def _column(values: Any, name: str) -> Coded:
 def _part(value: Any, role: str, name: str, scores_are_nameless: bool) -> Part:
     if role in ("labels", "groups"):
         return Part(name, _column(value, name))
+    if role == "sample_weight":
+        return Part(name, checks.check_weights(value, name))
     is_sparse = role == "votes" and hasattr(value, "tocsr")
     matrix, names = value if is_sparse else checks.as_array(value, name), column_names(value)
     if not matrix.shape:

@@ -34,5 +34,13 @@ class Fitted:
     features: tuple[str, ...] | None = None
 
 
+def opinion_role(number: int) -> str:
+    return f"opinion {number}"
+
+
+def is_opinion(role: str) -> bool:
+    return role.startswith("opinion ")
+
+
 def scores_of(parts: Mapping[str, Part]) -> Part | None:
     return parts.get("logits", parts.get("probs"))

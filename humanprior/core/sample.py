@@ -10,7 +10,9 @@ from humanprior.core import targets
 from humanprior.core.align import Aligned, Fitted
 from humanprior.core.blocks import take_rows
 from humanprior.core.from_python import align_values
+from humanprior.core.parts import opinion_role
 from humanprior.core.types import Array, Rows, Sparse, Target
+from humanprior.core.weights import with_class_mix
 from humanprior.errors import InputError, unknown, warn
 
 TARGETS: tuple[Target, ...] = ("votes", "labels")
@@ -29,6 +31,9 @@ class Sample:
     reordered: bool = False
     # How much each row counts in fits and metrics. None counts them all alike.
     weights: Array | None = None
+    # Other models' logits on the same rows and classes, and what to call each.
+    opinions: tuple[Rows, ...] = ()
+    opinion_names: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return self.logits.shape[0]
@@ -74,6 +79,7 @@ class Sample:
             features=None if self.features is None else take_rows(self.features, rows),
             groups=None if self.groups is None else self.groups[rows],
             weights=None if self.weights is None else self.weights[rows],
+            opinions=tuple(take_rows(logits, rows) for logits in self.opinions),
         )
 
 
@@ -86,6 +92,9 @@ def make_sample(
     features: Any = None,
     classes: Sequence[Any] | None = None,
     groups: Any = None,
+    opinions: Sequence[Any] | None = None,
+    sample_weight: Any = None,
+    class_mix: Any = None,
     sources: Mapping[str, str] | None = None,
     keep_zeros: bool = False,
     fitted: Fitted | None = None,
@@ -97,8 +106,12 @@ def make_sample(
     if (logits is None) == (probs is None):
         raise InputError("Give either logits (--logits) or probabilities (--probs), and not both.")
     values = {"logits": logits, "probs": probs, "labels": labels, "votes": votes}
-    values |= {"features": features, "groups": groups}
-    return sample_of(align_values(values, classes, fitted, sources, keep_zeros), sources or {})
+    values |= {"features": features, "groups": groups, "sample_weight": sample_weight}
+    if opinions is not None and not isinstance(opinions, list | tuple):
+        raise InputError("opinions must be a list, with one model's scores in each entry.")
+    values |= {opinion_role(number): scores for number, scores in enumerate(opinions or (), 1)}
+    aligned = align_values(values, classes, fitted, sources, keep_zeros)
+    return sample_of(with_class_mix(aligned, class_mix, "class_mix"), sources or {})
 
 
 def sample_of(aligned: Aligned, sources: Mapping[str, str]) -> Sample:
@@ -114,8 +127,14 @@ def _warn_of_odd_targets(sample: Sample, name: Mapping[str, str]) -> None:
             f"{empty} of {len(sample)} rows in {name['votes']} have no votes. "
             "They are left out of every fit and figure that uses votes."
         )
+    _warn_of_chance(sample, sample.logits, "The predictions", name)
+    for source, logits in zip(sample.opinion_names, sample.opinions, strict=True):
+        _warn_of_chance(sample, logits, f"The predictions of {source}", name)
+
+
+def _warn_of_chance(sample: Sample, logits: Rows, whose: str, name: Mapping[str, str]) -> None:
     head = slice(0, min(len(sample), 2048))
-    predicted = sample.logits[head].argmax(axis=1)
+    predicted = logits[head].argmax(axis=1)
     for target in sample.targets:
         rows, columns, weights = targets.entries(sample.distribution(target), head)
         total = weights.sum()
@@ -128,6 +147,6 @@ def _warn_of_odd_targets(sample: Sample, name: Mapping[str, str]) -> None:
         # Rows sorted by class start with one class, where chance is near 1 and says nothing.
         if chance < 0.75 and agreement < chance + margin:
             warn(
-                f"The predictions agree with {name[target]} on {agreement:.1%}, where chance gives "
+                f"{whose} agree with {name[target]} on {agreement:.1%}, where chance gives "
                 f"{chance:.1%}. Check that the rows and the classes are in the same order."
             )

@@ -90,7 +90,8 @@ def export_onnx(calibrator: Calibrator, path: PathLike) -> None:
     """Write a calibrator as an ONNX model. This needs no torch.
 
     The model maps float32 `logits` of shape (N, K), and `features` of shape (N, D) if the
-    calibrator needs them, to `probs` of shape (N, K), for any N.
+    calibrator needs them, to `probs` of shape (N, K), for any N. An ensemble also takes its other
+    members' logits, as `opinion1`, `opinion2` and so on.
 
     Parameters
     ----------
@@ -116,12 +117,7 @@ def export_onnx(calibrator: Calibrator, path: PathLike) -> None:
     helper, n_classes = graph.onnx.helper, len(calibrator.classes_)
     *inputs, output = (
         helper.make_tensor_value_info(name, graph.onnx.TensorProto.FLOAT, ["rows", width])
-        for name, width in {
-            "logits": n_classes,
-            "features": calibrator.n_embedding_,
-            "probs": n_classes,
-        }.items()
-        if width
+        for name, width in (calibrator.input_widths | {"probs": n_classes}).items()
     )
     model = helper.make_model(
         helper.make_graph(graph.nodes, "calibrator", inputs, [output], graph.constants),

@@ -22,7 +22,8 @@ def to_torch(calibrator: Calibrator) -> "nn.Module":
     -------
     torch.nn.Module
         It maps logits of shape (N, K), and features of shape (N, D) if the calibrator needs them,
-        to float32 probabilities of shape (N, K).
+        to float32 probabilities of shape (N, K). An ensemble also takes `opinions`, a list of its
+        other members' logits.
 
     Examples
     --------

@@ -1,6 +1,6 @@
 """A calibrator as a torch module."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import torch
@@ -38,6 +38,9 @@ class CalibratorModule(nn.Module):
         self.needs_features = any(
             step.operation == "input" and step.detail == ("features",) for step in steps
         )
+        self.n_opinions = sum(
+            step.operation == "input" and step.detail[0].startswith("opinion") for step in steps
+        )
         for index, step in enumerate(steps):
             if step.constant is not None:
                 self.register_buffer(f"constant{index}", torch.from_numpy(step.constant))
@@ -49,14 +52,21 @@ class CalibratorModule(nn.Module):
             lambda x: moved if (moved := fn(x)).dtype == x.dtype else x.to(moved.device), recurse
         )
 
-    def forward(self, logits: Tensor, features: Tensor | None = None) -> Tensor:
+    def forward(
+        self, logits: Tensor, features: Tensor | None = None, opinions: Sequence[Tensor] = ()
+    ) -> Tensor:
         if logits.ndim != 2 or logits.shape[1] != self.n_classes:
             raise ValueError(
                 f"Expected logits of shape (rows, {self.n_classes}), not {tuple(logits.shape)}."
             )
         if self.needs_features and features is None:
             raise ValueError("This calibrator needs features: call module(logits, features).")
+        if len(opinions) != self.n_opinions or any(x.shape != logits.shape for x in opinions):
+            raise ValueError(
+                f"Expected opinions to be a list of {self.n_opinions} tensors shaped as the logits."
+            )
         given: dict[str, Any] = {"logits": logits, "features": features}
+        given.update({f"opinion{i + 1}": x for i, x in enumerate(opinions)})
         values: list[Tensor] = []
         with torch.autocast("cpu" if logits.is_meta else logits.device.type, enabled=False):
             for index, (operation, inputs, detail) in enumerate(self._steps):

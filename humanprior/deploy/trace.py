@@ -12,7 +12,6 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from humanprior.calibrators.base import Calibrator
-from humanprior.core.numerics import centre
 from humanprior.core.types import Array
 
 UFUNCS = {
@@ -149,14 +148,12 @@ class Traced(NDArrayOperatorsMixin):
 
 
 def trace(calibrator: Calibrator) -> list[Step]:
-    """The steps from the inputs `logits` and maybe `features` to probabilities, which come last."""
+    """The steps from the calibrator's inputs to probabilities, which come last."""
     calibrator.check_fitted()
     program = Program()
-    widths = {"logits": len(calibrator.classes_), "features": calibrator.n_embedding_}
     inputs: dict[str, Any] = {
         name: program.add(-np.arange(width, dtype=float)[None], "input", detail=(name,))
-        for name, width in widths.items()
-        if width
+        for name, width in calibrator.input_widths.items()
     }
-    output: Any = calibrator.prediction(centre(inputs["logits"]), inputs.get("features")).probs()
+    output: Any = calibrator.prediction_from(*inputs.values()).probs()
     return program.steps[: output.index + 1]

@@ -1,6 +1,7 @@
 """Every method on the scored rows: figures by seed, their means, and their significance."""
 
-from dataclasses import asdict, dataclass
+import itertools
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -66,6 +67,7 @@ class Result(ResultTables):
     prior: pd.DataFrame
     prior_similarity: pd.DataFrame
     groups: pd.DataFrame | None = None
+    members: pd.DataFrame | None = None
 
     @property
     def facts(self) -> About:
@@ -154,7 +156,29 @@ def run(tuned: Tuned, settings: None = None) -> Result:
         prior=details.prior_entries(study),
         prior_similarity=details.prior_similarity(study),
         groups=groups,
+        members=_members(tuned),
     )
+
+
+def _members(tuned: Tuned) -> pd.DataFrame | None:
+    """For each ensemble: its members' weights, and their own figures on the scored rows."""
+    study, rows = tuned.study, []
+    pools = [label for label, variant in tuned.variants.items() if variant.method == "pooled"]
+    for label, backbone, seed in itertools.product(pools, study.backbones, study.splits):
+        pool: Any = tuned.fitted[backbone][seed][label]
+        scored = study.parts(seed, backbone)[1]
+        names, each = (backbone, *scored.opinion_names), (scored.logits, *scored.opinions)
+        for name, logits, member, weight in zip(
+            names, each, pool.members_, pool.weights_, strict=False
+        ):
+            own = score_sample(replace(scored, logits=member["beta"] * logits[:])).summary()
+            is_probe = study.source.models.get(name) == "encoder"
+            key = {"method": label, "backbone": backbone, "member": name + " probe" * is_probe}
+            rows.append(key | {"weight": weight} | own)
+    if not rows:
+        return None
+    by_member = pd.DataFrame(rows).groupby(["method", "backbone", "member"], sort=False)
+    return by_member.mean().reset_index()
 
 
 def _about(study: Study) -> About:

@@ -115,12 +115,12 @@ def shift_results(
 ) -> tuple[Result, dict[int, Calibrator]]:
     study, aware = tuned.study, _fit_shift_aware(tuned, shifted, clean_copies)
     clean = replace(study.backbones[shifted.backbone], features=shifted.read("test")[1])
-    # A second model's features exist only for clean images, so the methods with them sit out.
+    # A second model's outputs exist only for clean images, so the methods with them sit out.
     methods = {
         seed: {
             k: c
             for k, c in tuned.calibrators(seed, shifted.backbone).items()
-            if k not in tuned.variants or not tuned.variants[k].features
+            if not ((v := tuned.variants.get(k)) and (v.features or v.method == "pooled"))
         }
         | {HPC_SHIFT_AWARE: aware[seed]}
         for seed in study.splits

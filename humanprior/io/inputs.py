@@ -12,9 +12,11 @@ from humanprior.core.align import Aligned, align
 from humanprior.core.class_numbers import Numbering
 from humanprior.core.class_order import classes_so_far
 from humanprior.core.names import Classes, column_order, is_numbered, numbered
-from humanprior.core.parts import Fitted, Part, scores_of
+from humanprior.core.parts import Fitted, Part, is_opinion, opinion_role, scores_of
 from humanprior.core.types import Array
+from humanprior.core.weights import UNIFORM, with_class_mix
 from humanprior.errors import InputError, listing
+from humanprior.io.class_mix import read_class_mix
 from humanprior.io.formats.files import open_file, split_name
 from humanprior.io.formats.nested import spread_columns, spread_rows
 from humanprior.io.formats.table import Grid, Table
@@ -27,6 +29,7 @@ from humanprior.io.roles.labels import read_labels
 from humanprior.io.roles.matrices import read_matrix
 from humanprior.io.roles.selectors import keys_of, select
 from humanprior.io.roles.votes import read_votes
+from humanprior.io.roles.weights import read_weights
 from humanprior.priors.prior import Prior
 
 # In the order of reading. The first file sets the items.
@@ -37,6 +40,7 @@ _READERS = {
     "labels": read_labels,
     "groups": read_labels,
     "votes": read_votes,
+    "sample_weight": read_weights,
 }
 
 
@@ -108,12 +112,18 @@ class Files:
     groups: str | None = None
     classes: str | None = None
     options: Options = Options()
+    # Other models' scores, which are logits or probabilities as the main ones are.
+    opinions: tuple[str, ...] = ()
+    sample_weight: str | None = None
+    class_mix: str | None = None
 
     def names(self) -> dict[str, str]:
-        return {role: name for role in _READERS if (name := getattr(self, role))}
+        names = {role: name for role in _READERS if (name := getattr(self, role))}
+        return names | {opinion_role(i): name for i, name in enumerate(self.opinions, 1)}
 
     def paths(self) -> list[Path]:
-        return list(dict.fromkeys(split_name(name)[0] for name in self.names().values()))
+        mix = [self.class_mix] if self.class_mix and self.class_mix != UNIFORM else []
+        return list(dict.fromkeys(split_name(name)[0] for name in [*self.names().values(), *mix]))
 
     def read(
         self,
@@ -129,7 +139,8 @@ class Files:
             classes = classes_so_far(parts, listed, fitted)
             predicted = functools.cache(functools.partial(_predicted, dict(parts), classes))
             known = replace(known, classes=classes, listed=bool(listed.names), predicted=predicted)
-            reading, table = read_file(name, role, known)
+            main = "probs" if "probs" in parts else "logits"
+            reading, table = read_file(name, main if is_opinion(role) else role, known)
             parts[role] = reading.part
             readings.append(reading)
             is_asked |= any(ids.is_asked(column, self.options) for column in table.columns)
@@ -149,7 +160,10 @@ class Files:
         )
         if readings and readings[0].strays:
             _refuse_strays(readings[0], found)
-        return found
+        if self.class_mix is None:
+            return found
+        mix = read_class_mix(self.class_mix, Known(self.options, Classes.named(found.classes)))
+        return with_class_mix(found, mix, f"The class mix {self.class_mix}")
 
 
 def read_prior_matrix(name: str, options: Options) -> Prior:

@@ -1,6 +1,7 @@
 """Reliability, expected calibration error and selective risk, from one confidence per row.
 
 `outcome` is 0 or 1 against labels, and the predicted class's vote share against votes.
+`weights` count as copies of each row.
 """
 
 import math
@@ -28,26 +29,26 @@ def bin_of(confidence: Array) -> Array:
     return bins
 
 
-def reliability(confidence: Array, outcome: Array) -> Reliability:
+def reliability(confidence: Array, outcome: Array, weights: Array | None = None) -> Reliability:
     bins = bin_of(confidence)
-    rows = np.bincount(bins, minlength=BINS)
+    rows = np.bincount(bins, weights, BINS)
     used = rows > 0
     stated, seen, squared = (
-        np.bincount(bins, values, BINS)[used] / rows[used]
+        np.bincount(bins, values if weights is None else weights * values, BINS)[used] / rows[used]
         for values in (confidence, outcome, outcome * outcome)
     )
     error = np.sqrt(np.maximum(squared - seen * seen, 0) / rows[used])
     return Reliability(rows[used], stated, seen, error)
 
 
-def ece(confidence: Array, outcome: Array) -> float:
-    bins = reliability(confidence, outcome)
+def ece(confidence: Array, outcome: Array, weights: Array | None = None) -> float:
+    bins = reliability(confidence, outcome, weights)
     return float(np.average(np.abs(bins.confidence - bins.outcome), weights=bins.rows))
 
 
-def debiased_ece(confidence: Array, outcome: Array) -> float:
+def debiased_ece(confidence: Array, outcome: Array, weights: Array | None = None) -> float:
     """ECE less the amount that noise in each bin's outcome adds, under a normal approximation."""
-    bins = reliability(confidence, outcome)
+    bins = reliability(confidence, outcome, weights)
     gaps = np.abs(bins.confidence - bins.outcome)
     noisy = [_mean_of_folded_normal(*pair) for pair in zip(gaps, bins.standard_error, strict=True)]
     return max(0.0, float(np.average(2 * gaps - noisy, weights=bins.rows)))
@@ -60,16 +61,17 @@ def _mean_of_folded_normal(mean: float, spread: float) -> float:
     return spread * math.sqrt(2 / math.pi) * math.exp(-ratio * ratio) + mean * math.erf(ratio)
 
 
-def classwise_gaps(probs: Array, labels: Array) -> Array:
+def classwise_gaps(probs: Array, labels: Array, weights: Array | None = None) -> Array:
     """K×BINS sums of (probability − outcome). Blocks of rows add up."""
     n_classes = probs.shape[1]
+    weights = np.ones(len(probs)) if weights is None else weights
     # Few entries of a row can be above the first bin, so that bin is found by subtraction.
     rows, columns = np.nonzero(probs * BINS > 1)
     values = probs[rows, columns]
     gaps = np.zeros((n_classes, BINS))
-    np.add.at(gaps, (columns, bin_of(values)), values)
-    gaps[:, 0] += probs.sum(axis=0) - gaps.sum(axis=1)
-    np.subtract.at(gaps, (labels, bin_of(probs[np.arange(len(labels)), labels])), 1)
+    np.add.at(gaps, (columns, bin_of(values)), weights[rows] * values)
+    gaps[:, 0] += weights @ probs - gaps.sum(axis=1)
+    np.subtract.at(gaps, (labels, bin_of(probs[np.arange(len(labels)), labels])), weights)
     return gaps
 
 
@@ -79,3 +81,27 @@ def selective_risks(confidence: Array, outcome: Array) -> Array:
     errors = np.repeat(np.bincount(ties, 1 - outcome) / counts, counts)
     risks: Array = np.cumsum(errors) / np.arange(1, len(errors) + 1)
     return risks
+
+
+def aurc(confidence: Array, outcome: Array, weights: Array | None = None) -> float:
+    """The mean of `selective_risks`."""
+    if weights is None:
+        return float(selective_risks(confidence, outcome).mean())
+    from scipy.special import digamma
+
+    ties = np.unique(-confidence, return_inverse=True)[1]
+    rows, errors = np.bincount(ties, weights), np.bincount(ties, weights * (1 - outcome))
+    rows_before, errors_before = np.cumsum(rows) - rows, np.cumsum(errors) - errors
+    # The sum of 1/n over each tie's copies, which is defined for a part of a copy too.
+    harmonic = digamma(rows_before + rows + 1) - digamma(rows_before + 1)
+    risks = errors + (errors_before - errors / rows * rows_before) * harmonic
+    return float(risks.sum() / rows.sum())
+
+
+def as_copies(weights: Array) -> Array:
+    """Whole numbers are copies already. Others are scaled to Kish's effective count of rows."""
+    if not (weights % 1).any():
+        return weights
+    relative = weights / weights.max()
+    copies: Array = relative * relative.sum() / (relative @ relative)
+    return copies

@@ -25,6 +25,7 @@ class Scores:
     rows: dict[str, Array]
     floored: int
     classwise_ece: float | None
+    weights: Array | None = None
 
     def pairs(self, target: Target, where: Array | slice = slice(None)) -> tuple[Array, Array]:
         """(confidence, outcome) of the rows that have this target."""
@@ -40,11 +41,16 @@ class Scores:
         for target, suffix in SUFFIX.items():
             if "nll" + suffix not in self.rows or not (pairs := self.pairs(target, where))[0].size:
                 continue
+            known = ~np.isnan(self.rows["accuracy" + suffix][where])
+            weights = self.weights
+            if weights is not None:
+                weights = calibration.as_copies(weights[where][known])
             for name in ("accuracy", "nll", "brier", *["kl"] * (target == "votes")):
-                figures[name + suffix] = float(np.nanmean(self.rows[name + suffix][where]))
-            figures["ece" + suffix] = calibration.ece(*pairs)
-            figures["ece_debiased" + suffix] = calibration.debiased_ece(*pairs)
-            figures["aurc" + suffix] = float(calibration.selective_risks(*pairs).mean())
+                values = self.rows[name + suffix][where][known]
+                figures[name + suffix] = float(np.average(values, weights=weights))
+            figures["ece" + suffix] = calibration.ece(*pairs, weights)
+            figures["ece_debiased" + suffix] = calibration.debiased_ece(*pairs, weights)
+            figures["aurc" + suffix] = calibration.aurc(*pairs, weights)
         if isinstance(where, slice):
             if self.classwise_ece is not None:
                 figures["ece_classwise"] = self.classwise_ece
@@ -77,6 +83,8 @@ def score(sample: Sample, log_probs_of: LogProbs) -> Scores:
     sample.choose_target(None)
     wanted = {SUFFIX[target]: sample.distribution(target) for target in sample.targets}
 
+    weights = np.ones(len(sample)) if sample.weights is None else sample.weights
+
     def work(logits: Array, span: slice) -> tuple[dict[str, Array], int, Array | float]:
         log_probs = log_probs_of(logits, sample, span)
         probs, top = np.exp(log_probs), log_probs.argmax(axis=1)
@@ -85,7 +93,9 @@ def score(sample: Sample, log_probs_of: LogProbs) -> Scores:
             scored = _against(target, span, log_probs, probs, top)
             rows |= {name + suffix: values for name, values in scored.items()}
         gaps = (
-            0.0 if sample.labels is None else calibration.classwise_gaps(probs, sample.labels[span])
+            0.0
+            if sample.labels is None
+            else calibration.classwise_gaps(probs, sample.labels[span], weights[span])
         )
         return rows, int(np.isneginf(log_probs).sum()), gaps
 
@@ -94,6 +104,6 @@ def score(sample: Sample, log_probs_of: LogProbs) -> Scores:
         parts.append(rows)
         floored += zeros
         gaps += block_gaps
-    classwise = float(np.abs(gaps).sum() / len(sample) / sample.n_classes)
+    classwise = float(np.abs(gaps).sum() / weights.sum() / sample.n_classes)
     joined = {name: join(part[name] for part in parts) for name in parts[0]}
-    return Scores(joined, floored, None if sample.labels is None else classwise)
+    return Scores(joined, floored, None if sample.labels is None else classwise, sample.weights)

@@ -9,10 +9,10 @@ from humanprior.errors import InputError, listing
 from humanprior.io import store
 from humanprior.pipeline.jobs import make_job, mapper
 from humanprior.pipeline.params import Paths
+from humanprior.study.probe import ProbeLogits, fit_probe
 from humanprior.vision.extraction import extracting
 from humanprior.vision.images import Chosen, has_split, open_split
 from humanprior.vision.network import Network, read_spec
-from humanprior.vision.probe import ProbeLogits, fit_probe
 
 
 def write_outputs(paths: Paths, name: str) -> None:

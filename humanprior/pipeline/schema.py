@@ -54,6 +54,10 @@ class _Sections(Settings):
         scored = [name for name, model in models.items() if model.role != "encoder"]
         for name in study.ensemble:
             _must_be_in("scored model in study.ensemble:", name, scored)
+        for name in study.opinions:
+            _must_be_in("model in study.opinions:", name, models)
+            if name not in scored and not {"test", "train"} <= set(models[name].extracted_splits):
+                raise ValueError(f"{name} in study.opinions needs `splits: [test, train]`.")
         embedded = [name for name, model in models.items() if "test" in model.extracted_splits]
         _must_be_in("model with a test split in study.features:", study.features, embedded)
         for key in ("main_prior", "proxy_prior"):

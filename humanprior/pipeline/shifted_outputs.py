@@ -5,11 +5,11 @@ import numpy as np
 from humanprior.io import store
 from humanprior.pipeline.jobs import make_job, mapper
 from humanprior.pipeline.params import Paths, param
+from humanprior.study.probe import ProbeLogits
 from humanprior.vision.corruptions.sets import shifted_sets
 from humanprior.vision.corruptions.settings import FittedShift, ScoredShift
 from humanprior.vision.extraction import extracting
 from humanprior.vision.images import open_split
-from humanprior.vision.probe import ProbeLogits
 
 
 def write_shifted_outputs(paths: Paths, name: str) -> None:

@@ -11,6 +11,7 @@ from humanprior.core.names import class_indices
 from humanprior.core.sample import Sample, make_sample
 from humanprior.core.types import Array, Target
 from humanprior.io.settings import Name, Settings
+from humanprior.study.opinions import member_label, member_logits, with_opinions
 from humanprior.study.prior_specs import AnyPrior, Priors
 from humanprior.study.source import Source
 from humanprior.study.splits import Split
@@ -26,6 +27,7 @@ class Design(Settings):
     target: Target
     proxy_prior: Name | None = None
     ensemble: list[Name] = Field(default_factory=list)
+    opinions: list[Name] = Field(default_factory=list)
     features: Name | None = None
     skip: list[Name] = Field(default_factory=list)
     groups: dict[str, Annotated[list[str], Field(min_length=1)]] = Field(default_factory=dict)
@@ -60,6 +62,9 @@ def build_study(design: Design, source: Source, splits: dict[int, Split], priors
     if design.ensemble:
         each = [exact_log_softmax((backbones | rivals)[name].logits[:]) for name in design.ensemble]
         rivals["ensemble"] = sample("ensemble", np.logaddexp.reduce(each))
+    members = {name: sample(name, member_logits(name, source)) for name in design.opinions}
+    rivals |= {member_label(name, source): member for name, member in members.items()}
+    backbones = {name: with_opinions(name, own, members) for name, own in backbones.items()}
     return Study(
         name=design.name,
         backbones=backbones,

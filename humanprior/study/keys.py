@@ -26,6 +26,11 @@ def with_prior(method: MethodKey, prior: str) -> MethodKey:
     return MethodKey(f"{method}, {prior} prior")
 
 
+def as_ensemble(method: MethodKey) -> MethodKey:
+    """A method that pools several models. The mark is in the key, so every table shows it."""
+    return MethodKey(f"{method} (ensemble)")
+
+
 def temperature_on(target: Target) -> MethodKey:
     return on_target("temperature", target)
 

@@ -38,6 +38,7 @@ def _usual_methods() -> dict[str, Method]:
         **each("auto"),
         "auto-other": Method(method="auto", target="other"),
         "auto-features": Method(method="auto", features=True),
+        **each("pooled"),
         **each("bcts", "vector", "matrix", "dirichlet", "histogram", "isotonic", target="both"),
         **each("human-smoothing", target="votes"),
     }

@@ -15,6 +15,7 @@ from humanprior.study.keys import (
     HEADLINE,
     UNCALIBRATED,
     MethodKey,
+    as_ensemble,
     on_target,
     with_prior,
 )
@@ -97,6 +98,8 @@ def plan(
             "labels to fit β on": known.get("beta") == "labels" and "labels" not in available,
             f"a {spec.prior} prior": not priors,
             "a second model's features": spec.features and study.sample.features is None,
+            "a second model's scores (study.opinions)": spec.method == "pooled"
+            and not any(sample.opinions for sample in study.backbones.values()),
         }
         if any(needs.values()):
             left_out[key] = next(need for need, missing in needs.items() if missing)
@@ -106,6 +109,7 @@ def plan(
                 label = _label(key, spec, target)
                 if spec.prior == "all" and prior and prior != priors[0]:
                     label = with_prior(label, prior)
+                label = as_ensemble(label) if spec.method == "pooled" else label
                 variants.append(Variant(label, spec.method, target, prior, spec.features, settings))
     if len({slug(variant.label) for variant in variants}) < len(variants):
         raise InputError("Two entries of tune.methods get the same label. Rename or remove one.")

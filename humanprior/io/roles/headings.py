@@ -63,6 +63,7 @@ KEYS = {
     "votes": ("votes", "counts"),
     "features": ("features", "embeddings", "test_features"),
     "classes": ("classes", "class_names"),
+    "sample_weight": ("sample_weight", "weights", "weight"),
 }
 
 

@@ -64,6 +64,19 @@ def section(results: Results) -> Section:
     )
     if len(stacked := results.evaluation.methods.query("features")["label"]):
         blocks.append(f"{facts.STACKING} That applies to: {', '.join(stacked)}.")
+    if (members := results.evaluation.members) is not None:
+        blocks.append(
+            "A method that is marked as an ensemble pools each backbone with other models, so it "
+            "needs their forward passes too, and its gain is not calibration alone. A probe is a "
+            "logistic regression on an encoder's features of the training images."
+        )
+        columns = [
+            *(Column(name, name.title()) for name in ("method", "backbone", "member")),
+            Column("weight", "Weight", ".2f"),
+            *facts.metric_columns(members, *_MAIN),
+        ]
+        caption = "Each member of an ensemble by itself, at its own temperature."
+        blocks.append(Table("members", caption, members, columns, limit=len(members)))
     if len(left_out := results.evaluation.left_out):
         by_need = left_out.groupby("needs", sort=False)["method"].agg(", ".join)
         needs = "; ".join(f"{need} ({methods})" for need, methods in by_need.items())
