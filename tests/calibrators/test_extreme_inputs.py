@@ -60,7 +60,7 @@ def test_a_masked_class(method, mask):
         or method == "hpc-product"
     )
     # Only a blend with a prior can give mass back: a person may still report that class.
-    if not (method.startswith(("hpc", "human")) or method == "auto"):
+    if not (method.startswith(("hpc", "human")) or method in ("auto", "pooled")):
         assert not probs[masked == mask].any()
 
 

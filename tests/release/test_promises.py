@@ -19,12 +19,20 @@ FROZEN = ROOT / "tests/frozen"
 EXPECTED = np.load(FROZEN / "v1/expected.npz")
 
 
-@pytest.mark.parametrize("name", [*METHODS, "sparse-hpc"])
+@pytest.mark.parametrize("name", [*(name for name in METHODS if name != "pooled"), "sparse-hpc"])
 def test_a_stored_calibrator_still_predicts_the_same(name):
     loaded = humanprior.load(FROZEN / f"v1/{name}.hpc")
     found = loaded.predict_proba(EXPECTED["logits"], features=EXPECTED["features"])
     np.testing.assert_allclose(found, EXPECTED[name], atol=1e-7)
     assert loaded.classes_.tolist() == ["cat", "dog", "émeu"]
+
+
+def test_a_stored_ensemble_still_predicts_the_same():
+    stored = np.load(FROZEN / "v1/pooled.npz")
+    found = humanprior.load(FROZEN / "v1/pooled.hpc").predict_proba(
+        stored["logits"], opinions=list(stored["opinions"])
+    )
+    np.testing.assert_allclose(found, stored["probs"], atol=1e-7)
 
 
 def test_stored_priors_and_sets_still_open():
