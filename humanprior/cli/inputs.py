@@ -5,12 +5,12 @@ from pathlib import Path
 
 OPTIONS = (
     *("logits", "probs", "labels", "votes", "features", "groups", "classes"),
-    *("calibrator", "prior", "params", "clip", "sample_weight", "class_mix"),
+    *("calibrator", "prior", "params", "clip", "opinion", "sample_weight", "class_mix"),
 )
 
 
 def input_paths(args: Namespace) -> list[Path]:
-    names = [str(name) for option in OPTIONS if (name := getattr(args, option, None))]
-    names += getattr(args, "opinion", None) or ()
+    given = [value for option in OPTIONS if (value := getattr(args, option, None))]
+    names = [str(name) for value in given for name in (value if type(value) is list else [value])]
     # Only some options take a selector, so in the others "::" is part of the name.
     return [Path(text) for name in names for text in {name, name.partition("::")[0]} if text]

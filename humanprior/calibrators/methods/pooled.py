@@ -50,10 +50,10 @@ class Pooled(Calibrator):
     Examples
     --------
     >>> import humanprior
-    >>> first, second = [[1.0, 0.0]] * 8, [[2.0, 0.0]] * 4 + [[0.0, 2.0]] * 4
+    >>> first, second = [[0.5, 0.0]] * 8, [[2.0, 0.0]] * 4 + [[0.0, 2.0]] * 4
     >>> labels = [0, 0, 0, 0, 0, 1, 1, 1]
     >>> pool = humanprior.Pooled(inner="temperature").fit(first, labels, opinions=[second])
-    >>> pool.predict([[1.0, 0.0]], opinions=[[[0.0, 2.0]]]).tolist()
+    >>> pool.predict([[0.5, 0.0]], opinions=[[[0.0, 2.0]]]).tolist()
     [1]
     """
 
