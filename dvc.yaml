@@ -81,6 +81,7 @@ stages:
           - tune
           - study.models
           - study.ensemble
+          - study.opinions
           - study.features
           - study.priors
           - study.main_prior

@@ -148,12 +148,12 @@ def score_shift(
     coverage: float,
 ) -> Result:
     study = tuned.study
-    # A second model's features exist only for clean images, so the methods with them sit out.
+    # A second model's outputs exist only for clean images, so the methods with them sit out.
     methods = {
         seed: {
             k: c
             for k, c in tuned.calibrators(seed, backbone).items()
-            if k not in tuned.variants or not tuned.variants[k].features
+            if not ((v := tuned.variants.get(k)) and (v.features or v.method == "pooled"))
         }
         | {HPC_SHIFT_AWARE: aware[seed]}
         for seed in study.splits

@@ -7,6 +7,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from humanprior.core.copies import group_copies
 from humanprior.core.sample import sample_of
 from humanprior.io.inputs import Files
 from humanprior.io.roles.known import Options
@@ -60,9 +61,8 @@ class OwnScores(StoredScores):
         files = self._files(folders.inputs, role, file)
         found = files.read()
         sample = sample_of(found, files.names())
-        if found.groups is None and found.ids is not None:
-            distinct, groups = np.unique(found.ids, return_inverse=True)
-            found = found if len(distinct) == len(groups) else replace(found, groups=groups)
+        # The sample has joined repeated ids. Identical scores are copies too.
+        found = replace(found, groups=group_copies(sample.logits, sample.groups))
 
         def beside(role: str, file: str) -> np.ndarray:
             return read_beside(found, local_file(folders.inputs, file), role, self.reading)
