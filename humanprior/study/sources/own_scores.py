@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -48,7 +48,9 @@ class OwnScores(StoredScores):
         named = {role: scores} | {
             key: getattr(self, key) for key in ("votes", "labels", "groups", "classes")
         }
-        paths = {key: local_file(inputs, name) for key, name in named.items() if name}
+        paths: dict[str, Any] = {
+            key: local_file(inputs, name) for key, name in named.items() if name
+        }
         return Files(**paths, options=self.reading)
 
     def load(self, folders: Folders) -> Prepared:
