@@ -40,11 +40,26 @@ class CalibrationWarning(UserWarning):
 
 
 _quiet = ContextVar("quiet", default=False)
+_speaker = ContextVar("speaker", default="")
+
+
+def is_quiet() -> bool:
+    return _quiet.get()
 
 
 def warn(message: str) -> None:
     if not _quiet.get():
-        warnings.warn(message, CalibrationWarning, stacklevel=3)
+        warnings.warn(_speaker.get() + message, CalibrationWarning, stacklevel=3)
+
+
+@contextmanager
+def warning_as(name: str) -> Iterator[None]:
+    """Start each warning on this thread with a name. The outermost is the one the user chose."""
+    token = _speaker.set(_speaker.get() or f"{name}: ")
+    try:
+        yield
+    finally:
+        _speaker.reset(token)
 
 
 @contextmanager

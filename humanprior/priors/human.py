@@ -8,6 +8,7 @@ import numpy as np
 from humanprior.core import targets
 from humanprior.core.align import Aligned
 from humanprior.core.from_python import align_values
+from humanprior.core.sample import Sample
 from humanprior.core.types import Array, Sparse
 from humanprior.priors.prior import Prior, fingerprint
 from humanprior.priors.rows import prior_from_totals, sum_by_class
@@ -62,3 +63,30 @@ def human_prior(
     counts, rows, names = voted_rows(votes, labels, classes)
     totals = sum_by_class(targets.shares(counts), rows, counts.shape[1])
     return prior_from_totals(totals, "human", names, top_k).built_from(fingerprint(rows))
+
+
+def _weighted_shares(sample: Sample) -> tuple[Sparse, Array]:
+    """Each row's vote shares times its weight, and its class."""
+    shares = targets.shares(sample.votes)
+    weighted = shares if sample.weights is None else targets.scale_rows(shares, sample.weights)
+    return weighted, np.maximum(sample.answers(), 0)
+
+
+def prior_of_votes(sample: Sample, top_k: int | None, kind: str = "human") -> Prior:
+    """`human_prior` for a checked sample, whose rows count by their weights."""
+    shares, classes = _weighted_shares(sample)
+    totals = sum_by_class(shares, classes, sample.n_classes)
+    return prior_from_totals(totals, kind, sample.classes, top_k).built_from(fingerprint(classes))
+
+
+def change_without_each_row(sample: Sample) -> Sparse:
+    """N×K: how the prior's row for a row's class changes at that row's votes, if it is left out."""
+    shares, classes = _weighted_shares(sample)
+    totals = sum_by_class(shares, classes, sample.n_classes)
+    rows, columns, own = targets.entries(shares, slice(0, len(sample)))
+    cell, whole = totals[classes[rows], columns], totals.sum(axis=1)[classes[rows]]
+    rest = whole - shares.sum(axis=1)[rows]
+    # A class that loses its only row gets an identity row, as in the prior itself.
+    without = np.where(rest > 1e-9, (cell - own) / np.maximum(rest, 1e-9), classes[rows] == columns)
+    shares.data = without - cell / whole
+    return shares

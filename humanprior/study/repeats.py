@@ -1,5 +1,6 @@
 """An experiment repeats its fits, and should not repeat their warnings."""
 
+import re
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
@@ -19,6 +20,8 @@ def recording(work: Callable[..., T], arguments: Sequence[Any]) -> tuple[T, list
 def warn_once_a_kind(label: str, messages: Iterable[str]) -> None:
     kinds: dict[str, list[str]] = {}
     for message in messages:
-        kinds.setdefault("".join(filter(str.isalpha, message))[:24], []).append(message)
+        # Methods name themselves first, and one trouble is one kind whichever method meets it.
+        text = re.sub(r"^[\w+-]+: ", "", message)
+        kinds.setdefault("".join(filter(str.isalpha, text))[:24], []).append(message)
     for first, *others in kinds.values():
         warn(f"{label}: {first}" + (f" ({len(others)} more like this.)" if others else ""))

@@ -6,7 +6,7 @@ import numpy as np
 
 from humanprior.calibrators.prediction import Predictor
 from humanprior.core import targets
-from humanprior.core.blocks import evenly_spaced
+from humanprior.core.blocks import evenly_spaced, join, map_blocks
 from humanprior.core.numerics import FLOOR, centre
 from humanprior.core.sample import Sample
 from humanprior.core.types import Array, Target
@@ -51,7 +51,10 @@ def make_folds(sample: Sample) -> list[Fold]:
 def held_out_losses(
     predictors: Sequence[Predictor], folds: Sequence[Fold], target: Target
 ) -> Array:
-    """The NLL of each held-out row under its own fold's predictor, fold after fold."""
+    """The NLL of each held-out row under its own fold's predictor, fold after fold.
+
+    Each is scaled by its row's weight, so that their plain mean is the weighted mean.
+    """
     losses = []
     for predict, (_, held) in zip(predictors, folds, strict=True):
         rows, columns, shares = targets.entries(held.distribution(target), slice(0, len(held)))
@@ -59,15 +62,26 @@ def held_out_losses(
         log_probs = prediction.log_probs()[rows, columns]
         log_probs[np.isneginf(log_probs)] = np.log(FLOOR)
         losses.append(np.bincount(rows, -shares * log_probs, len(held)))
-    return np.concatenate(losses)
+    weights = np.concatenate([row_weights(held) for _, held in folds])
+    weighted: Array = np.concatenate(losses) * weights / weights.mean()
+    return weighted
+
+
+def row_weights(sample: Sample) -> Array:
+    return np.ones(len(sample)) if sample.weights is None else sample.weights
 
 
 def accuracy_drop(predict: Predictor, sample: Sample) -> float:
-    logits, answers = sample.logits[:], sample.answers()
-    after = predict(centre(logits), _features(sample)).probs()
-    return float(
-        np.mean(logits.argmax(axis=1) == answers) - np.mean(after.argmax(axis=1) == answers)
-    )
+    answers = sample.answers()
+
+    def lost(logits: Array, rows: slice) -> Array:
+        features = None if sample.features is None else sample.features[rows]
+        after = predict(centre(logits), features).probs().argmax(axis=1)
+        was_right: Array = logits.argmax(axis=1) == answers[rows]
+        return was_right.astype(float) - (after == answers[rows])
+
+    weights = row_weights(sample) * (answers >= 0)
+    return float(np.average(join(map_blocks(lost, sample.logits, scale=4)), weights=weights))
 
 
 def _features(sample: Sample) -> Array | None:

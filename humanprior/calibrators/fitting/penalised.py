@@ -8,11 +8,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple, Protocol, Self
 
-import numpy as np
-
 from humanprior.calibrators.fitting.folds import (
     Fold,
-    accuracy_drop,
     held_out_losses,
     make_folds,
     usable_rows,
@@ -46,8 +43,6 @@ class Penalised(Protocol):
 class PenalisedFit(NamedTuple):
     weights: Weights
     penalties: Penalties
-    # Below 1 where the weights were scaled down to keep the accuracy.
-    weight_share: float
 
 
 def check_penalty(name: str, value: float | None) -> None:
@@ -55,23 +50,14 @@ def check_penalty(name: str, value: float | None) -> None:
         check_number(name, value, 0, open_low=True)
 
 
-def fit_penalised(
-    method: Penalised, sample: Sample, target: Target, max_accuracy_drop: float = 1
-) -> PenalisedFit:
+def fit_penalised(method: Penalised, sample: Sample, target: Target) -> PenalisedFit:
     """Choose the penalties, fit the base of `method` in place, and return the best weights."""
     sample = usable_rows(sample, target)
     settings = method.penalty_settings(sample)
     penalties = {name: value for name, value in settings.items() if value is not None}
     if len(penalties) < len(settings):
         penalties, _ = cross_validate(method, make_folds(sample), target)
-    best = method.fit_base(sample, target).minimise(penalties, None, 1e-8)
-    # The base keeps the accuracy limit, so weights that break it step back toward the base.
-    for share in np.linspace(1, 0, 21):
-        weights = {name: share * values for name, values in best.items()}
-        predict = partial(method.predict_with, weights)
-        if max_accuracy_drop >= 1 or accuracy_drop(predict, sample) <= max_accuracy_drop + 1e-12:
-            break
-    return PenalisedFit(weights, penalties, float(share))
+    return PenalisedFit(method.fit_base(sample, target).minimise(penalties, None, 1e-8), penalties)
 
 
 def cross_validate(

@@ -1,7 +1,7 @@
 """Logits and their target, split into float32 blocks for the searches for α and β."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -18,6 +18,10 @@ T = TypeVar("T")
 
 # Up to this size the blocks are kept. Above it, a thinned copy guides the search.
 SMALL_CELLS = 2**20
+# β is learnt from the votes that disagree with the model, and fewer than this do not pin it down.
+FEW_DISAGREEMENTS = 10
+# A handful of rows is plainly a toy, and needs no warning to say so.
+_TOY_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,10 @@ class Block:
     columns: Array
     weights: Array
     answers: Array
+    # How much each row counts toward accuracy.
+    importance: Array
+    # For each entry, how much the prior's row for this row's class changes without this row.
+    left_out: Array | None
 
     @cached_property
     def top(self) -> Array:
@@ -43,18 +51,64 @@ class Block:
         return np.bincount(self.rows, self.weights, len(self.logits))
 
 
+@dataclass(eq=False)
 class Problem:
     """Weights are scaled so that a weighted sum over all blocks is a mean over rows."""
 
-    def __init__(self, logits: Rows, target: Sparse, answers: Array) -> None:
-        self.logits, self.target, self.answers = logits, target, answers
-        self.is_small = logits.shape[0] * logits.shape[1] <= SMALL_CELLS
-        self._total = max(float(target.data.sum()), 1.0)
+    logits: Rows
+    # Each row sums to its importance, or is empty.
+    target: Sparse
+    answers: Array
+    importance: Array
+    # The number of labels or votes behind each row.
+    n_votes: Array
+    # N×K, where the prior was made from these rows. See `Block.left_out`.
+    left_out: Sparse | None = None
+
+    def __post_init__(self) -> None:
+        self.is_small = self.logits.shape[0] * self.logits.shape[1] <= SMALL_CELLS
+        self._total = float(self.target.data.sum()) or 1.0
         self._met_masked_target = False
 
     @classmethod
     def of(cls, sample: Sample, target: Target) -> "Problem":
-        return cls(sample.logits, sample.distribution(target), sample.answers())
+        shares, ones = sample.distribution(target), np.ones(len(sample))
+        importance = ones if sample.weights is None else sample.weights
+        # Votes given as shares count as one a row.
+        n_votes = ones if target == "labels" else np.maximum(_row_totals(sample.votes), 1)
+        weighted = targets.scale_rows(shares, importance)
+        return cls(sample.logits, weighted, sample.answers(), importance, n_votes)
+
+    @cached_property
+    def _disagreements(self) -> float:
+        """How many votes are not for the model's top class, counted until there are enough."""
+        found, step = 0.0, max(1, SMALL_CELLS // self.logits.shape[1])
+        for start in range(0, len(self.answers), step):
+            span = slice(start, min(start + step, len(self.answers)))
+            rows, columns, weights = targets.entries(self.target, span)
+            votes = weights * self.n_votes[span][rows] / self.importance[span][rows]
+            found += votes[self.logits[span].argmax(axis=1)[rows] != columns].sum()
+            if found >= FEW_DISAGREEMENTS:
+                break
+        return round(found, 6)
+
+    @property
+    def has_few_disagreements(self) -> bool:
+        return self._disagreements < FEW_DISAGREEMENTS
+
+    def with_pseudo_vote(self) -> "Problem":
+        """Where few votes disagree, add one more, spread over all rows and classes."""
+        from scipy import sparse
+
+        if not (self.is_small and self.has_few_disagreements):
+            return self
+        gaps = -centre(self.logits[:])
+        # A class far below all others is masked, and a vote for it would swamp the fit.
+        real = gaps[(gaps > 0) & (gaps < -MASKED_BELOW)]
+        open_classes = gaps <= (10 * np.quantile(real, 0.1) if real.size else 0)
+        totals = _row_totals(self.target)
+        share = totals / self.n_votes[totals > 0].sum() / open_classes.sum(axis=1)
+        return replace(self, target=self.target + sparse.csr_array(open_classes * share[:, None]))
 
     def _block(self, logits: Array, span: slice) -> Block:
         centred = centre(logits).astype(np.float32, copy=False)
@@ -63,7 +117,11 @@ class Problem:
         if not possible.all():
             self._met_masked_target = True
             rows, columns, weights = rows[possible], columns[possible], weights[possible]
-        return Block(centred, rows, columns, weights / self._total, self.answers[span])
+        left_out = None
+        if self.left_out is not None and rows.size:
+            left_out = self.left_out[span.start + rows, columns]
+        of_rows = self.answers[span], self.importance[span]
+        return Block(centred, rows, columns, weights / self._total, *of_rows, left_out)
 
     def whole(self) -> Block:
         """All rows as one block, for the fits that keep them in memory."""
@@ -85,7 +143,10 @@ class Problem:
             return self
         usable = np.flatnonzero(targets.has_votes(self.target))
         rows = usable[evenly_spaced(len(usable), max(1, SMALL_CELLS // self.logits.shape[1]))]
-        thin = Problem(take_rows(self.logits, rows), self.target[rows], self.answers[rows])
+        parts = self.target, self.answers, self.importance, self.n_votes
+        left_out = None if self.left_out is None else self.left_out[rows]
+        thin = Problem(take_rows(self.logits, rows), *(part[rows] for part in parts))
+        thin.left_out = left_out
         thin.is_small = True
         return thin
 
@@ -115,3 +176,14 @@ class Problem:
                 f"β stopped at its upper bound, {beta:.3g}: these rows never reward doubt, as when "
                 "the model makes no error on them. Calibrate on more rows, unseen in training."
             )
+        elif len(self.answers) >= _TOY_ROWS and self.has_few_disagreements:
+            warn(
+                f"Only {self._disagreements:.0f} labels or votes disagree with the model, which is "
+                "too few to say how far β lies from its upper bound, so the fit is rough. "
+                "Calibrate on more rows, unseen in training."
+            )
+
+
+def _row_totals(matrix: Sparse) -> Array:
+    totals: Array = matrix.sum(axis=1)
+    return totals

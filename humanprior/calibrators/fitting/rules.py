@@ -108,7 +108,11 @@ class Mixture(Rule):
         if self.gate is not None:
             return super()._at_target(block, beta)
         probs = softmax_centred(np.float32(beta) * block.logits)
-        return [block.at_target(probs), self.prior.mix_at(probs, block.rows, block.columns)]
+        mixed = self.prior.mix_at(probs, block.rows, block.columns)
+        if block.left_out is not None:
+            of_class = probs[block.rows, block.answers[block.rows]]
+            mixed = np.maximum(mixed + (1 - self.prior.smoothing) * of_class * block.left_out, 0)
+        return [block.at_target(probs), mixed]
 
 
 class Product(Rule):

@@ -8,8 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from humanprior.calibrators.fitting.beta import fit_beta
+from humanprior.calibrators.fitting.levelling import levelled
 from humanprior.calibrators.fitting.problem import Block, Problem
 from humanprior.calibrators.fitting.rules import Curve, Rule
+from humanprior.calibrators.prediction import Logits, Probabilities
+from humanprior.core.numerics import safe_log
 from humanprior.core.types import Array
 from humanprior.errors import warn
 
@@ -65,10 +68,11 @@ def accuracy_change(problem: Problem, rule: Rule, beta: float, alphas: Array) ->
         tie_lost = (first == 0) & (np.arange(first.shape[1]) < answers)
         possible = ~((last == first) & ((first < 0) | tie_lost)).any(axis=1)
         right = possible[:, None] & (low[:, None] < alphas) & (alphas < high[:, None])
-        return np.where(alphas > 0, right.sum(axis=0) - was_right[moves].sum(), 0)
+        importance = block.importance[moves]
+        return np.where(alphas > 0, importance @ right - importance @ was_right[moves], 0)
 
     change: Array = np.sum(problem.map(count, scale=4), axis=0)
-    return change / max(1, np.count_nonzero(problem.answers >= 0))
+    return change / (problem.importance[problem.answers >= 0].sum() or 1)
 
 
 class _Search:
@@ -160,3 +164,19 @@ def search(
                 break
             allowed = min(allowed, state.best_allowed_at(point))
     return allowed
+
+
+def search_or_level(problem: Problem, rule: Rule, beta: float | None, max_drop: float) -> Point:
+    """The best point within the limit, or the best of all if that is still better once levelled."""
+    free = search(problem, rule, None, beta, 1)
+    if accuracy_change(problem, rule, free.beta, np.array([free.alpha]))[0] >= -max_drop - 1e-12:
+        return free
+
+    def cost(block: Block) -> float:
+        values = rule.apply(block.logits, free.alpha, free.beta)
+        before = Logits(values) if rule.gives_logits else Probabilities(values)
+        old, new = (block.at_target(p.probs()) for p in (before, levelled(before, block.logits)))
+        return float(block.weights @ (safe_log(old) - safe_log(new)))
+
+    free = free._replace(loss=free.loss + sum(problem.map(cost, scale=4)))
+    return min(free, search(problem, rule, None, beta, max_drop))

@@ -1,16 +1,22 @@
 """The base classes and defaults of the methods that correct with a prior."""
 
+from dataclasses import replace
 from typing import Any
 
-from humanprior.calibrators.base import Calibrator
+from humanprior.calibrators.fitting.beta import fit_beta
+from humanprior.calibrators.fitting.folds import accuracy_drop
+from humanprior.calibrators.fitting.guarded import GuardedCalibrator
+from humanprior.calibrators.fitting.problem import Problem
 from humanprior.calibrators.fitting.rules import RULES, Rule
 from humanprior.calibrators.prediction import Logits, Prediction, Probabilities
+from humanprior.core import targets
 from humanprior.core.checks import check_number
 from humanprior.core.sample import Sample
 from humanprior.core.types import Array
 from humanprior.errors import InputError, unknown
-from humanprior.priors.embedding import neighbour_prior
-from humanprior.priors.human import human_prior
+from humanprior.priors.embedding import neighbour_prior, unit_embeddings
+from humanprior.priors.human import prior_of_votes
+from humanprior.priors.neighbours import nearest_others
 from humanprior.priors.prior import MAX_DENSE_CLASSES, Prior, as_prior
 
 SMOOTHING = 0.01
@@ -21,14 +27,20 @@ def default_prior(sample: Sample) -> Prior | None:
     """From the calibration rows: their votes, or else their features' neighbours."""
     top_k = 15 if sample.n_classes > MAX_DENSE_CLASSES else None
     if sample.votes is not None:
-        return human_prior(sample.votes, sample.labels, classes=sample.classes, top_k=top_k)
+        return prior_of_votes(sample, top_k)
     if sample.features is None or len(sample) < 2:
         return None
     k, classes = min(10, len(sample) - 1), sample.classes or sample.n_classes
-    return neighbour_prior(sample.features, sample.labels, k=k, classes=classes, top_k=top_k)
+    if sample.weights is None:
+        return neighbour_prior(sample.features, sample.labels, k=k, classes=classes, top_k=top_k)
+    labels = sample.answers()
+    found = nearest_others(unit_embeddings(sample.features, labels), k)
+    votes = targets.scale_rows(targets.from_labels(labels, sample.n_classes), sample.weights)
+    # Each row's neighbours vote for their own classes, with their own weights.
+    return prior_of_votes(replace(sample, votes=sum(votes[n] for n in found.T)), top_k, "neighbour")
 
 
-class PriorCalibrator(Calibrator):
+class PriorCalibrator(GuardedCalibrator):
     """A calibrator that corrects with a prior."""
 
     prior: Any
@@ -40,6 +52,13 @@ class PriorCalibrator(Calibrator):
         super().check_settings()
         check_number("smoothing", self.smoothing, 0, 1)
         check_number("max_accuracy_drop", self.max_accuracy_drop, 0, 1)
+
+    def _spares_absent_classes(self) -> bool:
+        return True
+
+    def _breaks_accuracy_limit(self, sample: Sample) -> bool:
+        limit = self.max_accuracy_drop
+        return limit < 1 and accuracy_drop(self.prediction, sample) > limit + 1e-12
 
     def choose_prior(self, sample: Sample) -> Prior:
         prior = default_prior(sample) if self.prior is None else self.prior
@@ -60,6 +79,10 @@ class RuleCalibrator(PriorCalibrator):
         super().check_settings()
         if self.rule not in tuple(RULES):
             raise unknown("rule", self.rule, RULES)
+
+    def warn_if_odd(self, problem: Problem, beta: float) -> None:
+        # The product rule sharpens by itself, so its β can be tiny for a sound model.
+        problem.warn_if_odd(fit_beta(problem) if self.rule == "product" else beta)
 
     def fitted_rule(self) -> Rule:
         return RULES[self.rule](self.prior_)

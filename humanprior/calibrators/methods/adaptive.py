@@ -82,8 +82,8 @@ class AdaptiveHPC(PriorCalibrator):
         The smoothed prior, of shape (K, K).
     weights_, penalties_ : dict
         The fitted arrays and the ridge strengths, by name.
-    weight_share_ : float
-        Below 1 where the weights were scaled down to keep the accuracy.
+    keeps_top_class_ : bool
+        Whether the fit met the accuracy limit, so that the model's top class stays on top.
 
     Examples
     --------
@@ -96,6 +96,8 @@ class AdaptiveHPC(PriorCalibrator):
     """
 
     stored_as = "adaptive-hpc"
+    # Files from earlier releases can hold less, where the weights were scaled down.
+    weight_share_: float = 1.0
 
     def __init__(
         self,
@@ -116,6 +118,10 @@ class AdaptiveHPC(PriorCalibrator):
         self.smoothing = smoothing
         self.max_accuracy_drop = max_accuracy_drop
 
+    @property
+    def method_name(self) -> str:
+        return "hpc-shift-aware" if self.feature_role == "shift" else "hpc-adaptive"
+
     def check_settings(self) -> None:
         super().check_settings()
         if self.feature_role not in _FEATURE_ROLES:
@@ -132,15 +138,13 @@ class AdaptiveHPC(PriorCalibrator):
             )
         return {"penalty": self.penalty}
 
-    def _fit(self, sample: Sample) -> None:
+    def _fit_formula(self, sample: Sample) -> None:
         if was_built_from(self.prior, sample):
             warn(
                 "The prior was built from rows with these very labels, and this method overfits "
                 "such a prior when classes have few rows. Build it from other rows, or use auto."
             )
-        self.weights_, self.penalties_, self.weight_share_ = fit_penalised(
-            self, sample, self.target_, self.max_accuracy_drop
-        )
+        self.weights_, self.penalties_ = fit_penalised(self, sample, self.target_)
 
     def _design(self, centred: Array, features: Any) -> _Design:
         scaled = scaled_logits(centred, self.beta_)
@@ -171,7 +175,7 @@ class AdaptiveHPC(PriorCalibrator):
             scores = scores + design.stacked @ weights["stacked"]
         return softmax(scores), factor, sigmoid(dials[:, 1:] + covariates.log_odds(self.alpha_))
 
-    def _forward(self, centred: Array, features: Any) -> Prediction:
+    def _formula(self, centred: Array, features: Any) -> Prediction:
         return self.predict_with(self.weights_, centred, features)
 
     def predict_with(self, weights: Weights, centred: Array, features: Any) -> Prediction:
@@ -182,9 +186,7 @@ class AdaptiveHPC(PriorCalibrator):
         self.prior_ = self.choose_prior(sample)
         self.links_ = None if self.prior_.is_sparse else _links(self.prior_.matrix)
         problem = Problem.of(sample, target)
-        _, self.alpha_, self.beta_ = search(
-            problem, Mixture(self.prior_), None, None, self.max_accuracy_drop
-        )
+        _, self.alpha_, self.beta_ = search(problem, Mixture(self.prior_), None, None, 1)
         problem.warn_if_odd(self.beta_)
         block = problem.whole()
         relative = bounded_relative(scaled_logits(block.logits, self.beta_))

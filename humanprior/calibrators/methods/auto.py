@@ -9,6 +9,7 @@ import numpy as np
 from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fitting.folds import Fold, held_out_losses, make_folds, usable_rows
 from humanprior.calibrators.fitting.penalised import cross_validate
+from humanprior.calibrators.fitting.problem import Problem
 from humanprior.calibrators.fitting.with_prior import MAX_ACCURACY_DROP, SMOOTHING, PriorCalibrator
 from humanprior.calibrators.methods.adaptive import AdaptiveHPC
 from humanprior.calibrators.methods.hpc import HPC
@@ -25,25 +26,28 @@ ROWS_TO_COMPARE = 20
 ROWS_TO_ADAPT = 200
 # A candidate displaces an earlier one only if it wins by this many standard errors.
 _MARGIN = 0.5
+_FEATURE_FORMS = {"shift": "hpc-shift-aware", "stack": "hpc-adaptive with features"}
 
 
 @dataclass(frozen=True)
 class _Candidate:
     name: str
     calibrator: Calibrator
-    uses_features: bool
+    # The parts of the sample that it is not shown.
+    hidden: tuple[str, ...]
     losses: Array
 
 
-def _view(sample: Sample, with_features: bool) -> Sample:
-    return sample if with_features else replace(sample, features=None)
+def _view(sample: Sample, hidden: tuple[str, ...]) -> Sample:
+    blanks: dict[str, Any] = dict.fromkeys(hidden)
+    return replace(sample, **blanks)
 
 
 class Auto(PriorCalibrator):
     """Choose temperature scaling, `HPC` or `AdaptiveHPC` by cross-validation.
 
-    If `fit` gets features, a form that uses them is tried too. If it wins, they are needed to
-    predict.
+    If `fit` gets features, they are tried as conditions that set β and α, and stacked. If either
+    wins, they are needed to predict.
 
     Parameters
     ----------
@@ -92,19 +96,31 @@ class Auto(PriorCalibrator):
     def _settings(self, prior: Any) -> dict[str, Any]:
         return self.get_params(deep=False) | {"prior": prior, "target": self.target_}
 
+    def _remark(self, note: str) -> None:
+        super()._remark(note)
+        self.reason_ += f" {note}"
+
     def _plain(self, name: str, calibrator: Calibrator, folds: Sequence[Fold]) -> _Candidate:
         with quietly():
             fitted = [calibrator.clone().fit_sample(train).prediction for train, _ in folds]
-        return _Candidate(name, calibrator, True, held_out_losses(fitted, folds, self.target_))
+        return _Candidate(name, calibrator, (), held_out_losses(fitted, folds, self.target_))
 
     def _adaptive(
-        self, prior: Any, folds: Sequence[Fold], with_features: bool, penalty: float | None
+        self, name: str, prior: Any, folds: Sequence[Fold], hidden: tuple[str, ...], **settings: Any
     ) -> _Candidate:
-        calibrator = AdaptiveHPC(**self._settings(prior), penalty=penalty)
-        seen = [(_view(train, with_features), _view(held, with_features)) for train, held in folds]
+        calibrator = AdaptiveHPC(**self._settings(prior), **settings)
+        seen = [(_view(train, hidden), _view(held, hidden)) for train, held in folds]
         penalties, losses = cross_validate(calibrator, seen, self.target_)
-        name = "hpc-adaptive with features" if with_features else "hpc-adaptive"
-        return _Candidate(name, calibrator.set_params(**penalties), with_features, losses)
+        return _Candidate(name, calibrator.set_params(**penalties), hidden, losses)
+
+    def _from_logits(self, prior: Any, folds: Sequence[Fold], sample: Sample) -> _Candidate:
+        """The votes' prior can group rows by label or by plurality vote. The better one is kept."""
+        found = self._adaptive("hpc-adaptive", prior, folds, ("features",))
+        if prior is not None or sample.labels is None or self.target_ != "votes":
+            return found
+        penalty = found.calibrator.get_params()["penalty"]
+        other = self._adaptive(found.name, None, folds, ("features", "labels"), penalty=penalty)
+        return min(found, other, key=lambda candidate: candidate.losses.mean())
 
     def _candidates(self, sample: Sample, given: Any) -> list[_Candidate]:
         """The methods to compare, in order of preference.
@@ -125,10 +141,14 @@ class Auto(PriorCalibrator):
         # A prior from neighbours needs features that the form from logits alone is not shown.
         from_features = prior is None and sample.votes is None
         alone = control_prior("uniform", sample.n_classes) if from_features else prior
-        candidates.append(self._adaptive(alone, folds, False, None))
+        candidates.append(base := self._from_logits(alone, folds, sample))
         if sample.features is not None:
-            penalty = candidates[-1].calibrator.get_params()["penalty"]
-            candidates.append(self._adaptive(prior, folds, True, penalty))
+            penalty = base.calibrator.get_params()["penalty"]
+            hidden = tuple(part for part in base.hidden if part != "features")
+            candidates += [
+                self._adaptive(name, prior, folds, hidden, feature_role=role, penalty=penalty)
+                for role, name in _FEATURE_FORMS.items()
+            ]
         return candidates
 
     def _unseen_prior(self, sample: Sample) -> Any:
@@ -142,11 +162,17 @@ class Auto(PriorCalibrator):
         )
         return None
 
-    def _fit(self, sample: Sample) -> None:
+    def _fit_formula(self, sample: Sample) -> None:
         given, sample = self._unseen_prior(sample), usable_rows(sample, self.target_)
         self.losses_: dict[str, float] = {}
-        if len(sample) < ROWS_TO_COMPARE:
-            best = _Candidate("temperature", Temperature(target=self.target_), False, np.empty(0))
+        if Problem.of(sample, self.target_).has_few_disagreements:
+            # The smoothed identity adds only a floor to temperature scaling.
+            prior = control_prior("identity", sample.n_classes) if given is None else given
+            name = "hpc with the identity prior" if given is None else "hpc"
+            best = _Candidate(name, HPC(**self._settings(prior)), (), np.empty(0))
+            self.reason_ = "Too few labels or votes disagree with the model to compare methods."
+        elif len(sample) < ROWS_TO_COMPARE:
+            best = _Candidate("temperature", Temperature(target=self.target_), (), np.empty(0))
             self.reason_ = f"{len(sample)} rows are too few to compare methods."
         else:
             candidates = self._candidates(sample, given)
@@ -154,10 +180,10 @@ class Auto(PriorCalibrator):
             self.losses_ = {c.name: float(c.losses.mean()) for c in candidates}
             self.reason_ = _reason(best.name, self.losses_, len(sample))
         self.choice_ = best.name
-        self.chosen_ = best.calibrator.fit_sample(_view(sample, best.uses_features))
+        self.chosen_ = best.calibrator.fit_sample(_view(sample, best.hidden))
         self.n_embedding_ = self.chosen_.n_embedding_
 
-    def _forward(self, centred: Array, features: Any) -> Prediction:
+    def _formula(self, centred: Array, features: Any) -> Prediction:
         return self.chosen_.prediction(centred, features)
 
 

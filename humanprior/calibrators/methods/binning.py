@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fitting.beta import fit_beta
 from humanprior.calibrators.fitting.folds import make_folds, usable_rows
+from humanprior.calibrators.fitting.guarded import GuardedCalibrator
 from humanprior.calibrators.fitting.problem import Block, Problem
 from humanprior.calibrators.fitting.search import minimise
 from humanprior.calibrators.prediction import Prediction, Probabilities
@@ -20,7 +20,7 @@ _BINS = {"histogram": 15, "isotonic": 240}
 _LOG_ODDS_REACH = 12.0
 
 
-class Binning(Calibrator):
+class Binning(GuardedCalibrator):
     """Replaces each temperature-scaled probability by the rate seen at such probabilities.
 
     Bare tables give zeros and overfit, so the result is blended with the input, by a share that
@@ -44,6 +44,10 @@ class Binning(Calibrator):
         self.form = form
         self.target = target
 
+    @property
+    def method_name(self) -> str:
+        return self.form
+
     def check_settings(self) -> None:
         if self.form not in tuple(_BINS):
             raise unknown("form", self.form, _BINS)
@@ -63,8 +67,10 @@ class Binning(Calibrator):
         cells = self._cells(softmax_centred(self.beta_ * block.logits))
         shape = (cells.shape[1], _BINS[self.form])
         size, places = shape[0] * shape[1], np.arange(shape[1])
-        counts = np.bincount(cells.ravel(), minlength=size).reshape(shape)
-        hits = np.bincount(block.at_target(cells), block.weights * len(cells), size).reshape(shape)
+        counts = np.bincount(cells.ravel(), np.repeat(block.importance, shape[0]), size)
+        counts = counts.reshape(shape)
+        hits = np.bincount(block.at_target(cells), block.weights * block.importance.sum(), size)
+        hits = hits.reshape(shape)
         table = np.tile((places + 0.5) / shape[1], (shape[0], 1))
         for row, count, hit in zip(table, counts, hits, strict=True):
             seen = count > 0
@@ -81,7 +87,7 @@ class Binning(Calibrator):
         rates = np.where(probs > 0, look_up(table.ravel(), self._cells(probs)), 0.0) + 1e-9 * probs
         return probs, rates / row_sum(rates)
 
-    def _fit(self, sample: Sample) -> None:
+    def _fit_formula(self, sample: Sample) -> None:
         sample = usable_rows(sample, self.target_)
         problem = Problem.of(sample, self.target_)
         self.beta_ = fit_beta(problem)
@@ -90,13 +96,13 @@ class Binning(Calibrator):
         for fold in make_folds(sample):
             train, held = (Problem.of(part, self.target_).whole() for part in fold)
             ends = self._ends(held.logits, self._table(train))
-            held_out.append([held.weights, *map(held.at_target, ends)])
+            held_out.append([held.weights * held.importance.sum(), *map(held.at_target, ends)])
         weights, plain, binned = np.concatenate(held_out, axis=1)
         self.table_share_ = minimise(
             lambda share: -weights @ safe_log((1 - share) * plain + share * binned), 0, 0.99, 1e-3
         )
         self.table_ = self._table(problem.whole())
 
-    def _forward(self, centred: Array, features: Any) -> Prediction:
+    def _formula(self, centred: Array, features: Any) -> Prediction:
         plain, binned = self._ends(centred, self.table_)
         return Probabilities((1 - self.table_share_) * plain + self.table_share_ * binned)

@@ -7,7 +7,7 @@ import numpy as np
 
 from humanprior.calibrators.fitting.problem import Problem
 from humanprior.calibrators.fitting.rules import RULES, Rule
-from humanprior.calibrators.fitting.search import Point, search
+from humanprior.calibrators.fitting.search import Point
 from humanprior.calibrators.fitting.with_prior import MAX_ACCURACY_DROP, SMOOTHING
 from humanprior.calibrators.methods.hpc import HPC
 from humanprior.core.checks import check_number
@@ -83,6 +83,10 @@ class GatedHPC(HPC):
         self.gate = gate
         self.gamma = gamma
 
+    @property
+    def method_name(self) -> str:
+        return "hpc-entropy-gate" if self.gate == "entropy" else "hpc-disagreement-gate"
+
     def check_settings(self) -> None:
         super().check_settings()
         if self.gate not in tuple(_GATES):
@@ -98,10 +102,7 @@ class GatedHPC(HPC):
 
     def _search(self, problem: Problem, beta: float | None) -> Point:
         best, self.gamma_ = min(
-            (
-                search(problem, self._rule_with(gamma), self.alpha, beta, self.max_accuracy_drop),
-                gamma,
-            )
+            (self._search_with(self._rule_with(gamma), problem, beta), gamma)
             for gamma in (GAMMAS if self.gamma is None else [float(self.gamma)])
         )
         return best

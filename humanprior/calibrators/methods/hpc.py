@@ -1,16 +1,22 @@
 """Human-Prior Correction with one α and one β."""
 
+from dataclasses import replace
 from typing import Any
 
 from humanprior.calibrators.fitting.beta import fit_beta
 from humanprior.calibrators.fitting.problem import Problem
-from humanprior.calibrators.fitting.search import Point, search
+from humanprior.calibrators.fitting.rules import Rule
+from humanprior.calibrators.fitting.search import Point, search, search_or_level
 from humanprior.calibrators.fitting.with_prior import MAX_ACCURACY_DROP, SMOOTHING, RuleCalibrator
 from humanprior.calibrators.prediction import Prediction
 from humanprior.core.checks import check_number
 from humanprior.core.sample import TARGETS, Sample
 from humanprior.core.types import Array
 from humanprior.errors import InputError
+from humanprior.priors.human import change_without_each_row
+
+# With few disagreeing votes, β is at most this many times that of temperature scaling.
+_MOST_SHARPENING = 2
 
 
 class HPC(RuleCalibrator):
@@ -74,6 +80,12 @@ class HPC(RuleCalibrator):
         self.smoothing = smoothing
         self.max_accuracy_drop = max_accuracy_drop
 
+    @property
+    def method_name(self) -> str:
+        if self.rule != "mixture":
+            return f"hpc-{self.rule}"
+        return "hpc+ts" if self.beta == "labels" else "hpc"
+
     def check_settings(self) -> None:
         super().check_settings()
         if self.alpha is not None:
@@ -88,16 +100,38 @@ class HPC(RuleCalibrator):
             raise InputError(f"This method fits β on {self.beta}. Give them (--{self.beta}).")
         return fit_beta(Problem.of(sample, sample.choose_target(self.beta)))
 
-    def _fit(self, sample: Sample) -> None:
+    def _fit_formula(self, sample: Sample) -> None:
         self.prior_ = self.choose_prior(sample)
         problem = Problem.of(sample, self.target_)
-        best = self._search(problem, self._given_beta(sample))
+        cautious = self._cautious(problem, sample)
+        best = self._search(cautious, self._given_beta(sample))
+        if self.beta is None and problem.has_few_disagreements:
+            # The prior alone can explain a few errors, which would leave β free to run away.
+            highest = _MOST_SHARPENING * fit_beta(cautious)
+            best = best if best.beta <= highest else self._search(cautious, highest)
         self.alpha_, self.beta_ = float(best.alpha), float(best.beta)
         if self.beta in (None, *TARGETS):
-            problem.warn_if_odd(self.beta_)
+            self.warn_if_odd(problem, self.beta_)
+
+    def _cautious(self, problem: Problem, sample: Sample) -> Problem:
+        """Judge each row by a prior made without it, and allow for errors that were not seen."""
+        if self.prior is None and sample.votes is not None and self.target_ == "votes":
+            problem = replace(problem, left_out=change_without_each_row(sample))
+        return problem.with_pseudo_vote()
+
+    def _spares_absent_classes(self) -> bool:
+        return self.alpha is None
+
+    def _breaks_accuracy_limit(self, sample: Sample) -> bool:
+        return self.alpha is None and super()._breaks_accuracy_limit(sample)
 
     def _search(self, problem: Problem, beta: float | None) -> Point:
-        return search(problem, self.fitted_rule(), self.alpha, beta, self.max_accuracy_drop)
+        return self._search_with(self.fitted_rule(), problem, beta)
 
-    def _forward(self, centred: Array, features: Any) -> Prediction:
+    def _search_with(self, rule: Rule, problem: Problem, beta: float | None) -> Point:
+        if self.alpha is None:
+            return search_or_level(problem, rule, beta, self.max_accuracy_drop)
+        return search(problem, rule, self.alpha, beta, self.max_accuracy_drop)
+
+    def _formula(self, centred: Array, features: Any) -> Prediction:
         return self.apply_rule(centred, self.alpha_, self.beta_)

@@ -32,6 +32,8 @@ class LearnedAlphaHPC(RuleCalibrator):
     """
 
     stored_as = "learned-alpha-hpc"
+    # Files from earlier releases can hold less, where the weights were scaled down.
+    weight_share_: float = 1.0
 
     def __init__(
         self,
@@ -50,6 +52,10 @@ class LearnedAlphaHPC(RuleCalibrator):
         self.smoothing = smoothing
         self.max_accuracy_drop = max_accuracy_drop
 
+    @property
+    def method_name(self) -> str:
+        return "hpc-learned-alpha"
+
     def check_settings(self) -> None:
         super().check_settings()
         check_penalty("penalty", self.penalty)
@@ -57,10 +63,8 @@ class LearnedAlphaHPC(RuleCalibrator):
     def penalty_settings(self, sample: Sample) -> dict[str, float | None]:
         return {"penalty": self.penalty}
 
-    def _fit(self, sample: Sample) -> None:
-        self.weights_, self.penalties_, self.weight_share_ = fit_penalised(
-            self, sample, self.target_, self.max_accuracy_drop
-        )
+    def _fit_formula(self, sample: Sample) -> None:
+        self.weights_, self.penalties_ = fit_penalised(self, sample, self.target_)
 
     @staticmethod
     def _inputs(scaled: Array, features: Any) -> Array:
@@ -74,8 +78,8 @@ class LearnedAlphaHPC(RuleCalibrator):
     def fit_base(self, sample: Sample, target: Target) -> Objective:
         self.prior_ = self.choose_prior(sample)
         problem, rule = Problem.of(sample, target), self.fitted_rule()
-        _, self.alpha_, self.beta_ = search(problem, rule, None, None, self.max_accuracy_drop)
-        problem.warn_if_odd(self.beta_)
+        _, self.alpha_, self.beta_ = search(problem, rule, None, None, 1)
+        self.warn_if_odd(problem, self.beta_)
         block = problem.whole()
         scaled = scaled_logits(block.logits, self.beta_)
         inputs = self._inputs(scaled, None if sample.features is None else sample.features[:])
@@ -96,7 +100,7 @@ class LearnedAlphaHPC(RuleCalibrator):
         terms = {"w": Term((width, 1), width / 3, 0.02), "b": Term((1,), 0.001, 0.02, None, start)}
         return Objective(terms, len(sample), loss_and_gradient)
 
-    def _forward(self, centred: Array, features: Any) -> Prediction:
+    def _formula(self, centred: Array, features: Any) -> Prediction:
         return self.predict_with(self.weights_, centred, features)
 
     def predict_with(self, weights: Weights, centred: Array, features: Any) -> Prediction:

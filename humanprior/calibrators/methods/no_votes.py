@@ -52,11 +52,18 @@ class NoVotesHPC(PriorCalibrator):
         self.smoothing = smoothing
         self.max_accuracy_drop = max_accuracy_drop
 
+    @property
+    def method_name(self) -> str:
+        return "hpc-no-votes"
+
     def check_settings(self) -> None:
         super().check_settings()
         check_number("confusion_share", self.confusion_share, 0, 1)
 
-    def _fit(self, sample: Sample) -> None:
+    def _spares_absent_classes(self) -> bool:
+        return False
+
+    def _fit_formula(self, sample: Sample) -> None:
         answers = sample.answers()
         sample = replace(sample, labels=answers, votes=None)
         if answers.min() < 0:
@@ -65,7 +72,9 @@ class NoVotesHPC(PriorCalibrator):
         problem = Problem.of(sample, "labels")
         self.beta_ = fit_beta(problem)
         problem.warn_if_odd(self.beta_)
-        off_diagonal = 1 - self.prior_.diagonal()[problem.answers].mean()
+        off_diagonal = 1 - np.average(
+            self.prior_.diagonal()[problem.answers], weights=sample.weights
+        )
         wanted = self.confusion_share / max(off_diagonal, 1e-12)
         alphas = FINE_ALPHAS * min(wanted, 1)
         change = accuracy_change(problem, Mixture(self.prior_), self.beta_, alphas)
@@ -81,5 +90,5 @@ class NoVotesHPC(PriorCalibrator):
                 f"{self.confusion_share:.2%}, because {cause}."
             )
 
-    def _forward(self, centred: Array, features: Any) -> Prediction:
+    def _formula(self, centred: Array, features: Any) -> Prediction:
         return Probabilities(Mixture(self.prior_).apply(centred, self.alpha_, self.beta_))

@@ -4,8 +4,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fitting.beta import fit_beta
+from humanprior.calibrators.fitting.guarded import GuardedCalibrator
 from humanprior.calibrators.fitting.linear import (
     add_linear,
     bounded_relative,
@@ -29,7 +29,7 @@ from humanprior.errors import InputError, unknown
 _MAX_MATRIX_CLASSES = 2048
 
 
-class LinearScaling(Calibrator):
+class LinearScaling(GuardedCalibrator):
     """`softmax(β·z + x·W + b)`, with W and b pulled toward zero, which is temperature scaling.
 
     Parameters
@@ -46,6 +46,7 @@ class LinearScaling(Calibrator):
     """
 
     stored_as = "linear-scaling"
+    weight_share_: float = 1.0
     _FORMS: ClassVar[dict[str, tuple[str, ...]]] = {
         "bcts": ("bias",),
         "vector": ("bias", "diagonal"),
@@ -60,6 +61,10 @@ class LinearScaling(Calibrator):
         self.target = target
         self.penalty = penalty
 
+    @property
+    def method_name(self) -> str:
+        return self.form
+
     def check_settings(self) -> None:
         check_penalty("penalty", self.penalty)
         if self.form not in tuple(self._FORMS):
@@ -68,10 +73,8 @@ class LinearScaling(Calibrator):
     def penalty_settings(self, sample: Sample) -> dict[str, float | None]:
         return {"penalty": self.penalty}
 
-    def _fit(self, sample: Sample) -> None:
-        self.weights_, self.penalties_, self.weight_share_ = fit_penalised(
-            self, sample, self.target_
-        )
+    def _fit_formula(self, sample: Sample) -> None:
+        self.weights_, self.penalties_ = fit_penalised(self, sample, self.target_)
 
     def _inputs(self, scaled: Array) -> Array:
         inputs = bounded_relative(scaled)
@@ -110,7 +113,7 @@ class LinearScaling(Calibrator):
             terms | {"log_beta": Term((1,), 0.1, 1, None)}, len(sample), loss_and_gradient
         )
 
-    def _forward(self, centred: Array, features: Any) -> Prediction:
+    def _formula(self, centred: Array, features: Any) -> Prediction:
         return self.predict_with(self.weights_, centred, features)
 
     def predict_with(self, weights: Weights, centred: Array, features: Any) -> Prediction:
