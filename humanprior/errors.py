@@ -43,10 +43,6 @@ _quiet = ContextVar("quiet", default=False)
 _speaker = ContextVar("speaker", default="")
 
 
-def is_quiet() -> bool:
-    return _quiet.get()
-
-
 def warn(message: str) -> None:
     if not _quiet.get():
         warnings.warn(_speaker.get() + message, CalibrationWarning, stacklevel=3)

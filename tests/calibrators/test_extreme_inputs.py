@@ -1,5 +1,7 @@
 """Inputs that trip other calibration libraries."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
@@ -26,7 +28,10 @@ def predictions(fitted, world, logits=None, **scores):
 def test_a_class_missing_from_the_labels_stays_possible(method):
     keep = WORLD.labels != 4
     rows = {name: getattr(WORLD, name)[keep] for name in ("logits", "labels", "features")}
-    assert predictions(fit_method(method, WORLD, votes=None, **rows), WORLD)[:, 4].max() > 0.1
+    lacking = pytest.warns(CalibrationWarning, match="lack 1 of the 5 classes")
+    with nullcontext() if method == "temperature" else lacking:
+        fitted = fit_method(method, WORLD, votes=None, **rows)
+    assert predictions(fitted, WORLD)[:, 4].max() > 0.1
 
 
 @warnings_allowed

@@ -1,5 +1,6 @@
 """The base class of the built-in methods, which guards them against awkward calibration rows."""
 
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -13,7 +14,10 @@ from humanprior.calibrators.fitting.problem import Problem
 from humanprior.calibrators.prediction import Prediction
 from humanprior.core.sample import Sample
 from humanprior.core.types import Array
-from humanprior.errors import InputError, is_quiet, listing, warn, warning_as
+from humanprior.errors import InputError, listing, warn, warning_as
+
+# How many fits are under way on this thread. The outermost alone minds the class mix.
+_depth = ContextVar("depth", default=0)
 
 
 class GuardedCalibrator(Calibrator):
@@ -49,12 +53,17 @@ class GuardedCalibrator(Calibrator):
         warn(note)
 
     def fit_sample(self, sample: Sample) -> Self:
-        with warning_as(self.method_name):
-            return super().fit_sample(sample)
+        token = _depth.set(_depth.get() + 1)
+        try:
+            with warning_as(self.method_name):
+                return super().fit_sample(sample)
+        finally:
+            _depth.reset(token)
 
     def _fit(self, sample: Sample) -> None:
         sample = _counted_rows(sample)
-        absent = class_mix.absent_classes(sample) if self.learns_classes else None
+        minds_mix = self.learns_classes and _depth.get() == 1
+        absent = class_mix.absent_classes(sample) if minds_mix else None
         if absent is None:
             self._fit_formula(sample)
         else:
@@ -62,7 +71,7 @@ class GuardedCalibrator(Calibrator):
         if self._breaks_accuracy_limit(sample):
             self.keeps_top_class_ = True
         # Weights are how a user states the mix.
-        if self.learns_classes and sample.weights is None and not is_quiet():
+        if minds_mix and sample.weights is None:
             note = class_mix.note_on_mix(self.prediction, sample, self.target_)
             if note:
                 self._remark(note)
