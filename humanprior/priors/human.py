@@ -72,10 +72,22 @@ def _weighted_shares(sample: Sample) -> tuple[Sparse, Array]:
     return weighted, np.maximum(sample.answers(), 0)
 
 
-def prior_of_votes(sample: Sample, top_k: int | None, kind: str = "human") -> Prior:
-    """`human_prior` for a checked sample, whose rows count by their weights."""
+def prior_of_votes(
+    sample: Sample, top_k: int | None, kind: str = "human", *, regroup: bool = False
+) -> Prior:
+    """`human_prior` for a checked sample, whose rows count by their weights.
+
+    With `regroup`, a row that most people take for another class counts partly under that class.
+    The part is the share of all votes against a label that come from such rows.
+    """
     shares, classes = _weighted_shares(sample)
     totals = sum_by_class(shares, classes, sample.n_classes)
+    if regroup:
+        seen_as = np.maximum(targets.plurality(sample.votes), 0)
+        rows, columns, values = targets.entries(shares, slice(0, len(sample)))
+        against = values * (columns != classes[rows])
+        part = against[(seen_as != classes)[rows]].sum() / (against.sum() or 1)
+        totals = (1 - part) * totals + part * sum_by_class(shares, seen_as, sample.n_classes)
     return prior_from_totals(totals, kind, sample.classes, top_k).built_from(fingerprint(classes))
 
 

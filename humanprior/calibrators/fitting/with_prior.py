@@ -23,11 +23,11 @@ SMOOTHING = 0.01
 MAX_ACCURACY_DROP = 0.0025
 
 
-def default_prior(sample: Sample) -> Prior | None:
+def default_prior(sample: Sample, *, regroup: bool = False) -> Prior | None:
     """From the calibration rows: their votes, or else their features' neighbours."""
     top_k = 15 if sample.n_classes > MAX_DENSE_CLASSES else None
     if sample.votes is not None:
-        return prior_of_votes(sample, top_k)
+        return prior_of_votes(sample, top_k, regroup=regroup)
     if sample.features is None or len(sample) < 2:
         return None
     k, classes = min(10, len(sample) - 1), sample.classes or sample.n_classes

@@ -18,7 +18,12 @@ from humanprior.calibrators.fitting.penalised import check_penalty, fit_penalise
 from humanprior.calibrators.fitting.problem import Block, Problem
 from humanprior.calibrators.fitting.rules import Mixture
 from humanprior.calibrators.fitting.search import search
-from humanprior.calibrators.fitting.with_prior import MAX_ACCURACY_DROP, SMOOTHING, PriorCalibrator
+from humanprior.calibrators.fitting.with_prior import (
+    MAX_ACCURACY_DROP,
+    SMOOTHING,
+    PriorCalibrator,
+    default_prior,
+)
 from humanprior.calibrators.prediction import Prediction, Probabilities
 from humanprior.core.numerics import (
     FLOOR,
@@ -183,7 +188,12 @@ class AdaptiveHPC(PriorCalibrator):
         return Probabilities((1 - alpha) * probs + alpha * self.prior_.mix(probs))
 
     def fit_base(self, sample: Sample, target: Target) -> Objective:
-        self.prior_ = self.choose_prior(sample)
+        own = (
+            default_prior(sample, regroup=True)
+            if self.prior is None and target == "votes"
+            else None
+        )
+        self.prior_ = self.choose_prior(sample) if own is None else own.smooth(self.smoothing)
         self.links_ = None if self.prior_.is_sparse else _links(self.prior_.matrix)
         problem = Problem.of(sample, target)
         _, self.alpha_, self.beta_ = search(problem, Mixture(self.prior_), None, None, 1)

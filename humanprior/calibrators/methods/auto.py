@@ -26,21 +26,18 @@ ROWS_TO_COMPARE = 20
 ROWS_TO_ADAPT = 200
 # A candidate displaces an earlier one only if it wins by this many standard errors.
 _MARGIN = 0.5
-_FEATURE_FORMS = {"shift": "hpc-shift-aware", "stack": "hpc-adaptive with features"}
 
 
 @dataclass(frozen=True)
 class _Candidate:
     name: str
     calibrator: Calibrator
-    # The parts of the sample that it is not shown.
-    hidden: tuple[str, ...]
+    uses_features: bool
     losses: Array
 
 
-def _view(sample: Sample, hidden: tuple[str, ...]) -> Sample:
-    blanks: dict[str, Any] = dict.fromkeys(hidden)
-    return replace(sample, **blanks)
+def _view(sample: Sample, with_features: bool) -> Sample:
+    return sample if with_features else replace(sample, features=None)
 
 
 class Auto(PriorCalibrator):
@@ -103,24 +100,18 @@ class Auto(PriorCalibrator):
     def _plain(self, name: str, calibrator: Calibrator, folds: Sequence[Fold]) -> _Candidate:
         with quietly():
             fitted = [calibrator.clone().fit_sample(train).prediction for train, _ in folds]
-        return _Candidate(name, calibrator, (), held_out_losses(fitted, folds, self.target_))
+        return _Candidate(name, calibrator, True, held_out_losses(fitted, folds, self.target_))
 
     def _adaptive(
-        self, name: str, prior: Any, folds: Sequence[Fold], hidden: tuple[str, ...], **settings: Any
+        self, prior: Any, folds: Sequence[Fold], role: str | None, penalty: float | None
     ) -> _Candidate:
-        calibrator = AdaptiveHPC(**self._settings(prior), **settings)
-        seen = [(_view(train, hidden), _view(held, hidden)) for train, held in folds]
+        """The adaptive form, with the features in that role or else without them."""
+        with_features, settings = role is not None, self._settings(prior)
+        calibrator = AdaptiveHPC(**settings, feature_role=role or "stack", penalty=penalty)
+        seen = [(_view(train, with_features), _view(held, with_features)) for train, held in folds]
         penalties, losses = cross_validate(calibrator, seen, self.target_)
-        return _Candidate(name, calibrator.set_params(**penalties), hidden, losses)
-
-    def _from_logits(self, prior: Any, folds: Sequence[Fold], sample: Sample) -> _Candidate:
-        """The votes' prior can group rows by label or by plurality vote. The better one is kept."""
-        found = self._adaptive("hpc-adaptive", prior, folds, ("features",))
-        if prior is not None or sample.labels is None or self.target_ != "votes":
-            return found
-        penalty = found.calibrator.get_params()["penalty"]
-        other = self._adaptive(found.name, None, folds, ("features", "labels"), penalty=penalty)
-        return min(found, other, key=lambda candidate: candidate.losses.mean())
+        name = "hpc-adaptive with features" if role == "stack" else calibrator.method_name
+        return _Candidate(name, calibrator.set_params(**penalties), with_features, losses)
 
     def _candidates(self, sample: Sample, given: Any) -> list[_Candidate]:
         """The methods to compare, in order of preference.
@@ -141,14 +132,10 @@ class Auto(PriorCalibrator):
         # A prior from neighbours needs features that the form from logits alone is not shown.
         from_features = prior is None and sample.votes is None
         alone = control_prior("uniform", sample.n_classes) if from_features else prior
-        candidates.append(base := self._from_logits(alone, folds, sample))
+        candidates.append(self._adaptive(alone, folds, None, None))
         if sample.features is not None:
-            penalty = base.calibrator.get_params()["penalty"]
-            hidden = tuple(part for part in base.hidden if part != "features")
-            candidates += [
-                self._adaptive(name, prior, folds, hidden, feature_role=role, penalty=penalty)
-                for role, name in _FEATURE_FORMS.items()
-            ]
+            penalty = candidates[-1].calibrator.get_params()["penalty"]
+            candidates += [self._adaptive(prior, folds, r, penalty) for r in ("shift", "stack")]
         return candidates
 
     def _unseen_prior(self, sample: Sample) -> Any:
@@ -169,10 +156,10 @@ class Auto(PriorCalibrator):
             # The smoothed identity adds only a floor to temperature scaling.
             prior = control_prior("identity", sample.n_classes) if given is None else given
             name = "hpc with the identity prior" if given is None else "hpc"
-            best = _Candidate(name, HPC(**self._settings(prior)), (), np.empty(0))
+            best = _Candidate(name, HPC(**self._settings(prior)), False, np.empty(0))
             self.reason_ = "Too few labels or votes disagree with the model to compare methods."
         elif len(sample) < ROWS_TO_COMPARE:
-            best = _Candidate("temperature", Temperature(target=self.target_), (), np.empty(0))
+            best = _Candidate("temperature", Temperature(target=self.target_), False, np.empty(0))
             self.reason_ = f"{len(sample)} rows are too few to compare methods."
         else:
             candidates = self._candidates(sample, given)
@@ -180,7 +167,7 @@ class Auto(PriorCalibrator):
             self.losses_ = {c.name: float(c.losses.mean()) for c in candidates}
             self.reason_ = _reason(best.name, self.losses_, len(sample))
         self.choice_ = best.name
-        self.chosen_ = best.calibrator.fit_sample(_view(sample, best.hidden))
+        self.chosen_ = best.calibrator.fit_sample(_view(sample, best.uses_features))
         self.n_embedding_ = self.chosen_.n_embedding_
 
     def _formula(self, centred: Array, features: Any) -> Prediction:
