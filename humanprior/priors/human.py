@@ -86,7 +86,7 @@ def prior_of_votes(
         seen_as = np.maximum(targets.plurality(sample.votes), 0)
         rows, columns, values = targets.entries(shares, slice(0, len(sample)))
         against = values * (columns != classes[rows])
-        part = against[(seen_as != classes)[rows]].sum() / (against.sum() or 1)
+        part = min(1, against[(seen_as != classes)[rows]].sum() / (against.sum() or 1))
         totals = (1 - part) * totals + part * sum_by_class(shares, seen_as, sample.n_classes)
     return prior_from_totals(totals, kind, sample.classes, top_k).built_from(fingerprint(classes))
 

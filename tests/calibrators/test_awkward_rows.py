@@ -198,7 +198,7 @@ def test_auto_lets_a_known_condition_set_beta():
 
 
 def test_a_row_that_people_take_for_another_class_counts_partly_under_it():
-    sample = make_sample(np.eye(2)[[0, 0, 1]], [0, 0, 1], votes=[[8, 2], [2, 8], [0, 10]])
+    sample = make_sample(3 * np.eye(2)[[0, 0, 1]], [0, 0, 1], votes=[[8, 2], [2, 8], [0, 10]])
     # The second row holds 8 of the 10 votes against a label, so 0.8 of it moves.
     totals = np.array([[8 + 0.2 * 2, 2 + 0.2 * 8], [0.8 * 2, 10 + 0.8 * 8]])
     np.testing.assert_allclose(default_prior(sample, regroup=True).matrix, reference.shares(totals))
