@@ -102,7 +102,7 @@ class GatedHPC(HPC):
 
     def _search(self, problem: Problem, beta: float | None) -> Point:
         best, self.gamma_ = min(
-            (self._search_with(self._rule_with(gamma), problem, beta), gamma)
+            (self.search_with(self._rule_with(gamma), problem, beta), gamma)
             for gamma in (GAMMAS if self.gamma is None else [float(self.gamma)])
         )
         return best

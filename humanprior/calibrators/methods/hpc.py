@@ -126,9 +126,9 @@ class HPC(RuleCalibrator):
         return self.alpha is None and super()._breaks_accuracy_limit(sample)
 
     def _search(self, problem: Problem, beta: float | None) -> Point:
-        return self._search_with(self.fitted_rule(), problem, beta)
+        return self.search_with(self.fitted_rule(), problem, beta)
 
-    def _search_with(self, rule: Rule, problem: Problem, beta: float | None) -> Point:
+    def search_with(self, rule: Rule, problem: Problem, beta: float | None) -> Point:
         if self.alpha is None:
             return search_or_level(problem, rule, beta, self.max_accuracy_drop)
         return search(problem, rule, self.alpha, beta, self.max_accuracy_drop)
