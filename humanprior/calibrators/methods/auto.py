@@ -9,6 +9,7 @@ import numpy as np
 from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fitting.folds import Fold, held_out_losses, make_folds, usable_rows
 from humanprior.calibrators.fitting.penalised import cross_validate
+from humanprior.calibrators.fitting.problem import Problem
 from humanprior.calibrators.fitting.with_prior import MAX_ACCURACY_DROP, SMOOTHING, PriorCalibrator
 from humanprior.calibrators.methods.adaptive import AdaptiveHPC
 from humanprior.calibrators.methods.hpc import HPC
@@ -42,8 +43,8 @@ def _view(sample: Sample, with_features: bool) -> Sample:
 class Auto(PriorCalibrator):
     """Choose temperature scaling, `HPC` or `AdaptiveHPC` by cross-validation.
 
-    If `fit` gets features, a form that uses them is tried too. If it wins, they are needed to
-    predict.
+    If `fit` gets features, they are tried as conditions that set β and α, and stacked. If either
+    wins, they are needed to predict.
 
     Parameters
     ----------
@@ -92,18 +93,24 @@ class Auto(PriorCalibrator):
     def _settings(self, prior: Any) -> dict[str, Any]:
         return self.get_params(deep=False) | {"prior": prior, "target": self.target_}
 
+    def _remark(self, note: str) -> None:
+        super()._remark(note)
+        self.reason_ += f" {note}"
+
     def _plain(self, name: str, calibrator: Calibrator, folds: Sequence[Fold]) -> _Candidate:
         with quietly():
             fitted = [calibrator.clone().fit_sample(train).prediction for train, _ in folds]
         return _Candidate(name, calibrator, True, held_out_losses(fitted, folds, self.target_))
 
     def _adaptive(
-        self, prior: Any, folds: Sequence[Fold], with_features: bool, penalty: float | None
+        self, prior: Any, folds: Sequence[Fold], role: str | None, penalty: float | None
     ) -> _Candidate:
-        calibrator = AdaptiveHPC(**self._settings(prior), penalty=penalty)
+        """The adaptive form, with the features in that role or else without them."""
+        with_features, settings = role is not None, self._settings(prior)
+        calibrator = AdaptiveHPC(**settings, feature_role=role or "stack", penalty=penalty)
         seen = [(_view(train, with_features), _view(held, with_features)) for train, held in folds]
         penalties, losses = cross_validate(calibrator, seen, self.target_)
-        name = "hpc-adaptive with features" if with_features else "hpc-adaptive"
+        name = "hpc-adaptive with features" if role == "stack" else calibrator.method_name
         return _Candidate(name, calibrator.set_params(**penalties), with_features, losses)
 
     def _candidates(self, sample: Sample, given: Any) -> list[_Candidate]:
@@ -125,10 +132,10 @@ class Auto(PriorCalibrator):
         # A prior from neighbours needs features that the form from logits alone is not shown.
         from_features = prior is None and sample.votes is None
         alone = control_prior("uniform", sample.n_classes) if from_features else prior
-        candidates.append(self._adaptive(alone, folds, False, None))
+        candidates.append(self._adaptive(alone, folds, None, None))
         if sample.features is not None:
             penalty = candidates[-1].calibrator.get_params()["penalty"]
-            candidates.append(self._adaptive(prior, folds, True, penalty))
+            candidates += [self._adaptive(prior, folds, r, penalty) for r in ("shift", "stack")]
         return candidates
 
     def _unseen_prior(self, sample: Sample) -> Any:
@@ -144,10 +151,16 @@ class Auto(PriorCalibrator):
         )
         return None
 
-    def _fit(self, sample: Sample) -> None:
+    def _fit_formula(self, sample: Sample) -> None:
         given, sample = self._unseen_prior(sample), usable_rows(sample, self.target_)
         self.losses_: dict[str, float] = {}
-        if len(sample) < ROWS_TO_COMPARE:
+        if Problem.of(sample, self.target_).has_few_disagreements:
+            # The smoothed identity adds only a floor to temperature scaling.
+            prior = control_prior("identity", sample.n_classes) if given is None else given
+            name = "hpc with the identity prior" if given is None else "hpc"
+            best = _Candidate(name, HPC(**self._settings(prior)), False, np.empty(0))
+            self.reason_ = "Too few labels or votes disagree with the model to compare methods."
+        elif len(sample) < ROWS_TO_COMPARE:
             best = _Candidate("temperature", Temperature(target=self.target_), False, np.empty(0))
             self.reason_ = f"{len(sample)} rows are too few to compare methods."
         else:
@@ -159,7 +172,7 @@ class Auto(PriorCalibrator):
         self.chosen_ = best.calibrator.fit_sample(_view(sample, best.uses_features))
         self.n_embedding_ = self.chosen_.n_embedding_
 
-    def _forward(self, centred: Array, features: Any) -> Prediction:
+    def _formula(self, centred: Array, features: Any) -> Prediction:
         return self.chosen_.prediction(centred, features)
 
 
