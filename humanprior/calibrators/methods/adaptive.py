@@ -101,8 +101,6 @@ class AdaptiveHPC(PriorCalibrator):
     """
 
     stored_as = "adaptive-hpc"
-    # Files from earlier releases can hold less, where the weights were scaled down.
-    weight_share_: float = 1.0
 
     def __init__(
         self,
@@ -150,6 +148,8 @@ class AdaptiveHPC(PriorCalibrator):
                 "such a prior when classes have few rows. Build it from other rows, or use auto."
             )
         self.weights_, self.penalties_ = fit_penalised(self, sample, self.target_)
+        # Earlier releases could scale the weights down, and their users can still read this.
+        self.weight_share_ = 1.0
 
     def _design(self, centred: Array, features: Any) -> _Design:
         scaled = scaled_logits(centred, self.beta_)

@@ -32,8 +32,6 @@ class LearnedAlphaHPC(RuleCalibrator):
     """
 
     stored_as = "learned-alpha-hpc"
-    # Files from earlier releases can hold less, where the weights were scaled down.
-    weight_share_: float = 1.0
 
     def __init__(
         self,
@@ -65,6 +63,8 @@ class LearnedAlphaHPC(RuleCalibrator):
 
     def _fit_formula(self, sample: Sample) -> None:
         self.weights_, self.penalties_ = fit_penalised(self, sample, self.target_)
+        # Earlier releases could scale the weights down, and their users can still read this.
+        self.weight_share_ = 1.0
 
     @staticmethod
     def _inputs(scaled: Array, features: Any) -> Array:

@@ -46,7 +46,6 @@ class LinearScaling(GuardedCalibrator):
     """
 
     stored_as = "linear-scaling"
-    weight_share_: float = 1.0
     _FORMS: ClassVar[dict[str, tuple[str, ...]]] = {
         "bcts": ("bias",),
         "vector": ("bias", "diagonal"),
@@ -75,6 +74,8 @@ class LinearScaling(GuardedCalibrator):
 
     def _fit_formula(self, sample: Sample) -> None:
         self.weights_, self.penalties_ = fit_penalised(self, sample, self.target_)
+        # Earlier releases could scale the weights down, and their users can still read this.
+        self.weight_share_ = 1.0
 
     def _inputs(self, scaled: Array) -> Array:
         inputs = bounded_relative(scaled)
