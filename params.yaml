@@ -6,20 +6,21 @@
 study:
   name: digits
   inputs: inputs
-  data: {kind: digits, train_images: 300}
+  data: {kind: digits, train_images: 300, annotators: 12}
   pins: {}
   models: [digits-cnn, digits-smoothing, digits-mixup, digits-ensemble]
   ensemble: []
   opinions: []
   features: null
   priors:
+    simulated: {kind: human}
     neighbour: {kind: neighbour, encoder: digits-cnn, k: 10}
     centroid: {kind: centroid, encoder: digits-cnn, tau: 0.07}
-  main_prior: neighbour
+  main_prior: simulated
   proxy_prior: neighbour
-  target: labels
+  target: votes
   calibration_share: 0.3
-  skip: []
+  skip: [matrix, vector, histogram, hpc-learned-alpha, hpc-disagreement-gate]
   shift:
     models: [digits-cnn]
     images: 500
@@ -88,12 +89,16 @@ studies:
   digits:
     <<: *plain
     name: digits
-    data: {kind: digits, train_images: 300}
+    # The annotators are simulated by small models, so no figure from their votes is about people.
+    data: {kind: digits, train_images: 300, annotators: 12}
     models: [digits-cnn, digits-smoothing, digits-mixup, digits-ensemble]
+    target: votes
+    skip: [matrix, vector, histogram, hpc-learned-alpha, hpc-disagreement-gate]
     priors:
+      simulated: {kind: human}
       neighbour: {kind: neighbour, encoder: digits-cnn, k: 10}
       centroid: {kind: centroid, encoder: digits-cnn, tau: 0.07}
-    main_prior: neighbour
+    main_prior: simulated
     proxy_prior: neighbour
     shift: {models: [digits-cnn], images: 500, corruptions: [gaussian_noise, motion_blur, contrast], severities: [1, 3, 5]}
     groups:

@@ -13,7 +13,8 @@ def main() -> None:
     prepared = dataset.load(Folders(paths.data("downloads"), paths.inputs))
     images, targets = prepared.stores()
     write_store(paths.data("images.zarr"), "images", images, prepared.image_attributes)
-    write_store(paths.data("targets.zarr"), "targets", targets, {"has_labels": prepared.has_labels})
+    marks = {"has_labels": prepared.has_labels, "simulated_votes": prepared.simulated_votes}
+    write_store(paths.data("targets.zarr"), "targets", targets, marks)
     write_scores(paths, prepared.scores)
 
 

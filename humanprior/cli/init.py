@@ -1,6 +1,5 @@
 """Write a DVC project that runs the pipeline, or update one after an upgrade."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -11,17 +10,20 @@ from pathlib import Path
 from humanprior.core.atomic import keep_backup
 from humanprior.core.ownership import Kind, check_output, replacing_own
 from humanprior.errors import InputError, missing_extra
-from humanprior.io.template import PACKAGE, SCRIPTS, template
+from humanprior.io.template import template
+from humanprior.pipeline.project_files import STUDIES, params_text, pipeline_text
 
-_KEPT = ("params.yaml", ".dvc/config", "inputs/README.md")
+_KEPT = (".dvc/config", "inputs/README.md")
 _MERGED = (".gitignore", ".dvcignore", ".dvc/.gitignore")
-_WATCHED = "  - package: "
+_WATCHED = "- package: "
 # Nothing is lost from these: a list of patterns only grows, and the old dvc.yaml is kept.
 _PROJECT_FILE = Kind("a project's file", lambda _: True)
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="FOLDER")
+    text = "write a short params.yaml for your own study; default: every preset"
+    parser.add_argument("--study", choices=STUDIES, help=text)
 
 
 def _read(path: Path) -> bytes:
@@ -35,15 +37,6 @@ def _template(name: str) -> str:
     return template(name).read_text(encoding="utf-8")
 
 
-def _pipeline(folder: Path) -> str:
-    """The repository's dvc.yaml, watching the installed code."""
-    text = _template("dvc.yaml")
-    for key, code in (("package", PACKAGE), ("scripts", SCRIPTS)):
-        place = (code.relative_to(folder) if code.is_relative_to(folder) else code).as_posix()
-        text = text.replace(f"  - {key}: {code.name}", f"  - {key}: {json.dumps(place)}")
-    return text
-
-
 def _merged(old: bytes, name: str) -> bytes:
     """The user's bytes as they are, and then those of our lines that they lack."""
     lacking = [x for x in _template(name).encode().splitlines() if x not in old.splitlines()]
@@ -51,11 +44,20 @@ def _merged(old: bytes, name: str) -> bytes:
     return old + gap + b"".join(line + b"\n" for line in lacking)
 
 
-def _write_project(folder: Path) -> None:
+def _write_project(folder: Path, study: str | None) -> None:
     old = _read(folder / "dvc.yaml")
     if old and _WATCHED.encode() not in old:
         raise InputError(f"{folder} has a dvc.yaml of another pipeline. Name a new folder.")
-    wanted = {"dvc.yaml": _pipeline(folder).encode()}
+    has_params = os.path.lexists(folder / "params.yaml")
+    if study and has_params and _read(folder / "params.yaml") != params_text(study).encode():
+        raise InputError(
+            f"{folder} has a params.yaml already, which is kept. Leave out --study to update the "
+            "project, or name a new folder."
+        )
+    # An update keeps the stages as they were chosen.
+    checks_the_paper = not study and (not old or b"stages.sweeps" in old)
+    wanted = {"dvc.yaml": pipeline_text(folder, checks_the_paper).encode()}
+    wanted |= {} if has_params else {"params.yaml": params_text(study).encode()}
     wanted |= {n: _template(n).encode() for n in _KEPT if not os.path.lexists(folder / n)}
     wanted |= {name: _merged(_read(folder / name), name) for name in _MERGED}
     changed = {name: new for name, new in wanted.items() if new != _read(folder / name)}
@@ -70,16 +72,19 @@ def _write_project(folder: Path) -> None:
 
 
 def run(args: Namespace) -> None:
-    for module in ("dvc", "torch", "timm"):
+    # Only a new project is known to need images. An existing one has run with what is installed.
+    needs_images = args.study != "own-scores" and not (args.folder / "params.yaml").exists()
+    for module in ("dvc", "torch", "timm") if needs_images else ("dvc",):
         if find_spec(module) is None:
-            raise missing_extra(module, "pipeline")
+            raise missing_extra(module, "pipeline" if needs_images else "scores")
     if shutil.which("git") is None:
         raise InputError("DVC needs git, which is not on the PATH. Install it.")
     folder = Path(os.path.realpath(args.folder))
-    _write_project(folder)
+    _write_project(folder, args.study)
     if subprocess.run(["git", "rev-parse"], cwd=folder, capture_output=True).returncode:
         subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
-    print(
-        f"The project is in {folder}. With this environment active, run `dvc repro` there.\n"
-        "For your own images, fill inputs/ and run: python -m humanprior.stages.switch own-images"
-    )
+    print(f"The project is in {folder}. With this environment active, run `dvc repro` there.")
+    if args.study:
+        print("First put your files in inputs/, and name them in params.yaml.")
+    else:
+        print("For your own data, start with --study own-images or --study own-scores.")

@@ -52,10 +52,16 @@ class Result(ResultTables):
     claims: pd.DataFrame
 
 
+# Simulated votes say nothing about people, so a study of them checks only these measures.
+_NEED_NO_DATA = ("lemma", "annotations_needed", "overhead", "milliseconds")
+
+
 def _measure(entry: dict[str, Any], found: Evidence) -> Measured | None:
     """None if this study cannot check the claim."""
     [(name, arguments)] = entry["measure"].items()
     if "only" in entry and found.about.study not in entry["only"]:
+        return None
+    if found.about.simulated_votes and name not in _NEED_NO_DATA:
         return None
     try:
         measured: Measured = getattr(measures, name)(found, **arguments)

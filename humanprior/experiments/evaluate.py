@@ -45,6 +45,8 @@ class About:
     main_prior: str
     main_prior_kind: str
     proxy_prior: str
+    # Whether models gave the votes, and not people.
+    simulated_votes: bool = False
 
     @property
     def targets(self) -> list[Target]:
@@ -197,6 +199,7 @@ def _about(study: Study) -> About:
         main_prior=study.main_prior,
         main_prior_kind=study.priors[study.main_prior][study.first_seed].kind,
         proxy_prior=study.proxy_prior or "",
+        simulated_votes=study.source.simulated_votes,
     )
 
 

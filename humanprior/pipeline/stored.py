@@ -56,6 +56,7 @@ def read_source(paths: Paths, models: Sequence[str]) -> Source:
         answers,
         models={model: outputs_of(paths, model).attributes["role"] for model in models},
         has_labels=targets.attributes.get("has_labels", True),
+        simulated_votes=targets.attributes.get("simulated_votes", False),
         severity=targets.read("severity"),
         class_groups=targets.read("class_groups"),
         groups=targets.read("groups"),

@@ -25,6 +25,8 @@ class Source:
     answers: Answers | None = None
     models: Mapping[str, Role] = field(default_factory=dict)
     has_labels: bool = True
+    # Whether models gave the votes, and not people.
+    simulated_votes: bool = False
     # Each row's level of corruption, from 0, where the data set has such levels.
     severity: Array | None = None
     # The name of each class's group, where the data set has groups of its own.

@@ -64,6 +64,10 @@ class Project:
         params["theory"]["resamples"] = 20
         params["models"]["digits-cnn"] = TINY_MODEL
         if preset == "digits":
+            # Without the panel, which doubles the methods. CI's run of the preset covers it.
+            params["study"]["data"]["annotators"] = 0
+            del params["study"]["priors"]["simulated"]
+            params["study"] |= {"target": "labels", "main_prior": "neighbour"}
             params["study"]["models"] = ["digits-cnn"]
             params["study"]["shift"]["models"] = []
         project.write_params(params)

@@ -28,6 +28,8 @@ class Prepared:
     scores: dict[str, dict[str, Array]] = field(default_factory=dict)
     # If not, the labels among `targets` are the plurality votes.
     has_labels: bool = True
+    # Whether models gave the votes, and not people.
+    simulated_votes: bool = False
 
     def stores(self) -> tuple[dict[str, Array], dict[str, Array]]:
         """Class names belong to the targets. Models get a text for each output, as CLIP needs."""

@@ -7,6 +7,7 @@ from PIL import Image
 from pydantic import Field
 
 from humanprior.study.sources.base import Dataset, Folders, Prepared
+from humanprior.vision.datasets.panel import simulated_answers
 
 NAMES = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
@@ -14,6 +15,8 @@ NAMES = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight",
 class Digits(Dataset):
     kind: Literal["digits"]
     train_images: Annotated[int, Field(ge=20, le=1500)] = 300
+    # How many simulated annotators vote on each test image.
+    annotators: Annotated[int, Field(ge=0, le=100)] = 0
 
     def load(self, folders: Folders) -> Prepared:
         from sklearn.datasets import load_digits
@@ -35,4 +38,9 @@ class Digits(Dataset):
         labels = digits.target.astype(np.int64)
         images = {"test_pixels": pixels[test], "train_pixels": pixels[train]}
         images |= {"classes": np.array(NAMES), "train_labels": labels[train]}
-        return Prepared(images, {"labels": labels[test]})
+        targets = {"labels": labels[test]}
+        if self.annotators:
+            answers = simulated_answers(digits.images / 16, labels, train, test, self.annotators)
+            targets["votes"] = answers.counts().toarray()
+            targets |= {f"answer_{name}": values for name, values in answers.arrays().items()}
+        return Prepared(images, targets, simulated_votes=self.annotators > 0)
