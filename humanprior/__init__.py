@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from humanprior.calibrators.methods.pooled import Pooled as Pooled
     from humanprior.calibrators.methods.temperature import Temperature as Temperature
     from humanprior.calibrators.registry import make_calibrator as make_calibrator
+    from humanprior.classifier import CalibratedClassifier as CalibratedClassifier
     from humanprior.conformal.sets import ConformalSets as ConformalSets
     from humanprior.deploy.onnx_graph import export_onnx as export_onnx
     from humanprior.deploy.to_torch import to_torch as to_torch
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from humanprior.errors import InputError as InputError
     from humanprior.evaluation import evaluate as evaluate
     from humanprior.loading import load as load
+    from humanprior.plots import plot_prior as plot_prior
+    from humanprior.plots import plot_reliability as plot_reliability
     from humanprior.priors.controls import control_prior as control_prior
     from humanprior.priors.embedding import centroid_prior as centroid_prior
     from humanprior.priors.embedding import neighbour_prior as neighbour_prior
@@ -40,12 +43,14 @@ _PUBLIC = {
     "calibrators.methods.pooled": ["Pooled"],
     "calibrators.registry": ["make_calibrator"],
     "calibrators.methods.temperature": ["Temperature"],
+    "classifier": ["CalibratedClassifier"],
     "conformal.sets": ["ConformalSets"],
     "deploy.onnx_graph": ["export_onnx"],
     "deploy.to_torch": ["to_torch"],
     "errors": ["CalibrationWarning", "InputError"],
     "evaluation": ["evaluate"],
     "loading": ["load"],
+    "plots": ["plot_prior", "plot_reliability"],
     "priors.controls": ["control_prior"],
     "priors.embedding": ["centroid_prior", "neighbour_prior"],
     "priors.human": ["human_prior"],

@@ -9,6 +9,8 @@ from humanprior.calibrators.base import Calibrator, exact_log_softmax
 from humanprior.calibrators.estimator import warn_of_unused_opinions
 from humanprior.core.sample import Sample, make_sample
 from humanprior.core.types import Array
+from humanprior.errors import InputError, quietly
+from humanprior.metrics.intervals import bootstrap, summary
 from humanprior.metrics.scores import Scores, score
 
 
@@ -27,6 +29,28 @@ def score_sample(sample: Sample, calibrator: Calibrator | None = None) -> Scores
     return score(sample, calibrator.block_log_probs)
 
 
+def checked_input(calibrator: Calibrator | None, logits: Any, labels: Any, **values: Any) -> Sample:
+    if calibrator is not None:
+        return calibrator.checked_sample(logits, labels, **values)
+    sample = make_sample(logits, labels, **values, keep_zeros=True)
+    warn_of_unused_opinions(sample)
+    return sample
+
+
+def figures_of(
+    sample: Sample, calibrator: Calibrator | None, raw: Sample | None, intervals: bool, seed: int
+) -> dict[str, float]:
+    """`raw` holds the same rows with their zeros kept, for scoring the model as it is."""
+    if raw is not None and calibrator is None:
+        raise InputError(
+            "raw (--raw) puts the raw model beside a calibrator, and there is none. "
+            "Give one (--calibrator), or leave raw out."
+        )
+    scores, before = score_sample(sample, calibrator), None if raw is None else score_sample(raw)
+    ends = bootstrap(scores, before, sample.groups, seed) if intervals else {}
+    return summary(scores, before) | ends
+
+
 def evaluate(
     logits: Any = None,
     labels: Any = None,
@@ -39,6 +63,9 @@ def evaluate(
     opinions: Sequence[Any] | None = None,
     sample_weight: Any = None,
     class_mix: Any = None,
+    raw: bool = False,
+    intervals: bool = False,
+    seed: int = 0,
 ) -> dict[str, float]:
     """Score a model's outputs against labels, votes or both.
 
@@ -64,6 +91,13 @@ def evaluate(
         How much each row counts. A row with a weight of 0 is left out.
     class_mix : "uniform", dict or array of shape (K,), optional
         How common each class is in use. The rows are weighted to have this mix.
+    raw : bool
+        Whether to add the raw model's figures, as `raw_nll`, and the calibrator's less those, as
+        `change_nll`.
+    intervals : bool
+        Whether to add 95% bootstrap intervals over the rows, as `nll_low` and `nll_high`.
+    seed : int
+        The seed of the bootstrap.
 
     Returns
     -------
@@ -86,8 +120,9 @@ def evaluate(
         "sample_weight": sample_weight,
         "class_mix": class_mix,
     }
-    if calibrator is None:
-        sample = make_sample(logits, labels, **values, keep_zeros=True)
-        warn_of_unused_opinions(sample)
-        return score_sample(sample).summary()
-    return score_sample(calibrator.checked_sample(logits, labels, **values), calibrator).summary()
+    sample = checked_input(calibrator, logits, labels, **values)
+    as_it_is = sample if raw else None
+    if raw and calibrator is not None and probs is not None:
+        with quietly():
+            as_it_is = calibrator.checked_sample(logits, labels, **values, keep_zeros=True)
+    return figures_of(sample, calibrator, as_it_is, intervals, seed)

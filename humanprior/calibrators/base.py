@@ -8,6 +8,12 @@ import numpy as np
 from humanprior.calibrators.estimator import Estimator
 from humanprior.calibrators.prediction import Prediction
 from humanprior.calibrators.prediction import exact_log_softmax as exact_log_softmax
+from humanprior.calibrators.sklearn_hooks import (
+    ROUTING_HINT,
+    metadata_request,
+    refuse_misreading_scorer,
+)
+from humanprior.core import targets
 from humanprior.core.blocks import join, map_blocks
 from humanprior.core.numerics import centre
 from humanprior.core.sample import Sample, make_sample
@@ -137,6 +143,8 @@ class Calibrator(Estimator):
         >>> calibrator.predict_proba([[3.0, 0.0]]).round(2)
         array([[0.75, 0.25]])
         """
+        self.check_fitted()
+        refuse_misreading_scorer(self.classes_)
         sample = self.sample_to_predict(logits, probs=probs, features=features, opinions=opinions)
         return join(self._probability_blocks(sample))
 
@@ -174,10 +182,10 @@ class Calibrator(Estimator):
         >>> calibrator.predict_log_proba([[3.0, 0.0]]).round(2)
         array([[-0.29, -1.39]])
         """
+        self.check_fitted()
+        refuse_misreading_scorer(self.classes_)
         sample = self.sample_to_predict(logits, probs=probs, features=features, opinions=opinions)
-        return join(
-            map_blocks(lambda z, rows: self.block_log_probs(z, sample, rows), sample.logits)
-        )
+        return self._log_probs(sample)
 
     def predict(
         self,
@@ -222,13 +230,15 @@ class Calibrator(Estimator):
     def score(
         self,
         logits: Any,
-        labels: Any,
+        labels: Any = None,
         *,
+        votes: Any = None,
         features: Any = None,
         opinions: Sequence[Any] | None = None,
         sample_weight: Any = None,
+        class_mix: Any = None,
     ) -> float:
-        """Return the mean log-likelihood of the labels, for model selection.
+        """Return the mean log-likelihood of the labels or votes, for model selection.
 
         Parameters
         ----------
@@ -236,12 +246,16 @@ class Calibrator(Estimator):
             The model's logits, for N rows and K classes.
         labels : array of shape (N,)
             Each row's true class, as an index or a name.
+        votes : array of shape (N, K), or a long table
+            Vote counts or shares. With labels too, the calibrator's `target_` is scored.
         features : array of shape (N, D), optional
             Embeddings, for the methods that use them.
         opinions : list of arrays of shape (N, K), optional
             Other models' scores for `Pooled`: logits or probabilities, as the main scores are.
         sample_weight : array of shape (N,), optional
             How much each row counts. A row with a weight of 0 is left out.
+        class_mix : "uniform", dict or array of shape (K,), optional
+            How common each class is in use. The rows are weighted to have this mix.
 
         Returns
         -------
@@ -256,18 +270,26 @@ class Calibrator(Estimator):
         >>> round(calibrator.score(logits, labels), 2)
         -0.56
         """
-        if labels is None:
-            raise InputError(
-                "score needs labels, and got None. To score against votes, use humanprior.evaluate."
-            )
+        if labels is None and votes is None:
+            raise InputError(f"score needs labels or votes, and got neither. {ROUTING_HINT}")
+        if self.n_embedding_ and features is None:
+            raise InputError(f"This calibrator needs features, and got none. {ROUTING_HINT}")
+        weighting = {"sample_weight": sample_weight, "class_mix": class_mix}
         sample = self.checked_sample(
-            logits, labels, features=features, opinions=opinions, sample_weight=sample_weight
+            logits, labels, votes=votes, features=features, opinions=opinions, **weighting
         )
-        log_probs = join(
+        target = self.target_ if self.target_ in sample.targets else sample.targets[0]
+        rows, columns, shares = targets.entries(sample.distribution(target), slice(0, len(sample)))
+        weights = shares if sample.weights is None else shares * sample.weights[rows]
+        return float(np.average(self._log_probs(sample)[rows, columns], weights=weights))
+
+    def get_metadata_routing(self) -> Any:
+        return metadata_request(self)
+
+    def _log_probs(self, sample: Sample) -> Array:
+        return join(
             map_blocks(lambda z, rows: self.block_log_probs(z, sample, rows), sample.logits)
         )
-        at_labels = log_probs[np.arange(len(sample)), sample.labels]
-        return float(np.average(at_labels, weights=sample.weights))
 
     def _forward(self, centred: Array, features: Any) -> Prediction:
         """The method's formula, for logits whose rows have a maximum of 0."""

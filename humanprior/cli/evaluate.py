@@ -5,7 +5,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from humanprior.cli import options
-from humanprior.evaluation import score_sample
+from humanprior.errors import quietly
+from humanprior.evaluation import figures_of
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -21,15 +22,40 @@ def configure(parser: ArgumentParser) -> None:
         "sample_weight",
         "class_mix",
     )
+    parser.add_argument("--raw", action="store_true", help="add the raw model and the change")
+    parser.add_argument("--intervals", action="store_true", help="add 95%% bootstrap intervals")
     parser.add_argument("--json", action="store_true", help="print one flat JSON object")
+
+
+def _cell(figures: dict[str, float], name: str) -> str:
+    if name not in figures:
+        return ""
+    text = format(figures[name], "," if isinstance(figures[name], int) else ".4f")
+    if f"{name}_low" in figures:
+        text += f" [{figures[f'{name}_low']:.4f}, {figures[f'{name}_high']:.4f}]"
+    return text
+
+
+def _table(figures: dict[str, float], has_raw: bool) -> str:
+    prefixes = ("raw_", "", "change_") if has_raw else ("",)
+    rows = [["", "raw", "calibrated", "change"]] if has_raw else []
+    for name in figures:
+        if not name.startswith(("raw_", "change_")) and not name.endswith(("_low", "_high")):
+            rows.append([name, *(_cell(figures, prefix + name) for prefix in prefixes)])
+    width = 2 + max(len(cell) for row in rows for cell in row[1:])
+    return "\n".join(
+        (f"{name:20}" + "".join(cell.ljust(width) for cell in cells)).rstrip()
+        for name, *cells in rows
+    )
 
 
 def run(args: Namespace) -> None:
     calibrator, sets = options.read_calibrator(args.calibrator)
     sample, _ = options.read_sample(args, sets or calibrator, keep_zeros=args.calibrator is None)
-    figures = score_sample(sample, calibrator).summary() | (sets.summary(sample) if sets else {})
-    lines = (
-        f"{name:20}{value:{',' if isinstance(value, int) else '.4f'}}"
-        for name, value in figures.items()
-    )
-    print(json.dumps(figures) if args.json else "\n".join(lines))
+    as_it_is = sample if args.raw else None
+    if args.raw and calibrator is not None and args.probs is not None:
+        with quietly():
+            as_it_is, _ = options.read_sample(args, sets or calibrator, keep_zeros=True)
+    figures = figures_of(sample, calibrator, as_it_is, args.intervals, seed=0)
+    figures |= sets.summary(sample) if sets else {}
+    print(json.dumps(figures) if args.json else _table(figures, args.raw))

@@ -137,7 +137,8 @@ def test_from_the_command_line(cli, files, data):
     cli("fit --logits logits.npy --votes votes.npy --out model.hpc")
     cli(
         "conformalize --calibrator model.hpc --logits logits.npy --labels labels.npy --coverage "
-        "0.95 --out sets.hpc"
+        "0.95 --out sets.hpc",
+        warning="fitted on some or all of these rows",
     )
     cli("apply sets.hpc --logits logits.npy --out out.npy")
     sets = np.load("out.sets.npy")

@@ -1,7 +1,7 @@
 """Second opinions: pool several models' scores, and calibrate the pool."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from humanprior.core import targets
 from humanprior.core.numerics import MASKED, MASKED_BELOW, centre, log_softmax
 from humanprior.core.sample import Sample
 from humanprior.core.types import Array
-from humanprior.errors import InputError, quietly
+from humanprior.errors import InputError, quietly, warning_as
 
 
 class Pooled(Calibrator):
@@ -73,6 +73,14 @@ class Pooled(Calibrator):
         self.target = target
         self.smoothing = smoothing
         self.max_accuracy_drop = max_accuracy_drop
+
+    @property
+    def method_name(self) -> str:
+        return self.stored_as
+
+    def fit_sample(self, sample: Sample) -> Self:
+        with warning_as(self.method_name):
+            return super().fit_sample(sample)
 
     def _new_inner(self) -> Calibrator:
         # The registry imports this module.
