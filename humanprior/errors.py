@@ -92,9 +92,34 @@ def require(module: str, extra: str) -> ModuleType:
 
 def missing_extra(module: str, extra: str) -> InputError:
     return InputError(
-        f"This needs {module}, which comes with humanprior[{extra}]. "
-        f'In a clone of humanprior, run: pip install ".[{extra}]"'
+        f"This needs {module}, which comes with humanprior[{extra}]. " + _how_to_add(extra)
     )
+
+
+def _how_to_add(extra: str) -> str:
+    """From where this copy came. The bare name would ask an index for someone else's package."""
+    import json
+    import shlex
+    from importlib import metadata
+    from urllib.parse import urlsplit
+    from urllib.request import url2pathname
+
+    try:
+        origin = json.loads(metadata.distribution("humanprior").read_text("direct_url.json") or "")
+        url = origin["url"]
+    except (metadata.PackageNotFoundError, ValueError, KeyError):
+        return f'In a clone of humanprior, run: pip install ".[{extra}]"'
+    inside = origin.get("subdirectory")
+    if vcs := origin.get("vcs_info"):
+        url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
+    if url.startswith("file:"):
+        path = url2pathname(urlsplit(url).path)
+        wanted = f"{os.path.join(path, inside) if inside else path}[{extra}]"
+    else:
+        wanted = f"humanprior[{extra}] @ {url}" + (f"#subdirectory={inside}" if inside else "")
+    editable = "--editable " if origin.get("dir_info", {}).get("editable") else ""
+    quoted = f'"{wanted}"' if os.name == "nt" else shlex.quote(wanted)
+    return f"Run: pip install {editable}{quoted}"
 
 
 @contextmanager

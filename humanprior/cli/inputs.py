@@ -6,6 +6,7 @@ from pathlib import Path
 OPTIONS = (
     *("logits", "probs", "labels", "votes", "features", "groups", "classes"),
     *("calibrator", "prior", "params", "clip", "opinion", "sample_weight", "class_mix"),
+    *("bundle", "images"),
 )
 
 

@@ -13,6 +13,7 @@ from humanprior.errors import reported
 COMMANDS = (
     "fit",
     "apply",
+    "predict",
     "evaluate",
     "compare",
     "prior",

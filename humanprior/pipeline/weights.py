@@ -5,6 +5,7 @@ from humanprior.io.store import Store
 from humanprior.pipeline.fetching import downloader
 from humanprior.pipeline.params import Paths, param
 from humanprior.vision.architectures import factory_records
+from humanprior.vision.head_names import check_standard_order, columns_by_name
 from humanprior.vision.images import open_split
 from humanprior.vision.pixels import choose_device
 from humanprior.vision.pretrained import load_pretrained
@@ -26,5 +27,12 @@ def write_weights(paths: Paths, name: str) -> None:
     if spec.role != "encoder" and outputs not in (n_classes, store.attributes.get("head_width")):
         print(f"{name} has {outputs} outputs for {n_classes} classes, so it gets a linear probe.")
         network.spec = spec.model_copy(update={"probe": True})
+    labels_of_outputs = network.built and network.built.classes
+    if labels_of_outputs and spec.role != "encoder" and not network.spec.probe:
+        classes = store["prompts"][:].tolist()
+        if outputs == store.attributes.get("head_width"):
+            check_standard_order(name, labels_of_outputs, classes)
+        else:
+            network.columns = columns_by_name(name, labels_of_outputs, classes)
     with replacing(paths.data("weights", name)) as draft:
         network.save(draft, {"sources": records + factory_records(spec, paths.inputs)})

@@ -11,18 +11,27 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from PIL import Image
 from torch import nn
 
+from humanprior.core.types import Array
 from humanprior.errors import InputError, require, unknown
 from humanprior.io.hashing import sha256_of
 from humanprior.io.settings import local_path
 from humanprior.vision import cifar_variants
 from humanprior.vision.checkpoints import State, read_state
 from humanprior.vision.cifar_resnet import CifarResNet
+from humanprior.vision.exported import read_exported
+from humanprior.vision.hub_classifier import HubClassifier, folder_of
 from humanprior.vision.small_cnn import small_cnn
 from humanprior.vision.specs import Model
+from humanprior.vision.standalone import read_onnx
 
 _CLIP_FILE = "open_clip_model.safetensors"
+# What a whole saved model is called in the folder of its weights.
+_KEPT_AS = {"transformers": "transformers", "onnx": "model.onnx", "torch_export": "model.pt2"}
+# The folders that factories were loaded from in this process.
+_factory_folders: set[Path] = set()
 
 
 @dataclass
@@ -33,6 +42,12 @@ class Built:
     input: dict[str, Any] = field(default_factory=dict)
     read: Callable[[Path], State] = read_state
     adapt: Callable[[State], State] = dict
+    # For a whole saved model: its files, and how to keep what building it again takes.
+    files: list[Path] = field(default_factory=list)
+    keep: Callable[[Path], object] | None = None
+    # The names of its outputs, and its own resizing and cropping.
+    classes: list[str] | None = None
+    cut: Callable[[Image.Image], Array] | None = None
 
 
 _BUILTIN: dict[str, Callable[..., nn.Module]] = {
@@ -139,10 +154,48 @@ def _pytorchcv(name: str, options: dict[str, Any], inputs: Path) -> Built:
     )
 
 
+def _saved(model: Model, path: Path, is_kept: bool) -> Built:
+    target = _KEPT_AS[model.library]
+    if model.library == "transformers":
+        hub = HubClassifier(path, model.options, with_weights=not is_kept)
+        return Built(
+            hub.module,
+            input=hub.input,
+            files=sorted([*path.glob("*.safetensors"), *path.glob("pytorch_model*.bin")]),
+            keep=lambda folder: hub.save_settings(folder / target),
+            classes=hub.classes,
+            cut=hub.cut,
+        )
+    if model.options:
+        raise InputError(f"{model.architecture} takes no options. Drop them from its entry.")
+    graph, content = (
+        read_onnx(path) if model.library == "onnx" else (read_exported(path), path.read_bytes())
+    )
+    return Built(
+        graph,
+        input=graph.input,
+        files=[path],
+        keep=lambda folder: (folder / target).write_bytes(content),
+    )
+
+
+def _forget_other_factories(folder: Path) -> None:
+    """Two factories may each have their own `layers.py`, and Python would reuse the first."""
+    others = _factory_folders - {folder}
+    for name, module in list(sys.modules.items()) if others else ():
+        file = getattr(module, "__dict__", {}).get("__file__")
+        top = name.partition(".")[0]
+        if top != "humanprior" and any(str(file).startswith(str(other / top)) for other in others):
+            del sys.modules[name]
+    _factory_folders.difference_update(others)
+    _factory_folders.add(folder)
+
+
 def _file(name: str, options: dict[str, Any], inputs: Path) -> Built:
     """`net.py:build` is a function in the inputs folder that returns a module."""
     file, _, function = name.partition(":")
     path = local_path(inputs, file).absolute()
+    _forget_other_factories(path.parent)
     sys.path.insert(0, str(path.parent))
     # Compiled files in the inputs folder would look like a change to DVC.
     sys.dont_write_bytecode = True
@@ -158,11 +211,15 @@ def _file(name: str, options: dict[str, Any], inputs: Path) -> Built:
     return Built(module)
 
 
+def factory_folder(model: Model, inputs: Path) -> Path:
+    return local_path(inputs, model.architecture.removeprefix("file/").partition(":")[0]).parent
+
+
 def factory_records(model: Model, inputs: Path) -> list[dict[str, str]]:
     """The hashes of a factory's Python files, so that editing one extracts again."""
     if model.library != "file":
         return []
-    folder = local_path(inputs, model.architecture.removeprefix("file/").partition(":")[0]).parent
+    folder = factory_folder(model, inputs)
     return [
         {
             "file": path.relative_to(folder).as_posix(),
@@ -183,8 +240,14 @@ _LIBRARIES = {
 }
 
 
-def build(model: Model, inputs: Path) -> Built:
+def build(model: Model, inputs: Path, kept: Path | None = None) -> Built:
+    """A whole saved model comes from `kept`, the folder of its weights, once there is one."""
     library, _, name = model.architecture.partition("/")
+    if library in _KEPT_AS:
+        if kept is not None:
+            return _saved(model, kept / _KEPT_AS[library], is_kept=True)
+        path = folder_of(name, inputs) if library == "transformers" else local_path(inputs, name)
+        return _saved(model, path, is_kept=False)
     try:
         return _LIBRARIES[library](name, model.options, inputs)
     except InputError:

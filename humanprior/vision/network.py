@@ -2,18 +2,21 @@
 
 import json
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from PIL import Image
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
+from humanprior.core.types import Array
 from humanprior.errors import InputError
-from humanprior.vision.architectures import build
-from humanprior.vision.checkpoints import load_strictly, read_state
+from humanprior.vision.architectures import Built, build
+from humanprior.vision.checkpoints import load_strictly, read_state, resize_head
 from humanprior.vision.pixels import normalise
 from humanprior.vision.specs import Model, Preprocessing
 
@@ -27,6 +30,20 @@ class Network:
     spec: Model
     members: list[nn.Module]
     input: Preprocessing
+    # What the library gave, unless the network was trained here.
+    built: Built | None = None
+    # The output of each of the study's classes, for a model that names its outputs.
+    columns: list[int] | None = None
+
+    @classmethod
+    def of(cls, spec: Model, built: Built) -> "Network":
+        return cls(spec, [built.module.eval()], preprocessing_of(spec, built.input), built)
+
+    @property
+    def own_cut(self) -> Callable[[Image.Image], Array] | None:
+        """The model's own resizing and cropping, unless its entry says otherwise."""
+        is_given = self.spec.input.model_fields_set & {"px", "crop", "interpolation"}
+        return None if is_given or self.built is None else self.built.cut
 
     def example(self) -> Tensor:
         """Two images of noise, as input."""
@@ -41,8 +58,12 @@ class Network:
         for index, member in enumerate(self.members):
             state = {k: v.cpu().contiguous().clone() for k, v in member.state_dict().items()}
             save_file(state, folder / f"member{index}.safetensors")
+        if self.built and self.built.keep:
+            self.built.keep(folder)
+        given = self.spec.input.model_dump(mode="json", exclude_unset=True)
         described = {
-            "model": self.spec.model_dump(mode="json"),
+            "model": self.spec.model_dump(mode="json") | {"input": given},
+            "columns": self.columns,
             "input": self.input.model_dump(mode="json"),
             "members": len(self.members),
         }
@@ -53,10 +74,13 @@ class Network:
         described = json.loads((folder / DESCRIPTION).read_text())
         spec, members = read_spec(folder), []
         for index in range(described["members"]):
-            path, module = folder / f"member{index}.safetensors", build(spec, inputs).module
-            load_strictly(module, read_state(path), path)
-            members.append(module.eval())
-        return cls(spec, members, Preprocessing(**described["input"]))
+            path, built = folder / f"member{index}.safetensors", build(spec, inputs, folder)
+            state = read_state(path)
+            resize_head(built.module, state)
+            load_strictly(built.module, state, path)
+            members.append(built.module.eval())
+        preprocessing = Preprocessing(**described["input"])
+        return cls(spec, members, preprocessing, built, described.get("columns"))
 
 
 def read_spec(folder: Path) -> Model:

@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import torch
@@ -43,6 +44,7 @@ class Runner:
 
     def __init__(self, network: Network, settings: Extraction) -> None:
         self.input = network.input
+        self.own_cut, self.columns = network.own_cut, network.columns
         self.gives_logits = network.spec.role != "encoder" and not network.spec.probe
         self.device = choose_device(settings.device)
         on_cpu = self.device.type == "cpu"
@@ -62,6 +64,7 @@ class Runner:
         batches = [images[rows] for rows in spans(len(images), self.batch)]
         results = self._on_cpu(batches) if self.device.type == "cpu" else self._on_device(batches)
         outputs, features = (np.concatenate(part) for part in zip(*results, strict=True))
+        outputs = outputs if self.columns is None else outputs[:, self.columns]
         return {"features": features} | ({"logits": outputs} if self.gives_logits else {})
 
     def _on_cpu(self, batches: list[Sequence[Decode]]) -> list[tuple[Array, Array]]:
@@ -84,7 +87,10 @@ class Runner:
         (width, height), *others = {image.size for image in images}
         # Small squares cross to a device as they are, and are enlarged there.
         as_they_are = self.device.type != "cpu" and not others and width == height < self.input.px
-        arrays = [np.asarray(x) if as_they_are else resize_and_crop(x, self.input) for x in images]
+        cut = self.own_cut or (
+            np.asarray if as_they_are else partial(resize_and_crop, settings=self.input)
+        )
+        arrays = [cut(image) for image in images]
         pixels = torch.from_numpy(np.stack(arrays))
         return pixels.pin_memory() if self.device.type == "cuda" else pixels
 

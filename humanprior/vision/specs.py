@@ -6,7 +6,13 @@ from pydantic import Field, model_validator
 
 from humanprior.io.settings import Count, Positive, Settings, Sha256, Share
 
-LIBRARIES = ("builtin", "timm", "torchvision", "open_clip", "pytorchcv", "file")
+# These name a whole saved model, with its weights.
+SAVED = ("transformers", "onnx", "torch_export")
+LIBRARIES = ("builtin", "timm", "torchvision", "open_clip", "pytorchcv", "file", *SAVED)
+TORCHSCRIPT = (
+    "TorchScript is never loaded, because its loader unpickles the file and runs its code. Save "
+    "the model with torch.export.save or torch.onnx.export, or save its state_dict()."
+)
 
 Split = Literal["test", "train"]
 Colour = tuple[float, float, float]
@@ -59,6 +65,10 @@ class Model(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if self.library == "torchscript":
+            raise ValueError(TORCHSCRIPT)
+        if self.library in SAVED and (self.weights or self.train):
+            raise ValueError(f"{self.architecture} has its own weights. Drop weights and train.")
         if self.library not in LIBRARIES or not self.architecture.partition("/")[2]:
             raise ValueError(
                 f"architecture is {self.architecture!r}. Write library/name, such as "

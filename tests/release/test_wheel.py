@@ -55,10 +55,11 @@ def test_the_wheel_and_a_git_url_do_the_whole_job(tmp_path, data):
     ):
         user.run("humanprior", *line.split())
     assert "Main results" in (user.root / "report/index.html").read_text()
-    assert 'pip install ".[onnx]"' in user.run(
+    wheel = next(tmp_path.glob("*.whl"))
+    assert f"pip install '{wheel}[onnx]'" in user.run(
         "humanprior", "export", "model.hpc", "--out", "m.onnx", fails=True
     )
-    assert 'pip install ".[pipeline]"' in user.run("humanprior", "init", ".", fails=True)
+    assert f"pip install '{wheel}[pipeline]'" in user.run("humanprior", "init", ".", fails=True)
 
     # The pipeline extra is several gigabytes, so this environment lends its copy.
     (site / "lent.pth").write_text(sysconfig.get_path("purelib"))

@@ -1,0 +1,173 @@
+"""Score new images with a bundle. torch is imported only once the bundle has proved usable."""
+
+import json
+import os
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from humanprior.calibrators.base import Calibrator
+from humanprior.conformal.sets import ConformalSets
+from humanprior.core.blocks import map_blocks
+from humanprior.core.checks import check_number
+from humanprior.core.ownership import protecting
+from humanprior.core.sample import Sample
+from humanprior.core.types import Array
+from humanprior.errors import InputError, listing, missing_extra
+from humanprior.io.outputs import Block, Layout, check_destination, write_predictions
+from humanprior.io.store import StoredArray
+from humanprior.loading import load
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+VERSION = 1
+
+
+def _read_classes(bundle: Path) -> tuple[str, ...]:
+    """The classes of a bundle that can score images."""
+    file = bundle / "bundle.json"
+    try:
+        described = json.loads(file.read_bytes())
+        is_newer = described["version"] > VERSION
+        has_model, classes = (
+            (None, ()) if is_newer else (described["has_model"], described["classes"])
+        )
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"{bundle} is not a bundle: it has no readable bundle.json. Give the folder that the "
+            "ship stage wrote."
+        ) from error
+    if is_newer:
+        raise InputError(
+            f"{file} has version {described['version']}, and this humanprior reads up to version "
+            f"{VERSION}. Upgrade humanprior."
+        )
+    if not has_model:
+        raise InputError(
+            f"{bundle} was made from stored scores, so it holds no model. {_by_apply(bundle)}"
+        )
+    return tuple(map(str, classes))
+
+
+def _by_apply(bundle: Path) -> str:
+    file = bundle / "calibrator.hpc"
+    return f"Score the images yourself, and give the scores to `humanprior apply` with {file}."
+
+
+def _read_calibrator(
+    bundle: Path, classes: tuple[str, ...]
+) -> tuple[Calibrator, ConformalSets | None]:
+    file = bundle / "calibrator.hpc"
+    loaded = load(file)
+    sets = loaded if isinstance(loaded, ConformalSets) else None
+    calibrator = loaded.calibrator if sets else loaded
+    if not isinstance(calibrator, Calibrator):
+        raise InputError(f"{file} holds no calibrator. Copy the whole bundle again.")
+    if calibrator.fitted_columns.classes.names not in (None, classes):
+        raise InputError(
+            f"{file} is for the classes {listing(calibrator.classes_)}, but the bundle's are "
+            f"{listing(classes)}. Copy the whole bundle again."
+        )
+    if calibrator.n_opinions_:
+        raise InputError(f"{file} needs other models' scores too. {_by_apply(bundle)}")
+    return calibrator, sets
+
+
+def _extract(
+    bundle: Path, images: str, device: str, with_features: bool, scratch: Path
+) -> tuple[Array, dict[str, Any]]:
+    """The images' ids, and their scores, which stay on disk."""
+    for module in ("torch", "PIL"):
+        if find_spec(module) is None:
+            raise missing_extra(module, "pipeline")
+    from humanprior.vision.new_images import list_images
+
+    folder, ids, files = list_images(images)
+    from humanprior.vision.bundled_model import BundledModel
+
+    model = BundledModel(bundle / "model", device)
+    if with_features and not model.scoring.own_features:
+        raise InputError(
+            f"The calibrator in {bundle} needs another model's features. {_by_apply(bundle)}"
+        )
+    arrays = ["logits", "features"] if with_features else ["logits"]
+    model.extract(folder, files, arrays, scratch)
+    return np.array(ids), {name: StoredArray(scratch / name) for name in arrays}
+
+
+def predict(
+    bundle: str | os.PathLike[str],
+    images: str | os.PathLike[str],
+    out: str | os.PathLike[str] | None = None,
+    *,
+    top_k: int | None = None,
+    device: str = "auto",
+) -> "pd.DataFrame | None":
+    """Give calibrated probabilities for new images, with the model and calibrator of a bundle.
+
+    It needs the `pipeline` extra. A bundle of a `file/` model runs that model's Python code.
+
+    Parameters
+    ----------
+    bundle : str or path
+        The folder that the `ship` stage wrote, or a copy of it.
+    images : str or path
+        A folder of any depth, one image, or a table with a column of paths.
+    out : str or path, optional
+        A .npy, .zarr, .parquet, .csv or .tsv file, which is written a block at a time.
+    top_k : int, optional
+        Also write this many of the most probable classes to `out`.
+    device : str
+        "auto", "cpu", "mps", "cuda" or "cuda:N".
+
+    Returns
+    -------
+    DataFrame or None
+        Without `out`, the probabilities, with a row for each path and a column for each class.
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> humanprior.predict("bundle", "photos", "photos.csv", top_k=3)  # doctest: +SKIP
+    >>> try:
+    ...     humanprior.predict("nowhere", "photos")
+    ... except humanprior.InputError as error:
+    ...     print(str(error).partition(":")[0])
+    nowhere is not a bundle
+    """
+    bundle, images = Path(bundle), os.fspath(images)
+    classes = _read_classes(bundle)
+    calibrator, sets = _read_calibrator(bundle, classes)
+    if top_k is not None:
+        check_number("--top-k", top_k, 1, len(classes))
+        if out is None:
+            raise InputError("top_k adds columns to a file. Give out too, or leave top_k out.")
+    inputs = [bundle, Path(images.partition("::")[0])]
+    with protecting(inputs), tempfile.TemporaryDirectory(prefix="humanprior-") as scratch:
+        if out is not None:
+            check_destination(Path(out), top_k=bool(top_k), sets=sets is not None)
+        ids, scores = _extract(bundle, images, device, bool(calibrator.n_embedding_), Path(scratch))
+        sample = Sample(**scores, classes=classes)
+        calibrator.check_fits(sample)
+        sets_of = sets and sets.block_sets(sample)
+
+        def work(logits: Array, rows: slice) -> Block:
+            block = {"probs": calibrator.block_probs(logits, sample, rows)}
+            if top_k:
+                block["top_k"] = np.argsort(-block["probs"], axis=1, kind="stable")[
+                    :, :top_k
+                ].copy()
+            return block | ({"sets": sets_of(logits, rows)} if sets_of else {})
+
+        if out is None:
+            import pandas as pd
+
+            probs = np.concatenate([x["probs"] for x in map_blocks(work, sample.logits, scale=2)])
+            return pd.DataFrame(probs, pd.Index(ids, name="id"), list(classes))
+        layout = Layout(len(ids), classes, ids)
+        write_predictions(Path(out), layout, lambda: map_blocks(work, sample.logits, scale=2))
+    return None
