@@ -77,7 +77,7 @@ class HubClassifier:
         pixels = torch.tensor(self.cut(image))[None]
         scaled = getattr(processor, "do_normalize", False)
         mean, std = (processor.image_mean, processor.image_std) if scaled else (0.0, 1.0)
-        found = {"px": pixels.shape[1]} | {
+        found: dict[str, Any] = {"px": pixels.shape[1]} | {
             key: np.broadcast_to(x, 3).tolist() for key, x in (("mean", mean), ("std", std))
         }
         ours = normalise(pixels, Preprocessing(**found))
