@@ -158,12 +158,35 @@ stages:
     meta: {params: [study.shift.models, study.priors]}
     outs: [&claims "artifacts/${item.s}/claims"]
 
+  ship:
+    matrix: *study
+    cmd: python -m humanprior.stages.ship
+    deps:
+      - artifacts/.code/ship
+      - artifacts/${item.s}/tables/evaluate
+      - *targets
+      - *splits
+      - *outputs
+      - *priors
+      - *images
+      - *scores
+      - *all_weights
+      - ${study.inputs}
+    meta: {params: [*design, study.data, extract]}
+    outs: [&bundle "artifacts/${item.s}/bundle"]
+
   report:
     matrix: *study
     cmd: python -m humanprior.stages.report
-    deps: [artifacts/.code/report, *tables, *claims, *downloads, *all_weights, *outputs]
+    deps: [artifacts/.code/report, *tables, *claims, *bundle, *downloads, *all_weights, *outputs]
     meta: {params: [study, split, tune]}
     outs: ["reports/${item.s}"]
+
+artifacts:
+  bundle:
+    path: artifacts/${study.name}/bundle
+    type: model
+    desc: The recommended calibrator, with its card and its model
 
 plots:
   - artifacts/${study.name}/alpha.csv:

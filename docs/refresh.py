@@ -14,12 +14,12 @@ from humanprior.experiments.claims import Result as Verdicts
 from humanprior.experiments.results import Results
 from humanprior.pipeline.params import Paths
 from humanprior.pipeline.results import read_results
-from humanprior.report import facts
+from humanprior.report import advice, facts
 from humanprior.report.document import Block, Column, Picture, Section, Table
 from humanprior.report.drawing import render
 from humanprior.report.formats import to_markdown
+from humanprior.report.markdown import markdown
 from humanprior.report.provenance import hardware, versions
-from humanprior.report.render import markdown
 from humanprior.report.sections import (
     claims,
     conformal,
@@ -108,7 +108,8 @@ def _results(
             "CIFAR-10",
             "cifar10",
             summary.findings(clean),
-            evaluate.section(clean),
+            [" ".join([advice.headline(clean), *advice.caveats(clean)])],
+            evaluate.section(clean, clean.about.overall),
             [_by_backbone(clean, every)],
         ),
         *(
@@ -141,7 +142,7 @@ def _results(
             "cifar100",
             [probed],
             summary.findings(hundred)[:1],
-            evaluate.section(hundred).blocks[1:],
+            evaluate.section(hundred, hundred.about.overall).blocks[1:],
             prior.section(hundred),
         ),
     ]

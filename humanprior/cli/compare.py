@@ -1,4 +1,4 @@
-"""Compare every method on your model's outputs, and write a report."""
+"""Compare every method on your model's outputs, and write a report and the one to ship."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -24,8 +24,11 @@ def run(args: Namespace) -> None:
     import pandas as pd
 
     from humanprior.experiments.comparison import Comparison, compare
+    from humanprior.experiments.recommend import recommend
+    from humanprior.experiments.refit import refit
     from humanprior.io.hashing import sha256_of
     from humanprior.io.settings import read_yaml
+    from humanprior.report import advice
     from humanprior.report.folder import REPORT
     from humanprior.report.provenance import provenance
     from humanprior.report.render import write_report
@@ -44,7 +47,7 @@ def run(args: Namespace) -> None:
             "scored rows and flatter hpc. Build it from other rows, or leave out --prior."
         )
     paths = options.files(args).paths()
-    results = compare(
+    tuned, results = compare(
         paths[0].name,
         sample,
         given,
@@ -53,10 +56,14 @@ def run(args: Namespace) -> None:
         settings,
         aligned.answers,
     )
+    print(f"{main_table_text(results)}\n\n{advice.headline(results)}")
+    print(*advice.caveats(results), flush=True)
+    calibrator = refit(tuned.study, tuned.variants[recommend(results.evaluation).method])
+    shipped = advice.Shipped(args.out.absolute(), "probs" if args.probs else "logits")
     hashes = pd.DataFrame(
         [(path.name, sha256_of(path), "local file") for path in paths if path.is_file()],
         columns=["file", "sha256", "hash"],
     )
     used = {"calibration_share": share} | settings.as_params()
-    write_report(results, provenance(used, hashes, {}, Path()), args.out)
-    print(f"{main_table_text(results)}\n\nReport: {(args.out / 'index.html').absolute()}")
+    write_report(results, provenance(used, hashes, {}, Path()), args.out, shipped, calibrator)
+    print(f"\nUse it: {shipped.command}\nReport: {(args.out / 'index.html').absolute()}")

@@ -9,16 +9,18 @@ from humanprior.core.sample import Sample
 from humanprior.core.types import Target
 from humanprior.errors import InputError, unknown
 from humanprior.experiments import registry
-from humanprior.experiments.claims import claims
 from humanprior.experiments.results import Results
 from humanprior.io.settings import Settings, validate
 from humanprior.priors.prior import Prior
 from humanprior.study.from_sample import tuned_from_sample
 from humanprior.study.settings import Tuning
 from humanprior.study.splits import Splitting
+from humanprior.study.tuning import Tuned
 
 # These are passed over, so that a project's whole params.yaml can be given.
 _PIPELINE_SECTIONS = ("study", "studies", "models", "download", "extract", "cluster", "shift")
+# These check the paper, so they run only if the params have their section.
+_ON_REQUEST = ("theory",)
 
 
 @dataclass(frozen=True)
@@ -50,11 +52,12 @@ class Comparison:
         def section(key: str, kind: object) -> Any:
             return validate(kind, {} if given.get(key) is None else given[key], source, key)
 
+        unasked = [name for name in _ON_REQUEST if name not in given]
         return cls(
             section("split", Splitting),
             section("tune", Tuning),
             section("groups", dict[str, list[str]]),
-            {name: section(name, kind) for name, kind in kinds.items()},
+            {name: section(name, kind) for name, kind in kinds.items() if name not in unasked},
         )
 
     def as_params(self) -> dict[str, Any]:
@@ -71,7 +74,7 @@ def compare(
     share: float,
     settings: Comparison,
     answers: Answers | None = None,
-) -> Results:
+) -> tuple[Tuned, Results]:
     tuned = tuned_from_sample(
         name,
         sample,
@@ -87,6 +90,7 @@ def compare(
         {
             key: registry.module_of(key).run(tuned, settings.experiments.get(key))
             for key in registry.EXPERIMENTS
+            if key in settings.experiments or key not in _ON_REQUEST
         }
     )
-    return results.plus("claims", claims(results, tuned.study.prior_specs))
+    return tuned, results

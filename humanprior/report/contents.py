@@ -5,6 +5,7 @@ import importlib.util
 
 from humanprior.experiments import registry
 from humanprior.experiments.results import Results
+from humanprior.report.advice import Shipped
 from humanprior.report.document import Section
 from humanprior.report.plain import plain_section
 from humanprior.report.sections import (
@@ -13,6 +14,7 @@ from humanprior.report.sections import (
     evaluate,
     examples,
     prior,
+    recommendation,
     reliability,
     shift,
     summary,
@@ -30,7 +32,7 @@ _PLACED = (
     (reliability.section, "evaluate"),
     (trade_off.section, "evaluate"),
     (prior.section, "evaluate"),
-    (shift.section, "evaluate"),
+    (shift.section, "shift"),
     (sweeps.section, "sweeps"),
     (conformal.section, "conformal"),
     (timing.section, "timing"),
@@ -39,8 +41,9 @@ _PLACED = (
 )
 
 
-def sections_of(results: Results) -> list[Section]:
-    sections = [build(results) for build, name in _PLACED if results.by_name.get(name)]
+def sections_of(results: Results, shipped: Shipped | None = None) -> list[Section]:
+    sections = [recommendation.section(results, shipped)]
+    sections += [build(results) for build, name in _PLACED if results.by_name.get(name)]
     placed = {name for _, name in _PLACED}
     for name in registry.EXPERIMENTS:
         if name not in placed and (result := results.by_name.get(name)):

@@ -44,6 +44,9 @@ class Table:
     columns: list[Column]
     folded: bool = False
     limit: int = SHOWN_ROWS
+    # By position: the row that stands out on the page, and those that it hides until asked.
+    marked: int | None = None
+    tucked: frozenset[int] = frozenset()
 
     def cells(self, limit: int | None = None) -> list[list[tuple[str, Any]]]:
         """(text, value) of each cell."""
@@ -65,9 +68,16 @@ class Picture:
 class Code:
     title: str
     text: str
+    folded: bool = True
 
 
-Block = str | Table | Picture | Code
+@dataclass(frozen=True)
+class Callout:
+    text: str
+    is_warning: bool = False
+
+
+Block = str | Table | Picture | Code | Callout
 
 
 @dataclass(frozen=True)

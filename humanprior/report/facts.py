@@ -4,9 +4,10 @@ import pandas as pd
 
 from humanprior.core.types import Target
 from humanprior.experiments import shift
+from humanprior.experiments.recommend import recommend
 from humanprior.experiments.results import Results
 from humanprior.report.document import Column
-from humanprior.study.keys import MethodKey, temperature_on
+from humanprior.study.keys import HPC, UNCALIBRATED, MethodKey, temperature_on
 
 NLL: dict[Target, str] = {"votes": "nll_human", "labels": "nll"}
 
@@ -31,6 +32,17 @@ _METRICS = {
     "beta": ("β", ".3g"),
     "floored": ("Zeros floored", ",.0f"),
 }
+
+
+def contenders(results: Results) -> list[MethodKey]:
+    """The few rows that a reader needs to check the recommendation."""
+    choice = recommend(results.evaluation)
+    rows = [UNCALIBRATED, results.baseline, HPC, choice.method, choice.best]
+    return list(dict.fromkeys(filter(None, [*rows, choice.with_second_model])))
+
+
+def voters(results: Results) -> str:
+    return "the simulated annotators" if results.about.simulated_votes else "people"
 
 
 def title_of(metric: str) -> str:

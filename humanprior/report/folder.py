@@ -6,7 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from humanprior.core.ownership import Kind
+from humanprior.io.hashing import sha256_of
 
+CALIBRATOR = "calibrator.hpc"
 MARK = ".humanprior-report"
 # For each subfolder: the page that names its contents, how it does so, and their endings.
 _NAMED = {
@@ -15,8 +17,15 @@ _NAMED = {
 }
 
 
+def claim_calibrator(folder: Path) -> None:
+    """The mark holds its hash, since a user may save a calibrator of their own by that name."""
+    (folder / MARK).write_text(sha256_of(folder / CALIBRATOR))
+
+
 def _parts(folder: Path) -> Callable[[str], bool]:
-    names = {MARK}
+    names, saved = {MARK}, folder / CALIBRATOR
+    if saved.is_file() and (folder / MARK).read_bytes() == sha256_of(saved).encode():
+        names.add(CALIBRATOR)
     for place, (page, pattern, endings) in _NAMED.items():
         names |= {place, page}
         if (folder / page).is_file():

@@ -6,34 +6,17 @@ from pathlib import Path
 
 import jinja2
 
+from humanprior.calibrators.base import Calibrator
 from humanprior.core.ownership import check_output, replacing_own
 from humanprior.experiments.results import Results
 from humanprior.report import formats
+from humanprior.report.advice import Shipped
 from humanprior.report.contents import sections_of
-from humanprior.report.document import Block, Code, Picture, Section, Table
+from humanprior.report.document import Picture, Section, Table
 from humanprior.report.drawing import render
-from humanprior.report.folder import MARK, REPORT
+from humanprior.report.folder import CALIBRATOR, MARK, REPORT, claim_calibrator
+from humanprior.report.markdown import markdown
 from humanprior.report.provenance import Provenance, provenance_section
-
-
-def _markdown_block(block: Block, figures: str) -> str:
-    text = formats.markdown_text
-    if isinstance(block, Table):
-        cut = len(block.data) > block.limit
-        note = f" The first {block.limit} of {len(block.data):,} rows are shown." if cut else ""
-        return f"{text(block.caption)}{note}\n\n{formats.to_markdown(block, block.limit)}".rstrip()
-    if isinstance(block, Picture):
-        return f"![{block.name}]({figures}/{block.name}.png)\n\n{text(block.reading)}"
-    if isinstance(block, Code):
-        return f"{text(block.title)}:\n\n" + "\n".join(f"    {x}" for x in block.text.splitlines())
-    return text(block)
-
-
-def markdown(title: str, sections: list[Section], figures: str = "figures") -> str:
-    parts = [f"# {formats.markdown_text(title)}"]
-    for section in sections:
-        parts += [f"## {section.title}", *(_markdown_block(b, figures) for b in section.blocks)]
-    return "\n\n".join(parts) + "\n"
 
 
 def _html(title: str, sections: list[Section], pngs: Mapping[str, bytes]) -> str:
@@ -47,10 +30,17 @@ def _html(title: str, sections: list[Section], pngs: Mapping[str, bytes]) -> str
     )
 
 
-def write_report(results: Results, made: Provenance, folder: Path) -> None:
+def write_report(
+    results: Results,
+    made: Provenance,
+    folder: Path,
+    shipped: Shipped | None = None,
+    calibrator: Calibrator | None = None,
+) -> None:
+    """The report points to `shipped`. A `calibrator` is saved in the report's own folder."""
     check_output(folder, REPORT)
     title = f"Calibration report: {results.about.study}"
-    sections = [*sections_of(results), provenance_section(made)]
+    sections = [*sections_of(results, shipped), provenance_section(made)]
     files: dict[str, str | bytes] = {MARK: "", "report.md": markdown(title, sections)}
     pngs = {}
     for block in (block for section in sections for block in section.blocks):
@@ -67,3 +57,6 @@ def write_report(results: Results, made: Provenance, folder: Path) -> None:
         for name, content in files.items():
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
             (draft / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        if calibrator is not None:
+            calibrator.save(draft / CALIBRATOR)
+            claim_calibrator(draft)

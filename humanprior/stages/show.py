@@ -1,16 +1,25 @@
-"""Print the active study's main table and the path of its report. Not a stage."""
+"""Print what the active study ships, and the path of its report. Not a stage."""
 
 from pathlib import Path
 
+from humanprior.pipeline.bundle import find_bundle
 from humanprior.pipeline.params import Paths, run
 from humanprior.pipeline.results import read_results
-from humanprior.report.sections.evaluate import main_table_text
+from humanprior.report import advice
 
 
 def main() -> None:
     paths = Paths.active()
-    print(main_table_text(read_results(paths)))
-    print(f"\nReport: {Path('reports', paths.study, 'index.html').absolute()}")
+    results = read_results(paths)
+    print(f"\n{advice.headline(results)}", *advice.doubts(results))
+    if shipped := find_bundle(paths, results):
+        print(f"Bundle: {shipped.folder.absolute()}")
+    print(f"Report: {Path('reports', paths.study, 'index.html').absolute()}")
+    about = results.about
+    if about.simulated_votes or not about.has_votes:
+        lack = "simulated, model-labelled votes" if about.simulated_votes else "no votes"
+        hint = " The quickest with real votes: make run STUDY=chaosnli"
+        print(f"This study has {lack}." + hint * Path("Makefile").is_file())
 
 
 if __name__ == "__main__":

@@ -135,11 +135,11 @@ def test_names_stay_text_in_plots():
     assert not any(label.get_parse_math() for label in labels)
 
 
-def test_it_recommends_for_each_target_and_writes_every_format(report):
+def test_it_recommends_one_method_and_writes_every_format(report):
     text = (report / "report.md").read_text()
-    assert "For votes: ship" in text
-    assert "For labels: ship" in text
-    assert "make run STUDY=cifar10-shift" in text
+    assert text.count("to the votes of people, use ") == text.count("(recommended)") == 1
+    assert f"humanprior apply {report / 'calibrator.hpc'} --logits" in text
+    assert not [word for word in ("paper", "make run", "params.yaml") if word in text]
     for folder, kinds in {"tables": {".csv", ".md", ".tex"}, "figures": {".png", ".pdf"}}.items():
         files = list((report / folder).iterdir())
         assert len(files) == len({file.stem for file in files}) * len(kinds)
@@ -186,6 +186,15 @@ def test_a_users_file_inside_a_report_survives(report, cli, files, name):
     before = contents(files)
     error = cli("compare --logits logits.npy --labels labels.npy --out report", 2)
     assert f"report holds {name.removesuffix('/a.pdf')}, which is no part of a report" in error
+    assert contents(files) == before
+
+
+def test_a_users_own_calibrator_inside_a_report_survives(report, cli, files):
+    shutil.copytree(report, "report")
+    cli("fit --logits logits.npy --labels labels.npy --method vector --out report/calibrator.hpc")
+    before = contents(files)
+    error = cli("compare --logits logits.npy --labels labels.npy --out report", 2)
+    assert "report holds calibrator.hpc, which is no part of a report" in error
     assert contents(files) == before
 
 

@@ -1,7 +1,10 @@
 """The main table."""
 
+from dataclasses import replace
+
+from humanprior.experiments.recommend import recommend
 from humanprior.experiments.results import Results
-from humanprior.report import facts
+from humanprior.report import advice, facts
 from humanprior.report.document import Block, Column, Section, Table
 from humanprior.report.formats import to_terminal
 
@@ -26,7 +29,31 @@ def main_table(results: Results, backbone: str, name: str) -> Table:
     caption = (
         "The mean over backbones." if overall and backbone != about.featured else f"{backbone}."
     )
-    return Table(name, caption, data, columns, folded=not overall, limit=len(data))
+    return Table(name, caption, data, columns, limit=len(data))
+
+
+def _decided(results: Results, table: Table) -> Table:
+    """The featured backbone's table, with the recommended row marked and the also-rans folded."""
+    chosen, kept = recommend(results.evaluation).method, facts.contenders(results)
+    methods = list(table.data["method"])
+    shown = [method + " (recommended)" * (method == chosen) for method in methods]
+    return replace(
+        table,
+        data=table.data.assign(shown=shown),
+        columns=[Column("shown", "Method"), *table.columns[1:]],
+        marked=methods.index(chosen),
+        tucked=frozenset(i for i, method in enumerate(methods) if method not in kept),
+    )
+
+
+def _tables(results: Results, lead: str) -> list[Table]:
+    """One for each backbone, and their mean. All but `lead` are folded."""
+    about, tables = results.about, []
+    for name in dict.fromkeys([lead, *results.evaluation.summary["backbone"]]):
+        table = main_table(results, name, "main" if name == about.overall else f"main-{name}")
+        table = _decided(results, table) if name == about.featured else table
+        tables.append(replace(table, folded=name != lead))
+    return tables
 
 
 def main_table_text(results: Results) -> str:
@@ -40,7 +67,7 @@ def main_table_text(results: Results) -> str:
     )
 
 
-def section(results: Results) -> Section:
+def section(results: Results, lead: str | None = None) -> Section:
     about = results.about
     blocks: list[Block] = [
         f"Means over {about.seeds} seeds, with ± one standard deviation; NLL is in nats, and lower "
@@ -48,12 +75,8 @@ def section(results: Results) -> Section:
         "interval of a paired bootstrap over images. p is a paired t-test over seeds with "
         "Bonferroni's correction. Seeds change the split and not the weights, so trust the "
         "interval over p.",
-        main_table(results, about.overall, "main"),
+        *_tables(results, lead or about.featured),
     ]
-    backbones = [
-        name for name in results.evaluation.summary["backbone"].unique() if name != about.overall
-    ]
-    blocks += [main_table(results, name, f"main-{name}") for name in backbones]
     data = facts.means(results).reset_index()
     columns = [
         Column("method", "Method"),
@@ -81,4 +104,4 @@ def section(results: Results) -> Section:
         by_need = left_out.groupby("needs", sort=False)["method"].agg(", ".join)
         needs = "; ".join(f"{need} ({methods})" for need, methods in by_need.items())
         blocks.append(f"Some methods were not run. They need: {needs}.")
-    return Section("Main results", blocks)
+    return Section("Main results", blocks if lead else [advice.rule(results), *blocks])

@@ -8,6 +8,7 @@ from matplotlib.image import imread
 
 from humanprior.experiments import examples
 from humanprior.experiments.results import Results
+from humanprior.report import facts
 from humanprior.report.document import Block, Picture, Section
 from humanprior.report.drawing import BLACK, BLUE, GREY, legend_below, short
 
@@ -23,7 +24,7 @@ def _picture(results: Results, kind: str) -> Picture:
     own = results.need(examples.Result)
     items = list(own.examples.query("kind == @kind").groupby("row", sort=False))
     thumbnails = {} if own.thumbnails is None else dict(own.thumbnails.itertuples(index=False))
-    target = "people" if results.about.target == "votes" else "label"
+    target = facts.voters(results) if results.about.target == "votes" else "label"
     series = {"model": ("raw model", GREY), "hpc": ("hpc", BLUE), "target": (target, BLACK)}
     lines, per_line = -(-len(items) // _ACROSS), 2 if thumbnails else 1
 

@@ -100,7 +100,7 @@ def _pictures(results: Results, rows: pd.DataFrame) -> list[Block]:
     ]
 
 
-def _notes(origin: str, has_votes: bool) -> list[str]:
+def _notes(origin: str, has_votes: bool, voters: str) -> list[str]:
     if origin == graded_shift.ORIGIN:
         return [
             "This data set has its own levels of noise, and people voted at each level. Here the "
@@ -118,20 +118,16 @@ def _notes(origin: str, has_votes: bool) -> list[str]:
         )
     if has_votes:
         notes.append(
-            "The votes were given on the clean images, so people would doubt more than this shows."
+            f"The votes were given on the clean images, so {voters} would doubt more than this "
+            "shows."
         )
     return notes
 
 
 def section(results: Results) -> Section:
-    if (own := results.get(shift.Result)) is None:
-        need = (
-            "This needs images and the model: list a backbone in study.shift.models, or run make "
-            "run STUDY=cifar10-shift."
-        )
-        return Section("Under shift", [need])
+    own = results.need(shift.Result)
     groups = list(own.shift.groupby("backbone", sort=False))
-    notes = _notes(own.shift["origin"].iloc[0], results.about.has_votes)
+    notes = _notes(own.shift["origin"].iloc[0], results.about.has_votes, facts.voters(results))
     blocks: list[Block] = [" ".join(notes), *_pictures(results, groups[-1][1])]
     blocks += [
         _table(results, str(name), rows, i > 0) for i, (name, rows) in enumerate(groups[::-1])

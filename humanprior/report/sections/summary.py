@@ -1,9 +1,8 @@
-"""What the study found and what to ship, in a few computed sentences."""
+"""What the study found, in a few computed sentences."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from humanprior.core.types import Target
 from humanprior.experiments import claims, shift, timing
 from humanprior.experiments.results import Results
 from humanprior.report import facts
@@ -29,6 +28,7 @@ def _findings(results: Results) -> Iterator[str]:
     about, means = results.about, facts.means(results)
     loss, temperature = means[facts.NLL[about.target]], results.baseline
     yield (
+        f"{'Over all backbones, ' * (about.overall != about.featured)}"
         f"NLL against {about.target} is {loss[UNCALIBRATED]:.3f} raw, {loss[temperature]:.3f} "
         f"after {temperature} and {loss[HPC]:.3f} after hpc with the {about.main_prior} prior. "
         f"That is {_change(facts.gains(results, about.target).loc[HPC])} temperature's. "
@@ -43,10 +43,7 @@ def _findings(results: Results) -> Iterator[str]:
             f"{error[HPC]:.1%} after hpc on votes."
         )
     if not about.has_votes:
-        yield (
-            "This study has no human votes, so it says nothing about agreement with people. "
-            "For that, run the cifar10 study (make run STUDY=cifar10), or give your own votes."
-        )
+        yield "This study has no votes, so it says nothing about agreement with people."
     if shifted := results.get(shift.Result):
         last = shifted.shift.iloc[-1]
         gains = facts.shift_gains(results, last["backbone"], about.target)
@@ -58,30 +55,7 @@ def _findings(results: Results) -> Iterator[str]:
 
 
 def findings(results: Results) -> list[Block]:
-    return [*_findings(results), *(_recommendation(results, target) for target in facts.NLL)]
-
-
-def _recommendation(results: Results, target: Target) -> str:
-    """From auto's choices, which rest on calibration rows alone."""
-    if target not in results.about.targets:
-        return f"For {target}: no recommendation, since this study has none."
-    methods = results.evaluation.methods
-    labels = methods.query("method == 'auto' and target == @target and not features")["label"]
-    if labels.empty:
-        return f"For {target}: a recommendation needs auto among the methods, with that target."
-    label = labels.iloc[0]
-    choices = results.evaluation.scores.query("method == @label and choice != ''")[
-        "choice"
-    ].value_counts()
-    gain = facts.gains(results, target).loc[label]
-    doubt = " That is a clear loss, so do not ship it before you know why." * bool(gain["high"] < 0)
-    return (
-        f"For {target}: ship --method auto --target {target}, with the "
-        f"{results.about.main_prior} prior. "
-        f"Cross-validation on the calibration rows chose {choices.index[0]} in {choices.iloc[0]} "
-        f"of {choices.sum()} fits. On the scored rows, its NLL is "
-        f"{_change(gain)} that of temperature on {target}.{doubt}"
-    )
+    return list(_findings(results))
 
 
 def _closing(results: Results) -> Iterator[str]:

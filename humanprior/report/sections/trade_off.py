@@ -48,7 +48,8 @@ def _targets_picture(results: Results) -> Picture:
 
     raw = means.loc[UNCALIBRATED]
     reading = (
-        "Left is closer to people, and down is better calibrated for the true label. The raw model "
+        f"Left is closer to {facts.voters(results)}, and down is better calibrated for the true "
+        "label. The raw model "
         f"is at {raw['nll_human']:.3f} and {raw['ece']:.1%}, and is not drawn."
     )
     return Picture("trade-off", reading, draw, (6.5, 3.8))
@@ -131,9 +132,7 @@ def section(results: Results) -> Section:
         ]
         blocks += [_groups_table(groups), Table("groups", "Each group.", data, columns, True)]
     else:
-        blocks.append(
-            "Calibration by group needs groups of classes, in study.groups of params.yaml."
-        )
+        blocks.append("Calibration by group needs groups of classes, and this study names none.")
     columns = [
         Column("method", "Method"),
         Column("top1_flips", "Top-1 flips", ".2%"),

@@ -1,0 +1,60 @@
+"""The one method to ship, chosen from the tables of `evaluate`."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from humanprior.experiments.evaluate import Result
+from humanprior.study.keys import MethodKey, temperature_on
+
+# Roughly by how much is fitted. A method that is not listed comes last.
+SIMPLEST_FIRST = (
+    *("temperature", "human-smoothing", "hpc", "hpc-geometric", "hpc-product", "hpc+ts"),
+    *("hpc-no-votes", "hpc-entropy-gate", "hpc-disagreement-gate", "bcts", "vector"),
+    *("hpc-learned-alpha", "hpc-adaptive", "dirichlet", "matrix", "histogram", "isotonic", "auto"),
+)
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    """For the study's target and its featured backbone."""
+
+    method: MethodKey
+    # Of the methods that need only the model's own scores: the lowest NLL, and all that tie.
+    best: MethodKey
+    tied: tuple[MethodKey, ...]
+    # The best row that needs a second model, if it is below `best`.
+    with_second_model: MethodKey | None
+
+
+def _complexity(method: str) -> int:
+    return SIMPLEST_FIRST.index(method) if method in SIMPLEST_FIRST else len(SIMPLEST_FIRST)
+
+
+def _rows(result: Result) -> pd.DataFrame:
+    """The methods that were fitted on the study's target, with their gains. Best first."""
+    about, gains = result.facts, result.gains
+    own = gains[
+        (gains["backbone"] == about.featured)
+        & (gains["against"] == about.target)
+        & (gains["reference"] == temperature_on(about.target))
+    ]
+    rows = result.methods[result.methods["target"] == about.target].set_index("label")
+    rows = rows.join(own.set_index("method")[["gain", "low"]]).dropna(subset="gain")
+    return rows.sort_values("gain", ascending=False, kind="stable")
+
+
+def recommend(result: Result) -> Recommendation:
+    """The simplest method whose gain lies within the paired 95% interval of the best gain."""
+    rows = _rows(result)
+    needs_more = rows["features"] | (rows["method"] == "pooled")
+    alone, best = rows[~needs_more], rows[~needs_more].iloc[0]
+    tied = alone[alone["gain"] >= min(best["gain"], best["low"])]
+    order = tied.assign(
+        complexity=tied["method"].map(_complexity),
+        other_prior=~tied["prior"].isin(["", result.facts.main_prior]),
+    ).sort_values(["complexity", "other_prior"], kind="stable")
+    ahead = rows.index[needs_more & (rows["gain"] > best["gain"])]
+    return Recommendation(
+        order.index[0], alone.index[0], tuple(order.index), next(iter(ahead), None)
+    )

@@ -1,0 +1,24 @@
+"""The calibrator that is shipped. It has seen every row, so no figure may come from it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from humanprior.calibrators.base import Calibrator
+from humanprior.study.prior_specs import View
+from humanprior.study.splits import Split
+from humanprior.study.study import Study
+from humanprior.study.tuning import Variant, calibration_rows, given_prior
+
+
+def refit(study: Study, variant: Variant) -> Calibrator:
+    """On all held-out rows of the featured backbone, with the prior rebuilt from them."""
+    seed, rows, name = study.first_seed, np.arange(len(study.sample)), variant.prior
+    whole = replace(study, splits={seed: Split(rows, rows[:0], rows[:0])})
+    if name is not None and name in study.prior_specs:
+        view = View(study.source, seed, rows, study.prior_specs)
+        view.prior(name)
+        rebuilt = {key: {seed: prior} for key, prior in view.built.items()}
+        whole = replace(whole, priors=study.priors | rebuilt)
+    prior = None if name is None else given_prior(whole, name, seed)
+    return variant.fit(calibration_rows(whole, study.featured, seed), prior)

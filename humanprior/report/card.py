@@ -1,0 +1,31 @@
+"""The one page that travels with a bundle."""
+
+from humanprior.experiments.results import Results
+from humanprior.report import advice
+from humanprior.report.document import Block, Code, Section
+from humanprior.report.markdown import markdown
+
+
+def card(results: Results, shipped: advice.Shipped, rows: int) -> str:
+    about = results.about
+    use: list[Block] = [
+        *[advice.SIMULATED] * about.simulated_votes,
+        advice.headline(results),
+        Code("From this folder, run", shipped.command),
+    ]
+    figures: list[Block] = [
+        advice.before_and_after(results),
+        f"The calibrator here was then fitted again on all {rows:,} held-out rows. No figure "
+        "comes from that fit, since no rows are left to score it on.",
+    ]
+    limits: list[Block] = [
+        f"It belongs to {about.featured}, with the {about.classes} classes of classes.txt in that "
+        "order. Fit it again when the weights or the preprocessing change.",
+        "The figures hold for data like the held-out rows. They may not hold for another mix of "
+        "classes, another quality of input or other annotators.",
+        *["Its probabilities estimate shares of votes, not the chance of being right."]
+        * (about.target == "votes"),
+        " ".join(advice.caveats(results)),
+    ]
+    parts = {"Use": use, "Expected figures": figures, "Limits": limits}
+    return markdown(f"Calibrator: {about.study}", [Section(*part) for part in parts.items()])

@@ -1,0 +1,52 @@
+"""The first screen: what to use, how, and what to expect of it."""
+
+from typing import Any
+
+from humanprior.experiments.recommend import recommend
+from humanprior.experiments.results import Results
+from humanprior.report import advice, facts
+from humanprior.report.document import Block, Callout, Code, Picture, Section
+from humanprior.report.drawing import GREEN, GREY, short
+from humanprior.study.keys import UNCALIBRATED
+
+
+def _picture(results: Results) -> Picture:
+    about, choice = results.about, recommend(results.evaluation)
+    loss = facts.means(results, about.featured)[facts.NLL[about.target]]
+    loss = loss[facts.contenders(results)].sort_values(ascending=False)
+
+    def draw(figure: Any) -> None:
+        axes = figure.subplots()
+        colours = [GREEN if method == choice.method else GREY for method in loss.index]
+        axes.bar_label(axes.barh(range(len(loss)), loss, color=colours), fmt="%.3f", padding=3)
+        names = ["raw model" if key == UNCALIBRATED else short(key, 28) for key in loss.index]
+        axes.set_yticks(range(len(loss)), names)
+        axes.get_yticklabels()[loss.index.get_loc(choice.method)].set_fontweight("bold")
+        axes.invert_yaxis()
+        axes.margins(x=0.18)
+        axes.set(xlabel=f"NLL against {'simulated ' * about.simulated_votes}{about.target}")
+
+    reading = "Shorter is better. The recommended method is green, with its name in bold."
+    return Picture("recommendation", reading, draw, (4.8, 2.1))
+
+
+def _how(shipped: advice.Shipped | None) -> Block:
+    if shipped is None:
+        return (
+            "This project has no bundle of it yet. Run `humanprior init .` to add the ship stage, "
+            "and then `dvc repro`."
+        )
+    title = f"It is in {shipped.path}, fitted again on all held-out rows. To use it on new data"
+    return Code(title, shipped.command, folded=False)
+
+
+def section(results: Results, shipped: advice.Shipped | None = None) -> Section:
+    blocks: list[Block] = [
+        *[Callout(advice.SIMULATED, is_warning=True)] * results.about.simulated_votes,
+        Callout(advice.headline(results)),
+        " ".join(advice.caveats(results)),
+        _how(shipped),
+        advice.before_and_after(results),
+        _picture(results),
+    ]
+    return Section("Recommendation", blocks)

@@ -1,0 +1,38 @@
+"""Fit the recommended calibrator on all held-out rows, and write its bundle."""
+
+from pathlib import Path
+
+from humanprior.core.atomic import replacing
+from humanprior.experiments import evaluate
+from humanprior.experiments.recommend import recommend
+from humanprior.experiments.refit import refit
+from humanprior.experiments.results import Results
+from humanprior.pipeline.bundle import scores_flag, write_bundle
+from humanprior.pipeline.params import Paths, param, run, some_params
+from humanprior.pipeline.stored import read_study
+from humanprior.pipeline.stored_scores import is_stored
+from humanprior.report.advice import Shipped
+from humanprior.study.build import Design
+from humanprior.study.settings import Tuning
+from humanprior.study.tuning import plan
+
+
+def main() -> None:
+    paths = Paths.active()
+    study = read_study(paths)
+    results = Results({"evaluate": evaluate.Result.read(paths.artifacts("tables", "evaluate"))})
+    variants, _ = plan(study, param("tune", Tuning), some_params("study", Design).skip)
+    chosen = {variant.label: variant for variant in variants}[recommend(results.evaluation).method]
+    shipped = Shipped(Path(), scores_flag(study.featured), not is_stored(paths, study.featured))
+    with replacing(paths.artifacts("bundle")) as draft:
+        draft.mkdir()
+        write_bundle(draft, study, results, refit(study, chosen), shipped)
+        if shipped.has_model:
+            # Here, since a study of stored scores never imports torch.
+            from humanprior.pipeline.bundle_model import write_model
+
+            write_model(paths, study.featured, draft / "model")
+
+
+if __name__ == "__main__":
+    run(main)
