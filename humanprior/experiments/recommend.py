@@ -32,14 +32,15 @@ def _complexity(method: str) -> int:
 
 
 def _rows(result: Result) -> pd.DataFrame:
-    """The methods that were fitted on the study's target, with their gains. Best first."""
+    """The methods on the study's target and the plain ensemble, with gains. Best first."""
     about, gains = result.facts, result.gains
     own = gains[
         (gains["backbone"] == about.featured)
         & (gains["against"] == about.target)
         & (gains["reference"] == temperature_on(about.target))
     ]
-    rows = result.methods[result.methods["target"] == about.target].set_index("label")
+    rows = result.methods.set_index("label")
+    rows = rows[(rows["target"] == about.target) | (rows.index == "ensemble")]
     rows = rows.join(own.set_index("method")[["gain", "low"]]).dropna(subset="gain")
     return rows.sort_values("gain", ascending=False, kind="stable")
 
@@ -47,7 +48,7 @@ def _rows(result: Result) -> pd.DataFrame:
 def recommend(result: Result) -> Recommendation:
     """The simplest method whose gain lies within the paired 95% interval of the best gain."""
     rows = _rows(result)
-    needs_more = rows["features"] | (rows["method"] == "pooled")
+    needs_more = rows["features"] | rows["method"].isin(["pooled", "rival"])
     alone, best = rows[~needs_more], rows[~needs_more].iloc[0]
     tied = alone[alone["gain"] >= min(best["gain"], best["low"])]
     order = tied.assign(

@@ -14,6 +14,7 @@ from humanprior.report.document import Column, Table
 from humanprior.report.folder import CALIBRATOR
 from humanprior.study.keys import UNCALIBRATED
 
+_OPTIMISM = "The recommendation was picked on these rows, so its figures are slightly optimistic."
 SIMULATED = (
     "The votes are simulated and model-labelled: small models gave them, not people. These "
     "figures show how the tool works, and say nothing about people."
@@ -74,7 +75,7 @@ def caveats(results: Results) -> list[str]:
             f"With a second model to run, {other} reaches a lower NLL: {loss[other]:.3f} against "
             f"{loss[choice.method]:.3f}."
         )
-    return [*found, "It was picked from the same results, so its figures are slightly optimistic."]
+    return [*found, _OPTIMISM]
 
 
 def rule(results: Results) -> str:

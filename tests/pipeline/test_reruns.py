@@ -50,8 +50,8 @@ def kinds(stages):
 def test_a_second_run_does_nothing(finished):
     assert finished.dvc("repro") == set()
     page = (finished.root / "reports/digits/index.html").read_text()
-    assert "no human votes" in page
-    assert "STUDY=cifar10" in page
+    assert "This study has no votes" in page
+    assert "humanprior predict artifacts/digits/bundle " in page
 
 
 def filled(text):

@@ -1,0 +1,105 @@
+"""The bundle of a study of stored scores, and what the report and `show` say of it."""
+
+import json
+import shlex
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+
+from humanprior import load
+from humanprior.cli.main import main
+from humanprior.pipeline import params
+from humanprior.pipeline.bundle import find_bundle
+from humanprior.pipeline.results import read_results
+from humanprior.report import advice
+from humanprior.report.card import card
+from humanprior.report.contents import sections_of
+from humanprior.report.markdown import markdown
+from humanprior.stages import show
+from tests.helpers import ROOT
+from tests.pipeline.project import Project
+from tests.pipeline.test_stored_scores import NAMES, WORLD, write_inputs
+
+pytestmark = pytest.mark.filterwarnings("ignore::humanprior.errors.CalibrationWarning")
+
+PATHS = params.Paths("own-scores")
+BUNDLE = PATHS.artifacts("bundle")
+FROZEN = ROOT / "tests/frozen/bundle-v1"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def project(tmp_path_factory):
+    project = Project.create(tmp_path_factory.mktemp("bundle"), "own-scores")
+    project.set(study__data=write_inputs(project.root / "inputs"), study__models=["other"])
+    with pytest.MonkeyPatch.context() as patch:
+        project.run_here(patch, last="ship")
+        yield project
+    params._params.cache_clear()
+
+
+def probs_of(bundle):
+    """By the calibrator, once its ONNX twin is seen to agree."""
+    logits = WORLD.logits.astype(np.float32)
+    probs = load(bundle / "calibrator.hpc").predict_proba(logits)
+    session = onnxruntime.InferenceSession(bundle / "calibrator.onnx")
+    np.testing.assert_allclose(session.run(None, {"logits": logits})[0], probs, atol=1e-5)
+    return probs
+
+
+def test_the_reports_command_runs_on_the_bundle():
+    shutil.copy("inputs/other.csv", "new-probs.csv")
+    main(shlex.split(find_bundle(PATHS, read_results(PATHS)).command)[1:])
+    written = pd.read_csv("calibrated.csv", index_col=0).loc["img7.png"]
+    found = written[[column for column in written.index if column.endswith(tuple(NAMES))]]
+    np.testing.assert_allclose(found.to_numpy(float), probs_of(BUNDLE)[7], atol=1e-4)
+
+
+def test_the_frozen_bundle_opens_and_a_new_one_has_its_layout():
+    expected = np.loadtxt(FROZEN / "expected.csv", delimiter=",")
+    calibrator = load(FROZEN / "bundle/calibrator.hpc")
+    np.testing.assert_allclose(calibrator.predict_proba(expected[:, :4]), expected[:, 4:])
+    assert probs_of(FROZEN / "bundle").shape == WORLD.logits.shape
+    for old in (FROZEN / "bundle").iterdir():
+        assert (BUNDLE / old.name).is_file()
+    old, new = (json.loads((x / "bundle.json").read_text()) for x in (FROZEN / "bundle", BUNDLE))
+    assert old.items() <= new.items()
+    assert (BUNDLE / "classes.txt").read_text().splitlines() == new["classes"] == NAMES
+
+
+def test_the_cards_figures_are_those_of_the_held_out_runs(project):
+    loss = project.tables("own-scores")["scores"].groupby("method")["nll_human"].mean()
+    text = (BUNDLE / "card.md").read_text()
+    assert f"| {loss['uncalibrated']:.3f} | {loss['hpc']:.3f} |" in text
+    assert "simulated" not in text
+
+
+def test_simulated_votes_are_marked_on_the_card_and_the_first_screen():
+    results = read_results(PATHS)
+    about = results.evaluation.about.assign(simulated_votes=True)
+    results = results.plus("evaluate", replace(results.evaluation, about=about))
+    assert "model-labelled" in card(results, advice.Shipped(Path()), 240)
+    assert "model-labelled" in markdown("", sections_of(results)[:1])
+
+
+def test_without_a_bundle_no_file_is_named():
+    results = read_results(PATHS)
+    assert find_bundle(params.Paths("another"), results) is None
+    assert ".hpc" not in markdown("", sections_of(results))
+
+
+def test_a_path_is_quoted_for_the_shell():
+    folder = Path("my $(study); it's")
+    assert shlex.split(advice.Shipped(folder, has_model=True).command)[2] == str(folder)
+
+
+def test_show_is_a_few_lines(capsys):
+    show.main()
+    choice, bundle, report = capsys.readouterr().out.strip().splitlines()
+    assert "use hpc." in choice
+    assert bundle.endswith(str(BUNDLE.absolute()))
+    assert report.endswith("index.html")
