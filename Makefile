@@ -25,10 +25,10 @@ lint: $(VENV)/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Rewrites docs/benchmarks.md. The quality figures read the outputs of four studies.
+# Rewrites docs/benchmarks.md. The quality figures read the outputs of five studies.
 benchmark: $(VENV)/installed
 	$(PIP) -r requirements.txt --editable ".[benchmark]"
-	for study in imagenet16h ferplus chaosnli cifar10; do $(MAKE) run STUDY=$$study || exit; done
+	for study in imagenet16h ferplus chaosnli cifar10-shift cifar10; do $(MAKE) run STUDY=$$study || exit; done
 	$(BIN)/python -m benchmarks
 
 # Rewrites docs/results.md, docs/claims.md, docs/figures and the README's table.

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import pandas as pd
 
-from benchmarks import across_sets, extraction, fitting, quality, reading, scale
+from benchmarks import across_sets, extraction, fitting, new_data, quality, reading, scale
 from benchmarks.common import ROOT
 from humanprior.core.atomic import write_text
 from humanprior.errors import reported, unknown
@@ -15,6 +15,7 @@ from humanprior.report.render import markdown
 
 _GROUPS = {
     "Quality": (quality.margins, quality.coverage, across_sets.across_sets),
+    "New data": (new_data.new_data,),
     "Speed and size": (
         fitting.temperature_and_hpc,
         fitting.grid,
@@ -34,6 +35,7 @@ _NOTES = {
         "NLL against CIFAR-10H votes on the cifar10 study, as a mean over its three backbones and "
         "five seeds. The peers get one row for each vote."
     ),
+    "New data": "The page In production has the figures and their method.",
     "Speed and size": (
         "Each ratio is between times from one run; the short ones take turns, and count their best "
         "of three. A peer counts only where it reaches the same optimum. Except for auto and "

@@ -28,6 +28,9 @@ if TYPE_CHECKING:
     from humanprior.priors.text import text_prior as text_prior
     from humanprior.priors.text import zero_shot_prior as zero_shot_prior
     from humanprior.priors.weighted import weighted_prior as weighted_prior
+    from humanprior.production.adapting import adapt as adapt
+    from humanprior.production.monitoring import monitor as monitor
+    from humanprior.production.review import ReviewThreshold as ReviewThreshold
 
 __version__ = "0.1.0"
 
@@ -54,6 +57,9 @@ _PUBLIC = {
     "priors.similarity": ["compare_priors"],
     "priors.text": ["text_prior", "zero_shot_prior"],
     "priors.weighted": ["weighted_prior"],
+    "production.adapting": ["adapt"],
+    "production.monitoring": ["monitor"],
+    "production.review": ["ReviewThreshold"],
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names}
 __all__ = sorted(_MODULE_OF)

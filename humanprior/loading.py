@@ -7,10 +7,11 @@ from humanprior.calibrators.registry import METHODS
 from humanprior.conformal.sets import ConformalSets
 from humanprior.core import container
 from humanprior.priors import prior
+from humanprior.production.review import ReviewThreshold
 
 
 def load(path: container.PathLike) -> Any:
-    """Read a saved calibrator, prior or conformal sets. A damaged or newer file is refused.
+    """Read a saved calibrator, prior, sets or threshold. A damaged or newer file is refused.
 
     Parameters
     ----------
@@ -19,7 +20,7 @@ def load(path: container.PathLike) -> Any:
 
     Returns
     -------
-    Calibrator, Prior or ConformalSets
+    Calibrator, Prior, ConformalSets or ReviewThreshold
         The object that was saved.
 
     Examples
@@ -31,6 +32,7 @@ def load(path: container.PathLike) -> Any:
     >>> humanprior.load("model.hpc").beta_ == calibrator.beta_
     True
     """
-    kinds: list[type[Estimator]] = [ConformalSets, *(kind for kind, _ in METHODS.values())]
+    kinds: list[type[Estimator]] = [ConformalSets, ReviewThreshold]
+    kinds += [kind for kind, _ in METHODS.values()]
     restorers = {kind.stored_as: kind.from_stored for kind in kinds}
     return container.read(path, {**restorers, "prior": prior.restore})

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from humanprior.calibrators.estimator import Estimator
+from humanprior.calibrators.fit_summary import summarise
 from humanprior.calibrators.prediction import Prediction
 from humanprior.calibrators.prediction import exact_log_softmax as exact_log_softmax
 from humanprior.core.blocks import join, map_blocks
@@ -35,6 +36,9 @@ class Calibrator(Estimator):
     >>> isinstance(humanprior.make_calibrator("hpc"), humanprior.Calibrator)
     True
     """
+
+    # The fields of a `FitSummary`. Older files have none.
+    summary_: dict[str, Any] | None = None
 
     def fit(
         self,
@@ -268,6 +272,9 @@ class Calibrator(Estimator):
         )
         at_labels = log_probs[np.arange(len(sample)), sample.labels]
         return float(np.average(at_labels, weights=sample.weights))
+
+    def _keep_summary(self, sample: Sample) -> None:
+        self.summary_ = vars(summarise(sample, self.block_probs))
 
     def _forward(self, centred: Array, features: Any) -> Prediction:
         """The method's formula, for logits whose rows have a maximum of 0."""

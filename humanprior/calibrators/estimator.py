@@ -1,6 +1,7 @@
 """Settings, fitted values and saving: what calibrators and conformal sets share."""
 
 import inspect
+from contextvars import ContextVar
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,6 +14,9 @@ from humanprior.core.sample import Sample, make_sample
 from humanprior.core.sketch import Sketch
 from humanprior.core.types import Array, Target
 from humanprior.errors import InputError, listing, unknown, warn
+
+# Whether a fit is under way on this thread. Only the outermost one keeps a summary.
+_fitting = ContextVar("fitting", default=False)
 
 
 class NotFittedError(InputError, AttributeError):
@@ -143,6 +147,9 @@ class Estimator:
     def _fit(self, sample: Sample) -> None:
         raise NotImplementedError
 
+    def _keep_summary(self, sample: Sample) -> None:
+        """Called after a fit that is not part of another."""
+
     def check_settings(self) -> None:
         """Refuse bad settings. It needs no data, so that params can be checked early."""
 
@@ -156,6 +163,7 @@ class Estimator:
         """Fit on input that is already checked. A fit that fails leaves nothing fitted."""
         self._forget()
         self.check_settings()
+        is_inner, token = _fitting.get(), _fitting.set(True)
         try:
             self.target_ = sample.choose_target(self.target)
             named = sample.classes not in (None, numbered(sample.n_classes))
@@ -165,9 +173,13 @@ class Estimator:
                 self.seen_rows_ = sketch_scores(sample.logits)
             if self.n_embedding_ and sample.feature_names:
                 self.embedding_names_ = np.array(sample.feature_names)
+            if not is_inner:
+                self._keep_summary(sample)
         except BaseException:
             self._forget()
             raise
+        finally:
+            _fitting.reset(token)
         return self
 
     def checked_sample(
@@ -190,13 +202,16 @@ class Estimator:
             )
         return sample
 
-    def check_fits(self, sample: Sample) -> None:
-        """Refuse a sample with other numbers of classes, features or opinions than the fit had."""
+    def check_classes(self, sample: Sample) -> None:
         if sample.n_classes != len(self.classes_):
             raise InputError(
                 f"The scores have {sample.n_classes} columns, but the calibrator was fitted for "
                 f"{len(self.classes_)} classes. Use the calibrator of this model."
             )
+
+    def check_fits(self, sample: Sample) -> None:
+        """Refuse a sample with other numbers of classes, features or opinions than the fit had."""
+        self.check_classes(sample)
         width = 0 if sample.features is None else sample.features.shape[1]
         if self.n_embedding_ and width != self.n_embedding_:
             raise InputError(

@@ -1,4 +1,4 @@
-"""Write calibrated probabilities, and the sets of a conformalized calibrator."""
+"""Write calibrated probabilities, and any conformal sets or flags for review."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -6,39 +6,64 @@ from pathlib import Path
 import numpy as np
 
 from humanprior.cli import options
+from humanprior.conformal.sets import ConformalSets
 from humanprior.core.blocks import map_blocks
 from humanprior.core.checks import check_number
 from humanprior.core.names import numbered
 from humanprior.core.numerics import softmax
 from humanprior.core.types import Array
-from humanprior.errors import listing, warn
+from humanprior.errors import InputError, listing, warn
 from humanprior.io.outputs import Block, Layout, check_destination, write_predictions
+from humanprior.production.adapting import CHANGES, adapted_blocks
+from humanprior.production.batch import summary_of
+from humanprior.production.review import ReviewThreshold
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "calibrator", type=Path, metavar="CALIBRATOR", help="from fit or conformalize"
+        "calibrator", type=Path, metavar="CALIBRATOR", help="from fit, conformalize or threshold"
     )
     options.add_files(parser, "logits", "probs", "features", "opinion")
     parser.add_argument(
         "--top-k", type=int, metavar="K", help="also write the K most probable classes"
     )
+    text = "adapt to these rows as a batch, whose mix of classes or whose quality has changed"
+    parser.add_argument("--adapt", choices=tuple(CHANGES), help=text)
     options.add_out(parser, "FILE", ".npy, .zarr, .parquet, .csv or .tsv")
 
 
 def run(args: Namespace) -> None:
-    calibrator, sets = options.read_calibrator(args.calibrator)
-    check_destination(args.out, top_k=bool(args.top_k), sets=sets is not None)
-    sample, aligned = options.read_sample(args, sets or calibrator)
+    calibrator, wrapper = options.read_calibrator(args.calibrator)
+    sets = wrapper if isinstance(wrapper, ConformalSets) else None
+    rule = wrapper if isinstance(wrapper, ReviewThreshold) else None
+    check_destination(args.out, top_k=bool(args.top_k), sets=bool(sets), review=bool(rule))
+    if args.adapt:
+        if sets or calibrator is None:
+            raise InputError(
+                f"{args.calibrator} holds conformal sets, whose coverage does not carry over to "
+                "adapted probabilities. Leave out --adapt, or give the file that fit wrote."
+            )
+        summary_of(calibrator, str(args.calibrator))
+        if rule:
+            warn("review follows the adapted probabilities, so its error rate or share may differ.")
+    sample, aligned = options.read_sample(args, wrapper or calibrator)
     if args.top_k is not None:
         check_number("--top-k", args.top_k, 1, sample.n_classes)
     sets_of = sets and sets.block_sets(sample)
+    adapted = adapted_blocks(calibrator, sample, args.adapt) if calibrator and args.adapt else None
+
+    def probs_of(logits: Array, rows: slice) -> Array:
+        if adapted:
+            return adapted(logits, rows)
+        source = rule or calibrator
+        return softmax(logits) if source is None else source.block_probs(logits, sample, rows)
 
     def work(logits: Array, rows: slice) -> Block:
-        probs = (
-            softmax(logits) if calibrator is None else calibrator.block_probs(logits, sample, rows)
-        )
+        unrounded = probs_of(logits, rows)
+        probs = unrounded.astype(logits.dtype, copy=False)
         block = {"probs": probs}
+        if rule:
+            block["review"] = unrounded.max(axis=1) < rule.threshold_
         if args.top_k:
             block["top_k"] = np.argsort(-probs, axis=1, kind="stable")[:, : args.top_k].copy()
         return block | ({"sets": sets_of(logits, rows)} if sets_of else {})

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from humanprior.cli import options
 from humanprior.core.ownership import check_output
-from humanprior.errors import InputError, warn
+from humanprior.errors import warn
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -17,12 +17,8 @@ def run(args: Namespace) -> None:
     from humanprior.deploy.onnx_graph import ONNX, export_onnx
 
     check_output(args.out, ONNX)
-    calibrator, sets = options.read_calibrator(args.calibrator)
-    if calibrator is None:
-        raise InputError(
-            f"{args.calibrator} holds conformal sets over the raw model, and no calibrator."
-        )
+    calibrator, sets = options.need_calibrator(args.calibrator)
     if sets is not None:
-        warn("Only the calibrator is exported, not the conformal sets.")
+        warn("Only the calibrator is exported, not the conformal sets or review threshold.")
     export_onnx(calibrator, args.out)
     print(f"Wrote {args.out}.")

@@ -17,6 +17,8 @@ COMMANDS = (
     "compare",
     "prior",
     "conformalize",
+    "threshold",
+    "monitor",
     "show",
     "export",
     "init",

@@ -18,6 +18,10 @@ from humanprior.io.roles.known import Options
 from humanprior.io.roles.votes import LAYOUTS
 from humanprior.loading import load
 from humanprior.priors.prior import Prior
+from humanprior.production.review import ReviewThreshold
+
+# What a file can hold around its calibrator.
+Wrapper = ConformalSets | ReviewThreshold
 
 _FILES = {
     "logits": "logits, rows × classes",
@@ -107,16 +111,24 @@ def _refuse_swapped_opinions(sample: Sample, fitted: Estimator) -> None:
 
 
 def read_sample(
-    args: Namespace, fitted: Estimator | None = None, keep_zeros: bool = False
+    args: Namespace,
+    fitted: Estimator | None = None,
+    keep_zeros: bool = False,
+    scores_only: bool = False,
 ) -> tuple[Sample, Aligned]:
-    """With `fitted`, in its order of classes, and checked against it."""
+    """With `fitted`, in its order of classes, and checked against it.
+
+    With `scores_only`, the features and opinions that it needs to predict may be missing.
+    """
     if (args.logits is None) == (args.probs is None):
         raise InputError("Give either --logits or --probs, and not both.")
     given = files(args)
     aligned = given.read(fitted.fitted_columns if fitted else None, keep_zeros)
     sample = sample_of(aligned, given.names())
     try:
-        if fitted:
+        if fitted and scores_only:
+            fitted.check_classes(sample)
+        elif fitted:
             fitted.check_fits(sample)
             _refuse_swapped_opinions(sample, fitted)
     except InputError as error:
@@ -157,11 +169,18 @@ def read_prior(args: Namespace) -> Prior | None:
     return prior
 
 
-def read_calibrator(path: Path | None) -> tuple[Calibrator | None, ConformalSets | None]:
-    """A file of conformal sets holds its calibrator too."""
+def read_calibrator(path: Path | None) -> tuple[Calibrator | None, Wrapper | None]:
+    """A file of conformal sets, or of a review threshold, holds its calibrator too."""
     loaded = None if path is None else load(path)
     if isinstance(loaded, Prior):
         raise InputError(
             f"{path} holds a prior, not a calibrator. Pass it to `humanprior fit --prior`."
         )
-    return (loaded.calibrator, loaded) if isinstance(loaded, ConformalSets) else (loaded, None)
+    return (loaded.calibrator, loaded) if isinstance(loaded, Wrapper) else (loaded, None)
+
+
+def need_calibrator(path: Path) -> tuple[Calibrator, Wrapper | None]:
+    calibrator, wrapper = read_calibrator(path)
+    if calibrator is None:
+        raise InputError(f"{path} holds conformal sets over the raw model, and no calibrator.")
+    return calibrator, wrapper

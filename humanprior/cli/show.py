@@ -7,15 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.estimator import Estimator
 from humanprior.calibrators.methods.pooled import Pooled
 from humanprior.core.names import numbered
 from humanprior.errors import listing
 from humanprior.loading import load
 from humanprior.priors.prior import Prior
+from humanprior.production.batch import NO_SUMMARY
 
 _LEFT_OUT = (
     "seen_rows_",
+    "summary_",
     "classes_",
     "links_",
     "losses_",
@@ -72,6 +75,10 @@ def describe(saved: Prior | Estimator, nested: bool = False) -> str:
         for key, value in values.items():
             if value is not None and key not in left_out:
                 lines.append(textwrap.indent(f"{key[:-1]}: {_describe_value(value)}", "  "))
+        calibrator = getattr(saved, "calibrator", saved)
+        if isinstance(calibrator, Calibrator) and not nested:
+            kept = "has a summary of its fitting rows, for monitor and --adapt"
+            lines.append(f"  {kept if calibrator.summary_ else NO_SUMMARY}")
         if saved.n_embedding_ and not nested:
             lines.append(f"  needs features with {saved.n_embedding_} columns")
     if not nested:

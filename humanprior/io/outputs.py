@@ -18,13 +18,13 @@ from humanprior.errors import unknown, warn
 from humanprior.io import own_npy, own_tables, own_zarr
 from humanprior.io.spreadsheet import defuse
 
-# "probs", and maybe "top_k" (class indices) and "sets" (booleans), for the same rows.
+# "probs", and maybe "top_k" (class indices), "sets" (booleans) and "review" (one boolean a row).
 Block = dict[str, Array]
 # Each call starts anew. An old output without our mark is compared with the blocks first.
 Blocks = Callable[[], Iterable[Block]]
 
 # The kind of dtype of each array that goes beside a .npy file.
-_SIDECARS = {"top_k": "i", "sets": "b"}
+_SIDECARS = {"top_k": "i", "sets": "b", "review": "b"}
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,10 @@ def _sidecar(path: Path, name: str) -> Path:
 
 
 def _npy(path: Path, layout: Layout, blocks: Blocks) -> None:
-    """A .npy file holds one array, so the others go beside it: `out.top_k.npy`, `out.sets.npy`."""
+    """A .npy file holds one array, so the others go beside it, as in `out.top_k.npy`."""
 
     def begin(name: str, values: Array) -> Any:
-        shape = (layout.rows, values.shape[1])
+        shape = (layout.rows, *values.shape[1:])
         same = cache(lambda old: own_npy.holds(old, shape, (block[name] for block in blocks())))
         kind = own_npy.kind(values.dtype.kind, same)
         target = path if name == "probs" else _sidecar(path, name)
@@ -78,7 +78,7 @@ def _zarr(path: Path, layout: Layout, blocks: Blocks) -> None:
             for name, values in block.items():
                 if name not in writers:
                     writers[name] = store.ShardWriter(
-                        draft / name, (layout.rows, values.shape[1]), values.dtype
+                        draft / name, (layout.rows, *values.shape[1:]), values.dtype
                     )
                 writers[name].append(values)
 
@@ -108,6 +108,8 @@ def _tables(layout: Layout, blocks: Iterable[Block]) -> Iterator[dict[str, Any]]
             columns[free("set")] = np.array(
                 [json.dumps(names, ensure_ascii=False) for names in members]
             )
+        if "review" in block:
+            columns[free("review")] = block["review"]
         start += len(probs)
         yield columns
 
@@ -165,13 +167,13 @@ _FORMATS: dict[str, tuple[Callable[[Path, Layout, Blocks], None], Kind]] = {
 
 
 def check_destination(path: Path, **wanted: bool) -> None:
-    """Refuse before the work. `wanted` says whether there will be `top_k` and `sets`."""
+    """Refuse before the work. `wanted` says whether there will be `top_k`, `sets`, `review`."""
     suffix = path.suffix.lower()
     if suffix not in _FORMATS:
         raise unknown(f"ending of {path}:", path.suffix, _FORMATS)
     check_output(path, _FORMATS[suffix][1])
     for name, dtype_kind in _SIDECARS.items():
-        if suffix == ".npy" and wanted[name]:
+        if suffix == ".npy" and wanted.get(name):
             check_output(_sidecar(path, name), own_npy.kind(dtype_kind, lambda _: True))
 
 

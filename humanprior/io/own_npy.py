@@ -42,7 +42,7 @@ def holds(path: Path, shape: tuple[int, ...], blocks: Iterable[Array]) -> bool:
 
 
 def kind(dtype_kind: str, unmarked: Callable[[Path], bool]) -> Kind:
-    """Our matrices of one kind of dtype. `unmarked` judges those without the mark, as the first
+    """Our arrays of one kind of dtype. `unmarked` judges those without the mark, as the first
     release wrote them."""
 
     def is_ours(path: Path) -> bool:
@@ -51,7 +51,8 @@ def kind(dtype_kind: str, unmarked: Callable[[Path], bool]) -> Kind:
                 shape, dtype = read_header(file, path.stat().st_size, str(path))
             except InputError:
                 return False
-            if len(shape) != 2 or dtype.kind != dtype_kind:
+            is_flags = len(shape) == 1 and dtype.kind == "b"
+            if not (len(shape) == 2 or is_flags) or dtype.kind != dtype_kind:
                 return False
             file.seek(0)
             return file.read(_HEADER_BYTES) == header(shape, dtype) or unmarked(path)

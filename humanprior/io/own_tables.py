@@ -26,10 +26,12 @@ def _is_our_number(text: str) -> bool:
 
 
 def _is_our_row(headings: list[str], row: list[str]) -> bool:
-    """[id], a probability for each class, [top1, top1_prob...], [set]."""
+    """[id], a probability for each class, [top1, top1_prob...], [set] or [review]."""
     cells = list(zip(headings, row, strict=True))
     if re.fullmatch("set_*", headings[-1]) and row[-1].startswith("["):
         json.loads(cells.pop()[1])
+    if re.fullmatch("review_*", headings[-1]) and row[-1] in ("True", "False"):
+        cells.pop()
     while len(cells) > 3 and re.fullmatch(r"top\d+_prob_*", cells[-1][0]):
         del cells[-2:]
     # A class may be called "id" too.

@@ -8,7 +8,7 @@ from typing import Any
 
 from humanprior.core.ownership import Kind
 
-_ARRAYS = ("classes", "ids", "probs", "top_k", "sets")
+_ARRAYS = ("classes", "ids", "probs", "top_k", "sets", "review")
 
 
 def _description(node: Path) -> Any:

@@ -1,0 +1,211 @@
+"""threshold, monitor and --adapt on real scores. It rewrites the figures of docs/production.md."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+import humanprior
+from benchmarks.common import ROOT, Result, fastest, overconfident
+from humanprior.calibrators.base import Calibrator
+from humanprior.calibrators.fit_summary import summarise
+from humanprior.core.atomic import write_text
+from humanprior.core.sample import Sample, make_sample
+from humanprior.core.types import Array
+from humanprior.errors import quietly
+from humanprior.io.store import Store
+from humanprior.pipeline.params import Paths
+from humanprior.pipeline.stored import outputs_of, read_splits
+from humanprior.study.sources.imagenet16h import MODELS, NOISE
+
+_SEED = 42
+_CHANGES = (None, "class-mix", "quality")
+_MIXES, _CLEAN_BATCHES = 30, 200
+# A row of a table, and whether it meets its target, if it has one.
+Row = tuple[list[str], bool | None]
+
+
+@dataclass(frozen=True)
+class Fitted:
+    on_labels: Calibrator
+    on_votes: Calibrator
+    auto: Calibrator
+
+
+def _fit(sample: Sample) -> Fitted:
+    labels, votes = (humanprior.Temperature(target=target) for target in ("labels", "votes"))
+    return Fitted(*(each.fit_sample(sample) for each in (labels, votes, humanprior.Auto())))
+
+
+def _sample(paths: Paths, model: str) -> Sample:
+    targets, logits = Store(paths.data("targets.zarr"), "targets"), outputs_of(paths, model)
+    return make_sample(logits["test_logits"][:], targets["labels"][:], votes=targets["votes"][:])
+
+
+def _accuracy(sample: Sample) -> float:
+    return float(np.mean(sample.logits[:].argmax(axis=1) == sample.labels))
+
+
+def _nll(calibrator: Calibrator, batches: list[Sample], change: str | None = None) -> float:
+    """Against the calibrator's own target, as a mean over the batches."""
+    losses = []
+    for batch in batches:
+        if change is None:
+            probs = calibrator.predict_proba(batch.logits)
+        else:
+            probs = humanprior.adapt(calibrator, batch.logits, change=change)
+        figures = humanprior.evaluate(probs=probs, labels=batch.labels, votes=batch.votes)
+        losses.append(figures["nll" if calibrator.target_ == "labels" else "nll_human"])
+    return float(np.mean(losses))
+
+
+def _mixes(pool: Sample, rows: int) -> list[Sample]:
+    """Rows drawn with replacement, with class shares from Dirichlet(0.3)."""
+    rng, labels, batches = np.random.default_rng(_SEED), pool.answers(), []
+    for _ in range(_MIXES):
+        chance = (rng.dirichlet(np.full(pool.n_classes, 0.3)) / np.bincount(labels))[labels]
+        batches.append(pool.take(rng.choice(len(pool), rows, p=chance / chance.sum())))
+    return batches
+
+
+def _draws(pool: Sample, rows: int, count: int) -> list[Sample]:
+    rng = np.random.default_rng(_SEED)
+    return [pool.take(rng.choice(len(pool), rows, replace=False)) for _ in range(count)]
+
+
+def _adapting(name: str, fitted: Fitted, batches: list[Sample]) -> tuple[list[str], Array]:
+    """A row of the table, and its NLLs: temperature on labels, that on votes, and auto."""
+    losses = np.array(
+        [
+            *(_nll(fitted.on_labels, batches, change) for change in _CHANGES),
+            _nll(fitted.on_votes, batches),
+            *(_nll(fitted.auto, batches, change) for change in _CHANGES),
+        ]
+    )
+    return [name, *(f"{loss:.3f}" for loss in losses)], losses
+
+
+def _watch(calibrator: Calibrator, batches: list[Sample]) -> tuple[Array, Array]:
+    """Which batches are flagged, and by how many points their accuracy is overestimated."""
+    found = [humanprior.monitor(calibrator, batch.logits) for batch in batches]
+    errors = [f["estimated_accuracy"] - _accuracy(b) for f, b in zip(found, batches, strict=True)]
+    return np.array([f["shifted"] for f in found]), 100 * np.array(errors)
+
+
+def _thresholds(calibrator: Calibrator, pool: Sample) -> Row:
+    rng, figures = np.random.default_rng(_SEED), []
+    for _ in range(10):
+        given, rest = map(pool.take, np.split(rng.permutation(len(pool)), [3000]))
+        rule = humanprior.ReviewThreshold(calibrator, max_error=0.02, target="labels")
+        figures.append(rule.fit_sample(given).summary(rest))
+    held = sum(each.get("kept_error", 0) <= 0.02 for each in figures)
+    alone = 1 - np.mean([each["reviewed"] for each in figures])
+    measured = f"{held} of 10 splits; {alone:.1%} decided alone"
+    return [
+        "`threshold --max-error 0.02` on 3,000 rows",
+        "under 2% in 10 of 10",
+        measured,
+    ], held == 10
+
+
+def _summary_cost() -> Row:
+    sample, calibrator = make_sample(*overconfident(20_000, 1000)), humanprior.Temperature()
+    (whole, _), (part, _) = fastest(
+        lambda: calibrator.fit_sample(sample), lambda: summarise(sample, calibrator.block_probs)
+    )
+    work = "The summary's share of a 20,000 × 1,000 temperature fit"
+    return [work, "", f"{part / whole:.1%}"], None
+
+
+def _cifar() -> tuple[list[Row], list[list[str]]]:
+    paths = Paths("cifar10-shift")
+    whole, split = _sample(paths, "resnet56"), read_splits(paths)[_SEED]
+    fitted, pool = _fit(whole.take(split.calibration)), whole.take(split.scored)
+    store = Store(paths.artifacts("shifted", "resnet56.zarr"), "outputs")
+    scored = np.isin(store["rows"][:], split.scored)
+    clean = whole.take(store["rows"][:][scored])
+    names = [name for name in store.attributes["sets"] if not name.startswith("fit")]
+    sets = [replace(clean, logits=store[f"{name}_logits"][:][scored]) for name in names]
+
+    alarms = _watch(fitted.auto, _draws(pool, 1000, _CLEAN_BATCHES))[0].mean()
+    flagged, errors = _watch(fitted.auto, sets)
+    hurt = flagged[[_accuracy(clean) - _accuracy(each) > 0.05 for each in sets]]
+    others = [_sample(Paths("cifar10"), m).take(split.scored) for m in ("resnet20", "resnet32")]
+    others += [replace(pool, logits=scale * pool.logits[:]) for scale in (0.8, 1.25)]
+    noticed = _watch(fitted.auto, [batch for each in others for batch in _draws(each, 1000, 10)])[0]
+    table = [
+        _adapting("CIFAR-10, no change", fitted, _draws(pool, 2000, _MIXES)),
+        _adapting("CIFAR-10, new mixes", fitted, _mixes(pool, 2000)),
+        _adapting(f"CIFAR-10, {len(sets)} corrupted sets", fitted, sets),
+    ]
+    same, mixed, worse = (losses for _, losses in table)
+    cost, gain, lead = same[1] / same[0] - 1, 1 - mixed[1] / mixed[0], 1 - worse[6] / worse[3]
+    off = np.abs(errors).mean()
+
+    def count(flags: Array) -> str:
+        return f"{flags.sum()} of {len(flags)}"
+
+    targets: list[tuple[str, str, str, Any]] = [
+        ("False alarms on clean batches of 1,000", "at most 5%", f"{alarms:.1%}", alarms <= 0.05),
+        ("Sets flagged, of those that lose over five points", "all", count(hurt), hurt.all()),
+        ("Mean error of the accuracy estimate", "at most 3 points", f"{off:.1f} points", off <= 3),
+        ("Batches flagged from ResNet-20 or -32", "all", count(noticed[:20]), noticed[:20].all()),
+        (
+            "Batches flagged at 0.8 or 1.25 times the scale",
+            "all",
+            count(noticed[20:]),
+            noticed[20:].all(),
+        ),
+        ("Fall in NLL from `class-mix` on new mixes", "at least 35%", f"{gain:.1%}", gain >= 0.35),
+        ("Rise in NLL from `class-mix` with no change", "at most 1%", f"{cost:.1%}", cost <= 0.01),
+        ("`auto` with `quality`, below temperature", "at least 8%", f"{lead:.1%}", lead >= 0.08),
+    ]
+    rows: list[Row] = [(list(texts), bool(met)) for *texts, met in targets]
+    return [_thresholds(fitted.on_labels, pool), *rows], [row for row, _ in table]
+
+
+def _imagenet() -> tuple[list[list[str]], list[list[str]]]:
+    """The rows of the tables of --adapt and of monitor."""
+    paths = Paths("imagenet16h")
+    severity = Store(paths.data("targets.zarr"), "targets")["severity"][:]
+    split, adapting, watching = read_splits(paths)[_SEED], [], []
+    for model in MODELS:
+        whole = _sample(paths, model)
+        fitted = _fit(whole.take(split.calibration[severity[split.calibration] == 0]))
+        levels = [whole.take(split.scored[severity[split.scored] == i]) for i in range(len(NOISE))]
+        cases = [_mixes(levels[0], len(levels[0])), *([level] for level in levels)]
+        adapting.append([_adapting("", fitted, batches)[1] for batches in cases])
+        cells = (
+            f"{_accuracy(level):.1%}, {error:+.1f}{', flagged' if flag else ''}"
+            for level, flag, error in zip(levels, *_watch(fitted.auto, levels), strict=True)
+        )
+        watching.append([model, *cells])
+    names = ["new mixes", *(f"noise {noise}" for noise in NOISE)]
+    means = zip(names, np.mean(adapting, axis=0), strict=True)
+    return [[f"ImageNet-16H, {name}", *(f"{x:.3f}" for x in row)] for name, row in means], watching
+
+
+def _publish(name: str, headings: list[str], rows: list[list[str]]) -> None:
+    lines = [headings, ["---"] * len(headings), *rows]
+    table = "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    between = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- /{name} -->)", re.DOTALL)
+    page = ROOT / "docs/production.md"
+    write_text(page, between.sub(lambda _: f"\n{table}\n", page.read_text(encoding="utf-8")))
+
+
+def new_data() -> Iterator[Result]:
+    with quietly():
+        (targets, cifar), (imagenet, watching) = _cifar(), _imagenet()
+        targets.append(_summary_cost())
+    verdict = {True: "yes", False: "no", None: ""}
+    rows = [[*texts, verdict[met]] for texts, met in targets]
+    _publish("targets", ["What", "Target", "Measured", "Met"], rows)
+    adapted = ["with `class-mix`", "with `quality`"]
+    headings = ["Labels: temperature", *adapted, "Votes: temperature", "`auto`", *adapted]
+    _publish("adapting", ["New rows", *headings], cifar + imagenet)
+    _publish("watching", ["Model", *(f"Noise {noise}" for noise in NOISE)], watching)
+    for (work, target, _), met in targets:
+        if met is not None:
+            yield Result(work.replace("`", ""), target, "see the page In production", met)

@@ -1,0 +1,57 @@
+"""Choose the confidence below which an item goes to a person, on rows unseen by the calibrator."""
+
+import math
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from humanprior.cli import options
+from humanprior.core.container import SAVED
+from humanprior.core.ownership import check_output
+from humanprior.errors import warn
+from humanprior.production.review import ReviewThreshold
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("--calibrator", type=Path, required=True, help="from fit")
+    options.add_files(parser, "logits", "probs", "labels", "votes", "features", "groups", "opinion")
+    goal = parser.add_mutually_exclusive_group(required=True)
+    text = "the highest error rate among the items that nobody reviews, such as 0.02"
+    goal.add_argument("--max-error", type=float, metavar="RATE", help=text)
+    text = "the share of items that people can review, such as 0.1"
+    goal.add_argument("--review-share", type=float, metavar="SHARE", help=text)
+    text = "the probability that --max-error holds; default: 0.95"
+    parser.add_argument("--confidence", type=float, default=0.95, help=text)
+    parser.add_argument("--target", choices=("votes", "labels"), help="default: votes, where given")
+    options.add_out(parser, "FILE", "the file to save; apply and evaluate take it as a calibrator")
+
+
+def _in_words(rule: ReviewThreshold) -> str:
+    if rule.threshold_ == math.inf:
+        return "Every item goes to review."
+    text = f"An item goes to review if its highest probability is below {rule.threshold_:.6g}."
+    text += f"\nThat is {rule.reviewed_:.1%} of these rows."
+    if rule.error_ is not None:
+        text += f" The rest disagree with {rule.error_:.2%} of their {rule.target_}."
+    if rule.max_error is not None:
+        text += (
+            f"\nWith {100 * rule.confidence:g}% confidence, that rate is at most "
+            f"{100 * rule.max_error:g}% on new rows like these."
+        )
+    return text
+
+
+def run(args: Namespace) -> None:
+    check_output(args.out, SAVED)
+    calibrator, beside = options.need_calibrator(args.calibrator)
+    if beside is not None and not isinstance(beside, ReviewThreshold):
+        warn(f"Only the calibrator of {args.calibrator} is kept, and not its conformal sets.")
+    rule = ReviewThreshold(
+        calibrator,
+        max_error=args.max_error,
+        review_share=args.review_share,
+        confidence=args.confidence,
+        target=args.target,
+    )
+    rule.check_settings()
+    rule.fit_sample(options.read_sample(args, calibrator)[0]).save(args.out)
+    print(f"{_in_words(rule)}\nSaved {args.out}.")
