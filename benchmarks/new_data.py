@@ -22,7 +22,7 @@ from humanprior.study.sources.imagenet16h import MODELS, NOISE
 
 _SEED = 42
 _CHANGES = (None, "class-mix", "quality")
-_MIXES, _CLEAN_BATCHES = 30, 200
+_MIXES, _REPEATS = 30, 200
 # A row of a table, and whether it meets its target, if it has one.
 Row = tuple[list[str], bool | None]
 
@@ -110,6 +110,16 @@ def _thresholds(calibrator: Calibrator, pool: Sample) -> Row:
     ], held == 10
 
 
+def _guarantee(calibrator: Calibrator, pool: Sample) -> Row:
+    """With the pool as the population, the true error rate of each threshold is known."""
+    rng, rule = np.random.default_rng(_SEED), humanprior.ReviewThreshold(calibrator, max_error=0.02)
+    draws = (pool.take(rng.choice(len(pool), 3000)) for _ in range(_REPEATS))
+    rule.set_params(target="labels")
+    held = np.mean([rule.fit_sample(x).summary(pool).get("kept_error", 0) <= 0.02 for x in draws])
+    work = "Draws in which that limit holds on the whole population"
+    return [work, "at least 95%", f"{held:.1%}"], bool(held >= 0.95)
+
+
 def _summary_cost() -> Row:
     sample, calibrator = make_sample(*overconfident(20_000, 1000)), humanprior.Temperature()
     (whole, _), (part, _) = fastest(
@@ -129,7 +139,7 @@ def _cifar() -> tuple[list[Row], list[list[str]]]:
     names = [name for name in store.attributes["sets"] if not name.startswith("fit")]
     sets = [replace(clean, logits=store[f"{name}_logits"][:][scored]) for name in names]
 
-    alarms = _watch(fitted.auto, _draws(pool, 1000, _CLEAN_BATCHES))[0].mean()
+    alarms = _watch(fitted.auto, _draws(pool, 1000, _REPEATS))[0].mean()
     flagged, errors = _watch(fitted.auto, sets)
     hurt = flagged[[_accuracy(clean) - _accuracy(each) > 0.05 for each in sets]]
     others = [_sample(Paths("cifar10"), m).take(split.scored) for m in ("resnet20", "resnet32")]
@@ -163,7 +173,8 @@ def _cifar() -> tuple[list[Row], list[list[str]]]:
         ("`auto` with `quality`, below temperature", "at least 8%", f"{lead:.1%}", lead >= 0.08),
     ]
     rows: list[Row] = [(list(texts), bool(met)) for *texts, met in targets]
-    return [_thresholds(fitted.on_labels, pool), *rows], [row for row, _ in table]
+    reviewing = [_thresholds(fitted.on_labels, pool), _guarantee(fitted.on_labels, pool)]
+    return [*reviewing, *rows], [row for row, _ in table]
 
 
 def _imagenet() -> tuple[list[list[str]], list[list[str]]]:

@@ -49,16 +49,16 @@ class Batch:
         self.mix = summary.mix / summary.mix.sum(dtype=float)
         self.mean = self.probs.mean(axis=0)
 
-    @cached_property
-    def _real_share(self) -> float:
-        """How much of the gap between the mean prediction and the old mix is beyond chance.
+    def _real_share(self, rows: float) -> float:
+        """How much of the gap between the mean prediction and the old mix is beyond the chance
+        variation of so many rows.
 
         This is James and Stein's shrinkage. It keeps a batch that has not changed from being
         adapted to its own noise, above all where there are few rows for each class.
         """
         gap = float(((self.mean - self.mix) ** 2 / self.mix).sum())
         noise = np.vecdot(self.probs, self.probs).mean() * (len(self.mix) - 1)
-        chance = float(noise * (1 / len(self.probs) + 1 / self.summary.mix_rows))
+        chance = float(noise / rows)
         return 1 - chance / gap if gap > chance else 0.0
 
     def _reweighted_mean(self, weights: Array) -> Array:
@@ -68,7 +68,9 @@ class Batch:
     def class_mix_weights(self) -> Array:
         """The new mix over the old, by EM (Saerens et al. 2002), if only the mix has changed."""
         rows = len(self.probs)
-        trust = min(self._real_share, rows / (rows + _PSEUDO_ROWS))
+        # EM magnifies a gap, so the noise of the old mix counts too.
+        real = self._real_share(1 / (1 / rows + 1 / self.summary.mix_rows))
+        trust = min(real, rows / (rows + _PSEUDO_ROWS))
         mix = self.mix
         for _ in range(_ROUNDS):
             old, mix = mix, trust * self._reweighted_mean(mix / self.mix) + (1 - trust) * self.mix
@@ -79,7 +81,7 @@ class Batch:
     @cached_property
     def quality_weights(self) -> Array:
         """Class weights that give the mean prediction the old mix, if that has not changed."""
-        wanted = self.mean + self._real_share * (self.mix - self.mean)
+        wanted = self.mean + self._real_share(len(self.probs)) * (self.mix - self.mean)
         weights, pull = np.ones(len(self.mix)), _PSEUDO_ROWS / len(self.probs) * self.mix
         for _ in range(_ROUNDS):
             # The pull keeps the weight finite for a class that the model has ruled out.
