@@ -5,11 +5,12 @@ from functools import cached_property
 import numpy as np
 
 from humanprior.calibrators.base import Calibrator
-from humanprior.calibrators.fit_summary import VERSION, FitSummary, rows_to_read
+from humanprior.calibrators.fit_summary import VERSION, FitSummary, rows_to_read, traits_of
 from humanprior.core.numerics import centre, softmax_centred
 from humanprior.core.sample import Sample
 from humanprior.core.types import Array
 from humanprior.errors import InputError, warn
+from humanprior.production import shift_tests
 
 NO_SUMMARY = (
     "has no summary of its fitting rows, since an earlier humanprior saved it. monitor and "
@@ -19,6 +20,7 @@ NO_SUMMARY = (
 _CELLS, _MOST_ROWS = 2**23, 50_000
 _FEW_ROWS = 100
 _PSEUDO_ROWS = 10
+_ROWS_PER_CLASS = 50
 _ROUNDS, _TOLERANCE = 200, 1e-4
 
 
@@ -48,6 +50,9 @@ class Batch:
         self.probs = softmax_centred(summary.beta * self.centred)
         self.mix = summary.mix / summary.mix.sum(dtype=float)
         self.mean = self.probs.mean(axis=0)
+        self.traits = traits_of(self.centred)
+        self.p_values = shift_tests.p_values(summary, self.traits)
+        self.failed_tests = shift_tests.failed(self.p_values)
 
     def _real_share(self, rows: float) -> float:
         """How much of the gap between the mean prediction and the old mix is beyond the chance
@@ -81,7 +86,11 @@ class Batch:
     @cached_property
     def quality_weights(self) -> Array:
         """Class weights that give the mean prediction the old mix, if that has not changed."""
-        wanted = self.mean + self._real_share(len(self.probs)) * (self.mix - self.mean)
+        wanted = self.mix
+        # With no sign of a change, or few rows for each class, forcing the mix would mistake noise
+        # for errors.
+        if not self.failed_tests or len(self.probs) < _ROWS_PER_CLASS * len(self.mix):
+            wanted = self.mean + self._real_share(len(self.probs)) * (self.mix - self.mean)
         weights, pull = np.ones(len(self.mix)), _PSEUDO_ROWS / len(self.probs) * self.mix
         for _ in range(_ROUNDS):
             # The pull keeps the weight finite for a class that the model has ruled out.

@@ -5,54 +5,16 @@ from typing import Any
 import numpy as np
 
 from humanprior.calibrators.base import Calibrator
-from humanprior.calibrators.fit_summary import LEVELS, FitSummary, Traits, traits_of
 from humanprior.core.numerics import TINY
 from humanprior.core.sample import Sample, make_sample
 from humanprior.core.types import Array
 from humanprior.production.batch import Batch, summary_of
 
-# The chance that any test raises a false alarm, over fitting rows and batches. It is well below
-# 5%, since one unlucky set of fitting rows meets every batch.
-FALSE_ALARMS = 0.01
-# Scores that were stored as probabilities, or in float32, come back a little different.
-_ROUNDING = 1e-4
 _MEASURES = {
     "top_logit": "height of the top logit above its row's mean",
     "spread": "spread of a row's logits",
     "lead": "lead of the top class, relative to that spread,",
 }
-
-
-def _quantile_test(quantiles: Array, values: Array, rows: float) -> float:
-    """Kolmogorov and Smirnov's test at the stored quantiles. A tie counts as no difference."""
-    from scipy.special import kolmogorov
-
-    ordered, slack = np.sort(values), _ROUNDING * (1 + np.abs(quantiles))
-    below = np.searchsorted(ordered, quantiles - slack) / len(values)
-    up_to = np.searchsorted(ordered, quantiles + slack) / len(values)
-    return float(kolmogorov(np.sqrt(rows) * max((below - LEVELS).max(), (LEVELS - up_to).max(), 0)))
-
-
-def _top_class_test(summary: FitSummary, traits: Traits, rows: float) -> float:
-    """Pearson's test that the classes are predicted as often as before."""
-    from scipy.special import chdtrc
-
-    old, count = summary.top_shares, len(traits.top_bucket)
-    new = np.bincount(traits.top_bucket, minlength=len(old)) / count
-    # One more row in every bucket keeps a rare class from raising an alarm alone.
-    both = (summary.rows * old + count * new) / (summary.rows + count) + 1 / rows / len(old)
-    return float(chdtrc(len(old) - 1, rows * ((new - old) ** 2 / both).sum()))
-
-
-def _class_score_test(summary: FitSummary, traits: Traits, rows: float) -> float:
-    """A t-test of each class's mean logit, in which two models differ, with Bonferroni's bound."""
-    from scipy.special import stdtr
-
-    scores = traits.bucket_scores
-    variances = np.maximum(summary.score_variances, scores.var(axis=0))
-    gaps = np.abs(scores.mean(axis=0) - summary.score_means) - _ROUNDING
-    largest = (gaps / np.sqrt(variances / rows + TINY)).max()
-    return min(1.0, float(2 * len(gaps) * stdtr(rows, -largest)))
 
 
 def _moved_classes(batch: Batch, classes: Array) -> str:
@@ -61,7 +23,8 @@ def _moved_classes(batch: Batch, classes: Array) -> str:
     return f"The mix of predicted classes has changed, most of all {', '.join(changes)}."
 
 
-def _differences(batch: Batch, traits: Traits, failed: set[str], classes: Array) -> list[str]:
+def _differences(batch: Batch, classes: Array) -> list[str]:
+    traits, failed = batch.traits, batch.failed_tests
     old = {name: float(np.median(values)) for name, values in batch.summary.quantiles.items()}
     new = {name: float(np.median(values)) for name, values in traits.measures.items()}
     found = [
@@ -88,18 +51,10 @@ def _differences(batch: Batch, traits: Traits, failed: set[str], classes: Array)
 def monitor_sample(calibrator: Calibrator, sample: Sample) -> dict[str, Any]:
     summary = summary_of(calibrator)
     batch = Batch(summary, sample)
-    traits, rows = traits_of(batch.centred), 1 / (1 / summary.rows + 1 / len(batch.centred))
-    p_values = {
-        name: _quantile_test(summary.quantiles[name], values, rows)
-        for name, values in traits.measures.items()
-    }
-    p_values["top_classes"] = _top_class_test(summary, traits, rows)
-    p_values["class_scores"] = _class_score_test(summary, traits, rows)
-    failed = {name for name, p in p_values.items() if p < FALSE_ALARMS / len(p_values)}
     truth = "the label" if summary.truth == "labels" else "the most voted class"
     return {
-        "shifted": bool(failed),
-        "differences": _differences(batch, traits, failed, calibrator.classes_),
+        "shifted": bool(batch.failed_tests),
+        "differences": _differences(batch, calibrator.classes_),
         "rows": len(sample),
         "fitted_accuracy": summary.accuracy,
         "estimated_accuracy": batch.accuracy(batch.quality_weights),
@@ -108,7 +63,7 @@ def monitor_sample(calibrator: Calibrator, sample: Sample) -> dict[str, Any]:
             f"Accuracy is how often the model's own top class is {truth}. The estimate assumes "
             "the same model, scale and mix of classes as in the fit."
         ),
-        "p_values": p_values,
+        "p_values": batch.p_values,
     }
 
 
