@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from humanprior.calibrators.estimator import Estimator
+from humanprior.calibrators.fit_summary import summarise
 from humanprior.calibrators.prediction import Prediction
 from humanprior.calibrators.prediction import exact_log_softmax as exact_log_softmax
 from humanprior.calibrators.sklearn_hooks import (
@@ -41,6 +42,9 @@ class Calibrator(Estimator):
     >>> isinstance(humanprior.make_calibrator("hpc"), humanprior.Calibrator)
     True
     """
+
+    # The fields of a `FitSummary`. Older files have none.
+    summary_: dict[str, Any] | None = None
 
     def fit(
         self,
@@ -290,6 +294,9 @@ class Calibrator(Estimator):
         return join(
             map_blocks(lambda z, rows: self.block_log_probs(z, sample, rows), sample.logits)
         )
+
+    def _keep_summary(self, sample: Sample) -> None:
+        self.summary_ = vars(summarise(sample, self.block_probs))
 
     def _forward(self, centred: Array, features: Any) -> Prediction:
         """The method's formula, for logits whose rows have a maximum of 0."""

@@ -18,6 +18,8 @@ COMMANDS = (
     "compare",
     "prior",
     "conformalize",
+    "threshold",
+    "monitor",
     "show",
     "export",
     "init",

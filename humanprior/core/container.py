@@ -15,7 +15,7 @@ from humanprior.core.ownership import Kind, replacing_own
 from humanprior.core.types import Array
 from humanprior.errors import InputError
 
-VERSION = 1
+VERSION = 2
 _KEY = "humanprior"
 
 PathLike = str | os.PathLike[str]

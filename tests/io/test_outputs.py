@@ -130,9 +130,9 @@ def test_any_damage_to_a_saved_file_is_refused_or_harmless(fitted, data):
 def test_a_newer_file_is_refused(fitted, monkeypatch):
     calibrator = humanprior.load("model.hpc")
     with monkeypatch.context() as patch:
-        patch.setattr(container, "VERSION", 2)
+        patch.setattr(container, "VERSION", 99)
         calibrator.save("newer.hpc")
-    with pytest.raises(InputError, match="version 2, from a newer humanprior"):
+    with pytest.raises(InputError, match="version 99, from a newer humanprior"):
         humanprior.load("newer.hpc")
 
 
