@@ -172,7 +172,7 @@ stages:
       - *scores
       - *all_weights
       - ${study.inputs}
-    meta: {params: [*design, study.data, extract]}
+    meta: {params: [*design, study.data, extract, ship]}
     outs: [&bundle "artifacts/${item.s}/bundle"]
 
   report:

@@ -403,3 +403,7 @@ theory:
 timing:
   batches: [32, 128, 512]
   classes: [10, 100, 1000]
+
+ship:  # set one of these, and the bundle also says which items a person should review
+  max_error: null  # among the items that nobody reviews, such as 0.02
+  review_share: null  # of all items, such as 0.1

@@ -5,10 +5,11 @@ from pathlib import Path
 from humanprior.core.atomic import replacing
 from humanprior.experiments import evaluate
 from humanprior.experiments.recommend import recommend
-from humanprior.experiments.refit import refit
+from humanprior.experiments.refit import refit, refit_for_review
 from humanprior.experiments.results import Results
 from humanprior.pipeline.bundle import scores_flag, write_bundle
 from humanprior.pipeline.params import Paths, param, run, some_params
+from humanprior.pipeline.settings import Shipping
 from humanprior.pipeline.stored import read_study
 from humanprior.pipeline.stored_scores import is_stored
 from humanprior.report.advice import Shipped
@@ -24,9 +25,15 @@ def main() -> None:
     variants, _ = plan(study, param("tune", Tuning), some_params("study", Design).skip)
     chosen = {variant.label: variant for variant in variants}[recommend(results.evaluation).method]
     shipped = Shipped(Path(), scores_flag(study.featured), not is_stored(paths, study.featured))
+    goal = param("ship", Shipping)
+    fitted = (
+        refit_for_review(study, chosen, goal.model_dump(exclude_none=True))
+        if goal.max_error or goal.review_share
+        else refit(study, chosen)
+    )
     with replacing(paths.artifacts("bundle")) as draft:
         draft.mkdir()
-        write_bundle(draft, study, results, refit(study, chosen), shipped)
+        write_bundle(draft, study, results, fitted, shipped)
         if shipped.has_model:
             # Here, since a study of stored scores never imports torch.
             from humanprior.pipeline.bundle_model import write_model

@@ -3,17 +3,14 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-import numpy as np
-
+from humanprior.applying import row_outputs
 from humanprior.cli import options
 from humanprior.conformal.sets import ConformalSets
 from humanprior.core.blocks import map_blocks
 from humanprior.core.checks import check_number
 from humanprior.core.names import numbered
-from humanprior.core.numerics import softmax
-from humanprior.core.types import Array
 from humanprior.errors import InputError, listing, warn
-from humanprior.io.outputs import Block, Layout, check_destination, write_predictions
+from humanprior.io.outputs import Layout, check_destination, write_predictions
 from humanprior.production.adapting import CHANGES, adapted_blocks
 from humanprior.production.batch import summary_of
 from humanprior.production.review import ReviewThreshold
@@ -49,25 +46,8 @@ def run(args: Namespace) -> None:
     sample, aligned = options.read_sample(args, wrapper or calibrator)
     if args.top_k is not None:
         check_number("--top-k", args.top_k, 1, sample.n_classes)
-    sets_of = sets and sets.block_sets(sample)
     adapted = adapted_blocks(calibrator, sample, args.adapt) if calibrator and args.adapt else None
-
-    def probs_of(logits: Array, rows: slice) -> Array:
-        if adapted:
-            return adapted(logits, rows)
-        source = rule or calibrator
-        return softmax(logits) if source is None else source.block_probs(logits, sample, rows)
-
-    def work(logits: Array, rows: slice) -> Block:
-        unrounded = probs_of(logits, rows)
-        probs = unrounded.astype(logits.dtype, copy=False)
-        block = {"probs": probs}
-        if rule:
-            block["review"] = unrounded.max(axis=1) < rule.threshold_
-        if args.top_k:
-            block["top_k"] = np.argsort(-probs, axis=1, kind="stable")[:, : args.top_k].copy()
-        return block | ({"sets": sets_of(logits, rows)} if sets_of else {})
-
+    work = row_outputs(calibrator, wrapper, sample, args.top_k, adapted)
     if sample.reordered and args.out.suffix.lower() == ".npy":
         warn(
             f"{args.out} has no room for names, and its columns follow the calibrator's classes "

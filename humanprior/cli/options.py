@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from humanprior.applying import Wrapper
 from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.estimator import Estimator, warn_of_unused_opinions
-from humanprior.conformal.sets import ConformalSets
 from humanprior.core import container
 from humanprior.core.align import Aligned
 from humanprior.core.sample import Sample, sample_of
@@ -18,10 +18,8 @@ from humanprior.io.roles.known import Options
 from humanprior.io.roles.votes import LAYOUTS
 from humanprior.loading import load
 from humanprior.priors.prior import Prior
-from humanprior.production.review import ReviewThreshold
 
 # What a file can hold around its calibrator.
-Wrapper = ConformalSets | ReviewThreshold
 
 _FILES = {
     "logits": "logits, rows × classes",

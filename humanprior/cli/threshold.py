@@ -1,6 +1,5 @@
 """Choose the confidence below which an item goes to a person, on rows unseen by the calibrator."""
 
-import math
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from humanprior.core.container import SAVED
 from humanprior.core.ownership import check_output
 from humanprior.errors import warn
 from humanprior.production.review import ReviewThreshold
+from humanprior.production.wording import threshold_in_words
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -25,21 +25,6 @@ def configure(parser: ArgumentParser) -> None:
     options.add_out(parser, "FILE", "the file to save; apply and evaluate take it as a calibrator")
 
 
-def _in_words(rule: ReviewThreshold) -> str:
-    if rule.threshold_ == math.inf:
-        return "Every item goes to review."
-    text = f"An item goes to review if its highest probability is below {rule.threshold_:.6g}."
-    text += f"\nThat is {rule.reviewed_:.1%} of these rows."
-    if rule.error_ is not None:
-        text += f" The rest disagree with {rule.error_:.2%} of their {rule.target_}."
-    if rule.max_error is not None:
-        text += (
-            f"\nWith {100 * rule.confidence:g}% confidence, that rate is at most "
-            f"{100 * rule.max_error:g}% on new rows like these."
-        )
-    return text
-
-
 def run(args: Namespace) -> None:
     check_output(args.out, SAVED)
     calibrator, beside = options.need_calibrator(args.calibrator)
@@ -54,4 +39,4 @@ def run(args: Namespace) -> None:
     )
     rule.check_settings()
     rule.fit_sample(options.read_sample(args, calibrator)[0]).save(args.out)
-    print(f"{_in_words(rule)}\nSaved {args.out}.")
+    print(f"{threshold_in_words(rule)}\nSaved {args.out}.")

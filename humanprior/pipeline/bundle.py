@@ -10,6 +10,7 @@ from humanprior.errors import missing_extra, warn
 from humanprior.experiments.recommend import recommend
 from humanprior.experiments.results import Results
 from humanprior.pipeline.params import Paths, given
+from humanprior.production.review import ReviewThreshold
 from humanprior.report.advice import Shipped
 from humanprior.report.card import card
 from humanprior.report.folder import CALIBRATOR
@@ -24,10 +25,17 @@ def scores_flag(model: str) -> str:
 
 
 def write_bundle(
-    folder: Path, study: Study, results: Results, calibrator: Calibrator, shipped: Shipped
+    folder: Path,
+    study: Study,
+    results: Results,
+    fitted: Calibrator | ReviewThreshold,
+    shipped: Shipped,
 ) -> None:
     """All but `model/`."""
-    calibrator.save(folder / CALIBRATOR)
+    fitted.save(folder / CALIBRATOR)
+    rule = fitted if isinstance(fitted, ReviewThreshold) else None
+    calibrator = fitted.calibrator if isinstance(fitted, ReviewThreshold) else fitted
+    reserved = len(study.splits[study.first_seed].conformal) if rule else 0
     if find_spec("onnx"):
         export_onnx(calibrator, folder / "calibrator.onnx")
     else:
@@ -44,7 +52,7 @@ def write_bundle(
         MANIFEST: json.dumps(manifest, indent=1) + "\n",
         # bundle.json has the exact text of a name that holds a line break.
         "classes.txt": "".join(" ".join(name.splitlines()) + "\n" for name in study.classes),
-        "card.md": card(results, shipped, len(study.sample)),
+        "card.md": card(results, shipped, len(study.sample) - reserved, rule),
     }
     for name, text in texts.items():
         (folder / name).write_text(text, encoding="utf-8", newline="\n")

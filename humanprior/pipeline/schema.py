@@ -7,7 +7,7 @@ from pydantic import Field, create_model, model_validator
 from humanprior.errors import unknown
 from humanprior.experiments.registry import EXPERIMENTS, settings_of
 from humanprior.io.settings import Name, Settings, Sha256
-from humanprior.pipeline.settings import Cluster, Download
+from humanprior.pipeline.settings import Cluster, Download, Shipping
 from humanprior.pipeline.sources import AnyDataset
 from humanprior.study.build import Design
 from humanprior.study.settings import PRIOR_CHOICES, Tuning
@@ -38,6 +38,7 @@ class _Sections(Settings):
     split: Splitting = Splitting()
     tune: Tuning = Tuning()
     shift: FittedShift = FittedShift()
+    ship: Shipping = Shipping()
 
     def _known_models(self) -> dict[str, Model]:
         """Stored scores bring their own models, which need no entry under `models`."""

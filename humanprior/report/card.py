@@ -1,12 +1,16 @@
 """The one page that travels with a bundle."""
 
 from humanprior.experiments.results import Results
+from humanprior.production.review import ReviewThreshold
+from humanprior.production.wording import threshold_in_words
 from humanprior.report import advice
 from humanprior.report.document import Block, Code, Section
 from humanprior.report.markdown import markdown
 
 
-def card(results: Results, shipped: advice.Shipped, rows: int) -> str:
+def card(
+    results: Results, shipped: advice.Shipped, rows: int, rule: ReviewThreshold | None = None
+) -> str:
     about = results.about
     use: list[Block] = [
         *[advice.SIMULATED] * about.simulated_votes,
@@ -15,8 +19,8 @@ def card(results: Results, shipped: advice.Shipped, rows: int) -> str:
     ]
     figures: list[Block] = [
         advice.before_and_after(results),
-        f"The calibrator here was then fitted again on all {rows:,} held-out rows. No figure "
-        "comes from that fit, since no rows are left to score it on.",
+        f"The calibrator here was then fitted again on {rows:,} held-out rows. None of the "
+        "figures above comes from that fit.",
     ]
     limits: list[Block] = [
         f"It belongs to {about.featured}, with the {about.classes} classes of classes.txt in that "
@@ -28,4 +32,7 @@ def card(results: Results, shipped: advice.Shipped, rows: int) -> str:
         " ".join(advice.caveats(results)),
     ]
     parts = {"Use": use, "Expected figures": figures, "Limits": limits}
+    if rule:
+        how = "The other held-out rows set the threshold for the column `review`."
+        parts["Review"] = [" ".join([how, *threshold_in_words(rule).splitlines()])]
     return markdown(f"Calibrator: {about.study}", [Section(*part) for part in parts.items()])

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from humanprior.applying import Wrapper, row_outputs
 from humanprior.calibrators.base import Calibrator
 from humanprior.conformal.sets import ConformalSets
 from humanprior.core.blocks import map_blocks
@@ -17,9 +18,10 @@ from humanprior.core.ownership import protecting
 from humanprior.core.sample import Sample
 from humanprior.core.types import Array
 from humanprior.errors import InputError, listing, missing_extra
-from humanprior.io.outputs import Block, Layout, check_destination, write_predictions
+from humanprior.io.outputs import Layout, check_destination, write_predictions
 from humanprior.io.store import StoredArray
 from humanprior.loading import load
+from humanprior.production.review import ReviewThreshold
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,13 +60,11 @@ def _by_apply(bundle: Path) -> str:
     return f"Score the images yourself, and give the scores to `humanprior apply` with {file}."
 
 
-def _read_calibrator(
-    bundle: Path, classes: tuple[str, ...]
-) -> tuple[Calibrator, ConformalSets | None]:
+def _read_calibrator(bundle: Path, classes: tuple[str, ...]) -> tuple[Calibrator, Wrapper | None]:
     file = bundle / "calibrator.hpc"
     loaded = load(file)
-    sets = loaded if isinstance(loaded, ConformalSets) else None
-    calibrator = loaded.calibrator if sets else loaded
+    wrapper = loaded if isinstance(loaded, Wrapper) else None
+    calibrator = wrapper.calibrator if wrapper else loaded
     if not isinstance(calibrator, Calibrator):
         raise InputError(f"{file} holds no calibrator. Copy the whole bundle again.")
     if calibrator.fitted_columns.classes.names not in (None, classes):
@@ -74,7 +74,7 @@ def _read_calibrator(
         )
     if calibrator.n_opinions_:
         raise InputError(f"{file} needs other models' scores too. {_by_apply(bundle)}")
-    return calibrator, sets
+    return calibrator, wrapper
 
 
 def _extract(
@@ -128,6 +128,7 @@ def predict(
     -------
     DataFrame or None
         Without `out`, the probabilities, with a row for each path and a column for each class.
+        A bundle with a review threshold adds a last column, `review`.
 
     Examples
     --------
@@ -141,7 +142,7 @@ def predict(
     """
     bundle, images = Path(bundle), os.fspath(images)
     classes = _read_classes(bundle)
-    calibrator, sets = _read_calibrator(bundle, classes)
+    calibrator, wrapper = _read_calibrator(bundle, classes)
     if top_k is not None:
         check_number("--top-k", top_k, 1, len(classes))
         if out is None:
@@ -149,25 +150,22 @@ def predict(
     inputs = [bundle, Path(images.partition("::")[0])]
     with protecting(inputs), tempfile.TemporaryDirectory(prefix="humanprior-") as scratch:
         if out is not None:
-            check_destination(Path(out), top_k=bool(top_k), sets=sets is not None)
+            sets, review = isinstance(wrapper, ConformalSets), isinstance(wrapper, ReviewThreshold)
+            check_destination(Path(out), top_k=bool(top_k), sets=sets, review=review)
         ids, scores = _extract(bundle, images, device, bool(calibrator.n_embedding_), Path(scratch))
         sample = Sample(**scores, classes=classes)
         calibrator.check_fits(sample)
-        sets_of = sets and sets.block_sets(sample)
-
-        def work(logits: Array, rows: slice) -> Block:
-            block = {"probs": calibrator.block_probs(logits, sample, rows)}
-            if top_k:
-                block["top_k"] = np.argsort(-block["probs"], axis=1, kind="stable")[
-                    :, :top_k
-                ].copy()
-            return block | ({"sets": sets_of(logits, rows)} if sets_of else {})
-
+        work = row_outputs(calibrator, wrapper, sample, top_k)
         if out is None:
             import pandas as pd
 
-            probs = np.concatenate([x["probs"] for x in map_blocks(work, sample.logits, scale=2)])
-            return pd.DataFrame(probs, pd.Index(ids, name="id"), list(classes))
+            blocks = list(map_blocks(work, sample.logits, scale=2))
+            probs = np.concatenate([block["probs"] for block in blocks])
+            frame = pd.DataFrame(probs, pd.Index(ids, name="id"), list(classes))
+            if "review" in blocks[0]:
+                flags = np.concatenate([block["review"] for block in blocks])
+                frame.insert(len(classes), "review", flags, allow_duplicates=True)
+            return frame
         layout = Layout(len(ids), classes, ids)
         write_predictions(Path(out), layout, lambda: map_blocks(work, sample.logits, scale=2))
     return None

@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,11 +17,12 @@ from humanprior.cli.main import main
 from humanprior.pipeline import params
 from humanprior.pipeline.bundle import find_bundle
 from humanprior.pipeline.results import read_results
+from humanprior.pipeline.stored import read_study
 from humanprior.report import advice
 from humanprior.report.card import card
 from humanprior.report.contents import sections_of
 from humanprior.report.markdown import markdown
-from humanprior.stages import show
+from humanprior.stages import ship, show
 from tests.helpers import ROOT
 from tests.pipeline.project import Project
 from tests.pipeline.test_stored_scores import NAMES, WORLD, write_inputs
@@ -103,3 +105,23 @@ def test_show_is_a_few_lines(capsys):
     assert "use hpc." in choice
     assert bundle.endswith(str(BUNDLE.absolute()))
     assert report.endswith("index.html")
+
+
+def test_a_review_threshold_is_set_on_rows_that_the_fit_left_out(project, tmp_path, monkeypatch):
+    shutil.copytree(project.root, tmp_path / "copy")
+    copy = Project(tmp_path / "copy")
+    copy.set(ship__review_share=0.25)
+    monkeypatch.chdir(copy.root)
+    params._params.cache_clear()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "The calibrator was fitted on some")
+        ship.main()
+    params._params.cache_clear()
+    rule, study = load(BUNDLE / "calibrator.hpc"), read_study(PATHS)
+    reserved = study.splits[study.first_seed].conformal
+    assert rule.predict_review(study.sample.logits[reserved]).mean() == pytest.approx(
+        0.25, abs=0.02
+    )
+    text = (BUNDLE / "card.md").read_text()
+    assert f"on {len(study.sample) - len(reserved)} held-out rows" in text
+    assert f"below {rule.threshold_:.6g}" in text

@@ -104,6 +104,18 @@ def test_a_bundle_equals_the_pipeline(tmp_path, monkeypatch, kind):
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
+def test_a_bundles_threshold_marks_the_least_sure_images(tmp_path, monkeypatch):
+    expected = ship(tmp_path, monkeypatch, "plain")
+    calibrator = humanprior.load("bundle/calibrator.hpc")
+    rule = humanprior.ReviewThreshold(calibrator, review_share=0.5)
+    rule.fit(np.random.default_rng(1).normal(size=(60, 3)), np.arange(60) % 3)
+    rule.threshold_ = float(np.unique(expected.max(axis=1).round(4))[-2:].mean())
+    rule.save("bundle/calibrator.hpc")
+    found = humanprior.predict("bundle", "new")["review"]
+    assert 0 < found.sum() < len(found)
+    np.testing.assert_array_equal(found, expected.max(axis=1) < rule.threshold_)
+
+
 def test_the_command_reads_tables_and_names_bad_images(tmp_path, monkeypatch):
     expected = ship(tmp_path, monkeypatch, "plain")
     shutil.copy("new/blue/0.png", "new/a b.png")
