@@ -94,7 +94,7 @@ def monitor(calibrator: Calibrator, logits: Any = None, *, probs: Any = None) ->
     >>> calibrator = humanprior.Temperature().fit(logits, labels)
     >>> humanprior.monitor(calibrator, logits)["shifted"]
     False
-    >>> humanprior.monitor(calibrator, [[1.0, 0.0], [0.0, 1.0]] * 100)["shifted"]
+    >>> humanprior.monitor(calibrator, [[0.5, 0.0], [0.0, 0.5]] * 100)["shifted"]
     True
     """
     summary_of(calibrator)
