@@ -86,8 +86,13 @@ def test_identical_votes_on_other_images_raise_no_alarm(mirror):
 @pytest.mark.parametrize("classes", [2, 10])
 def test_conformalizing_on_fitted_rows_warns(classes, tmp_path):
     world = simulate(6000, classes)
-    Temperature().fit(world.logits[:5000], world.labels[:5000]).save(tmp_path / "t")
-    assert (tmp_path / "t").stat().st_size < 12_000
+    fitted = Temperature().fit(world.logits[:5000], world.labels[:5000])
+    fitted.save(tmp_path / "t")
+    fitted.summary_ = None
+    fitted.save(tmp_path / "bare")
+    whole, bare = ((tmp_path / name).stat().st_size for name in ("t", "bare"))
+    assert bare < 12_000
+    assert whole - bare < 5_000
     sets, probs = ConformalSets(humanprior.load(tmp_path / "t")), world.probs.astype(np.float32)
     sets.conformalize(probs=probs[5000:], labels=world.labels[5000:])
     with pytest.warns(CalibrationWarning, match="fitted on some or all of these rows"):

@@ -92,9 +92,10 @@ def test_the_commands_write_review_in_every_format(cli, files, calibrator):
         "npy": lambda: np.load("out.review.npy"),
     }
     for ending, read in readers.items():
-        for _ in range(2):  # The second run has to recognise the first one's output.
-            cli(f"apply rule.hpc --logits logits.npy --top-k 2 --out out.{ending}")
+        for top in ("--top-k 2", "", ""):  # Each run has to recognise the one before.
+            cli(f"apply rule.hpc --logits logits.npy {top} --out out.{ending}")
         np.testing.assert_array_equal(read(), expected, strict=True)
+    assert "600" in cli("evaluate --probs out.csv --labels labels.npy")
     cli("apply model.hpc --logits logits.npy --out out.npy")
     assert not (files / "out.review.npy").exists()
     np.save("out.review.npy", expected)

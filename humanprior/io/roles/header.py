@@ -55,6 +55,8 @@ def _is_header(first: list[str], below: list[list[str]], known: Known) -> bool:
         is_class, is_gap = index(cell) >= 0, fold(cell) in GAPS or known.abstains(cell)
         if cell in column:
             continue
+        if re.fullmatch("review_*", cell) and column and set(column) <= {"True", "False"}:
+            return True  # As `apply` writes it, where the other headings may be numbers.
         if 2 * sum(bool(NUMBER.fullmatch(x)) or x[0] in "[{" for x in column) > len(column):
             if cell[0] not in "[{" and (is_class or not is_gap):
                 return True
