@@ -35,6 +35,12 @@ def test_a_stored_ensemble_still_predicts_the_same():
     np.testing.assert_allclose(found, stored["probs"], atol=1e-7)
 
 
+def test_a_stored_calibrator_keeps_its_guard_for_absent_classes():
+    stored = np.load(FROZEN / "v2/absent-classes.npz")
+    found = humanprior.load(FROZEN / "v2/absent-classes.hpc").predict_proba(stored["logits"])
+    np.testing.assert_allclose(found, stored["probs"], atol=1e-7)
+
+
 def test_stored_priors_and_sets_still_open():
     for name in ("dense", "sparse"):
         np.testing.assert_allclose(humanprior.load(FROZEN / f"v1/{name}.prior"), EXPECTED[name])
