@@ -10,8 +10,8 @@ from benchmarks.common import ROOT
 from humanprior.core.atomic import write_text
 from humanprior.errors import reported, unknown
 from humanprior.report.document import Block, Column, Section, Table
+from humanprior.report.markdown import markdown
 from humanprior.report.provenance import hardware, versions
-from humanprior.report.render import markdown
 
 _GROUPS = {
     "Quality": (quality.margins, quality.coverage, across_sets.across_sets),

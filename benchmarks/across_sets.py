@@ -16,7 +16,7 @@ from humanprior.pipeline.results import read_results
 from humanprior.pipeline.stored import read_study
 from humanprior.report import facts
 from humanprior.report.document import Block, Column, Section, Table
-from humanprior.report.render import markdown
+from humanprior.report.markdown import markdown
 from humanprior.study.keys import AUTO, HPC, UNCALIBRATED, on_target
 from humanprior.study.study import Study
 

@@ -19,8 +19,8 @@ from humanprior.study.tuning import Tuned
 
 # These are passed over, so that a project's whole params.yaml can be given.
 _PIPELINE_SECTIONS = ("study", "studies", "models", "download", "extract", "cluster", "shift")
-# These check the paper, so they run only if the params have their section.
-_ON_REQUEST = ("theory",)
+# These say nothing about the model at hand. Their params are accepted, and they are not run.
+_ABOUT_THE_PAPER = ("theory",)
 
 
 @dataclass(frozen=True)
@@ -52,12 +52,11 @@ class Comparison:
         def section(key: str, kind: object) -> Any:
             return validate(kind, {} if given.get(key) is None else given[key], source, key)
 
-        unasked = [name for name in _ON_REQUEST if name not in given]
         return cls(
             section("split", Splitting),
             section("tune", Tuning),
             section("groups", dict[str, list[str]]),
-            {name: section(name, kind) for name, kind in kinds.items() if name not in unasked},
+            {name: section(name, kind) for name, kind in kinds.items()},
         )
 
     def as_params(self) -> dict[str, Any]:
@@ -90,7 +89,7 @@ def compare(
         {
             key: registry.module_of(key).run(tuned, settings.experiments.get(key))
             for key in registry.EXPERIMENTS
-            if key in settings.experiments or key not in _ON_REQUEST
+            if key not in _ABOUT_THE_PAPER
         }
     )
     return tuned, results
