@@ -14,6 +14,7 @@ from humanprior.report.document import Column, Table
 from humanprior.report.folder import CALIBRATOR
 from humanprior.study.keys import UNCALIBRATED
 
+_NOTABLE_DROP = 0.005
 _OPTIMISM = "The recommendation was picked on these rows, so its figures are slightly optimistic."
 SIMULATED = (
     "The votes are simulated and model-labelled: small models gave them, not people. These "
@@ -56,13 +57,19 @@ def headline(results: Results) -> str:
 
 
 def doubts(results: Results) -> list[str]:
-    """Whether calibration is worth doing at all."""
+    """Reasons not to follow the recommendation."""
     about, method = results.about, recommend(results.evaluation).method
     from_raw = facts.gains(results, about.target, UNCALIBRATED, about.featured).loc[method]
     if from_raw["high"] < 0:
         return ["But the raw model is clearly better here, so keep it until you know why."]
     if from_raw["low"] <= 0:
         return ["But it is not clearly better than the raw model, which you may as well keep."]
+    accuracy = facts.means(results, about.featured).get("accuracy")
+    if accuracy is not None and (drop := accuracy[UNCALIBRATED] - accuracy[method]) > _NOTABLE_DROP:
+        return [
+            f"But it lowers accuracy by {100 * drop:.1f} points. If that matters, choose another "
+            "row of the main table; temperature scaling never changes an answer."
+        ]
     return []
 
 

@@ -17,9 +17,14 @@ def in_effect(comparison):
     return params
 
 
-@pytest.mark.parametrize("path", ["params.yaml", "tests/frozen/v1/params.yaml"])
-def test_a_projects_whole_params_are_accepted_and_equal_the_defaults(path):
-    assert in_effect(Comparison.from_params(read_yaml(ROOT / path), path)) == in_effect(DEFAULTS)
+@pytest.mark.parametrize(
+    ("path", "newer_methods"), [("params.yaml", []), ("tests/frozen/v1/params.yaml", ["pooled"])]
+)
+def test_a_projects_whole_params_are_accepted_and_equal_the_defaults(path, newer_methods):
+    expected = in_effect(DEFAULTS)
+    for name in newer_methods:
+        del expected["tune"]["methods"][name]
+    assert in_effect(Comparison.from_params(read_yaml(ROOT / path), path)) == expected
 
 
 def test_every_section_of_the_pipeline_is_known_and_may_be_empty():

@@ -88,6 +88,15 @@ def test_simulated_votes_are_marked_on_the_card_and_the_first_screen():
     assert "model-labelled" in markdown("", sections_of(results)[:1])
 
 
+def test_a_loss_of_accuracy_is_a_doubt(monkeypatch):
+    results = read_results(PATHS)
+    assert advice.doubts(results) == []
+    means = advice.facts.means(results, results.about.featured).copy()
+    means.loc["hpc", "accuracy"] = means.loc["uncalibrated", "accuracy"] - 0.02
+    monkeypatch.setattr(advice.facts, "means", lambda *_: means)
+    assert "lowers accuracy by 2.0 points" in advice.doubts(results)[0]
+
+
 def test_without_a_bundle_no_file_is_named():
     results = read_results(PATHS)
     assert find_bundle(params.Paths("another"), results) is None
