@@ -33,6 +33,6 @@ def card(
     ]
     parts = {"Use": use, "Expected figures": figures, "Limits": limits}
     if rule:
-        how = "The other held-out rows set the threshold for the column `review`."
+        how = "The other held-out rows set the threshold for the column named review."
         parts["Review"] = [" ".join([how, *threshold_in_words(rule).splitlines()])]
     return markdown(f"Calibrator: {about.study}", [Section(*part) for part in parts.items()])
