@@ -21,6 +21,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The slow folders go first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.parent.name not in ("pipeline", "release", "vision"))
+
+
 @pytest.fixture(scope="session")
 def mirror():
     """The folder of real data."""

@@ -18,7 +18,16 @@ from humanprior.study.splits import Splitting
 from humanprior.study.tuning import Tuned
 
 # These are passed over, so that a project's whole params.yaml can be given.
-_PIPELINE_SECTIONS = ("study", "studies", "models", "download", "extract", "cluster", "shift")
+_PIPELINE_SECTIONS = (
+    "study",
+    "studies",
+    "models",
+    "download",
+    "extract",
+    "cluster",
+    "shift",
+    "ship",
+)
 # These say nothing about the model at hand. Their params are accepted, and they are not run.
 _ABOUT_THE_PAPER = ("theory",)
 

@@ -11,14 +11,14 @@ from humanprior.pipeline.jobs import make_job, mapper
 from humanprior.pipeline.params import Paths
 from humanprior.study.probe import ProbeLogits, fit_probe
 from humanprior.vision.extraction import extracting
-from humanprior.vision.images import Chosen, has_split, open_split
+from humanprior.vision.images import Chosen, class_prompts, has_split, open_split
 from humanprior.vision.network import Network, read_spec
 
 
 def write_outputs(paths: Paths, name: str) -> None:
     images, job = paths.data("images.zarr"), make_job("extract", paths, name)
     spec, prepared = read_spec(job.model), store.Store(images, "images")
-    classes, labels = prepared["prompts"][:], prepared.read("train_labels")
+    classes, labels = class_prompts(prepared), prepared.read("train_labels")
     splits = [split for split in spec.extracted_splits if has_split(images, split)] or ["test"]
     sets = {str(split): open_split(images, split, job.inputs) for split in splits}
     if "train" in sets:

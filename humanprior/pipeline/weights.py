@@ -6,7 +6,7 @@ from humanprior.pipeline.fetching import downloader
 from humanprior.pipeline.params import Paths, param
 from humanprior.vision.architectures import factory_records
 from humanprior.vision.head_names import check_standard_order, columns_by_name
-from humanprior.vision.images import open_split
+from humanprior.vision.images import class_prompts, open_split
 from humanprior.vision.pixels import choose_device
 from humanprior.vision.pretrained import load_pretrained
 from humanprior.vision.specs import Extraction, Model
@@ -23,13 +23,13 @@ def write_weights(paths: Paths, name: str) -> None:
         images, labels = open_split(path, "train", paths.inputs), store["train_labels"][:]
         device = choose_device(param("extract", Extraction).device)
         network, records = train(spec, spec.train, images, labels, device, paths.inputs), []
-    outputs, n_classes = network.output_width(), len(store["prompts"])
+    outputs, n_classes = network.output_width(), len(class_prompts(store))
     if spec.role != "encoder" and outputs not in (n_classes, store.attributes.get("head_width")):
         print(f"{name} has {outputs} outputs for {n_classes} classes, so it gets a linear probe.")
         network.spec = spec.model_copy(update={"probe": True})
     labels_of_outputs = network.built and network.built.classes
     if labels_of_outputs and spec.role != "encoder" and not network.spec.probe:
-        classes = store["prompts"][:].tolist()
+        classes = class_prompts(store).tolist()
         if outputs == store.attributes.get("head_width"):
             check_standard_order(name, labels_of_outputs, classes)
         else:

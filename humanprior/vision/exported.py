@@ -63,9 +63,9 @@ _FIX = "Export it with torch.export.save from a model in eval mode, or as ONNX."
 def _operator(target: str) -> Callable[..., Any]:
     match target.split("."):
         case ["torch", "ops", "aten", name, overload] if name not in _NOT_ARITHMETIC:
-            found = getattr(getattr(torch.ops.aten, name), overload)
-            if isinstance(found, torch._ops.OpOverload):
-                return found
+            family = getattr(torch.ops.aten, name)
+            if overload in getattr(family, "overloads", list)():
+                return getattr(family, overload)
         case ["_operator", name] if name in _ARITHMETIC:
             return getattr(operator, name)
     raise ValueError(f"it calls {target}, which is no plain tensor operator")

@@ -101,3 +101,8 @@ def open_split(store: Path, split: str, inputs: Path) -> Images:
         return StoredPixels(store.absolute(), split)
     containers = tuple(locate(place, store, inputs) for place in opened.attributes["containers"])
     return IndexedFiles(store.absolute(), split, containers, opened.attributes["as_stored"])
+
+
+def class_prompts(store: Store) -> Array:
+    """The text of each class. Older stores hold it under `classes`."""
+    return store["prompts" if "prompts" in store else "classes"][:]

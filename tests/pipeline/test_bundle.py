@@ -91,8 +91,8 @@ def test_simulated_votes_are_marked_on_the_card_and_the_first_screen():
 def test_a_loss_of_accuracy_is_a_doubt(monkeypatch):
     results = read_results(PATHS)
     assert advice.doubts(results) == []
-    means = advice.facts.means(results, results.about.featured).copy()
-    means.loc["hpc", "accuracy"] = means.loc["uncalibrated", "accuracy"] - 0.02
+    means = advice.facts.means(results, results.about.featured).assign(accuracy=0.9)
+    means.loc["hpc", "accuracy"] = 0.88
     monkeypatch.setattr(advice.facts, "means", lambda *_: means)
     assert "lowers accuracy by 2.0 points" in advice.doubts(results)[0]
 

@@ -29,6 +29,7 @@ def project(mirror, tmp_path_factory):
     project.set(
         study__models=["resnet20"],
         study__ensemble=[],
+        study__opinions=[],
         study__features=None,
         study__priors={"human": {"kind": "human"}},
         study__proxy_prior=None,

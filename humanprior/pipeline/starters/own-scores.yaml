@@ -25,6 +25,4 @@ tune:
   smoothing: 0.01  # the share of each row of the prior that is spread evenly
   max_accuracy_drop: 0.0025  # on the calibration rows
 
-ship:  # set one of these, and the bundle also says which items a person should review
-  max_error: null  # among the items that nobody reviews, such as 0.02
-  review_share: null  # of all items, such as 0.1
+ship: {max_error: null, review_share: null}  # set one, to mark items for a person to review
