@@ -32,5 +32,6 @@ def refit(study: Study, variant: Variant, without: Array | None = None) -> Calib
 def refit_for_review(study: Study, variant: Variant, goal: dict[str, Any]) -> ReviewThreshold:
     """The threshold's guarantee needs a plain random draw of rows that the fit has not seen."""
     reserved = study.splits[study.first_seed].conformal
-    rule = ReviewThreshold(refit(study, variant, reserved), **{"target": study.target} | goal)
+    settings: dict[str, Any] = {"target": study.target, **goal}
+    rule = ReviewThreshold(refit(study, variant, reserved), **settings)
     return rule.fit_sample(study.sample.take(reserved))
