@@ -396,6 +396,11 @@ sweeps:
 conformal:
   coverage: [0.9, 0.95]
 
+consensus:  # what votes buy
+  items: 2000  # at most this many are labelled
+  votes_per_item: [1, 2, 3, 5, 10]
+  calibration_votes: [30, 100, 300, 1000, 3000, 10000]  # in all
+
 theory:
   annotations: [1000, 8000, 64000, 608000]  # for Theorem 2
   resamples: 1000

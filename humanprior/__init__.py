@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from humanprior.calibrators.registry import make_calibrator as make_calibrator
     from humanprior.classifier import CalibratedClassifier as CalibratedClassifier
     from humanprior.conformal.sets import ConformalSets as ConformalSets
+    from humanprior.crowd.consensus import Consensus as Consensus
+    from humanprior.crowd.consensus import consensus as consensus
     from humanprior.deploy.onnx_graph import export_onnx as export_onnx
     from humanprior.deploy.to_torch import to_torch as to_torch
     from humanprior.errors import CalibrationWarning as CalibrationWarning
@@ -49,6 +51,7 @@ _PUBLIC = {
     "calibrators.methods.temperature": ["Temperature"],
     "classifier": ["CalibratedClassifier"],
     "conformal.sets": ["ConformalSets"],
+    "crowd.consensus": ["Consensus", "consensus"],
     "deploy.onnx_graph": ["export_onnx"],
     "deploy.to_torch": ["to_torch"],
     "errors": ["CalibrationWarning", "InputError"],

@@ -19,6 +19,7 @@ from humanprior.core.blocks import join, map_blocks
 from humanprior.core.numerics import centre
 from humanprior.core.sample import Sample, make_sample
 from humanprior.core.types import Array
+from humanprior.crowd.screening import screened
 from humanprior.errors import InputError
 
 
@@ -59,6 +60,7 @@ class Calibrator(Estimator):
         opinions: Sequence[Any] | None = None,
         sample_weight: Any = None,
         class_mix: Any = None,
+        drop_unreliable: bool = False,
     ) -> Self:
         """Fit on labels, votes or both, for rows that the model was not trained on.
 
@@ -84,6 +86,8 @@ class Calibrator(Estimator):
             How much each row counts. A row with a weight of 0 is left out.
         class_mix : "uniform", dict or array of shape (K,), optional
             How common each class is in use. The rows are weighted to have this mix.
+        drop_unreliable : bool
+            Leave out the annotators whom `consensus` flags. Without it, a warning names them.
 
         Returns
         -------
@@ -109,6 +113,7 @@ class Calibrator(Estimator):
             opinions=opinions,
             sample_weight=sample_weight,
             class_mix=class_mix,
+            screen=lambda found: screened(found, drop_unreliable, "drop_unreliable=True"),
         )
         self.fit_sample(sample).warn_of_unused(sample)
         return self

@@ -13,6 +13,7 @@ from humanprior.priors.prior import as_prior, was_built_from
 def configure(parser: ArgumentParser) -> None:
     options.add_files(parser, "logits", "probs", "labels", "votes", "features", "groups")
     options.add_fitting(parser)
+    options.add_dropping(parser)
     text = "the share of rows to fit on; default: 0.1, or more to reach 500 rows, up to half"
     parser.add_argument("--calibration-share", type=float, metavar="SHARE", help=text)
     text = "a params.yaml with the seeds, methods and experiments; a missing key takes its default"

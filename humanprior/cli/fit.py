@@ -31,6 +31,7 @@ def configure(parser: ArgumentParser) -> None:
         "--method", default=_Default("hpc"), help=f"one of {', '.join(METHODS)} (default: hpc)"
     )
     options.add_fitting(parser)
+    options.add_dropping(parser)
     options.add_settings(parser, "rule=geometric")
     options.add_out(parser, "CALIBRATOR", "the file to save")
 

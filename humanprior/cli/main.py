@@ -16,6 +16,7 @@ COMMANDS = (
     "predict",
     "evaluate",
     "compare",
+    "consensus",
     "prior",
     "conformalize",
     "threshold",

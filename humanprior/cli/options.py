@@ -12,14 +12,13 @@ from humanprior.calibrators.estimator import Estimator, warn_of_unused_opinions
 from humanprior.core import container
 from humanprior.core.align import Aligned
 from humanprior.core.sample import Sample, sample_of
+from humanprior.crowd.screening import screened
 from humanprior.errors import InputError
 from humanprior.io.inputs import Files, read_prior_matrix
 from humanprior.io.roles.known import Options
 from humanprior.io.roles.votes import LAYOUTS
 from humanprior.loading import load
 from humanprior.priors.prior import Prior
-
-# What a file can hold around its calibrator.
 
 _FILES = {
     "logits": "logits, rows × classes",
@@ -72,6 +71,13 @@ def add_files(parser: ArgumentParser, *roles: str) -> None:
     if "votes" in roles:
         text = "an answer that means no answer, such as unsure; may be repeated"
         group.add_argument("--abstain", action="append", metavar="ANSWER", help=text)
+        text = "an annotator whose answers are left out; may be repeated"
+        parser.add_argument("--drop-annotator", action="append", metavar="NAME", help=text)
+
+
+def add_dropping(parser: ArgumentParser) -> None:
+    text = "leave out the annotators who click at random or have a habit; a warning names them"
+    parser.add_argument("--drop-unreliable", action="store_true", help=text)
 
 
 def add_fitting(parser: ArgumentParser) -> None:
@@ -90,7 +96,9 @@ def add_out(parser: ArgumentParser, metavar: str, text: str) -> None:
 
 def _reading(args: Namespace) -> Options:
     given: dict[str, Any] = {name: getattr(args, name, None) for name in _READING}
-    return Options(**given, abstain=tuple(getattr(args, "abstain", None) or ()))
+    for name in ("abstain", "drop_annotator"):
+        given[name] = tuple(getattr(args, name, None) or ())
+    return Options(**given)
 
 
 def files(args: Namespace) -> Files:
@@ -108,6 +116,11 @@ def _refuse_swapped_opinions(sample: Sample, fitted: Estimator) -> None:
             raise InputError(f"Give --opinion in the order of the fit: {', '.join(wanted)}.")
 
 
+def check_scores_given(args: Namespace) -> None:
+    if (args.logits is None) == (args.probs is None):
+        raise InputError("Give either --logits or --probs, and not both.")
+
+
 def read_sample(
     args: Namespace,
     fitted: Estimator | None = None,
@@ -118,10 +131,11 @@ def read_sample(
 
     With `scores_only`, the features and opinions that it needs to predict may be missing.
     """
-    if (args.logits is None) == (args.probs is None):
-        raise InputError("Give either --logits or --probs, and not both.")
+    check_scores_given(args)
     given = files(args)
     aligned = given.read(fitted.fitted_columns if fitted else None, keep_zeros)
+    if hasattr(args, "drop_unreliable"):
+        aligned = screened(aligned, args.drop_unreliable, "--drop-unreliable")
     sample = sample_of(aligned, given.names())
     try:
         if fitted and scores_only:

@@ -55,6 +55,8 @@ class _Frame:
     # What numbered classes can be compared with: the model's scores, or else the labels.
     logits: Rows | None = None
     labels: Array | None = None
+    # Whether an item may lack its label and its votes.
+    partial: bool = False
 
     def rows_in(self, part: Part) -> Array:
         """For each item, a row of the part, or -1."""
@@ -96,9 +98,14 @@ def _indices(part: Part | None, frame: _Frame, are_classes: bool) -> Array | Non
     """Each item's label or group, or -1."""
     if part is None:
         return None
-    if missing := frame.missing(part):
+    if not frame.partial and (missing := frame.missing(part)):
         warn(f"{missing}, so these are left out.")
     rows = frame.rows_in(part)
+    if frame.partial:
+        is_blank = part.values.spread([is_gap(text, frame.classes) for text in part.values.texts])
+        rows[is_blank[rows]] = -1
+        if (rows < 0).all():
+            raise InputError(f"{part.source} holds no label at all. Check it, or leave it out.")
     present, indices = np.flatnonzero(rows >= 0), np.full(frame.n_items, -1, np.int64)
     cells = part.values.take(rows[present])
     if are_classes:
@@ -157,7 +164,7 @@ def _counts(part: Part, frame: _Frame) -> Sparse:
 def _votes(part: Part | None, frame: _Frame) -> tuple[Sparse | None, Answers | None]:
     if part is None:
         return None, None
-    if missing := frame.missing(part):
+    if not frame.partial and (missing := frame.missing(part)):
         warn(f"{missing}.")
     if not isinstance(part.values, Coded):
         return _counts(part, frame), None
@@ -218,11 +225,13 @@ def align(
     numbering: Numbering = Numbering(),
     ids: Array | None = None,
     keep_zeros: bool = False,
+    partial: bool = False,
 ) -> Aligned:
     """Bring the parts, by role, into one order of items and of classes.
 
     The classes end in the order of `fitted`, else of `listed`, else of the scores. An item that has
-    no label is left out. With `keep_zeros`, a probability of 0 becomes a logit of -inf.
+    no label is left out, or with `partial` has the label -1. With `keep_zeros`, a probability of 0
+    becomes a logit of -inf.
     """
     classes, scores = settled_classes(parts, listed, fitted), scores_of(parts)
     final = fitted.classes if fitted and fitted.classes.names else classes
@@ -230,12 +239,12 @@ def align(
     logits, reordered = None, False
     if scores:
         order = class_order(scores, classes)
-        scores = _without_unlabelled(scores, parts.get("labels"))
+        scores = scores if partial else _without_unlabelled(scores, parts.get("labels"))
         logits = _logits(scores, order, classes, are_probs="probs" in parts, keep_zeros=keep_zeros)
         reordered = to_final is not None or (order is not None and fitted is not None)
     if scores and not listed.names:
         numbering = replace(numbering, no_order=_why_no_order(scores, to_final is not None))
-    frame = _Frame(n_items, ids, classes, numbering, logits)
+    frame = _Frame(n_items, ids, classes, numbering, logits, partial=partial)
 
     features, feature_names = None, None
     if part := parts.get("features"):
@@ -253,7 +262,7 @@ def align(
     if part := parts.get("sample_weight"):
         weights = checks.check_weights(_for_each_item(part, frame), part.source)
         found = replace(found, weights=weights)
-    found = complete_items(found)
+    found = found if partial else complete_items(found)
     return found if to_final is None else _in_class_order(found, to_final)
 
 

@@ -23,6 +23,10 @@ class Answers:
     def of(cls, votes: Sparse) -> "Answers":
         return cls(votes.shape, *targets.entries(votes, slice(0, votes.shape[0])))
 
+    @classmethod
+    def none(cls, n_items: int, n_classes: int) -> "Answers":
+        return cls((n_items, n_classes), np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
+
     def arrays(self) -> dict[str, Array]:
         values = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
         return {name: array for name, array in values.items() if array is not None}
@@ -31,6 +35,10 @@ class Answers:
         from scipy import sparse
 
         return sparse.csr_array((self.count * weights, (self.item, self.label)), self.shape)
+
+    def only(self, keep: Array) -> "Answers":
+        """Some of the entries, on the same items."""
+        return Answers(self.shape, **{name: array[keep] for name, array in self.arrays().items()})
 
     def take(self, rows: Array) -> "Answers":
         """The answers on those distinct rows. A row of -1 gets none."""

@@ -25,7 +25,7 @@ _progress_label: ContextVar[str | None] = ContextVar("progress_label", default=N
 
 @contextmanager
 def showing_progress(label: str) -> Iterator[None]:
-    """Draw a bar on standard error for each pass over an array that is read from disk."""
+    """Draw a bar on standard error for slow steps, and for each pass over an array on disk."""
     token = _progress_label.set(label)
     try:
         yield
@@ -55,23 +55,22 @@ def _rows_per(cells: int, source: Rows) -> int:
 
 
 def slabs(source: Rows) -> Iterator[tuple[slice, Array]]:
-    if isinstance(source, np.ndarray):
-        yield slice(0, len(source)), source
-        return
     # Whole chunks, so that none is decompressed twice.
     chunk = (getattr(source, "chunks", None) or (1,))[0]
     parts = spans(source.shape[0], max(1, _rows_per(SLAB_CELLS, source) // chunk) * chunk)
-    for rows in _with_progress(parts):
+    is_on_disk = not isinstance(source, np.ndarray)
+    for rows in with_progress(parts or [slice(0, 0)], "slab", delay_s=0 if is_on_disk else 2):
         yield rows, np.asarray(source[rows])
 
 
-def _with_progress(parts: Sequence[slice]) -> Iterable[slice]:
+def with_progress(steps: Sequence[T], unit: str, delay_s: float = 2) -> Iterable[T]:
+    """Within `showing_progress`, draw a bar once the steps have taken this long."""
     label = _progress_label.get()
-    if label is None or len(parts) < 2:
-        return parts
+    if label is None or len(steps) < 2:
+        return steps
     from tqdm import tqdm
 
-    bar: Iterable[slice] = tqdm(parts, desc=label, unit="slab", leave=False, mininterval=0.5)
+    bar: Iterable[T] = tqdm(steps, label, unit=unit, leave=False, mininterval=0.5, delay=delay_s)
     return bar
 
 

@@ -102,6 +102,30 @@ def _part(value: Any, role: str, name: str, scores_are_nameless: bool) -> Part:
     return Part(name, matrix, classes=Classes.named(names))
 
 
+def _some_labels(labels: Any, name: str, index: Any, n_items: int) -> tuple[Part, Array]:
+    """From a label for each row, with gaps, or from a dict or Series by item. Also the values."""
+    import pandas as pd
+
+    is_by_item = isinstance(labels, Mapping) or (
+        isinstance(labels, pd.Series) and (index is not None or len(labels) != n_items)
+    )
+    if not is_by_item:
+        values = np.asarray(labels.tolist() if hasattr(labels, "tolist") else labels, object)
+        if values.shape != (n_items,):
+            raise InputError(
+                f"{name} has shape {values.shape}, for {n_items} items. Give one for each item, "
+                "with -1 or None where it is unknown, or a dict from item to label."
+            )
+        labels, index = pd.Series(values), None
+    given = pd.Series(labels).dropna()
+    if not given.index.is_unique:
+        raise InputError(f"The index of {name} repeats. Give each item one label.")
+    if given.empty:
+        raise InputError(f"{name} holds no label at all. Check it, or leave it out.")
+    rows, values = _rows_of(given.index.to_numpy(), name, index, n_items), given.to_numpy()
+    return Part(name, Coded.of(values), rows), values
+
+
 def _length(part: Part) -> int:
     return len(part.values) if isinstance(part.values, Coded) else part.values.shape[0]
 
@@ -118,11 +142,16 @@ def align_values(
     fitted: Fitted | None = None,
     sources: Mapping[str, str] | None = None,
     keep_zeros: bool = False,
+    partial: bool = False,
 ) -> Aligned:
-    """`values` by role: logits or probs, features, labels, groups, votes. Rows go by order."""
+    """`values` by role: logits or probs, features, labels, groups, votes. Rows go by order.
+
+    With `partial`, an item may lack its label.
+    """
     given = {role: value for role, value in values.items() if value is not None}
     name = {role: role for role in given} | dict(sources or {})
     long = given.pop("votes") if is_long_table(given.get("votes")) else None
+    some_labels = given.pop("labels", None) if partial else None
     checks.check_same_index({role: v for role, v in given.items() if role != "groups"})
     if classes is None or isinstance(classes, int):
         listed = Classes(count=classes)
@@ -135,11 +164,19 @@ def align_values(
     lengths = {part.source: _length(part) for part in parts.values()}
     checks.check_same_lengths(lengths)
     n_items = next(iter(lengths.values()), 0)
+    index = next((value.index for value in given.values() if hasattr(value, "iloc")), None)
     if long is not None:
-        index = next((value.index for value in given.values() if hasattr(value, "iloc")), None)
         parts["votes"] = _long_table(long, name["votes"], index, n_items if given else None)
         n_items = n_items or 1 + int(np.asarray(parts["votes"].rows).max())
+    if some_labels is not None:
+        parts["labels"], given["labels"] = _some_labels(some_labels, "labels", index, n_items)
     numbering = _numbering(given.get("labels", None if long is None else long["label"]))
     return align(
-        parts, n_items, listed=listed, fitted=fitted, numbering=numbering, keep_zeros=keep_zeros
+        parts,
+        n_items,
+        listed=listed,
+        fitted=fitted,
+        numbering=numbering,
+        keep_zeros=keep_zeros,
+        partial=partial,
     )

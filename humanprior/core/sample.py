@@ -1,6 +1,6 @@
 """Checked, row-aligned inputs: the one form in which the library passes data around."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -102,10 +102,12 @@ def make_sample(
     sources: Mapping[str, str] | None = None,
     keep_zeros: bool = False,
     fitted: Fitted | None = None,
+    screen: Callable[[Aligned], Aligned] = lambda aligned: aligned,
 ) -> Sample:
     """Check and align a user's values. `sources` gives the file behind each, for messages.
 
     With `keep_zeros`, a probability of 0 becomes a logit of -inf, for scoring a model as it is.
+    `screen` sees the single answers, which a sample does not keep.
     """
     if (logits is None) == (probs is None):
         raise InputError("Give either logits (--logits) or probabilities (--probs), and not both.")
@@ -114,7 +116,7 @@ def make_sample(
     if opinions is not None and not isinstance(opinions, list | tuple):
         raise InputError("opinions must be a list, with one model's scores in each entry.")
     values |= {opinion_role(number): scores for number, scores in enumerate(opinions or (), 1)}
-    aligned = align_values(values, classes, fitted, sources, keep_zeros)
+    aligned = screen(align_values(values, classes, fitted, sources, keep_zeros))
     return sample_of(with_class_mix(aligned, class_mix, "class_mix"), sources or {})
 
 
@@ -134,12 +136,12 @@ def _warn_of_odd_targets(sample: Sample, name: Mapping[str, str]) -> None:
             f"{empty} of {len(sample)} rows in {name['votes']} have no votes. "
             "They are left out of every fit and figure that uses votes."
         )
-    _warn_of_chance(sample, sample.logits, "The predictions", name)
+    warn_of_chance(sample, sample.logits, "The predictions", name)
     for source, logits in zip(sample.opinion_names, sample.opinions, strict=True):
-        _warn_of_chance(sample, logits, f"The predictions of {source}", name)
+        warn_of_chance(sample, logits, f"The predictions of {source}", name)
 
 
-def _warn_of_chance(sample: Sample, logits: Rows, whose: str, name: Mapping[str, str]) -> None:
+def warn_of_chance(sample: Sample, logits: Rows, whose: str, name: Mapping[str, str]) -> None:
     head = slice(0, min(len(sample), 2048))
     predicted = logits[head].argmax(axis=1)
     for target in sample.targets:

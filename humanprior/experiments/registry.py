@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from humanprior.experiments.base import ResultTables
 
 # Add a new experiment here. The stage called `experiments` runs these.
-WITHOUT_OWN_STAGE: tuple[str, ...] = ()
+WITHOUT_OWN_STAGE: tuple[str, ...] = ("consensus",)
 
 EXPERIMENTS = (
     "evaluate",

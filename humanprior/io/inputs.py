@@ -15,6 +15,7 @@ from humanprior.core.names import Classes, column_order, is_numbered, numbered
 from humanprior.core.parts import Fitted, Part, is_opinion, opinion_role, scores_of
 from humanprior.core.types import Array
 from humanprior.core.weights import UNIFORM, with_class_mix
+from humanprior.crowd.dropping import without_annotators
 from humanprior.errors import InputError, listing
 from humanprior.io.class_mix import read_class_mix
 from humanprior.io.formats.files import open_file, split_name
@@ -157,7 +158,11 @@ class Files:
             numbering=Numbering(self.options.first_label, self.options.class_numbers),
             ids=known.keys[0].coded.array() if known.keys else None,
             keep_zeros=keep_zeros,
+            partial=known.partial,
         )
+        if self.options.drop_annotator and self.votes:
+            found, dropped = without_annotators(found, self.options.drop_annotator, self.votes)
+            print(f"Left out {dropped:,} answers of {self.votes}, as asked.", file=sys.stderr)
         if readings and readings[0].strays:
             _refuse_strays(readings[0], found)
         if self.class_mix is None:

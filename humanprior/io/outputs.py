@@ -1,6 +1,5 @@
 """Write predictions a block at a time. The old output stays until the new one is whole."""
 
-import csv
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,7 +15,7 @@ from humanprior.core.ownership import Kind, check_output, remove_own, replacing_
 from humanprior.core.types import Array
 from humanprior.errors import unknown, warn
 from humanprior.io import own_npy, own_tables, own_zarr
-from humanprior.io.spreadsheet import defuse
+from humanprior.io.table_writers import delimiter_of, write_csv, write_parquet
 
 # "probs", and maybe "top_k" (class indices), "sets" (booleans) and "review" (one boolean a row).
 Block = dict[str, Array]
@@ -114,46 +113,18 @@ def _tables(layout: Layout, blocks: Iterable[Block]) -> Iterator[dict[str, Any]]
         yield columns
 
 
-def _delimiter(path: Path) -> str:
-    return "\t" if path.suffix.lower() == ".tsv" else ","
-
-
 def _csv(path: Path, layout: Layout, blocks: Blocks) -> None:
-    kind = own_tables.csv_kind(_delimiter(path))
-    with replacing_own(path, kind) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, delimiter=_delimiter(path))
-        for index, columns in enumerate(_tables(layout, blocks())):
-            if index == 0:
-                writer.writerow(map(defuse, columns))
-            texts = (
-                map(defuse, x.tolist()) if x.dtype.kind == "U" else x.astype(str).tolist()
-                for x in columns.values()
-            )
-            writer.writerows(zip(*texts, strict=True))
+    write_csv(path, own_tables.csv_kind(delimiter_of(path)), _tables(layout, blocks()))
 
 
 def _parquet(path: Path, layout: Layout, blocks: Blocks) -> None:
     import pyarrow as pa
-    import pyarrow.parquet as pq
 
-    def arrow_tables() -> Iterator[Any]:
-        return (pa.table(columns) for columns in _tables(layout, blocks()))
+    def holds_the_same(old: Path) -> bool:
+        return own_tables.parquet_holds(old, layout.rows, map(pa.table, _tables(layout, blocks())))
 
-    kind = own_tables.parquet_kind(
-        cache(lambda old: own_tables.parquet_holds(old, layout.rows, arrow_tables()))
-    )
-    tables = arrow_tables()
-    waiting = [next(tables)]
-    mark = own_tables.parquet_mark(layout.rows, waiting[0].num_columns)
-    schema = waiting[0].schema.with_metadata(mark)
-    with replacing_own(path, kind) as draft, pq.ParquetWriter(draft, schema) as writer:
-        for table in tables:
-            # Many small row groups would bloat the file's index.
-            if sum(part.nbytes for part in waiting) > 2**26:
-                writer.write_table(pa.concat_tables(waiting))
-                waiting = []
-            waiting.append(table)
-        writer.write_table(pa.concat_tables(waiting))
+    kind = own_tables.parquet_kind(cache(holds_the_same))
+    write_parquet(path, kind, _tables(layout, blocks()), layout.rows, "predictions")
 
 
 # Each writer, and what it may replace as far as can be told before the values are known.

@@ -1,10 +1,10 @@
-"""How our tables of predictions, in CSV or Parquet, are told from a user's."""
+"""How our tables, in CSV or Parquet, are told from a user's."""
 
 import csv
 import io
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +12,8 @@ import numpy as np
 
 from humanprior.core.ownership import Kind
 from humanprior.io.own_npy import same_values
+from humanprior.io.spreadsheet import defuse
 
-_NAME = "a table of predictions"
 _KEY = b"humanprior"
 # Of a CSV file, only this much is looked at, or one row, so that a small `apply` stays quick.
 _SAMPLE_CHARACTERS = 2**15
@@ -78,12 +78,29 @@ def csv_kind(delimiter: str) -> Kind:
         except (ValueError, IndexError, csv.Error):
             return False
 
-    return Kind(_NAME, is_ours)
+    return Kind("a table of predictions", is_ours)
 
 
-def parquet_mark(rows: int, columns: int) -> dict[bytes, bytes]:
+def headed_kind(name: str, headings: Sequence[str], number: str, delimiter: str) -> Kind:
+    """Our form, with just these headings, and unrounded floats in the column called `number`."""
+
+    def is_ours(path: Path) -> bool:
+        try:
+            with path.open(encoding="utf-8", newline="") as file:
+                found, *rows = _csv_rows(file, delimiter)
+            place = found.index(number)
+            return found == list(map(defuse, headings)) and all(
+                _is_our_number(row[place]) for row in rows
+            )
+        except (ValueError, IndexError, csv.Error):
+            return False
+
+    return Kind(f"a table of {name}", is_ours)
+
+
+def parquet_mark(rows: int, columns: int, name: str) -> dict[bytes, bytes]:
     """With the shape, since pyarrow copies metadata into a table that a user makes from ours."""
-    return {_KEY: json.dumps({"kind": "predictions", "shape": [rows, columns]}).encode()}
+    return {_KEY: json.dumps({"kind": name, "shape": [rows, columns]}).encode()}
 
 
 def parquet_holds(path: Path, rows: int, tables: Iterable[Any]) -> bool:
@@ -105,7 +122,7 @@ def parquet_holds(path: Path, rows: int, tables: Iterable[Any]) -> bool:
     return True
 
 
-def parquet_kind(unmarked: Callable[[Path], bool]) -> Kind:
+def parquet_kind(unmarked: Callable[[Path], bool], name: str = "predictions") -> Kind:
     """`unmarked` judges the files with no metadata at all, as the first release wrote them."""
 
     def is_ours(path: Path) -> bool:
@@ -117,9 +134,9 @@ def parquet_kind(unmarked: Callable[[Path], bool]) -> Kind:
             notes = dict(described.metadata or {})
             notes.pop(b"ARROW:schema", None)
             if notes:
-                return notes == parquet_mark(described.num_rows, described.num_columns)
+                return notes == parquet_mark(described.num_rows, described.num_columns, name)
             return unmarked(path)
         except pa.ArrowException:
             return False
 
-    return Kind(_NAME, is_ours)
+    return Kind(f"a table of {name}", is_ours)

@@ -33,6 +33,8 @@ class Options:
     class_numbers: Literal["names", "positions"] | None = None
     # Answers that mean "no answer".
     abstain: tuple[str, ...] = ()
+    # Annotators whose answers are left out.
+    drop_annotator: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ class Known:
     keys: Sequence[Column] = ()
     # Whether the items have no order that a file could follow.
     needs_ids: bool = False
+    # Whether an item may lack its label.
+    partial: bool = False
     # The model's class for each item.
     predicted: Callable[[], Array | None] = lambda: None
 

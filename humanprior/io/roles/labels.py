@@ -49,7 +49,8 @@ def read_labels(table: Table, chosen: Selection, role: str, known: Known) -> Rea
 
     keys = [c for c in keys if c is not column]
     rows, how = links.rows_of_items(table, link, keys, known)
-    refuse_empty(table, column, "label", True if rows is None else rows >= 0)
+    if not known.partial:
+        refuse_empty(table, column, "label", True if rows is None else rows >= 0)
     cells, names = column.coded, [] if column.is_typed else [c.key for c in flags]
     if own_classes and role == "labels" and column.is_whole:
         names, numbering = list(own_classes), Numbering(known.options.first_label or 0)

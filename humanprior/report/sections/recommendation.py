@@ -7,6 +7,7 @@ from humanprior.experiments.results import Results
 from humanprior.report import advice, facts
 from humanprior.report.document import Block, Callout, Code, Picture, Section
 from humanprior.report.drawing import GREEN, GREY, short
+from humanprior.report.sections import consensus
 from humanprior.study.keys import UNCALIBRATED
 
 
@@ -43,6 +44,7 @@ def _how(shipped: advice.Shipped | None) -> Block:
 def section(results: Results, shipped: advice.Shipped | None = None) -> Section:
     blocks: list[Block] = [
         *[Callout(advice.SIMULATED, is_warning=True)] * results.about.simulated_votes,
+        *consensus.flagged(results),
         Callout(advice.headline(results)),
         " ".join(advice.caveats(results)),
         _how(shipped),

@@ -1,0 +1,128 @@
+"""Label items from a model's scores and a few votes, judge annotators, and say what to ask next."""
+
+import json
+import os
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator, Sequence
+from dataclasses import fields
+from pathlib import Path
+
+import numpy as np
+
+from humanprior.cli import options
+from humanprior.core.checks import check_number
+from humanprior.core.names import numbered
+from humanprior.core.types import Array
+from humanprior.crowd.annotators import Annotators
+from humanprior.crowd.consensus import checked_crowd
+from humanprior.crowd.crowd import Crowd
+from humanprior.crowd.panel import Panel
+from humanprior.crowd.tables import Columns, doubtful, item_columns, joined, next_rows
+from humanprior.errors import InputError
+from humanprior.io.roles.known import Known
+from humanprior.io.table_writers import TableFile
+
+_FIRST = ("id", "label", "confidence", "votes", "priority")
+_DOUBTS = ("id", "given", "given_wrong", "label", "confidence", "votes", "disagreement")
+_BATCH_SIZE = 100
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_files(parser, "logits", "probs", "votes", "labels")
+    options.add_dropping(parser)
+    options.add_out(parser, "TABLE", "a row for each item; .csv, .tsv or .parquet")
+    text = "fill the class columns with the chance that each is true, not with the next votes"
+    parser.add_argument("--class-probs", action="store_true", help=text)
+    for name, text in {
+        "annotators": "each annotator's skill, and whether and why they seem unreliable",
+        "doubts": "the items whose given label is probably wrong, or that people disagree on",
+        "batch": "the items to ask about next",
+    }.items():
+        parser.add_argument(f"--{name}", type=Path, metavar="TABLE", help=f"also write {text}")
+    text = f"the number of items in --batch; default: {_BATCH_SIZE}"
+    parser.add_argument("--batch-size", type=int, metavar="N", help=text)
+
+
+def _outputs(args: Namespace, classes: Sequence[str]) -> dict[str, TableFile]:
+    def free(name: str) -> str:
+        return free(f"{name}_") if name in classes else name
+
+    forms = {
+        "out": ("consensus labels", [*map(free, _FIRST), *classes], free("confidence")),
+        "annotators": ("annotators", [field.name for field in fields(Annotators)], "skill"),
+        "doubts": ("doubtful items", [*_DOUBTS, "reason"], "confidence"),
+        "batch": ("items to ask about", ["id", "priority", "votes", "answered_by"], "priority"),
+    }
+    tables = {key: TableFile(path, *forms[key]) for key in forms if (path := getattr(args, key))}
+    if len({os.path.realpath(table.path) for table in tables.values()}) < len(tables):
+        raise InputError("Two outputs have the same name. Give each table its own.")
+    for table in tables.values():
+        table.check()
+    return tables
+
+
+def _write_items(table: TableFile, crowd: Crowd, ids: Array, classes: Array, true: bool) -> Columns:
+    """Write a block at a time, and keep only the columns that are not classes."""
+    kept: list[Columns] = []
+
+    def blocks() -> Iterator[list[Array]]:
+        start = 0
+        for items in crowd.items():
+            kept.append(
+                {"id": ids[start : start + len(items.votes)]} | item_columns(items, classes)
+            )
+            start += len(items.votes)
+            by_class = items.class_probs if true else items.next_votes
+            yield [*(kept[-1][name] for name in _FIRST), *np.ascontiguousarray(by_class.T)]
+
+    table.write(blocks(), len(ids))
+    return joined(kept)
+
+
+def _answered_by(panel: Panel, rows: Array) -> Array:
+    """So that nobody is asked about one item twice. Each is a JSON list."""
+    if panel.names is None:
+        return np.full(len(rows), "")
+    each = (panel.names[panel.who[panel.entries_of(slice(row, row + 1))]] for row in rows)
+    return np.array([json.dumps(names.tolist(), ensure_ascii=False) for names in each], str)
+
+
+def _summary(columns: Columns) -> str:
+    wrong = np.count_nonzero(columns["given_wrong"] > 0.5)
+    return (
+        f"Labelled {len(columns['id']):,} items from {columns['votes'].sum():,} votes. About "
+        f"{columns['confidence'].mean():.1%} of the labels should be right. The given label is "
+        f"probably wrong on {wrong:,} items."
+    )
+
+
+def run(args: Namespace) -> None:
+    options.check_scores_given(args)
+    if args.batch_size is not None:
+        check_number("--batch-size", args.batch_size, 1)
+        if args.batch is None:
+            raise InputError("--batch-size needs a file to write to. Add --batch next.csv.")
+    files = options.files(args)
+    found = files.read(known=Known(files.options, partial=True))
+    assert found.logits is not None
+    if args.annotators and (found.answers is None or found.answers.annotator is None):
+        raise InputError(
+            "--annotators needs votes that say who gave each answer. Give a row for each answer "
+            "with an annotator column, or a column for each annotator."
+        )
+    classes = found.classes or numbered(found.logits.shape[1])
+    tables = _outputs(args, classes)
+    crowd, annotators = checked_crowd(found, files.names(), args.drop_unreliable)
+
+    ids = np.arange(found.logits.shape[0]) if found.ids is None else found.ids
+    columns = _write_items(tables["out"], crowd, ids, np.array(classes), args.class_probs)
+    if annotators and args.annotators:
+        tables["annotators"].write([list(vars(annotators).values())], len(annotators.annotator))
+    if args.doubts:
+        rows, reasons = doubtful(columns)
+        tables["doubts"].write([[*(columns[name][rows] for name in _DOUBTS), reasons]], len(rows))
+    if args.batch:
+        rows = next_rows(columns["priority"], args.batch_size or _BATCH_SIZE)
+        batch = [columns[name][rows] for name in ("id", "priority", "votes")]
+        tables["batch"].write([[*batch, _answered_by(crowd.panel, rows)]], len(rows))
+    print(f"{_summary(columns)}\nWrote {', '.join(str(table.path) for table in tables.values())}.")

@@ -1,0 +1,200 @@
+"""Labels from a model's scores and a few people's answers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from humanprior.core.align import Aligned
+from humanprior.core.checks import check_number
+from humanprior.core.from_python import align_values
+from humanprior.core.names import numbered
+from humanprior.core.sample import Sample, warn_of_chance
+from humanprior.core.types import Array
+from humanprior.crowd.annotators import Annotators
+from humanprior.crowd.crowd import Crowd
+from humanprior.crowd.screening import crowd_of, flagged_in_words, without_flagged
+from humanprior.crowd.tables import doubtful, item_columns, joined, next_rows
+from humanprior.errors import InputError, warn
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# With fewer items that have a known label or a second answer, the confidence rests on defaults.
+_ENOUGH_CHECKED_ITEMS = 30
+
+
+@dataclass(frozen=True)
+class Consensus:
+    """What `consensus` found. Every table has the scores' rows, in their order.
+
+    Parameters
+    ----------
+    items : data frame
+        For each item: `label`, `confidence`, `votes`, `priority`, `given` (its known label or most
+        voted class), `given_wrong` (the chance that this is wrong) and `disagreement` (the chance
+        that two more people differ).
+    class_probs : data frame of N rows and K columns
+        The probability that each class is the true one.
+    next_votes : data frame of N rows and K columns
+        How the next people would vote.
+    annotators : data frame or None
+        For each annotator: `answers`, `skill` (the share of their answers that are right),
+        `unreliable`, `reason`, `skill_low` and `skill_high`. None if the votes name nobody.
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> found = humanprior.consensus([[2.0, 0.0], [0.0, 2.0]] * 20, [[2, 0], [0, 2]] * 20)
+    >>> found.items["label"].tolist()[:2]
+    [0, 1]
+    """
+
+    items: "pd.DataFrame"
+    class_probs: "pd.DataFrame"
+    next_votes: "pd.DataFrame"
+    annotators: "pd.DataFrame | None"
+
+    def ask_next(self, count: int) -> "pd.DataFrame":
+        """Return the items on which one more vote is worth most.
+
+        Parameters
+        ----------
+        count : int
+            How many. Items with a known label are never among them.
+
+        Returns
+        -------
+        data frame
+            Those rows of `items`, best first.
+
+        Examples
+        --------
+        >>> import humanprior
+        >>> logits, votes = [[4.0, 0.0]] * 40 + [[0.1, 0.0]], [[2, 0]] * 40 + [[0, 0]]
+        >>> humanprior.consensus(logits, votes).ask_next(1).index.tolist()
+        [40]
+        """
+        check_number("count", count, 1)
+        return self.items.iloc[next_rows(self.items["priority"].to_numpy(), int(count))]
+
+    def doubts(self) -> "pd.DataFrame":
+        """Return the items whose given label is probably wrong, or that people disagree on.
+
+        Returns
+        -------
+        data frame
+            Those rows of `items` with a column `reason`, the likeliest errors first.
+
+        Examples
+        --------
+        >>> import humanprior
+        >>> logits, votes = [[4.0, 0.0], [0.0, 4.0]] * 20, [[9, 0], [0, 9]] * 19 + [[9, 0], [4, 5]]
+        >>> humanprior.consensus(logits, votes).doubts()["reason"].to_dict()
+        {39: 'people keep disagreeing'}
+        """
+        rows, reasons = doubtful({name: column.to_numpy() for name, column in self.items.items()})
+        return self.items.iloc[rows].assign(reason=reasons)
+
+
+def _warn_of_little_evidence(crowd: Crowd) -> None:
+    checked = np.count_nonzero((crowd.panel.votes > 1) | (crowd.known >= 0))
+    if not len(crowd.panel.item) and not checked:
+        warn("There are no answers yet, so the confidence is the model's own, and unchecked.")
+    elif checked < _ENOUGH_CHECKED_ITEMS:
+        warn(
+            f"Only {checked} items have a second answer or a known label. So people's errors can "
+            "hardly be told from the model's, and the confidence rests partly on defaults. Get a "
+            "second answer, or the true label, for about 100 items."
+        )
+
+
+def checked_crowd(
+    found: Aligned, sources: Mapping[str, str], drop_unreliable: bool
+) -> tuple[Crowd, Annotators | None]:
+    """Fit, with the warnings that a user needs. The annotators include any who were left out."""
+    assert found.logits is not None
+    names = {"votes": "votes", "labels": "labels"} | dict(sources)
+    if found.votes is not None:
+        warn_of_chance(
+            Sample(found.logits, votes=found.votes), found.logits, "The predictions", names
+        )
+    if found.labels is not None:
+        labelled = Sample(found.logits, found.labels).take(np.flatnonzero(found.labels >= 0)[:2048])
+        warn_of_chance(labelled, labelled.logits, "The predictions", names)
+    crowd = crowd_of(found, names["votes"])
+    annotators = crowd.annotators(found.classes or numbered(found.logits.shape[1]))
+    if drop_unreliable:
+        if (kept := without_flagged(found, annotators)) is not found:
+            crowd = crowd_of(kept)
+    elif annotators and annotators.unreliable.any():
+        warn(f"{flagged_in_words(annotators)} Their answers are kept, and count for less.")
+    _warn_of_little_evidence(crowd)
+    return crowd, annotators
+
+
+def consensus(
+    logits: Any = None,
+    votes: Any = None,
+    *,
+    probs: Any = None,
+    labels: Any = None,
+    classes: Sequence[Any] | None = None,
+    drop_unreliable: bool = False,
+) -> Consensus:
+    """Combine a model's scores with whatever answers exist. It needs no true labels.
+
+    The model must not have been trained on these answers. Do not use the result to score that
+    model, because the result leans toward it.
+
+    Parameters
+    ----------
+    logits : array of shape (N, K)
+        The model's logits, for N items and K classes.
+    votes : array of shape (N, K), or a long table
+        Vote counts, or a table with the columns `item`, `label` and optionally `annotator`. An
+        item may have no votes.
+    probs : array of shape (N, K)
+        The model's probabilities. Give these or `logits`, and not both.
+    labels : dict, Series or array of shape (N,), optional
+        Classes that are known to be true, by item. In an array, -1 or None means unknown.
+    classes : sequence of K names, optional
+        The class names in column order. By default, a data frame's column names.
+    drop_unreliable : bool
+        Leave out the flagged annotators. Without it, their answers count for less.
+
+    Returns
+    -------
+    Consensus
+        Tables of the items and of the annotators.
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> logits, votes = [[2.0, 0.0], [0.0, 2.0]] * 20, [[2, 0], [0, 2]] * 19 + [[0, 3], [0, 0]]
+    >>> found = humanprior.consensus(logits, votes, classes=["cat", "dog"])
+    >>> found.items["label"].tolist()[-2:]
+    ['dog', 'dog']
+    """
+    import pandas as pd
+
+    if (logits is None) == (probs is None):
+        raise InputError("Give either logits or probabilities, and not both.")
+    values = {"logits": logits, "probs": probs, "votes": votes, "labels": labels}
+    found = align_values(values, classes, partial=True)
+    crowd, annotators = checked_crowd(found, {}, drop_unreliable)
+    names: Array = np.array(found.classes) if found.classes else np.arange(crowd.logits.shape[1])
+    scores = probs if logits is None else logits
+    index = scores.index if isinstance(scores, pd.DataFrame) else None
+    blocks = list(crowd.items())
+
+    def by_class(parts: list[Array]) -> "pd.DataFrame":
+        return pd.DataFrame(np.concatenate(parts), index, names, copy=False)
+
+    return Consensus(
+        pd.DataFrame(joined([item_columns(block, names) for block in blocks]), index),
+        by_class([block.class_probs for block in blocks]),
+        by_class([block.next_votes for block in blocks]),
+        annotators and pd.DataFrame(vars(annotators)).set_index("annotator"),
+    )

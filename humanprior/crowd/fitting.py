@@ -1,0 +1,242 @@
+"""Fit the crowd model to pairs of answers on one item, with or without known labels.
+
+Pairs show how far people echo each other. The likelihood of all of an item's answers would go
+further, and bend "the class" into whatever people agree on, right or wrong.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from humanprior.core.blocks import evenly_spaced, one_blas_thread, take_rows
+from humanprior.core.numerics import MASKED_BELOW, centre, row_sum, sigmoid
+from humanprior.core.types import Array, Rows
+from humanprior.crowd.model import DOUBT, CrowdModel, softening
+from humanprior.crowd.panel import Panel, sum_by
+
+Free, Limits = dict[str, Array], dict[str, float]
+
+# Beyond this, the answers cannot tell a lean toward the model from the model being right.
+MAX_TILT = 0.15
+# With more, people who are always right could pass for people who always err together.
+_MAX_ECHO = 0.1
+_MAX_TABLE_CLASSES = 200
+# Each entry is paired with this many of the next ones on its item.
+_REACH = 6
+# The fit looks at no more pairs × classes than this, nor at fewer pairs.
+_CELLS, _PAIRS = 500_000, 3000
+# The standard deviations of the priors on the free values.
+_SPREAD = {"log_beta": 1.5, "bias": 0.5, "sharpness": 4.0, "confusions": 1.0, "care": 1.0}
+_SPREAD |= {"tilt": 0.05, "echo": 0.1}
+_USUAL_CARE_LOGIT = 2.5
+_ROUGH, _FINE = 1e-4, 1e-5
+# Where a lone answer and the model differ, nothing shows which of the two erred, and the fit
+# would take people to be always right. So each lone answer strengthens the prior on `sharpness`.
+_PULL_OF_LONE_ANSWER = 0.01
+
+
+@dataclass(frozen=True)
+class _Pairs:
+    """The last entry stands for no answer, so that lone answers and bare labels are pairs too."""
+
+    centred: Array
+    known: Array
+    item: Array
+    label: Array
+    who: Array
+    rate: Array
+    first: Array
+    second: Array
+    row: Array
+    weight: Array
+    lone_answers: int
+
+
+def _chosen_items(panel: Panel, known: Array, n_classes: int) -> Array:
+    entries = np.diff(panel.starts)
+    useful = np.flatnonzero((entries > 0) | (known >= 0))
+    pairs = np.maximum(entries * np.minimum(entries - 1, 2 * _REACH) / 2, 1)[useful].sum()
+    wanted = int(np.ceil(len(useful) * max(_CELLS / n_classes, _PAIRS) / max(pairs, 1)))
+    return useful[evenly_spaced(len(useful), wanted)]
+
+
+def _pairs(logits: Rows, panel: Panel, known: Array) -> _Pairs:
+    items = _chosen_items(panel, known, logits.shape[1])
+    kept = np.flatnonzero(np.isin(panel.item, items))
+    item, count, nobody = np.searchsorted(items, panel.item[kept]), panel.count[kept], len(kept)
+    votes = np.bincount(item, count, len(items))
+    entry, bare = np.arange(nobody), np.flatnonzero(votes == 0)
+    lone = entry[votes[item] == 1]
+    parts = [
+        (np.full(len(bare), nobody), np.full(len(bare), nobody), bare, np.ones(len(bare))),
+        (lone, np.full(len(lone), nobody), item[lone], np.ones(len(lone))),
+        (entry, entry, item, count * (count - 1) / 2),
+    ]
+    for step in range(1, _REACH + 1):
+        first = np.flatnonzero(item[:-step] == item[step:])
+        parts.append((first, first + step, item[first], count[first] * count[first + step]))
+    first, second, row, weight = (np.concatenate(x) for x in zip(*parts, strict=True))
+    first, second, row, weight = (x[weight > 0] for x in (first, second, row, weight))
+    label = panel.label[kept]
+    return _Pairs(
+        centre(take_rows(logits, items).astype(np.float64)),
+        known[items],
+        np.append(item, 0),
+        np.append(label, 0),
+        np.append(panel.who[kept], 0),
+        np.append(panel.rates[label], 1),
+        first,
+        second,
+        row,
+        weight / np.bincount(row, weight)[row],
+        int(np.count_nonzero(known[items][item[lone]] < 0)),
+    )
+
+
+def log_likelihood(model: CrowdModel, pairs: _Pairs) -> tuple[float, dict[str, Array]]:
+    """With its gradient, by the fields of the model."""
+    (n_items, n_classes), n_entries = pairs.centred.shape, len(pairs.item)
+    probs = model.class_probs(pairs.centred)
+    lean = probs**model.tilt
+    totals = model.to_classes(lean)
+    careful = model.answer_probs(lean, totals, pairs.item, pairs.label)
+    care = np.append(model.care[pairs.who[:-1]], 0)[:, None]
+    said = care * careful + (1 - care) * pairs.rate[:, None]
+
+    a, b = pairs.first, pairs.second
+    careful_a, careful_b, said_a, said_b = careful[a], careful[b], said[a], said[b]
+    both_careful = care[a] * care[b]
+    surprise_b = (pairs.label[a] == pairs.label[b])[:, None] - careful_b
+    covariance = careful_a * surprise_b
+    allowed = (pairs.known[:, None] < 0) | (pairs.known[:, None] == np.arange(n_classes))
+    prior = (probs * allowed)[pairs.row]
+    joint = said_a * said_b + model.echo * both_careful * covariance
+    likelihood = row_sum(prior * joint)
+
+    # Each `d_x` is the gradient with respect to x.
+    scale = pairs.weight[:, None] / likelihood
+    d_joint = scale * prior
+    d_echoed = model.echo * both_careful * d_joint
+    d_said = sum_by(a, d_joint * said_b, n_entries) + sum_by(b, d_joint * said_a, n_entries)
+    d_careful = care * d_said + sum_by(a, d_echoed * surprise_b, n_entries)
+    d_careful -= sum_by(b, d_echoed * careful_a, n_entries)
+    d_strength = row_sum(d_joint * covariance)
+    d_care = row_sum(d_said * (careful - pairs.rate[:, None]))
+    d_care += sum_by(a, model.echo * care[b] * d_strength, n_entries)
+    d_care += sum_by(b, model.echo * care[a] * d_strength, n_entries)
+
+    d_log_careful = d_careful * careful
+    d_totals = -sum_by(pairs.item, d_log_careful, n_items) / totals
+    d_log_lean = lean * model.to_answers(d_totals)
+    np.add.at(d_log_lean, (pairs.item, pairs.label), row_sum(d_log_careful)[:, 0])
+    d_probs = allowed * sum_by(pairs.row, scale * joint, n_items) + model.tilt * d_log_lean / probs
+    soft = probs - DOUBT / n_classes
+    d_scores = soft * (d_probs - row_sum(soft * d_probs) / (1 - DOUBT))
+    on_diagonal = d_log_careful[np.arange(n_entries), pairs.label].sum()
+    gradient = {
+        "beta": np.vdot(d_scores, np.where(pairs.centred > MASKED_BELOW, pairs.centred, 0)),
+        "bias": d_scores.sum(axis=0),
+        "sharpness": on_diagonal + np.exp(model.sharpness) * np.vdot(d_totals, lean),
+        "tilt": np.vdot(d_log_lean, np.log(probs)),
+        "echo": np.vdot(both_careful, d_strength),
+        "care": np.bincount(pairs.who[:-1], d_care[:-1, 0], len(model.care)),
+    }
+    if model.table is not None:
+        d_table = sum_by(pairs.label, d_log_careful, n_classes).T + model.table * (
+            d_totals.T @ lean
+        )
+        gradient["confusions"] = d_table * (1 - np.eye(n_classes))
+    return float(pairs.weight @ np.log(likelihood[:, 0])), gradient
+
+
+def _usual(n_classes: int, panel: Panel) -> Free:
+    """The free values before any answer is seen. Without names, everyone is careful."""
+    values = {
+        "log_beta": np.zeros(1),
+        "bias": np.zeros(n_classes),
+        "sharpness": np.log([n_classes - 1]) + 1,
+        "tilt": np.array([MAX_TILT]),
+        "echo": np.zeros(1),
+    }
+    if n_classes <= _MAX_TABLE_CLASSES:
+        values["confusions"] = np.zeros((n_classes, n_classes))
+    if panel.names is not None:
+        values["care"] = np.full(panel.n_annotators, _USUAL_CARE_LOGIT)
+    return values
+
+
+def _model(free: Free) -> CrowdModel:
+    return CrowdModel(
+        beta=np.exp(free["log_beta"]).item(),
+        bias=free["bias"],
+        sharpness=free["sharpness"].item(),
+        confusions=free.get("confusions"),
+        tilt=free["tilt"].item(),
+        # People who share the model's difficulties share each other's too.
+        echo=free["echo"].item() + free["tilt"].item(),
+        care=sigmoid(free["care"]) if "care" in free else np.ones(1),
+    )
+
+
+def _starting_log_beta(centred: Array) -> float:
+    """Start with the top two classes a few nats apart, whatever the scale of the scores."""
+    gap = np.median(-np.partition(centred, -2, axis=1)[:, -2])
+    return float(np.log(3 / gap)) if 0 < gap < -MASKED_BELOW else 0.0
+
+
+def _optimum(
+    pairs: _Pairs, usual: Free, start: Free, precision: Limits, highest: Limits, tolerance: float
+) -> Free:
+    """The likeliest values under normal priors around `usual`."""
+    from scipy.optimize import Bounds, minimize
+
+    def flat(values: Mapping[str, Array | float]) -> Array:
+        return np.concatenate(
+            [np.broadcast_to(values[k], x.shape).ravel() for k, x in usual.items()]
+        )
+
+    def named(vector: Array) -> Free:
+        parts = np.split(vector, np.cumsum([values.size for values in usual.values()])[:-1])
+        return {name: x.reshape(usual[name].shape) for name, x in zip(usual, parts, strict=True)}
+
+    # L-BFGS needs fewer steps when each value is measured in units of about its standard error.
+    weight = {name: 1 / values.size for name, values in usual.items()} | {"tilt": 100, "echo": 10}
+    centres, precisions = flat(usual), flat(precision)
+    units = (0.1 * len(pairs.centred) * flat(weight) + precisions) ** -0.5
+
+    def loss(scaled: Array) -> tuple[float, Array]:
+        model, away = _model(named(scaled * units)), scaled * units - centres
+        value, gradient = log_likelihood(model, pairs)
+        gradient["log_beta"] = gradient["beta"] * model.beta
+        gradient["tilt"] += gradient["echo"]
+        gradient["care"] *= model.care * (1 - model.care)
+        return float(precisions @ away**2 / 2 - value), (precisions * away - flat(gradient)) * units
+
+    low = dict.fromkeys(usual, -20.0) | {"tilt": 0, "echo": 0, "sharpness": 0}
+    high = dict.fromkeys(usual, 20.0) | highest
+    bounds, options = (
+        Bounds(flat(low) / units, flat(high) / units),
+        {"maxiter": 200, "ftol": tolerance},
+    )
+    with one_blas_thread():
+        best = minimize(
+            loss, flat(start) / units, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+        )
+    return named(best.x * units)
+
+
+def fit_crowd(logits: Rows, panel: Panel, known: Array) -> CrowdModel:
+    """`known` has each item's true class, or -1."""
+    usual = _usual(logits.shape[1], panel)
+    if not len(panel.item) and (known < 0).all():
+        return _model(usual | {"tilt": np.zeros(1)})
+    pairs = _pairs(logits, panel, known)
+    precision = {name: spread**-2.0 for name, spread in _SPREAD.items()}
+    start = usual | {"log_beta": np.array([_starting_log_beta(pairs.centred)]), "tilt": np.zeros(1)}
+    plain = _optimum(pairs, usual, start, precision, {"tilt": 0, "echo": 0}, _ROUGH)
+    # A larger β would lean people toward the model as a larger tilt does, so it has a limit too.
+    highest = {"log_beta": plain["log_beta"].item() + np.log(softening(MAX_TILT))}
+    highest |= {"tilt": MAX_TILT, "echo": _MAX_ECHO}
+    precision["sharpness"] += _PULL_OF_LONE_ANSWER * pairs.lone_answers
+    return _model(_optimum(pairs, usual, plain, precision, highest, _FINE))

@@ -1,0 +1,85 @@
+"""People's answers in one fixed order, so that the order of a file cannot change a result."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from humanprior.core.answers import Answers
+from humanprior.core.types import Array
+from humanprior.errors import InputError
+
+
+def are_whole(answers: Answers) -> bool:
+    """Whether they are numbers of votes, and not shares."""
+    return not (answers.count % 1).any()
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Entries sorted by item. With names each is one answer, and without, a class's count."""
+
+    item: Array
+    label: Array
+    count: Array
+    # An index into `names`, or 0 where there are none.
+    who: Array
+    names: Array | None
+    # Where each item's entries begin, and where the last one's end.
+    starts: Array
+    # How often each class is given as an answer, which is how a random clicker answers.
+    rates: Array
+
+    @classmethod
+    def of(cls, answers: Answers, source: str = "votes") -> "Panel":
+        n_items, n_classes = answers.shape
+        if not are_whole(answers):
+            odd = answers.count[answers.count % 1 != 0]
+            raise InputError(
+                f"{source} holds {odd[0]:g}, which is not a number of votes. A consensus must know "
+                "how many people answered, so give counts or single answers, and not shares."
+            )
+        if answers.annotator is None or not len(answers.item):
+            merged = Answers.of(answers.counts())
+            item, label, count = merged.item, merged.label, merged.count.astype(float)
+            names, who = None, np.zeros(len(item), np.int64)
+        else:
+            names, who = np.unique(answers.annotator, return_inverse=True)
+            times = answers.count.astype(np.int64)
+            item, label, who = (np.repeat(x, times) for x in (answers.item, answers.label, who))
+            count = np.ones(len(item))
+        order = np.lexsort((label, who, -count, item))
+        order = order[count[order] > 0]
+        item, label, count, who = item[order], label[order], count[order], who[order]
+        totals = np.bincount(label, count, n_classes) + 1
+        starts = np.searchsorted(item, np.arange(n_items + 1))
+        return cls(item, label, count, who, names, starts, totals / totals.sum())
+
+    @property
+    def n_annotators(self) -> int:
+        return 1 if self.names is None else len(self.names)
+
+    @property
+    def votes(self) -> Array:
+        """The number of votes on each item."""
+        return np.bincount(self.item, self.count, len(self.starts) - 1).astype(np.int64)
+
+    def entries_of(self, rows: slice) -> slice:
+        return slice(self.starts[rows.start], self.starts[rows.stop])
+
+
+def sum_by(groups: Array, values: Array, n_groups: int) -> Array:
+    """Add up the rows of `values` that share a group."""
+    from scipy import sparse
+
+    ones, places = np.ones(len(groups), values.dtype), np.arange(len(groups) + 1)
+    return sparse.csc_array((ones, groups, places), (n_groups, len(groups))) @ values
+
+
+def sum_before(groups: Array, values: Array) -> tuple[Array, Array]:
+    """For each entry, the sum over the earlier entries of its group, and over the whole group."""
+    order = np.argsort(groups, kind="stable")
+    ordered, running = groups[order], np.concatenate([[0], np.cumsum(values[order])])
+    first, last = np.searchsorted(ordered, ordered), np.searchsorted(ordered, ordered, "right")
+    before, whole = np.empty(len(groups)), np.empty(len(groups))
+    before[order], whole[order] = running[:-1] - running[first], running[last] - running[first]
+    return before, whole

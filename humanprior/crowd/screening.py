@@ -1,0 +1,62 @@
+"""Before votes are used, name the annotators who seem unreliable, and leave them out if asked."""
+
+from humanprior.core.align import Aligned
+from humanprior.core.answers import Answers
+from humanprior.core.names import numbered
+from humanprior.crowd.annotators import Annotators
+from humanprior.crowd.crowd import Crowd, fitted_crowd
+from humanprior.crowd.dropping import without_annotators
+from humanprior.crowd.panel import Panel, are_whole
+from humanprior.errors import warn
+
+# Every flagged annotator is named, and this many with their reasons.
+_EXPLAINED = 5
+
+
+def crowd_of(found: Aligned, source: str = "votes") -> Crowd:
+    assert found.logits is not None
+    if found.answers or found.votes is not None:
+        answers = found.answers or Answers.of(found.votes)
+    else:
+        answers = Answers.none(found.logits.shape[0], found.logits.shape[1])
+    return fitted_crowd(found.logits, Panel.of(answers, source), found.labels)
+
+
+def flagged_in_words(annotators: Annotators) -> str:
+    names, reasons = (x[annotators.unreliable] for x in (annotators.annotator, annotators.reason))
+    told = [f"{name} {reason}." for name, reason in zip(names[:_EXPLAINED], reasons, strict=False)]
+    if len(names) > _EXPLAINED:
+        told.append(f"The others are {', '.join(names[_EXPLAINED:])}.")
+    verb = "seems" if len(names) == 1 else "seem"
+    count = f"{len(names)} of {len(annotators.annotator):,} annotators {verb} unreliable."
+    return " ".join([count, *told])
+
+
+def without_flagged(found: Aligned, annotators: Annotators | None) -> Aligned:
+    if annotators is None:
+        warn("No annotator is left out, since the votes do not say who gave each answer.")
+        return found
+    if not annotators.unreliable.any():
+        return found
+    names = annotators.annotator[annotators.unreliable].tolist()
+    found, dropped = without_annotators(found, names, "the votes")
+    warn(f"{flagged_in_words(annotators)} Their {dropped:,} answers are left out.")
+    return found
+
+
+def screened(found: Aligned, drop: bool, option: str) -> Aligned:
+    """`option` is how the user asks for `drop`."""
+    answers, annotators = found.answers, None
+    if (
+        found.logits is not None
+        and answers
+        and answers.annotator is not None
+        and are_whole(answers)
+    ):
+        classes = found.classes or numbered(answers.shape[1])
+        annotators = crowd_of(found).annotators(classes)
+    if drop:
+        return without_flagged(found, annotators)
+    if annotators and annotators.unreliable.any():
+        warn(f"{flagged_in_words(annotators)} To leave them out, add {option}.")
+    return found
