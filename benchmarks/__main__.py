@@ -5,7 +5,17 @@ from dataclasses import asdict
 
 import pandas as pd
 
-from benchmarks import across_sets, extraction, fitting, new_data, quality, reading, scale
+from benchmarks import (
+    across_sets,
+    crowd,
+    crowd_scale,
+    extraction,
+    fitting,
+    new_data,
+    quality,
+    reading,
+    scale,
+)
 from benchmarks.common import ROOT
 from humanprior.core.atomic import write_text
 from humanprior.errors import reported, unknown
@@ -15,6 +25,7 @@ from humanprior.report.provenance import hardware, versions
 
 _GROUPS = {
     "Quality": (quality.margins, quality.coverage, across_sets.across_sets),
+    "Consensus": (crowd.labels, crowd.rounds, crowd.annotators),
     "New data": (new_data.new_data,),
     "Speed and size": (
         fitting.temperature_and_hpc,
@@ -25,6 +36,7 @@ _GROUPS = {
         scale.many_classes,
         scale.neighbours,
         scale.small_apply,
+        crowd_scale.consensus_at_scale,
         reading.wide_csv,
         reading.long_csv,
         extraction.extraction,
@@ -35,6 +47,14 @@ _NOTES = {
         "NLL against CIFAR-10H votes on the cifar10 study, as a mean over its three backbones and "
         "five seeds. The peers get one row for each vote."
     ),
+    "Consensus": (
+        "The share of labels that are right, for one random draw of each item's votes. Majority "
+        "ties count as fair draws, and CROWDLAB gets the better of its two settings. Where the "
+        "votes name nobody, the peers take an item's first, second and third vote as annotators. "
+        "The model's few constants were chosen with ImageNet-16H and CIFAR-10H in view, and "
+        "CIFAR-10N was not looked at. ImageNet-16H's images are from its models' training set, "
+        "which flatters every method that uses a model."
+    ),
     "New data": "The page In production has the figures and their method.",
     "Speed and size": (
         "Each ratio is between times from one run; the short ones take turns, and count their best "
@@ -42,7 +62,17 @@ _NOTES = {
         "extraction, the data is random."
     ),
 }
-_PACKAGES = ("numpy", "scipy", "scikit-learn", "probmetrics", "torch", "timm", "zarr")
+_PACKAGES = (
+    "numpy",
+    "scipy",
+    "scikit-learn",
+    "probmetrics",
+    "cleanlab",
+    "crowd-kit",
+    "torch",
+    "timm",
+    "zarr",
+)
 
 
 def main(names: list[str]) -> None:

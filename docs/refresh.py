@@ -23,6 +23,7 @@ from humanprior.report.provenance import hardware, versions
 from humanprior.report.sections import (
     claims,
     conformal,
+    consensus,
     evaluate,
     prior,
     reliability,
@@ -137,6 +138,7 @@ def _results(
             conformal.under_shift(shifted),
         ),
         _published("ImageNet-16H: real votes on noisy images", "imagenet16h", shift.section(noisy)),
+        _published("ImageNet-16H: what votes buy", "imagenet16h", consensus.section(noisy)),
         _published(
             "CIFAR-100",
             "cifar100",

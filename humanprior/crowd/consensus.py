@@ -14,15 +14,13 @@ from humanprior.core.sample import Sample, warn_of_chance
 from humanprior.core.types import Array
 from humanprior.crowd.annotators import Annotators
 from humanprior.crowd.crowd import Crowd
+from humanprior.crowd.fitting import ENOUGH_CHECKED_ITEMS
 from humanprior.crowd.screening import crowd_of, flagged_in_words, without_flagged
 from humanprior.crowd.tables import doubtful, item_columns, joined, next_rows
 from humanprior.errors import InputError, warn
 
 if TYPE_CHECKING:
     import pandas as pd
-
-# With fewer items that have a known label or a second answer, the confidence rests on defaults.
-_ENOUGH_CHECKED_ITEMS = 30
 
 
 @dataclass(frozen=True)
@@ -99,14 +97,14 @@ class Consensus:
 
 
 def _warn_of_little_evidence(crowd: Crowd) -> None:
-    checked = np.count_nonzero((crowd.panel.votes > 1) | (crowd.known >= 0))
-    if not len(crowd.panel.item) and not checked:
+    checked, answered = crowd.panel.checked_items(crowd.known), np.count_nonzero(crowd.panel.votes)
+    if not answered and (crowd.known < 0).all():
         warn("There are no answers yet, so the confidence is the model's own, and unchecked.")
-    elif checked < _ENOUGH_CHECKED_ITEMS:
+    elif checked < min(ENOUGH_CHECKED_ITEMS, answered / 2):
         warn(
             f"Only {checked} items have a second answer or a known label. So people's errors can "
             "hardly be told from the model's, and the confidence rests partly on defaults. Get a "
-            "second answer, or the true label, for about 100 items."
+            f"second answer, or the true label, for {ENOUGH_CHECKED_ITEMS} answered items."
         )
 
 

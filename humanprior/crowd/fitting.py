@@ -30,10 +30,14 @@ _CELLS, _PAIRS = 500_000, 3000
 _SPREAD = {"log_beta": 1.5, "bias": 0.5, "sharpness": 4.0, "confusions": 1.0, "care": 1.0}
 _SPREAD |= {"tilt": 0.05, "echo": 0.1}
 _USUAL_CARE_LOGIT = 2.5
-_ROUGH, _FINE = 1e-4, 1e-5
+_ROUGH, _FINE = 1e-3, 1e-5
+_CLEAR_NATS = 2
 # Where a lone answer and the model differ, nothing shows which of the two erred, and the fit
 # would take people to be always right. So each lone answer strengthens the prior on `sharpness`.
 _PULL_OF_LONE_ANSWER = 0.01
+# That holds until this many items have a second answer or a known label, or people are seen to err
+# at this rate even where the model is sure.
+ENOUGH_CHECKED_ITEMS, _VISIBLE_ERROR_RATE = 100, 0.08
 
 
 @dataclass(frozen=True)
@@ -182,13 +186,13 @@ def _model(free: Free) -> CrowdModel:
 def _starting_log_beta(centred: Array) -> float:
     """Start with the top two classes a few nats apart, whatever the scale of the scores."""
     gap = np.median(-np.partition(centred, -2, axis=1)[:, -2])
-    return float(np.log(3 / gap)) if 0 < gap < -MASKED_BELOW else 0.0
+    return float(np.log(2 / gap)) if 0 < gap < -MASKED_BELOW else 0.0
 
 
 def _optimum(
     pairs: _Pairs, usual: Free, start: Free, precision: Limits, highest: Limits, tolerance: float
-) -> Free:
-    """The likeliest values under normal priors around `usual`."""
+) -> tuple[Free, float]:
+    """The likeliest values under normal priors around `usual`, and their loss."""
     from scipy.optimize import Bounds, minimize
 
     def flat(values: Mapping[str, Array | float]) -> Array:
@@ -213,7 +217,7 @@ def _optimum(
         gradient["care"] *= model.care * (1 - model.care)
         return float(precisions @ away**2 / 2 - value), (precisions * away - flat(gradient)) * units
 
-    low = dict.fromkeys(usual, -20.0) | {"tilt": 0, "echo": 0, "sharpness": 0}
+    low = dict.fromkeys(usual, -20.0) | {"tilt": 0, "echo": 0, "sharpness": 0.2}
     high = dict.fromkeys(usual, 20.0) | highest
     bounds, options = (
         Bounds(flat(low) / units, flat(high) / units),
@@ -223,20 +227,48 @@ def _optimum(
         best = minimize(
             loss, flat(start) / units, jac=True, method="L-BFGS-B", bounds=bounds, options=options
         )
-    return named(best.x * units)
+    return named(best.x * units), best.fun
+
+
+def _error_rate(model: CrowdModel, panel: Panel) -> float:
+    """How often a person is wrong, in a model without any lean."""
+    right = np.exp(model.sharpness) / model.to_classes(np.ones((1, len(panel.rates))))
+    care = model.care[panel.who].mean() if len(panel.who) else 1
+    return float(1 - care * right[0] @ panel.rates - (1 - care) * panel.rates @ panel.rates)
 
 
 def fit_crowd(logits: Rows, panel: Panel, known: Array) -> CrowdModel:
-    """`known` has each item's true class, or -1."""
-    usual = _usual(logits.shape[1], panel)
+    """`known` has each item's true class, or -1.
+
+    There is one fit without a lean toward the model, and one with it. In a near tie, the first
+    wins where enough items are checked, and otherwise the second, which is more cautious.
+    """
+    leaning = _usual(logits.shape[1], panel)
+    usual = leaning | {"tilt": np.zeros(1)}
     if not len(panel.item) and (known < 0).all():
-        return _model(usual | {"tilt": np.zeros(1)})
+        return _model(usual)
     pairs = _pairs(logits, panel, known)
     precision = {name: spread**-2.0 for name, spread in _SPREAD.items()}
-    start = usual | {"log_beta": np.array([_starting_log_beta(pairs.centred)]), "tilt": np.zeros(1)}
-    plain = _optimum(pairs, usual, start, precision, {"tilt": 0, "echo": 0}, _ROUGH)
+    # The table comes second. From a poor start, it could swap the classes' meanings.
+    bare = {name: values for name, values in usual.items() if name != "confusions"}
+    start = bare | {"log_beta": np.array([_starting_log_beta(pairs.centred)])}
+    rough, _ = _optimum(pairs, bare, start, precision, {"tilt": 0, "echo": 0}, _ROUGH)
+    highest = {"tilt": 0, "echo": _MAX_ECHO}
+    plain, plain_loss = _optimum(pairs, usual, usual | rough, precision, highest, _FINE)
+
     # A larger β would lean people toward the model as a larger tilt does, so it has a limit too.
-    highest = {"log_beta": plain["log_beta"].item() + np.log(softening(MAX_TILT))}
-    highest |= {"tilt": MAX_TILT, "echo": _MAX_ECHO}
-    precision["sharpness"] += _PULL_OF_LONE_ANSWER * pairs.lone_answers
-    return _model(_optimum(pairs, usual, plain, precision, highest, _FINE))
+    highest |= {
+        "tilt": MAX_TILT,
+        "log_beta": plain["log_beta"].item() + np.log(softening(MAX_TILT)),
+    }
+    checked = panel.checked_items(known) / ENOUGH_CHECKED_ITEMS
+    precision["sharpness"] += _PULL_OF_LONE_ANSWER * pairs.lone_answers / (1 + checked)
+    tilted, loss = _optimum(
+        pairs, leaning, plain | {"tilt": leaning["tilt"]}, precision, highest, _FINE
+    )
+    if checked >= 1:
+        is_plain = plain_loss < loss + _CLEAR_NATS
+    else:
+        is_visible = _error_rate(_model(plain), panel) > _VISIBLE_ERROR_RATE
+        is_plain = is_visible and plain_loss < loss - _CLEAR_NATS
+    return _model(plain if is_plain else tilted)

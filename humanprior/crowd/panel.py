@@ -63,6 +63,10 @@ class Panel:
         """The number of votes on each item."""
         return np.bincount(self.item, self.count, len(self.starts) - 1).astype(np.int64)
 
+    def checked_items(self, known: Array) -> int:
+        """How many items have an answer beside another answer, or beside a known label."""
+        return int(np.count_nonzero(self.votes + (known >= 0) > 1))
+
     def entries_of(self, rows: slice) -> slice:
         return slice(self.starts[rows.start], self.starts[rows.stop])
 

@@ -11,8 +11,8 @@ from humanprior.crowd.model import CrowdModel
 from humanprior.crowd.panel import Panel, sum_before, sum_by
 from humanprior.crowd.personal import PersonalTables
 
-# Stands in for an echo of 0, where an item's Dirichlet would have no end.
-_LEAST_ECHO = 1e-4
+# Even where the fit finds people independent, many votes must not settle an even split.
+_LEAST_ECHO = 0.03
 
 
 @dataclass(frozen=True)

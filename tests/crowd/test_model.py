@@ -1,0 +1,124 @@
+"""The crowd model's mathematics, against plain formulas."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.special import softmax
+from scipy.stats import dirichlet_multinomial
+
+from humanprior.core.answers import Answers
+from humanprior.crowd import fitting
+from humanprior.crowd.items import items_of
+from humanprior.crowd.model import CrowdModel
+from humanprior.crowd.panel import Panel
+from humanprior.crowd.posterior import Block
+
+N, K = 30, 4
+UNKNOWN = np.full(N, -1)
+with_and_without_table = pytest.mark.parametrize("has_table", [True, False])
+
+
+def toy(has_table, named=False, echo=0.3):
+    rng = np.random.default_rng(0)
+    item = np.repeat(np.arange(N), rng.integers(0, 6, N))
+    who = rng.integers(3, size=len(item)) if named else None
+    answers = Answers((N, K), item, rng.integers(K, size=len(item)), np.ones(len(item)), who)
+    model = CrowdModel(
+        beta=0.7,
+        bias=rng.normal(size=K),
+        sharpness=2.0,
+        confusions=rng.normal(size=(K, K)) if has_table else None,
+        tilt=0.12,
+        echo=echo,
+        care=np.array([0.9, 0.6, 0.3]) if named else np.ones(1),
+    )
+    return model, rng.normal(0, 2, (N, K)), answers
+
+
+def plain_shares(model, logits):
+    """The class probabilities, and each item's shares of answers under each class."""
+    probs = softmax(model.beta * logits + model.bias, axis=1)
+    logs = np.zeros((K, K)) if model.confusions is None else model.confusions
+    shares = np.exp(np.where(np.eye(K), model.sharpness, logs)) * probs[:, None] ** model.tilt
+    return probs, shares / shares.sum(axis=2, keepdims=True)
+
+
+def plain_joint(model, logits, counts):
+    probs, shares = plain_shares(model, logits)
+    alphas = (1 / model.echo - 1) * shares
+    return probs * np.array(
+        [
+            [dirichlet_multinomial.pmf(row, a, row.sum()) if row.any() else 1 for a in each]
+            for row, each in zip(counts.astype(int), alphas, strict=True)
+        ]
+    )
+
+
+def items(model, logits, answers):
+    block = Block(model, Panel.of(answers), None, logits, slice(0, N))
+    return items_of(block, UNKNOWN, (1, 1), 1.0)
+
+
+@with_and_without_table
+def test_each_result_follows_from_the_dirichlet_multinomial(has_table):
+    model, logits, answers = toy(has_table)
+    counts, found = answers.counts().toarray(), items(model, logits, answers)
+    joint = plain_joint(model, logits, counts)
+    posterior = joint / joint.sum(axis=1, keepdims=True)
+    assert found.class_probs == pytest.approx(posterior, abs=1e-3)
+
+    alphas = (1 / model.echo - 1) * plain_shares(model, logits)[1] + counts[:, None]
+    total = alphas.sum(axis=2, keepdims=True)
+    with_answer = posterior[:, :, None] * alphas / total
+    next_votes = with_answer.sum(axis=1)
+    assert found.next_votes == pytest.approx(next_votes, abs=1e-3)
+    agree = (with_answer * (alphas + 1) / (total + 1)).sum(axis=(1, 2))
+    assert found.disagreement == pytest.approx(1 - agree, abs=1e-3)
+    brier_after = 1 - (with_answer**2 / next_votes[:, None]).sum(axis=(1, 2))
+    assert found.priority == pytest.approx(1 - (posterior**2).sum(axis=1) - brier_after, abs=1e-3)
+
+
+def test_careful_annotators_with_names_give_the_result_of_their_counts():
+    model, logits, answers = toy(True, named=True)
+    named = items(replace(model, care=np.ones(3)), logits, answers)
+    counted = items(replace(model, care=np.ones(1)), logits, replace(answers, annotator=None))
+    assert named.class_probs == pytest.approx(counted.class_probs, abs=1e-5)
+
+
+def test_leaving_an_answer_out_equals_never_having_had_it():
+    model, logits, answers = toy(True, named=True)
+    model, panel = replace(model, care=np.ones(3)), Panel.of(answers)
+    block = Block(model, panel, None, logits, slice(0, N))
+    expected = block.left_out(block.posterior(None))[0].expected
+    for entry in range(0, len(panel.item), 9):
+        others = Answers((N, K), panel.item, panel.label, panel.count, panel.who)
+        found = items(model, logits, others.only(np.arange(len(panel.item)) != entry))
+        wanted = found.next_votes[panel.item[entry], panel.label[entry]]
+        assert expected[entry] == pytest.approx(wanted, abs=1e-5)
+
+
+def test_the_fit_scores_a_pair_of_answers_as_the_dirichlet_multinomial_does():
+    model, logits, _ = toy(True)
+    counts = np.random.default_rng(1).multinomial(2, [1 / K] * K, N)
+    answers = Answers((N, K), *np.nonzero(counts), counts[counts > 0].astype(float))
+    value, _ = fitting.log_likelihood(model, fitting._pairs(logits, Panel.of(answers), UNKNOWN))
+    orders = np.where(counts.max(axis=1) == 2, 1, 2)
+    wanted = np.log(plain_joint(model, logits, counts).sum(axis=1) / orders).sum()
+    assert value == pytest.approx(wanted, rel=1e-4)
+
+
+@with_and_without_table
+def test_the_gradient_matches_finite_differences(has_table):
+    model, logits, answers = toy(has_table, named=True)
+    logits[0, 1] = -np.inf
+    pairs = fitting._pairs(logits, Panel.of(answers), np.where(np.arange(N) % 4, -1, 2))
+    _, gradient = fitting.log_likelihood(model, pairs)
+    assert len(gradient) == 6 + has_table
+    for name, slope in gradient.items():
+        step = 1e-6 * np.random.default_rng(0).normal(size=np.shape(slope))
+        up, down = (
+            fitting.log_likelihood(replace(model, **{name: getattr(model, name) + x}), pairs)[0]
+            for x in (step, -step)
+        )
+        assert (up - down) / 2 == pytest.approx(np.sum(slope * step), rel=1e-4), name

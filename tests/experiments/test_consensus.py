@@ -1,0 +1,78 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from humanprior.core.from_python import align_values
+from humanprior.core.sample import sample_of
+from humanprior.experiments import consensus, evaluate
+from humanprior.experiments.results import Results
+from humanprior.report.sections import consensus as section
+from humanprior.report.sections import recommendation
+from humanprior.study.from_sample import tuned_from_sample
+from humanprior.study.settings import Tuning
+from humanprior.study.splits import Splitting
+from tests.crowd.world import crowd_world
+from tests.experiments.small_study import METHODS
+
+SETTINGS = consensus.Settings(votes_per_item=[1, 2], calibration_votes=[10, 300])
+
+
+@pytest.fixture(autouse=True)
+def one_process(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+
+
+def study_of(world, labels=True):
+    values = {"logits": world.logits, "votes": world.answers}
+    found = align_values(values | {"labels": world.truth if labels else None})
+    return tuned_from_sample(
+        "crowd",
+        sample_of(found, {}),
+        target="votes",
+        share=0.5,
+        splitting=Splitting(seeds=[1, 2]),
+        tuning=Tuning(methods=METHODS),
+        groups={},
+        answers=found.answers,
+    )
+
+
+def test_the_report_answers_how_many_votes_and_names_the_unreliable():
+    tuned = study_of(crowd_world(n=400, each=4, planted=True))
+    found = consensus.run(tuned, SETTINGS)
+    points = found.label_budget.set_index(["method", "votes_per_item"])["accuracy"]
+    assert (
+        points[consensus.IN_ROUNDS, 1] > points[consensus.EVENLY, 1] > points[consensus.MAJORITY, 2]
+    )
+    loss = found.calibrator_budget.groupby("votes")["nll"].mean()
+    assert loss.index.tolist() == [10, 300, 800]
+    assert loss[10] > loss[800]
+
+    results = Results({"evaluate": evaluate.run(tuned), "consensus": found})
+    sentence = section.section(results).blocks[0].text
+    assert (
+        f"4 votes an item agrees with the true labels on {points[consensus.MAJORITY, 4]:.1%}"
+        in sentence
+    )
+    assert "(w0, w1)" in recommendation.section(results).blocks[0].text
+
+
+def test_true_labels_only_score_the_consensus():
+    tuned = study_of(crowd_world(n=200))
+    sample = tuned.study.sample
+    shuffled = replace(sample, labels=np.random.default_rng(0).permutation(sample.labels))
+    other = replace(tuned, study=replace(tuned.study, backbones={"model": shuffled}))
+    first, second = (consensus.run(x, SETTINGS) for x in (tuned, other))
+    pd.testing.assert_series_equal(
+        first.label_budget["confidence"], second.label_budget["confidence"]
+    )
+    pd.testing.assert_frame_equal(first.calibrator_budget, second.calibrator_budget)
+    assert second.label_budget["accuracy"].max() < 0.4 < first.label_budget["accuracy"].min()
+
+
+def test_without_labels_half_of_the_votes_are_held_out_if_there_are_enough():
+    many, few = (study_of(crowd_world(n=200, each=each), labels=False) for each in (8, 3))
+    assert consensus.run(many, SETTINGS).label_budget["votes_per_item"].max() == 4
+    assert consensus.run(few, SETTINGS).label_budget is None
