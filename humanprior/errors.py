@@ -25,6 +25,10 @@ class InputError(ValueError):
     """
 
 
+class EmptyError(InputError):
+    """An input holds nothing, as the votes do before the first round of labelling."""
+
+
 class CalibrationWarning(UserWarning):
     """The result is usable, but the input suggests that it is not what was wanted.
 

@@ -66,5 +66,6 @@ def run(args: Namespace) -> None:
         columns=["file", "sha256", "hash"],
     )
     used = {"calibration_share": share} | settings.as_params()
+    used |= {"annotators_left_out": list(aligned.dropped)} if aligned.dropped else {}
     write_report(results, provenance(used, hashes, {}, Path()), args.out, shipped, calibrator)
     print(f"\nUse it: {shipped.command}\nReport: {(args.out / 'index.html').absolute()}")

@@ -4,12 +4,13 @@ import json
 import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
 
 from humanprior.cli import options
+from humanprior.core.align import Aligned
 from humanprior.core.checks import check_number
 from humanprior.core.names import numbered
 from humanprior.core.types import Array
@@ -18,7 +19,8 @@ from humanprior.crowd.consensus import checked_crowd
 from humanprior.crowd.crowd import Crowd
 from humanprior.crowd.panel import Panel
 from humanprior.crowd.tables import Columns, doubtful, item_columns, joined, next_rows
-from humanprior.errors import InputError
+from humanprior.errors import EmptyError, InputError
+from humanprior.io.inputs import Files
 from humanprior.io.roles.known import Known
 from humanprior.io.table_writers import TableFile
 
@@ -90,10 +92,18 @@ def _answered_by(panel: Panel, rows: Array) -> Array:
 def _summary(columns: Columns) -> str:
     wrong = np.count_nonzero(columns["given_wrong"] > 0.5)
     return (
-        f"Labelled {len(columns['id']):,} items from {columns['votes'].sum():,} votes. About "
-        f"{columns['confidence'].mean():.1%} of the labels should be right. The given label is "
-        f"probably wrong on {wrong:,} items."
+        f"Items: {len(columns['id']):,}. Votes: {columns['votes'].sum():,}. Labels that should be "
+        f"right: {columns['confidence'].mean():.1%}. Given labels that are probably wrong: "
+        f"{wrong:,}."
     )
+
+
+def _read(files: Files) -> Aligned:
+    known = Known(files.options, partial=True)
+    try:
+        return files.read(known=known)
+    except EmptyError:
+        return replace(files, votes=None).read(known=known)
 
 
 def run(args: Namespace) -> None:
@@ -103,7 +113,7 @@ def run(args: Namespace) -> None:
         if args.batch is None:
             raise InputError("--batch-size needs a file to write to. Add --batch next.csv.")
     files = options.files(args)
-    found = files.read(known=Known(files.options, partial=True))
+    found = _read(files)
     assert found.logits is not None
     if args.annotators and (found.answers is None or found.answers.annotator is None):
         raise InputError(

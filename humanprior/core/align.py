@@ -15,7 +15,7 @@ from humanprior.core.coded import Coded
 from humanprior.core.names import Classes, column_order, is_numbered, numbered
 from humanprior.core.parts import Fitted, Part, is_opinion, scores_of
 from humanprior.core.types import Array, Rows, Sparse
-from humanprior.errors import InputError, listing, warn
+from humanprior.errors import EmptyError, InputError, listing, warn
 
 __all__ = ["Aligned", "Fitted", "Part", "align", "complete_items"]
 
@@ -38,6 +38,8 @@ class Aligned:
     weights: Array | None = None
     opinions: tuple[Rows, ...] = ()
     opinion_names: tuple[str, ...] = ()
+    # The annotators whose answers were left out.
+    dropped: tuple[str, ...] = ()
 
 
 def _in_columns(values: Any, order: Array | None) -> Any:
@@ -121,7 +123,7 @@ def _single_answers(part: Part, frame: _Frame) -> Answers:
     cells, rows, classes = part.values, np.asarray(part.rows), frame.classes
     keep = ~cells.spread([is_gap(text, classes) for text in cells.texts]) & (rows >= 0)
     if not keep.any():
-        raise InputError(f"{part.source} holds no vote at all. Check the file.")
+        raise EmptyError(f"{part.source} holds no vote at all. Check the file.")
     cells, rows = cells.take(keep), rows[keep]
     odd = [text for text in cells.texts if classes.index(text) < 0 and class_number(text) is None]
     fix = f" If it means no answer, set it aside: --abstain {odd[0]!r}." if odd else ""

@@ -11,7 +11,7 @@ import numpy as np
 from humanprior.core.blocks import slabs
 from humanprior.core.numerics import FLOOR
 from humanprior.core.types import Array, Rows, Sparse
-from humanprior.errors import InputError, listing
+from humanprior.errors import EmptyError, InputError, listing
 
 # Wide enough for float16 and for probabilities printed with a few digits.
 SUM_TOLERANCE = 0.02
@@ -244,7 +244,7 @@ def check_votes(values: Any, n_classes: int | None, name: str = "votes") -> Spar
             "for each class, or say how the table is laid out (--votes-layout)."
         )
     if not votes.nnz:
-        raise InputError(f"{name} holds no vote at all. Check the file, or leave it out.")
+        raise EmptyError(f"{name} holds no vote at all. Check the file, or leave it out.")
     return votes
 
 

@@ -13,20 +13,20 @@ from humanprior.core.ids import match
 from humanprior.core.names import Classes, column_names, is_numbered, told_apart
 from humanprior.core.parts import Fitted, Part
 from humanprior.core.types import Array
-from humanprior.errors import InputError, listing, warn
+from humanprior.errors import EmptyError, InputError, listing, warn
 
-# crowd-kit and cleanlab call these columns so.
-_ALSO_CALLED = {"item": "task", "annotator": "worker"}
+# As crowd-kit, cleanlab and our own tables call these columns.
+_ALSO_CALLED = {"item": ("task", "id"), "annotator": ("worker",)}
 
 
 def is_long_table(votes: Any) -> bool:
     keys = set(votes.keys()) if isinstance(votes, Mapping) or hasattr(votes, "iloc") else set()
-    return "label" in keys and bool(keys & {"item", "task"})
+    return "label" in keys and bool(keys & {"item", *_ALSO_CALLED["item"]})
 
 
 def _field(table: Any, name: str) -> Array | None:
-    key = name if name in table else _ALSO_CALLED.get(name)
-    return np.asarray(table[key]) if key in table else None
+    keys = [key for key in (name, *_ALSO_CALLED.get(name, ())) if key in table]
+    return np.asarray(table[keys[0]]) if keys else None
 
 
 def _rows_in_index(items: Coded, index: Any, name: str) -> Array:
@@ -57,6 +57,8 @@ def _rows_of(item: Array, name: str, index: Any, n_items: int | None) -> Array:
 
 
 def _long_table(table: Any, name: str, index: Any, n_items: int | None) -> Part:
+    if not len(table["label"]):
+        raise EmptyError(f"{name} has no rows. Check it, or leave it out.")
     who = _field(table, "annotator")
     return Part(
         name,

@@ -124,7 +124,7 @@ def judge_annotators(
     for who, true, answer, times, items in sorted(
         _habits(panel, care, left_out), key=lambda x: -x[3]
     ):
-        text = f"calls {classes[true]} {classes[answer]} on {times:,} of {items:,} items"
+        text = f"answers {classes[answer]} on {times:,} of {items:,} items of class {classes[true]}"
         habits.setdefault(who, []).append(text)
     reasons = np.full(len(care), "", object)
     for who, found in habits.items():

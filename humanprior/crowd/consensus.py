@@ -7,17 +7,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from humanprior.core.align import Aligned
+from humanprior.core.blocks import join, map_blocks
 from humanprior.core.checks import check_number
 from humanprior.core.from_python import align_values
 from humanprior.core.names import numbered
+from humanprior.core.numerics import softmax
 from humanprior.core.sample import Sample, warn_of_chance
-from humanprior.core.types import Array
+from humanprior.core.targets import has_votes
+from humanprior.core.types import Array, Rows
 from humanprior.crowd.annotators import Annotators
 from humanprior.crowd.crowd import Crowd
 from humanprior.crowd.fitting import ENOUGH_CHECKED_ITEMS
 from humanprior.crowd.screening import crowd_of, flagged_in_words, without_flagged
 from humanprior.crowd.tables import doubtful, item_columns, joined, next_rows
-from humanprior.errors import InputError, warn
+from humanprior.errors import EmptyError, InputError, warn
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -100,12 +103,27 @@ def _warn_of_little_evidence(crowd: Crowd) -> None:
     checked, answered = crowd.panel.checked_items(crowd.known), np.count_nonzero(crowd.panel.votes)
     if not answered and (crowd.known < 0).all():
         warn("There are no answers yet, so the confidence is the model's own, and unchecked.")
-    elif checked < min(ENOUGH_CHECKED_ITEMS, answered / 2):
+    elif checked < min(ENOUGH_CHECKED_ITEMS, len(crowd.known) / 2):
         warn(
-            f"Only {checked} items have a second answer or a known label. So people's errors can "
-            "hardly be told from the model's, and the confidence rests partly on defaults. Get a "
-            f"second answer, or the true label, for {ENOUGH_CHECKED_ITEMS} answered items."
+            f"Few items ({checked}) have a second answer or a known label, so people's errors can "
+            "hardly be told from the model's. The labels, confidence, doubts and skills rest "
+            "partly on a default, that people often err where the model is unsure. Get a second "
+            f"answer, or the true label, for {ENOUGH_CHECKED_ITEMS} answered items."
         )
+
+
+def _warn_of_other_order(found: Aligned, logits: Rows, names: Mapping[str, str]) -> None:
+    """On the model's surer half only, since votes are asked for where it is guessing."""
+    top = join(map_blocks(lambda z, _: softmax(z).max(axis=1), logits))
+    is_sure = top >= np.median(top)
+    voted = None if found.votes is None else has_votes(found.votes)
+    for target, is_given in (
+        ("votes", voted),
+        ("labels", None if found.labels is None else found.labels >= 0),
+    ):
+        if is_given is not None and (rows := np.flatnonzero(is_sure & is_given)[:2048]).size:
+            sample = Sample(logits, **{target: getattr(found, target)}).take(rows)
+            warn_of_chance(sample, sample.logits, "The model's surer predictions", names)
 
 
 def checked_crowd(
@@ -114,13 +132,7 @@ def checked_crowd(
     """Fit, with the warnings that a user needs. The annotators include any who were left out."""
     assert found.logits is not None
     names = {"votes": "votes", "labels": "labels"} | dict(sources)
-    if found.votes is not None:
-        warn_of_chance(
-            Sample(found.logits, votes=found.votes), found.logits, "The predictions", names
-        )
-    if found.labels is not None:
-        labelled = Sample(found.logits, found.labels).take(np.flatnonzero(found.labels >= 0)[:2048])
-        warn_of_chance(labelled, labelled.logits, "The predictions", names)
+    _warn_of_other_order(found, found.logits, names)
     crowd = crowd_of(found, names["votes"])
     annotators = crowd.annotators(found.classes or numbered(found.logits.shape[1]))
     if drop_unreliable:
@@ -180,7 +192,10 @@ def consensus(
     if (logits is None) == (probs is None):
         raise InputError("Give either logits or probabilities, and not both.")
     values = {"logits": logits, "probs": probs, "votes": votes, "labels": labels}
-    found = align_values(values, classes, partial=True)
+    try:
+        found = align_values(values, classes, partial=True)
+    except EmptyError:
+        found = align_values(values | {"votes": None}, classes, partial=True)
     crowd, annotators = checked_crowd(found, {}, drop_unreliable)
     names: Array = np.array(found.classes) if found.classes else np.arange(crowd.logits.shape[1])
     scores = probs if logits is None else logits

@@ -21,4 +21,5 @@ def without_annotators(found: Aligned, names: Sequence[str], source: str) -> tup
     if is_dropped.all():
         raise InputError(f"Every annotator of {source} would be left out. Keep at least one.")
     kept = found.answers.only(~is_dropped)
-    return replace(found, answers=kept, votes=kept.counts()), int(is_dropped.sum())
+    found = replace(found, answers=kept, votes=kept.counts(), dropped=(*found.dropped, *names))
+    return found, int(is_dropped.sum())

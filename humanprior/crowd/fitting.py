@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from humanprior.core.blocks import evenly_spaced, one_blas_thread, take_rows
-from humanprior.core.numerics import MASKED_BELOW, centre, row_sum, sigmoid
+from humanprior.core.numerics import row_sum, sigmoid
 from humanprior.core.types import Array, Rows
-from humanprior.crowd.model import DOUBT, CrowdModel, softening
+from humanprior.crowd.model import LEAST, MAX_CONFUSION, CrowdModel, finite_logits, softening
 from humanprior.crowd.panel import Panel, sum_by
 
 Free, Limits = dict[str, Array], dict[str, float]
@@ -27,11 +27,13 @@ _REACH = 6
 # The fit looks at no more pairs × classes than this, nor at fewer pairs.
 _CELLS, _PAIRS = 500_000, 3000
 # The standard deviations of the priors on the free values.
-_SPREAD = {"log_beta": 1.5, "bias": 0.5, "sharpness": 4.0, "confusions": 1.0, "care": 1.0}
-_SPREAD |= {"tilt": 0.05, "echo": 0.1}
+_SPREAD = {"log_beta": 0.6, "bias": 0.5, "sharpness": 4.0, "confusions": 1.0, "care": 1.0}
+_SPREAD |= {"tilt": 0.05, "echo": 0.1, "log_missed": 4.0}
 _USUAL_CARE_LOGIT = 2.5
 _ROUGH, _FINE = 1e-3, 1e-5
 _CLEAR_NATS = 2
+# Scores whose top two classes are closer or further apart than this are on some other scale.
+_USUAL_GAPS = (0.5, 8)
 # Where a lone answer and the model differ, nothing shows which of the two erred, and the fit
 # would take people to be always right. So each lone answer strengthens the prior on `sharpness`.
 _PULL_OF_LONE_ANSWER = 0.01
@@ -84,7 +86,7 @@ def _pairs(logits: Rows, panel: Panel, known: Array) -> _Pairs:
     first, second, row, weight = (x[weight > 0] for x in (first, second, row, weight))
     label = panel.label[kept]
     return _Pairs(
-        centre(take_rows(logits, items).astype(np.float64)),
+        finite_logits(take_rows(logits, items).astype(np.float64)),
         known[items],
         np.append(item, 0),
         np.append(label, 0),
@@ -101,8 +103,8 @@ def _pairs(logits: Rows, panel: Panel, known: Array) -> _Pairs:
 def log_likelihood(model: CrowdModel, pairs: _Pairs) -> tuple[float, dict[str, Array]]:
     """With its gradient, by the fields of the model."""
     (n_items, n_classes), n_entries = pairs.centred.shape, len(pairs.item)
-    probs = model.class_probs(pairs.centred)
-    lean = probs**model.tilt
+    from_scores = model.score_probs(pairs.centred)
+    probs, lean = model.class_probs(from_scores), from_scores**model.tilt
     totals = model.to_classes(lean)
     careful = model.answer_probs(lean, totals, pairs.item, pairs.label)
     care = np.append(model.care[pairs.who[:-1]], 0)[:, None]
@@ -134,15 +136,17 @@ def log_likelihood(model: CrowdModel, pairs: _Pairs) -> tuple[float, dict[str, A
     d_totals = -sum_by(pairs.item, d_log_careful, n_items) / totals
     d_log_lean = lean * model.to_answers(d_totals)
     np.add.at(d_log_lean, (pairs.item, pairs.label), row_sum(d_log_careful)[:, 0])
-    d_probs = allowed * sum_by(pairs.row, scale * joint, n_items) + model.tilt * d_log_lean / probs
-    soft = probs - DOUBT / n_classes
-    d_scores = soft * (d_probs - row_sum(soft * d_probs) / (1 - DOUBT))
+    d_probs = allowed * sum_by(pairs.row, scale * joint, n_items) / (1 + model.missed.sum())
+    d_from_scores = d_probs + model.tilt * d_log_lean / from_scores
+    soft = from_scores - LEAST / n_classes
+    d_scores = soft * (d_from_scores - row_sum(soft * d_from_scores) / (1 - LEAST))
     on_diagonal = d_log_careful[np.arange(n_entries), pairs.label].sum()
     gradient = {
-        "beta": np.vdot(d_scores, np.where(pairs.centred > MASKED_BELOW, pairs.centred, 0)),
+        "beta": np.vdot(d_scores, pairs.centred),
+        "missed": d_probs.sum(axis=0) - np.vdot(d_probs, probs),
         "bias": d_scores.sum(axis=0),
         "sharpness": on_diagonal + np.exp(model.sharpness) * np.vdot(d_totals, lean),
-        "tilt": np.vdot(d_log_lean, np.log(probs)),
+        "tilt": np.vdot(d_log_lean, np.log(from_scores)),
         "echo": np.vdot(both_careful, d_strength),
         "care": np.bincount(pairs.who[:-1], d_care[:-1, 0], len(model.care)),
     }
@@ -150,7 +154,10 @@ def log_likelihood(model: CrowdModel, pairs: _Pairs) -> tuple[float, dict[str, A
         d_table = sum_by(pairs.label, d_log_careful, n_classes).T + model.table * (
             d_totals.T @ lean
         )
-        gradient["confusions"] = d_table * (1 - np.eye(n_classes))
+        np.fill_diagonal(d_table, 0)
+        capped = model.table / (MAX_CONFUSION * np.exp(model.sharpness))
+        gradient["confusions"] = d_table * (1 - capped)
+        gradient["sharpness"] += np.vdot(d_table, capped)
     return float(pairs.weight @ np.log(likelihood[:, 0])), gradient
 
 
@@ -159,6 +166,7 @@ def _usual(n_classes: int, panel: Panel) -> Free:
     values = {
         "log_beta": np.zeros(1),
         "bias": np.zeros(n_classes),
+        "log_missed": np.full(n_classes, np.log(LEAST / n_classes)),
         "sharpness": np.log([n_classes - 1]) + 1,
         "tilt": np.array([MAX_TILT]),
         "echo": np.zeros(1),
@@ -174,6 +182,7 @@ def _model(free: Free) -> CrowdModel:
     return CrowdModel(
         beta=np.exp(free["log_beta"]).item(),
         bias=free["bias"],
+        missed=np.exp(free["log_missed"]),
         sharpness=free["sharpness"].item(),
         confusions=free.get("confusions"),
         tilt=free["tilt"].item(),
@@ -183,10 +192,10 @@ def _model(free: Free) -> CrowdModel:
     )
 
 
-def _starting_log_beta(centred: Array) -> float:
-    """Start with the top two classes a few nats apart, whatever the scale of the scores."""
+def _log_beta_for(centred: Array, least_gap: float, most_gap: float) -> Array:
+    """As near to 0 as keeps the top two classes this many nats apart, on a typical item."""
     gap = np.median(-np.partition(centred, -2, axis=1)[:, -2])
-    return float(np.log(2 / gap)) if 0 < gap < -MASKED_BELOW else 0.0
+    return np.log([np.clip(gap, least_gap, most_gap) / gap]) if gap > 0 else np.zeros(1)
 
 
 def _optimum(
@@ -213,11 +222,12 @@ def _optimum(
         model, away = _model(named(scaled * units)), scaled * units - centres
         value, gradient = log_likelihood(model, pairs)
         gradient["log_beta"] = gradient["beta"] * model.beta
+        gradient["log_missed"] = gradient["missed"] * model.missed
         gradient["tilt"] += gradient["echo"]
         gradient["care"] *= model.care * (1 - model.care)
         return float(precisions @ away**2 / 2 - value), (precisions * away - flat(gradient)) * units
 
-    low = dict.fromkeys(usual, -20.0) | {"tilt": 0, "echo": 0, "sharpness": 0.2}
+    low = dict.fromkeys(usual, -30.0) | {"tilt": 0, "echo": 0, "sharpness": 0.2}
     high = dict.fromkeys(usual, 20.0) | highest
     bounds, options = (
         Bounds(flat(low) / units, flat(high) / units),
@@ -249,9 +259,12 @@ def fit_crowd(logits: Rows, panel: Panel, known: Array) -> CrowdModel:
         return _model(usual)
     pairs = _pairs(logits, panel, known)
     precision = {name: spread**-2.0 for name, spread in _SPREAD.items()}
+    head = finite_logits(take_rows(logits, evenly_spaced(len(known), _PAIRS)))
+    usual["log_beta"] = _log_beta_for(head, *_USUAL_GAPS)
+    leaning["log_beta"] = usual["log_beta"] + np.log(softening(MAX_TILT))
     # The table comes second. From a poor start, it could swap the classes' meanings.
     bare = {name: values for name, values in usual.items() if name != "confusions"}
-    start = bare | {"log_beta": np.array([_starting_log_beta(pairs.centred)])}
+    start = bare | {"log_beta": _log_beta_for(head, 2, 2), "log_missed": usual["log_missed"] + 10}
     rough, _ = _optimum(pairs, bare, start, precision, {"tilt": 0, "echo": 0}, _ROUGH)
     highest = {"tilt": 0, "echo": _MAX_ECHO}
     plain, plain_loss = _optimum(pairs, usual, usual | rough, precision, highest, _FINE)

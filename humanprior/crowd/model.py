@@ -11,11 +11,22 @@ from functools import cached_property
 
 import numpy as np
 
-from humanprior.core.numerics import centre, row_sum, softmax
+from humanprior.core.numerics import FLOOR, MASKED_BELOW, centre, row_sum, softmax
 from humanprior.core.types import Array
 
-# The chance that the scores say nothing about an item, so that enough votes can overrule any score.
-DOUBT = 1e-6
+# No class is ever less likely than this, in all.
+LEAST = 1e-6
+# Beside the right answer's entry in C, that of a wrong one stays below this.
+MAX_CONFUSION = 0.9
+
+
+def finite_logits(logits: Array) -> Array:
+    """Centred, and with a masked class merely very unlikely, since people may still name it."""
+    centred = centre(logits)
+    if centred.min() > MASKED_BELOW:
+        return centred
+    lowest = np.where(centred > MASKED_BELOW, centred, 0).min(axis=1, keepdims=True)
+    return np.maximum(centred, np.minimum(lowest, float(np.log(FLOOR))))
 
 
 def softening(tilt: float) -> float:
@@ -30,7 +41,9 @@ def softening(tilt: float) -> float:
 class CrowdModel:
     beta: float
     bias: Array
-    # C is e^sharpness on its diagonal and e^confusions elsewhere. Many classes have no such table.
+    # For each class, the odds that an item is of it although the scores do not show it.
+    missed: Array
+    # C is e^sharpness on its diagonal. Elsewhere it is about e^confusions, or 1 for many classes.
     sharpness: float
     confusions: Array | None
     tilt: float
@@ -41,16 +54,20 @@ class CrowdModel:
     def table(self) -> Array | None:
         if self.confusions is None:
             return None
-        logs = self.confusions.copy()
-        np.fill_diagonal(logs, self.sharpness)
-        return np.exp(logs)
+        # No wrong answer may rival the right one, or the model's mistakes would pass for people's.
+        top = np.exp(self.sharpness)
+        table = 1 / (np.exp(-self.confusions) + 1 / (MAX_CONFUSION * top))
+        np.fill_diagonal(table, top)
+        return table
 
-    def class_probs(self, logits: Array) -> Array:
-        """What the scores alone say about the class."""
-        probs = softmax(
-            logits.dtype.type(self.beta) * centre(logits) + self.bias.astype(logits.dtype)
-        )
-        return (1 - DOUBT) * probs + DOUBT / logits.shape[1]
+    def score_probs(self, centred: Array) -> Array:
+        """What the scores say about the class."""
+        probs = softmax(self.beta * centred + self.bias.astype(centred.dtype))
+        return (1 - LEAST) * probs + LEAST / centred.shape[1]
+
+    def class_probs(self, score_probs: Array) -> Array:
+        missed = self.missed.astype(score_probs.dtype)
+        return (score_probs + missed) / (1 + missed.sum())
 
     def to_classes(self, by_answer: Array, power: int = 1) -> Array:
         """Σ_k C[y, k]^power · x[k], for each row x."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from humanprior.core.numerics import TINY, row_sum, safe_log, softmax
 from humanprior.core.types import Array
-from humanprior.crowd.model import CrowdModel
+from humanprior.crowd.model import CrowdModel, finite_logits
 from humanprior.crowd.panel import Panel, sum_before, sum_by
 from humanprior.crowd.personal import PersonalTables
 
@@ -44,8 +44,8 @@ class Block:
         self.care = model.care[panel.who[self.entries]]
         # How many votes the class's own shares count for, beside the item's real ones.
         self.strength = 1 / max(model.echo, _LEAST_ECHO) - 1
-        self.probs = model.class_probs(logits.astype(np.float32))
-        self.lean = self.probs**model.tilt
+        from_scores = model.score_probs(finite_logits(logits.astype(np.float32)))
+        self.probs, self.lean = model.class_probs(from_scores), from_scores**model.tilt
         self.totals = model.to_classes(self.lean)
         self.careful = model.answer_probs(self.lean, self.totals, self.item, self.label)
         self.weight = self.care * panel.count[self.entries]

@@ -24,7 +24,10 @@ def crowd_of(found: Aligned, source: str = "votes") -> Crowd:
 
 def flagged_in_words(annotators: Annotators) -> str:
     names, reasons = (x[annotators.unreliable] for x in (annotators.annotator, annotators.reason))
-    told = [f"{name} {reason}." for name, reason in zip(names[:_EXPLAINED], reasons, strict=False)]
+    told = [
+        f"Annotator {name} {reason}."
+        for name, reason in zip(names[:_EXPLAINED], reasons, strict=False)
+    ]
     if len(names) > _EXPLAINED:
         told.append(f"The others are {', '.join(names[_EXPLAINED:])}.")
     verb = "seems" if len(names) == 1 else "seem"

@@ -95,7 +95,7 @@ def headed_kind(name: str, headings: Sequence[str], number: str, delimiter: str)
         except (ValueError, IndexError, csv.Error):
             return False
 
-    return Kind(f"a table of {name}", is_ours)
+    return Kind(f"a table of {name} with these columns", is_ours)
 
 
 def parquet_mark(rows: int, columns: int, name: str) -> dict[bytes, bytes]:

@@ -100,3 +100,9 @@ def test_fit_warns_and_each_option_leaves_the_two_out(cli):
     assert (
         (flagged.alpha_, flagged.beta_) == (named.alpha_, named.beta_) != (kept.alpha_, kept.beta_)
     )
+
+
+def test_a_sheet_with_no_answers_yet_gives_a_first_batch(cli):
+    WORLD.answers.head(0).to_csv("answers.csv", index=False)
+    cli(f"{BASE} --batch next.csv", warning="no answers yet")
+    assert len(pd.read_csv("next.csv")) == 100

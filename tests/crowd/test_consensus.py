@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -56,6 +58,37 @@ def test_scores_that_say_nothing_leave_the_votes_in_charge():
     assert accuracy(found, WORLD) > share_right(counts_of(WORLD).to_numpy(), truth) - 0.01
 
 
+@pytest.mark.parametrize("fault", ["never saw a class", "swaps two classes", "rules classes out"])
+@pytest.mark.parametrize("named", [True, False])
+def test_people_who_agree_overrule_a_model_that_is_sure_and_wrong(fault, named):
+    world = crowd_world(each=5, skill=(0.9, 0.95))
+    logits = {
+        "never saw a class": world.logits.assign(owl=-np.inf),
+        "swaps two classes": world.logits.rename(columns={"cat": "dog", "dog": "cat"})[CLASSES],
+        "rules classes out": world.logits.where(world.logits.rank(axis=1) == 5, -np.inf),
+    }[fault]
+    found = consensus(logits, world.answers if named else counts_of(world))
+    assert accuracy(found, world) > 0.985
+    assert found.items["confidence"].mean() > 0.95
+
+
+def test_a_small_pilot_is_warned_of_and_keeps_a_calibrated_model_calibrated():
+    for seed in range(5):
+        world = crowd_world(seed)
+        logits = world.logits * (1.2 + np.log(5) / 2) / 5
+        with pytest.warns(CalibrationWarning, match="Few items .10."):
+            found = consensus(logits, world.answers[:30])
+        assert found.items["confidence"].mean() == pytest.approx(accuracy(found, world), abs=0.12)
+
+
+@pytest.mark.filterwarnings("ignore:Few items")
+def test_answers_where_the_model_is_guessing_are_no_sign_of_a_wrong_order():
+    world = crowd_world(n=2000, each=1, classes=["no", "yes"])
+    guessed = (world.logits["no"] - world.logits["yes"]).abs().nsmallest(100).index
+    found = consensus(world.logits, world.answers[world.answers["item"].isin(guessed)])
+    assert found.items["votes"].sum() == 100
+
+
 def test_enough_votes_overrule_a_probability_of_zero():
     probs = pd.get_dummies(WORLD.truth).astype(float)
     counts = counts_of(WORLD)
@@ -82,14 +115,14 @@ def test_known_labels_are_kept_in_any_form_and_a_wrong_one_is_listed():
 
 def test_known_labels_correct_a_confidence_that_lone_answers_leave_wrong():
     world = crowd_world(each=1, n=2000, skill=(1, 1))
-    with pytest.warns(CalibrationWarning, match="Only 0 items have a second answer"):
+    with pytest.warns(CalibrationWarning, match="Few items .0. have a second answer"):
         blind = consensus(world.logits, world.answers).items
     told = consensus(world.logits, world.answers, labels=world.truth[:200]).items
     gaps = [abs((x["label"] == world.truth).mean() - x["confidence"].mean()) for x in (blind, told)]
     assert gaps[1] < min(0.02, gaps[0])
 
 
-@pytest.mark.filterwarnings("ignore:Only 0 items")
+@pytest.mark.filterwarnings("ignore:Few items")
 def test_wrong_labels_head_the_list_of_doubts():
     world = crowd_world(each=1, n=1500)
     doubts = consensus(world.logits, world.answers).doubts()
@@ -108,9 +141,10 @@ def test_an_item_that_people_keep_splitting_on_is_listed_and_not_asked_again():
     assert found.ask_next(1).index.tolist() == ["1.png"]
 
 
-def test_with_no_answers_the_model_stands_alone_and_says_so():
+@pytest.mark.parametrize("votes", [None, WORLD.answers.head(0), np.zeros((600, 5))])
+def test_with_no_answers_the_model_stands_alone_and_says_so(votes):
     with pytest.warns(CalibrationWarning, match="no answers yet"):
-        found = consensus(WORLD.logits)
+        found = consensus(WORLD.logits, votes)
     assert found.items["label"].tolist() == WORLD.logits.idxmax(axis=1).tolist()
     assert found.items["given_wrong"].isna().all()
     assert found.items["confidence"].corr(found.items["priority"], "spearman") < -0.9
@@ -129,7 +163,7 @@ def test_a_clicker_and_a_habit_are_named_with_their_reasons(n_classes):
         found = consensus(world.logits, world.answers).annotators
     assert found.index[found["unreliable"]].tolist() == ["w0", "w1"]
     assert "at random" in found["reason"]["w0"]
-    assert "calls cat dog" in found["reason"]["w1"]
+    assert re.search("answers dog on .* of class cat", found["reason"]["w1"])
     right = world.answers["label"] == world.truth[world.answers["item"]].to_numpy()
     true_skill = right.groupby(world.answers["annotator"]).mean()
     assert true_skill.between(found["skill_low"], found["skill_high"]).all()

@@ -27,6 +27,7 @@ def toy(has_table, named=False, echo=0.3):
     model = CrowdModel(
         beta=0.7,
         bias=rng.normal(size=K),
+        missed=rng.random(K) / 20,
         sharpness=2.0,
         confusions=rng.normal(size=(K, K)) if has_table else None,
         tilt=0.12,
@@ -39,9 +40,11 @@ def toy(has_table, named=False, echo=0.3):
 def plain_shares(model, logits):
     """The class probabilities, and each item's shares of answers under each class."""
     probs = softmax(model.beta * logits + model.bias, axis=1)
-    logs = np.zeros((K, K)) if model.confusions is None else model.confusions
-    shares = np.exp(np.where(np.eye(K), model.sharpness, logs)) * probs[:, None] ** model.tilt
-    return probs, shares / shares.sum(axis=2, keepdims=True)
+    top = np.exp(model.sharpness)
+    table = 1 if model.confusions is None else 1 / (np.exp(-model.confusions) + 1 / (0.9 * top))
+    shares = np.where(np.eye(K), top, table) * probs[:, None] ** model.tilt
+    probs = probs + model.missed
+    return probs / probs.sum(axis=1, keepdims=True), shares / shares.sum(axis=2, keepdims=True)
 
 
 def plain_joint(model, logits, counts):
@@ -114,7 +117,7 @@ def test_the_gradient_matches_finite_differences(has_table):
     logits[0, 1] = -np.inf
     pairs = fitting._pairs(logits, Panel.of(answers), np.where(np.arange(N) % 4, -1, 2))
     _, gradient = fitting.log_likelihood(model, pairs)
-    assert len(gradient) == 6 + has_table
+    assert len(gradient) == 7 + has_table
     for name, slope in gradient.items():
         step = 1e-6 * np.random.default_rng(0).normal(size=np.shape(slope))
         up, down = (

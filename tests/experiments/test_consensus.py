@@ -53,8 +53,7 @@ def test_the_report_answers_how_many_votes_and_names_the_unreliable():
     results = Results({"evaluate": evaluate.run(tuned), "consensus": found})
     sentence = section.section(results).blocks[0].text
     assert (
-        f"4 votes an item agrees with the true labels on {points[consensus.MAJORITY, 4]:.1%}"
-        in sentence
+        f"4 an item, agrees with the true labels on {points[consensus.MAJORITY, 4]:.1%}" in sentence
     )
     assert "(w0, w1)" in recommendation.section(results).blocks[0].text
 

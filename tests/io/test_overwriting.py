@@ -119,7 +119,7 @@ def test_every_option_that_names_a_file_is_protected():
         for action in command._actions
         if name not in ("show", "init") and (action.type is Path or action.metavar == "FILE")
     }
-    assert named - set(OPTIONS) == {"out"}
+    assert named - set(OPTIONS) == {"out", "annotators", "doubts", "batch"}
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import numpy as np
 from humanprior.core.class_numbers import GAPS
 from humanprior.core.names import fold, is_numbered
 from humanprior.core.types import Array
-from humanprior.errors import InputError, warn
+from humanprior.errors import EmptyError, InputError, warn
 from humanprior.io import spreadsheet
 from humanprior.io.formats.numbers import NUMBER
 from humanprior.io.formats.table import HEAD, Grid, Table
@@ -131,7 +131,7 @@ def _body(grid: Grid, skip: int, width: int, header: list[str] | None) -> Table:
     columns = [c if header is None else replace(c, name=names[c.position]) for c in table.columns]
     table = replace(table, columns=[c for c in columns if c.name or not c.is_blank])
     if not table.columns or (blank := _blank_rows(table)).all():
-        raise InputError(f"{grid.source} has no rows of data. Check the file.")
+        raise EmptyError(f"{grid.source} has no rows of data. Check the file.")
     if not blank.any():
         return table
     # Lines are counted without blank rows already.
@@ -140,7 +140,7 @@ def _body(grid: Grid, skip: int, width: int, header: list[str] | None) -> Table:
 
 def below_header(grid: Grid, known: Known) -> Table:
     if not grid.head:
-        raise InputError(f"{grid.source} is empty. Check the file.")
+        raise EmptyError(f"{grid.source} is empty. Check the file.")
     # numpy.savetxt puts "# " before its header.
     top, *below = grid.head
     is_comment = top[0] == "#" and len(top) > 1 and len(top) != usual_width(grid.head)

@@ -10,6 +10,7 @@ from humanprior.experiments.consensus import EVENLY, IN_ROUNDS, MAJORITY
 from humanprior.experiments.results import Results
 from humanprior.report.document import Block, Callout, Column, Picture, Section, Table
 from humanprior.report.drawing import BLUE, GREEN, GREY, panels, plain_log
+from humanprior.study.from_sample import BACKBONE
 
 # A calibrator has enough votes once its NLL is within this share of that with all of them.
 _CLOSE_ENOUGH = 0.01
@@ -26,8 +27,8 @@ def _for_labels(points: pd.DataFrame, truth: str) -> str:
     every = points[points["method"] == MAJORITY].iloc[-1]
     ours = points[points["method"] != MAJORITY].sort_values(["votes_per_item", "accuracy"])
     goal = (
-        f"the majority of {every['votes_per_item']:.3g} votes an item agrees with {truth} on "
-        f"{every['accuracy']:.1%}"
+        f"the majority of all the votes, {every['votes_per_item']:.3g} an item, agrees with "
+        f"{truth} on {every['accuracy']:.1%}"
     )
     enough = ours[ours["accuracy"] >= every["accuracy"]]
     if enough.empty:
@@ -38,7 +39,7 @@ def _for_labels(points: pd.DataFrame, truth: str) -> str:
         )
     first = enough.iloc[0]
     how = "where they help most" if first["method"] == IN_ROUNDS else "evenly"
-    spent = f"{first['votes_per_item']:.3g} an item, asked {how}, reach"
+    spent = f"{first['votes_per_item']:.3g} votes an item, asked {how}, reach"
     return (
         f"For labels, {goal}. With the model, "
         f"{spent if first['votes_per_item'] else 'no votes at all are needed to reach'} "
@@ -62,8 +63,8 @@ def _for_a_calibrator(curve: pd.DataFrame) -> str:
     ]
     if needed.iloc[-1] == every["votes"]:
         return (
-            f"For fitting hpc, fewer than the {every['votes']:,.0f} votes on the calibration rows "
-            f"cost more than {_CLOSE_ENOUGH:.0%} in NLL, so more votes may still help."
+            f"For fitting hpc, each smaller number that was tried had an NLL over "
+            f"{_CLOSE_ENOUGH:.0%} above that of all {every['votes']:,.0f} calibration votes."
         )
     return (
         f"For fitting hpc, {needed.iloc[-1]:,.0f} votes come within {_CLOSE_ENOUGH:.0%} of the NLL "
@@ -82,14 +83,15 @@ def label_picture(results: Results) -> Picture:
             rows = points[(points["method"] == method) & (points["votes_per_item"] <= _SHOWN_VOTES)]
             line = rows["votes_per_item"], 100 * rows["accuracy"]
             axes.plot(*line, color=colour, marker=marker, label=method)
-        name = f"majority of all {every['votes_per_item']:.3g}"
+        name = f"majority of all votes ({every['votes_per_item']:.3g} an item)"
         axes.axhline(100 * every["accuracy"], color="black", linestyle=":", linewidth=1, label=name)
         axes.set(xlabel="Votes spent on an item, on average", ylabel="Right labels, per cent")
         axes.legend(loc="lower right")
 
+    whose = "the model" if results.about.featured == BACKBONE else results.about.featured
     reading = (
         "Higher and further left is better. A consensus combines the model's scores with the "
-        f"votes, so at 0 votes it is {results.about.featured} alone. The {every['items']:,} items "
+        f"votes, so 0 votes show {whose} alone. The {every['items']:,} items "
         f"are scored against {_truth(results)}, which no method sees."
     )
     return Picture("votes-for-labels", reading, draw, (6, 3.6))
@@ -131,8 +133,9 @@ def _annotators(rows: pd.DataFrame) -> Table:
         Column("reason", "Flag"),
     ]
     caption = (
-        f"{rows['unreliable'].sum()} of {len(rows):,} annotators are flagged for random clicking "
-        "or a habit. The flagged come first, and then the least skilled. Intervals are at 95%."
+        f"{rows['unreliable'].sum()} of {len(rows):,} annotators whose votes are used are flagged "
+        "for random clicking or a habit. The flagged come first, and then the least skilled. "
+        "Intervals are at 95%."
     )
     ordered = rows.sort_values(["unreliable", "skill"], ascending=[False, True])
     return Table("annotators", caption, ordered, columns, not rows["unreliable"].any())
