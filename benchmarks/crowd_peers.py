@@ -1,5 +1,6 @@
 """Majority vote, Dawid–Skene, CROWDLAB and ActiveLab, each on our form of answers."""
 
+import contextlib
 import warnings
 
 import numpy as np
@@ -10,6 +11,8 @@ from crowdkit.aggregation import DawidSkene
 from humanprior.core.answers import Answers
 from humanprior.core.types import Array
 from humanprior.crowd.budget import share_right
+
+CALIBRATED = "CROWDLAB with calibrate_probs"
 
 
 def _workers(answers: Answers) -> Array:
@@ -53,12 +56,12 @@ def crowdlab(table: Array, probs: Array, calibrate: bool = False) -> Array:
 
 
 def accuracies(answers: Answers, probs: Array, truth: Array) -> dict[str, float]:
-    """CROWDLAB gets the better of its two settings, chosen with the truth in view."""
     table = wide(answers)
     return {
         "majority": share_right(answers.counts().toarray(), truth),
         "Dawid–Skene": float(np.mean(dawid_skene(answers) == truth)),
-        "CROWDLAB": max(float(np.mean(crowdlab(table, probs, x) == truth)) for x in (False, True)),
+        "CROWDLAB": float(np.mean(crowdlab(table, probs) == truth)),
+        CALIBRATED: float(np.mean(crowdlab(table, probs, calibrate=True) == truth)),
     }
 
 
@@ -66,7 +69,7 @@ def active_lab(probs: Array, answers: Answers) -> tuple[Array, Array]:
     """`probs` unchanged, and the priorities, with the highest to be asked first."""
     table, scores = wide(answers), np.empty(len(probs))
     voted = ~np.isnan(table).all(axis=1)
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(None):
         labelled, unlabelled = multiannotator.get_active_learning_scores(
             table[voted] if voted.any() else None,
             probs[voted] if voted.any() else None,

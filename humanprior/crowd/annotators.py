@@ -16,7 +16,7 @@ _FALSE_ALARMS = 0.01
 # however many answers show them. The first is care, as a share of a typical annotator's.
 _HONEST_CARE, _RANDOM_CARE = 0.6, 0.15
 # The second is the share of a class's items that get one other answer out of habit.
-_SLIP, _HABIT = 0.12, 0.88
+_SLIP, _HABIT = 0.12, 0.95
 _PSEUDO_ANSWERS = 10
 _Z_95 = 1.96
 

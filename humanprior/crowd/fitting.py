@@ -4,7 +4,7 @@ Pairs show how far people echo each other. The likelihood of all of an item's an
 further, and bend "the class" into whatever people agree on, right or wrong.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -199,9 +199,18 @@ def _log_beta_for(centred: Array, least_gap: float, most_gap: float) -> Array:
 
 
 def _optimum(
-    pairs: _Pairs, usual: Free, start: Free, precision: Limits, highest: Limits, tolerance: float
+    pairs: _Pairs,
+    usual: Free,
+    start: Free,
+    precision: Limits,
+    highest: Limits,
+    tolerance: float,
+    held: Iterable[str] = (),
 ) -> tuple[Free, float]:
-    """The likeliest values under normal priors around `usual`, and their loss."""
+    """The likeliest values under normal priors around `usual`, and their loss.
+
+    Those named in `held` stay as they start.
+    """
     from scipy.optimize import Bounds, minimize
 
     def flat(values: Mapping[str, Array | float]) -> Array:
@@ -227,8 +236,13 @@ def _optimum(
         gradient["care"] *= model.care * (1 - model.care)
         return float(precisions @ away**2 / 2 - value), (precisions * away - flat(gradient)) * units
 
-    low = dict.fromkeys(usual, -30.0) | {"tilt": 0, "echo": 0, "sharpness": 0.2}
-    high = dict.fromkeys(usual, 20.0) | highest
+    low: Mapping[str, Array | float] = dict.fromkeys(usual, -30.0) | {
+        "tilt": 0,
+        "echo": 0,
+        "sharpness": 0.2,
+    }
+    high: Mapping[str, Array | float] = dict.fromkeys(usual, 20.0) | highest
+    low, high = ({**limits, **{name: start[name] for name in held}} for limits in (low, high))
     bounds, options = (
         Bounds(flat(low) / units, flat(high) / units),
         {"maxiter": 200, "ftol": tolerance},
@@ -276,12 +290,21 @@ def fit_crowd(logits: Rows, panel: Panel, known: Array) -> CrowdModel:
     }
     checked = panel.checked_items(known) / ENOUGH_CHECKED_ITEMS
     precision["sharpness"] += _PULL_OF_LONE_ANSWER * pairs.lone_answers / (1 + checked)
-    tilted, loss = _optimum(
-        pairs, leaning, plain | {"tilt": leaning["tilt"]}, precision, highest, _FINE
-    )
+    # Refitted, the table and the bias would turn the model's own confusions into people's. But lone
+    # answers leave the first table empty.
+    is_mostly_lone = 2 * pairs.lone_answers > len(pairs.centred)
+    held = set() if is_mostly_lone else plain.keys() & {"bias", "confusions"}
+    start = plain | {"tilt": leaning["tilt"]}
+    tilted, loss = _optimum(pairs, leaning, start, precision, highest, _FINE, held)
     if checked >= 1:
         is_plain = plain_loss < loss + _CLEAR_NATS
     else:
         is_visible = _error_rate(_model(plain), panel) > _VISIBLE_ERROR_RATE
         is_plain = is_visible and plain_loss < loss - _CLEAR_NATS
-    return _model(plain if is_plain else tilted)
+    if is_plain:
+        return _model(plain)
+    if "confusions" in held:
+        # The lean explains much of what the table held, which would otherwise count twice.
+        start = tilted | {"confusions": tilted["confusions"] / 2}
+        tilted, _ = _optimum(pairs, leaning, start, precision, highest, _FINE, held)
+    return _model(tilted)

@@ -72,6 +72,18 @@ def test_people_who_agree_overrule_a_model_that_is_sure_and_wrong(fault, named):
     assert found.items["confidence"].mean() > 0.95
 
 
+def test_confusions_of_the_model_are_not_taken_for_those_of_people():
+    world = crowd_world(n=2000, skill=(0.7, 0.8))
+    # It takes most foxes for dogs, and people share its doubts on hard items.
+    is_fox, logits = (world.truth == "fox").to_numpy(), world.logits.copy()
+    logits.loc[is_fox, ["dog", "fox"]] += [10, -5]
+    guess = logits.idxmax(axis=1)[world.answers["item"]].to_numpy()
+    is_led = np.random.default_rng(0).random(len(guess)) < 0.05
+    answers = world.answers.assign(label=np.where(is_led, guess, world.answers["label"]))
+    found = consensus(logits, answers[["item", "label"]])
+    assert (found.items["label"][is_fox] == "fox").mean() > 0.8
+
+
 def test_a_small_pilot_is_warned_of_and_keeps_a_calibrated_model_calibrated():
     for seed in range(5):
         world = crowd_world(seed)
