@@ -49,12 +49,11 @@ _NOTES = {
     ),
     "Consensus": (
         "The share of labels that are right, for one random draw of each item's votes. Majority "
-        "ties count as fair draws. The first rows' targets are against the peers' default "
-        "settings. CROWDLAB is much stronger with calibrate_probs, so that has a row of its own, "
-        "and ActiveLab's labels come from the better of the two. Where the votes name nobody, the "
-        "peers take an item's first, second and third vote as annotators. Our model's defaults "
-        "were chosen with all three real sets in view. ImageNet-16H's images are from its models' "
-        "training set, which flatters every method that uses a model."
+        "ties count as fair draws. CROWDLAB runs with its defaults and with calibrate_probs, and "
+        "the better counts. Where the votes name nobody, the peers take an item's first, second "
+        "and third vote as annotators. Our model's defaults were chosen with all three real sets "
+        "in view. ImageNet-16H's images are from its models' training set, which flatters every "
+        "method that uses a model."
     ),
     "New data": "The page In production has the figures and their method.",
     "Speed and size": (

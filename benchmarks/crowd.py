@@ -98,7 +98,7 @@ def _gap_with_known_labels(case: Case, answers: Answers, seed: int) -> float:
 
 
 def labels() -> Iterator[Result]:
-    gaps, known_gaps, beside_calibrated = [], [], []
+    gaps, known_gaps = [], []
     for case in cases():
         told, leads = [], []
         for count in case.votes:
@@ -107,27 +107,16 @@ def labels() -> Iterator[Result]:
             ours = share_right(probs, case.truth)
             peers = crowd_peers.accuracies(answers, case.probs, case.truth)
             others = ", ".join(f"{name} {value:.1%}" for name, value in peers.items())
-            beside_calibrated.append((ours - peers.pop(crowd_peers.CALIBRATED), case.lead))
             leads.append(ours - max(peers.values()))
             told.append(f"{'all' if count == _ALL else count} votes {ours:.1%} ({others})")
             gaps.append(_gap(probs, case.truth))
             known_gaps.append([_gap_with_known_labels(case, answers, x) for x in range(_DRAWS)])
         yield Result(
             f"Labels; {case.name} ({share_right(case.logits, case.truth):.1%} alone)",
-            f"{100 * case.lead:g} points above every default"
-            if case.lead
-            else "not below any default",
+            f"{100 * case.lead:g} points above the best peer" if case.lead else "not below a peer",
             "; ".join(told),
             min(leads) >= case.lead,
         )
-    lead, wanted = 100 * np.transpose(beside_calibrated)
-    yield Result(
-        f"The same cases, beside {crowd_peers.CALIBRATED}",
-        "the same leads",
-        f"ahead in {np.sum(lead > 0)} of {len(lead)}; from {lead.min():+.1f} to {lead.max():+.1f} "
-        f"points, with a median of {np.median(lead):+.1f}",
-        bool((lead >= wanted).all()),
-    )
     for work, found, limit in (
         ("no labels", gaps, 4),
         (f"{_KNOWN} known labels, {_DRAWS} draws of them, on the other items", known_gaps, 2),

@@ -12,8 +12,6 @@ from humanprior.core.answers import Answers
 from humanprior.core.types import Array
 from humanprior.crowd.budget import share_right
 
-CALIBRATED = "CROWDLAB with calibrate_probs"
-
 
 def _workers(answers: Answers) -> Array:
     """Where the votes name nobody, an item's first, second... vote stand for annotators."""
@@ -61,7 +59,7 @@ def accuracies(answers: Answers, probs: Array, truth: Array) -> dict[str, float]
         "majority": share_right(answers.counts().toarray(), truth),
         "Dawid–Skene": float(np.mean(dawid_skene(answers) == truth)),
         "CROWDLAB": float(np.mean(crowdlab(table, probs) == truth)),
-        CALIBRATED: float(np.mean(crowdlab(table, probs, calibrate=True) == truth)),
+        "with calibrate_probs": float(np.mean(crowdlab(table, probs, calibrate=True) == truth)),
     }
 
 

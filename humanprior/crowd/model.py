@@ -41,7 +41,8 @@ def softening(tilt: float) -> float:
 class CrowdModel:
     beta: float
     bias: Array
-    # For each class, the odds that an item is of it although the scores do not show it.
+    # For each class, the odds that an item is of it although the scores do not show it. One row
+    # serves all items, or else there is a row for each class that the scores may show in its place.
     missed: Array
     # C is e^sharpness on its diagonal. Elsewhere it is about e^confusions, or 1 for many classes.
     sharpness: float
@@ -67,7 +68,12 @@ class CrowdModel:
 
     def class_probs(self, score_probs: Array) -> Array:
         missed = self.missed.astype(score_probs.dtype)
-        return (score_probs + missed) / (1 + missed.sum())
+        odds = score_probs + self.missed_rows(score_probs) @ missed
+        return odds / row_sum(odds)
+
+    def missed_rows(self, score_probs: Array) -> Array:
+        """How much each row of `missed` applies to each item."""
+        return score_probs if len(self.missed) > 1 else np.ones_like(score_probs[:, :1])
 
     def to_classes(self, by_answer: Array, power: int = 1) -> Array:
         """Σ_k C[y, k]^power · x[k], for each row x."""

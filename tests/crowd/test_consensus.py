@@ -72,7 +72,7 @@ def test_people_who_agree_overrule_a_model_that_is_sure_and_wrong(fault, named):
     assert found.items["confidence"].mean() > 0.95
 
 
-def test_a_model_that_confuses_two_classes_still_beats_the_majority_overall():
+def test_confusions_of_the_model_are_not_taken_for_those_of_people():
     world = crowd_world(n=2000, skill=(0.7, 0.8))
     # It takes most foxes for dogs, and people share its doubts on hard items.
     is_fox, logits = (world.truth == "fox").to_numpy(), world.logits.copy()
@@ -81,6 +81,7 @@ def test_a_model_that_confuses_two_classes_still_beats_the_majority_overall():
     is_led = np.random.default_rng(0).random(len(guess)) < 0.05
     answers = world.answers.assign(label=np.where(is_led, guess, world.answers["label"]))
     found = consensus(logits, answers[["item", "label"]])
+    assert (found.items["label"][is_fox] == "fox").mean() > 0.8
     world.answers, truth = answers, world.logits.columns.get_indexer(world.truth)
     assert accuracy(found, world) > share_right(counts_of(world).to_numpy(), truth) + 0.02
 

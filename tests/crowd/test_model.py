@@ -8,9 +8,9 @@ from scipy.special import softmax
 from scipy.stats import dirichlet_multinomial
 
 from humanprior.core.answers import Answers
-from humanprior.crowd import fitting
 from humanprior.crowd.items import items_of
 from humanprior.crowd.model import CrowdModel
+from humanprior.crowd.pairs import log_likelihood, pairs_of
 from humanprior.crowd.panel import Panel
 from humanprior.crowd.posterior import Block
 
@@ -27,7 +27,7 @@ def toy(has_table, named=False, echo=0.3):
     model = CrowdModel(
         beta=0.7,
         bias=rng.normal(size=K),
-        missed=rng.random(K) / 20,
+        missed=rng.random((K if has_table else 1, K)) / 20,
         sharpness=2.0,
         confusions=rng.normal(size=(K, K)) if has_table else None,
         tilt=0.12,
@@ -43,7 +43,7 @@ def plain_shares(model, logits):
     top = np.exp(model.sharpness)
     table = 1 if model.confusions is None else 1 / (np.exp(-model.confusions) + 1 / (0.9 * top))
     shares = np.where(np.eye(K), top, table) * probs[:, None] ** model.tilt
-    probs = probs + model.missed
+    probs = probs + (model.missed if model.confusions is None else probs @ model.missed)
     return probs / probs.sum(axis=1, keepdims=True), shares / shares.sum(axis=2, keepdims=True)
 
 
@@ -105,7 +105,7 @@ def test_the_fit_scores_a_pair_of_answers_as_the_dirichlet_multinomial_does():
     model, logits, _ = toy(True)
     counts = np.random.default_rng(1).multinomial(2, [1 / K] * K, N)
     answers = Answers((N, K), *np.nonzero(counts), counts[counts > 0].astype(float))
-    value, _ = fitting.log_likelihood(model, fitting._pairs(logits, Panel.of(answers), UNKNOWN))
+    value, _ = log_likelihood(model, pairs_of(logits, Panel.of(answers), UNKNOWN))
     orders = np.where(counts.max(axis=1) == 2, 1, 2)
     wanted = np.log(plain_joint(model, logits, counts).sum(axis=1) / orders).sum()
     assert value == pytest.approx(wanted, rel=1e-4)
@@ -115,13 +115,13 @@ def test_the_fit_scores_a_pair_of_answers_as_the_dirichlet_multinomial_does():
 def test_the_gradient_matches_finite_differences(has_table):
     model, logits, answers = toy(has_table, named=True)
     logits[0, 1] = -np.inf
-    pairs = fitting._pairs(logits, Panel.of(answers), np.where(np.arange(N) % 4, -1, 2))
-    _, gradient = fitting.log_likelihood(model, pairs)
+    pairs = pairs_of(logits, Panel.of(answers), np.where(np.arange(N) % 4, -1, 2))
+    _, gradient = log_likelihood(model, pairs)
     assert len(gradient) == 7 + has_table
     for name, slope in gradient.items():
         step = 1e-6 * np.random.default_rng(0).normal(size=np.shape(slope))
         up, down = (
-            fitting.log_likelihood(replace(model, **{name: getattr(model, name) + x}), pairs)[0]
+            log_likelihood(replace(model, **{name: getattr(model, name) + x}), pairs)[0]
             for x in (step, -step)
         )
         assert (up - down) / 2 == pytest.approx(np.sum(slope * step), rel=1e-4), name
