@@ -1,5 +1,9 @@
-"""Run every benchmark and rewrite docs/benchmarks.md, or run those named and only print."""
+"""Run the benchmarks, and rewrite their sections of docs/benchmarks.md.
 
+Name sections, such as Consensus, to run only those. A single benchmark's name only prints.
+"""
+
+import re
 import sys
 from dataclasses import asdict
 
@@ -25,7 +29,7 @@ from humanprior.report.provenance import hardware, versions
 
 _GROUPS = {
     "Quality": (quality.margins, quality.coverage, across_sets.across_sets),
-    "Consensus": (crowd.labels, crowd.rounds, crowd.annotators),
+    "Consensus": (crowd.labels, crowd.rounds, crowd.annotators, crowd_scale.consensus_at_scale),
     "New data": (new_data.new_data,),
     "Speed and size": (
         fitting.temperature_and_hpc,
@@ -36,7 +40,6 @@ _GROUPS = {
         scale.many_classes,
         scale.neighbours,
         scale.small_apply,
-        crowd_scale.consensus_at_scale,
         reading.wide_csv,
         reading.long_csv,
         extraction.extraction,
@@ -53,7 +56,7 @@ _NOTES = {
         "the better counts. Where the votes name nobody, the peers take an item's first, second "
         "and third vote as annotators. Our model's defaults were chosen with all three real sets "
         "in view. ImageNet-16H's images are from its models' training set, which flatters every "
-        "method that uses a model."
+        "method that uses a model. The last three rows use random data."
     ),
     "New data": "The page In production has the figures and their method.",
     "Speed and size": (
@@ -62,6 +65,7 @@ _NOTES = {
         "extraction, the data is random."
     ),
 }
+_HEAD = "# Benchmarks\n\nThe command `make benchmark` writes this page."
 _PACKAGES = (
     "numpy",
     "scipy",
@@ -75,28 +79,30 @@ _PACKAGES = (
 )
 
 
+def _publish(title: str, rows: list[dict[str, object]]) -> None:
+    columns = [Column(key, key.title()) for key in ("work", "target", "measured", "met")]
+    made = f"Measured on {hardware()}, with {versions(_PACKAGES)}."
+    blocks: list[Block] = [Table(title, _NOTES[title], pd.DataFrame(rows), columns), made]
+    page = ROOT / "docs/benchmarks.md"
+    texts = page.read_text(encoding="utf-8"), markdown("Benchmarks", [Section(title, blocks)])
+    parts = [part for text in texts for part in re.split(r"(?m)^(?=## )", text)[1:]]
+    sections = {part[3:].partition("\n")[0]: part.strip() for part in parts}
+    ordered = [sections[name] for name in _GROUPS if name in sections]
+    write_text(page, "\n\n".join([_HEAD, *ordered]) + "\n")
+
+
 def main(names: list[str]) -> None:
-    known = [run.__name__ for runs in _GROUPS.values() for run in runs]
+    known = [*_GROUPS, *(run.__name__ for runs in _GROUPS.values() for run in runs)]
     for name in set(names) - set(known):
         raise unknown("benchmark", name, known)
-    sections = [
-        Section(
-            "How these were made",
-            [f"Written by make benchmark, on {hardware()}, with {versions(_PACKAGES)}."],
-        )
-    ]
-    columns = [Column(key, key.title()) for key in ("work", "target", "measured", "met")]
     for title, runs in _GROUPS.items():
-        rows = []
-        for result in (r for run in runs if run.__name__ in (names or known) for r in run()):
-            print(
-                f"{'met' if result.met else 'MISSED'}: {result.work}: {result.measured}", flush=True
-            )
+        rows, is_whole = [], not names or title in names
+        for result in (r for run in runs if is_whole or run.__name__ in names for r in run()):
+            verdict = "met" if result.met else "MISSED"
+            print(f"{verdict}: {result.work}: {result.measured}", flush=True)
             rows.append(asdict(result) | {"met": "yes" if result.met else "no"})
-        table: Block = Table(title, _NOTES[title], pd.DataFrame(rows), columns)
-        sections.append(Section(title, [table]))
-    if not names:
-        write_text(ROOT / "docs/benchmarks.md", markdown("Benchmarks", sections))
+        if is_whole:
+            _publish(title, rows)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,8 @@ from humanprior.crowd.model import LEAST, CrowdModel, finite_logits, softening
 from humanprior.crowd.pairs import Pairs, log_likelihood, pairs_of
 from humanprior.crowd.panel import Panel
 
-Free, Limits = dict[str, Array], dict[str, float]
+Free = dict[str, Array]
+Limits = dict[str, float]
 
 # Beyond this, the answers cannot tell a lean toward the model from the model being right.
 MAX_TILT = 0.15
@@ -75,7 +76,7 @@ def _log_beta_for(centred: Array, least_gap: float, most_gap: float) -> Array:
 
 
 def _optimum(
-    pairs: Pairs,
+    pairs: list[Pairs],
     usual: Free,
     start: Free,
     precision: Limits,
@@ -101,11 +102,12 @@ def _optimum(
     # L-BFGS needs fewer steps when each value is measured in units of about its standard error.
     weight = {name: 1 / values.size for name, values in usual.items()} | {"tilt": 100, "echo": 10}
     centres, precisions = flat(usual), flat(precision)
-    units = (0.1 * len(pairs.centred) * flat(weight) + precisions) ** -0.5
+    units = (0.1 * sum(len(block.centred) for block in pairs) * flat(weight) + precisions) ** -0.5
 
     def loss(scaled: Array) -> tuple[float, Array]:
         model, away = _model(named(scaled * units)), scaled * units - centres
-        value, gradient = log_likelihood(model, pairs)
+        values, gradients = zip(*(log_likelihood(model, block) for block in pairs), strict=True)
+        value, gradient = sum(values), {k: sum(x[k] for x in gradients) for k in gradients[0]}
         gradient["log_beta"] = gradient["beta"] * model.beta
         gradient["log_missed"] = gradient["missed"] * model.missed
         gradient["tilt"] += gradient["echo"]
@@ -137,7 +139,7 @@ def _error_rate(model: CrowdModel, panel: Panel) -> float:
     return float(1 - care * right[0] @ panel.rates - (1 - care) * panel.rates @ panel.rates)
 
 
-def _without_lean(pairs: Pairs, usual: Free, log_beta: Array) -> tuple[Free, float]:
+def _without_lean(pairs: list[Pairs], usual: Free, log_beta: Array) -> tuple[Free, float]:
     # The table comes second. From a poor start, it could swap the classes' meanings.
     bare = {name: values for name, values in usual.items() if name != "confusions"}
     start = bare | {"log_beta": log_beta, "log_missed": usual["log_missed"] + 10}
@@ -164,7 +166,8 @@ def fit_crowd(logits: Rows, panel: Panel, known: Array) -> CrowdModel:
     head = finite_logits(take_rows(logits, evenly_spaced(len(known), 2000)))
     usual["log_beta"], timid = _log_beta_for(head, *_USUAL_GAPS), _log_beta_for(head, 2, 2)
     plain, plain_loss = _without_lean(pairs, usual, timid)
-    is_mostly_lone = 2 * pairs.lone_answers > len(pairs.centred)
+    lone_answers = sum(block.lone_answers for block in pairs)
+    is_mostly_lone = 2 * lone_answers > sum(len(block.centred) for block in pairs)
     if _has_large_confusion(_model(plain)) and not is_mostly_lone:
         # It may be the model's and not people's. Then people agree on those items.
         by_class = usual | {"log_missed": usual["log_missed"].repeat(logits.shape[1], axis=0)}
@@ -173,7 +176,7 @@ def fit_crowd(logits: Rows, panel: Panel, known: Array) -> CrowdModel:
             usual, plain, plain_loss = by_class, other, loss
 
     checked = panel.checked_items(known) / ENOUGH_CHECKED_ITEMS
-    pull = _PULL_OF_LONE_ANSWER * pairs.lone_answers / (1 + checked)
+    pull = _PULL_OF_LONE_ANSWER * lone_answers / (1 + checked)
     precision = _PRECISION | {"sharpness": _PRECISION["sharpness"] + pull}
     # A larger β would lean people toward the model as a larger tilt does, so it has a limit too.
     more, tilt = np.log(softening(MAX_TILT)), {"tilt": np.array([MAX_TILT])}

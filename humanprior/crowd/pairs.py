@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from humanprior.core.blocks import evenly_spaced, take_rows
-from humanprior.core.numerics import row_sum
+from humanprior.core.blocks import evenly_spaced, spans, take_rows
+from humanprior.core.numerics import TINY, row_sum
 from humanprior.core.types import Array, Rows
 from humanprior.crowd.model import LEAST, MAX_CONFUSION, CrowdModel, finite_logits
 from humanprior.crowd.panel import Panel, sum_by
@@ -18,6 +18,7 @@ from humanprior.crowd.panel import Panel, sum_by
 _REACH = 6
 # The fit looks at no more pairs × classes than this, nor at fewer pairs.
 _CELLS, _PAIRS = 400_000, 1200
+_BLOCK_CELLS = 50_000
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,8 @@ class Pairs:
     lone_answers: int
 
 
-def _chosen_items(panel: Panel, known: Array, n_classes: int) -> tuple[Array, int]:
-    """Also the reach. With too many pairs, few pairs on many items say more than the reverse."""
+def _chosen_items(panel: Panel, known: Array, n_classes: int) -> tuple[Array, int, float]:
+    """Also the reach and the count of pairs. If need be, each item gets fewer."""
     entries, budget = np.diff(panel.starts), max(_CELLS / n_classes, _PAIRS)
     useful = np.flatnonzero((entries > 0) | (known >= 0))
     # Counts always need their full reach, since they are sorted by size.
@@ -47,12 +48,24 @@ def _chosen_items(panel: Panel, known: Array, n_classes: int) -> tuple[Array, in
         pairs = np.maximum(steps * entries - steps * (steps + 1) / 2, 1)[useful].sum()
         if pairs <= budget:
             break
-    return useful[evenly_spaced(len(useful), int(np.ceil(len(useful) * budget / pairs)))], reach
+    chosen = evenly_spaced(len(useful), int(np.ceil(len(useful) * budget / pairs)))
+    return useful[chosen], reach, min(pairs, budget)
 
 
-def pairs_of(logits: Rows, panel: Panel, known: Array) -> Pairs:
-    items, reach = _chosen_items(panel, known, logits.shape[1])
-    kept = np.flatnonzero(np.isin(panel.item, items))
+def pairs_of(logits: Rows, panel: Panel, known: Array) -> list[Pairs]:
+    """In blocks that fit the cache."""
+    items, reach, n_pairs = _chosen_items(panel, known, logits.shape[1])
+    centred = finite_logits(take_rows(logits, items).astype(np.float32))
+    step = 1 + int(len(items) * _BLOCK_CELLS / (n_pairs * logits.shape[1]))
+    return [
+        pairs_on(items[rows], centred[rows], panel, known, reach)
+        for rows in spans(len(items), step)
+    ]
+
+
+def pairs_on(items: Array, centred: Array, panel: Panel, known: Array, reach: int) -> Pairs:
+    near = panel.entries_of(slice(items[0], items[-1] + 1))
+    kept = near.start + np.flatnonzero(np.isin(panel.item[near], items))
     item, count, nobody = np.searchsorted(items, panel.item[kept]), panel.count[kept], len(kept)
     votes = np.bincount(item, count, len(items))
     entry, bare = np.arange(nobody), np.flatnonzero(votes == 0)
@@ -69,12 +82,12 @@ def pairs_of(logits: Rows, panel: Panel, known: Array) -> Pairs:
     first, second, row, weight = (x[weight > 0] for x in (first, second, row, weight))
     label = panel.label[kept]
     return Pairs(
-        finite_logits(take_rows(logits, items).astype(np.float64)),
+        centred,
         known[items],
         np.append(item, 0),
         np.append(label, 0),
         np.append(panel.who[kept], 0),
-        np.append(panel.rates[label], 1),
+        np.append(panel.rates[label], 1).astype(centred.dtype),
         first,
         second,
         row,
@@ -90,7 +103,7 @@ def log_likelihood(model: CrowdModel, pairs: Pairs) -> tuple[float, dict[str, Ar
     probs, lean = model.class_probs(from_scores), from_scores**model.tilt
     totals = model.to_classes(lean)
     careful = model.answer_probs(lean, totals, pairs.item, pairs.label)
-    care = np.append(model.care[pairs.who[:-1]], 0)[:, None]
+    care = np.append(model.care[pairs.who[:-1]], 0).astype(probs.dtype)[:, None]
     said = care * careful + (1 - care) * pairs.rate[:, None]
 
     a, b = pairs.first, pairs.second
@@ -101,10 +114,10 @@ def log_likelihood(model: CrowdModel, pairs: Pairs) -> tuple[float, dict[str, Ar
     allowed = (pairs.known[:, None] < 0) | (pairs.known[:, None] == np.arange(n_classes))
     prior = (probs * allowed)[pairs.row]
     joint = said_a * said_b + model.echo * both_careful * covariance
-    likelihood = row_sum(prior * joint)
+    likelihood = row_sum(prior * joint) + TINY
 
     # Each `d_x` is the gradient with respect to x.
-    scale = pairs.weight[:, None] / likelihood
+    scale = pairs.weight[:, None].astype(probs.dtype) / likelihood
     d_joint = scale * prior
     d_echoed = model.echo * both_careful * d_joint
     d_said = sum_by(a, d_joint * said_b, n_entries) + sum_by(b, d_joint * said_a, n_entries)
@@ -120,11 +133,11 @@ def log_likelihood(model: CrowdModel, pairs: Pairs) -> tuple[float, dict[str, Ar
     d_log_lean = lean * model.to_answers(d_totals)
     np.add.at(d_log_lean, (pairs.item, pairs.label), row_sum(d_log_careful)[:, 0])
     d_probs = allowed * sum_by(pairs.row, scale * joint, n_items)
-    rows = model.missed_rows(from_scores)
-    d_odds = (d_probs - row_sum(d_probs * probs)) / (1 + rows @ row_sum(model.missed))
+    rows, missed = model.missed_rows(from_scores), model.missed.astype(probs.dtype)
+    d_odds = (d_probs - row_sum(d_probs * probs)) / (1 + rows @ row_sum(missed))
     d_from_scores = d_odds + model.tilt * d_log_lean / from_scores
     if len(model.missed) > 1:
-        d_from_scores += d_odds @ model.missed.T
+        d_from_scores += d_odds @ missed.T
     soft = from_scores - LEAST / n_classes
     d_scores = soft * (d_from_scores - row_sum(soft * d_from_scores) / (1 - LEAST))
     on_diagonal = d_log_careful[np.arange(n_entries), pairs.label].sum()
@@ -145,4 +158,4 @@ def log_likelihood(model: CrowdModel, pairs: Pairs) -> tuple[float, dict[str, Ar
         capped = model.table / (MAX_CONFUSION * np.exp(model.sharpness))
         gradient["confusions"] = d_table * (1 - capped)
         gradient["sharpness"] += np.vdot(d_table, capped)
-    return float(pairs.weight @ np.log(likelihood[:, 0])), gradient
+    return float(pairs.weight @ np.log(likelihood[:, 0], dtype=float)), gradient

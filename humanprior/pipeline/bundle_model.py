@@ -8,8 +8,8 @@ from safetensors.numpy import save
 from humanprior.io.settings import local_path
 from humanprior.io.store import Store
 from humanprior.pipeline.params import Paths, given, param
-from humanprior.vision.architectures import factory_folder
 from humanprior.vision.bundled_model import INPUTS, NETWORK, PROBE, SCORING, Scoring
+from humanprior.vision.factories import factory_folder
 from humanprior.vision.network import read_spec
 from humanprior.vision.specs import Extraction, Model
 

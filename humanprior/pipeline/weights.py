@@ -4,7 +4,7 @@ from humanprior.core.atomic import replacing
 from humanprior.io.store import Store
 from humanprior.pipeline.fetching import downloader
 from humanprior.pipeline.params import Paths, param
-from humanprior.vision.architectures import factory_records
+from humanprior.vision.factories import factory_records
 from humanprior.vision.head_names import check_standard_order, columns_by_name
 from humanprior.vision.images import class_prompts, open_split
 from humanprior.vision.pixels import choose_device

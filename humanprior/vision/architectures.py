@@ -1,10 +1,7 @@
 """Build an untrained network from `library/name`, and say where its weights are."""
 
 import hashlib
-import importlib.machinery
-import sys
 import tempfile
-import types
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -16,12 +13,12 @@ from torch import nn
 
 from humanprior.core.types import Array
 from humanprior.errors import InputError, require, unknown
-from humanprior.io.hashing import sha256_of
 from humanprior.io.settings import local_path
 from humanprior.vision import cifar_variants
 from humanprior.vision.checkpoints import State, read_state
 from humanprior.vision.cifar_resnet import CifarResNet
 from humanprior.vision.exported import read_exported
+from humanprior.vision.factories import from_factory
 from humanprior.vision.hub_classifier import HubClassifier, folder_of
 from humanprior.vision.small_cnn import small_cnn
 from humanprior.vision.specs import Model
@@ -30,8 +27,6 @@ from humanprior.vision.standalone import read_onnx
 _CLIP_FILE = "open_clip_model.safetensors"
 # What a whole saved model is called in the folder of its weights.
 _KEPT_AS = {"transformers": "transformers", "onnx": "model.onnx", "torch_export": "model.pt2"}
-# The folders that factories were loaded from in this process.
-_factory_folders: set[Path] = set()
 
 
 @dataclass
@@ -179,55 +174,8 @@ def _saved(model: Model, path: Path, is_kept: bool) -> Built:
     )
 
 
-def _forget_other_factories(folder: Path) -> None:
-    """Two factories may each have their own `layers.py`, and Python would reuse the first."""
-    others = _factory_folders - {folder}
-    for name, module in list(sys.modules.items()) if others else ():
-        file = getattr(module, "__dict__", {}).get("__file__")
-        top = name.partition(".")[0]
-        if top != "humanprior" and any(str(file).startswith(str(other / top)) for other in others):
-            del sys.modules[name]
-    _factory_folders.difference_update(others)
-    _factory_folders.add(folder)
-
-
 def _file(name: str, options: dict[str, Any], inputs: Path) -> Built:
-    """`net.py:build` is a function in the inputs folder that returns a module."""
-    file, _, function = name.partition(":")
-    path = local_path(inputs, file).absolute()
-    _forget_other_factories(path.parent)
-    sys.path.insert(0, str(path.parent))
-    # Compiled files in the inputs folder would look like a change to DVC.
-    sys.dont_write_bytecode = True
-    loader = importlib.machinery.SourceFileLoader(f"humanprior_factory_{path.stem}", str(path))
-    sys.modules[loader.name] = loaded = types.ModuleType(loader.name)
-    loaded.__file__ = str(path)
-    loader.exec_module(loaded)
-    factories = vars(loaded)
-    if not callable(factories.get(function)):
-        raise InputError(f"{path} has no function {function!r}. Write file/{file}:FUNCTION.")
-    if not isinstance(module := factories[function](**options), nn.Module):
-        raise InputError(f"{function} in {path} must return a torch.nn.Module.")
-    return Built(module)
-
-
-def factory_folder(model: Model, inputs: Path) -> Path:
-    return local_path(inputs, model.architecture.removeprefix("file/").partition(":")[0]).parent
-
-
-def factory_records(model: Model, inputs: Path) -> list[dict[str, str]]:
-    """The hashes of a factory's Python files, so that editing one extracts again."""
-    if model.library != "file":
-        return []
-    folder = factory_folder(model, inputs)
-    return [
-        {
-            "file": path.relative_to(folder).as_posix(),
-            "sha256": sha256_of(path),
-            "hash": "local file",
-        }
-        for path in sorted(folder.rglob("*.py"))
-    ]
+    return Built(from_factory(name, options, inputs))
 
 
 _LIBRARIES = {

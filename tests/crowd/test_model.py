@@ -9,8 +9,8 @@ from scipy.stats import dirichlet_multinomial
 
 from humanprior.core.answers import Answers
 from humanprior.crowd.items import items_of
-from humanprior.crowd.model import CrowdModel
-from humanprior.crowd.pairs import log_likelihood, pairs_of
+from humanprior.crowd.model import CrowdModel, finite_logits
+from humanprior.crowd.pairs import log_likelihood, pairs_on
 from humanprior.crowd.panel import Panel
 from humanprior.crowd.posterior import Block
 
@@ -56,6 +56,10 @@ def plain_joint(model, logits, counts):
             for row, each in zip(counts.astype(int), alphas, strict=True)
         ]
     )
+
+
+def pairs_of(logits, panel, known):
+    return pairs_on(np.arange(N), finite_logits(logits), panel, known, reach=6)
 
 
 def items(model, logits, answers):

@@ -1,0 +1,68 @@
+"""A model that a user's own function builds."""
+
+import importlib.machinery
+import sys
+import types
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from humanprior.errors import InputError
+from humanprior.io.hashing import sha256_of
+from humanprior.io.settings import local_path
+from humanprior.vision.specs import Model
+
+# The folders that factories were loaded from in this process.
+_factory_folders: set[Path] = set()
+
+
+def _forget_other_factories(folder: Path) -> None:
+    """Two factories may each have their own `layers.py`, and Python would reuse the first."""
+    others = _factory_folders - {folder}
+    for name, module in list(sys.modules.items()) if others else ():
+        file = getattr(module, "__dict__", {}).get("__file__")
+        top = name.partition(".")[0]
+        if top != "humanprior" and any(str(file).startswith(str(other / top)) for other in others):
+            del sys.modules[name]
+    _factory_folders.difference_update(others)
+    _factory_folders.add(folder)
+
+
+def from_factory(name: str, options: dict[str, Any], inputs: Path) -> nn.Module:
+    """`net.py:build` is a function in the inputs folder that returns a module."""
+    file, _, function = name.partition(":")
+    path = local_path(inputs, file).absolute()
+    _forget_other_factories(path.parent)
+    sys.path.insert(0, str(path.parent))
+    # Compiled files in the inputs folder would look like a change to DVC.
+    sys.dont_write_bytecode = True
+    loader = importlib.machinery.SourceFileLoader(f"humanprior_factory_{path.stem}", str(path))
+    sys.modules[loader.name] = loaded = types.ModuleType(loader.name)
+    loaded.__file__ = str(path)
+    loader.exec_module(loaded)
+    factories = vars(loaded)
+    if not callable(factories.get(function)):
+        raise InputError(f"{path} has no function {function!r}. Write file/{file}:FUNCTION.")
+    if not isinstance(module := factories[function](**options), nn.Module):
+        raise InputError(f"{function} in {path} must return a torch.nn.Module.")
+    return module
+
+
+def factory_folder(model: Model, inputs: Path) -> Path:
+    return local_path(inputs, model.architecture.removeprefix("file/").partition(":")[0]).parent
+
+
+def factory_records(model: Model, inputs: Path) -> list[dict[str, str]]:
+    """The hashes of a factory's Python files, so that editing one extracts again."""
+    if model.library != "file":
+        return []
+    folder = factory_folder(model, inputs)
+    return [
+        {
+            "file": path.relative_to(folder).as_posix(),
+            "sha256": sha256_of(path),
+            "hash": "local file",
+        }
+        for path in sorted(folder.rglob("*.py"))
+    ]
