@@ -28,6 +28,7 @@ _USUAL_CARE_LOGIT = 2.5
 _LARGE_CONFUSION = 0.4
 _ROUGH, _FINE = 1e-3, 1e-5
 _CLEAR_NATS = 2
+_RESTARTS = 5
 # Scores whose top two classes are closer or further apart than this are on some other scale.
 _USUAL_GAPS = (0.5, 8)
 # Where a lone answer and the model differ, nothing shows which of the two erred, and the fit
@@ -114,7 +115,9 @@ def _optimum(
         gradient["care"] *= model.care * (1 - model.care)
         return float(precisions @ away**2 / 2 - value), (precisions * away - flat(gradient)) * units
 
+    # With every bound finite, the first step would be the whole gradient, and far too long.
     low: Mapping[str, Array | float] = dict.fromkeys(usual, -30.0) | {
+        "log_missed": -np.inf,
         "tilt": 0,
         "echo": 0,
         "sharpness": 0.2,
@@ -125,11 +128,17 @@ def _optimum(
         Bounds(flat(low) / units, flat(high) / units),
         {"maxiter": 200, "ftol": tolerance},
     )
+    best, lowest = flat(start) / units, np.inf
     with one_blas_thread():
-        best = minimize(
-            loss, flat(start) / units, jac=True, method="L-BFGS-B", bounds=bounds, options=options
-        )
-    return named(best.x * units), best.fun
+        # One short step ends a search, so it starts again until that gains next to nothing.
+        for _ in range(_RESTARTS):
+            found = minimize(
+                loss, best, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+            )
+            best, gain, lowest = found.x, lowest - found.fun, found.fun
+            if gain < 1:
+                break
+    return named(best * units), lowest
 
 
 def _error_rate(model: CrowdModel, panel: Panel) -> float:

@@ -8,8 +8,9 @@ from scipy.special import softmax
 from scipy.stats import dirichlet_multinomial
 
 from humanprior.core.answers import Answers
+from humanprior.crowd.fitting import fit_crowd
 from humanprior.crowd.items import items_of
-from humanprior.crowd.model import CrowdModel, finite_logits
+from humanprior.crowd.model import CrowdModel, finite_logits, softening
 from humanprior.crowd.pairs import log_likelihood, pairs_on
 from humanprior.crowd.panel import Panel
 from humanprior.crowd.posterior import Block
@@ -129,3 +130,15 @@ def test_the_gradient_matches_finite_differences(has_table):
             for x in (step, -step)
         )
         assert (up - down) / 2 == pytest.approx(np.sum(slope * step), rel=1e-4), name
+
+
+@pytest.mark.parametrize("scale", [1, 3, 8])
+def test_the_fit_finds_the_true_scale_of_many_confident_scores(scale):
+    rng, n = np.random.default_rng(scale), 6000
+    truth, item = rng.integers(10, size=n), np.arange(n).repeat(2)
+    # Normal scores that are raised by 3.5 for the true class are calibrated at β = 3.5.
+    logits = 3.5 * (rng.normal(size=(n, 10)) + 3.5 * np.eye(10)[truth])
+    said = np.where(rng.random(2 * n) < 0.95, truth[item], rng.integers(10, size=2 * n))
+    panel = Panel.of(Answers((n, 10), item, said, np.ones(2 * n)))
+    model = fit_crowd(scale * logits, panel, np.full(n, -1))
+    assert scale * model.beta / softening(model.tilt) == pytest.approx(1, rel=0.25)
