@@ -306,7 +306,7 @@ models:
     architecture: timm/vit_base_patch16_224
     options: {num_classes: 10}
     weights: hf://edadaltocg/vit_base_patch16_224_in21k_ft_cifar10/pytorch_model.bin
-    input: {crop: 1, mean: [0.5, 0.5, 0.5], std: [0.5, 0.5, 0.5]}
+    input: {crop: 0.9, mean: [0.5, 0.5, 0.5], std: [0.5, 0.5, 0.5]}
   c100-resnet18:
     architecture: builtin/cifar_timm_resnet
     options: {name: resnet18, num_classes: 100}

@@ -24,6 +24,11 @@ from humanprior.vision.small_cnn import small_cnn
 from humanprior.vision.specs import Model
 from humanprior.vision.standalone import read_onnx
 
+_PYTORCHCV_CIFAR: dict[str, Any] = {
+    "mean": (0.4914, 0.4822, 0.4465),
+    "std": (0.2023, 0.1994, 0.201),
+}
+_PYTORCHCV_IMAGENET: dict[str, Any] = {"crop": 0.875, "interpolation": "bilinear"}
 _CLIP_FILE = "open_clip_model.safetensors"
 # What a whole saved model is called in the folder of its weights.
 _KEPT_AS = {"transformers": "transformers", "onnx": "model.onnx", "torch_export": "model.pt2"}
@@ -69,9 +74,10 @@ def _timm(name: str, options: dict[str, Any], inputs: Path) -> Built:
     config = resolve_data_config({}, model=module)
     hub = module.pretrained_cfg.get("hf_hub_id")  # type: ignore[union-attr,operator]
     built = Built(module, hub and f"hf://{hub}/model.safetensors")
-    built.input = {key: config[key] for key in ("interpolation", "mean", "std")} | {
+    module.headless = module.num_classes == 0  # type: ignore[assignment]
+    built.input = {key: config[key] for key in ("crop_mode", "interpolation", "mean", "std")} | {
         "px": options.get("img_size", config["input_size"][-1]),
-        "crop": min(1.0, config["crop_pct"]),
+        "crop": config["crop_pct"],
     }
     if isinstance(module, vision_transformer.VisionTransformer):
         # Resamples the position embeddings to this input size.
@@ -105,6 +111,8 @@ def _open_clip(name: str, options: dict[str, Any], inputs: Path) -> Built:
     config = module.clip.visual.preprocess_cfg | known
     size = config["size"]
     preprocessing = {key: config[key] for key in ("mean", "std", "interpolation")}
+    mode = config.get("resize_mode") or "shortest"
+    preprocessing["crop_mode"] = "center" if mode == "shortest" else mode
     return Built(
         module,
         weights,
@@ -115,14 +123,6 @@ def _open_clip(name: str, options: dict[str, Any], inputs: Path) -> Built:
 
 def _under(prefix: str) -> Callable[[State], State]:
     return lambda state: {f"{prefix}.{key}": value for key, value in state.items()}
-
-
-def _torchvision(name: str, options: dict[str, Any], inputs: Path) -> Built:
-    from torchvision.models import get_model
-
-    return Built(
-        get_model(name, **options), input={"px": 224, "crop": 0.875, "interpolation": "bilinear"}
-    )
 
 
 def _pytorchcv(name: str, options: dict[str, Any], inputs: Path) -> Built:
@@ -144,9 +144,10 @@ def _pytorchcv(name: str, options: dict[str, Any], inputs: Path) -> Built:
                 )
             return read_state(inner)
 
-    return Built(
-        module, f"{catalogue.imgclsmob_repo_url}/releases/download/{tag}/{file}.zip", read=read
-    )
+    px = getattr(module, "in_size", (32,))[0]
+    published = _PYTORCHCV_CIFAR if "_cifar" in name else _PYTORCHCV_IMAGENET if px > 32 else {}
+    address = f"{catalogue.imgclsmob_repo_url}/releases/download/{tag}/{file}.zip"
+    return Built(module, address, {"px": px, **published}, read)
 
 
 def _saved(model: Model, path: Path, is_kept: bool) -> Built:
@@ -182,7 +183,6 @@ _LIBRARIES = {
     "builtin": _builtin,
     "timm": _timm,
     "open_clip": _open_clip,
-    "torchvision": _torchvision,
     "pytorchcv": _pytorchcv,
     "file": _file,
 }
@@ -197,6 +197,11 @@ def build(model: Model, inputs: Path, kept: Path | None = None) -> Built:
         path = folder_of(name, inputs) if library == "transformers" else local_path(inputs, name)
         return _saved(model, path, is_kept=False)
     try:
+        if library == "torchvision":
+            from humanprior.vision.torchvision_models import torchvision_model
+
+            module, published = torchvision_model(name, model)
+            return Built(module, input=published)
         return _LIBRARIES[library](name, model.options, inputs)
     except InputError:
         raise

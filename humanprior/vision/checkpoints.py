@@ -155,9 +155,23 @@ def resize_head(module: nn.Module, state: State) -> None:
             setattr(layer, size, len(saved))
 
 
+def _with_versions(state: State, module: nn.Module) -> State:
+    """Some layers, such as MNASNet's, ask which version saved them, and safetensors cannot say.
+
+    They are told their own. Norm layers are told none, so that they accept older files too.
+    """
+    versioned, layers = OrderedDict(state), dict(module.named_modules(remove_duplicate=False))
+    versioned._metadata = {  # type: ignore[attr-defined]
+        name: entry
+        for name, entry in getattr(module.state_dict(), "_metadata", {}).items()
+        if not hasattr(layers.get(name), "track_running_stats")
+    }
+    return versioned
+
+
 def load_strictly(module: nn.Module, state: State, source: Path) -> None:
     try:
-        module.load_state_dict(state, strict=True)
+        module.load_state_dict(_with_versions(state, module), strict=True)
     except RuntimeError as error:
         causes = "; ".join(line.strip()[:200] for line in str(error).splitlines()[1:4])
         raise InputError(

@@ -3,9 +3,19 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from humanprior.errors import InputError, require
+from humanprior.errors import InputError, require, warn
 
 _WAIT_SECONDS = 60
+
+
+def _warn_of_limits(client: Any) -> None:
+    """Dask shares a machine out by threads, and a worker with one thread gets one core's share."""
+    for address, worker in client.scheduler_info()["workers"].items():
+        if worker.get("nanny") or worker.get("memory_limit"):
+            warn(
+                f"Dask may hold the worker at {address} to one core, and stop it once it uses "
+                "that core's share of memory. Start it with --no-nanny --memory-limit 0."
+            )
 
 
 def on_cluster(
@@ -33,6 +43,7 @@ def on_cluster(
                     f"The worker at {worker} runs other humanprior code, or none. Install this "
                     "version there."
                 )
+        _warn_of_limits(client)
         if shards and not all(client.run(shards[0].job.store.exists).values()):
             raise InputError(
                 f"A worker cannot see {shards[0].job.store}. Share the project's folder, at the "

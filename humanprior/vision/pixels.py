@@ -14,11 +14,18 @@ from humanprior.vision.specs import Preprocessing
 def resize_and_crop(image: Image.Image, settings: Preprocessing) -> Array:
     """px × px × 3 bytes, with the geometry and rounding of timm's evaluation transform."""
     px, short = settings.px, int(settings.px / settings.crop)
-    width, height = (int(short * side / min(image.size)) for side in image.size)
-    if (width, height) != image.size:
-        image = image.resize((width, height), Image.Resampling[settings.interpolation.upper()])
-    top, left = round((height - px) / 2), round((width - px) / 2)
-    return np.asarray(image)[top : top + px, left : left + px]
+    size = {
+        "center": tuple(int(short * side / min(image.size)) for side in image.size),
+        "squash": (short, short),
+        "border": tuple(max(1, round(short * side / max(image.size))) for side in image.size),
+    }[settings.crop_mode]
+    if size != image.size:
+        image = image.resize((size[0], size[1]), Image.Resampling[settings.interpolation.upper()])
+    left, top = (round((side - px) / 2) if side >= px else -((px - side) // 2) for side in size)
+    fill = tuple(round(255 * x) for x in settings.mean) if settings.crop_mode == "border" else 0
+    square = Image.new("RGB", (px, px), fill)
+    square.paste(image, (-left, -top))
+    return np.asarray(square)
 
 
 def enlarge(pixels: Tensor, settings: Preprocessing) -> Tensor:

@@ -32,10 +32,14 @@ class Training(Settings):
 
 
 class Preprocessing(Settings):
-    """Resize the short side to `px / crop`, cut out the centre `px`, and normalise."""
+    """Resize the short side to `px / crop`, cut out the centre `px`, and normalise.
+
+    `squash` resizes both sides to that length, and `border` the long side. A gap is filled.
+    """
 
     px: Count = 32
-    crop: Annotated[float, Field(gt=0, le=1)] = 1.0
+    crop: Annotated[float, Field(gt=0, le=2)] = 1.0
+    crop_mode: Literal["center", "squash", "border"] = "center"
     interpolation: Literal["bilinear", "bicubic", "nearest"] = "bicubic"
     mean: Colour = (0.485, 0.456, 0.406)
     std: tuple[Positive, Positive, Positive] = (0.229, 0.224, 0.225)

@@ -13,8 +13,10 @@ from humanprior.core.blocks import spans
 from humanprior.core.types import Array
 from humanprior.errors import InputError
 from humanprior.vision.architectures import build
+from humanprior.vision.features import checked_output
 from humanprior.vision.images import Images
 from humanprior.vision.network import Network, preprocessing_of
+from humanprior.vision.optimised import training_layout
 from humanprior.vision.pixels import normalise, resize_and_crop
 from humanprior.vision.specs import Model, Preprocessing, Training
 
@@ -63,10 +65,12 @@ def _fit(
             min(1, (step + 1) / (0.1 * steps)) * (1 + math.cos(math.pi * step / steps)) / 2
         ),
     )
+    layout = training_layout(module, normalise(pixels[:2], preprocessing))
     module.train()
     for _ in trange(settings.epochs, desc="Training", unit="epoch", mininterval=1):
         for rows in np.array_split(rng.permutation(len(labels)), batches):
             images = _augment(normalise(pixels[rows], preprocessing), settings, rng)
+            images = images if layout == torch.channels_last else images.contiguous()
             loss = batch_loss(module, images, labels[rows], settings, rng)
             optimiser.zero_grad()
             loss.backward()
@@ -98,7 +102,9 @@ def train(
     for seed in range(settings.seed, settings.seed + settings.members):
         torch.manual_seed(seed)
         module = build(spec, inputs).module.to(device)
-        outputs = module.eval()(normalise(pixels[:2], preprocessing)).shape[1]
+        outputs = checked_output(
+            module.eval(), normalise(pixels[:2], preprocessing).contiguous()
+        ).shape[1]
         if outputs <= labels.max():
             raise InputError(
                 f"{spec.architecture} has {outputs} outputs for {labels.max() + 1} classes. "

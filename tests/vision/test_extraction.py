@@ -1,5 +1,7 @@
 """Extraction survives kills, keeps memory flat, and gives the same bytes on a cluster."""
 
+import os
+import re
 import shutil
 import socket
 import subprocess
@@ -10,6 +12,7 @@ import numpy as np
 import pytest
 
 from humanprior.io.store import write_store
+from tests.helpers import ROOT
 from tests.pipeline.project import Project
 
 # Wide features make any accumulation show, and PAUSE makes a run slow enough to interrupt.
@@ -98,11 +101,16 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_bytes(finished, project, s
     address, dask = f"tcp://127.0.0.1:{port}", (sys.executable, "-m", "dask")
     local = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
     start(*dask, "scheduler", "--port", str(port), *local)
-    workers = [
-        start(*dask, "worker", address, "--nthreads", "1", "--no-nanny", *local, pause="0.2")
-        for _ in range(2)
-    ]
+    line = re.search(r"dask worker \S+ (.*)", (ROOT / "docs/pipeline.md").read_text())
+    documented = (*dask, "worker", address, *line[1].split(), *local)
     with Client(address, timeout=60) as client:
+        unlimited = start("env", "-u", "OMP_NUM_THREADS", *documented)
+        client.wait_for_workers(1, timeout=60)
+        assert [*client.run(os.getenv, "OMP_NUM_THREADS").values()] == [None]
+        assert not any(x["memory_limit"] for x in client.scheduler_info()["workers"].values())
+        client.retire_workers(list(client.nthreads()))
+        unlimited.kill()
+        workers = [start(*documented, pause="0.2") for _ in range(2)]
         client.wait_for_workers(2, timeout=60)
     project.set(cluster__scheduler=address)
     process = start(*EXTRACT)

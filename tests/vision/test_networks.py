@@ -58,31 +58,44 @@ def test_enlarging_on_a_device_is_close_to_pillow():
     assert np.abs(found.numpy() - resize_and_crop(small, settings)).mean() < 0.5
 
 
-def test_running_out_of_memory_halves_the_batch(network):
+@pytest.mark.parametrize(
+    "error", [torch.OutOfMemoryError(), RuntimeError("MPS backend out of memory (MPS allocated)")]
+)
+def test_a_device_has_no_tf32_and_halves_the_batch_when_out_of_memory(network, error):
     runner = Runner(network, Extraction(device="cpu", batch=8))
     whole, forward = runner([image.copy for image in IMAGES]), runner.forward
 
     def limited(pixels):
+        assert not torch.backends.cudnn.allow_tf32
         if len(pixels) > 2:
-            raise torch.OutOfMemoryError
+            raise error
         return forward(pixels)
 
     runner.forward = limited
     [(logits, _)] = runner._on_device([[image.copy for image in IMAGES]])
     assert runner.batch == 2
+    assert torch.backends.cudnn.allow_tf32
     np.testing.assert_allclose(logits, whole["logits"], atol=1e-3)
+
+
+def test_the_timed_forward_pass_runs_every_image_and_prepares_none(network, monkeypatch):
+    runner = Runner(network, Extraction(device="cpu"))
+    forward = runner.bare_forward(5)
+    monkeypatch.setattr("humanprior.vision.runner.normalise", None)
+    assert sum(len(logits) for logits, _ in forward()) == 5
 
 
 @needs_cuda
 @pytest.mark.parametrize(
-    ("precision", "tolerance"), [("float32", 0.02), ("float16", 0.05), ("bfloat16", 0.2)]
+    ("precision", "tolerance"), [("float32", 0.002), ("float16", 0.05), ("bfloat16", 0.2)]
 )
 @pytest.mark.parametrize("small", [False, True])
 def test_cuda_agrees_with_the_cpu(network, precision, tolerance, small):
     images = [image.resize((32, 32)) for image in IMAGES] if small else IMAGES
     expected = run(network, images, device="cpu")["logits"]
     found = run(network, images, device="cuda", precision=precision)["logits"]
-    assert np.abs(found - expected).max() < tolerance * np.abs(expected).max()
+    # A device enlarges small images itself, a little unlike Pillow.
+    assert np.abs(found - expected).max() < max(tolerance, 0.02 * small) * np.abs(expected).max()
 
 
 @pytest.mark.parametrize("name", MODELS)
