@@ -4,55 +4,47 @@ import hashlib
 import os
 import shutil
 import tarfile
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote
 
-import requests
 from filelock import FileLock
-from tqdm import tqdm
 
 from humanprior.core.atomic import replacing
 from humanprior.errors import InputError
 from humanprior.io.hashing import sha256_of
+from humanprior.io.hub import HUB, HubFile
+from humanprior.io.web import WEB, Transfer, Unavailable
 
 MIRROR = "HUMANPRIOR_MIRROR"
-_CHUNK = 2**16
-_WEB = ("http://", "https://")
 
 
 @dataclass(frozen=True)
 class Source:
-    """A file: `name` is its path in a mirror. A member of an `archive` has no address."""
+    """A file: `name` is its path in a mirror. A member of an `archive` has no address.
+
+    `url` may be an `hf://` address. At a revision, `name_on_main` is the name without it.
+    """
 
     name: str
     url: str | None = None
     sha256: str | None = None
     archive: "Source | None" = None
-
-
-class _Unavailable(Exception):
-    pass
+    name_on_main: str | None = None
 
 
 def source_at(address: str, sha256: str | None) -> Source | None:
-    """For a URL, `hf://owner/repo[@revision]/file` or `mirror://file`. None for a local path."""
-    if address.startswith(_WEB):
+    """For a URL, an `hf://` address or `mirror://file`. None for a local path."""
+    if address.startswith(WEB):
         return Source(address.partition("?")[0].rsplit("/", 1)[-1], address, sha256)
     if address.startswith("mirror://"):
         return Source(address.removeprefix("mirror://"), None, sha256)
-    if not address.startswith("hf://"):
+    if not address.startswith(HUB):
         return None
-    try:
-        owner, repo, file = address.removeprefix("hf://").split("/", 2)
-    except ValueError:
-        raise InputError(f"{address} names no file. Write hf://owner/repo/file.") from None
-    repo, _, revision = repo.partition("@")
-    hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
-    url = f"{hub}/{owner}/{repo}/resolve/{revision or 'main'}/{file}"
-    return Source(f"{owner}/{repo}/{file}", url, sha256)
+    file = HubFile.at(address)
+    on_main = None if file.name == file.name_on_main else file.name_on_main
+    return Source(file.name, HUB + file.name, sha256, name_on_main=on_main)
 
 
 @dataclass
@@ -70,11 +62,8 @@ class Downloader:
         """The path of a verified copy."""
         expected = self.expected_hash(source)
         origin = source.archive or source
-        key = (
-            expected
-            or hashlib.sha256(
-                f"{source.name}{origin.url}{self.expected_hash(origin)}".encode()
-            ).hexdigest()
+        key = self._voucher(source) or _digest(
+            f"{source.name}{origin.url}{self.expected_hash(origin)}"
         )
         path = self.cache / key[:32] / Path(source.name).name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -87,75 +76,64 @@ class Downloader:
     def expected_hash(self, source: Source) -> str | None:
         # A replaced archive vouches for its own members.
         replaced = source.archive is not None and source.archive.name in self.pins
-        return self.pins.get(source.name, None if replaced else source.sha256)
+        own = None if replaced else source.sha256
+        return self.pins.get(source.name) or self.pins.get(source.name_on_main or "", own)
+
+    def _voucher(self, source: Source) -> str | None:
+        """The hash, if any file that has it will do, whatever its name.
+
+        A pin that names no revision may be meant for another one. It is checked, but no more.
+        """
+        expected = self.expected_hash(source)
+        meant = source.name in self.pins or expected == source.sha256
+        return expected if meant or source.name_on_main is None else None
 
     def _obtain(self, source: Source, path: Path, expected: str | None) -> None:
-        partial = path.with_name(path.name + ".part")
         mirrored = self.mirror and (expected or source.archive is None)
-        places = [self._in_mirror(source.name)] if mirrored else []
-        failures = []
-        for place in [*places, *filter(None, [source.url])]:
+        own = self._in_mirror(source.name) if mirrored else None
+        on_main = None
+        if self.mirror and source.name_on_main and self._voucher(source):
+            on_main = self._in_mirror(source.name_on_main)
+        failures, fix = [], "Check the network and run again"
+        for place in filter(None, [own, on_main, source.url]):
+            # Two places may hold different files, so their parts are kept apart.
+            partial = path.with_name(f".part-{_digest(place)[:16]}")
             try:
-                resumed = self._copy(place, partial, source.name)
-                if resumed and expected not in (None, sha256_of(partial)):
-                    # The earlier part may have come from another file: start once more from zero.
+                self._copy(place, partial, source.name, expected)
+                if place == on_main and sha256_of(partial) != expected:
                     partial.unlink()
-                    self._copy(place, partial, source.name)
-            except _Unavailable as error:
+                    raise Unavailable("another revision")
+            except Unavailable as error:
                 failures.append(f"{place} ({error})")
+                fix = error.fix
             else:
                 return _accept(partial, path, expected, source.name, place)
         if source.archive is not None:
             archive = self.fetch(source.archive)
+            partial = path.with_name(".part-member")
             _copy_member(archive, source.name, partial)
             return _accept(partial, path, expected, source.name, source.archive.name)
         tried = f"Tried {'; '.join(failures)}." if failures else "It has no public address."
         raise InputError(
-            f"Cannot get {source.name}. {tried} Check the network and run again, or put the file "
+            f"Cannot get {source.name}. {tried} {fix}, or put the file "
             f"in a folder as {source.name} and set {MIRROR} to that folder."
         )
 
     def _in_mirror(self, name: str) -> str:
         root = str(self.mirror).rstrip("/")
-        return f"{root}/{quote(name) if root.startswith(_WEB) else name}"
+        return f"{root}/{quote(name) if root.startswith(WEB) else name}"
 
-    def _copy(self, place: str, partial: Path, name: str) -> bool:
-        """Fill `partial` from a path or URL. True if it went on from an earlier part."""
-        if not place.startswith(_WEB):
-            if not Path(place).is_file():
-                raise _Unavailable("no such file")
+    def _copy(self, place: str, partial: Path, name: str, expected: str | None) -> None:
+        """Fill `partial` from a URL, the hub or a path."""
+        if place.startswith(WEB):
+            Transfer(place, partial, name, expected, self.timeout, self.attempts, self.pause).run()
+        elif place.startswith(HUB):
+            # Through a link, a change to our file or its permissions would reach the hub cache.
+            shutil.copyfile(HubFile.at(place).cached(), partial)
+        elif Path(place).is_file():
             shutil.copyfile(place, partial)
-            return False
-        resumed = partial.exists()
-        for attempt in range(self.attempts):
-            time.sleep(self.pause * (2**attempt - 1))
-            try:
-                self._stream(place, partial, name)
-            except requests.RequestException as error:
-                status = getattr(error.response, "status_code", None)
-                reason = f"HTTP {status}" if status else type(error).__name__
-                if status and status < 500 and status not in (408, 416, 429):
-                    break
-            else:
-                return resumed
-        raise _Unavailable(reason)
-
-    def _stream(self, url: str, partial: Path, name: str) -> None:
-        have = partial.stat().st_size if partial.exists() else 0
-        headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
-        with requests.get(url, headers=headers, stream=True, timeout=self.timeout) as response:
-            if response.status_code == 416:
-                partial.unlink()
-            response.raise_for_status()
-            have = have if response.status_code == 206 else 0
-            length = response.headers.get("Content-Length")
-            total = have + int(length) if length else None
-            with (
-                partial.open("ab" if have else "wb") as file,
-                tqdm(desc=name, total=total, initial=have, unit="B", unit_scale=True) as bar,
-            ):
-                for chunk in response.iter_content(_CHUNK):
-                    bar.update(file.write(chunk))
+        else:
+            raise Unavailable("no such file")
 
     def record(self, source: Source, path: Path) -> dict[str, str]:
         """What provenance says of a fetched file."""
@@ -179,18 +157,29 @@ class Downloader:
         return records
 
 
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
 def _accept(partial: Path, path: Path, expected: str | None, name: str, place: str) -> None:
     found = sha256_of(partial)
     if expected not in (None, found):
         partial.unlink()
+        fix = (
+            "If the hub cache's copy is damaged, renew it with `hf download --force-download`."
+            if place.startswith(HUB)
+            else f"Put an intact copy in the {MIRROR} folder, or move the bad one out of it."
+        )
         raise InputError(
             f"{name} from {place} has sha256 {found}, but {expected} was expected, so it was not "
-            f"kept. Put an intact copy in the {MIRROR} folder, or move the bad one out of it. If "
-            "the change is meant, give the new hash in params.yaml (study.pins)."
+            f"kept. {fix} If the change is meant, give the new hash for {name} in params.yaml "
+            "(study.pins)."
         )
     if expected is None:
         print(f"{name} has no pinned hash. Its sha256 is {found}.")
     partial.replace(path)
+    for unfinished in path.parent.glob(".part-*"):
+        unfinished.unlink()
 
 
 def _copy_member(archive: Path, name: str, target: Path) -> None:

@@ -4,13 +4,14 @@ import os
 
 from humanprior.errors import InputError
 from humanprior.io.download import MIRROR, Downloader
+from humanprior.io.web import WEB
 from humanprior.pipeline.params import param, project_root, work_folder
 from humanprior.pipeline.settings import Download
 
 
 def downloader() -> Downloader:
     mirror = os.environ.get(MIRROR)
-    if mirror and not mirror.startswith(("http://", "https://")):
+    if mirror and not mirror.startswith(WEB):
         folder = project_root() / os.path.expanduser(mirror)
         if not folder.is_dir():
             raise InputError(f"{MIRROR} is {mirror!r}, which is no folder or URL. Fix or unset it.")
