@@ -28,8 +28,8 @@ DEVKIT = Source(
 )
 V2 = Source(
     "imagenetv2-matched-frequency.tar.gz",
-    "https://huggingface.co/datasets/vaishaal/ImageNetV2/resolve/"
-    "d626240be2538720e83103a0e1178d24aca8b12c/imagenetv2-matched-frequency.tar.gz",
+    "hf://datasets/vaishaal/ImageNetV2@d626240be2538720e83103a0e1178d24aca8b12c/"
+    "imagenetv2-matched-frequency.tar.gz",
     "f0c37fdf925916b19ea1323cd9a2208cdb6959ba2c32eef2a7fc393835c9ca7c",
 )
 
