@@ -1,15 +1,22 @@
 # Each stage is the script stages/NAME.py, which Python finds as humanprior.stages.NAME.
 # It depends on artifacts/.code/NAME, which `check` writes: the hashes of the code that it imports,
-# and the values of the keys under its `meta.params`. So a key that is left out takes its default.
+# the versions of the libraries that compute it, and the values of the keys under its `meta.params`.
+# So a key that is left out takes its default.
 # The study's name is in every stage name and path, so switching back to a study runs nothing.
 vars:
   - package: humanprior
   - scripts: stages
 
 stages:
+  # DVC cannot watch an environment, so this quick stage always runs and notes what is installed.
+  installed:
+    cmd: python -m humanprior.stages.installed
+    always_changed: true
+    outs: [artifacts/.installed]
+
   check:
     cmd: python -m humanprior.stages.check
-    deps: ["${package}", "${scripts}"]
+    deps: [artifacts/.installed, "${package}", "${scripts}"]
     # By value, since dvc exp run rewrites the file's layout.
     params: [{params.yaml: }]
     outs: [artifacts/.code]

@@ -1,4 +1,4 @@
-"""Validate params.yaml, and note each stage's code and params, before any other stage runs."""
+"""Validate params.yaml, and note each stage's code, libraries and params, before any work."""
 
 from pathlib import Path
 

@@ -15,7 +15,7 @@ from humanprior.pipeline.project_files import STUDIES, params_text, pipeline_tex
 
 _KEPT = (".dvc/config", "inputs/README.md")
 _MERGED = (".gitignore", ".dvcignore", ".dvc/.gitignore")
-_WATCHED = "- package: "
+_OURS = b"humanprior.stages.check"
 # Nothing is lost from these: a list of patterns only grows, and the old dvc.yaml is kept.
 _PROJECT_FILE = Kind("a project's file", lambda _: True)
 
@@ -46,7 +46,7 @@ def _merged(old: bytes, name: str) -> bytes:
 
 def _write_project(folder: Path, study: str | None) -> None:
     old = _read(folder / "dvc.yaml")
-    if old and _WATCHED.encode() not in old:
+    if old and _OURS not in old:
         raise InputError(f"{folder} has a dvc.yaml of another pipeline. Name a new folder.")
     has_params = os.path.lexists(folder / "params.yaml")
     if study and has_params and _read(folder / "params.yaml") != params_text(study).encode():

@@ -14,15 +14,54 @@ def _file_of(module: str) -> Path | None:
     return path if module.startswith("humanprior.") and path.is_file() else None
 
 
+def imported_names(file: Path) -> set[str]:
+    """Every dotted name that may be a module which the file imports, at any depth of its code."""
+    return _names_in(file.read_bytes())
+
+
+@functools.cache
+def _names_in(source: bytes) -> set[str]:
+    names: set[str] = set()
+    try:
+        tree = ast.parse(source)
+    except (SyntaxError, ValueError):
+        # Importing the file reports this, with its name and line.
+        return names
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            names.update(alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = "." * node.level + (node.module or "")
+            names.update([module, *(f"{module}.{alias.name}" for alias in node.names)])
+        elif isinstance(node, ast.Call) and getattr(node.func, "id", None) == "require":
+            names.update(str(x.value) for x in node.args[:1] if isinstance(x, ast.Constant))
+    return names
+
+
 @functools.cache
 def _imports(file: Path) -> set[Path]:
-    modules = []
-    for node in ast.walk(ast.parse(file.read_bytes())):
-        if isinstance(node, ast.Import):
-            modules += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            modules += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
-    return set(filter(None, map(_file_of, modules)))
+    return set(filter(None, map(_file_of, imported_names(file))))
+
+
+def user_modules(script: Path, inputs: Path) -> set[Path]:
+    """A script and what it may import from its own folder, or from those above it in `inputs`."""
+    found, waiting = set(), [script]
+    while waiting:
+        file = waiting.pop()
+        if file in found or not (file.is_relative_to(inputs) and file.is_file()):
+            continue
+        found.add(file)
+        folders = {x for x in (*file.parents, *script.parents) if x.is_relative_to(inputs)}
+        for name in imported_names(file):
+            parts = name.split(".")
+            modules = [x.joinpath(*parts[: n + 1]) for x in folders for n in range(len(parts))]
+            waiting += [x for m in modules for x in (Path(f"{m}.py"), m / "__init__.py")]
+    return found
+
+
+@functools.cache
+def _namesakes(file: Path) -> list[Path]:
+    return list(file.parent.glob(f"{file.stem}.*"))
 
 
 def closure(stage: str, by_name: Iterable[str] = ()) -> list[Path]:
@@ -36,13 +75,23 @@ def closure(stage: str, by_name: Iterable[str] = ()) -> list[Path]:
         if file not in found:
             found.add(file)
             waiting += _imports(file)
-    return sorted(beside for file in found for beside in file.parent.glob(f"{file.stem}.*"))
+    return sorted(beside for file in found for beside in _namesakes(file))
+
+
+def _line(file: Path) -> str:
+    """Line ends do not count, so that systems share a cache."""
+    digest = hashlib.sha256(file.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
+    return f"{digest}  {file.parent.name}/{file.name}\n"
 
 
 def listing_of(stage: str, by_name: Iterable[str] = ()) -> str:
-    """One line for each file, with its hash. Line ends do not count, so systems share a cache."""
-    lines = []
-    for file in closure(stage, by_name):
-        digest = hashlib.sha256(file.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
-        lines.append(f"{digest}  {file.parent.name}/{file.name}\n")
-    return "".join(lines)
+    """One line for each file, with its hash."""
+    return "".join(map(_line, closure(stage, by_name)))
+
+
+def package_digest() -> str:
+    """One hash of all the code, the same for a wheel and a clone."""
+    files = {*PACKAGE.rglob("[!.]*.*"), *SCRIPTS.glob("*.py")}
+    left_out = ("__pycache__", "template")
+    lines = sorted(_line(x) for x in files if x.parent.name not in left_out and x.is_file())
+    return hashlib.sha256("".join(lines).encode()).hexdigest()

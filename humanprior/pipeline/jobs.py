@@ -6,7 +6,8 @@ from importlib.metadata import version
 from typing import Any
 
 from humanprior.io.hashing import sha256_of
-from humanprior.pipeline.code import listing_of
+from humanprior.pipeline.code import closure, listing_of
+from humanprior.pipeline.libraries import stage_versions
 from humanprior.pipeline.params import Paths, param, work_folder
 from humanprior.pipeline.settings import Cluster
 from humanprior.vision.cluster import on_cluster
@@ -18,7 +19,8 @@ def make_job(stage: str, paths: Paths, model: str, settings: Any = None) -> Job:
     """The side folder is named after everything that could change the result."""
     extraction, weights = param("extract", Extraction), paths.data("weights", model)
     files = sorted(f for folder in (weights, paths.data("images.zarr")) for f in folder.rglob("*"))
-    parts = [listing_of(stage), extraction, settings, version("torch")]
+    parts = [listing_of(stage), stage_versions(closure(stage)), extraction, settings]
+    parts += [version("torch")]
     parts += [sha256_of(file) for file in files if file.is_file()]
     key = hashlib.sha256("\n".join(map(str, parts)).encode()).hexdigest()[:16]
     side = work_folder() / stage / f"{model}-{key}"

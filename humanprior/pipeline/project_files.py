@@ -1,12 +1,12 @@
 """The dvc.yaml and params.yaml of a project outside the repository."""
 
 import io
-import json
+import re
 from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from humanprior.io.template import PACKAGE, SCRIPTS, template
+from humanprior.io.template import SCRIPTS, template
 
 STUDIES = ("own-images", "own-scores")
 # These check the paper, and a user's own study does without them.
@@ -35,9 +35,13 @@ def _without_the_papers_stages(text: str) -> str:
 
 
 def pipeline_text(folder: Path, checks_the_paper: bool) -> str:
-    """The repository's dvc.yaml, watching the installed code."""
+    """The repository's dvc.yaml. Outside a clone, it names no folder of code.
+
+    A colleague's environment is elsewhere, and the copy that runs an experiment has no `.venv`.
+    The stage `installed` notices changed code wherever it is.
+    """
     text = template("dvc.yaml").read_text(encoding="utf-8")
-    for key, code in (("package", PACKAGE), ("scripts", SCRIPTS)):
-        place = (code.relative_to(folder) if code.is_relative_to(folder) else code).as_posix()
-        text = text.replace(f"- {key}: {code.name}", f"- {key}: {json.dumps(place)}")
+    if folder != SCRIPTS.parent:
+        text = re.sub(r"^vars:\n(  - .*\n)+", "", text, flags=re.MULTILINE)
+        text = text.replace(', "${package}", "${scripts}"', "")
     return text if checks_the_paper else _without_the_papers_stages(text)

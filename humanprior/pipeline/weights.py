@@ -1,10 +1,12 @@
 """A model's weights, ready for extraction."""
 
 from humanprior.core.atomic import replacing
+from humanprior.io.hashing import sha256_of
 from humanprior.io.store import Store
 from humanprior.pipeline.fetching import downloader
+from humanprior.pipeline.libraries import model_versions
+from humanprior.pipeline.model_files import BUILT_FROM, files_to_build
 from humanprior.pipeline.params import Paths, param
-from humanprior.vision.factories import factory_records
 from humanprior.vision.head_names import check_standard_order, columns_by_name
 from humanprior.vision.images import class_prompts, open_split
 from humanprior.vision.pixels import choose_device
@@ -17,6 +19,7 @@ def write_weights(paths: Paths, name: str) -> None:
     spec = param(f"models.{name}", Model)
     path = paths.data("images.zarr")
     store = Store(path, "images")
+    files = files_to_build(spec, paths.inputs)
     if spec.train is None:
         network, records = load_pretrained(spec, paths.inputs, downloader())
     else:
@@ -34,5 +37,11 @@ def write_weights(paths: Paths, name: str) -> None:
             check_standard_order(name, labels_of_outputs, classes)
         else:
             network.columns = columns_by_name(name, labels_of_outputs, classes)
+    records += [
+        {"file": file, "sha256": sha256_of(paths.inputs / file), "hash": "local file"}
+        for file in files
+    ]
+    # Extraction depends on this folder, so it reruns when one of these files or versions changes.
+    libraries = model_versions(spec.architecture, paths.inputs)
     with replacing(paths.data("weights", name)) as draft:
-        network.save(draft, {"sources": records + factory_records(spec, paths.inputs)})
+        network.save(draft, {"sources": records, BUILT_FROM: files, "libraries": libraries})

@@ -9,9 +9,7 @@ from typing import Any
 from torch import nn
 
 from humanprior.errors import InputError
-from humanprior.io.hashing import sha256_of
 from humanprior.io.settings import local_path
-from humanprior.vision.specs import Model
 
 # The folders that factories were loaded from in this process.
 _factory_folders: set[Path] = set()
@@ -47,22 +45,3 @@ def from_factory(name: str, options: dict[str, Any], inputs: Path) -> nn.Module:
     if not isinstance(module := factories[function](**options), nn.Module):
         raise InputError(f"{function} in {path} must return a torch.nn.Module.")
     return module
-
-
-def factory_folder(model: Model, inputs: Path) -> Path:
-    return local_path(inputs, model.architecture.removeprefix("file/").partition(":")[0]).parent
-
-
-def factory_records(model: Model, inputs: Path) -> list[dict[str, str]]:
-    """The hashes of a factory's Python files, so that editing one extracts again."""
-    if model.library != "file":
-        return []
-    folder = factory_folder(model, inputs)
-    return [
-        {
-            "file": path.relative_to(folder).as_posix(),
-            "sha256": sha256_of(path),
-            "hash": "local file",
-        }
-        for path in sorted(folder.rglob("*.py"))
-    ]

@@ -1,5 +1,6 @@
 """How the command starts and ends."""
 
+import io
 import os
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import sys
 import pytest
 
 from humanprior.cli.main import COMMANDS
+from humanprior.errors import reported
 
 EVALUATE = ["evaluate", "--logits", "logits.npy", "--labels", "labels.npy"]
 
@@ -51,3 +53,26 @@ def test_a_reader_that_has_left_causes_no_traceback(files, monkeypatch, unbuffer
 def test_the_root_folder_is_refused_as_an_output(cli, files, command):
     scores = "" if command == "prior" else "--logits logits.npy"
     assert "Name another output" in cli(f"{command} {scores} --votes votes.npy --out /", 2)
+
+
+def test_signs_that_the_outputs_encoding_lacks_are_spelled_out(files):
+    fit = "fit --logits logits.npy --labels labels.npy --votes votes.npy --out 猫.hpc"
+    done = subprocess.run(
+        [sys.executable, "-m", "humanprior", *fit.split()],
+        env=os.environ | {"PYTHONIOENCODING": "cp1252"},
+        capture_output=True,
+    )
+    assert done.returncode == 0, done.stderr
+    assert b" -> " in done.stdout
+    assert rb"\u732b.hpc" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("encoding", "errors", "expected"),
+    [("cp1252", "surrogateescape", "alpha -> é"), ("utf-8", "strict", "α → é")],
+)
+def test_a_stage_prints_as_much_as_the_encoding_has(monkeypatch, encoding, errors, expected):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), encoding, errors))
+    with reported():
+        print("α → é", end="")
+    assert sys.stdout.buffer.getvalue().decode(encoding) == expected

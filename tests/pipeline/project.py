@@ -23,6 +23,14 @@ TINY_MODEL = {
 }
 
 
+def install(site, **versions):
+    """With `site` first on the path, these versions count as the installed ones."""
+    for name, version in versions.items():
+        (folder := site / f"{name}-{version}.dist-info").mkdir(parents=True)
+        (folder / "METADATA").write_text(f"Name: {name}\nVersion: {version}\n")
+    return site
+
+
 class Project:
     def __init__(self, root, **environment):
         self.root = root
@@ -105,8 +113,9 @@ class Project:
         return done.stdout
 
     def dvc(self, *arguments):
-        """The stages that ran."""
-        return set(re.findall(r"Running stage '([^']+)'", self.run("dvc", *arguments)))
+        """The stages that ran, besides `installed`, which always does."""
+        ran = re.findall(r"Running stage '([^']+)'", self.run("dvc", *arguments))
+        return set(ran) - {"installed"}
 
     def commit(self):
         self.run("git", "add", "--all")
@@ -122,12 +131,13 @@ class Project:
             monkeypatch.setenv(name, self.environment.get(name, ""))
         active._params.cache_clear()
         study = read_yaml(self.root / "params.yaml")["study"]
+        importlib.import_module("humanprior.stages.installed").main()
         self.run(sys.executable, "-m", "humanprior.stages.check")
         lists = {
             "${study.models}": study["models"],
             "${study.shift.models}": study["shift"]["models"],
         }
-        for name, stage in list(read_yaml(self.root / "dvc.yaml")["stages"].items())[1:]:
+        for name, stage in list(read_yaml(self.root / "dvc.yaml")["stages"].items())[2:]:
             main = importlib.import_module(f"humanprior.stages.{name}").main
             models = stage["matrix"].get("m")
             for arguments in [[model] for model in lists[models]] if models else [[]]:

@@ -2,14 +2,16 @@
 
 import json
 import shutil
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 
+from humanprior.experiments.registry import WITHOUT_OWN_STAGE
 from humanprior.io.settings import read_yaml
 from humanprior.pipeline.dependencies import declared_keys
 from tests.helpers import ROOT
-from tests.pipeline.project import TINY_MODEL, Project
+from tests.pipeline.project import TINY_MODEL, Project, install
 
 STAGES = read_yaml(ROOT / "dvc.yaml")["stages"]
 # These only say where a stage works, or how, and cannot change what it writes.
@@ -47,8 +49,14 @@ def kinds(stages):
     return {stage.partition("@")[0] for stage in stages}
 
 
-def test_a_second_run_does_nothing(finished):
+def test_a_second_run_does_nothing_whatever_a_killed_stage_left(finished):
+    outputs = finished.root / "artifacts/digits/outputs"
+    left = [outputs / f".digits-cnn.zarr.0123abcd.{end}" for end in ("tmp", "old", "lck")]
+    for draft in left:
+        draft.write_text("half")
     assert finished.dvc("repro") == set()
+    for draft in left:
+        draft.unlink()
     page = (finished.root / "reports/digits/index.html").read_text()
     assert "This study has no votes" in page
     assert "humanprior predict artifacts/digits/bundle " in page
@@ -68,7 +76,7 @@ def is_under(name, declared, separator):
     return any(f"{name}{separator}".startswith(f"{filled(x)}{separator}") for x in declared)
 
 
-@pytest.mark.parametrize("name", [name for name in STAGES if name != "check"])
+@pytest.mark.parametrize("name", [name for name in STAGES if name not in ("installed", "check")])
 def test_a_stage_declares_all_that_it_opens_imports_and_reads(finished, traces, name):
     stage, trace = STAGES[name], json.loads((traces / f"{name}.json").read_text())
     declared = [*stage["deps"], *stage["outs"], *stage.get("metrics", ())]
@@ -80,6 +88,7 @@ def test_a_stage_declares_all_that_it_opens_imports_and_reads(finished, traces, 
     keys = [*declared_keys(stage), *HARMLESS_KEYS]
     keys += ["shift", "study.shift"] if name == "extract_shift" else []
     keys += ["extract"] if name == "weights" else []
+    keys += WITHOUT_OWN_STAGE if name == "experiments" else []
     assert [key for key in trace["keys"] if not is_under(key, keys, ".")] == []
 
     listed = (finished.root / filled(stage["deps"][0])).read_text()
@@ -167,7 +176,10 @@ def test_a_colleague_pulls_and_tunes_without_extracting(project, remote, tmp_pat
     project.commit()
     project.run("dvc", "push")
     project.run("git", "clone", "--quiet", ".", str(tmp_path / "colleague"))
-    colleague = Project(tmp_path / "colleague", **environment)
+    # Another platform's build of torch, and another release of a library that the study never uses.
+    torch = version("torch").partition("+")[0]
+    site = install(tmp_path / "site", torch=f"{torch}+other", transformers="99")
+    colleague = Project(tmp_path / "colleague", PYTHONPATH=str(site), **environment)
     colleague.run("dvc", "pull")
     assert colleague.dvc("repro") == set()
     assert kinds(colleague.dvc("exp", "run", "-S", "tune.smoothing=0.2", "tune@digits")) == {

@@ -1,0 +1,143 @@
+"""The files of the inputs folder that building a model takes, found by watching it being built."""
+
+import functools
+import importlib.util
+import os
+import sys
+import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from humanprior.errors import listing, warn
+from humanprior.io.settings import local_path
+from humanprior.io.template import PACKAGE, SCRIPTS
+from humanprior.pipeline.code import user_modules
+from humanprior.vision.architectures import build
+from humanprior.vision.network import Network
+from humanprior.vision.specs import Model
+
+# The key of these files' names in a model's description.
+BUILT_FROM = "built_from"
+# Compiled readers open these without telling Python, so they count where a text names them.
+_READ_UNSEEN = (".safetensors", ".h5", ".hdf5", ".onnx", ".pt", ".pth", ".npz", ".so", ".dll")
+_TEXTS = (".py", ".json", ".yaml", ".yml", ".toml", ".ini", ".cfg")
+# Libraries read these to learn about the machine.
+_SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/usr/lib", "/usr/share", "/System")
+
+
+@dataclass
+class _Opened:
+    read: set[str] = field(default_factory=set)
+    created: set[str] = field(default_factory=set)
+
+
+_watchers: list[_Opened] = []
+
+
+def _on_event(event: str, details: tuple[Any, ...]) -> None:
+    if not _watchers or event not in ("open", "import"):
+        return
+    # An import names its file only for a compiled module. Other modules are opened.
+    file, flags = (details[0], details[2]) if event == "open" else (details[1], os.O_RDONLY)
+    if isinstance(file, str | bytes | os.PathLike):
+        opened = _watchers[-1]
+        files = opened.created if flags & (os.O_TRUNC | os.O_EXCL | os.O_WRONLY) else opened.read
+        files.add(os.path.abspath(os.fsdecode(file)))
+
+
+@functools.cache
+def _add_hook() -> None:
+    """Once, since a hook cannot be removed."""
+    sys.addaudithook(_on_event)
+
+
+@contextmanager
+def _watching() -> Iterator[_Opened]:
+    _add_hook()
+    _watchers.append(_Opened())
+    try:
+        yield _watchers[-1]
+    finally:
+        _watchers.pop()
+
+
+def _source_of(file: str) -> Path:
+    with suppress(ValueError):
+        return Path(importlib.util.source_from_cache(file) if file.endswith(".pyc") else file)
+    return Path(file)
+
+
+def _is_under(file: Path, *folders: str | Path) -> bool:
+    return any(file.is_relative_to(folder) for folder in folders)
+
+
+def _is_installed(file: Path) -> bool:
+    is_library = bool({"site-packages", "dist-packages"} & set(file.parts))
+    return is_library or _is_under(file, sysconfig.get_path("stdlib"), PACKAGE, SCRIPTS)
+
+
+def _forget_modules(roots: list[Path]) -> None:
+    """A module that is imported already would open nothing."""
+    starts = tuple(f"{root}{os.sep}" for root in roots)
+    for name, module in list(sys.modules.items()):
+        file = getattr(module, "__dict__", {}).get("__file__")
+        if isinstance(file, str) and file.startswith(starts) and not _is_installed(Path(file)):
+            del sys.modules[name]
+
+
+def _opened_by_factory(spec: Model, inputs: Path) -> set[Path]:
+    roots = [inputs, inputs.resolve()]
+    _forget_modules(roots)
+    with _watching() as opened:
+        # Run once too, since a layer may read its file on first use.
+        Network.of(spec, build(spec, inputs)).output_width()
+    inside, outside = set(), set()
+    for file in map(_source_of, opened.read - opened.created):
+        if _is_installed(file) or not file.is_file():
+            continue
+        if root := next((root for root in roots if file.is_relative_to(root)), None):
+            inside.add(inputs / file.relative_to(root))
+        elif not _is_under(file, sys.prefix, *_SYSTEM):
+            outside.add(file)
+    if outside:
+        warn(
+            f"{spec.architecture} reads {listing(sorted(outside))}, outside {inputs}. A change "
+            "there reruns nothing, and the bundle gets no copy. Move what the model needs into "
+            "that folder, or set study.inputs to a folder that holds it."
+        )
+    return inside
+
+
+def _named_by(files: set[Path], options: object, inputs: Path) -> set[Path]:
+    texts = [file.read_text("utf-8", "replace") for file in files if file.suffix in _TEXTS]
+    text = "\n".join([str(options), *texts])
+    if not any(suffix in text for suffix in _READ_UNSEEN):
+        return set()
+    unseen = (file for file in inputs.rglob("*") if file.suffix in _READ_UNSEEN)
+    return {
+        file
+        for file in unseen
+        if any(f"{start}{file.name}" in text for start in "'\"/\\ ")
+        and file.is_file()
+        and not _is_installed(file)
+    }
+
+
+def files_to_build(spec: Model, inputs: Path) -> list[str]:
+    """Relative to `inputs`. The model's weights are stored apart, and are not among them."""
+    library, _, name = spec.architecture.partition("/")
+    inputs = Path(os.path.abspath(inputs))
+    if library == "file":
+        files = _opened_by_factory(spec, inputs)
+        # These include the modules that it imports only on another device.
+        files |= user_modules(local_path(inputs, name.partition(":")[0]), inputs)
+        files |= _named_by(files, spec.options, inputs)
+    elif library == "open_clip" and name.startswith("local-dir:"):
+        # Its tokenizer's files are read only when a text is encoded.
+        files = set(local_path(inputs, name.removeprefix("local-dir:")).glob("*.json"))
+    else:
+        return []
+    return sorted(file.relative_to(inputs).as_posix() for file in files)

@@ -1,0 +1,86 @@
+"""An upgrade reruns the stages that it affects, wherever the environment lies."""
+
+import shutil
+import sys
+from importlib.metadata import version
+from typing import get_args
+
+import pytest
+
+from humanprior.io.settings import read_yaml
+from humanprior.pipeline.dependencies import FOLDER, write_dependencies
+from humanprior.pipeline.libraries import STORED_KINDS, study_versions
+from humanprior.pipeline.sources import AnyDataset
+from humanprior.study.sources.stored import StoredScores
+from tests.helpers import ROOT
+from tests.pipeline.project import TINY_MODEL, Project, install
+
+PARAMS = read_yaml(ROOT / "params.yaml")
+STAGES = {"stages": read_yaml(ROOT / "dvc.yaml")["stages"]}
+MODELS = {
+    "plain": TINY_MODEL,
+    "library": {"architecture": "timm/resnet18"},
+    "factory": {"architecture": "file/nets/net.py:build"},
+}
+
+
+def test_an_upgrade_changes_only_the_stages_that_the_library_computes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "inputs/nets").mkdir(parents=True)
+    (tmp_path / "inputs/nets/net.py").write_text("from layers import head")
+    (tmp_path / "inputs/layers.py").write_text("def head():\n    import timm, yaml")
+    study = PARAMS["studies"]["digits"] | {"models": list(MODELS)}
+
+    def notes():
+        write_dependencies(STAGES, PARAMS | {"study": study, "models": MODELS})
+        return {file.name: file.read_text() for file in FOLDER.iterdir()}
+
+    def changed_by(**versions):
+        with monkeypatch.context() as patch:
+            patch.syspath_prepend(install(tmp_path / "-".join(versions), **versions))
+            return {name for name, text in notes().items() if text != before[name]}
+
+    before = notes()
+    assert changed_by(matplotlib="99") == {"report"}
+    assert changed_by(timm="99") == {"weights-library", "weights-factory"}
+    assert changed_by(PyYAML="99") == {"weights-factory"}
+    assert changed_by(torch="99") == {f"weights-{name}" for name in MODELS}
+    by_numpy = changed_by(numpy="99")
+    assert {"extract", "tune", "evaluate"} <= by_numpy
+    assert "download" not in by_numpy
+    assert not {"weights-plain", "extract"} & changed_by(pandas="99", onnx="99")
+    build = version("torch").partition("+")[0] + "+other"
+    assert changed_by(torch=build, transformers="99", tqdm="99") == set()
+
+
+def test_stored_scores_depend_on_no_models_library():
+    kinds = [x for x in get_args(get_args(AnyDataset)[0]) if issubclass(x, StoredScores)]
+    assert {get_args(x.model_fields["kind"].annotation)[0] for x in kinds} == set(STORED_KINDS)
+    # The other preset's model has the same name as these scores.
+    assert study_versions(PARAMS | {"study": PARAMS["studies"]["own-images"]})
+    assert study_versions(PARAMS | {"study": PARAMS["studies"]["own-scores"]}) == {}
+
+
+@pytest.mark.parametrize("study", [None, {"data": 3}, {"data": {"kind": "digits"}, "models": [[]]}])
+def test_bad_params_are_left_for_check_to_explain(study):
+    assert study_versions(PARAMS | {"study": study}) == {}
+
+
+def test_a_project_with_its_environment_inside_runs_in_a_copy_and_sees_upgrades(tmp_path):
+    site = tmp_path / ".venv/site"
+    for name in ("humanprior", "stages", "inputs"):
+        shutil.copytree(ROOT / name, site / name)
+    (site / ".dvc").mkdir()
+    for name in ("dvc.yaml", ".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore"):
+        shutil.copy(ROOT / name, site / name)
+    project = Project(tmp_path, PYTHONPATH=str(site))
+    project.run(sys.executable, "-m", "humanprior", "init", ".", "--study", "own-scores")
+    assert ".venv" not in (tmp_path / "dvc.yaml").read_text()
+    project.commit()
+    assert project.dvc("exp", "run", "--temp", "check") == {"check"}
+    install(site, scipy="99")
+    assert project.dvc("repro", "check") == {"check"}
+    assert "scipy==99" in (tmp_path / FOLDER / "tune").read_text()
+    with (site / "humanprior/priors/neighbours.py").open("a") as file:
+        file.write("# A new release.\n")
+    assert project.dvc("repro", "check") == {"check"}

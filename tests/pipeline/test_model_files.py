@@ -1,0 +1,98 @@
+"""The files that a factory reads are recorded with its weights, on which extraction depends."""
+
+import json
+import py_compile
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import save_file
+
+from humanprior.errors import CalibrationWarning
+from humanprior.pipeline import params
+from humanprior.pipeline.model_files import files_to_build
+from humanprior.stages import prepare, weights
+from humanprior.vision.specs import Model
+from tests.pipeline.project import install
+from tests.vision.test_own_images import fill
+
+NET = """
+import importlib, json, sys
+from pathlib import Path
+import torch
+from safetensors.torch import load_file
+
+HERE = Path(__file__).resolve().parent
+sys.path.insert(0, str(HERE.parent))
+gain = importlib.import_module("shared_" + "gain")
+
+class Net(torch.nn.Module):
+    def forward(self, images):
+        if images.is_cuda:
+            import fast
+        return images.mean((2, 3)) * gain.GAIN * float((HERE / "late").read_text())
+
+def build(also=None):
+    config = json.loads((HERE / ("con" + "fig.json")).read_text())
+    load_file(HERE / config["table"])
+    if also:
+        open(also).close()
+    return Net()
+
+if __name__ == "__main__":
+    open("votes.csv")
+"""
+TEXTS = {
+    "nets/net.py": NET,
+    "nets/config.json": '{"table": "table.safetensors"}',
+    "nets/fast.py": "",
+    "nets/late": "2",
+    "shared_gain.py": "GAIN = float(open('inputs/gain.txt').read())",
+    "gain.txt": "1",
+}
+UNRELATED = ("votes.csv", "nets/train.py", "nets/other.safetensors")
+ENTRY = {"architecture": "file/nets/net.py:build"}
+
+
+@pytest.fixture
+def inputs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    monkeypatch.delitem(sys.modules, "shared_gain", raising=False)
+    (tmp_path / "inputs/nets").mkdir(parents=True)
+    for name, text in (TEXTS | dict.fromkeys(UNRELATED, "")).items():
+        (tmp_path / "inputs" / name).write_text(text)
+    save_file({"a": torch.ones(1)}, "inputs/nets/table.safetensors")
+    return Path("inputs")
+
+
+def test_what_is_read_or_imported_is_found_even_from_compiled_or_loaded_modules(inputs):
+    py_compile.compile(inputs / "shared_gain.py")
+    for _ in range(2):
+        assert files_to_build(Model(**ENTRY), inputs) == sorted([*TEXTS, "nets/table.safetensors"])
+
+
+def test_a_file_outside_the_inputs_is_named_in_a_warning(inputs):
+    Path("elsewhere.json").touch()
+    with pytest.warns(CalibrationWarning, match=r"reads \S+elsewhere\.json, outside .*Move"):
+        files_to_build(Model(**ENTRY, options={"also": "elsewhere.json"}), inputs)
+
+
+def test_stored_weights_change_with_the_models_files_and_libraries_only(inputs, monkeypatch):
+    fill(inputs / "test", 1)
+    study = {"name": "s", "inputs": "inputs", "data": {"kind": "images", "test": "test"}}
+    monkeypatch.setattr(params, "_params", lambda: {"study": study, "models": {"m": ENTRY}})
+    prepare.main()
+
+    def stored(*edited):
+        for name in edited:
+            with (inputs / name).open("a") as file:
+                file.write("\n")
+        weights.main("m")
+        return Path("data/s/weights/m/model.json").read_text()
+
+    assert stored() == stored(*UNRELATED)
+    assert len({stored(), *map(stored, TEXTS)}) == 1 + len(TEXTS)
+    monkeypatch.syspath_prepend(install(Path("site").absolute(), torch="99+cpu"))
+    assert json.loads(stored())["libraries"]["torch"] == "99"
