@@ -8,15 +8,9 @@ vars:
   - scripts: stages
 
 stages:
-  # DVC cannot watch an environment, so this quick stage always runs and notes what is installed.
-  installed:
-    cmd: python -m humanprior.stages.installed
-    always_changed: true
-    outs: [artifacts/.installed]
-
   check:
     cmd: python -m humanprior.stages.check
-    deps: [artifacts/.installed, "${package}", "${scripts}"]
+    deps: ["${package}", "${scripts}", requirements.txt]
     # By value, since dvc exp run rewrites the file's layout.
     params: [{params.yaml: }]
     outs: [artifacts/.code]

@@ -87,11 +87,3 @@ def _line(file: Path) -> str:
 def listing_of(stage: str, by_name: Iterable[str] = ()) -> str:
     """One line for each file, with its hash."""
     return "".join(map(_line, closure(stage, by_name)))
-
-
-def package_digest() -> str:
-    """One hash of all the code, the same for a wheel and a clone."""
-    files = {*PACKAGE.rglob("[!.]*.*"), *SCRIPTS.glob("*.py")}
-    left_out = ("__pycache__", "template")
-    lines = sorted(_line(x) for x in files if x.parent.name not in left_out and x.is_file())
-    return hashlib.sha256("".join(lines).encode()).hexdigest()

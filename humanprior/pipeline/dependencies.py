@@ -51,9 +51,7 @@ def _files(
 
 
 def write_dependencies(pipeline: dict[str, Any], params: Any) -> None:
-    # A clone names the folder of its code, as did the projects of earlier releases.
-    named = (value_at(entry, "package") for entry in pipeline.get("vars", ()))
-    watched = Path(next(filter(None, named), PACKAGE))
+    watched = Path(pipeline["vars"][0]["package"])
     if watched.resolve() != PACKAGE:
         raise InputError(
             f"dvc.yaml watches the code in {watched}, but the code that runs is in {PACKAGE}. "

@@ -1,8 +1,9 @@
-"""The versions of the libraries that compute a stage's numbers. This must stay quick to import."""
+"""The versions of the libraries that compute a stage's numbers."""
 
 import sys
 from collections.abc import Iterable
 from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,9 @@ _OF_MODELS = {
     "transformers": ["transformers"],
     "onnx": ["onnx", "onnxruntime"],
 }
+_MODEL_MODULES = {name: name for name in ("torch", "torchvision", "timm", "transformers")}
+_MODEL_MODULES |= {"open_clip": "open_clip_torch", "onnxruntime": "onnxruntime"}
+_VERSION_FILES = ("version.py", "_version.py", "_version_meson.py", "__init__.py")
 # The kinds of data that bring their scores, so that no model runs.
 STORED_KINDS = ("scores", "imagenet16h", "ferplus", "chaosnli")
 # Published under several names, by platform or device.
@@ -51,6 +55,16 @@ def _version(distribution: str) -> str | None:
 
 def versions_of(distributions: Iterable[str]) -> Versions:
     return {name: found for name in sorted(set(distributions)) if (found := _version(name))}
+
+
+def version_files() -> list[Path]:
+    """A file of each installed library that every upgrade changes, for DVC to watch."""
+    files = []
+    for module, distribution in (COMPUTING | _MODEL_MODULES).items():
+        if (version := _version(distribution)) and (spec := find_spec(module)) and spec.origin:
+            every = (Path(spec.origin).with_name(name) for name in _VERSION_FILES)
+            files += [x for x in every if x.is_file() and version.encode() in x.read_bytes()][:1]
+    return files
 
 
 def _imported_by(files: Iterable[Path]) -> set[str]:
@@ -84,13 +98,8 @@ def model_versions(architecture: str, inputs: Path) -> Versions:
 
 def study_versions(params: Any) -> dict[str, Versions]:
     """By model, for those that the study runs."""
-    try:
-        study = params["study"]
-        if study["data"]["kind"] in STORED_KINDS:
-            return {}
-        architectures = {name: params["models"][name]["architecture"] for name in study["models"]}
-        inputs = Path(study["inputs"])
-    except (KeyError, TypeError):
-        # `check` runs next, and says what is wrong with params.yaml.
+    study = params["study"]
+    if study["data"]["kind"] in STORED_KINDS:
         return {}
-    return {name: model_versions(str(text), inputs) for name, text in architectures.items()}
+    models, inputs = params["models"], Path(study["inputs"])
+    return {name: model_versions(models[name]["architecture"], inputs) for name in study["models"]}

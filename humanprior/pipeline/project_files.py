@@ -1,12 +1,13 @@
 """The dvc.yaml and params.yaml of a project outside the repository."""
 
 import io
-import re
+import json
 from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from humanprior.io.template import SCRIPTS, template
+from humanprior.io.template import PACKAGE, SCRIPTS, template
+from humanprior.pipeline.libraries import version_files
 
 STUDIES = ("own-images", "own-scores")
 # These check the paper, and a user's own study does without them.
@@ -35,13 +36,14 @@ def _without_the_papers_stages(text: str) -> str:
 
 
 def pipeline_text(folder: Path, checks_the_paper: bool) -> str:
-    """The repository's dvc.yaml. Outside a clone, it names no folder of code.
+    """The repository's dvc.yaml. Outside a clone, it watches the installed code and libraries.
 
-    A colleague's environment is elsewhere, and the copy that runs an experiment has no `.venv`.
-    The stage `installed` notices changed code wherever it is.
+    The paths are absolute, since the copy that runs an experiment has no `.venv`.
     """
     text = template("dvc.yaml").read_text(encoding="utf-8")
     if folder != SCRIPTS.parent:
-        text = re.sub(r"^vars:\n(  - .*\n)+", "", text, flags=re.MULTILINE)
-        text = text.replace(', "${package}", "${scripts}"', "")
+        for key, code in (("package", PACKAGE), ("scripts", SCRIPTS)):
+            text = text.replace(f"- {key}: {code.name}", f"- {key}: {json.dumps(code.as_posix())}")
+        libraries = "".join(f",\n      {json.dumps(file.as_posix())}" for file in version_files())
+        text = text.replace(", requirements.txt", libraries)
     return text if checks_the_paper else _without_the_papers_stages(text)

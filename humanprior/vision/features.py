@@ -30,7 +30,9 @@ def _pooled(values: Tensor) -> Tensor:
 def find_head(module: nn.Module, example: Tensor) -> str | None:
     """The name of the last layer, if it is linear, or a 1×1 convolution that is then averaged."""
     calls: list[tuple[nn.Module, Tensor]] = []
-    names = {x: name for name, x in module.named_modules() if isinstance(x, nn.Linear | nn.Conv2d)}
+    names: dict[nn.Module, str] = {
+        x: name for name, x in module.named_modules() if isinstance(x, nn.Linear | nn.Conv2d)
+    }
 
     def note(layer: nn.Module, _: object, output: Tensor) -> None:
         calls[:] = [(layer, output)]

@@ -26,7 +26,7 @@ def _variant(module: nn.Module, head: str | None, folds: bool, is_last: bool) ->
 
     layout = torch.channels_last if is_last else torch.contiguous_format
     changed = fuse(module) if folds else copy.deepcopy(module)
-    return Optimised(Tapped(changed.to(memory_format=layout), head), layout)  # type: ignore[call-overload]
+    return Optimised(Tapped(changed.to(memory_format=layout), head), layout)
 
 
 def _is_close(found: Tensor, wanted: Tensor) -> bool:

@@ -57,6 +57,7 @@ class Project:
         for name in ("humanprior", "stages", "inputs"):
             shutil.copytree(ROOT / name, root / name)
         (root / ".dvc").mkdir()
+        shutil.copy(ROOT / "requirements.txt", root)
         for name in ("dvc.yaml", ".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore"):
             shutil.copy(ROOT / name, root / name)
         project, params = cls(root, **environment), read_yaml(ROOT / "params.yaml")
@@ -113,9 +114,8 @@ class Project:
         return done.stdout
 
     def dvc(self, *arguments):
-        """The stages that ran, besides `installed`, which always does."""
-        ran = re.findall(r"Running stage '([^']+)'", self.run("dvc", *arguments))
-        return set(ran) - {"installed"}
+        """The stages that ran."""
+        return set(re.findall(r"Running stage '([^']+)'", self.run("dvc", *arguments)))
 
     def commit(self):
         self.run("git", "add", "--all")
@@ -131,13 +131,12 @@ class Project:
             monkeypatch.setenv(name, self.environment.get(name, ""))
         active._params.cache_clear()
         study = read_yaml(self.root / "params.yaml")["study"]
-        importlib.import_module("humanprior.stages.installed").main()
         self.run(sys.executable, "-m", "humanprior.stages.check")
         lists = {
             "${study.models}": study["models"],
             "${study.shift.models}": study["shift"]["models"],
         }
-        for name, stage in list(read_yaml(self.root / "dvc.yaml")["stages"].items())[2:]:
+        for name, stage in list(read_yaml(self.root / "dvc.yaml")["stages"].items())[1:]:
             main = importlib.import_module(f"humanprior.stages.{name}").main
             models = stage["matrix"].get("m")
             for arguments in [[model] for model in lists[models]] if models else [[]]:

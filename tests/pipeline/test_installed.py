@@ -5,18 +5,16 @@ import sys
 from importlib.metadata import version
 from typing import get_args
 
-import pytest
-
 from humanprior.io.settings import read_yaml
 from humanprior.pipeline.dependencies import FOLDER, write_dependencies
-from humanprior.pipeline.libraries import STORED_KINDS, study_versions
+from humanprior.pipeline.libraries import STORED_KINDS, study_versions, version_files
 from humanprior.pipeline.sources import AnyDataset
 from humanprior.study.sources.stored import StoredScores
 from tests.helpers import ROOT
 from tests.pipeline.project import TINY_MODEL, Project, install
 
 PARAMS = read_yaml(ROOT / "params.yaml")
-STAGES = {"stages": read_yaml(ROOT / "dvc.yaml")["stages"]}
+STAGES = read_yaml(ROOT / "dvc.yaml") | {"vars": [{"package": ROOT / "humanprior"}]}
 MODELS = {
     "plain": TINY_MODEL,
     "library": {"architecture": "timm/resnet18"},
@@ -61,9 +59,9 @@ def test_stored_scores_depend_on_no_models_library():
     assert study_versions(PARAMS | {"study": PARAMS["studies"]["own-scores"]}) == {}
 
 
-@pytest.mark.parametrize("study", [None, {"data": 3}, {"data": {"kind": "digits"}, "models": [[]]}])
-def test_bad_params_are_left_for_check_to_explain(study):
-    assert study_versions(PARAMS | {"study": study}) == {}
+def test_the_main_libraries_each_have_a_file_to_watch():
+    watched = {file.parent.name for file in version_files()}
+    assert {"numpy", "scipy", "pandas", "sklearn", "PIL", "matplotlib", "torch", "timm"} <= watched
 
 
 def test_a_project_with_its_environment_inside_runs_in_a_copy_and_sees_upgrades(tmp_path):
@@ -73,14 +71,18 @@ def test_a_project_with_its_environment_inside_runs_in_a_copy_and_sees_upgrades(
     (site / ".dvc").mkdir()
     for name in ("dvc.yaml", ".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore"):
         shutil.copy(ROOT / name, site / name)
+    (install(site, timm="1") / "timm").mkdir()
+    (site / "timm/__init__.py").write_text("__version__ = '1'")
     project = Project(tmp_path, PYTHONPATH=str(site))
-    project.run(sys.executable, "-m", "humanprior", "init", ".", "--study", "own-scores")
-    assert ".venv" not in (tmp_path / "dvc.yaml").read_text()
+    project.run(sys.executable, "-m", "humanprior", "init", ".", "--study", "own-images")
     project.commit()
     assert project.dvc("exp", "run", "--temp", "check") == {"check"}
-    install(site, scipy="99")
+    project.dvc("repro", "check")
+    assert "up to date" in project.run("dvc", "status", "check")
+    shutil.rmtree(site / "timm-1.dist-info")
+    (install(site, timm="99") / "timm/__init__.py").write_text("__version__ = '99'")
     assert project.dvc("repro", "check") == {"check"}
-    assert "scipy==99" in (tmp_path / FOLDER / "tune").read_text()
+    assert "timm==99" in (tmp_path / FOLDER / "weights-mine").read_text()
     with (site / "humanprior/priors/neighbours.py").open("a") as file:
         file.write("# A new release.\n")
     assert project.dvc("repro", "check") == {"check"}

@@ -59,8 +59,7 @@ def test_no_key_is_one_that_the_run_cache_ignores():
 def test_each_stage_has_a_script_and_depends_on_no_code_that_it_does_not_use():
     assert {path.stem for path in (ROOT / "stages").glob("*.py")} == set(STAGES)
     for name, stage in STAGES.items():
-        if name not in ("installed", "check"):
-            assert stage["deps"][0].startswith(f"artifacts/.code/{name}")
+        assert name == "check" or stage["deps"][0].startswith(f"artifacts/.code/{name}")
     assert not any("calibrators" in file.parts for file in closure("extract"))
     assert not any("report" in file.parts for file in closure("evaluate"))
     assert ROOT / "humanprior/report/render.html" in closure("report")

@@ -76,7 +76,7 @@ def is_under(name, declared, separator):
     return any(f"{name}{separator}".startswith(f"{filled(x)}{separator}") for x in declared)
 
 
-@pytest.mark.parametrize("name", [name for name in STAGES if name not in ("installed", "check")])
+@pytest.mark.parametrize("name", [name for name in STAGES if name != "check"])
 def test_a_stage_declares_all_that_it_opens_imports_and_reads(finished, traces, name):
     stage, trace = STAGES[name], json.loads((traces / f"{name}.json").read_text())
     declared = [*stage["deps"], *stage["outs"], *stage.get("metrics", ())]
