@@ -1,6 +1,8 @@
 """Settings, fitted values and saving: what calibrators and conformal sets share."""
 
 import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, ClassVar, Self
 
@@ -13,7 +15,7 @@ from humanprior.core.names import Classes, numbered
 from humanprior.core.sample import Sample, make_sample
 from humanprior.core.sketch import Sketch
 from humanprior.core.types import Array, Target
-from humanprior.errors import InputError, listing, unknown, warn
+from humanprior.errors import InputError, listing, quietly, unknown, warn
 
 # Whether a fit is under way on this thread. Only the outermost one keeps a summary.
 _fitting = ContextVar("fitting", default=False)
@@ -29,6 +31,17 @@ def warn_of_unused_opinions(sample: Sample) -> None:
             f"The second opinions ({listing(sample.opinion_names)}) are ignored. Only a calibrator "
             "of the method pooled that was fitted with them uses them."
         )
+
+
+@contextmanager
+def as_trial() -> Iterator[None]:
+    """For fits that are only scored: they give no warning, and keep no summary."""
+    token = _fitting.set(True)
+    try:
+        with quietly():
+            yield
+    finally:
+        _fitting.reset(token)
 
 
 class Estimator:

@@ -6,12 +6,12 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
-from contextvars import ContextVar
+from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
 import numpy as np
 
+from humanprior.core.progress import with_progress
 from humanprior.core.types import Array, Rows
 
 T = TypeVar("T")
@@ -19,18 +19,6 @@ T = TypeVar("T")
 # A slab is read from disk at once; a block of it is worked on at once.
 SLAB_CELLS = 2**23
 BLOCK_CELLS = 2**17
-
-_progress_label: ContextVar[str | None] = ContextVar("progress_label", default=None)
-
-
-@contextmanager
-def showing_progress(label: str) -> Iterator[None]:
-    """Draw a bar on standard error for slow steps, and for each pass over an array on disk."""
-    token = _progress_label.set(label)
-    try:
-        yield
-    finally:
-        _progress_label.reset(token)
 
 
 def cores() -> int:
@@ -61,17 +49,6 @@ def slabs(source: Rows) -> Iterator[tuple[slice, Array]]:
     is_on_disk = not isinstance(source, np.ndarray)
     for rows in with_progress(parts or [slice(0, 0)], "slab", delay_s=0 if is_on_disk else 2):
         yield rows, np.asarray(source[rows])
-
-
-def with_progress(steps: Sequence[T], unit: str, delay_s: float = 2) -> Iterable[T]:
-    """Within `showing_progress`, draw a bar once the steps have taken this long."""
-    label = _progress_label.get()
-    if label is None or len(steps) < 2:
-        return steps
-    from tqdm import tqdm
-
-    bar: Iterable[T] = tqdm(steps, label, unit=unit, leave=False, mininterval=0.5, delay=delay_s)
-    return bar
 
 
 @functools.cache

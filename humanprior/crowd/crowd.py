@@ -7,8 +7,9 @@ from typing import TypeVar
 import numpy as np
 
 from humanprior.core.answers import Answers
-from humanprior.core.blocks import join, map_blocks, with_progress
+from humanprior.core.blocks import join, map_blocks
 from humanprior.core.numerics import log_softmax
+from humanprior.core.progress import with_progress
 from humanprior.core.types import Array, Rows
 from humanprior.crowd.annotators import Annotators, judge_annotators, refined_care
 from humanprior.crowd.fitting import fit_crowd

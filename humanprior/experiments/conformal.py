@@ -1,5 +1,6 @@
 """Coverage, size and coherence of conformal sets."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -78,8 +79,8 @@ def _sets(
     return rows
 
 
-def run(tuned: Tuned, settings: Settings) -> Result:
-    study, tasks = tuned.study, []
+def _tasks(tuned: Tuned, settings: Settings) -> Iterator[tuple[Any, ...]]:
+    study = tuned.study
     for seed, split in study.splits.items():
         parts = (
             study.sample.take(split.conformal),
@@ -92,9 +93,9 @@ def run(tuned: Tuned, settings: Settings) -> Result:
         }
         for label, calibrator in methods.items():
             key = {"method": label, "seed": seed, "judge": name}
-            tasks.append(
-                (key, calibrator, parts, study.priors[study.main_prior][seed], judge, settings)
-            )
-    return Result(
-        pd.DataFrame(row for rows in run_all("Conformal sets", _sets, tasks) for row in rows)
-    )
+            yield key, calibrator, parts, study.priors[study.main_prior][seed], judge, settings
+
+
+def run(tuned: Tuned, settings: Settings) -> Result:
+    found = run_all("Conformal sets", _sets, _tasks(tuned, settings))
+    return Result(pd.DataFrame(row for rows in found for row in rows))

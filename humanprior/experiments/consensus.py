@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, PositiveInt
 
+from humanprior.calibrators.estimator import as_trial
 from humanprior.calibrators.methods.hpc import HPC
 from humanprior.core import targets
 from humanprior.core.answers import Answers
@@ -20,7 +21,6 @@ from humanprior.core.types import Array
 from humanprior.crowd.budget import Queue, share_right
 from humanprior.crowd.crowd import fitted_crowd, probs_and_priority
 from humanprior.crowd.panel import Panel, are_whole
-from humanprior.errors import quietly
 from humanprior.evaluation import score_sample
 from humanprior.experiments.base import ResultTables
 from humanprior.io import settings as base
@@ -108,7 +108,7 @@ def _calibrating(
     ):
         votes = queue.answers.only(order[:budget]).counts()
         voted = np.flatnonzero(targets.has_votes(votes))
-        with quietly():
+        with as_trial():
             fitted = HPC().fit_sample(replace(calibration, labels=None, votes=votes).take(voted))
         loss = score_sample(scored, fitted).summary()["nll_human"]
         rows.append({"votes": budget, "is_all": budget == len(order), "seed": seed, "nll": loss})

@@ -113,15 +113,15 @@ def _summary(scores: pd.DataFrame) -> pd.DataFrame:
 def run(tuned: Tuned, settings: None = None) -> Result:
     study = tuned.study
     keys = [(backbone, seed) for backbone in study.backbones for seed in study.splits]
-    tasks = [
+    tasks = (
         (
             study.parts(seed, backbone)[1],
             tuned.calibrators(seed, backbone),
             {name: rival.take(study.splits[seed].scored) for name, rival in study.rivals.items()},
         )
         for backbone, seed in keys
-    ]
-    results = dict(zip(keys, run_all("Scoring", _score_all, tasks), strict=True))
+    )
+    results = dict(zip(keys, run_all("Scoring", _score_all, tasks, len(keys)), strict=True))
     scores = _with_mean(
         pd.DataFrame(
             {"backbone": backbone, "seed": seed, "method": label, **figures}

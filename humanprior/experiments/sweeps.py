@@ -10,6 +10,7 @@ import pandas as pd
 from pydantic import Field
 
 from humanprior.calibrators.base import Calibrator
+from humanprior.calibrators.estimator import as_trial
 from humanprior.calibrators.fitting.rules import RULES
 from humanprior.calibrators.registry import make_calibrator
 from humanprior.core import targets
@@ -80,7 +81,9 @@ class _Seed:
         self.specs, self.source = tuned.study.prior_specs, tuned.study.source
         self.study, self.split = tuned.study, tuned.study.splits[seed]
         self.prior = self.study.priors[self.study.main_prior][seed]
-        self.calibration, self.scored = (replace(x, features=None) for x in self.study.parts(seed))
+        self.whole = replace(self.study.sample, features=None, opinions=(), opinion_names=())
+        self.calibration = self.whole.take(self.split.calibration)
+        self.scored = self.whole.take(self.study.few_enough(self.split.scored))
         self.temperature = temperature_on(self.study.target)
 
     def trial(
@@ -123,12 +126,12 @@ class _Seed:
 
     def calibration_share(self) -> Iterator[_Trial]:
         """Larger shares borrow the conformal rows, so those are not scored here."""
-        rng, split, whole = np.random.default_rng(self.seed), self.split, self.study.sample
+        rng, split, whole = np.random.default_rng(self.seed), self.split, self.whole
         pool = np.concatenate(
             [rng.permutation(rows) for rows in (split.calibration, split.conformal)]
         )
         scored, main = (
-            whole.take(np.setdiff1d(split.scored, split.conformal)),
+            whole.take(self.study.few_enough(np.setdiff1d(split.scored, split.conformal))),
             self.study.main_prior,
         )
         usable = targets.has_votes(whole.distribution(self.study.target))[pool]
@@ -227,7 +230,7 @@ def _score(name: str, seed: int, trials: list[_Trial]) -> list[dict[str, Any]]:
     rows = []
     for trial in trials:
         # Sweeps visit bad settings on purpose, so their warnings say nothing.
-        with quietly():
+        with as_trial():
             fitted = trial.calibrator.fit_sample(trial.calibration)
         key = {"sweep": name, "series": trial.series, "value": trial.value, "seed": seed}
         rows.append(
@@ -250,10 +253,16 @@ def _transfer(tuned: Tuned) -> pd.DataFrame:
 
 
 def run(tuned: Tuned, settings: Settings) -> Result:
-    seeds = [_Seed(tuned, seed, settings) for seed in tuned.study.splits]
-    with quietly():
-        tasks = [
-            (build.__name__, one.seed, list(build(one))) for build in _STUDIES for one in seeds
-        ]
-    table = pd.DataFrame(row for rows in run_all("Sweeps", _score, tasks) for row in rows)
+    def tasks() -> Iterator[tuple[str, int, list[_Trial]]]:
+        """A seed at a time, since each holds copies of its rows."""
+        for seed in tuned.study.splits:
+            one = _Seed(tuned, seed, settings)
+            for build in _STUDIES:
+                with quietly():
+                    trials = list(build(one))
+                yield build.__name__, seed, trials
+
+    found = run_all("Sweeps", _score, tasks(), len(_STUDIES) * len(tuned.study.splits))
+    by_sweep = (rows for index in range(len(_STUDIES)) for rows in found[index :: len(_STUDIES)])
+    table = pd.DataFrame(row for rows in by_sweep for row in rows)
     return Result(table, _transfer(tuned) if len(tuned.study.backbones) > 1 else None)

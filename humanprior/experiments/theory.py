@@ -40,8 +40,9 @@ class Result(ResultTables):
 def _theorem_1(tuned: Tuned) -> pd.DataFrame:
     """ECE(p′) ≤ (1 − α)·ECE(p) + α·H(C), at hpc's β, for a grid of α and for hpc's own."""
     rows = []
-    for seed in tuned.study.splits:
-        calibration, scored = tuned.study.parts(seed)
+    for seed, split in tuned.study.splits.items():
+        calibration = tuned.study.sample.take(split.calibration)
+        scored = tuned.study.sample.take(tuned.study.few_enough(split.scored))
         fitted: Any = tuned.calibrators(seed)[keys.HPC]
         entropy = -(fitted.prior_.matrix * safe_log(fitted.prior_.matrix)).sum()
         alphas = [*np.linspace(0, 1, 11), fitted.alpha_]

@@ -1,14 +1,17 @@
 """Write a table, given as blocks of named columns, to CSV, TSV or Parquet."""
 
 import csv
+import io
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from humanprior.core.ownership import Kind, check_output, replacing_own
 from humanprior.core.types import Array
 from humanprior.errors import unknown
 from humanprior.io import own_tables
+from humanprior.io.own_tables import float_texts
 from humanprior.io.spreadsheet import defuse
 
 Columns = dict[str, Array]
@@ -18,17 +21,39 @@ def delimiter_of(path: Path) -> str:
     return "\t" if path.suffix.lower() == ".tsv" else ","
 
 
+def _cells(values: Array, delimiter: str) -> Any:
+    """A column as Arrow text, quoted as Python's csv module would."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if values.dtype.kind == "f":
+        return float_texts(values)
+    if values.dtype.kind in "iu":
+        return pa.array(values).cast(pa.string())
+    texts = pa.array(list(map(defuse, values.astype(str).tolist())), pa.string())
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
+    return pc.if_else(pc.match_substring_regex(texts, f'[{delimiter}"\r\n]'), quoted, texts)
+
+
+def _lines(columns: Sequence[Array], delimiter: str) -> Any:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    rows = pc.binary_join_element_wise(*(_cells(x, delimiter) for x in columns), delimiter)
+    lines = pc.binary_join_element_wise(rows, "", "\r\n")
+    return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0].as_buffer()
+
+
 def write_csv(path: Path, kind: Kind, blocks: Iterable[Columns]) -> None:
-    with replacing_own(path, kind) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, delimiter=delimiter_of(path))
+    delimiter = delimiter_of(path)
+    with replacing_own(path, kind) as draft, draft.open("wb") as file:
         for index, columns in enumerate(blocks):
             if index == 0:
-                writer.writerow(map(defuse, columns))
-            texts = (
-                map(defuse, x.tolist()) if x.dtype.kind == "U" else x.astype(str).tolist()
-                for x in columns.values()
-            )
-            writer.writerows(zip(*texts, strict=True))
+                csv.writer(heading := io.StringIO(), delimiter=delimiter).writerow(
+                    map(defuse, columns)
+                )
+                file.write(heading.getvalue().encode())
+            file.write(_lines(list(columns.values()), delimiter))
 
 
 def write_parquet(path: Path, kind: Kind, blocks: Iterable[Columns], rows: int, name: str) -> None:

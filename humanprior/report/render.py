@@ -17,6 +17,7 @@ from humanprior.report.drawing import render
 from humanprior.report.folder import CALIBRATOR, MARK, REPORT, claim_calibrator
 from humanprior.report.markdown import markdown
 from humanprior.report.provenance import Provenance, provenance_section
+from humanprior.study.parallel import run_all
 
 
 def _html(title: str, sections: list[Section], pngs: Mapping[str, bytes]) -> str:
@@ -42,16 +43,17 @@ def write_report(
     title = f"Calibration report: {results.about.study}"
     sections = [*sections_of(results, shipped), provenance_section(made)]
     files: dict[str, str | bytes] = {MARK: "", "report.md": markdown(title, sections)}
-    pngs = {}
-    for block in (block for section in sections for block in section.blocks):
+    blocks = [block for section in sections for block in section.blocks]
+    for block in blocks:
         if isinstance(block, Table):
             files[f"tables/{block.name}.csv"] = formats.to_csv(block)
             files[f"tables/{block.name}.md"] = formats.to_markdown(block)
             files[f"tables/{block.name}.tex"] = formats.to_latex(block)
-        elif isinstance(block, Picture):
-            drawn = render(block)
-            files |= {f"figures/{block.name}.{kind}": data for kind, data in drawn.items()}
-            pngs[block.name] = drawn["png"]
+    pictures, pngs = [block for block in blocks if isinstance(block, Picture)], {}
+    every = run_all("Drawing", render, [(picture,) for picture in pictures])
+    for picture, drawn in zip(pictures, every, strict=True):
+        files |= {f"figures/{picture.name}.{kind}": data for kind, data in drawn.items()}
+        pngs[picture.name] = drawn["png"]
     files["index.html"] = _html(title, sections, pngs)
     with replacing_own(folder, REPORT) as draft:
         for name, content in files.items():

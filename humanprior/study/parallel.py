@@ -1,25 +1,59 @@
 """Run independent fits on all cores."""
 
+import itertools
+import operator
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
+import psutil
 from joblib import Parallel, delayed
 from tqdm import tqdm
 
 from humanprior.core.blocks import cores
+from humanprior.core.sample import Sample
 from humanprior.study.repeats import recording, warn_once_a_kind
 
 T = TypeVar("T")
 
+# A worker takes this much to start, and about so many times its task's arrays.
+_IDLE_WORKER_BYTES, _GROWTH = 200 * 2**20, 40
+# Work on arrays this large lets go of Python's lock, so threads do as well and copy nothing.
+_LARGE_TASK_BYTES = 64 * 2**20
 
-def run_all(label: str, work: Callable[..., T], tasks: Sequence[Sequence[Any]]) -> list[T]:
-    """`work(*task)` for each task, in processes: small fits hold Python's lock most of the time."""
+
+def _bytes_in(value: Any) -> int:
+    """Of the logits and features of the samples in a task, which are most of its size."""
+    if isinstance(value, Sample):
+        return _bytes_in([value.logits, value.features, *value.opinions])
+    if isinstance(value, list | tuple | dict):
+        return sum(map(_bytes_in, value.values() if isinstance(value, dict) else value))
+    return getattr(value, "nbytes", 0)
+
+
+def _workers(task: Sequence[Any]) -> int:
+    """As many as the cores and the free memory allow. With one, its threads use all cores."""
+    size = _bytes_in(task)
+    if size > _LARGE_TASK_BYTES:
+        return 1
+    each = _IDLE_WORKER_BYTES + _GROWTH * size
+    return max(1, min(cores(), psutil.virtual_memory().available // (2 * each)))
+
+
+def run_all(
+    label: str, work: Callable[..., T], tasks: Iterable[Sequence[Any]], total: int | None = None
+) -> list[T]:
+    """`work(*task)` for each task, in processes: small fits hold Python's lock most of the time.
+
+    Tasks are taken as they are needed, so a generator keeps few in memory.
+    """
+    total, waiting = total or operator.length_hint(tasks) or None, iter(tasks)
+    first = list(itertools.islice(waiting, 1))
     with warnings.catch_warnings():
         # joblib replaces a worker whose memory has grown, and loses no task by it.
         warnings.filterwarnings("ignore", "A worker stopped while some jobs")
-        pool = Parallel(cores(), return_as="generator", max_nbytes=None)
-        running = pool(delayed(recording)(work, task) for task in tasks)
-        results = list(tqdm(running, label, len(tasks), leave=False, mininterval=1))
+        pool = Parallel(_workers(first), return_as="generator", max_nbytes=None)
+        running = pool(delayed(recording)(work, task) for task in itertools.chain(first, waiting))
+        results = list(tqdm(running, label, total, leave=False, mininterval=1))
     warn_once_a_kind(label, (message for _, messages in results for message in messages))
     return [result for result, _ in results]

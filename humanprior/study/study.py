@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, field
 
+from humanprior.core.blocks import evenly_spaced
 from humanprior.core.names import numbered
 from humanprior.core.sample import Sample
 from humanprior.core.types import Array, Target
 from humanprior.study.prior_specs import Priors, PriorSpec
 from humanprior.study.source import Source
 from humanprior.study.splits import Split
+
+_SWEPT_CELLS = 2**22
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,10 @@ class Study:
     @property
     def first_seed(self) -> int:
         return next(iter(self.splits))
+
+    def few_enough(self, rows: Array) -> Array:
+        """Evenly spaced rows, for the experiments that score dozens of fits for each seed."""
+        return rows[evenly_spaced(len(rows), max(1000, _SWEPT_CELLS // self.sample.n_classes))]
 
     def parts(self, seed: int, backbone: str | None = None) -> tuple[Sample, Sample]:
         """The calibration rows and the scored rows."""

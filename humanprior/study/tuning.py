@@ -137,16 +137,18 @@ def _fit_all(
 
 def tune(study: Study, variants: list[Variant]) -> Fitted:
     keys = [(backbone, seed) for backbone in study.backbones for seed in study.splits]
-    tasks = [
+    tasks = (
         (
             calibration_rows(study, backbone, seed),
             variants,
             {name: given_prior(study, name, seed) for name in study.priors},
         )
         for backbone, seed in keys
-    ]
+    )
     fitted: Fitted = {backbone: {} for backbone in study.backbones}
-    for (backbone, seed), found in zip(keys, run_all("Tuning", _fit_all, tasks), strict=True):
+    for (backbone, seed), found in zip(
+        keys, run_all("Tuning", _fit_all, tasks, len(keys)), strict=True
+    ):
         fitted[backbone][seed] = found
     return fitted
 

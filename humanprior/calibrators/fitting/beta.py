@@ -8,26 +8,31 @@ import numpy as np
 from humanprior.calibrators.fitting.problem import Block, Problem
 from humanprior.core.types import Array
 
+# Halley's step leaves an error of about its cube. A wider limit saves a large problem a pass.
+_LAST_STEP, _LAST_LARGE_STEP = 1e-3, 0.04
 
-def _slope_and_curvature(block: Block, beta: float) -> Array:
+
+def _derivatives(block: Block, beta: float) -> Array:
+    """The loss's first three derivatives in β, and the mean logit of the target."""
     z = block.logits
     weighted = z * np.float32(beta)
     np.exp(weighted, out=weighted)
     total = weighted.sum(axis=1).astype(np.float64)
     weighted *= z
-    mean = weighted.sum(axis=1) / total
-    variance = np.vecdot(weighted, z) / total - mean * mean
-    row_weights = block.row_weights()
+    mean, square = weighted.sum(axis=1) / total, np.vecdot(weighted, z) / total
+    weighted *= z
+    skew = np.vecdot(weighted, z) / total - 3 * mean * square + 2 * mean**3
+    slope, curvature, third = np.stack([mean, square - mean * mean, skew]) @ block.row_weights()
     observed = block.weights @ block.at_target(z)
-    return np.array([row_weights @ mean - observed, row_weights @ variance, observed])
+    return np.array([slope - observed, curvature, third, observed])
 
 
 def _newton(problem: Problem, beta: float, bounds: tuple[float, float]) -> float:
     """The loss is convex in β, so a step that leaves the bracket is replaced by bisection."""
     low, high = bounds
     for _ in range(100):
-        slope, curvature, observed = np.sum(
-            problem.map(partial(_slope_and_curvature, beta=beta)), axis=0
+        slope, curvature, third, observed = np.sum(
+            problem.map(partial(_derivatives, beta=beta)), axis=0
         )
         if observed == 0:
             # All of the target sits on top classes, so sharper is always better.
@@ -35,9 +40,10 @@ def _newton(problem: Problem, beta: float, bounds: tuple[float, float]) -> float
         low, high = (low, beta) if slope > 0 else (beta, high)
         # Newton's step in log β, where the slope is closer to a straight line.
         step = -slope / (curvature * beta) if curvature > 0 else math.inf
-        if abs(step) < 1e-3:
-            # The error left after this step is of the order of its square.
-            return float(np.clip(beta * (1 + step), *bounds))
+        if abs(step) < (_LAST_STEP if problem.is_small else _LAST_LARGE_STEP):
+            bend = step * beta * third / (2 * curvature)
+            if abs(bend) < 2 * _LAST_LARGE_STEP:
+                return float(np.clip(beta * (1 + step / (1 + bend)), *bounds))
         if high / low < 1 + 1e-6:
             return beta
         guess = beta * math.exp(step) if abs(step) < 2 else math.nan

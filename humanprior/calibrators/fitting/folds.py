@@ -17,20 +17,27 @@ from humanprior.errors import InputError, warn
 FOLDS = 5
 # Methods with many values keep their rows in memory, so they use at most this many logits.
 MAX_CELLS = 2**23
+_FLOAT64_CELLS = 2**18
 
 Fold = tuple[Sample, Sample]
 
 
-def usable_rows(sample: Sample, target: Target) -> Sample:
-    """The rows that have the target, in memory."""
+def rows_in_memory(sample: Sample, target: Target) -> tuple[Sample, int]:
+    """Evenly spaced rows of those that have the target, and how many have it."""
     rows = np.flatnonzero(targets.has_votes(sample.distribution(target)))
     limit = max(2 * FOLDS, MAX_CELLS // sample.n_classes)
-    if len(rows) > limit:
+    return sample.take(rows[evenly_spaced(len(rows), limit)]), len(rows)
+
+
+def usable_rows(sample: Sample, target: Target) -> Sample:
+    """`rows_in_memory`, for a method that can use no more than those."""
+    part, count = rows_in_memory(sample, target)
+    if count > len(part):
         warn(
-            f"This method was fitted on {limit:,} evenly spaced rows of {len(rows):,}, to bound "
-            "memory. hpc and temperature use every row."
+            f"This method was fitted on {len(part):,} evenly spaced rows of {count:,}, to bound "
+            "memory. auto, hpc and temperature use every row."
         )
-    return sample.take(rows[evenly_spaced(len(rows), limit)])
+    return part
 
 
 def make_folds(sample: Sample) -> list[Fold]:
@@ -54,6 +61,23 @@ def make_folds(sample: Sample) -> list[Fold]:
     ]
 
 
+def _losses(predict: Predictor, held: Sample, target: Target) -> Array:
+    wanted = held.distribution(target)
+    # Where it matters for speed, float32 is ample for comparing methods.
+    dtype = np.float32 if len(held) * held.n_classes > _FLOAT64_CELLS else np.float64
+
+    def work(logits: Array, span: slice) -> Array:
+        rows, columns, shares = targets.entries(wanted, span)
+        features = None if held.features is None else held.features[span]
+        log_probs = predict(centre(logits.astype(np.float64)).astype(dtype), features).log_probs()[
+            rows, columns
+        ]
+        log_probs[np.isneginf(log_probs)] = np.log(FLOOR)
+        return np.bincount(rows, -shares * log_probs, len(logits))
+
+    return join(map_blocks(work, held.logits, scale=2))
+
+
 def held_out_losses(
     predictors: Sequence[Predictor], folds: Sequence[Fold], target: Target
 ) -> Array:
@@ -61,13 +85,9 @@ def held_out_losses(
 
     Each is scaled by its row's weight, so that their plain mean is the weighted mean.
     """
-    losses = []
-    for predict, (_, held) in zip(predictors, folds, strict=True):
-        rows, columns, shares = targets.entries(held.distribution(target), slice(0, len(held)))
-        prediction = predict(centre(held.logits[:].astype(np.float64)), _features(held))
-        log_probs = prediction.log_probs()[rows, columns]
-        log_probs[np.isneginf(log_probs)] = np.log(FLOOR)
-        losses.append(np.bincount(rows, -shares * log_probs, len(held)))
+    losses = [
+        _losses(predict, held, target) for predict, (_, held) in zip(predictors, folds, strict=True)
+    ]
     weights = np.concatenate([row_weights(held) for _, held in folds])
     weighted: Array = np.concatenate(losses) * weights / weights.mean()
     return weighted
@@ -88,7 +108,3 @@ def accuracy_drop(predict: Predictor, sample: Sample) -> float:
 
     weights = row_weights(sample) * (answers >= 0)
     return float(np.average(join(map_blocks(lost, sample.logits, scale=4)), weights=weights))
-
-
-def _features(sample: Sample) -> Array | None:
-    return None if sample.features is None else sample.features[:]

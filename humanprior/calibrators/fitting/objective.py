@@ -3,10 +3,12 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from humanprior.core.blocks import one_blas_thread
+from humanprior.core.progress import tick
 from humanprior.core.types import Array
 from humanprior.errors import warn
 
@@ -37,6 +39,11 @@ class Objective:
     rows: int
     loss_and_gradient: Callable[[Weights], tuple[float, Weights]]
 
+    @cached_property
+    def _loss_of_base(self) -> float:
+        zeros = {name: np.zeros(term.shape, np.float32) for name, term in self.terms.items()}
+        return self.loss_and_gradient(zeros)[0]
+
     def minimise(self, penalties: Penalties, start: Weights | None, tolerance: float) -> Weights:
         from scipy.optimize import minimize
 
@@ -55,6 +62,7 @@ class Objective:
 
         def penalised(scaled: Array) -> tuple[float, Array]:
             vector = scaled / scale
+            tick()
             loss, gradients = self.loss_and_gradient(unflat(vector.astype(np.float32)))
             gradient = np.concatenate([gradients[name].ravel() for name in self.terms])
             return loss + float((ridge * vector * vector).sum()), (
@@ -70,5 +78,5 @@ class Objective:
         if result.nit >= _MAX_STEPS:
             warn(f"The fit stopped after {_MAX_STEPS} steps, short of its optimum. Raise penalty.")
         # Never worse than the base, whose weights are all zero.
-        improved = result.fun <= penalised(np.zeros_like(first))[0]
+        improved = result.fun <= self._loss_of_base
         return unflat(improved * result.x / scale)

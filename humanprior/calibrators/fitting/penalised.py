@@ -12,6 +12,7 @@ from humanprior.calibrators.fitting.folds import (
     Fold,
     held_out_losses,
     make_folds,
+    rows_in_memory,
     usable_rows,
 )
 from humanprior.calibrators.fitting.objective import Objective, Penalties, Weights
@@ -50,14 +51,22 @@ def check_penalty(name: str, value: float | None) -> None:
         check_number(name, value, 0, open_low=True)
 
 
-def fit_penalised(method: Penalised, sample: Sample, target: Target) -> PenalisedFit:
-    """Choose the penalties, fit the base of `method` in place, and return the best weights."""
-    sample = usable_rows(sample, target)
+def fit_penalised(
+    method: Penalised, whole: Sample, target: Target, streams: bool = False
+) -> PenalisedFit:
+    """Choose the penalties, fit the base of `method` in place, and return the best weights.
+
+    A method that `streams` can fit on more rows than stay in memory, and then ends on all of them.
+    """
+    sample, count = rows_in_memory(whole, target) if streams else (usable_rows(whole, target), 0)
     settings = method.penalty_settings(sample)
     penalties = {name: value for name, value in settings.items() if value is not None}
     if len(penalties) < len(settings):
         penalties, _ = cross_validate(method, make_folds(sample), target)
-    return PenalisedFit(method.fit_base(sample, target).minimise(penalties, None, 1e-8), penalties)
+    weights = method.fit_base(sample, target).minimise(penalties, None, 1e-8)
+    if count > len(sample):
+        weights = method.fit_base(whole, target).minimise(penalties, weights, 1e-6)
+    return PenalisedFit(weights, penalties)
 
 
 def cross_validate(

@@ -1,6 +1,6 @@
 """Logits and their target, split into float32 blocks for the searches for α and β."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
@@ -28,6 +28,7 @@ _TOY_ROWS = 20
 class Block:
     """Centred logits, and the non-zero entries of the target as (row, column, weight)."""
 
+    span: slice
     logits: Array
     rows: Array
     columns: Array
@@ -121,21 +122,28 @@ class Problem:
         if self.left_out is not None and rows.size:
             left_out = self.left_out[span.start + rows, columns]
         of_rows = self.answers[span], self.importance[span]
-        return Block(centred, rows, columns, weights / self._total, *of_rows, left_out)
+        return Block(span, centred, rows, columns, weights / self._total, *of_rows, left_out)
 
     def whole(self) -> Block:
         """All rows as one block, for the fits that keep them in memory."""
         every = slice(0, self.logits.shape[0])
         return self._block(self.logits[every], every)
 
+    def first(self) -> Block:
+        """The first row as a block, which shows the shapes."""
+        return self._block(self.logits[:1], slice(0, 1))
+
     @cached_property
     def _blocks(self) -> list[Block]:
         return list(map_blocks(self._block, self.logits))
 
-    def map(self, work: Callable[[Block], T], scale: int = 1) -> list[T]:
+    def each(self, work: Callable[[Block], T], scale: int = 1) -> Iterator[T]:
         if self.is_small:
-            return map_threads(work, self._blocks)
-        return list(map_blocks(lambda z, span: work(self._block(z, span)), self.logits, scale))
+            return iter(map_threads(work, self._blocks))
+        return map_blocks(lambda z, span: work(self._block(z, span)), self.logits, scale)
+
+    def map(self, work: Callable[[Block], T], scale: int = 1) -> list[T]:
+        return list(self.each(work, scale))
 
     @cached_property
     def thinned(self) -> "Problem":

@@ -7,15 +7,18 @@ searches, the accuracy limit and the gates all use this.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
+from humanprior.calibrators.fitting.linear_curve import LinearCurve
 from humanprior.calibrators.fitting.problem import Block, Problem
 from humanprior.core.numerics import (
     TINY,
     log_softmax,
     one_hot,
+    row_max,
     row_sum,
     safe_log,
     softmax_centred,
@@ -49,6 +52,10 @@ class Rule:
         share = self.gate(softmax_centred(scaled), _top(scaled))
         return start, (1 - share) * start + share * end
 
+    def may_change_top(self, scaled: Array, alpha: float) -> Array:
+        """The rows whose top class could change at some α up to this one."""
+        return np.arange(len(scaled))
+
     def blend(self, start: Array, end: Array, alpha: Any) -> Array:
         scores: Array = (1 - alpha) * start + alpha * end
         return scores
@@ -66,13 +73,15 @@ class Rule:
         weights, *values = (
             np.concatenate(column, dtype=float) for column in zip(*parts, strict=True)
         )
+        if len(values) == 2:
+            return LinearCurve(weights, *values)
 
         def loss(alpha: float) -> float:
-            mass, *total = (
+            mass, total = (
                 (1 - alpha) * start + alpha * end
                 for start, end in zip(values[::2], values[1::2], strict=True)
             )
-            return -float(weights @ safe_log(mass / (total[0] + TINY) if total else mass))
+            return -float(weights @ safe_log(mass / (total + TINY)))
 
         return loss
 
@@ -103,6 +112,25 @@ class Mixture(Rule):
     def _ends(self, scaled: Array) -> tuple[Array, Array]:
         probs = softmax_centred(scaled)
         return probs, self.prior.mix(probs)
+
+    @cached_property
+    def _limits(self) -> tuple[Array, float]:
+        """C's diagonal, and its largest other entry."""
+        matrix = self.prior.matrix
+        return matrix.diagonal(), float((matrix - np.diag(matrix.diagonal())).max())
+
+    def may_change_top(self, scaled: Array, alpha: float) -> Array:
+        """A bound from the top two classes spares most rows the product with C."""
+        if self.gate is not None or self.prior.is_sparse:
+            return super().may_change_top(scaled, alpha)
+        (diagonal, largest_other), weights = self._limits, np.exp(scaled)
+        top, total = weights.argmax(axis=1), row_sum(weights)[:, 0]
+        weights[np.arange(len(top)), top] = 0
+        first, second = 1 / total, row_max(weights)[:, 0] / total
+        at_end = first * diagonal[top] - second * diagonal.max() - largest_other
+        # The lead is linear in α, so it is smallest at one of the ends.
+        lead = np.minimum(first - second, (1 - alpha) * (first - second) + alpha * at_end)
+        return np.flatnonzero(lead < 1e-5)
 
     def _at_target(self, block: Block, beta: float) -> list[Array]:
         if self.gate is not None:

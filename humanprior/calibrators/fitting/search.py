@@ -9,16 +9,20 @@ import numpy as np
 
 from humanprior.calibrators.fitting.beta import fit_beta
 from humanprior.calibrators.fitting.levelling import levelled
+from humanprior.calibrators.fitting.linear_curve import LinearCurve
 from humanprior.calibrators.fitting.problem import Block, Problem
 from humanprior.calibrators.fitting.rules import Curve, Rule
 from humanprior.calibrators.prediction import Logits, Probabilities
 from humanprior.core.numerics import safe_log
+from humanprior.core.progress import tick
 from humanprior.core.types import Array
 from humanprior.errors import warn
 
 PAPER_ALPHAS = np.linspace(0, 1, 21)
 PAPER_BETAS = np.linspace(0.1, 5, 50)
 FINE_ALPHAS = np.linspace(0, 1, 201)
+# Between the points of a parabola, in log β.
+_STEP = 0.05
 
 
 class Point(NamedTuple):
@@ -46,6 +50,8 @@ def minimise(
 
 def best_share(curve: Curve) -> tuple[float, float]:
     """The lowest loss in 0..1, ends included, and where it is."""
+    if isinstance(curve, LinearCurve):
+        return curve(alpha := curve.best()), alpha
     loss = functools.cache(curve)
     return min((loss(alpha), alpha) for alpha in (0.0, minimise(loss, 0, 1, 1e-4), 1.0))
 
@@ -54,12 +60,15 @@ def accuracy_change(problem: Problem, rule: Rule, beta: float, alphas: Array) ->
     """The change of accuracy at each α, in one pass: a row is right on an interval of α."""
 
     def count(block: Block) -> Array:
-        start, end = rule.ends(np.float32(beta) * block.logits)
-        known = block.answers >= 0
-        was_right = block.top[:, 0] == block.answers
+        scaled = np.float32(beta) * block.logits
+        rows = rule.may_change_top(scaled, alphas.max())
+        rows = rows[block.answers[rows] >= 0]
+        if not rows.size:
+            return np.zeros(len(alphas))
+        (start, end), top = rule.ends(scaled[rows]), scaled[rows].argmax(axis=1)
         # Scores are linear in α, so a class that wins at both ends wins in between.
-        moves = known & (end.argmax(axis=1) != block.top[:, 0])
-        answers = block.answers[moves, None]
+        moves = end.argmax(axis=1) != top
+        answers = block.answers[rows[moves], None]
         first, last = (np.take_along_axis(x[moves], answers, 1) - x[moves] for x in (start, end))
         with np.errstate(divide="ignore", invalid="ignore"):
             crossing = first / (first - last)
@@ -68,8 +77,8 @@ def accuracy_change(problem: Problem, rule: Rule, beta: float, alphas: Array) ->
         tie_lost = (first == 0) & (np.arange(first.shape[1]) < answers)
         possible = ~((last == first) & ((first < 0) | tie_lost)).any(axis=1)
         right = possible[:, None] & (low[:, None] < alphas) & (alphas < high[:, None])
-        importance = block.importance[moves]
-        return np.where(alphas > 0, importance @ right - importance @ was_right[moves], 0)
+        importance, was_right = block.importance[rows[moves]], top[moves] == answers[:, 0]
+        return np.where(alphas > 0, importance @ right - importance @ was_right, 0)
 
     change: Array = np.sum(problem.map(count, scale=4), axis=0)
     return change / (problem.importance[problem.answers >= 0].sum() or 1)
@@ -83,6 +92,7 @@ class _Search:
     def best_at(self, beta: float) -> Point:
         if beta not in self.tried:
             beta = float(beta)
+            tick()
             curve = self.rule.curve(self.problem, beta)
             found = best_share(curve) if self.alpha is None else (curve(self.alpha), self.alpha)
             self.tried[beta] = Point(*found, beta)
@@ -123,7 +133,25 @@ class _Search:
         octaves = np.unique(np.clip(temperature * 2.0 ** np.arange(-4, 7), low, high))
         # Of equal losses, the β nearest the temperature: a flat loss is no reason to move.
         centre = min(octaves, key=lambda b: (scout.best_at(b).loss, abs(math.log(b / temperature))))
+        if scout is not self and self._closes_in(scout.close_in(centre)):
+            return
         self.best_at(temperature)
+        self.close_in(centre)
+
+    def _closes_in(self, guess: float) -> bool:
+        """From a good guess, a parabola finds β in four passes. False if it could not."""
+        low, high = self.problem.beta_bounds
+        if not low * 2 < guess < high / 2:
+            return False
+        left, middle, right = (self.best_at(guess * math.exp(x)).loss for x in (-_STEP, 0, _STEP))
+        bend = left - 2 * middle + right
+        if bend <= 0 or abs(right - left) > 3 * bend:
+            return False
+        self.best_at(guess * math.exp(_STEP * (left - right) / (2 * bend)))
+        return True
+
+    def close_in(self, centre: float) -> float:
+        low, high = self.problem.beta_bounds
         for _ in range(40):
             ends = math.log(max(centre / 2, low)), math.log(min(centre * 2, high))
             before = min(self.tried.values()).loss
@@ -132,6 +160,7 @@ class _Search:
             at_edge = min(found - ends[0], ends[1] - found) < 0.01
             if not at_edge or self.best_at(centre).loss > before - 1e-7:
                 break
+        return centre
 
 
 def search(

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from humanprior.calibrators.fitting import covariates
+from humanprior.calibrators.fitting.blockwise import summed_over_blocks
+from humanprior.calibrators.fitting.folds import MAX_CELLS
 from humanprior.calibrators.fitting.linear import (
     add_linear,
     bounded_relative,
@@ -25,6 +27,7 @@ from humanprior.calibrators.fitting.with_prior import (
     default_prior,
 )
 from humanprior.calibrators.prediction import Prediction, Probabilities
+from humanprior.core.blocks import evenly_spaced, join, take_rows
 from humanprior.core.numerics import (
     FLOOR,
     TINY,
@@ -35,6 +38,7 @@ from humanprior.core.numerics import (
     unit_rows,
 )
 from humanprior.core.sample import Sample
+from humanprior.core.targets import has_votes
 from humanprior.core.types import Array, Target
 from humanprior.errors import InputError, unknown, warn
 from humanprior.priors.prior import was_built_from
@@ -147,7 +151,7 @@ class AdaptiveHPC(PriorCalibrator):
                 "The prior was built from some or all of these rows, and hpc-adaptive overfits "
                 "such a prior when classes have few rows. Build it from other rows, or use auto."
             )
-        self.weights_, self.penalties_ = fit_penalised(self, sample, self.target_)
+        self.weights_, self.penalties_ = fit_penalised(self, sample, self.target_, streams=True)
         # Earlier releases could scale the weights down, and their users can still read this.
         self.weight_share_ = 1.0
 
@@ -160,7 +164,11 @@ class AdaptiveHPC(PriorCalibrator):
             inputs["features"] = features
         elif features is not None:
             stacked = unit_rows(unit_rows(features) - self.moments_["stacked"][0])
-        standard = {k: covariates.standardise(v, self.moments_[k]) for k, v in inputs.items()}
+            stacked = stacked.astype(centred.dtype)
+        standard = {
+            name: covariates.standardise(values, self.moments_[name]).astype(centred.dtype)
+            for name, values in inputs.items()
+        }
         probs = softmax_centred(scaled)
         ties = [np.log(self.prior_.mix(probs) + FLOOR)]
         if self.links_ is not None:
@@ -184,6 +192,7 @@ class AdaptiveHPC(PriorCalibrator):
         return self.predict_with(self.weights_, centred, features)
 
     def predict_with(self, weights: Weights, centred: Array, features: Any) -> Prediction:
+        weights = {name: values.astype(centred.dtype) for name, values in weights.items()}
         probs, _, alpha = self._parts(self._design(centred, features), weights)
         return Probabilities((1 - alpha) * probs + alpha * self.prior_.mix(probs))
 
@@ -198,21 +207,32 @@ class AdaptiveHPC(PriorCalibrator):
         problem = Problem.of(sample, target)
         _, self.alpha_, self.beta_ = search(problem, Mixture(self.prior_), None, None, 1)
         problem.warn_if_odd(self.beta_)
-        block = problem.whole()
-        relative = bounded_relative(scaled_logits(block.logits, self.beta_))
-        self.moments_ = {"logits": covariates.moments(covariates.logit_statistics(relative))}
-        features = None if sample.features is None else sample.features[:]
-        if features is not None:
-            self.n_embedding_ = features.shape[1]
+        statistics = join(problem.each(self._statistics))
+        self.moments_ = {"logits": covariates.moments(statistics)}
+        if sample.features is not None:
+            self.n_embedding_ = sample.features.shape[1]
+            features = take_rows(
+                sample.features, evenly_spaced(len(sample), MAX_CELLS // sample.n_classes)
+            )
             self.moments_["features"] = covariates.moments(features)
             self.moments_["stacked"] = covariates.moments(unit_rows(features))
-        design = _in_float32(self._design(block.logits, features))
-        return Objective(self._terms(design), len(sample), _Gradient(self, design, block))
 
-    def _terms(self, design: _Design) -> dict[str, Term]:
+        def prepared(block: Block) -> _Gradient:
+            features = None if sample.features is None else sample.features[block.span]
+            return _Gradient(self, self._design(block.logits, features), block)
+
+        terms = self._terms(prepared(problem.first()).design, float(np.mean(statistics[:, 2] ** 2)))
+        rows = int(np.count_nonzero(has_votes(problem.target)))
+        return Objective(terms, rows, summed_over_blocks(problem, prepared))
+
+    def _statistics(self, block: Block) -> Array:
+        relative = bounded_relative(scaled_logits(block.logits, self.beta_))
+        return covariates.logit_statistics(relative)
+
+    def _terms(self, design: _Design, spread: float) -> dict[str, Term]:
         k = design.scaled.shape[1]
         parts = ("bias", "matrix" if k <= FEW_CLASSES else "diagonal")
-        terms = linear_terms(parts, k, float(np.mean(design.relative**2)))
+        terms = linear_terms(parts, k, spread)
         start = np.array([0, covariates.lively_offset(self.alpha_)])
         dials = np.array([0.5, 0.01])
         terms["dials"] = Term((2,), np.array([0.1, 0.001]), dials, None, start)
@@ -237,12 +257,6 @@ def _links(prior: Array) -> Array:
     return logs.astype(np.float32)
 
 
-def _in_float32(design: _Design) -> _Design:
-    stacked = None if design.stacked is None else design.stacked.astype(np.float32)
-    narrow = {name: values.astype(np.float32) for name, values in design.covariates.items()}
-    return _Design(design.scaled, design.relative, design.ties, narrow, stacked)
-
-
 class _Gradient:
     """The loss and its gradient. The prior is applied only at the target's entries."""
 
@@ -265,11 +279,12 @@ class _Gradient:
         self.at_entries.data[:] = of_final * share
         of_probs = model.prior_.mix_back(self.at_entries)
         of_probs[block.rows, block.columns] += of_final * (1 - share)
-        slope = probs * (of_probs - row_sum(probs * of_probs))
+        of_probs -= np.vecdot(probs, of_probs)[:, None]
+        slope = np.multiply(probs, of_probs, out=probs)
 
         of_alpha = np.bincount(block.rows, of_final * (mixed - own), len(probs))[:, None]
         of_dials = np.hstack(
-            [factor * row_sum(slope * design.scaled), alpha * (1 - alpha) * of_alpha],
+            [factor * np.vecdot(slope, design.scaled)[:, None], alpha * (1 - alpha) * of_alpha],
             dtype=np.float32,
         )
         gradients = {"dials": of_dials.sum(axis=0)}

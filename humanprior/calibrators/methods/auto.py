@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from humanprior.calibrators.base import Calibrator
-from humanprior.calibrators.fitting.folds import Fold, held_out_losses, make_folds, usable_rows
+from humanprior.calibrators.fitting.folds import Fold, held_out_losses, make_folds, rows_in_memory
 from humanprior.calibrators.fitting.penalised import cross_validate
 from humanprior.calibrators.fitting.problem import Problem
 from humanprior.calibrators.fitting.with_prior import MAX_ACCURACY_DROP, SMOOTHING, PriorCalibrator
@@ -15,6 +15,7 @@ from humanprior.calibrators.methods.adaptive import AdaptiveHPC
 from humanprior.calibrators.methods.hpc import HPC
 from humanprior.calibrators.methods.temperature import Temperature
 from humanprior.calibrators.prediction import Prediction
+from humanprior.core.progress import counting_passes
 from humanprior.core.sample import Sample
 from humanprior.core.types import Array
 from humanprior.errors import quietly, warn
@@ -152,7 +153,11 @@ class Auto(PriorCalibrator):
         return None
 
     def _fit_formula(self, sample: Sample) -> None:
-        given, sample = self._unseen_prior(sample), usable_rows(sample, self.target_)
+        with counting_passes():
+            self._choose_and_fit(sample)
+
+    def _choose_and_fit(self, whole: Sample) -> None:
+        given, (sample, count) = self._unseen_prior(whole), rows_in_memory(whole, self.target_)
         self.losses_: dict[str, float] = {}
         if Problem.of(sample, self.target_).has_few_disagreements:
             # The smoothed identity adds only a floor to temperature scaling.
@@ -169,7 +174,8 @@ class Auto(PriorCalibrator):
             self.losses_ = {c.name: float(c.losses.mean()) for c in candidates}
             self.reason_ = _reason(best.name, self.losses_, len(sample))
         self.choice_ = best.name
-        self.chosen_ = best.calibrator.fit_sample(_view(sample, best.uses_features))
+        final = whole if count > len(sample) else sample
+        self.chosen_ = best.calibrator.fit_sample(_view(final, best.uses_features))
         self.n_embedding_ = self.chosen_.n_embedding_
 
     def _formula(self, centred: Array, features: Any) -> Prediction:

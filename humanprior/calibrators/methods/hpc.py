@@ -3,10 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from humanprior.calibrators.fitting.beta import fit_beta
 from humanprior.calibrators.fitting.problem import Problem
 from humanprior.calibrators.fitting.rules import Rule
-from humanprior.calibrators.fitting.search import Point, search, search_or_level
+from humanprior.calibrators.fitting.search import Point, accuracy_change, search, search_or_level
 from humanprior.calibrators.fitting.with_prior import MAX_ACCURACY_DROP, SMOOTHING, RuleCalibrator
 from humanprior.calibrators.prediction import Prediction
 from humanprior.core.checks import check_number
@@ -123,7 +125,13 @@ class HPC(RuleCalibrator):
         return self.alpha is None
 
     def _breaks_accuracy_limit(self, sample: Sample) -> bool:
-        return self.alpha is None and super()._breaks_accuracy_limit(sample)
+        if self.alpha is not None or self.max_accuracy_drop >= 1:
+            return False
+        problem = Problem.of(sample, self.target_)
+        if problem.is_small or self.absent_ is not None:
+            return super()._breaks_accuracy_limit(sample)
+        change = accuracy_change(problem, self.fitted_rule(), self.beta_, np.array([self.alpha_]))
+        return bool(change[0] < -self.max_accuracy_drop - 1e-12)
 
     def _search(self, problem: Problem, beta: float | None) -> Point:
         return self.search_with(self.fitted_rule(), problem, beta)
