@@ -18,7 +18,9 @@ from benchmarks import (
     new_data,
     quality,
     reading,
+    release,
     scale,
+    studies,
 )
 from benchmarks.common import ROOT
 from humanprior.core.atomic import write_text
@@ -44,6 +46,13 @@ _GROUPS = {
         reading.long_csv,
         extraction.extraction,
     ),
+    "Commands": (
+        release.compare_command,
+        release.auto_command,
+        release.auto_on_every_row,
+        release.apply_to_csv,
+    ),
+    "Studies": (studies.imagenet_size, studies.nothing_to_do),
 }
 _NOTES = {
     "Quality": (
@@ -58,6 +67,11 @@ _NOTES = {
         "in view. ImageNet-16H's images are from its models' training set, which flatters every "
         "method that uses a model. The last three rows use random data."
     ),
+    "Commands": (
+        "Each is a whole process on random data, and counts its best of two. The first release is "
+        "commit 289d80b, run in turn with today's code."
+    ),
+    "Studies": "Each is a whole dvc repro in a fresh copy. Memory is that of all its processes.",
     "New data": "The page In production has the figures and their method.",
     "Speed and size": (
         "Each ratio is between times from one run; the short ones take turns, and count their best "

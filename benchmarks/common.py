@@ -37,7 +37,7 @@ def fastest(*works: Callable[[], Any], rounds: int = 3) -> list[tuple[float, Any
     return best
 
 
-def process(script: str, *arguments: Any) -> tuple[float, float, str]:
+def process(script: str, *arguments: Any, code: Path = ROOT) -> tuple[float, float, str]:
     """The seconds, peak memory in MB and standard error of a Python script, on Linux."""
     peak = "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     start = time.perf_counter()
@@ -45,15 +45,15 @@ def process(script: str, *arguments: Any) -> tuple[float, float, str]:
         [sys.executable, "-c", f"{script}\n{peak}", *map(str, arguments)],
         capture_output=True,
         text=True,
-        cwd=ROOT,
+        cwd=code,
     )
     if done.returncode:
         raise RuntimeError(done.stderr)
     return time.perf_counter() - start, int(done.stdout.split()[-1]) * 1024 / 1e6, done.stderr
 
 
-def command(*arguments: Any) -> tuple[float, float, str]:
-    return process("from humanprior.cli.main import main; main()", *arguments)
+def command(*arguments: Any, code: Path = ROOT) -> tuple[float, float, str]:
+    return process("from humanprior.cli.main import main; main()", *arguments, code=code)
 
 
 def overconfident(rows: int, n_classes: int, seed: int = 0) -> tuple[Array, Array]:

@@ -70,15 +70,15 @@ def temperature_and_hpc() -> Iterator[Result]:
     peer = min(taken for taken, found in peers.values() if abs(found - beta) <= 1e-3)
     yield Result(
         "Temperature fit; N=20,000, K=1,000",
-        "10× the faster peer, same β within 1e-3",
+        "20× the faster peer, same β within 1e-3",
         f"{peer / ours:.1f}×: {ours:.3f} s, β = {beta:.4f}; {listed}",
-        peer >= 10 * ours,
+        peer >= 20 * ours,
     )
     yield Result(
         "Default hpc fit on the same data",
-        "no slower than that peer's temperature",
+        "4× that peer's temperature fit",
         f"{peer / hpc:.1f}× faster: {hpc:.2f} s, α = {fitted.alpha_:.2f}",
-        hpc <= peer,
+        peer >= 4 * hpc,
     )
 
 

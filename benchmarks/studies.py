@@ -1,0 +1,100 @@
+"""Whole studies through DVC: at ImageNet's size, and with nothing to do."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import psutil
+from ruamel.yaml import YAML
+
+from benchmarks.common import ROOT, Result, fastest
+from benchmarks.release import RELEASE, checkout
+from humanprior.io.settings import read_yaml
+
+
+def _repro(project: Path) -> tuple[float, float]:
+    """The seconds, and the peak memory in GB of all its processes together."""
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    subprocess.run(["git", "init", "--quiet"], cwd=project, check=True)
+    start, peak, log = time.perf_counter(), 0, project / ".git/log"
+    with log.open("w") as file:
+        environment = os.environ | {"PATH": path}
+        running = psutil.Popen(
+            ["dvc", "repro"], cwd=project, env=environment, stdout=file, stderr=file
+        )
+        while running.poll() is None:
+            with contextlib.suppress(psutil.Error):
+                family = [running, *running.children(recursive=True)]
+                peak = max(peak, sum(process.memory_info().rss for process in family))
+            time.sleep(0.05)
+    if running.returncode:
+        raise RuntimeError(log.read_text()[-3000:])
+    return time.perf_counter() - start, peak / 1e9
+
+
+def imagenet_sized_project(project: Path, rows: int = 50_000, width: int = 512) -> Path:
+    """The imagenet preset's methods and split, on one synthetic backbone and one encoder.
+
+    Classes come in families of ten, which the model and the encoder both confuse.
+    """
+    checkout("HEAD", project)
+    rng, labels = np.random.default_rng(0), np.arange(rows) % 1000
+    centres = rng.normal(size=(1000, width)) + rng.normal(size=(100, width)).repeat(10, axis=0)
+    centres = (centres / np.linalg.norm(centres, axis=1, keepdims=True)).astype(np.float32)
+    seen, embedded = (
+        centres[labels] + 0.2 * rng.standard_normal((rows, width), np.float32) for _ in range(2)
+    )
+    arrays = {"logits": 35 * seen @ centres.T, "features": embedded, "labels": labels}
+    for name, values in arrays.items():
+        np.save(project / f"inputs/{name}.npy", values)
+    params = read_yaml(ROOT / "params.yaml")
+    files = {"logits": {"net": "logits.npy"}, "features": {"encoder": "features.npy"}}
+    params["study"] = params["studies"]["imagenet"] | {
+        "data": {"kind": "scores", "labels": "labels.npy", **files},
+        "models": ["net", "encoder"],
+        # Four priors, as in the preset. Those from text need CLIP itself.
+        "priors": {
+            "centroid": {"kind": "centroid", "encoder": "encoder"},
+            "neighbour": {"kind": "neighbour", "encoder": "encoder"},
+            "uniform": {"kind": "uniform", "of": "centroid"},
+            "shuffled": {"kind": "shuffled", "of": "centroid"},
+        },
+        "main_prior": "centroid",
+        "proxy_prior": "centroid",
+    }
+    yaml = YAML(typ="safe")
+    yaml.representer.ignore_aliases = lambda _: True
+    yaml.dump(params, project / "params.yaml")
+    return project
+
+
+def imagenet_size() -> Iterator[Result]:
+    with tempfile.TemporaryDirectory() as folder:
+        seconds, gigabytes = _repro(imagenet_sized_project(Path(folder)))
+    yield Result(
+        "Every stage of the imagenet preset; synthetic 50,000 × 1,000 scores, five seeds",
+        "under 8 minutes and 4 GB",
+        f"{seconds / 60:.1f} minutes; {gigabytes:.1f} GB",
+        seconds < 480 and gigabytes < 4,
+    )
+
+
+def nothing_to_do() -> Iterator[Result]:
+    with tempfile.TemporaryDirectory() as folder:
+        runs = [partial(_repro, checkout(x, Path(folder, x))) for x in ("HEAD", RELEASE)]
+        (first, _), (first_before, _) = fastest(*runs, rounds=1)
+        (ours, _), (theirs, _) = fastest(*runs)
+    yield Result(
+        "dvc repro of digits, with nothing to do",
+        "no slower than the first release",
+        f"{ours:.1f} s against {theirs:.1f} s; the first runs took {first:.0f} s and "
+        f"{first_before:.0f} s",
+        ours <= theirs,
+    )
