@@ -7,6 +7,7 @@ import numpy as np
 
 from humanprior.calibrators.base import Calibrator, exact_log_softmax
 from humanprior.calibrators.estimator import warn_of_unused_opinions
+from humanprior.core.blocks import join, map_blocks
 from humanprior.core.sample import Sample, make_sample
 from humanprior.core.types import Array
 from humanprior.errors import InputError, quietly
@@ -15,11 +16,14 @@ from humanprior.metrics.scores import Scores, score
 
 
 def log_probs(sample: Sample, calibrator: Calibrator | None) -> Array:
-    """All rows at once, for samples that fit in memory."""
-    logits = np.asarray(sample.logits[:])
-    if calibrator is None:
-        return exact_log_softmax(logits)
-    return calibrator.block_log_probs(logits, sample, slice(None))
+    """Of all rows, for samples whose result fits in memory."""
+
+    def work(logits: Array, rows: slice) -> Array:
+        if calibrator is None:
+            return exact_log_softmax(logits)
+        return calibrator.block_log_probs(logits, sample, rows)
+
+    return join(map_blocks(work, sample.logits, scale=2))
 
 
 def score_sample(sample: Sample, calibrator: Calibrator | None = None) -> Scores:
