@@ -60,7 +60,7 @@ def judge_of(study: Study, seed: int) -> tuple[str, Array | None]:
 def _sets(
     key: dict[str, Any],
     calibrator: Calibrator | None,
-    parts: tuple[Sample, Sample],
+    parts: list[Sample],
     prior: Prior,
     judge: Array | None,
     settings: Settings,
@@ -82,10 +82,8 @@ def _sets(
 def _tasks(tuned: Tuned, settings: Settings) -> Iterator[tuple[Any, ...]]:
     study = tuned.study
     for seed, split in study.splits.items():
-        parts = (
-            study.sample.take(split.conformal),
-            study.sample.take(np.setdiff1d(split.scored, split.conformal)),
-        )
+        scored = np.setdiff1d(split.scored, split.conformal)
+        parts = [study.sample.take(study.few_enough(rows)) for rows in (split.conformal, scored)]
         name, judge = judge_of(study, seed)
         rivals = (HPC_TS, on_target("bcts", study.target), on_target("dirichlet", study.target))
         methods = tuned.headline(seed) | {
