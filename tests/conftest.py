@@ -23,7 +23,8 @@ settings.load_profile("seeded")
 
 def pytest_collection_modifyitems(items):
     """The slow folders go first, so that no worker is left alone with one at the end."""
-    items.sort(key=lambda item: item.path.parent.name not in ("pipeline", "release", "vision"))
+    slow = ("pipeline", "release", "report", "vision")
+    items.sort(key=lambda item: item.path.parent.name not in slow)
 
 
 @pytest.fixture(scope="session")

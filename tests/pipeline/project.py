@@ -16,6 +16,8 @@ from humanprior.io.tables import read_tables
 from humanprior.pipeline import params as active
 from tests.helpers import ROOT
 
+# Another process may be writing these while the code is copied.
+HALF_COMPILED = shutil.ignore_patterns("*.pyc.*")
 TINY_MODEL = {
     "architecture": "builtin/small_cnn",
     "train": {"epochs": 6, "batch": 32},
@@ -55,7 +57,7 @@ class Project:
     def create(cls, root, preset="digits", **environment):
         """The preset, cut down to two seeds and a few methods."""
         for name in ("humanprior", "stages", "inputs"):
-            shutil.copytree(ROOT / name, root / name)
+            shutil.copytree(ROOT / name, root / name, ignore=HALF_COMPILED)
         (root / ".dvc").mkdir()
         shutil.copy(ROOT / "requirements.txt", root)
         for name in ("dvc.yaml", ".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore"):
@@ -70,6 +72,7 @@ class Project:
         params["sweeps"] = {key: values[1:3] for key, values in params["sweeps"].items()}
         params["study"]["groups"] = params["study"]["groups"] if preset == "digits" else {}
         params["study"]["skip"] = []
+        params["consensus"] = {"items": 200, "votes_per_item": [1], "calibration_votes": [30]}
         params["theory"]["resamples"] = 20
         params["models"]["digits-cnn"] = TINY_MODEL
         if preset == "digits":

@@ -11,7 +11,7 @@ from humanprior.pipeline.libraries import STORED_KINDS, study_versions, version_
 from humanprior.pipeline.sources import AnyDataset
 from humanprior.study.sources.stored import StoredScores
 from tests.helpers import ROOT
-from tests.pipeline.project import TINY_MODEL, Project, install
+from tests.pipeline.project import HALF_COMPILED, TINY_MODEL, Project, install
 
 PARAMS = read_yaml(ROOT / "params.yaml")
 STAGES = read_yaml(ROOT / "dvc.yaml") | {"vars": [{"package": ROOT / "humanprior"}]}
@@ -67,7 +67,7 @@ def test_the_main_libraries_each_have_a_file_to_watch():
 def test_a_project_with_its_environment_inside_runs_in_a_copy_and_sees_upgrades(tmp_path):
     site = tmp_path / ".venv/site"
     for name in ("humanprior", "stages", "inputs"):
-        shutil.copytree(ROOT / name, site / name)
+        shutil.copytree(ROOT / name, site / name, ignore=HALF_COMPILED)
     (site / ".dvc").mkdir()
     for name in ("dvc.yaml", ".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore"):
         shutil.copy(ROOT / name, site / name)

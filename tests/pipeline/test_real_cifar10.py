@@ -36,7 +36,8 @@ def project(mirror, tmp_path_factory):
         split=shipped["split"],
         tune__methods={name: shipped["tune"]["methods"][name] for name in names},
     )
-    project.dvc("repro", "evaluate@cifar10")
+    with pytest.MonkeyPatch.context() as patch:
+        project.run_here(patch, last="evaluate")
     return project
 
 

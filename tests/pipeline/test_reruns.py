@@ -182,6 +182,8 @@ def test_a_colleague_pulls_and_tunes_without_extracting(project, remote, tmp_pat
     colleague = Project(tmp_path / "colleague", PYTHONPATH=str(site), **environment)
     colleague.run("dvc", "pull")
     assert colleague.dvc("repro") == set()
+    if option:
+        return  # What follows never touches the remote, so one kind of remote is enough for it.
     assert kinds(colleague.dvc("exp", "run", "-S", "tune.smoothing=0.2", "tune@digits")) == {
         "check",
         "tune",

@@ -159,7 +159,7 @@ def test_a_text_prior_needs_only_class_names(cli, files, tiny_clip):
     assert found.classes == tuple(names)
 
 
-def test_clip_priors_and_controls_in_the_pipeline(tmp_path, tiny_clip):
+def test_clip_priors_and_controls_in_the_pipeline(tmp_path, tiny_clip, monkeypatch):
     project = Project.create(tmp_path)
     kinds = ("zero-shot", "text", "centroid")
     project.set(
@@ -175,7 +175,7 @@ def test_clip_priors_and_controls_in_the_pipeline(tmp_path, tiny_clip):
             "train_images": 100,
         },
     )
-    project.dvc("repro", "priors@digits")
+    project.run_here(monkeypatch, last="priors")
     found = {
         name: humanprior.load(tmp_path / f"artifacts/digits/priors/{name}/seed42.prior")
         for name in (*kinds, "wrong")

@@ -20,7 +20,17 @@ pytestmark = pytest.mark.skipif(
 
 def test_the_wheel_and_a_git_url_do_the_whole_job(tmp_path, data):
     ignored = shutil.ignore_patterns(
-        ".git", ".venv", ".work", ".*_cache", "artifacts", "data", "reports", "cache", "tmp"
+        ".git",
+        ".venv",
+        ".work",
+        ".*_cache",
+        "artifacts",
+        "data",
+        "reports",
+        "cache",
+        "tmp",
+        "dvc.lock",
+        "__pycache__",
     )
     source = Project(shutil.copytree(ROOT, tmp_path / "source", ignore=ignored))
     source.run("git", "init", "--quiet")
