@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from humanprior.calibrators.base import Calibrator, exact_log_softmax
 from humanprior.calibrators.estimator import warn_of_unused_opinions
 from humanprior.core.blocks import join, map_blocks

@@ -17,9 +17,9 @@ from humanprior.study.repeats import recording, warn_once_a_kind
 T = TypeVar("T")
 
 # A worker takes this much to start, and about so many times its task's arrays.
-_IDLE_WORKER_BYTES, _GROWTH = 200 * 2**20, 40
+_IDLE_WORKER_BYTES, _GROWTH = 200 * 2**20, 70
 # Work on arrays this large lets go of Python's lock, so threads do as well and copy nothing.
-_LARGE_TASK_BYTES = 64 * 2**20
+_LARGE_TASK_BYTES = 12 * 2**20
 
 
 def _bytes_in(value: Any) -> int:

@@ -7,7 +7,7 @@ from humanprior.study import parallel
 
 
 @pytest.mark.parametrize(
-    ("free_gb", "task_mb", "workers"), [(64, 1, 8), (2, 1, 4), (2, 30, 1), (64, 100, 1)]
+    ("free_gb", "task_mb", "workers"), [(64, 1, 8), (2, 1, 3), (2, 10, 1), (64, 20, 1)]
 )
 def test_workers_are_limited_by_memory_as_well_as_by_cores(monkeypatch, free_gb, task_mb, workers):
     monkeypatch.setenv("OMP_NUM_THREADS", "8")

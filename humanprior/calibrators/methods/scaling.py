@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from humanprior.calibrators.fitting.beta import fit_beta
+from humanprior.calibrators.fitting.blockwise import LossAndGradient, summed_over_blocks
 from humanprior.calibrators.fitting.guarded import GuardedCalibrator
 from humanprior.calibrators.fitting.linear import (
     add_linear,
@@ -15,7 +16,7 @@ from humanprior.calibrators.fitting.linear import (
 )
 from humanprior.calibrators.fitting.objective import Objective, Term, Weights
 from humanprior.calibrators.fitting.penalised import check_penalty, fit_penalised
-from humanprior.calibrators.fitting.problem import Problem
+from humanprior.calibrators.fitting.problem import Block, Problem
 from humanprior.calibrators.prediction import Logits, Prediction
 from humanprior.core.numerics import (
     centre,
@@ -27,6 +28,7 @@ from humanprior.core.types import Array, Target
 from humanprior.errors import InputError, unknown
 
 _MAX_MATRIX_CLASSES = 2048
+_MAX_BLOCKWISE_MATRIX = 128
 
 
 class LinearScaling(GuardedCalibrator):
@@ -95,8 +97,21 @@ class LinearScaling(GuardedCalibrator):
         problem = Problem.of(sample, target)
         self.beta_ = fit_beta(problem)
         problem.warn_if_odd(self.beta_)
-        block = problem.whole()
-        scaled = scaled_logits(block.logits, self.beta_)
+        squares = problem.map(lambda block: np.sum(self._inputs(self._scaled(block)) ** 2))
+        spread = float(np.sum(squares, dtype=float)) / (len(sample) * sample.n_classes)
+        terms = linear_terms(parts, sample.n_classes, spread) | {
+            "log_beta": Term((1,), 0.1, 1, None)
+        }
+        # A K×K gradient for each block would cost more than blocks save.
+        is_whole = "matrix" in parts and sample.n_classes > _MAX_BLOCKWISE_MATRIX
+        loss = self._loss(problem.whole()) if is_whole else summed_over_blocks(problem, self._loss)
+        return Objective(terms, len(sample), loss)
+
+    def _scaled(self, block: Block) -> Array:
+        return scaled_logits(block.logits, self.beta_)
+
+    def _loss(self, block: Block) -> LossAndGradient:
+        scaled = self._scaled(block)
         inputs, row_weights = self._inputs(scaled), block.row_weights()
 
         def loss_and_gradient(weights: Weights) -> tuple[float, Weights]:
@@ -109,10 +124,7 @@ class LinearScaling(GuardedCalibrator):
             of_beta = np.exp(weights["log_beta"]) * np.vecdot(slope, scaled).sum()
             return loss, linear_gradients(slope, inputs, weights) | {"log_beta": of_beta}
 
-        terms = linear_terms(parts, sample.n_classes, float(np.mean(inputs**2)))
-        return Objective(
-            terms | {"log_beta": Term((1,), 0.1, 1, None)}, len(sample), loss_and_gradient
-        )
+        return loss_and_gradient
 
     def _formula(self, centred: Array, features: Any) -> Prediction:
         return self.predict_with(self.weights_, centred, features)
