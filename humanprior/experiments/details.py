@@ -4,14 +4,17 @@ import numpy as np
 import pandas as pd
 
 from humanprior.core.blocks import evenly_spaced
-from humanprior.evaluation import log_probs, score_sample
+from humanprior.evaluation import log_probs
 from humanprior.metrics import calibration
 from humanprior.metrics.ranking import ranking_change
-from humanprior.metrics.scores import SUFFIX
+from humanprior.metrics.scores import SUFFIX, Scores
 from humanprior.priors.similarity import compare_priors
-from humanprior.study.keys import AUTO, HPC, HPC_GEOMETRIC, HPC_PRODUCT, HPC_TS
+from humanprior.study.keys import AUTO, HPC, HPC_GEOMETRIC, HPC_PRODUCT, HPC_TS, MethodKey
 from humanprior.study.study import Study
 from humanprior.study.tuning import Tuned
+
+# By seed and method, the scores of the few methods that figures show.
+Headline = dict[int, dict[MethodKey, Scores]]
 
 _HEAT_MAP_CLASSES = 20
 _RANKED = (HPC, HPC_TS, HPC_GEOMETRIC, HPC_PRODUCT, AUTO)
@@ -45,12 +48,10 @@ def prior_similarity(study: Study) -> pd.DataFrame:
     )
 
 
-def curves(tuned: Tuned) -> tuple[pd.DataFrame, pd.DataFrame]:
+def curves(study: Study, headline: Headline) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The first seed's reliability bins, and its risk at each coverage."""
-    study, bins, risks = tuned.study, [], []
-    scored = study.parts(study.first_seed)[1]
-    for label, calibrator in tuned.headline(study.first_seed).items():
-        found = score_sample(scored, calibrator)
+    bins, risks = [], []
+    for label, found in headline[study.first_seed].items():
         for target in study.sample.targets:
             key = {"method": label, "against": target}
             bins.append(pd.DataFrame(key | calibration.reliability(*found.pairs(target))._asdict()))
@@ -74,13 +75,13 @@ def ranking(tuned: Tuned) -> pd.DataFrame:
     )
 
 
-def by_class_and_group(tuned: Tuned) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+def by_class_and_group(
+    study: Study, headline: Headline
+) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     """A row is in the groups of its true class. A study without groups has no second table."""
-    study, by_class, by_group = tuned.study, [], []
-    for seed in study.splits:
-        scored = study.parts(seed)[1]
-        answers = scored.answers()
-        scores = {label: score_sample(scored, c) for label, c in tuned.headline(seed).items()}
+    by_class, by_group, every_answer = [], [], study.sample.answers()
+    for seed, scores in headline.items():
+        answers = every_answer[study.splits[seed].scored]
         for label, found in scores.items():
             key = {"method": label, "seed": seed}
             losses = pd.Series(found.rows["nll" + SUFFIX[study.target]])[answers >= 0]

@@ -15,7 +15,7 @@ from humanprior.experiments import details
 from humanprior.experiments.base import ResultTables
 from humanprior.experiments.gains import Losses, gains
 from humanprior.metrics import significance
-from humanprior.metrics.scores import SUFFIX
+from humanprior.metrics.scores import SUFFIX, Scores
 from humanprior.study.keys import (
     HEADLINE,
     HPC,
@@ -78,8 +78,8 @@ class Result(ResultTables):
 
 def _score_all(
     scored: Sample, calibrators: dict[MethodKey, Calibrator | None], rivals: dict[str, Sample]
-) -> dict[str, tuple[dict[str, Any], dict[Target, Array]]]:
-    """By label: the figures, and each row's NLL against each target."""
+) -> dict[str, tuple[dict[str, Any], dict[Target, Array], Scores | None]]:
+    """By label: the figures, each row's NLL against each target, and a headline method's rows."""
     cases: dict[str, tuple[Sample, Calibrator | None]] = {
         label: (scored, calibrator) for label, calibrator in calibrators.items()
     }
@@ -88,7 +88,8 @@ def _score_all(
         scores = score_sample(sample, calibrator)
         fitted = {name: getattr(calibrator, f"{name}_", np.nan) for name in ("alpha", "beta")}
         figures = scores.summary() | fitted | {"choice": getattr(calibrator, "choice_", "")}
-        results[label] = figures, {t: scores.rows["nll" + SUFFIX[t]] for t in sample.targets}
+        losses = {t: scores.rows["nll" + SUFFIX[t]] for t in sample.targets}
+        results[label] = figures, losses, scores if label in HEADLINE else None
     return results
 
 
@@ -126,7 +127,7 @@ def run(tuned: Tuned, settings: None = None) -> Result:
         pd.DataFrame(
             {"backbone": backbone, "seed": seed, "method": label, **figures}
             for (backbone, seed), found in results.items()
-            for label, (figures, _) in found.items()
+            for label, (figures, *_) in found.items()
         )
     )
     gain_tables = []
@@ -142,8 +143,12 @@ def run(tuned: Tuned, settings: None = None) -> Result:
         for name in scores["backbone"].unique():
             own = (scoring for (backbone, _), scoring in losses.items() if name in (backbone, MEAN))
             gain_tables.append(gains(own, len(study.sample), target).assign(backbone=name))
-    reliability, risk_coverage = details.curves(tuned)
-    classes, groups = details.by_class_and_group(tuned)
+    headline: details.Headline = {
+        seed: {k: x for k in tuned.headline(seed) if (x := results[study.featured, seed][k][2])}
+        for seed in study.splits
+    }
+    reliability, risk_coverage = details.curves(study, headline)
+    classes, groups = details.by_class_and_group(study, headline)
     return Result(
         about=pd.DataFrame([asdict(_about(study))]),
         methods=_methods(tuned),
