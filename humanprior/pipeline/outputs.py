@@ -7,7 +7,7 @@ import numpy as np
 from humanprior.core.blocks import evenly_spaced
 from humanprior.errors import InputError, listing
 from humanprior.io import store
-from humanprior.pipeline.jobs import make_job, mapper
+from humanprior.pipeline.jobs import make_job, shard_writer
 from humanprior.pipeline.params import Paths
 from humanprior.study.probe import ProbeLogits, fit_probe
 from humanprior.vision.extraction import extracting
@@ -30,7 +30,7 @@ def write_outputs(paths: Paths, name: str) -> None:
             "Add some to study.data."
         )
     out = paths.artifacts("outputs", f"{name}.zarr")
-    with extracting(job, sets, out, mapper("extract")) as draft:
+    with extracting(job, sets, out, shard_writer("extract")) as draft:
         store.set_attributes(draft, {"role": spec.role})
         if "train" in sets:
             store.add_array(draft / "train_labels", labels)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from humanprior.io import store
-from humanprior.pipeline.jobs import make_job, mapper
+from humanprior.pipeline.jobs import make_job, shard_writer
 from humanprior.pipeline.params import Paths, param
 from humanprior.study.probe import ProbeLogits
 from humanprior.vision.corruptions.sets import shifted_sets
@@ -22,7 +22,7 @@ def write_shifted_outputs(paths: Paths, name: str) -> None:
     job = make_job("extract_shift", paths, name, relevant)
     head = store.Store(paths.artifacts("outputs", f"{name}.zarr"), "outputs").read("probe")
     out = paths.artifacts("shifted", f"{name}.zarr")
-    with extracting(job, sets, out, mapper("extract_shift")) as draft:
+    with extracting(job, sets, out, shard_writer("extract_shift")) as draft:
         store.set_attributes(draft, {"origin": origin, "sets": list(sets)})
         store.add_array(draft / "rows", rows)
         for key in sets if head is not None else ():

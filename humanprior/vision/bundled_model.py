@@ -20,12 +20,13 @@ from humanprior.study.probe import ProbeLogits
 from humanprior.vision.containers import Entry, read_entries
 from humanprior.vision.datasets.file_index import verified_checksums
 from humanprior.vision.decoding import decode
+from humanprior.vision.images import Decode
 from humanprior.vision.network import Network
 from humanprior.vision.runner import Runner
 from humanprior.vision.specs import Extraction
 
 NETWORK, INPUTS, SCORING, PROBE = "network", "inputs", "scoring.json", "probe.safetensors"
-# So many encoded files are in memory at once.
+# So many encoded files are read at once.
 _ROWS = 256
 
 
@@ -56,17 +57,18 @@ class BundledModel:
         given = {"device": device, "precision": self.scoring.precision}
         self.runner = Runner(network, validate(Extraction, given, "predict"))
 
-    def _score(self, folder: Path, entries: Sequence[Entry]) -> dict[str, Array]:
-        names = [str(folder / entry.name) for entry in entries]
-        pairs = zip(read_entries(folder, entries), names, strict=True)
-        found = self.runner([partial(decode, *pair, self.scoring.as_stored) for pair in pairs])
+    def _open(self, folder: Path, entries: Sequence[Entry]) -> list[Decode]:
+        pairs = zip(read_entries(folder, entries), entries, strict=True)
+        return [partial(decode, x, str(folder / e.name), self.scoring.as_stored) for x, e in pairs]
+
+    def _scores(self, found: dict[str, Array], names: Sequence[Path]) -> dict[str, Array]:
         features = found["features"]
         logits = found["logits"] if self.probe is None else ProbeLogits(features, self.probe)[:]
         if (columns := self.scoring.head_columns) and logits.shape[1] > len(columns):
             logits = logits[:, columns]
         if (odd := np.flatnonzero(~np.isfinite(logits).all(axis=1))).size:
             raise InputError(
-                f"The model gave NaN or inf for {listing(names[i] for i in odd)}. "
+                f"The model gave NaN or inf for {listing(str(names[int(i)]) for i in odd)}. "
                 "Try again with --device cpu, which computes in float32."
             )
         return {"logits": logits, "features": features}
@@ -76,9 +78,12 @@ class BundledModel:
         entries = [Entry(file, 0, 0) for file in files]
         verified_checksums(folder, entries)
         writers: dict[str, store.ShardWriter] = {}
-        with tqdm(desc="Scoring", total=len(entries), unit="image") as bar:
-            for rows in spans(len(entries), _ROWS):
-                found = self._score(folder, entries[rows])
+        groups = spans(len(entries), _ROWS)
+        results = self.runner.stream(self._open(folder, entries[rows]) for rows in groups)
+        bar = tqdm(desc="Scoring", total=len(entries), unit="image")
+        with bar, contextlib.closing(results):
+            for rows, outputs in zip(groups, results, strict=True):
+                found = self._scores(outputs, [folder / file for file in files[rows]])
                 for name in arrays:
                     if name not in writers:
                         shape = (len(entries), found[name].shape[1])

@@ -1,9 +1,11 @@
 """Spread an extraction's shards over a Dask cluster that shares the project's folder."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from humanprior.errors import InputError, require, warn
+
+T = TypeVar("T")
 
 _WAIT_SECONDS = 60
 
@@ -19,8 +21,8 @@ def _warn_of_limits(client: Any) -> None:
 
 
 def on_cluster(
-    address: str, code: Callable[[], str], work: Callable[[Any], int], shards: Sequence[Any]
-) -> Iterator[int]:
+    address: str, code: Callable[[], str], work: Callable[[Any], T], shards: Sequence[Any]
+) -> Iterator[T]:
     """Like `map`. The scheduler gives a lost worker's shards to the others.
 
     `code()` identifies the code that a process runs, and must be the same on every worker.

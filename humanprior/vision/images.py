@@ -1,5 +1,6 @@
 """Read a split's images through the image store, a shard at a time."""
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -19,10 +20,34 @@ from humanprior.vision.decoding import decode
 Decode = Callable[[], Image.Image]
 
 
+@dataclass(frozen=True)
+class Opened:
+    """An image that is read but not decoded. `content` and `treatment` settle its pixels."""
+
+    decode: Decode
+    content: bytes | Array
+    treatment: str
+
+    @classmethod
+    def of_pixels(cls, pixels: Array) -> "Opened":
+        treatment = f"pixels {pixels.shape} {pixels.dtype}"
+        return cls(partial(Image.fromarray, pixels), pixels, treatment)
+
+    def __call__(self) -> Image.Image:
+        return self.decode()
+
+    def key(self, salt: bytes) -> bytes:
+        """Not the store's CRC-32, which two of 77,000 images share as likely as not."""
+        content = self.content if isinstance(self.content, bytes) else self.content.tobytes()
+        digest = hashlib.sha256(salt + f"{self.treatment}\n".encode())
+        digest.update(content)
+        return digest.digest()
+
+
 class Images(Protocol):
     def __len__(self) -> int: ...
 
-    def open(self, rows: slice) -> list[Decode]: ...
+    def open(self, rows: slice) -> list[Opened]: ...
 
 
 @dataclass(frozen=True)
@@ -33,9 +58,9 @@ class StoredPixels:
     def __len__(self) -> int:
         return len(Store(self.store, "images")[f"{self.split}_pixels"])
 
-    def open(self, rows: slice) -> list[Decode]:
+    def open(self, rows: slice) -> list[Opened]:
         pixels = Store(self.store, "images")[f"{self.split}_pixels"][rows]
-        return [partial(Image.fromarray, image) for image in pixels]
+        return [Opened.of_pixels(image) for image in pixels]
 
 
 @dataclass(frozen=True)
@@ -50,17 +75,16 @@ class IndexedFiles:
     def __len__(self) -> int:
         return len(Store(self.store, "images")[f"{self.split}_places"])
 
-    def open(self, rows: slice) -> list[Decode]:
+    def open(self, rows: slice) -> list[Opened]:
         store = Store(self.store, "images")
         names, places = (store[f"{self.split}_{array}"][rows] for array in ("files", "places"))
-        decoders: dict[int, Decode] = {}
+        decoders: dict[int, Opened] = {}
         for index, container in enumerate(self.containers):
             inside = np.flatnonzero(places[:, 0] == index)
             entries = [Entry(str(names[i]), int(places[i, 1]), int(places[i, 2])) for i in inside]
             for i, content in zip(inside, read_entries(container, entries), strict=True):
-                decoders[int(i)] = partial(
-                    decode, content, str(container / names[i]), self.as_stored
-                )
+                read = partial(decode, content, str(container / names[i]), self.as_stored)
+                decoders[int(i)] = Opened(read, content, f"file as_stored={self.as_stored}")
         return [decoders[i] for i in range(len(names))]
 
 
@@ -74,7 +98,7 @@ class Chosen:
     def __len__(self) -> int:
         return len(self.indices)
 
-    def open(self, rows: slice) -> list[Decode]:
+    def open(self, rows: slice) -> list[Opened]:
         wanted = self.indices[rows]
         decoders = []
         for near in np.split(wanted, np.flatnonzero(np.diff(wanted // 512)) + 1):

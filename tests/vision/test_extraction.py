@@ -12,6 +12,8 @@ import numpy as np
 import pytest
 
 from humanprior.io.store import write_store
+from humanprior.pipeline import params
+from humanprior.pipeline.outputs import write_outputs
 from tests.helpers import ROOT
 from tests.pipeline.project import Project
 
@@ -55,6 +57,7 @@ def finished(tmp_path_factory):
 def project(finished, tmp_path):
     copy = Project(shutil.copytree(finished.root, tmp_path / "copy"))
     shutil.rmtree(copy.root / OUT)
+    shutil.rmtree(copy.root / ".work/extract")
     return copy
 
 
@@ -76,7 +79,7 @@ def start(project):
 
 def wait_for_shards(project, count):
     deadline = time.monotonic() + 120
-    while len(list(project.root.glob(".work/extract/*/done/*.json"))) < count:
+    while len(list(project.root.glob(".work/extract/*/net/*/done/*.json"))) < count:
         assert time.monotonic() < deadline
         time.sleep(0.02)
 
@@ -87,13 +90,15 @@ def test_after_kill_9_a_rerun_resumes_and_gives_the_same_bytes(finished, project
     process.kill()
     process.wait()
     assert not (project.root / OUT).exists()
-    done = len(list(project.root.glob(".work/extract/*/done/*.json")))
-    next(project.root.glob(".work/extract/*/store.zarr/test_logits/c/1/0")).write_bytes(b"")
+    done = len(list(project.root.glob(".work/extract/*/net/*/done/*.json")))
+    next(project.root.glob(".work/extract/*/net/*/store.zarr/test_logits/c/1/0")).write_bytes(b"")
     assert f"Resuming: {done - 1} of 24 shards" in project.run(*EXTRACT)
     assert contents(project.root / OUT) == contents(finished.root / OUT)
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_same_bytes(finished, project, start):
+def test_a_cluster_that_loses_a_worker_gives_the_same_bytes(
+    finished, project, start, monkeypatch, capsys
+):
     from distributed import Client
 
     with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -117,6 +122,12 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_bytes(finished, project, s
     wait_for_shards(project, 4)
     workers[0].kill()
     assert process.wait(timeout=120) == 0
+    assert contents(project.root / OUT) == contents(finished.root / OUT)
+    # The worker that is left finds the rows that both wrote.
+    monkeypatch.chdir(project.root)
+    params._params.cache_clear()
+    write_outputs(params.Paths("digits"), "net")
+    assert "Reused 1,497 of 1,497 rows" in capsys.readouterr().out
     assert contents(project.root / OUT) == contents(finished.root / OUT)
 
 

@@ -14,7 +14,7 @@ from humanprior.io.store import Store
 from humanprior.vision.corruptions import blur, digital, noise, weather
 from humanprior.vision.corruptions.settings import FittedShift, ScoredShift
 from humanprior.vision.corruptions.strengths import FITTED, SCORED
-from humanprior.vision.images import Chosen, Decode, Images, locate, open_split
+from humanprior.vision.images import Chosen, Decode, Images, Opened, locate, open_split
 
 # Larger images are shrunk first, or a network's own resizing would undo most corruptions.
 _MAX_SHORT_SIDE = 224
@@ -46,9 +46,14 @@ class Corrupted:
         choice = np.random.default_rng([self.seed, index]).integers(len(self.choices))
         return corrupt(clean(), *self.choices[choice], self.seed, index)
 
-    def open(self, rows: slice) -> list[Decode]:
+    def open(self, rows: slice) -> list[Opened]:
         return [
-            partial(self._decode, d, i) for i, d in enumerate(self.source.open(rows), rows.start)
+            Opened(
+                partial(self._decode, clean, index),
+                clean.content,
+                f"{clean.treatment}, corrupted by {self.choices} {self.seed} {index}",
+            )
+            for index, clean in enumerate(self.source.open(rows), rows.start)
         ]
 
 
@@ -63,7 +68,7 @@ class ArchivedPixels:
     def __len__(self) -> int:
         return self.count
 
-    def open(self, rows: slice) -> list[Decode]:
+    def open(self, rows: slice) -> list[Opened]:
         size = 32 * 32 * 3
         raw = np.fromfile(
             self.path,
@@ -71,7 +76,7 @@ class ArchivedPixels:
             size * (rows.stop - rows.start),
             offset=self.start + size * rows.start,
         )
-        return [partial(Image.fromarray, image) for image in raw.reshape(-1, 32, 32, 3)]
+        return [Opened.of_pixels(image) for image in raw.reshape(-1, 32, 32, 3)]
 
 
 def shifted_sets(

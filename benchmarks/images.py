@@ -1,0 +1,162 @@
+"""Adding an image, decoding ahead of a device, and training beside other jobs."""
+
+import io
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from functools import partial
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import torch
+from PIL import Image
+from sklearn.datasets import load_sample_images
+
+from benchmarks.common import ROOT, Result, fastest
+from humanprior.core.blocks import cores
+from humanprior.core.types import Array
+from humanprior.io.settings import read_yaml
+from humanprior.io.store import StoredArray, write_store
+from humanprior.study.sources.base import Folders
+from humanprior.vision.architectures import build
+from humanprior.vision.datasets.digits import Digits
+from humanprior.vision.datasets.own_images import OwnImages
+from humanprior.vision.decoding import decode
+from humanprior.vision.extraction import extracting
+from humanprior.vision.images import open_split
+from humanprior.vision.network import Network
+from humanprior.vision.runner import Runner
+from humanprior.vision.shards import Job
+from humanprior.vision.specs import Extraction, Model, Preprocessing
+from humanprior.vision.training import train
+
+
+def _distinct_jpegs(count: int) -> Iterator[bytes]:
+    """Synthetic: crops of scikit-learn's two photographs, at ImageNet's usual size."""
+    photos = load_sample_images().images
+    for index in range(count):
+        top, left = divmod(index // 2, 140)
+        crop = photos[index % 2][top : top + 375, left : left + 500]
+        Image.fromarray(crop).save(file := io.BytesIO(), "JPEG", quality=90)
+        yield file.getvalue()
+
+
+def _extract(root: Path, work: str) -> tuple[float, Array]:
+    """The seconds and logits of an extraction that reuses what it finds under `work`."""
+    inputs, images, out = root / "inputs", root / "images.zarr", root / "out.zarr"
+    prepared = OwnImages(kind="images", test="test").load(Folders(inputs, inputs))
+    write_store(images, "images", prepared.images, prepared.image_attributes)
+    job = Job(root / "model", inputs, Extraction(device="cpu"), "recipe", root / work / "side")
+    sets, start = {"test": open_split(images, "test", inputs)}, time.perf_counter()
+    with redirect_stdout(io.StringIO()), extracting(job, sets, out):
+        pass
+    return time.perf_counter() - start, StoredArray(out / "test_logits")[:]
+
+
+def adding_an_image() -> Iterator[Result]:
+    spec = Model(architecture="timm/resnet18.a1_in1k", options={"zero_init_last": False})
+    with tempfile.TemporaryDirectory() as folder:
+        root = Path(folder)
+        torch.manual_seed(0)
+        Network.of(spec, build(spec, root)).save(root / "model", {})
+        added, *files = _distinct_jpegs(841)
+        for index, content in enumerate(files):
+            path = root / f"inputs/test/{'ab'[index % 2]}/{index}.jpg"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+        _extract(root, "kept")
+        # It sorts first, so every other image moves to another row.
+        (root / "inputs/test/a/0-added.jpg").write_bytes(added)
+        (ours, found), (full, expected) = _extract(root, "kept"), _extract(root, "fresh")
+    error = np.abs(found - expected).max() / np.abs(expected).max()
+    yield Result(
+        "Adding one image to 840; ResNet-18 at 224 px, synthetic images and weights",
+        "5× a full extraction, logits within 1e-5 of the largest",
+        f"{full / ours:.1f}×: {ours:.1f} against {full:.1f} s, without Python's start; "
+        f"logits within {error:.0e}",
+        full >= 5 * ours and error <= 1e-5,
+    )
+
+
+class _FreeDevice(Runner):
+    """The path to a device, with a model that takes no CPU time and only waits."""
+
+    def __init__(self, seconds_per_image: float = 0) -> None:
+        spec = Model(architecture="builtin/small_cnn", weights="none")
+        network = Network(spec, [torch.nn.Flatten()], Preprocessing(px=224, crop=0.875))
+        super().__init__(network, Extraction(device="cpu", batch=256))
+        self.decodes_ahead, self.seconds_per_image = True, seconds_per_image
+
+    def forward(self, pixels: Sequence[Array]) -> tuple[Array, Array]:
+        count = len(np.stack(pixels))
+        time.sleep(count * self.seconds_per_image)
+        return np.zeros((count, 1)), np.zeros((count, 1))
+
+
+def decoding_ahead() -> Iterator[Result]:
+    shard = [partial(decode, content, "") for content in _distinct_jpegs(256)]
+    shards, threads, free = [shard] * 4, cores(), _FreeDevice()
+
+    def on_threads(count: int) -> None:
+        with patch.dict(os.environ, OMP_NUM_THREADS=str(count)):
+            list(free.stream(shards))
+
+    (one, _), (every, _) = fastest(partial(on_threads, 1), partial(on_threads, threads), rounds=2)
+    images = len(shard) * len(shards)
+    yield Result(
+        "Decoding for a model that costs nothing; synthetic JPEGs to 224 px",
+        "0.75× one thread's speed for each core",
+        f"{one / every:.2f}× on {threads} cores: {images / every:.0f} against "
+        f"{images / one:.0f} images/s",
+        one >= 0.75 * threads * every,
+    )
+    slow = _FreeDevice(every / images)
+    (apart, _), (streamed, _) = fastest(
+        lambda: [slow(x) for x in shards], lambda: list(slow.stream(shards)), rounds=2
+    )
+    yield Result(
+        "Decoding across 4 shards of one batch; a simulated device as slow as the decoding",
+        "1.3× one shard at a time",
+        f"{apart / streamed:.2f}×: {images / streamed:.0f} against {images / apart:.0f} images/s",
+        apart >= 1.3 * streamed,
+    )
+
+
+@contextmanager
+def _busy(count: int) -> Iterator[None]:
+    loop = [sys.executable, "-c", "print(flush=True)\nwhile True: pass"]
+    processes = [subprocess.Popen(loop, stdout=subprocess.PIPE) for _ in range(count)]
+    try:
+        for process in processes:
+            assert process.stdout
+            process.stdout.readline()
+        yield
+    finally:
+        for process in processes:
+            process.kill()
+            process.communicate()
+
+
+def training_on_a_busy_machine() -> Iterator[Result]:
+    spec = Model(**read_yaml(ROOT / "params.yaml")["models"]["digits-cnn"])
+    assert spec.train
+    with tempfile.TemporaryDirectory() as folder:
+        root = Path(folder)
+        arrays = Digits(kind="digits").load(Folders(root, root)).images
+        write_store(root / "images.zarr", "images", arrays)
+        images, labels = open_split(root / "images.zarr", "train", root), arrays["train_labels"]
+        fit = partial(train, spec, spec.train, images, labels, torch.device("cpu"), root)
+        [(quiet, _)] = fastest(fit)
+        with _busy(2):
+            [(busy, _)] = fastest(fit, rounds=1)
+    yield Result(
+        "Training digits-cnn beside two synthetic busy processes",
+        "Within 3× of its quiet time",
+        f"{busy / quiet:.2f}×: {busy:.1f} against {quiet:.1f} s",
+        busy <= 3 * quiet,
+    )
