@@ -153,7 +153,7 @@ def training_on_a_busy_machine() -> Iterator[Result]:
         fit = partial(train, spec, spec.train, images, labels, torch.device("cpu"), root)
         [(quiet, _)] = fastest(fit)
         with _busy(2):
-            [(busy, _)] = fastest(fit, rounds=1)
+            [(busy, _)] = fastest(fit)
     yield Result(
         "Training digits-cnn beside two synthetic busy processes",
         "Within 3× of its quiet time",
