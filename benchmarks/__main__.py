@@ -15,6 +15,7 @@ from benchmarks import (
     crowd_scale,
     extraction,
     fitting,
+    images,
     new_data,
     quality,
     reading,
@@ -52,6 +53,7 @@ _GROUPS = {
         release.auto_on_every_row,
         release.apply_to_csv,
     ),
+    "Images": (images.adding_an_image, images.decoding_ahead, images.training_on_a_busy_machine),
     "Studies": (studies.imagenet_size, studies.nothing_to_do),
 }
 _NOTES = {
@@ -71,6 +73,7 @@ _NOTES = {
         "Each is a whole process on random data, and counts its best of two. The first release is "
         "commit 289d80b, run in turn with today's code."
     ),
+    "Images": "The images are synthetic, and everything runs on the CPU.",
     "Studies": "Each is a whole dvc repro in a fresh copy. Memory is that of all its processes.",
     "New data": "The page In production has the figures and their method.",
     "Speed and size": (

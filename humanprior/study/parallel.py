@@ -4,6 +4,7 @@ import itertools
 import operator
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import is_dataclass
 from typing import Any, TypeVar
 
 import psutil
@@ -16,24 +17,27 @@ from humanprior.study.repeats import recording, warn_once_a_kind
 
 T = TypeVar("T")
 
-# A worker takes this much to start, and about so many times its task's arrays.
+# A worker takes this much to start, and about so many times its task's logits.
 _IDLE_WORKER_BYTES, _GROWTH = 200 * 2**20, 70
 # Work on arrays this large lets go of Python's lock, so threads do as well and copy nothing.
 _LARGE_TASK_BYTES = 12 * 2**20
 
 
-def _bytes_in(value: Any) -> int:
-    """Of the logits and features of the samples in a task, which are most of its size."""
+def _logits_in(value: Any) -> dict[int, int]:
+    """The bytes of each distinct array of logits in a task, which set the size of its work."""
     if isinstance(value, Sample):
-        return _bytes_in([value.logits, value.features, *value.opinions])
-    if isinstance(value, list | tuple | dict):
-        return sum(map(_bytes_in, value.values() if isinstance(value, dict) else value))
-    return getattr(value, "nbytes", 0)
+        return {id(value.logits): getattr(value.logits, "nbytes", 0)}
+    if is_dataclass(value):
+        value = vars(value)
+    parts = value.values() if isinstance(value, dict) else value
+    if not isinstance(value, list | tuple | dict):
+        return {}
+    return {key: size for part in parts for key, size in _logits_in(part).items()}
 
 
 def _workers(task: Sequence[Any]) -> int:
     """As many as the cores and the free memory allow. With one, its threads use all cores."""
-    size = _bytes_in(task)
+    size = sum(_logits_in(task).values())
     if size > _LARGE_TASK_BYTES:
         return 1
     each = _IDLE_WORKER_BYTES + _GROWTH * size

@@ -3,6 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from humanprior.core.sample import Sample
 from humanprior.study import parallel
 
 
@@ -12,7 +13,8 @@ from humanprior.study import parallel
 def test_workers_are_limited_by_memory_as_well_as_by_cores(monkeypatch, free_gb, task_mb, workers):
     monkeypatch.setenv("OMP_NUM_THREADS", "8")
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=free_gb * 2**30))
-    assert parallel._workers([{"rows": np.empty(task_mb * 2**20, np.uint8)}]) == workers
+    sample = Sample(np.empty((task_mb, 2**20), np.uint8))
+    assert parallel._workers([{"rows": sample}, [sample]]) == workers
 
 
 def test_a_task_is_made_only_when_its_turn_comes(monkeypatch):
