@@ -35,7 +35,6 @@ _GROUPS = {
     "Consensus": (crowd.labels, crowd.rounds, crowd.annotators, crowd_scale.consensus_at_scale),
     "New data": (new_data.new_data,),
     "Speed and size": (
-        fitting.temperature_and_hpc,
         fitting.grid,
         quality.auto_speed,
         fitting.applying,
@@ -47,7 +46,8 @@ _GROUPS = {
         reading.long_csv,
         extraction.extraction,
     ),
-    "Commands": (
+    "Fits and commands": (
+        fitting.temperature_and_hpc,
         release.compare_command,
         release.auto_command,
         release.auto_on_every_row,
@@ -69,9 +69,10 @@ _NOTES = {
         "in view. ImageNet-16H's images are from its models' training set, which flatters every "
         "method that uses a model. The last three rows use random data."
     ),
-    "Commands": (
-        "Each is a whole process on random data, and counts its best of two. The first release is "
-        "commit 289d80b, run in turn with today's code."
+    "Fits and commands": (
+        "The data is random. The two fits count their best of three, and each command is a whole "
+        "process that counts its best of two. The first release is commit 289d80b, run in turn "
+        "with today's code."
     ),
     "Images": "The images are synthetic, and everything runs on the CPU.",
     "Studies": "Each is a whole dvc repro in a fresh copy. Memory is that of all its processes.",

@@ -30,7 +30,7 @@ def _derivatives(block: Block, beta: float) -> Array:
 def _newton(problem: Problem, beta: float, bounds: tuple[float, float]) -> float:
     """The loss is convex in β, so a step that leaves the bracket is replaced by bisection."""
     low, high = bounds
-    for _ in range(100):
+    for done in range(100):
         slope, curvature, third, observed = np.sum(
             problem.map(partial(_derivatives, beta=beta)), axis=0
         )
@@ -46,6 +46,9 @@ def _newton(problem: Problem, beta: float, bounds: tuple[float, float]) -> float
                 return float(np.clip(beta * (1 + step / (1 + bend)), *bounds))
         if high / low < 1 + 1e-6:
             return beta
+        # The bracket starts very wide, so a first long step is shortened and not replaced.
+        if not done and math.isfinite(step):
+            step = min(max(step, -1), 1)
         guess = beta * math.exp(step) if abs(step) < 2 else math.nan
         beta = guess if low < guess < high else math.sqrt(low * high)
     raise ArithmeticError(f"The temperature fit did not converge; β is between {low} and {high}.")

@@ -31,6 +31,10 @@ class Point(NamedTuple):
     beta: float
 
 
+class AllowedPoint(Point):
+    """A point that is known to keep the accuracy limit."""
+
+
 def grid_losses(
     problem: Problem, rule: Rule, alphas: Array = PAPER_ALPHAS, betas: Array = PAPER_BETAS
 ) -> Array:
@@ -199,7 +203,7 @@ def search_or_level(problem: Problem, rule: Rule, beta: float | None, max_drop: 
     """The best point within the limit, or the best of all if that is still better once levelled."""
     free = search(problem, rule, None, beta, 1)
     if accuracy_change(problem, rule, free.beta, np.array([free.alpha]))[0] >= -max_drop - 1e-12:
-        return free
+        return AllowedPoint(*free)
 
     def cost(block: Block) -> float:
         values = rule.apply(block.logits, free.alpha, free.beta)

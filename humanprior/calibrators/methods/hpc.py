@@ -3,12 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from humanprior.calibrators.fitting.beta import fit_beta
 from humanprior.calibrators.fitting.problem import Problem
 from humanprior.calibrators.fitting.rules import Rule
-from humanprior.calibrators.fitting.search import Point, accuracy_change, search, search_or_level
+from humanprior.calibrators.fitting.search import AllowedPoint, Point, search, search_or_level
 from humanprior.calibrators.fitting.with_prior import MAX_ACCURACY_DROP, SMOOTHING, RuleCalibrator
 from humanprior.calibrators.prediction import Prediction
 from humanprior.core.checks import check_number
@@ -62,6 +60,8 @@ class HPC(RuleCalibrator):
     """
 
     stored_as = "hpc"
+    # Whether the search has checked the accuracy limit already.
+    _is_allowed = False
 
     def __init__(
         self,
@@ -112,6 +112,7 @@ class HPC(RuleCalibrator):
             highest = _MOST_SHARPENING * fit_beta(cautious)
             best = best if best.beta <= highest else self._search(cautious, highest)
         self.alpha_, self.beta_ = float(best.alpha), float(best.beta)
+        self._is_allowed = isinstance(best, AllowedPoint)
         if self.beta in (None, *TARGETS):
             self.warn_if_odd(problem, self.beta_)
 
@@ -125,13 +126,8 @@ class HPC(RuleCalibrator):
         return self.alpha is None
 
     def _breaks_accuracy_limit(self, sample: Sample) -> bool:
-        if self.alpha is not None or self.max_accuracy_drop >= 1:
-            return False
-        problem = Problem.of(sample, self.target_)
-        if problem.is_small or self.absent_ is not None:
-            return super()._breaks_accuracy_limit(sample)
-        change = accuracy_change(problem, self.fitted_rule(), self.beta_, np.array([self.alpha_]))
-        return bool(change[0] < -self.max_accuracy_drop - 1e-12)
+        is_settled = self.alpha is not None or (self._is_allowed and self.absent_ is None)
+        return not is_settled and super()._breaks_accuracy_limit(sample)
 
     def _search(self, problem: Problem, beta: float | None) -> Point:
         return self.search_with(self.fitted_rule(), problem, beta)
