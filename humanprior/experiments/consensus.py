@@ -5,6 +5,7 @@ from it reaches a calibrator.
 """
 
 from dataclasses import dataclass, replace
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -115,10 +116,6 @@ def _calibrating(
     return pd.DataFrame(rows)
 
 
-def _call(work: Any, *arguments: Any) -> pd.DataFrame:
-    return work(*arguments)
-
-
 def run(tuned: Tuned, settings: Settings) -> Result | None:
     study = tuned.study
     if study.sample.votes is None:
@@ -138,6 +135,6 @@ def run(tuned: Tuned, settings: Settings) -> Result | None:
             ("calibrator_budget", (_calibrating, *parts, seed, settings.calibration_votes))
         )
     tables: dict[str, list[pd.DataFrame]] = {}
-    for (name, _), table in zip(tasks, run_all("Votes", _call, [t for _, t in tasks]), strict=True):
+    for (name, _), table in zip(tasks, run_all("Votes", call, [t for _, t in tasks]), strict=True):
         tables.setdefault(name, []).append(table)
     return Result(**{name: pd.concat(parts, ignore_index=True) for name, parts in tables.items()})
