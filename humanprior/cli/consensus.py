@@ -5,6 +5,7 @@ import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +13,20 @@ import numpy as np
 from humanprior.cli import options
 from humanprior.core.align import Aligned
 from humanprior.core.checks import check_number
-from humanprior.core.names import numbered
+from humanprior.core.names import free_name, numbered
 from humanprior.core.types import Array
 from humanprior.crowd.annotators import Annotators
 from humanprior.crowd.consensus import checked_crowd
 from humanprior.crowd.crowd import Crowd
 from humanprior.crowd.panel import Panel
-from humanprior.crowd.tables import Columns, doubtful, item_columns, joined, next_rows
+from humanprior.crowd.tables import (
+    PROBABLY_WRONG,
+    Columns,
+    doubtful,
+    item_columns,
+    joined,
+    next_rows,
+)
 from humanprior.errors import EmptyError, InputError
 from humanprior.io.inputs import Files
 from humanprior.io.roles.known import Known
@@ -46,9 +54,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def _outputs(args: Namespace, classes: Sequence[str]) -> dict[str, TableFile]:
-    def free(name: str) -> str:
-        return free(f"{name}_") if name in classes else name
-
+    free = partial(free_name, classes=classes)
     forms = {
         "out": ("consensus labels", [*map(free, _FIRST), *classes], free("confidence")),
         "annotators": ("annotators", [field.name for field in fields(Annotators)], "skill"),
@@ -90,7 +96,7 @@ def _answered_by(panel: Panel, rows: Array) -> Array:
 
 
 def _summary(columns: Columns) -> str:
-    wrong = np.count_nonzero(columns["given_wrong"] > 0.5)
+    wrong = np.count_nonzero(columns["given_wrong"] > PROBABLY_WRONG)
     return (
         f"Items: {len(columns['id']):,}. Votes: {columns['votes'].sum():,}. Labels that should be "
         f"right: {columns['confidence'].mean():.1%}. Given labels that are probably wrong: "

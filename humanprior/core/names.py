@@ -134,3 +134,8 @@ def is_numbered(names: Sequence[str]) -> bool:
 
 def numbered(n_classes: int) -> tuple[str, ...]:
     return tuple(map(str, range(n_classes)))
+
+
+def free_name(name: str, classes: Sequence[str]) -> str:
+    """The name of a column of ours, which steps aside for a class of the same name."""
+    return free_name(f"{name}_", classes) if name in classes else name

@@ -9,6 +9,8 @@ from humanprior.crowd.items import Items
 
 Columns = dict[str, Array]
 
+PROBABLY_WRONG = 0.5
+
 # The chance of disagreement where people split about two to one.
 DISPUTED = 0.4
 
@@ -32,7 +34,7 @@ def item_columns(items: Items, classes: Array) -> Columns:
 def doubtful(columns: Columns) -> tuple[Array, Array]:
     """The rows to look at, with the likeliest errors first, and the reason for each."""
     wrong = np.nan_to_num(columns["given_wrong"])
-    is_wrong = wrong > 0.5
+    is_wrong = wrong > PROBABLY_WRONG
     is_disputed = (columns["disagreement"] > DISPUTED) & (columns["votes"] > 1)
     rows = np.lexsort((-columns["disagreement"], -wrong * is_wrong))
     rows = rows[(is_wrong | is_disputed)[rows]]

@@ -5,12 +5,13 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from humanprior.core.names import free_name
 from humanprior.core.ownership import Kind, check_output, remove_own, replacing_own
 from humanprior.core.types import Array
 from humanprior.errors import unknown, warn
@@ -85,10 +86,7 @@ def _zarr(path: Path, layout: Layout, blocks: Blocks) -> None:
 def _tables(layout: Layout, blocks: Iterable[Block]) -> Iterator[dict[str, Any]]:
     """Each block as named columns. Ours step aside for a class of the same name."""
     classes, start = np.array(layout.classes), 0
-
-    def free(name: str) -> str:
-        return free(f"{name}_") if name in layout.classes else name
-
+    free = partial(free_name, classes=layout.classes)
     for block in blocks:
         probs = block["probs"]
         columns: dict[str, Any] = (

@@ -39,11 +39,6 @@ class Block:
     # For each entry, how much the prior's row for this row's class changes without this row.
     left_out: Array | None
 
-    @cached_property
-    def top(self) -> Array:
-        top: Array = self.logits.argmax(axis=1, keepdims=True)
-        return top
-
     def at_target(self, values: Array) -> Array:
         picked: Array = values[self.rows, self.columns]
         return picked
