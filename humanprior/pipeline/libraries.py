@@ -32,7 +32,7 @@ _OF_MODELS = {
     "transformers": ["transformers"],
     "onnx": ["onnx", "onnxruntime"],
 }
-_MODEL_MODULES = {name: name for name in ("torch", "torchvision", "timm", "transformers")}
+_MODEL_MODULES = {x: x for x in ("torch", "torchvision", "timm", "transformers", "pytorchcv")}
 _MODEL_MODULES |= {"open_clip": "open_clip_torch", "onnxruntime": "onnxruntime"}
 _VERSION_FILES = ("version.py", "_version.py", "_version_meson.py", "__init__.py")
 # The kinds of data that bring their scores, so that no model runs.

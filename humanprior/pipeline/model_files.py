@@ -16,6 +16,7 @@ from humanprior.io.settings import local_path
 from humanprior.io.template import PACKAGE, SCRIPTS
 from humanprior.pipeline.code import user_modules
 from humanprior.vision.architectures import build
+from humanprior.vision.factories import forget_modules
 from humanprior.vision.network import Network
 from humanprior.vision.specs import Model
 
@@ -79,18 +80,11 @@ def _is_installed(file: Path) -> bool:
     return is_library or _is_under(file, sysconfig.get_path("stdlib"), PACKAGE, SCRIPTS)
 
 
-def _forget_modules(roots: list[Path]) -> None:
-    """A module that is imported already would open nothing."""
-    starts = tuple(f"{root}{os.sep}" for root in roots)
-    for name, module in list(sys.modules.items()):
-        file = getattr(module, "__dict__", {}).get("__file__")
-        if isinstance(file, str) and file.startswith(starts) and not _is_installed(Path(file)):
-            del sys.modules[name]
-
-
 def _opened_by_factory(spec: Model, inputs: Path) -> set[Path]:
     roots = [inputs, inputs.resolve()]
-    _forget_modules(roots)
+    starts = tuple(f"{root}{os.sep}" for root in roots)
+    # A module that is imported already would open nothing.
+    forget_modules(lambda _, file: file.startswith(starts) and not _is_installed(Path(file)))
     with _watching() as opened:
         # Run once too, since a layer may read its file on first use.
         Network.of(spec, build(spec, inputs)).output_width()

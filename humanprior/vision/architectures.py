@@ -59,24 +59,24 @@ _BUILTIN: dict[str, Callable[..., nn.Module]] = {
 }
 
 
-def _builtin(name: str, options: dict[str, Any], inputs: Path) -> Built:
+def _builtin(name: str, model: Model, inputs: Path) -> Built:
     if name not in _BUILTIN:
         raise unknown("built-in architecture", name, _BUILTIN)
-    return Built(_BUILTIN[name](**options))
+    return Built(_BUILTIN[name](**model.options))
 
 
-def _timm(name: str, options: dict[str, Any], inputs: Path) -> Built:
+def _timm(name: str, model: Model, inputs: Path) -> Built:
     import timm
     from timm.data.config import resolve_data_config
     from timm.models import vision_transformer
 
-    module = timm.create_model(name, pretrained=False, **options)
+    module = timm.create_model(name, pretrained=False, **model.options)
     config = resolve_data_config({}, model=module)
     hub = module.pretrained_cfg.get("hf_hub_id")  # type: ignore[union-attr,operator]
     built = Built(module, hub and f"hf://{hub}/model.safetensors")
     module.headless = module.num_classes == 0  # type: ignore[assignment]
     built.input = {key: config[key] for key in ("crop_mode", "interpolation", "mean", "std")} | {
-        "px": options.get("img_size", config["input_size"][-1]),
+        "px": model.options.get("img_size", config["input_size"][-1]),
         "crop": config["crop_pct"],
     }
     if isinstance(module, vision_transformer.VisionTransformer):
@@ -85,7 +85,14 @@ def _timm(name: str, options: dict[str, Any], inputs: Path) -> Built:
     return built
 
 
-def _open_clip(name: str, options: dict[str, Any], inputs: Path) -> Built:
+def _torchvision(name: str, model: Model, inputs: Path) -> Built:
+    from humanprior.vision.torchvision_models import torchvision_model
+
+    module, published = torchvision_model(name, model)
+    return Built(module, input=published)
+
+
+def _open_clip(name: str, model: Model, inputs: Path) -> Built:
     """`ViT-B-32-quickgelu.openai` is a model and a tag; `local-dir:FOLDER` is a saved model."""
     import open_clip
 
@@ -107,7 +114,7 @@ def _open_clip(name: str, options: dict[str, Any], inputs: Path) -> Built:
                 f"The {tag} weights use the other activation. Add or drop -quickgelu in {name}."
             )
         weights = f"hf://{known['hf_hub']}{_CLIP_FILE}"
-    module = ClipEncoder(name, options)
+    module = ClipEncoder(name, model.options)
     config = module.clip.visual.preprocess_cfg | known
     size = config["size"]
     preprocessing = {key: config[key] for key in ("mean", "std", "interpolation")}
@@ -125,8 +132,8 @@ def _under(prefix: str) -> Callable[[State], State]:
     return lambda state: {f"{prefix}.{key}": value for key, value in state.items()}
 
 
-def _pytorchcv(name: str, options: dict[str, Any], inputs: Path) -> Built:
-    module = require("pytorchcv.model_provider", "pipeline").get_model(name, **options)
+def _pytorchcv(name: str, model: Model, inputs: Path) -> Built:
+    module = require("pytorchcv.model_provider", "pipeline").get_model(name, **model.options)
     catalogue = require("pytorchcv.models.common.model_store", "pipeline")
     error, sha1, tag = catalogue.get_model_name_suffix_data(name)
     file = f"{name}-{error}-{sha1[:8]}.pth"
@@ -175,13 +182,14 @@ def _saved(model: Model, path: Path, is_kept: bool) -> Built:
     )
 
 
-def _file(name: str, options: dict[str, Any], inputs: Path) -> Built:
-    return Built(from_factory(name, options, inputs))
+def _file(name: str, model: Model, inputs: Path) -> Built:
+    return Built(from_factory(name, model.options, inputs))
 
 
 _LIBRARIES = {
     "builtin": _builtin,
     "timm": _timm,
+    "torchvision": _torchvision,
     "open_clip": _open_clip,
     "pytorchcv": _pytorchcv,
     "file": _file,
@@ -197,12 +205,7 @@ def build(model: Model, inputs: Path, kept: Path | None = None) -> Built:
         path = folder_of(name, inputs) if library == "transformers" else local_path(inputs, name)
         return _saved(model, path, is_kept=False)
     try:
-        if library == "torchvision":
-            from humanprior.vision.torchvision_models import torchvision_model
-
-            module, published = torchvision_model(name, model)
-            return Built(module, input=published)
-        return _LIBRARIES[library](name, model.options, inputs)
+        return _LIBRARIES[library](name, model, inputs)
     except InputError:
         raise
     except (RuntimeError, TypeError, ValueError, KeyError, AssertionError) as error:

@@ -3,6 +3,7 @@
 import importlib.machinery
 import sys
 import types
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +16,23 @@ from humanprior.io.settings import local_path
 _factory_folders: set[Path] = set()
 
 
+def forget_modules(is_stale: Callable[[str, str], bool]) -> None:
+    """Make Python import modules afresh. `is_stale` gets each one's name and file."""
+    for name, module in list(sys.modules.items()):
+        file = getattr(module, "__dict__", {}).get("__file__")
+        if isinstance(file, str) and is_stale(name, file):
+            del sys.modules[name]
+
+
 def _forget_other_factories(folder: Path) -> None:
     """Two factories may each have their own `layers.py`, and Python would reuse the first."""
     others = _factory_folders - {folder}
-    for name, module in list(sys.modules.items()) if others else ():
-        file = getattr(module, "__dict__", {}).get("__file__")
+
+    def is_of_another(name: str, file: str) -> bool:
         top = name.partition(".")[0]
-        if top != "humanprior" and any(str(file).startswith(str(other / top)) for other in others):
-            del sys.modules[name]
+        return top != "humanprior" and any(file.startswith(str(other / top)) for other in others)
+
+    forget_modules(is_of_another)
     _factory_folders.difference_update(others)
     _factory_folders.add(folder)
 
