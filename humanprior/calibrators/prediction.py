@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from humanprior.core.numerics import MASKED_BELOW, log_softmax, softmax
+from humanprior.core.numerics import MASKED_BELOW, log_softmax, may_be_masked, softmax
 from humanprior.core.types import Array
 
 
@@ -48,5 +48,6 @@ Predictor = Callable[[Array, Any], Prediction]
 def exact_log_softmax(logits: Array) -> Array:
     """Float64 log-softmax, with masked classes back at -inf."""
     log_probs = log_softmax(logits.astype(np.float64, copy=False))
-    log_probs[log_probs < MASKED_BELOW] = -np.inf
+    if may_be_masked(log_probs):
+        log_probs[log_probs < MASKED_BELOW] = -np.inf
     return log_probs

@@ -24,9 +24,11 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     import pandas as pd
 
-    from humanprior.experiments.comparison import Comparison, compare
+    from humanprior.experiments import evaluate
+    from humanprior.experiments.comparison import Comparison
     from humanprior.experiments.recommend import recommend
     from humanprior.experiments.refit import refit
+    from humanprior.experiments.results import Results
     from humanprior.io.hashing import sha256_of
     from humanprior.io.settings import read_yaml
     from humanprior.report import advice
@@ -34,6 +36,7 @@ def run(args: Namespace) -> None:
     from humanprior.report.provenance import provenance
     from humanprior.report.render import write_report
     from humanprior.report.sections.evaluate import main_table_text
+    from humanprior.study.from_sample import tuned_from_sample
 
     check_output(args.out, REPORT)
     settings = Comparison.from_params(args.params and read_yaml(args.params), str(args.params))
@@ -48,17 +51,21 @@ def run(args: Namespace) -> None:
             "scored rows and flatter hpc. Build it from other rows, or leave out --prior."
         )
     paths = options.files(args).paths()
-    tuned, results = compare(
+    tuned = tuned_from_sample(
         paths[0].name,
         sample,
-        given,
-        sample.choose_target(args.target),
-        share,
-        settings,
-        aligned.answers,
+        target=sample.choose_target(args.target),
+        share=share,
+        splitting=settings.split,
+        tuning=settings.tune,
+        groups=settings.groups,
+        prior=given,
+        answers=aligned.answers,
     )
+    results = Results({"evaluate": evaluate.run(tuned)})
     print(f"{main_table_text(results)}\n\n{advice.headline(results)}")
     print(*advice.caveats(results), flush=True)
+    results = settings.completed(results, tuned)
     calibrator = refit(tuned.study, tuned.variants[recommend(results.evaluation).method])
     shipped = advice.Shipped(args.out.absolute(), "probs" if args.probs else "logits")
     hashes = pd.DataFrame(

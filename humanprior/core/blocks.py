@@ -4,6 +4,7 @@ import functools
 import math
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
@@ -19,6 +20,7 @@ T = TypeVar("T")
 # A slab is read from disk at once; a block of it is worked on at once.
 SLAB_CELLS = 2**23
 BLOCK_CELLS = 2**17
+_WORKER = "humanprior-block"
 
 
 def cores() -> int:
@@ -64,13 +66,18 @@ def one_blas_thread() -> AbstractContextManager[Any]:
     return _blas("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")
 
 
+@functools.cache
+def _pool(workers: int, process: int) -> ThreadPoolExecutor:
+    """Kept, since starting threads takes as long as a short pass. A forked child gets its own."""
+    return ThreadPoolExecutor(workers, _WORKER)
+
+
 def map_threads(work: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
     """`work` on each item, in order. Each thread gets one BLAS thread, so they do not compete."""
-    workers = min(cores(), len(items))
-    if workers < 2:
+    if min(cores(), len(items)) < 2 or threading.current_thread().name.startswith(_WORKER):
         return [work(item) for item in items]
-    with one_blas_thread(), ThreadPoolExecutor(workers) as pool:
-        return list(pool.map(work, items))
+    with one_blas_thread():
+        return list(_pool(cores(), os.getpid()).map(work, items))
 
 
 def map_blocks(work: Callable[[Array, slice], T], source: Rows, scale: int = 1) -> Iterator[T]:

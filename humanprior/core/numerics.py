@@ -35,7 +35,8 @@ def row_max(x: Array) -> Array:
 def centre(logits: Array) -> Array:
     """Logits less their row's maximum, with masked classes made finite."""
     centred = logits - row_max(logits)
-    finite: Array = np.maximum(centred, MASKED, out=centred)
+    # NumPy clips to two numbers faster than it takes the maximum with one.
+    finite: Array = np.clip(centred, MASKED, 0, out=centred)
     return finite
 
 
@@ -82,8 +83,15 @@ def unit_rows(x: Array) -> Array:
     return result
 
 
+def may_be_masked(centred: Array) -> bool:
+    """A traced formula must be ready for masked classes, whatever its example holds."""
+    return not (isinstance(centred, np.ndarray) and centred.min(initial=0) > MASKED_BELOW)
+
+
 def relative_logits(centred: Array) -> Array:
     """Centred logits less their row's mean. A masked class counts as the lowest real one."""
-    lowest = np.where(centred > MASKED_BELOW, centred, 0.0).min(axis=1, keepdims=True)
-    finite = np.maximum(centred, lowest)
-    return finite - row_sum(finite) / centred.shape[1]
+    if may_be_masked(centred):
+        lowest = np.where(centred > MASKED_BELOW, centred, 0.0).min(axis=1, keepdims=True)
+        centred = np.maximum(centred, lowest)
+    relative: Array = centred - row_sum(centred) / centred.shape[1]
+    return relative

@@ -47,7 +47,7 @@ class Crowd:
         return map_blocks(on_block, self.logits)
 
     def items(self) -> Iterator[Items]:
-        care = float(self.model.care[self.panel.who].mean()) if len(self.panel.who) else 1.0
+        care = self.model.mean_care(self.panel.who)
         return self.each_block(lambda block: items_of(block, self.known, self.trust, care))
 
     def annotators(self, classes: Sequence[str]) -> Annotators | None:

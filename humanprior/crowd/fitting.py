@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from humanprior.core.blocks import evenly_spaced, one_blas_thread, take_rows
+from humanprior.core.layout import Layout
 from humanprior.core.numerics import sigmoid
 from humanprior.core.types import Array, Rows
 from humanprior.crowd.model import LEAST, CrowdModel, finite_logits, softening
@@ -91,15 +92,8 @@ def _optimum(
     """
     from scipy.optimize import Bounds, minimize
 
-    def flat(values: Mapping[str, Array | float]) -> Array:
-        return np.concatenate(
-            [np.broadcast_to(values[k], x.shape).ravel() for k, x in usual.items()]
-        )
-
-    def named(vector: Array) -> Free:
-        parts = np.split(vector, np.cumsum([values.size for values in usual.values()])[:-1])
-        return {name: x.reshape(usual[name].shape) for name, x in zip(usual, parts, strict=True)}
-
+    layout = Layout({name: values.shape for name, values in usual.items()})
+    flat, named = layout.flat, layout.named
     # L-BFGS needs fewer steps when each value is measured in units of about its standard error.
     weight = {name: 1 / values.size for name, values in usual.items()} | {"tilt": 100, "echo": 10}
     centres, precisions = flat(usual), flat(precision)
@@ -144,7 +138,7 @@ def _optimum(
 def _error_rate(model: CrowdModel, panel: Panel) -> float:
     """How often a person is wrong, in a model without any lean."""
     right = np.exp(model.sharpness) / model.to_classes(np.ones((1, len(panel.rates))))
-    care = model.care[panel.who].mean() if len(panel.who) else 1
+    care = model.mean_care(panel.who)
     return float(1 - care * right[0] @ panel.rates - (1 - care) * panel.rates @ panel.rates)
 
 

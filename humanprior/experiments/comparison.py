@@ -1,18 +1,13 @@
-"""The pipeline's study and experiments, from one model's outputs."""
+"""The settings of `compare`, and the pipeline's experiments that it runs."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from humanprior.core.answers import Answers
-from humanprior.core.sample import Sample
-from humanprior.core.types import Target
 from humanprior.errors import InputError, unknown
 from humanprior.experiments import registry
 from humanprior.experiments.results import Results
 from humanprior.io.settings import Settings, validate
-from humanprior.priors.prior import Prior
-from humanprior.study.from_sample import tuned_from_sample
 from humanprior.study.settings import Tuning
 from humanprior.study.splits import Splitting
 from humanprior.study.tuning import Tuned
@@ -73,32 +68,10 @@ class Comparison:
         sections = {"split": self.split, "tune": self.tune, **self.experiments}
         return {key: value.model_dump(mode="json") for key, value in sections.items()}
 
-
-def compare(
-    name: str,
-    sample: Sample,
-    prior: Prior | None,
-    target: Target,
-    share: float,
-    settings: Comparison,
-    answers: Answers | None = None,
-) -> tuple[Tuned, Results]:
-    tuned = tuned_from_sample(
-        name,
-        sample,
-        target=target,
-        share=share,
-        splitting=settings.split,
-        tuning=settings.tune,
-        groups=settings.groups,
-        prior=prior,
-        answers=answers,
-    )
-    results = Results(
-        {
-            key: registry.module_of(key).run(tuned, settings.experiments.get(key))
-            for key in registry.EXPERIMENTS
-            if key not in _ABOUT_THE_PAPER
-        }
-    )
-    return tuned, results
+    def completed(self, results: Results, tuned: Tuned) -> Results:
+        """With every experiment that they lack so far."""
+        for name in registry.EXPERIMENTS:
+            if name not in (*results.by_name, *_ABOUT_THE_PAPER):
+                found = registry.module_of(name).run(tuned, self.experiments.get(name))
+                results = results.plus(name, found)
+        return results

@@ -35,7 +35,7 @@ class ForwardPass:
     columns: Mapping[str, str]
 
 
-def seconds(work: Callable[[], Any], budget: float = 0.1, at_least: int = 3) -> float:
+def seconds(work: Callable[[], Any], budget: float = 0.03, at_least: int = 5) -> float:
     """The median of repeated runs."""
     times: list[float] = []
     while len(times) < at_least or sum(times) < budget:

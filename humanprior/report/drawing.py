@@ -7,7 +7,9 @@ from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from humanprior.core.types import Array
@@ -33,6 +35,7 @@ _METHODS: dict[str, tuple[str, str]] = {
     "people": (BLACK, "*"),
 }
 
+_DPI = 150
 _STYLE: Any = {
     # Class names such as $x$ are text.
     "text.parse_math": False,
@@ -112,10 +115,12 @@ def render(picture: Picture) -> dict[str, bytes]:
     files = {}
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        figure = Figure(picture.inches, layout="constrained")
+        figure = FigureCanvasAgg(Figure(picture.inches, _DPI, layout="constrained")).figure
         picture.draw(figure)
+        # Laid out once. With an engine, each save would draw the figure twice.
+        ConstrainedLayoutEngine().execute(figure)
+        figure.set_layout_engine(None)
         for kind, metadata in {"png": None, "pdf": {"CreationDate": None}}.items():
-            figure.savefig(buffer := io.BytesIO(), format=kind, dpi=150, metadata=metadata)
+            figure.savefig(buffer := io.BytesIO(), format=kind, dpi=_DPI, metadata=metadata)
             files[kind] = buffer.getvalue()
-            figure.set_layout_engine("none")
     return files

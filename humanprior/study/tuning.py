@@ -1,7 +1,7 @@
 """Fit every method of a study, on the calibration rows alone."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -129,27 +129,19 @@ def plan(
     return variants, left_out
 
 
-def _fit_all(
-    calibration: Sample, variants: list[Variant], priors: Mapping[str | None, GivenPrior]
-) -> dict[MethodKey, Calibrator]:
-    return {v.label: v.fit(calibration, priors.get(v.prior)) for v in variants}
-
-
 def tune(study: Study, variants: list[Variant]) -> Fitted:
     keys = [(backbone, seed) for backbone in study.backbones for seed in study.splits]
-    tasks = (
-        (
-            calibration_rows(study, backbone, seed),
-            variants,
-            {name: given_prior(study, name, seed) for name in study.priors},
-        )
-        for backbone, seed in keys
-    )
+
+    def tasks() -> Iterator[tuple[Variant, Sample, GivenPrior]]:
+        for backbone, seed in keys:
+            rows = calibration_rows(study, backbone, seed)
+            priors = {name: given_prior(study, name, seed) for name in study.priors}
+            yield from ((variant, rows, priors.get(variant.prior or "")) for variant in variants)
+
+    found = iter(run_all("Tuning", Variant.fit, tasks(), len(keys) * len(variants)))
     fitted: Fitted = {backbone: {} for backbone in study.backbones}
-    for (backbone, seed), found in zip(
-        keys, run_all("Tuning", _fit_all, tasks, len(keys)), strict=True
-    ):
-        fitted[backbone][seed] = found
+    for backbone, seed in keys:
+        fitted[backbone][seed] = {variant.label: next(found) for variant in variants}
     return fitted
 
 

@@ -14,15 +14,15 @@ _LAST_STEP, _LAST_LARGE_STEP = 1e-3, 0.04
 
 def _derivatives(block: Block, beta: float) -> Array:
     """The loss's first three derivatives in β, and the mean logit of the target."""
-    z = block.logits
+    z, ones = block.logits, np.ones(block.logits.shape[1], np.float32)
     weighted = z * np.float32(beta)
     np.exp(weighted, out=weighted)
-    total = weighted.sum(axis=1).astype(np.float64)
+    total = (weighted @ ones).astype(np.float64)
     weighted *= z
-    mean, square = weighted.sum(axis=1) / total, np.vecdot(weighted, z) / total
+    mean, square = weighted @ ones / total, np.vecdot(weighted, z) / total
     weighted *= z
     skew = np.vecdot(weighted, z) / total - 3 * mean * square + 2 * mean**3
-    slope, curvature, third = np.stack([mean, square - mean * mean, skew]) @ block.row_weights()
+    slope, curvature, third = np.stack([mean, square - mean * mean, skew]) @ block.row_weights
     observed = block.weights @ block.at_target(z)
     return np.array([slope - observed, curvature, third, observed])
 

@@ -23,6 +23,6 @@ def summed_over_blocks(
 ) -> LossAndGradient:
     """What `prepared` computes is kept if memory allows, and otherwise computed in each pass."""
     if problem.logits.shape[0] * problem.logits.shape[1] > MAX_CELLS:
-        return lambda weights: _added(problem.each(lambda block: prepared(block)(weights), scale=2))
-    kept = problem.map(prepared)
+        return lambda weights: _added(problem.each(lambda block: prepared(block)(weights)))
+    kept = problem.map(prepared, scale=3)
     return lambda weights: _added(map_threads(lambda part: part(weights), kept))

@@ -1,13 +1,16 @@
 """Cross-validation inside the calibration rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from operator import call
+from typing import Any, TypeVar
 
 import numpy as np
 
 from humanprior.calibrators.prediction import Predictor
 from humanprior.core import targets
-from humanprior.core.blocks import evenly_spaced, join, map_blocks
+from humanprior.core.blocks import evenly_spaced, join, map_blocks, map_threads
 from humanprior.core.copies import group_copies
 from humanprior.core.numerics import FLOOR, centre
 from humanprior.core.sample import Sample
@@ -19,7 +22,11 @@ FOLDS = 5
 MAX_CELLS = 2**23
 _FLOAT64_CELLS = 2**18
 
+T = TypeVar("T")
 Fold = tuple[Sample, Sample]
+# Takes centred logits, features, and the rows and columns of some entries. It does the work that
+# all fits share, and returns a function from a fit to the log-probabilities of those entries.
+Scorer = Callable[[Array, Any, Array, Array], Callable[[T], Array]]
 
 
 def rows_in_memory(sample: Sample, target: Target) -> tuple[Sample, int]:
@@ -61,36 +68,57 @@ def make_folds(sample: Sample) -> list[Fold]:
     ]
 
 
-def _losses(predict: Predictor, held: Sample, target: Target) -> Array:
+def held_out_scoring(
+    scorers: Sequence[Scorer[T]], folds: Sequence[Fold], target: Target
+) -> Callable[[Sequence[T]], Array]:
+    """From a fit for each fold to the NLL of each held-out row, fold after fold.
+
+    Each is scaled by its row's weight, so that their plain mean is the weighted mean.
+    """
+    pairs = zip(scorers, folds, strict=True)
+    blocks = [_prepared(scorer, held, target) for scorer, (_, held) in pairs]
+    weights = np.concatenate([row_weights(held) for _, held in folds])
+
+    def losses(fits: Sequence[T]) -> Array:
+        work = [partial(x, fit) for fit, own in zip(fits, blocks, strict=True) for x in own]
+        weighted: Array = join(map_threads(call, work)) * weights / weights.mean()
+        return weighted
+
+    return losses
+
+
+def _prepared(scorer: Scorer[T], held: Sample, target: Target) -> list[Callable[[T], Array]]:
     wanted = held.distribution(target)
     # Where it matters for speed, float32 is ample for comparing methods.
     dtype = np.float32 if len(held) * held.n_classes > _FLOAT64_CELLS else np.float64
 
-    def work(logits: Array, span: slice) -> Array:
+    def prepare(logits: Array, span: slice) -> Callable[[T], Array]:
         rows, columns, shares = targets.entries(wanted, span)
         features = None if held.features is None else held.features[span]
-        log_probs = predict(centre(logits.astype(np.float64)).astype(dtype), features).log_probs()[
-            rows, columns
-        ]
-        log_probs[np.isneginf(log_probs)] = np.log(FLOOR)
-        return np.bincount(rows, -shares * log_probs, len(logits))
+        centred = centre(logits.astype(np.promote_types(logits.dtype, dtype), copy=False))
+        log_probs_of = scorer(centred.astype(dtype, copy=False), features, rows, columns)
 
-    return join(map_blocks(work, held.logits, scale=2))
+        def losses(fit: T) -> Array:
+            log_probs = log_probs_of(fit)
+            log_probs[np.isneginf(log_probs)] = np.log(FLOOR)
+            return np.bincount(rows, -shares * log_probs, len(logits))
+
+        return losses
+
+    return list(map_blocks(prepare, held.logits, scale=2))
+
+
+def _by_predicting(
+    centred: Array, features: Any, rows: Array, columns: Array
+) -> Callable[[Predictor], Array]:
+    return lambda predict: predict(centred, features).log_probs()[rows, columns]
 
 
 def held_out_losses(
     predictors: Sequence[Predictor], folds: Sequence[Fold], target: Target
 ) -> Array:
-    """The NLL of each held-out row under its own fold's predictor, fold after fold.
-
-    Each is scaled by its row's weight, so that their plain mean is the weighted mean.
-    """
-    losses = [
-        _losses(predict, held, target) for predict, (_, held) in zip(predictors, folds, strict=True)
-    ]
-    weights = np.concatenate([row_weights(held) for _, held in folds])
-    weighted: Array = np.concatenate(losses) * weights / weights.mean()
-    return weighted
+    """The NLL of each held-out row under its own fold's predictor."""
+    return held_out_scoring([_by_predicting] * len(folds), folds, target)(predictors)
 
 
 def row_weights(sample: Sample) -> Array:

@@ -3,28 +3,54 @@
 import numpy as np
 
 from humanprior.calibrators.fitting.objective import Term, Weights
-from humanprior.core.numerics import MASKED, MASKED_BELOW, relative_logits
+from humanprior.core.blocks import evenly_spaced
+from humanprior.core.numerics import (
+    MASKED,
+    MASKED_BELOW,
+    may_be_masked,
+    relative_logits,
+    softmax_centred,
+)
+from humanprior.core.sample import Sample
 from humanprior.core.types import Array
 
 # Scaled logits this far below the top all mean "impossible", and must not sway a weight.
 LOWEST = -30.0
+# A model that is always sure has none, and its first step would be far too long.
+_LEAST_CURVATURE = 1e-3
 
 
 def scaled_logits(centred: Array, beta: float) -> Array:
-    return np.maximum(beta * centred, MASKED)
+    return np.clip(beta * centred, MASKED, 0)
 
 
 def bounded_relative(scaled: Array) -> Array:
-    return relative_logits(np.where(scaled > MASKED_BELOW, np.maximum(scaled, LOWEST), scaled))
+    bounded = np.clip(scaled, LOWEST, 0)
+    if may_be_masked(scaled):
+        bounded = np.where(scaled > MASKED_BELOW, bounded, scaled)
+    return relative_logits(bounded)
 
 
-def linear_terms(parts: tuple[str, ...], n_classes: int, spread: float) -> dict[str, Term]:
-    """Weights that add to the logits. `spread` is the mean square of their input."""
-    share = 0.3 / n_classes
+def few_rows(sample: Sample) -> Sample:
+    """Enough to measure the loss's curvature, which spares a fit half of its steps."""
+    return sample.take(evenly_spaced(len(sample), max(100, 2**14 // sample.n_classes)))
+
+
+def curvature_along(scaled: Array, inputs: Array) -> float:
+    """The loss's second derivative in one weight on all of the N×K inputs."""
+    probs = softmax_centred(scaled)
+    deviations = inputs - np.vecdot(probs, inputs)[:, None]
+    return float(np.vecdot(probs, deviations**2).mean()) + _LEAST_CURVATURE
+
+
+def linear_terms(parts: tuple[str, ...], scaled: Array, inputs: Array) -> dict[str, Term]:
+    """Weights that add to the scaled logits."""
+    k, probs, squares = scaled.shape[1], softmax_centred(scaled), inputs**2
+    variance = probs * (1 - probs) + _LEAST_CURVATURE / k
     terms = {
-        "bias": Term((n_classes,), 10, share),
-        "diagonal": Term((n_classes,), 30, 3 * share * spread),
-        "matrix": Term((n_classes, n_classes), 100, share * spread),
+        "bias": Term((k,), 10, float(variance.mean())),
+        "diagonal": Term((k,), 30, float(np.mean(variance * squares))),
+        "matrix": Term((k, k), 100, float(variance.mean() * squares.mean())),
     }
     return {name: terms[name] for name in parts}
 

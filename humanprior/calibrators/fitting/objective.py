@@ -1,6 +1,5 @@
 """A loss over named arrays of weights, and its minimum under a ridge penalty."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from humanprior.core.blocks import one_blas_thread
+from humanprior.core.layout import Layout
 from humanprior.core.progress import tick
 from humanprior.core.types import Array
 from humanprior.errors import warn
@@ -33,50 +33,56 @@ class Term:
     start: float | Array = 0.0
 
 
-@dataclass(frozen=True)
+@dataclass
 class Objective:
     terms: dict[str, Term]
     rows: int
     loss_and_gradient: Callable[[Weights], tuple[float, Weights]]
 
+    def __post_init__(self) -> None:
+        self._layout = Layout({name: term.shape for name, term in self.terms.items()})
+        self._last: tuple[Array, float, Array] | None = None
+
+    def _at(self, vector: Array) -> tuple[float, Array]:
+        """The last answer is kept, since a search starts where the one before it ended."""
+        weights = vector.astype(np.float32)
+        if self._last is None or not np.array_equal(weights, self._last[0]):
+            tick()
+            loss, gradients = self.loss_and_gradient(self._layout.named(weights))
+            self._last = weights, loss, self._layout.flat(gradients)
+        return self._last[1:]
+
     @cached_property
     def _loss_of_base(self) -> float:
-        zeros = {name: np.zeros(term.shape, np.float32) for name, term in self.terms.items()}
-        return self.loss_and_gradient(zeros)[0]
+        return self._at(np.zeros(self._layout.size))[0]
 
     def minimise(self, penalties: Penalties, start: Weights | None, tolerance: float) -> Weights:
         from scipy.optimize import minimize
 
-        def flat(values: Callable[[str, Term], float | Array]) -> Array:
-            return np.concatenate(
-                [np.broadcast_to(values(k, t), t.shape).ravel() for k, t in self.terms.items()]
-            )
+        def flat(value: Callable[[Term], float | Array]) -> Array:
+            return self._layout.flat({name: value(term) for name, term in self.terms.items()})
 
-        ridge = flat(lambda _, t: t.ridge * (penalties[t.knob] if t.knob else 1) / self.rows)
-        scale = np.sqrt(flat(lambda _, t: t.curvature) + 2 * ridge)
-        ends = np.cumsum([0, *(math.prod(term.shape) for term in self.terms.values())])
+        ridge = flat(lambda t: t.ridge * (penalties[t.knob] if t.knob else 1) / self.rows)
+        first = flat(lambda t: t.start) if start is None else self._layout.flat(start)
 
-        def unflat(vector: Array) -> Weights:
-            spans = zip(self.terms.items(), ends, ends[1:], strict=False)
-            return {name: vector[a:b].reshape(term.shape) for (name, term), a, b in spans}
+        def penalised(vector: Array) -> tuple[float, Array]:
+            loss, gradient = self._at(vector)
+            return loss + float(ridge @ (vector * vector)), gradient + 2 * ridge * vector
 
-        def penalised(scaled: Array) -> tuple[float, Array]:
-            vector = scaled / scale
-            tick()
-            loss, gradients = self.loss_and_gradient(unflat(vector.astype(np.float32)))
-            gradient = np.concatenate([gradients[name].ravel() for name in self.terms])
-            return loss + float((ridge * vector * vector).sum()), (
-                gradient + 2 * ridge * vector
-            ) / scale
+        def in_units(moved: Array) -> tuple[float, Array]:
+            loss, gradient = penalised(first + moved * units)
+            return loss, gradient * units
 
-        first = flat(lambda name, term: term.start if start is None else start[name]) * scale
-        options = {"maxiter": _MAX_STEPS, "ftol": tolerance, "gtol": 1e-6}
         with one_blas_thread():
-            result = minimize(penalised, first, jac=True, method="L-BFGS-B", options=options)
+            base, units = self._loss_of_base, (flat(lambda t: t.curvature) + 2 * ridge) ** -0.5
+            # L-BFGS starts with a step of length 1, which this makes Newton's step.
+            length = min(float(np.linalg.norm(penalised(first)[1] * units)), 1.0)
+            units *= length
+            options = {"maxiter": _MAX_STEPS, "ftol": tolerance, "gtol": 1e-6 * length}
+            result = minimize(in_units, 0 * first, jac=True, method="L-BFGS-B", options=options)
         if not np.isfinite(result.fun):
             raise ArithmeticError(f"The fit failed: {result.message}")
         if result.nit >= _MAX_STEPS:
             warn(f"The fit stopped after {_MAX_STEPS} steps, short of its optimum. Raise penalty.")
         # Never worse than the base, whose weights are all zero.
-        improved = result.fun <= self._loss_of_base
-        return unflat(improved * result.x / scale)
+        return self._layout.named((result.fun <= base) * (first + result.x * units))

@@ -4,13 +4,12 @@ With all weights at zero, such a method equals a simple base, such as temperatur
 Cross-validation chooses the penalty, so on little data the result stays near that base.
 """
 
-from collections.abc import Sequence
-from functools import partial
-from typing import Any, NamedTuple, Protocol, Self
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from humanprior.calibrators.fitting.folds import (
     Fold,
-    held_out_losses,
+    held_out_scoring,
     make_folds,
     rows_in_memory,
     usable_rows,
@@ -26,19 +25,28 @@ from humanprior.errors import quietly
 PATH = (100.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01)
 
 
-class Penalised(Protocol):
+class Penalised:
     """What `fit_penalised` needs of a calibrator."""
 
-    def clone(self) -> Self: ...
+    clone: Callable[..., "Penalised"]
 
     def penalty_settings(self, sample: Sample) -> dict[str, float | None]:
         """Each penalty by name, or None where cross-validation is to choose it."""
+        raise NotImplementedError
 
     def fit_base(self, sample: Sample, target: Target) -> Objective:
         """Fit all but the weights on these rows, and return the loss that the weights minimise."""
+        raise NotImplementedError
 
     def predict_with(self, weights: Weights, centred: Array, features: Any) -> Prediction:
         """The formula, with the fitted base and these weights."""
+        raise NotImplementedError
+
+    def scorer(
+        self, centred: Array, features: Any, rows: Array, columns: Array
+    ) -> Callable[[Weights], Array]:
+        """From weights to the log-probabilities of these entries. A method may do this faster."""
+        return lambda w: self.predict_with(w, centred, features).log_probs()[rows, columns]
 
 
 class PenalisedFit(NamedTuple):
@@ -82,6 +90,7 @@ def cross_validate(
         objectives = [
             c.fit_base(train, target) for c, (train, _) in zip(clones, folds, strict=True)
         ]
+    score = held_out_scoring([clone.scorer for clone in clones], folds, target)
 
     def attempt(
         penalties: Penalties, starts: Sequence[Weights | None]
@@ -91,8 +100,7 @@ def cross_validate(
                 objective.minimise(penalties, start, 3e-6)
                 for objective, start in zip(objectives, starts, strict=True)
             ]
-        predictors = [partial(c.predict_with, w) for c, w in zip(clones, found, strict=True)]
-        return held_out_losses(predictors, folds, target), found
+        return score(found), found
 
     best = {name: value or PATH[0] for name, value in settings.items()}
     losses, weights = attempt(best, [None] * len(folds))

@@ -22,6 +22,8 @@ SMALL_CELLS = 2**20
 FEW_DISAGREEMENTS = 10
 # A handful of rows is plainly a toy, and needs no warning to say so.
 _TOY_ROWS = 20
+# A search's steps on a block are short, and with smaller blocks threads would wait on each other.
+_SCALE = 2
 
 
 @dataclass(frozen=True)
@@ -39,10 +41,15 @@ class Block:
     # For each entry, how much the prior's row for this row's class changes without this row.
     left_out: Array | None
 
+    @cached_property
+    def _places(self) -> Array:
+        return self.rows * self.logits.shape[1] + self.columns
+
     def at_target(self, values: Array) -> Array:
-        picked: Array = values[self.rows, self.columns]
+        picked: Array = values.take(self._places)
         return picked
 
+    @cached_property
     def row_weights(self) -> Array:
         return np.bincount(self.rows, self.weights, len(self.logits))
 
@@ -124,20 +131,16 @@ class Problem:
         every = slice(0, self.logits.shape[0])
         return self._block(self.logits[every], every)
 
-    def first(self) -> Block:
-        """The first row as a block, which shows the shapes."""
-        return self._block(self.logits[:1], slice(0, 1))
-
     @cached_property
     def _blocks(self) -> list[Block]:
-        return list(map_blocks(self._block, self.logits))
+        return list(map_blocks(self._block, self.logits, _SCALE))
 
-    def each(self, work: Callable[[Block], T], scale: int = 1) -> Iterator[T]:
+    def each(self, work: Callable[[Block], T], scale: int = _SCALE) -> Iterator[T]:
         if self.is_small:
             return iter(map_threads(work, self._blocks))
         return map_blocks(lambda z, span: work(self._block(z, span)), self.logits, scale)
 
-    def map(self, work: Callable[[Block], T], scale: int = 1) -> list[T]:
+    def map(self, work: Callable[[Block], T], scale: int = _SCALE) -> list[T]:
         return list(self.each(work, scale))
 
     @cached_property

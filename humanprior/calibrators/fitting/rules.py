@@ -76,11 +76,10 @@ class Rule:
         if len(values) == 2:
             return LinearCurve(weights, *values)
 
+        starts, ends = np.array(values[::2]), np.array(values[1::2])
+
         def loss(alpha: float) -> float:
-            mass, total = (
-                (1 - alpha) * start + alpha * end
-                for start, end in zip(values[::2], values[1::2], strict=True)
-            )
+            mass, total = (1 - alpha) * starts + alpha * ends
             return -float(weights @ safe_log(mass / (total + TINY)))
 
         return loss
@@ -159,9 +158,7 @@ class Product(Rule):
 
     def _at_target(self, block: Block, beta: float) -> list[Array]:
         ends = self.ends(np.float32(beta) * block.logits)
-        return [block.at_target(end) for end in ends] + [
-            end.sum(axis=1)[block.rows] for end in ends
-        ]
+        return [*map(block.at_target, ends), *(row_sum(end).take(block.rows) for end in ends)]
 
 
 class Geometric(Rule):
@@ -189,7 +186,7 @@ class Geometric(Rule):
 
     def row_curve(self, block: Block, beta: float) -> RowCurve:
         start, end = self.ends(beta * block.logits.astype(float))
-        change, row_weights = end - start, block.row_weights()
+        change, row_weights = end - start, block.row_weights
         observed = np.bincount(block.rows, block.weights * block.at_target(change), len(start))
 
         def loss_and_slopes(alphas: Array) -> tuple[float, Array]:

@@ -1,22 +1,25 @@
 """Our adaptive forms: `softmax(β(x)·z + g(z, C) + z·W + b + f(x)·V) · Cα(x)`."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from humanprior.calibrators.fitting import covariates
-from humanprior.calibrators.fitting.blockwise import summed_over_blocks
+from humanprior.calibrators.fitting.adaptive_loss import AtEntries, Design
+from humanprior.calibrators.fitting.blockwise import LossAndGradient, summed_over_blocks
 from humanprior.calibrators.fitting.folds import MAX_CELLS
 from humanprior.calibrators.fitting.linear import (
     add_linear,
     bounded_relative,
-    linear_gradients,
+    curvature_along,
+    few_rows,
     linear_terms,
     scaled_logits,
 )
 from humanprior.calibrators.fitting.objective import Objective, Term, Weights
-from humanprior.calibrators.fitting.penalised import check_penalty, fit_penalised
+from humanprior.calibrators.fitting.penalised import Penalised, check_penalty, fit_penalised
 from humanprior.calibrators.fitting.problem import Block, Problem
 from humanprior.calibrators.fitting.rules import Mixture
 from humanprior.calibrators.fitting.search import search
@@ -30,9 +33,8 @@ from humanprior.calibrators.prediction import Prediction, Probabilities
 from humanprior.core.blocks import evenly_spaced, join, take_rows
 from humanprior.core.numerics import (
     FLOOR,
-    TINY,
+    centre,
     row_sum,
-    sigmoid,
     softmax,
     softmax_centred,
     unit_rows,
@@ -48,20 +50,7 @@ FEW_CLASSES = 32
 _FEATURE_ROLES = ("stack", "shift")
 
 
-@dataclass(frozen=True)
-class _Design:
-    """The inputs of the formula that do not depend on the weights, computed once."""
-
-    scaled: Array
-    relative: Array
-    # g(z, C) is a weighted sum of these N×K measures of each class's tie to the likely ones.
-    ties: list[Array]
-    # By name: N×D inputs of log β(x) and logit α(x).
-    covariates: dict[str, Array]
-    stacked: Array | None
-
-
-class AdaptiveHPC(PriorCalibrator):
+class AdaptiveHPC(PriorCalibrator, Penalised):
     """`HPC` with a β and an α for each row. A ridge penalty keeps it near plain `HPC`.
 
     Features are used if `fit` gets them, and are then needed to predict.
@@ -155,7 +144,7 @@ class AdaptiveHPC(PriorCalibrator):
         # Earlier releases could scale the weights down, and their users can still read this.
         self.weight_share_ = 1.0
 
-    def _design(self, centred: Array, features: Any) -> _Design:
+    def _design(self, centred: Array, features: Any) -> Design:
         scaled = scaled_logits(centred, self.beta_)
         relative = bounded_relative(scaled)
         inputs = {"logits": covariates.logit_statistics(relative)}
@@ -173,28 +162,27 @@ class AdaptiveHPC(PriorCalibrator):
         ties = [np.log(self.prior_.mix(probs) + FLOOR)]
         if self.links_ is not None:
             ties += [probs @ self.links_, relative @ self.links_ / relative.shape[1]]
-        return _Design(scaled, relative, ties, standard, stacked)
-
-    def _parts(self, design: _Design, weights: Weights) -> tuple[Array, Array, Array]:
-        """The model's probabilities, and each row's factor on β and its α."""
-        dials = weights["dials"]
-        for name, inputs in design.covariates.items():
-            dials = inputs @ weights[f"dials_{name}"] + dials
-        factor = np.exp(np.clip(dials[:, :1], -8, 8))
-        scores = add_linear(factor * design.scaled, design.relative, weights)
-        for tie, weight in zip(design.ties, weights["ties"], strict=True):
-            scores = scores + weight * tie
-        if design.stacked is not None:
-            scores = scores + design.stacked @ weights["stacked"]
-        return softmax(scores), factor, sigmoid(dials[:, 1:] + covariates.log_odds(self.alpha_))
+        return Design(scaled, relative, ties, standard, stacked, self.alpha_)
 
     def _formula(self, centred: Array, features: Any) -> Prediction:
         return self.predict_with(self.weights_, centred, features)
 
     def predict_with(self, weights: Weights, centred: Array, features: Any) -> Prediction:
         weights = {name: values.astype(centred.dtype) for name, values in weights.items()}
-        probs, _, alpha = self._parts(self._design(centred, features), weights)
+        design = self._design(centred, features)
+        factor, alpha = design.dials(weights)
+        scores = add_linear(factor * design.scaled, design.relative, weights)
+        for tie, weight in zip(design.ties, weights["ties"], strict=True):
+            scores = scores + weight * tie
+        if design.stacked is not None:
+            scores = scores + design.stacked @ weights["stacked"]
+        probs = softmax(scores)
         return Probabilities((1 - alpha) * probs + alpha * self.prior_.mix(probs))
+
+    def scorer(
+        self, centred: Array, features: Any, rows: Array, columns: Array
+    ) -> Callable[[Weights], Array]:
+        return AtEntries(self._design(centred, features), self.prior_, rows, columns).log_probs
 
     def fit_base(self, sample: Sample, target: Target) -> Objective:
         own = (
@@ -217,11 +205,14 @@ class AdaptiveHPC(PriorCalibrator):
             self.moments_["features"] = covariates.moments(features)
             self.moments_["stacked"] = covariates.moments(unit_rows(features))
 
-        def prepared(block: Block) -> _Gradient:
+        def prepared(block: Block) -> LossAndGradient:
             features = None if sample.features is None else sample.features[block.span]
-            return _Gradient(self, self._design(block.logits, features), block)
+            design = self._design(block.logits, features)
+            formula = AtEntries(design, self.prior_, block.rows, block.columns)
+            return partial(formula.loss_and_gradient, block.weights)
 
-        terms = self._terms(prepared(problem.first()).design, float(np.mean(statistics[:, 2] ** 2)))
+        few = few_rows(sample)
+        terms = self._terms(self._design(centre(few.logits[:]).astype(np.float32), few.features))
         rows = int(np.count_nonzero(has_votes(problem.target)))
         return Objective(terms, rows, summed_over_blocks(problem, prepared))
 
@@ -229,15 +220,16 @@ class AdaptiveHPC(PriorCalibrator):
         relative = bounded_relative(scaled_logits(block.logits, self.beta_))
         return covariates.logit_statistics(relative)
 
-    def _terms(self, design: _Design, spread: float) -> dict[str, Term]:
+    def _terms(self, design: Design) -> dict[str, Term]:
         k = design.scaled.shape[1]
         parts = ("bias", "matrix" if k <= FEW_CLASSES else "diagonal")
-        terms = linear_terms(parts, k, spread)
+        terms = linear_terms(parts, design.scaled, design.relative)
         start = np.array([0, covariates.lively_offset(self.alpha_)])
-        dials = np.array([0.5, 0.01])
+        dials = np.array([curvature_along(design.scaled, design.relative), 0.01])
         terms["dials"] = Term((2,), np.array([0.1, 0.001]), dials, None, start)
         terms["dials_logits"] = Term((3, 2), 1, dials)
-        terms["ties"] = Term((len(design.ties),), 1, 0.1)
+        of_ties = np.array([curvature_along(design.scaled, tie) for tie in design.ties])
+        terms["ties"] = Term(of_ties.shape, 1, of_ties)
         if design.stacked is not None:
             width = design.stacked.shape[1]
             terms["stacked"] = Term((width, k), 0.03, 1 / (k * width), "feature_penalty")
@@ -250,47 +242,8 @@ class AdaptiveHPC(PriorCalibrator):
 def _links(prior: Array) -> Array:
     """The log of how often two classes are confused either way, less the row's mean."""
     k = len(prior)
-    logs = np.log((prior + prior.T) / 2 + 1e-3 / k)
+    logs = np.log((prior + prior.T) / 2 + 1e-3 / k, dtype=np.float32)
     np.fill_diagonal(logs, 0)
     logs -= row_sum(logs) / (k - 1)
     np.fill_diagonal(logs, 0)
-    return logs.astype(np.float32)
-
-
-class _Gradient:
-    """The loss and its gradient. The prior is applied only at the target's entries."""
-
-    def __init__(self, model: AdaptiveHPC, design: _Design, block: Block) -> None:
-        from scipy import sparse
-
-        self.model, self.design, self.block = model, design, block
-        ends = np.searchsorted(block.rows, np.arange(len(block.logits) + 1))
-        values = np.zeros(len(block.rows), np.float32)
-        self.at_entries = sparse.csr_array((values, block.columns, ends), block.logits.shape)
-
-    def __call__(self, weights: Weights) -> tuple[float, Weights]:
-        model, design, block = self.model, self.design, self.block
-        probs, factor, alpha = model._parts(design, weights)
-        mixed = model.prior_.mix_at(probs, block.rows, block.columns)
-        own, share = block.at_target(probs), alpha[block.rows, 0]
-        final = np.maximum(own + share * (mixed - own), 1e6 * TINY)
-        of_final = -block.weights / final
-
-        self.at_entries.data[:] = of_final * share
-        of_probs = model.prior_.mix_back(self.at_entries)
-        of_probs[block.rows, block.columns] += of_final * (1 - share)
-        of_probs -= np.vecdot(probs, of_probs)[:, None]
-        slope = np.multiply(probs, of_probs, out=probs)
-
-        of_alpha = np.bincount(block.rows, of_final * (mixed - own), len(probs))[:, None]
-        of_dials = np.hstack(
-            [factor * np.vecdot(slope, design.scaled)[:, None], alpha * (1 - alpha) * of_alpha],
-            dtype=np.float32,
-        )
-        gradients = {"dials": of_dials.sum(axis=0)}
-        gradients |= {f"dials_{k}": inputs.T @ of_dials for k, inputs in design.covariates.items()}
-        gradients["ties"] = np.array([np.vdot(slope, tie) for tie in design.ties])
-        if design.stacked is not None:
-            gradients["stacked"] = design.stacked.T @ slope
-        loss = -float(block.weights @ np.log(final))
-        return loss, gradients | linear_gradients(slope, design.relative, weights)
+    return logs

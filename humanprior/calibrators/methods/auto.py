@@ -178,6 +178,10 @@ class Auto(PriorCalibrator):
         self.chosen_ = best.calibrator.fit_sample(_view(final, best.uses_features))
         self.n_embedding_ = self.chosen_.n_embedding_
 
+    def _breaks_accuracy_limit(self, sample: Sample) -> bool:
+        """The winner has kept the limit, unless absent classes were hidden from it."""
+        return self.absent_ is not None and super()._breaks_accuracy_limit(sample)
+
     def _formula(self, centred: Array, features: Any) -> Prediction:
         return self.chosen_.prediction(centred, features)
 

@@ -7,7 +7,7 @@ import numpy as np
 from humanprior.calibrators.fitting import covariates
 from humanprior.calibrators.fitting.linear import bounded_relative, scaled_logits
 from humanprior.calibrators.fitting.objective import Objective, Term, Weights
-from humanprior.calibrators.fitting.penalised import check_penalty, fit_penalised
+from humanprior.calibrators.fitting.penalised import Penalised, check_penalty, fit_penalised
 from humanprior.calibrators.fitting.problem import Problem
 from humanprior.calibrators.fitting.search import search
 from humanprior.calibrators.fitting.with_prior import MAX_ACCURACY_DROP, SMOOTHING, RuleCalibrator
@@ -17,7 +17,7 @@ from humanprior.core.sample import Sample
 from humanprior.core.types import Array, Target
 
 
-class LearnedAlphaHPC(RuleCalibrator):
+class LearnedAlphaHPC(RuleCalibrator, Penalised):
     """Any rule with an α for each row, learnt from features or else from the logits' statistics.
 
     Parameters
@@ -94,7 +94,7 @@ class LearnedAlphaHPC(RuleCalibrator):
             alphas = self._alphas(standard, weights)[:, 0]
             loss, slope = by_row(alphas)
             slope *= alphas * (1 - alphas)
-            return loss, {"w": standard.T @ slope, "b": np.array([slope.sum()])}
+            return loss, {"w": standard.T @ slope[:, None], "b": np.array([slope.sum()])}
 
         width, start = inputs.shape[1], covariates.lively_offset(self.alpha_)
         terms = {"w": Term((width, 1), width / 3, 0.02), "b": Term((1,), 0.001, 0.02, None, start)}

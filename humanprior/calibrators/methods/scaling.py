@@ -10,12 +10,14 @@ from humanprior.calibrators.fitting.guarded import GuardedCalibrator
 from humanprior.calibrators.fitting.linear import (
     add_linear,
     bounded_relative,
+    curvature_along,
+    few_rows,
     linear_gradients,
     linear_terms,
     scaled_logits,
 )
 from humanprior.calibrators.fitting.objective import Objective, Term, Weights
-from humanprior.calibrators.fitting.penalised import check_penalty, fit_penalised
+from humanprior.calibrators.fitting.penalised import Penalised, check_penalty, fit_penalised
 from humanprior.calibrators.fitting.problem import Block, Problem
 from humanprior.calibrators.prediction import Logits, Prediction
 from humanprior.core.numerics import (
@@ -31,7 +33,7 @@ _MAX_MATRIX_CLASSES = 2048
 _MAX_BLOCKWISE_MATRIX = 128
 
 
-class LinearScaling(GuardedCalibrator):
+class LinearScaling(GuardedCalibrator, Penalised):
     """`softmax(β·z + x·W + b)`, with W and b pulled toward zero, which is temperature scaling.
 
     Parameters
@@ -97,22 +99,17 @@ class LinearScaling(GuardedCalibrator):
         problem = Problem.of(sample, target)
         self.beta_ = fit_beta(problem)
         problem.warn_if_odd(self.beta_)
-        squares = problem.map(lambda block: np.sum(self._inputs(self._scaled(block)) ** 2))
-        spread = float(np.sum(squares, dtype=float)) / (len(sample) * sample.n_classes)
-        terms = linear_terms(parts, sample.n_classes, spread) | {
-            "log_beta": Term((1,), 0.1, 1, None)
-        }
+        few = scaled_logits(centre(few_rows(sample).logits[:]), self.beta_)
+        terms = linear_terms(parts, few, self._inputs(few))
+        terms["log_beta"] = Term((1,), 0.1, curvature_along(few, bounded_relative(few)), None)
         # A K×K gradient for each block would cost more than blocks save.
         is_whole = "matrix" in parts and sample.n_classes > _MAX_BLOCKWISE_MATRIX
         loss = self._loss(problem.whole()) if is_whole else summed_over_blocks(problem, self._loss)
         return Objective(terms, len(sample), loss)
 
-    def _scaled(self, block: Block) -> Array:
-        return scaled_logits(block.logits, self.beta_)
-
     def _loss(self, block: Block) -> LossAndGradient:
-        scaled = self._scaled(block)
-        inputs, row_weights = self._inputs(scaled), block.row_weights()
+        scaled = scaled_logits(block.logits, self.beta_)
+        inputs, row_weights = self._inputs(scaled), block.row_weights
 
         def loss_and_gradient(weights: Weights) -> tuple[float, Weights]:
             scores = centre(self._scores(scaled, inputs, weights))
