@@ -32,10 +32,12 @@ benchmark: $(VENV)/installed
 	for study in imagenet16h ferplus chaosnli cifar10-shift cifar10; do $(MAKE) run STUDY=$$study || exit; done
 	$(BIN)/python -m benchmarks
 
-# Rewrites docs/results.md, docs/claims.md, docs/figures and the README's table.
+# Rewrites docs/results.md, docs/claims.md, docs/clip.md, docs/figures and the README's tables.
+# With CLIP=no it needs no CLIP weights, and leaves docs/clip.md as it is.
+DOCS_STUDIES := $(if $(filter no,$(CLIP)),,cifar10-clip) cifar100-folders cifar10-shift imagenet16h cifar10
 docs: $(VENV)/installed
-	for study in cifar100-folders cifar10-shift cifar10-clip imagenet16h cifar10; do $(MAKE) run STUDY=$$study || exit; done
-	$(BIN)/python -m docs.refresh
+	for study in $(DOCS_STUDIES); do $(MAKE) run STUDY=$$study || exit; done
+	$(BIN)/python -m docs.refresh $(DOCS_STUDIES)
 
 $(VENV)/installed: requirements.txt constraints.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit("humanprior needs Python 3.11+; name one with PYTHON=" if sys.version_info < (3, 11) else 0)'

@@ -53,8 +53,8 @@ _GROUPS = {
         release.auto_on_every_row,
         release.apply_to_csv,
     ),
-    "Images": (images.adding_an_image, images.decoding_ahead, images.training_on_a_busy_machine),
-    "Studies": (studies.imagenet_size, studies.nothing_to_do),
+    "Images": (images.adding_an_image, images.decoding_ahead),
+    "Studies": (studies.imagenet_size, studies.digits),
 }
 _NOTES = {
     "Quality": (

@@ -1,13 +1,11 @@
-"""Adding an image, decoding ahead of a device, and training beside other jobs."""
+"""Adding an image, and decoding ahead of a device."""
 
 import io
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 from unittest.mock import patch
@@ -17,14 +15,12 @@ import torch
 from PIL import Image
 from sklearn.datasets import load_sample_images
 
-from benchmarks.common import ROOT, Result, fastest
+from benchmarks.common import Result, fastest
 from humanprior.core.blocks import cores
 from humanprior.core.types import Array
-from humanprior.io.settings import read_yaml
 from humanprior.io.store import StoredArray, write_store
 from humanprior.study.sources.base import Folders
 from humanprior.vision.architectures import build
-from humanprior.vision.datasets.digits import Digits
 from humanprior.vision.datasets.own_images import OwnImages
 from humanprior.vision.decoding import decode
 from humanprior.vision.extraction import extracting
@@ -33,7 +29,6 @@ from humanprior.vision.network import Network
 from humanprior.vision.runner import Runner
 from humanprior.vision.shards import Job
 from humanprior.vision.specs import Extraction, Model, Preprocessing
-from humanprior.vision.training import train
 
 
 def _distinct_jpegs(count: int) -> Iterator[bytes]:
@@ -124,39 +119,4 @@ def decoding_ahead() -> Iterator[Result]:
         "1.3× one shard at a time",
         f"{apart / streamed:.2f}×: {images / streamed:.0f} against {images / apart:.0f} images/s",
         apart >= 1.3 * streamed,
-    )
-
-
-@contextmanager
-def _busy(count: int) -> Iterator[None]:
-    loop = [sys.executable, "-c", "print(flush=True)\nwhile True: pass"]
-    processes = [subprocess.Popen(loop, stdout=subprocess.PIPE) for _ in range(count)]
-    try:
-        for process in processes:
-            assert process.stdout
-            process.stdout.readline()
-        yield
-    finally:
-        for process in processes:
-            process.kill()
-            process.communicate()
-
-
-def training_on_a_busy_machine() -> Iterator[Result]:
-    spec = Model(**read_yaml(ROOT / "params.yaml")["models"]["digits-cnn"])
-    assert spec.train
-    with tempfile.TemporaryDirectory() as folder:
-        root = Path(folder)
-        arrays = Digits(kind="digits").load(Folders(root, root)).images
-        write_store(root / "images.zarr", "images", arrays)
-        images, labels = open_split(root / "images.zarr", "train", root), arrays["train_labels"]
-        fit = partial(train, spec, spec.train, images, labels, torch.device("cpu"), root)
-        [(quiet, _)] = fastest(fit)
-        with _busy(2):
-            [(busy, _)] = fastest(fit)
-    yield Result(
-        "Training digits-cnn beside two synthetic busy processes",
-        "Within 3× of its quiet time",
-        f"{busy / quiet:.2f}×: {busy:.1f} against {quiet:.1f} s",
-        busy <= 3 * quiet,
     )

@@ -6,7 +6,9 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -60,11 +62,23 @@ def _beside_release(work: str, times: float, out: str, *arguments: Any) -> tuple
     return Result(work, f"{times:g}× the first release", measured, theirs >= times * ours), said
 
 
+def _seconds_until(words: str, *arguments: Any) -> float:
+    """Until our command prints a line that starts with these words."""
+    start, line = time.perf_counter(), [sys.executable, "-m", "humanprior", *arguments]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as running:
+        assert running.stdout
+        return min(
+            [time.perf_counter() - start for x in running.stdout if x.startswith(words.encode())]
+        )
+
+
 def compare_command() -> Iterator[Result]:
     logits, labels = overconfident(2000, 10)
     votes = np.random.default_rng(0).multinomial(20, banded_prior(10)[labels])
     given = _saved(logits=logits, labels=labels, votes=votes)
-    yield _beside_release("compare; 2,000 × 10 with votes", 2.5, "report", "compare", *given)[0]
+    result, _ = _beside_release("compare; 2,000 × 10 with votes", 2.5, "report", "compare", *given)
+    advised = _seconds_until("To match", "compare", *given, "--out", Path(_scratch().name, "early"))
+    yield replace(result, measured=f"{result.measured}; it recommends after {advised:.1f} s")
 
 
 def auto_command() -> Iterator[Result]:

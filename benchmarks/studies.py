@@ -1,4 +1,4 @@
-"""Whole studies through DVC: at ImageNet's size, and with nothing to do."""
+"""Whole studies through DVC: at ImageNet's size, on a busy machine, and with nothing to do."""
 
 import contextlib
 import os
@@ -86,15 +86,37 @@ def imagenet_size() -> Iterator[Result]:
     )
 
 
-def nothing_to_do() -> Iterator[Result]:
+@contextlib.contextmanager
+def _busy(count: int) -> Iterator[None]:
+    loop = [sys.executable, "-c", "print(flush=True)\nwhile True: pass"]
+    processes = [subprocess.Popen(loop, stdout=subprocess.PIPE) for _ in range(count)]
+    try:
+        for process in processes:
+            assert process.stdout
+            process.stdout.readline()
+        yield
+    finally:
+        for process in processes:
+            process.kill()
+            process.communicate()
+
+
+def digits() -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as folder:
         runs = [partial(_repro, checkout(x, Path(folder, x))) for x in ("HEAD", RELEASE)]
-        (first, _), (first_before, _) = fastest(*runs, rounds=1)
+        (first, _), _ = fastest(*runs, rounds=1)
         (ours, _), (theirs, _) = fastest(*runs)
+        with _busy(2):
+            busy, _ = _repro(checkout("HEAD", Path(folder, "busy")))
+    yield Result(
+        "The whole digits study, beside two synthetic busy processes",
+        "within 3× of its quiet time",
+        f"{busy / first:.1f}×: {busy:.0f} s against {first:.0f} s",
+        busy <= 3 * first,
+    )
     yield Result(
         "dvc repro of digits, with nothing to do",
         "no slower than the first release",
-        f"{ours:.1f} s against {theirs:.1f} s; the first runs took {first:.0f} s and "
-        f"{first_before:.0f} s",
+        f"{ours:.1f} s against {theirs:.1f} s",
         ours <= theirs,
     )

@@ -1,6 +1,7 @@
-"""Rewrite the published results from the stored tables of five studies. `make docs` runs it."""
+"""Rewrite the published results from the stored tables of the studies. `make docs` runs it."""
 
 import re
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -49,9 +50,10 @@ STUDIES = {
     "cifar10": [],
     "cifar10-shift": ["resnet56"],
     "cifar100-folders": [],
-    "cifar10-clip": [],
     "imagenet16h": ["vgg19"],
 }
+# It has a page of its own, so that the others can be written where its weights are out of reach.
+CLIP = "cifar10-clip"
 HEADLINE = {
     UNCALIBRATED: "Raw model",
     temperature_on("labels"): "Temperature on labels",
@@ -67,7 +69,7 @@ HEADLINE = {
 def _read(study: str) -> Results:
     if (verdicts := Verdicts.read(Paths(study).artifacts("claims"))) is None:
         raise InputError(f"The {study} study has no results here. Run: make docs")
-    return read_results(Paths(study), STUDIES[study]).plus("claims", verdicts)
+    return read_results(Paths(study), STUDIES.get(study, [])).plus("claims", verdicts)
 
 
 def _by_backbone(results: Results, methods: dict[MethodKey, str]) -> Table:
@@ -91,20 +93,22 @@ def _published(title: str, study: str, *parts: Section | list[Block]) -> Section
     )
 
 
-def _results(
-    clean: Results, shifted: Results, hundred: Results, clip: Results, noisy: Results
-) -> list[Section]:
-    made = (
+def _made() -> Section:
+    text = (
         f"Written by make docs, on {hardware()}, with {versions()}. The settings are those in "
         "params.yaml."
     )
+    return Section("How these were made", [text])
+
+
+def _results(clean: Results, shifted: Results, hundred: Results, noisy: Results) -> list[Section]:
     every = {label: label for label in facts.means(clean).index}
     probed = (
         "A ResNet-18 with a linear probe on 5,000 training images, at 128 px, scored on the "
         "official test images read from class folders. There are no votes for these images."
     )
     return [
-        Section("How these were made", [made]),
+        _made(),
         _published(
             "CIFAR-10",
             "cifar10",
@@ -118,12 +122,6 @@ def _results(
             for section in (
                 module.section(clean) for module in (reliability, trade_off, prior, sweeps)
             )
-        ),
-        _published(
-            "CIFAR-10: CLIP's priors",
-            "cifar10-clip",
-            ["ResNet-56 alone, with priors from CLIP ViT-B/32 on 1,000 training images."],
-            prior.section(clip).blocks[1:],
         ),
         _published(
             "CIFAR-10: conformal sets and cost",
@@ -154,15 +152,25 @@ def _claims(studies: list[Results]) -> list[Section]:
     """Each claim from the first study that could check it."""
     every = pd.concat([results.need(Verdicts).claims for results in studies])
     first = every.sort_values("verdict", key=lambda verdicts: verdicts == NOT_RUN, kind="stable")
-    merged = first[~first.index.duplicated()].sort_index()
+    merged = first[~first.index.duplicated()].sort_index().query("preset != @CLIP")
     return [
         _published(
             "Verdicts",
             "",
-            ["Written by make docs."],
+            ["Written by make docs. The claim about CLIP is on the page of CLIP's priors."],
             claims.section(studies[0].plus("claims", Verdicts(merged))),
         ),
         _published("Bounds and lemmas", "cifar10", theory.section(studies[0])),
+    ]
+
+
+def _clip(results: Results) -> list[Section]:
+    own = Verdicts(results.need(Verdicts).claims.query("preset == @CLIP"))
+    intro = "ResNet-56 alone, with priors from CLIP ViT-B/32 on 1,000 training images."
+    return [
+        _made(),
+        _published("On CIFAR-10", CLIP, [intro], prior.section(results).blocks[1:]),
+        _published("The paper's claim", CLIP, claims.section(results.plus("claims", own))),
     ]
 
 
@@ -171,12 +179,14 @@ def _with_block(page: str, name: str, content: str) -> str:
     return between.sub(lambda _: f"\n{content}\n", page)
 
 
-def main() -> None:
+def main(names: list[str]) -> None:
     studies = [_read(study) for study in STUDIES]
     pages = {
         "results": ("Results", _results(*studies)),
         "claims": ("The paper's claims", _claims(studies)),
     }
+    if CLIP in names:
+        pages["clip"] = ("CLIP's priors", _clip(_read(CLIP)))
     with replacing(DOCS / "figures") as figures:
         figures.mkdir()
         for name, (title, sections) in pages.items():
@@ -197,4 +207,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     with reported():
-        main()
+        main(sys.argv[1:])

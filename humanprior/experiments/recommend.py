@@ -13,6 +13,8 @@ SIMPLEST_FIRST = (
     *("hpc-no-votes", "hpc-entropy-gate", "hpc-disagreement-gate", "bcts", "vector"),
     *("hpc-learned-alpha", "hpc-adaptive", "dirichlet", "matrix", "histogram", "isotonic", "auto"),
 )
+# Two fits of one formula differ by less, and on many rows even that can be significant.
+_NEGLIGIBLE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ def recommend(result: Result) -> Recommendation:
     rows = _rows(result)
     needs_more = rows["features"] | rows["method"].isin(["pooled", "rival"])
     alone, best = rows[~needs_more], rows[~needs_more].iloc[0]
-    tied = alone[alone["gain"] >= min(best["gain"], best["low"])]
+    tied = alone[alone["gain"] >= min(best["gain"] - _NEGLIGIBLE, best["low"])]
     order = tied.assign(
         complexity=tied["method"].map(_complexity),
         other_prior=~tied["prior"].isin(["", result.facts.main_prior]),

@@ -66,7 +66,7 @@ def classwise_gaps(probs: Array, labels: Array, weights: Array | None = None) ->
     n_classes = probs.shape[1]
     weights = np.ones(len(probs)) if weights is None else weights
     # Few entries of a row can be above the first bin, so that bin is found by subtraction.
-    rows, columns = np.nonzero(probs * BINS > 1)
+    rows, columns = np.divmod(np.flatnonzero(probs >= 1 / BINS), n_classes)
     values = probs[rows, columns]
     gaps = np.zeros((n_classes, BINS))
     np.add.at(gaps, (columns, bin_of(values)), weights[rows] * values)

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
-from scipy.optimize import approx_fprime
+from scipy.optimize import approx_fprime, minimize
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
 from humanprior import Prior, evaluate, make_calibrator
+from humanprior.core.layout import Layout
 from humanprior.core.numerics import centre
 from humanprior.core.sample import make_sample
 from tests import reference
@@ -44,6 +45,13 @@ def test_gradients_and_losses_match_the_predictions(method, settings, classes):
             reference.shares(world.votes),
         )
 
+    rows, columns = np.nonzero(world.votes)
+    inputs = centre(world.logits), world.features if calibrator.n_embedding_ else None
+    np.testing.assert_allclose(
+        calibrator.scorer(*inputs, rows, columns)(weights),
+        calibrator.predict_with(weights, *inputs).log_probs()[rows, columns],
+        atol=1e-4,
+    )
     for name, gradient in gradients.items():
         direction = rng.normal(size=weights[name].shape)
         assert predicted_loss([0], name, direction) == pytest.approx(loss, rel=1e-5)
@@ -62,6 +70,23 @@ def test_without_a_penalty_full_scaling_is_logistic_regression(form):
     np.testing.assert_allclose(
         fitted.predict_proba(world.logits), expected.predict_proba(inputs), atol=0.02
     )
+
+
+@pytest.mark.parametrize("method", ["vector", "dirichlet", "hpc-adaptive"])
+@pytest.mark.parametrize("spread", [1, 30])
+def test_a_fit_ends_at_the_minimum_that_plain_bfgs_finds(method, spread):
+    world, calibrator = simulate(400, 4, spread=spread), make_calibrator(method)
+    objective = calibrator.fit_base(make_sample(world.logits, votes=world.votes), "votes")
+    layout = Layout({name: term.shape for name, term in objective.terms.items()})
+    ridge = layout.flat({name: term.ridge for name, term in objective.terms.items()}) / 400
+
+    def penalised(vector):
+        loss, gradients = objective.loss_and_gradient(layout.named(vector.astype(np.float32)))
+        return loss + ridge @ vector**2, layout.flat(gradients) + 2 * ridge * vector
+
+    found = layout.flat(objective.minimise({"penalty": 1}, None, 1e-8))
+    lowest = minimize(penalised, np.zeros(layout.size), jac=True, method="BFGS").fun
+    assert penalised(found)[0] <= lowest + 2e-5
 
 
 def test_bcts_undoes_a_bias_and_a_huge_penalty_gives_temperature():

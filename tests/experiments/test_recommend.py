@@ -49,6 +49,10 @@ def test_the_simplest_within_the_best_ones_interval_wins(half_width, method):
     assert (choice.method, choice.best) == (method, "auto")
 
 
+def test_a_gain_of_rounding_size_is_a_tie_even_if_it_is_significant():
+    assert choose({"hpc": 2e-6, "auto": 3e-6}, half_width=1.5e-6).method == TEMPERATURE
+
+
 @pytest.mark.parametrize("other", ["stacked", "pooled", "ensemble"])
 def test_a_second_model_is_mentioned_if_better_and_never_recommended(other):
     choice = choose({"hpc": 0.04, "auto on labels": 0.5, other: 0.3})
