@@ -210,3 +210,16 @@ def test_a_new_report_replaces_an_earlier_one_and_its_stale_files(report, tmp_pa
     compare(tmp_path, simulate(300, 2), ("probs", "votes"), methods=("temperature", "hpc"))
     assert not (again / "tables/groups.csv").exists()
     assert len(pd.read_csv(again / "tables/classes.csv")) == 2
+
+
+def test_the_recommendation_is_printed_before_the_other_experiments(
+    tmp_path, data, monkeypatch, capsys
+):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("humanprior.experiments.sweeps.run", interrupted)
+    with pytest.raises(SystemExit):
+        compare(tmp_path, data, ("logits", "votes"), methods=("temperature", "hpc"))
+    assert "To match model to the votes" in capsys.readouterr().out
+    assert not (tmp_path / "report").exists()

@@ -19,6 +19,7 @@ from humanprior.io import store
 from humanprior.pipeline import params
 from humanprior.pipeline.bundle_model import write_model
 from humanprior.pipeline.stored import outputs_of, read_logits
+from tests.helpers import ROOT
 from tests.vision.test_own_images import COLOURS, fill
 
 pytestmark = pytest.mark.filterwarnings("ignore::humanprior.errors.CalibrationWarning")
@@ -169,3 +170,10 @@ def test_a_missing_extra_is_added_from_where_the_package_came(monkeypatch, origi
     installed = SimpleNamespace(read_text=lambda _: origin and json.dumps(origin))
     monkeypatch.setattr("importlib.metadata.distribution", lambda _: installed)
     assert str(missing_extra("onnx", "onnx")).endswith(ending)
+
+
+def test_a_released_bundle_with_a_model_scores_as_it_did():
+    frozen = ROOT / "tests/frozen/bundle-v1-with-model"
+    expected = pd.read_csv(frozen / "expected.csv", index_col="id")
+    found = humanprior.predict(frozen / "bundle", frozen / "images")
+    np.testing.assert_allclose(found.loc[expected.index, expected.columns], expected, atol=1e-4)
