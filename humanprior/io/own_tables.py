@@ -5,13 +5,13 @@ import io
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from humanprior.core.ownership import Kind
-from humanprior.core.types import Array
 from humanprior.io.own_npy import same_values
 from humanprior.io.spreadsheet import defuse
 
@@ -20,24 +20,18 @@ _KEY = b"humanprior"
 _SAMPLE_CHARACTERS = 2**15
 
 
-def float_texts(values: Array) -> Any:
-    """The shortest text that gives each float back, as in 0.25 and 1.0, never 0.250 or 1."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    texts = pa.array(values).cast(pa.string())
-    is_whole = (values == 0) | (values == 1)
-    if not is_whole.any():
-        return texts
-    return pc.if_else(is_whole, pc.binary_join_element_wise(texts, ".0", ""), texts)
-
-
 def _is_our_number(text: str) -> bool:
-    """Earlier releases wrote NumPy's text, which differs only for small numbers."""
+    """A float's shortest text, as Arrow writes it or, in earlier releases, as NumPy does."""
     if not 0 <= (value := float(text)) <= 1.001:
         return False
-    forms = [np.array([value], dtype) for dtype in (np.float32, np.float64)]
-    return any(text == str(x[0]) or text == float_texts(x)[0].as_py() for x in forms)
+    as_arrow = (
+        partial(np.format_float_scientific, trim="-", exp_digits=1)
+        if 0 < value < 1e-6
+        else partial(np.format_float_positional, trim="0")
+    )
+    return any(
+        text == str(x) or text == as_arrow(x) for x in (np.float32(value), np.float64(value))
+    )
 
 
 def _is_our_row(headings: list[str], row: list[str]) -> bool:

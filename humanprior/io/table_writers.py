@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from humanprior.core.ownership import Kind, check_output, replacing_own
 from humanprior.core.types import Array
 from humanprior.errors import unknown
 from humanprior.io import own_tables
-from humanprior.io.own_tables import float_texts
 from humanprior.io.spreadsheet import defuse
 
 Columns = dict[str, Array]
@@ -21,17 +22,36 @@ def delimiter_of(path: Path) -> str:
     return "\t" if path.suffix.lower() == ".tsv" else ","
 
 
+def _array(values: Array | list[str]) -> Any:
+    """Numbers or texts for Arrow. `pyarrow.array` imports pandas, which doubles a small `apply`."""
+    import pyarrow as pa
+
+    if isinstance(values, list):
+        encoded = [text.encode() for text in values]
+        ends = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+        kind, parts = pa.string(), [ends, b"".join(encoded)]
+    else:
+        native = np.ascontiguousarray(values, values.dtype.newbyteorder("="))
+        kind, parts = pa.from_numpy_dtype(native.dtype), [native]
+    return pa.Array.from_buffers(kind, len(values), [None, *map(pa.py_buffer, parts)])
+
+
 def _cells(values: Array, delimiter: str) -> Any:
     """A column as Arrow text, quoted as Python's csv module would."""
-    import pyarrow as pa
     import pyarrow.compute as pc
 
-    if values.dtype.kind == "f":
-        return float_texts(values)
-    if values.dtype.kind in "iu":
-        return pa.array(values).cast(pa.string())
-    texts = pa.array(list(map(defuse, values.astype(str).tolist())), pa.string())
-    quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
+    if values.dtype.kind in "fiu":
+        texts = _array(values).cast("string")
+        # The shortest text that gives a float back, as in 0.25 and 1.0, never 0.250 or 1.
+        is_whole = (values == 0) | (values == 1)
+        if values.dtype.kind != "f" or not is_whole.any():
+            return texts
+        endings = _array(["", ".0"]).take(_array(is_whole.view(np.uint8)))
+        return pc.binary_join_element_wise(texts, endings, _array([""])[0])
+    texts = _array(list(map(defuse, values.astype(str).tolist())))
+    quote, nothing = _array(['"', ""])
+    doubled = pc.replace_substring(texts, '"', '""')
+    quoted = pc.binary_join_element_wise(quote, doubled, quote, nothing)
     return pc.if_else(pc.match_substring_regex(texts, f'[{delimiter}"\r\n]'), quoted, texts)
 
 
@@ -39,9 +59,11 @@ def _lines(columns: Sequence[Array], delimiter: str) -> Any:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    rows = pc.binary_join_element_wise(*(_cells(x, delimiter) for x in columns), delimiter)
-    lines = pc.binary_join_element_wise(rows, "", "\r\n")
-    return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0].as_buffer()
+    separator, line_end, nothing = _array([delimiter, "\r\n", ""])
+    rows = pc.binary_join_element_wise(*(_cells(x, delimiter) for x in columns), separator)
+    lines = pc.binary_join_element_wise(rows, nothing, line_end)
+    every = pa.ListArray.from_arrays(_array(np.array([0, len(lines)], np.int32)), lines)
+    return pc.binary_join(every, nothing)[0].as_buffer()
 
 
 def write_csv(path: Path, kind: Kind, blocks: Iterable[Columns]) -> None:

@@ -95,6 +95,9 @@ import sys
 from humanprior.cli.main import main
 main("fit {BOTH} --out m.hpc".split())
 main("apply m.hpc --logits logits.npy --out o.npy".split())
+for out in ("o.csv", "o.csv"):
+    main(f"apply m.hpc --logits logits.npy --top-k 2 --out {{out}}".split())
+main("evaluate --probs o.csv --labels labels.npy".split())
 main("evaluate {BOTH}".split())
 assert not {{"torch", "dvc", "pandas", "zarr"}} & set(sys.modules)
 """

@@ -1,31 +1,23 @@
 import csv
-import io
 
 import numpy as np
 import pytest
 
-from humanprior.io import own_tables
-from humanprior.io.table_writers import write_csv
+from humanprior.io.table_writers import TableFile
 
 
-@pytest.mark.parametrize(("name", "delimiter"), [("a.csv", ","), ("a.tsv", "\t")])
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_text_is_quoted_as_by_the_csv_module_and_numbers_read_back(
-    tmp_path, name, delimiter, dtype
-):
-    ids = np.array(["plain", "a,b", "a\tb", 'say "x"', "two\nlines", "", " é ", "x"])
-    low = np.array([0, 1, 0.25, 1e-5, 3e-7, 1e-30, 1 / 3, 0.1], dtype)
-    kind = own_tables.csv_kind(delimiter)
-    write_csv(tmp_path / name, kind, [{"id": ids, "no": low, "yes": 1 - low}] * 2)
-    text = (tmp_path / name).read_bytes().decode()
-    heading, *rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
-    csv.writer(again := io.StringIO(), delimiter=delimiter).writerows([heading, *rows])
-    assert again.getvalue() == text
-    assert [row[0] for row in rows] == ids.tolist() * 2
-    assert np.array([row[1] for row in rows], dtype).tolist() == low.tolist() * 2
-    assert kind.is_ours(tmp_path / name)
-
-
-def test_a_table_with_the_small_numbers_of_earlier_releases_is_still_ours(tmp_path):
-    (tmp_path / "old.csv").write_bytes(b"no,yes\r\n1e-05,0.99999\r\n")
-    assert own_tables.csv_kind(",").is_ours(tmp_path / "old.csv")
+@pytest.mark.parametrize("dtype", ["<f4", "<f8", ">f8"])
+def test_every_size_of_number_is_read_back_exactly_and_known_as_ours(tmp_path, dtype):
+    powers = 10.0 ** -np.arange(45)
+    drawn = powers * np.random.default_rng(0).random((6, 45))
+    values = np.concatenate([[0], powers, *drawn]).astype(dtype)[::-1]
+    names = np.resize(['é, "x"', "", "a\nb"], len(values))
+    table = TableFile(tmp_path / "out.csv", "items", ["name", "row", "share"], "share")
+    # The second time, the file must be recognised to be replaced.
+    for _ in range(2):
+        table.write([[names, np.arange(len(values), dtype=">i8"), values]], len(values))
+    with table.path.open(encoding="utf-8", newline="") as file:
+        found, rows, shares = zip(*list(csv.reader(file))[1:], strict=True)
+    assert list(found) == names.tolist()
+    assert list(map(int, rows)) == list(range(len(values)))
+    np.testing.assert_array_equal(np.array(shares).astype(dtype), values)
