@@ -1,6 +1,6 @@
 """Run the benchmarks, and rewrite their sections of docs/benchmarks.md.
 
-Name sections, such as Consensus, to run only those. A single benchmark's name only prints.
+Name sections, such as Consensus, or single benchmarks, such as small_apply, to run only those.
 """
 
 import re
@@ -25,7 +25,7 @@ from benchmarks import (
 )
 from benchmarks.common import ROOT
 from humanprior.core.atomic import write_text
-from humanprior.errors import reported, unknown
+from humanprior.errors import reported, unknown, warn
 from humanprior.report.document import Block, Column, Section, Table
 from humanprior.report.markdown import markdown
 from humanprior.report.provenance import hardware, versions
@@ -97,14 +97,27 @@ _PACKAGES = (
 )
 
 
-def _publish(title: str, rows: list[dict[str, object]]) -> None:
+def _sections(page: str) -> dict[str, str]:
+    parts = re.split(r"(?m)^(?=## )", page)[1:]
+    return {part[3:].partition("\n")[0]: part.strip() for part in parts}
+
+
+def _publish(title: str, rows: list[dict[str, object]], is_whole: bool) -> None:
+    """A part of a section replaces only its own rows."""
     columns = [Column(key, key.title()) for key in ("work", "target", "measured", "met")]
     made = f"Measured on {hardware()}, with {versions(_PACKAGES)}."
     blocks: list[Block] = [Table(title, _NOTES[title], pd.DataFrame(rows), columns), made]
     page = ROOT / "docs/benchmarks.md"
-    texts = page.read_text(encoding="utf-8"), markdown("Benchmarks", [Section(title, blocks)])
-    parts = [part for text in texts for part in re.split(r"(?m)^(?=## )", text)[1:]]
-    sections = {part[3:].partition("\n")[0]: part.strip() for part in parts}
+    sections = _sections(page.read_text(encoding="utf-8"))
+    new = _sections(markdown("Benchmarks", [Section(title, blocks)]))[title]
+    if not is_whole:
+        old = sections.get(title, "")
+        if not old.endswith(new.splitlines()[-1]):
+            warn(f"{title} was measured on another setup, and stays. Run that whole section.")
+            return
+        by_work = {line.partition(" | ")[0]: line for line in new.splitlines()}
+        new = "\n".join(by_work.get(line.partition(" | ")[0], line) for line in old.splitlines())
+    sections[title] = new
     ordered = [sections[name] for name in _GROUPS if name in sections]
     write_text(page, "\n\n".join([_HEAD, *ordered]) + "\n")
 
@@ -119,8 +132,8 @@ def main(names: list[str]) -> None:
             verdict = "met" if result.met else "MISSED"
             print(f"{verdict}: {result.work}: {result.measured}", flush=True)
             rows.append(asdict(result) | {"met": "yes" if result.met else "no"})
-        if is_whole:
-            _publish(title, rows)
+        if rows:
+            _publish(title, rows, is_whole)
 
 
 if __name__ == "__main__":

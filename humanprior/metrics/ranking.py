@@ -8,9 +8,21 @@ from humanprior.core.types import Array
 _KENDALL_ROWS = 500
 
 
+def descending(scores: Array) -> tuple[Array, Array]:
+    """Each row's columns from the highest score down, and those scores. Ties keep their order."""
+    order = np.argsort(-scores, axis=1)
+    ranked = np.take_along_axis(scores, order, axis=1)
+    # A stable sort takes several times as long, so only the rows that need it get one.
+    tied = (ranked[:, 1:] == ranked[:, :-1]).any(axis=1)
+    order[tied] = np.argsort(-scores[tied], axis=1, kind="stable")
+    return order, ranked
+
+
 def ranks(scores: Array) -> Array:
-    """Each class's rank in its row, with 0 for the top. Ties keep their column order."""
-    return np.argsort(np.argsort(-scores, axis=1, kind="stable"), axis=1)
+    """Each class's rank in its row, with 0 for the top."""
+    places = np.empty(scores.shape, np.int64)
+    np.put_along_axis(places, descending(scores)[0], np.arange(scores.shape[1]), axis=1)
+    return places
 
 
 def _mean_kendall_tau(old: Array, new: Array) -> float:
