@@ -24,10 +24,10 @@ from benchmarks import (
     studies,
 )
 from benchmarks.common import ROOT
-from humanprior.core.atomic import write_text
 from humanprior.errors import reported, unknown, warn
-from humanprior.report.document import Block, Column, Section, Table
-from humanprior.report.markdown import markdown
+from humanprior.io.atomic import write_text
+from humanprior.report.document import Element, ReportTable, Section, TableColumn
+from humanprior.report.formats import markdown
 from humanprior.report.provenance import hardware, versions
 
 _GROUPS = {
@@ -104,9 +104,9 @@ def _sections(page: str) -> dict[str, str]:
 
 def _publish(title: str, rows: list[dict[str, object]], is_whole: bool) -> None:
     """A part of a section replaces only its own rows."""
-    columns = [Column(key, key.title()) for key in ("work", "target", "measured", "met")]
+    columns = [TableColumn(key, key.title()) for key in ("work", "target", "measured", "met")]
     made = f"Measured on {hardware()}, with {versions(_PACKAGES)}."
-    blocks: list[Block] = [Table(title, _NOTES[title], pd.DataFrame(rows), columns), made]
+    blocks: list[Element] = [ReportTable(title, _NOTES[title], pd.DataFrame(rows), columns), made]
     page = ROOT / "docs/benchmarks.md"
     sections = _sections(page.read_text(encoding="utf-8"))
     new = _sections(markdown("Benchmarks", [Section(title, blocks)]))[title]

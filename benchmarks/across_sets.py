@@ -8,15 +8,15 @@ from probmetrics.calibrators import get_calibrator
 
 from benchmarks.common import ROOT, Result
 from benchmarks.quality import PEERS, one_row_per_vote
-from humanprior.core.atomic import write_text
 from humanprior.core.numerics import softmax
 from humanprior.evaluation import evaluate
+from humanprior.io.atomic import write_text
 from humanprior.pipeline.params import Paths
 from humanprior.pipeline.results import read_results
 from humanprior.pipeline.stored import read_study
 from humanprior.report import facts
-from humanprior.report.document import Block, Column, Section, Table
-from humanprior.report.markdown import markdown
+from humanprior.report.document import Element, ReportTable, Section, TableColumn
+from humanprior.report.formats import markdown
 from humanprior.study.keys import AUTO, HPC, UNCALIBRATED, on_target
 from humanprior.study.study import Study
 
@@ -85,20 +85,20 @@ def _publish(table: pd.DataFrame) -> None:
         f"up to {-hpc.min():.1%}."
     )
     columns = [
-        Column("pair", "Set and model"),
-        Column("rows", "Fitting rows", ",d"),
-        Column("raw", "Raw", ".3f"),
-        Column("temperature", "Temperature", ".3f"),
-        Column("baseline", "Best baseline"),
-        Column("peer", "Best of probmetrics"),
-        Column("hpc", "hpc", ".3f"),
-        Column("auto", "auto", ".3f"),
-        Column("hpc_lead", "Lead of hpc", "+.1%"),
-        Column("auto_lead", "Lead of auto", "+.1%"),
+        TableColumn("pair", "Set and model"),
+        TableColumn("rows", "Fitting rows", ",d"),
+        TableColumn("raw", "Raw", ".3f"),
+        TableColumn("temperature", "Temperature", ".3f"),
+        TableColumn("baseline", "Best baseline"),
+        TableColumn("peer", "Best of probmetrics"),
+        TableColumn("hpc", "hpc", ".3f"),
+        TableColumn("auto", "auto", ".3f"),
+        TableColumn("hpc_lead", "Lead of hpc", "+.1%"),
+        TableColumn("auto_lead", "Lead of auto", "+.1%"),
     ]
-    blocks: list[Block] = [
+    blocks: list[Element] = [
         headline.replace("`", ""),
-        Table("across-sets", _METHOD, table, columns, False, len(table)),
+        ReportTable("across-sets", _METHOD, table, columns, False, len(table)),
     ]
     page = markdown("Across sets of votes", [Section("auto beside its rivals", blocks)])
     write_text(ROOT / "docs/across-sets.md", page)

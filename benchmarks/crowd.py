@@ -9,19 +9,19 @@ import numpy as np
 from benchmarks import crowd_peers
 from benchmarks.common import Result
 from humanprior import HPC, evaluate
-from humanprior.core.answers import Answers
 from humanprior.core.blocks import join
-from humanprior.core.checks import check_votes
 from humanprior.core.numerics import softmax
 from humanprior.core.types import Array
 from humanprior.crowd.budget import Queue, share_right
 from humanprior.crowd.crowd import fitted_crowd, probs_and_priority
 from humanprior.crowd.panel import Panel
+from humanprior.data.answers import Answers
+from humanprior.data.checks import check_votes
+from humanprior.datasets.imagenet16h import MODELS
 from humanprior.errors import quietly
 from humanprior.pipeline.params import Paths
 from humanprior.pipeline.stored import read_source
 from humanprior.study.probe import ProbeLogits, fit_probe
-from humanprior.study.sources.imagenet16h import MODELS
 
 _ALL, _KNOWN, _DRAWS = 10**6, 200, 3
 

@@ -8,9 +8,9 @@ import pandas as pd
 from cleanlab import multiannotator
 from crowdkit.aggregation import DawidSkene
 
-from humanprior.core.answers import Answers
 from humanprior.core.types import Array
 from humanprior.crowd.budget import share_right
+from humanprior.data.answers import Answers
 
 
 def _workers(answers: Answers) -> Array:

@@ -10,9 +10,9 @@ import pandas as pd
 
 from benchmarks import crowd_peers
 from benchmarks.common import Result, command
-from humanprior.core.answers import Answers
 from humanprior.core.numerics import softmax
 from humanprior.core.types import Array
+from humanprior.data.answers import Answers
 
 _ANNOTATORS, _EACH = 100, 5
 

@@ -15,9 +15,9 @@ from timm.data.transforms_factory import create_transform
 from benchmarks.common import Result, downloader, fastest
 from humanprior.core.blocks import spans
 from humanprior.core.types import Array
-from humanprior.vision.decoding import decode
-from humanprior.vision.pretrained import load_pretrained
-from humanprior.vision.runner import Runner
+from humanprior.vision.containers import decode
+from humanprior.vision.extract.runner import Runner
+from humanprior.vision.models.pretrained import load_pretrained
 from humanprior.vision.specs import Extraction, Model
 
 

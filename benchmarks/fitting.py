@@ -20,11 +20,11 @@ from humanprior.calibrators.fitting.search import PAPER_ALPHAS, PAPER_BETAS, gri
 from humanprior.calibrators.methods.hpc import HPC
 from humanprior.calibrators.methods.temperature import Temperature
 from humanprior.core.numerics import softmax
-from humanprior.core.sample import make_sample
 from humanprior.core.types import Array
+from humanprior.data.sample import make_sample
 from humanprior.experiments.timing import seconds
 from humanprior.priors.prior import Prior
-from humanprior.vision.cifar_resnet import CifarResNet
+from humanprior.vision.models.small_networks import CifarResNet
 
 
 class _Logits(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

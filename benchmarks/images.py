@@ -18,16 +18,16 @@ from sklearn.datasets import load_sample_images
 from benchmarks.common import Result, fastest
 from humanprior.core.blocks import cores
 from humanprior.core.types import Array
+from humanprior.datasets.base import Folders
+from humanprior.datasets.own_images import OwnImages
 from humanprior.io.store import StoredArray, write_store
-from humanprior.study.sources.base import Folders
-from humanprior.vision.architectures import build
-from humanprior.vision.datasets.own_images import OwnImages
-from humanprior.vision.decoding import decode
-from humanprior.vision.extraction import extracting
+from humanprior.vision.containers import decode
+from humanprior.vision.extract.extraction import extracting
+from humanprior.vision.extract.runner import Runner
+from humanprior.vision.extract.shards import Job
 from humanprior.vision.images import open_split
-from humanprior.vision.network import Network
-from humanprior.vision.runner import Runner
-from humanprior.vision.shards import Job
+from humanprior.vision.models.architectures import build
+from humanprior.vision.models.network import Network
 from humanprior.vision.specs import Extraction, Model, Preprocessing
 
 

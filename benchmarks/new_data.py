@@ -11,14 +11,14 @@ import humanprior
 from benchmarks.common import ROOT, Result, fastest, overconfident
 from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fit_summary import summarise
-from humanprior.core.atomic import write_text
-from humanprior.core.sample import Sample, make_sample
 from humanprior.core.types import Array
+from humanprior.data.sample import Sample, make_sample
+from humanprior.datasets.imagenet16h import MODELS, NOISE
 from humanprior.errors import quietly
+from humanprior.io.atomic import write_text
 from humanprior.io.store import Store
 from humanprior.pipeline.params import Paths
 from humanprior.pipeline.stored import outputs_of, read_splits
-from humanprior.study.sources.imagenet16h import MODELS, NOISE
 
 _SEED = 42
 _CHANGES = (None, "class-mix", "quality")

@@ -10,12 +10,12 @@ from probmetrics.calibrators import get_calibrator
 from benchmarks.common import Result, fastest
 from humanprior.calibrators.methods.auto import Auto
 from humanprior.calibrators.registry import make_calibrator
-from humanprior.conformal.sets import SCORES, ConformalSets
-from humanprior.core import targets
-from humanprior.core.checks import check_votes
 from humanprior.core.numerics import softmax
-from humanprior.core.sample import Sample
 from humanprior.core.types import Array
+from humanprior.data import targets
+from humanprior.data.checks import check_votes
+from humanprior.data.sample import Sample
+from humanprior.decisions.sets import SCORES, ConformalSets
 from humanprior.errors import InputError, quietly
 from humanprior.evaluation import evaluate, log_probs, score_sample
 from humanprior.metrics.scores import SUFFIX

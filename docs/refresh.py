@@ -8,18 +8,17 @@ from pathlib import Path
 import pandas as pd
 
 from docs.worked_example import worked_example
-from humanprior.core.atomic import replacing, write_text
 from humanprior.errors import InputError, reported
 from humanprior.experiments.claims import NOT_RUN
 from humanprior.experiments.claims import Result as Verdicts
 from humanprior.experiments.results import Results
+from humanprior.io.atomic import replacing, write_text
 from humanprior.pipeline.params import Paths
 from humanprior.pipeline.results import read_results
 from humanprior.report import advice, facts
-from humanprior.report.document import Block, Column, Picture, Section, Table
+from humanprior.report.document import Element, Picture, ReportTable, Section, TableColumn
 from humanprior.report.drawing import render
-from humanprior.report.formats import to_markdown
-from humanprior.report.markdown import markdown
+from humanprior.report.formats import markdown, to_markdown
 from humanprior.report.provenance import hardware, versions
 from humanprior.report.sections import (
     claims,
@@ -72,22 +71,25 @@ def _read(study: str) -> Results:
     return read_results(Paths(study), STUDIES.get(study, [])).plus("claims", verdicts)
 
 
-def _by_backbone(results: Results, methods: dict[MethodKey, str]) -> Table:
+def _by_backbone(results: Results, methods: dict[MethodKey, str]) -> ReportTable:
     backbones = list(results.evaluation.summary["backbone"].unique())[:-1]
     data = facts.means(results).assign(
         **{b: facts.means(results, b)["nll_human"] for b in backbones}
     )
     data = data.loc[list(methods)].rename(index=methods).reset_index()
-    columns = [Column("method", "Method"), *(Column(name, name, ".3f") for name in backbones)]
-    return Table("by-backbone", "NLL against votes for each backbone.", data, columns)
+    columns = [
+        TableColumn("method", "Method"),
+        *(TableColumn(name, name, ".3f") for name in backbones),
+    ]
+    return ReportTable("by-backbone", "NLL against votes for each backbone.", data, columns)
 
 
-def _published(title: str, study: str, *parts: Section | list[Block]) -> Section:
+def _published(title: str, study: str, *parts: Section | list[Element]) -> Section:
     """Without the folded tables, and with figure names that tell the studies apart."""
     blocks = [
         block for part in parts for block in (part.blocks if isinstance(part, Section) else part)
     ]
-    kept = (block for block in blocks if not (isinstance(block, Table) and block.folded))
+    kept = (block for block in blocks if not (isinstance(block, ReportTable) and block.folded))
     return Section(
         title, [replace(b, name=f"{study}-{b.name}") if isinstance(b, Picture) else b for b in kept]
     )
@@ -195,7 +197,7 @@ def main(names: list[str]) -> None:
                 if isinstance(block, Picture):
                     (figures / f"{block.name}.png").write_bytes(render(block)["png"])
     headline = _by_backbone(studies[0], HEADLINE)
-    extra = [Column("ece", "ECE, labels", ".1%"), Column("accuracy", "Accuracy", ".1%")]
+    extra = [TableColumn("ece", "ECE, labels", ".1%"), TableColumn("accuracy", "Accuracy", ".1%")]
     table, readme = (
         to_markdown(replace(headline, columns=headline.columns + extra)),
         DOCS.parent / "README.md",

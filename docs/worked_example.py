@@ -7,7 +7,7 @@ import pandas as pd
 
 from humanprior.errors import InputError
 from humanprior.io.tables import Tables, read_tables
-from humanprior.report.document import Column, Table
+from humanprior.report.document import ReportTable, TableColumn
 from humanprior.report.formats import to_markdown
 
 _NEEDED = ("about", "examples", "prior", "scores")
@@ -71,5 +71,8 @@ def _table(image: pd.DataFrame, predicted: str, prior_row: pd.Series) -> str:
         "target": "People's votes",
         "prior": f"The prior's row for {predicted}",
     }
-    columns = [Column("class", "Class"), *(Column(k, title, ".1%") for k, title in titles.items())]
-    return to_markdown(Table("example", "", shares.reset_index(), columns))
+    columns = [
+        TableColumn("class", "Class"),
+        *(TableColumn(k, title, ".1%") for k, title in titles.items()),
+    ]
+    return to_markdown(ReportTable("example", "", shares.reset_index(), columns))

@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from humanprior.adapting import adapt as adapt
     from humanprior.calibrators.base import Calibrator as Calibrator
     from humanprior.calibrators.methods.adaptive import AdaptiveHPC as AdaptiveHPC
     from humanprior.calibrators.methods.auto import Auto as Auto
@@ -12,15 +13,17 @@ if TYPE_CHECKING:
     from humanprior.calibrators.methods.temperature import Temperature as Temperature
     from humanprior.calibrators.registry import make_calibrator as make_calibrator
     from humanprior.classifier import CalibratedClassifier as CalibratedClassifier
-    from humanprior.conformal.sets import ConformalSets as ConformalSets
     from humanprior.crowd.consensus import Consensus as Consensus
     from humanprior.crowd.consensus import consensus as consensus
+    from humanprior.decisions.review import ReviewThreshold as ReviewThreshold
+    from humanprior.decisions.sets import ConformalSets as ConformalSets
     from humanprior.deploy.onnx_graph import export_onnx as export_onnx
     from humanprior.deploy.to_torch import to_torch as to_torch
     from humanprior.errors import CalibrationWarning as CalibrationWarning
     from humanprior.errors import InputError as InputError
     from humanprior.evaluation import evaluate as evaluate
     from humanprior.loading import load as load
+    from humanprior.monitoring import monitor as monitor
     from humanprior.plots import plot_prior as plot_prior
     from humanprior.plots import plot_reliability as plot_reliability
     from humanprior.priors.controls import control_prior as control_prior
@@ -33,9 +36,6 @@ if TYPE_CHECKING:
     from humanprior.priors.text import text_prior as text_prior
     from humanprior.priors.text import zero_shot_prior as zero_shot_prior
     from humanprior.priors.weighted import weighted_prior as weighted_prior
-    from humanprior.production.adapting import adapt as adapt
-    from humanprior.production.monitoring import monitor as monitor
-    from humanprior.production.review import ReviewThreshold as ReviewThreshold
     from humanprior.vision.prediction import predict as predict
 
 __version__ = "0.1.0"
@@ -50,7 +50,7 @@ _PUBLIC = {
     "calibrators.registry": ["make_calibrator"],
     "calibrators.methods.temperature": ["Temperature"],
     "classifier": ["CalibratedClassifier"],
-    "conformal.sets": ["ConformalSets"],
+    "decisions.sets": ["ConformalSets"],
     "crowd.consensus": ["Consensus", "consensus"],
     "deploy.onnx_graph": ["export_onnx"],
     "deploy.to_torch": ["to_torch"],
@@ -67,9 +67,9 @@ _PUBLIC = {
     "priors.text": ["text_prior", "zero_shot_prior"],
     "priors.weighted": ["weighted_prior"],
     "vision.prediction": ["predict"],
-    "production.adapting": ["adapt"],
-    "production.monitoring": ["monitor"],
-    "production.review": ["ReviewThreshold"],
+    "adapting": ["adapt"],
+    "monitoring": ["monitor"],
+    "decisions.review": ["ReviewThreshold"],
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names}
 __all__ = sorted(_MODULE_OF)

@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from humanprior.calibrators.base import Calibrator
-from humanprior.conformal.sets import ConformalSets
 from humanprior.core.numerics import softmax
-from humanprior.core.sample import Sample
 from humanprior.core.types import Array
-from humanprior.production.review import ReviewThreshold
+from humanprior.data.sample import Sample
+from humanprior.decisions.review import ReviewThreshold
+from humanprior.decisions.sets import ConformalSets
 
 Wrapper = ConformalSets | ReviewThreshold
 

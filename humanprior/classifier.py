@@ -16,9 +16,9 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_para
 
 from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.registry import make_calibrator
-from humanprior.core import checks
-from humanprior.core.names import plain_number
 from humanprior.core.types import Array
+from humanprior.data import checks
+from humanprior.data.names import plain_number
 from humanprior.errors import InputError, listing, unknown
 
 _RESPONSES = ("decision_function", "predict_proba")

@@ -6,8 +6,8 @@ from typing import Any
 from humanprior.calibrators.base import Calibrator, exact_log_softmax
 from humanprior.calibrators.estimator import warn_of_unused_opinions
 from humanprior.core.blocks import join, map_blocks
-from humanprior.core.sample import Sample, make_sample
 from humanprior.core.types import Array
+from humanprior.data.sample import Sample, make_sample
 from humanprior.errors import InputError, quietly
 from humanprior.metrics.intervals import bootstrap, summary
 from humanprior.metrics.scores import Scores, score

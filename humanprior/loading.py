@@ -4,10 +4,10 @@ from typing import Any
 
 from humanprior.calibrators.estimator import Estimator
 from humanprior.calibrators.registry import METHODS
-from humanprior.conformal.sets import ConformalSets
-from humanprior.core import container
+from humanprior.decisions.review import ReviewThreshold
+from humanprior.decisions.sets import ConformalSets
+from humanprior.io import container
 from humanprior.priors import prior
-from humanprior.production.review import ReviewThreshold
 
 
 def load(path: container.PathLike) -> Any:

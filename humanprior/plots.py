@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from humanprior.calibrators.base import Calibrator
-from humanprior.core.names import numbered, told_apart
+from humanprior.data.names import numbered, told_apart
 from humanprior.errors import InputError, warn
 from humanprior.evaluation import checked_input, score_sample
 from humanprior.metrics.calibration import as_copies, bin_of, reliability

@@ -2,11 +2,11 @@
 
 import json
 
-from humanprior.core.atomic import replacing
+from humanprior.datasets.base import Dataset
+from humanprior.io.atomic import replacing
 from humanprior.pipeline.fetching import downloader
 from humanprior.pipeline.params import Paths, param, run
 from humanprior.pipeline.sources import AnyDataset
-from humanprior.study.sources.base import Dataset
 
 
 def main() -> None:

@@ -2,8 +2,8 @@
 
 import json
 
-from humanprior.core.atomic import write_text
 from humanprior.experiments import evaluate
+from humanprior.io.atomic import write_text
 from humanprior.pipeline.params import Paths, run
 from humanprior.pipeline.stored import read_tuned
 

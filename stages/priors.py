@@ -1,6 +1,6 @@
 """Build every prior of the study, for each seed."""
 
-from humanprior.core.atomic import replacing
+from humanprior.io.atomic import replacing
 from humanprior.pipeline.params import Paths, param, run
 from humanprior.pipeline.stored import read_source, read_splits
 from humanprior.study.prior_specs import AnyPrior, build_priors

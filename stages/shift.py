@@ -1,9 +1,8 @@
 """Fit shift-aware HPC for one backbone, and score every method on the corrupted sets."""
 
-from humanprior.core.atomic import replacing
 from humanprior.experiments import conformal
-from humanprior.experiments.graded_shift import graded_shift
-from humanprior.experiments.shift import shift_results
+from humanprior.experiments.shift import graded_shift, shift_results
+from humanprior.io.atomic import replacing
 from humanprior.pipeline.params import Paths, param, run
 from humanprior.pipeline.shifted import read_shifted
 from humanprior.pipeline.stored import read_tuned

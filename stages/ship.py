@@ -2,18 +2,18 @@
 
 from pathlib import Path
 
-from humanprior.core.atomic import replacing
 from humanprior.experiments import evaluate
 from humanprior.experiments.recommend import recommend
 from humanprior.experiments.refit import refit, refit_for_review
 from humanprior.experiments.results import Results
+from humanprior.io.atomic import replacing
 from humanprior.pipeline.bundle import scores_flag, write_bundle
 from humanprior.pipeline.params import Paths, param, run, some_params
 from humanprior.pipeline.settings import Shipping
 from humanprior.pipeline.stored import read_study
 from humanprior.pipeline.stored_scores import is_stored
 from humanprior.report.advice import Shipped
-from humanprior.study.build import Design
+from humanprior.study.build import StudyDesign
 from humanprior.study.settings import Tuning
 from humanprior.study.tuning import plan
 
@@ -22,7 +22,7 @@ def main() -> None:
     paths = Paths.active()
     study = read_study(paths)
     results = Results({"evaluate": evaluate.Result.read(paths.artifacts("tables", "evaluate"))})
-    variants, _ = plan(study, param("tune", Tuning), some_params("study", Design).skip)
+    variants, _ = plan(study, param("tune", Tuning), some_params("study", StudyDesign).skip)
     chosen = {variant.label: variant for variant in variants}[recommend(results.evaluation).method]
     shipped = Shipped(Path(), scores_flag(study.featured), not is_stored(paths, study.featured))
     goal = param("ship", Shipping)

@@ -1,6 +1,6 @@
 """Draw each seed's calibration, conformal and scored rows, and save their indices."""
 
-from humanprior.core.names import class_indices
+from humanprior.data.names import class_indices
 from humanprior.errors import InputError
 from humanprior.io.store import Store
 from humanprior.pipeline.params import Paths, param, run, some_params

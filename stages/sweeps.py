@@ -1,7 +1,7 @@
 """Sweeps and ablations."""
 
-from humanprior.core.atomic import write_text
 from humanprior.experiments import sweeps
+from humanprior.io.atomic import write_text
 from humanprior.metrics.scores import SUFFIX
 from humanprior.pipeline.params import Paths, param, run
 from humanprior.pipeline.stored import read_tuned

@@ -1,9 +1,9 @@
 """Fit and save a calibrator for each backbone, seed and method."""
 
-from humanprior.core.atomic import replacing
+from humanprior.io.atomic import replacing
 from humanprior.pipeline.params import Paths, param, run, some_params
 from humanprior.pipeline.stored import calibrator_file, read_study
-from humanprior.study.build import Design
+from humanprior.study.build import StudyDesign
 from humanprior.study.settings import Tuning
 from humanprior.study.tuning import plan, tune
 
@@ -11,7 +11,7 @@ from humanprior.study.tuning import plan, tune
 def main() -> None:
     paths = Paths.active()
     study = read_study(paths)
-    variants, _ = plan(study, param("tune", Tuning), some_params("study", Design).skip)
+    variants, _ = plan(study, param("tune", Tuning), some_params("study", StudyDesign).skip)
     fitted = tune(study, variants)
     with replacing(paths.artifacts("calibrators")) as draft:
         for backbone, by_seed in fitted.items():

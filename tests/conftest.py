@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.helpers import ROOT, simulate
-from tests.io.saved_files import CLASSES, IDS, PROBS, WORLD
+from tests.reader.saved_files import CLASSES, IDS, PROBS, WORLD
 
 settings.register_profile(
     "seeded",
@@ -54,7 +54,7 @@ def files(tmp_path, monkeypatch, data):
 
 @pytest.fixture
 def saved_probs(tmp_path, monkeypatch):
-    """The clean scores of tests/io/saved_files.py in the current folder."""
+    """The clean scores of tests/reader/saved_files.py in the current folder."""
     monkeypatch.chdir(tmp_path)
     PROBS.assign(id=IDS)[["id", *CLASSES]].to_csv("probs.csv", index=False)
     np.save("probs.npy", WORLD.probs)

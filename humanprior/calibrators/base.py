@@ -14,12 +14,12 @@ from humanprior.calibrators.sklearn_hooks import (
     metadata_request,
     refuse_misreading_scorer,
 )
-from humanprior.core import targets
 from humanprior.core.blocks import join, map_blocks
 from humanprior.core.numerics import centre
-from humanprior.core.sample import Sample, make_sample
 from humanprior.core.types import Array
 from humanprior.crowd.screening import screened
+from humanprior.data import targets
+from humanprior.data.sample import Sample, make_sample
 from humanprior.errors import InputError
 
 

@@ -8,14 +8,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from humanprior.calibrators.seen_rows import sketch_scores
-from humanprior.core import container
-from humanprior.core.align import Fitted
-from humanprior.core.names import Classes, numbered
-from humanprior.core.sample import Sample, make_sample
-from humanprior.core.sketch import Sketch
 from humanprior.core.types import Array, Target
+from humanprior.data.align import FittedColumns
+from humanprior.data.leakage import Sketch, sketch_scores
+from humanprior.data.names import Classes, numbered
+from humanprior.data.sample import Sample, make_sample
 from humanprior.errors import InputError, listing, quietly, unknown, warn
+from humanprior.io import container
 
 # Whether a fit is under way on this thread. Only the outermost one keeps a summary.
 _fitting = ContextVar("fitting", default=False)
@@ -167,10 +166,12 @@ class Estimator:
         """Refuse bad settings. It needs no data, so that params can be checked early."""
 
     @property
-    def fitted_columns(self) -> Fitted:
+    def fitted_columns(self) -> FittedColumns:
         names = self.classes_.tolist() if self.classes_.dtype.kind == "U" else None
         features = self.embedding_names_
-        return Fitted(Classes.named(names), None if features is None else tuple(features.tolist()))
+        return FittedColumns(
+            Classes.named(names), None if features is None else tuple(features.tolist())
+        )
 
     def fit_sample(self, sample: Sample) -> Self:
         """Fit on input that is already checked. A fit that fails leaves nothing fitted."""

@@ -12,8 +12,8 @@ from humanprior.calibrators.fitting.beta import fit_beta
 from humanprior.calibrators.fitting.problem import Problem
 from humanprior.core.blocks import map_blocks
 from humanprior.core.numerics import TINY, centre, relative_logits, softmax_centred
-from humanprior.core.sample import Sample
 from humanprior.core.types import Array
+from humanprior.data.sample import Sample
 
 VERSION = 1
 # Saved summaries rest on these two, and on the formulas of `traits_of`.

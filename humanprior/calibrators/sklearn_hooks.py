@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from humanprior.core.names import Classes
 from humanprior.core.types import Array
+from humanprior.data.names import Classes
 from humanprior.errors import InputError, listing
 
 ROUTING_HINT = (

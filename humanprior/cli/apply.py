@@ -3,17 +3,17 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from humanprior.adapting import CHANGES, adapted_blocks
 from humanprior.applying import row_outputs
 from humanprior.cli import options
-from humanprior.conformal.sets import ConformalSets
 from humanprior.core.blocks import map_blocks
-from humanprior.core.checks import check_number
-from humanprior.core.names import numbered
+from humanprior.data.checks import check_number
+from humanprior.data.names import numbered
+from humanprior.decisions.review import ReviewThreshold
+from humanprior.decisions.sets import ConformalSets
 from humanprior.errors import InputError, listing, warn
-from humanprior.io.outputs import Layout, check_destination, write_predictions
-from humanprior.production.adapting import CHANGES, adapted_blocks
-from humanprior.production.batch import summary_of
-from humanprior.production.review import ReviewThreshold
+from humanprior.io.outputs import OutputShape, check_destination, write_predictions
+from humanprior.monitoring import summary_of
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -53,6 +53,6 @@ def run(args: Namespace) -> None:
             f"{args.out} has no room for names, and its columns follow the calibrator's classes "
             f"({listing(sample.classes or ())}), not the input's order."
         )
-    layout = Layout(len(sample), sample.classes or numbered(sample.n_classes), aligned.ids)
+    layout = OutputShape(len(sample), sample.classes or numbered(sample.n_classes), aligned.ids)
     write_predictions(args.out, layout, lambda: map_blocks(work, sample.logits, scale=2))
     print(f"Wrote {len(sample):,} rows to {args.out}.")

@@ -4,9 +4,9 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from humanprior.cli import options
-from humanprior.core.checks import check_number
-from humanprior.core.ownership import check_output
+from humanprior.data.checks import check_number
 from humanprior.errors import warn
+from humanprior.io.ownership import check_output
 from humanprior.priors.prior import as_prior, was_built_from
 
 
@@ -29,7 +29,7 @@ def run(args: Namespace) -> None:
     from humanprior.experiments.recommend import recommend
     from humanprior.experiments.refit import refit
     from humanprior.experiments.results import Results
-    from humanprior.io.hashing import sha256_of
+    from humanprior.io.atomic import sha256_of
     from humanprior.io.settings import read_yaml
     from humanprior.report import advice
     from humanprior.report.folder import REPORT

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from humanprior.cli import options
 from humanprior.cli.show import describe
-from humanprior.conformal.sets import SCORES, ConformalSets
-from humanprior.core.container import SAVED
-from humanprior.core.ownership import check_output
+from humanprior.decisions.sets import SCORES, ConformalSets
+from humanprior.io.container import SAVED
+from humanprior.io.ownership import check_output
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -11,15 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from humanprior.cli import options
-from humanprior.core.align import Aligned
-from humanprior.core.checks import check_number
-from humanprior.core.names import free_name, numbered
 from humanprior.core.types import Array
 from humanprior.crowd.annotators import Annotators
 from humanprior.crowd.consensus import checked_crowd
 from humanprior.crowd.crowd import Crowd
-from humanprior.crowd.panel import Panel
-from humanprior.crowd.tables import (
+from humanprior.crowd.items import (
     PROBABLY_WRONG,
     Columns,
     doubtful,
@@ -27,10 +23,14 @@ from humanprior.crowd.tables import (
     joined,
     next_rows,
 )
+from humanprior.crowd.panel import Panel
+from humanprior.data.align import Aligned
+from humanprior.data.checks import check_number
+from humanprior.data.names import free_name, numbered
 from humanprior.errors import EmptyError, InputError
-from humanprior.io.inputs import Files
-from humanprior.io.roles.known import Known
 from humanprior.io.table_writers import TableFile
+from humanprior.reader.inputs import Files
+from humanprior.reader.roles.known import Known
 
 _FIRST = ("id", "label", "confidence", "votes", "priority")
 _DOUBTS = ("id", "given", "given_wrong", "label", "confidence", "votes", "disagreement")

@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from humanprior.cli import options
-from humanprior.core.ownership import check_output
 from humanprior.errors import warn
+from humanprior.io.ownership import check_output
 
 
 def configure(parser: ArgumentParser) -> None:

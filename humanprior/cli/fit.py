@@ -5,9 +5,9 @@ from argparse import ArgumentParser, Namespace
 from humanprior.calibrators.registry import METHODS, make_calibrator
 from humanprior.cli import options
 from humanprior.cli.show import describe
-from humanprior.core.container import SAVED
-from humanprior.core.ownership import check_output
 from humanprior.errors import InputError, warn
+from humanprior.io.container import SAVED
+from humanprior.io.ownership import check_output
 
 
 class _Default(str):

@@ -7,9 +7,9 @@ from argparse import ArgumentParser, Namespace
 from importlib.util import find_spec
 from pathlib import Path
 
-from humanprior.core.atomic import keep_backup
-from humanprior.core.ownership import Kind, check_output, replacing_own
 from humanprior.errors import InputError, missing_extra
+from humanprior.io.atomic import keep_backup
+from humanprior.io.ownership import Kind, check_output, replacing_own
 from humanprior.io.template import template
 from humanprior.pipeline.project_files import STUDIES, params_text, pipeline_text
 

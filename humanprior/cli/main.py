@@ -43,8 +43,8 @@ def make_parser(names: Sequence[str] = COMMANDS) -> ArgumentParser:
 
 
 def _run(args: Namespace) -> None:
-    from humanprior.core.ownership import protecting
     from humanprior.core.progress import showing_progress
+    from humanprior.io.ownership import protecting
 
     with showing_progress(args.command), protecting(input_paths(args)):
         args.run(args)

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from humanprior.cli import options
-from humanprior.production.batch import summary_of
-from humanprior.production.monitoring import monitor_sample
+from humanprior.monitoring import monitor_sample, summary_of
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -9,16 +9,16 @@ from typing import Any
 from humanprior.applying import Wrapper
 from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.estimator import Estimator, warn_of_unused_opinions
-from humanprior.core import container
-from humanprior.core.align import Aligned
-from humanprior.core.sample import Sample, sample_of
 from humanprior.crowd.screening import screened
+from humanprior.data.align import Aligned
+from humanprior.data.sample import Sample, sample_of
 from humanprior.errors import InputError
-from humanprior.io.inputs import Files, read_prior_matrix
-from humanprior.io.roles.known import Options
-from humanprior.io.roles.votes import LAYOUTS
+from humanprior.io import container
 from humanprior.loading import load
 from humanprior.priors.prior import Prior
+from humanprior.reader.inputs import Files, read_prior_matrix
+from humanprior.reader.roles.known import Options
+from humanprior.reader.roles.votes import LAYOUTS
 
 _FILES = {
     "logits": "logits, rows × classes",

@@ -12,11 +12,11 @@ import numpy as np
 
 from humanprior.cli import options
 from humanprior.cli.show import describe
-from humanprior.core.container import SAVED
-from humanprior.core.ownership import check_output
 from humanprior.core.types import Array
 from humanprior.errors import InputError, require, unknown
 from humanprior.io import own_npy
+from humanprior.io.container import SAVED
+from humanprior.io.ownership import check_output
 from humanprior.priors.controls import CONTROLS, control_prior
 from humanprior.priors.embedding import centroid_prior, neighbour_prior
 from humanprior.priors.human import human_prior
@@ -63,7 +63,7 @@ def configure(parser: ArgumentParser) -> None:
 def _class_embeddings(clip: str, classes: tuple[str, ...]) -> Array:
     require("open_clip", "pipeline")
     from humanprior.io.download import MIRROR, Downloader
-    from humanprior.vision.pretrained import load_pretrained
+    from humanprior.vision.models.pretrained import load_pretrained
     from humanprior.vision.specs import Model
 
     folder = Path(clip).absolute()

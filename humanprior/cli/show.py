@@ -10,11 +10,11 @@ import numpy as np
 from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.estimator import Estimator
 from humanprior.calibrators.methods.pooled import Pooled
-from humanprior.core.names import numbered
+from humanprior.data.names import numbered
 from humanprior.errors import listing
 from humanprior.loading import load
+from humanprior.monitoring import NO_SUMMARY
 from humanprior.priors.prior import Prior
-from humanprior.production.batch import NO_SUMMARY
 
 _LEFT_OUT = (
     "seen_rows_",

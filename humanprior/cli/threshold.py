@@ -4,11 +4,10 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from humanprior.cli import options
-from humanprior.core.container import SAVED
-from humanprior.core.ownership import check_output
+from humanprior.decisions.review import ReviewThreshold, threshold_in_words
 from humanprior.errors import warn
-from humanprior.production.review import ReviewThreshold
-from humanprior.production.wording import threshold_in_words
+from humanprior.io.container import SAVED
+from humanprior.io.ownership import check_output
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from humanprior.core.answers import Answers
 from humanprior.core.types import Array
+from humanprior.data.answers import Answers
 
 
 @dataclass(frozen=True)

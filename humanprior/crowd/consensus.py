@@ -6,20 +6,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from humanprior.core.align import Aligned
 from humanprior.core.blocks import join, map_blocks
-from humanprior.core.checks import check_number
-from humanprior.core.from_python import align_values
-from humanprior.core.names import numbered
 from humanprior.core.numerics import softmax
-from humanprior.core.sample import Sample, warn_of_chance
-from humanprior.core.targets import has_votes
 from humanprior.core.types import Array, Rows
 from humanprior.crowd.annotators import Annotators
 from humanprior.crowd.crowd import Crowd
 from humanprior.crowd.fitting import ENOUGH_CHECKED_ITEMS
+from humanprior.crowd.items import doubtful, item_columns, joined, next_rows
 from humanprior.crowd.screening import crowd_of, flagged_in_words, without_flagged
-from humanprior.crowd.tables import doubtful, item_columns, joined, next_rows
+from humanprior.data.align import Aligned
+from humanprior.data.checks import check_number
+from humanprior.data.from_python import align_values
+from humanprior.data.names import numbered
+from humanprior.data.sample import Sample, warn_of_chance
+from humanprior.data.targets import has_votes
 from humanprior.errors import EmptyError, InputError, warn
 
 if TYPE_CHECKING:

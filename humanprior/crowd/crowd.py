@@ -6,7 +6,6 @@ from typing import TypeVar
 
 import numpy as np
 
-from humanprior.core.answers import Answers
 from humanprior.core.blocks import join, map_blocks
 from humanprior.core.numerics import log_softmax
 from humanprior.core.progress import with_progress
@@ -17,7 +16,8 @@ from humanprior.crowd.items import Items, items_of
 from humanprior.crowd.model import CrowdModel, softening
 from humanprior.crowd.panel import Panel
 from humanprior.crowd.personal import PersonalTables, can_be_personal, fit_personal
-from humanprior.crowd.posterior import Block, LeftOut
+from humanprior.crowd.posterior import ItemBlock, LeftOut
+from humanprior.data.answers import Answers
 
 T = TypeVar("T")
 
@@ -40,9 +40,9 @@ class Crowd:
     # The weights of the scores and of the answers in the reported probabilities.
     trust: tuple[float, float] = (1, 1)
 
-    def each_block(self, work: Callable[[Block], T]) -> Iterator[T]:
+    def each_block(self, work: Callable[[ItemBlock], T]) -> Iterator[T]:
         def on_block(logits: Array, rows: slice) -> T:
-            return work(Block(self.model, self.panel, self.personal, logits, rows))
+            return work(ItemBlock(self.model, self.panel, self.personal, logits, rows))
 
         return map_blocks(on_block, self.logits)
 
@@ -54,7 +54,7 @@ class Crowd:
         if self.panel.names is None:
             return None
 
-        def work(block: Block) -> tuple[LeftOut, Array]:
+        def work(block: ItemBlock) -> tuple[LeftOut, Array]:
             right = block.posterior(self.known, self.trust)[block.item, block.label]
             return block.left_out(block.posterior(self.known))[0], right
 
@@ -67,7 +67,7 @@ def _knowing_annotators(crowd: Crowd) -> Crowd:
     """Learn each annotator's care and own confusions from all their answers."""
     is_personal = can_be_personal(crowd.panel)
 
-    def work(block: Block) -> tuple[Array, ...]:
+    def work(block: ItemBlock) -> tuple[Array, ...]:
         posterior = block.posterior(crowd.known)
         left_out, without = block.left_out(posterior)
         return (left_out.expected, posterior, without) if is_personal else (left_out.expected,)
@@ -88,7 +88,7 @@ def _trust(crowd: Crowd) -> tuple[float, float]:
         return usual, usual
     rows = labelled[:: 1 + len(labelled) * crowd.logits.shape[1] // _TRUST_CELLS]
 
-    def work(block: Block) -> Array:
+    def work(block: ItemBlock) -> Array:
         inside = rows[(rows >= block.rows.start) & (rows < block.rows.stop)] - block.rows.start
         return np.stack([np.log(block.probs[inside]), block.evidence[inside]], axis=2)
 

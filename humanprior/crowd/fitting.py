@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from humanprior.core.blocks import evenly_spaced, one_blas_thread, take_rows
-from humanprior.core.layout import Layout
 from humanprior.core.numerics import sigmoid
+from humanprior.core.optimiser import WeightVector
 from humanprior.core.types import Array, Rows
 from humanprior.crowd.model import LEAST, CrowdModel, finite_logits, softening
 from humanprior.crowd.pairs import Pairs, log_likelihood, pairs_of
@@ -92,7 +92,7 @@ def _optimum(
     """
     from scipy.optimize import Bounds, minimize
 
-    layout = Layout({name: values.shape for name, values in usual.items()})
+    layout = WeightVector({name: values.shape for name, values in usual.items()})
     flat, named = layout.flat, layout.named
     # L-BFGS needs fewer steps when each value is measured in units of about its standard error.
     weight = {name: 1 / values.size for name, values in usual.items()} | {"tilt": 100, "echo": 10}

@@ -1,12 +1,13 @@
 """What a consensus says of each item: its class, the next votes, and what one more is worth."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from humanprior.core.numerics import TINY, row_sum
 from humanprior.core.types import Array
-from humanprior.crowd.posterior import Block
+from humanprior.crowd.posterior import ItemBlock
 
 # A vote's value looks only at an item's likeliest classes, so its cost does not grow with K².
 _CANDIDATES = 6
@@ -28,13 +29,13 @@ class Items:
     disagreement: Array
 
 
-def _next_votes(block: Block, posterior: Array, care: float) -> Array:
+def _next_votes(block: ItemBlock, posterior: Array, care: float) -> Array:
     fresh = block.lean * block.model.to_answers(posterior / block.totals)
     shares = block.strength * fresh + block.careful_votes
     return care * shares / row_sum(shares) + (1 - care) * block.panel.rates.astype(np.float32)
 
 
-def _value_of_a_vote(block: Block, posterior: Array, strength: float) -> Array:
+def _value_of_a_vote(block: ItemBlock, posterior: Array, strength: float) -> Array:
     """The expected fall in the Brier score of the item's class, after one more careful vote.
 
     Each vote on an item says less than the one before, since people echo each other. So an item
@@ -57,7 +58,7 @@ def _value_of_a_vote(block: Block, posterior: Array, strength: float) -> Array:
     return moves.sum(axis=(1, 2))
 
 
-def _disagreement(block: Block, posterior: Array, strength: float) -> Array:
+def _disagreement(block: ItemBlock, posterior: Array, strength: float) -> Array:
     """The chance that two more careful people give different answers."""
     model, votes = block.model, block.careful_votes
     count = row_sum(votes)
@@ -70,7 +71,7 @@ def _disagreement(block: Block, posterior: Array, strength: float) -> Array:
     return np.clip(apart * (1 - 1 / (block.strength + count + 1)), 0, 1)[:, 0]
 
 
-def items_of(block: Block, known: Array, trust: tuple[float, float], care: float) -> Items:
+def items_of(block: ItemBlock, known: Array, trust: tuple[float, float], care: float) -> Items:
     """`care` is that of the people who will answer next."""
     probs, unlabelled = block.posterior(known, trust), block.posterior(None, trust)
     counts = np.zeros_like(probs)
@@ -89,3 +90,54 @@ def items_of(block: Block, known: Array, trust: tuple[float, float], care: float
         np.where(given >= 0, 1 - unlabelled[np.arange(len(given)), given], np.nan),
         _disagreement(block, probs, strength),
     )
+
+
+Columns = dict[str, Array]
+
+PROBABLY_WRONG = 0.5
+
+# The chance of disagreement where people split about two to one.
+DISPUTED = 0.4
+
+
+def item_columns(items: Items, classes: Array) -> Columns:
+    """All but the columns of the classes."""
+    given = np.where(
+        items.given >= 0, classes[items.given], "" if classes.dtype.kind == "U" else -1
+    )
+    return {
+        "label": classes[items.class_probs.argmax(axis=1)],
+        "confidence": items.class_probs.max(axis=1),
+        "votes": items.votes,
+        "priority": items.priority,
+        "given": given,
+        "given_wrong": items.given_wrong,
+        "disagreement": items.disagreement,
+    }
+
+
+def doubtful(columns: Columns) -> tuple[Array, Array]:
+    """The rows to look at, with the likeliest errors first, and the reason for each."""
+    wrong = np.nan_to_num(columns["given_wrong"])
+    is_wrong = wrong > PROBABLY_WRONG
+    is_disputed = (columns["disagreement"] > DISPUTED) & (columns["votes"] > 1)
+    rows = np.lexsort((-columns["disagreement"], -wrong * is_wrong))
+    rows = rows[(is_wrong | is_disputed)[rows]]
+    reasons = np.array(
+        [
+            "people keep disagreeing",
+            "the given label is probably wrong",
+            "the given label is probably wrong, and people keep disagreeing",
+        ]
+    )
+    return rows, reasons[is_wrong[rows].astype(int) + (is_wrong & is_disputed)[rows]]
+
+
+def next_rows(priority: Array, count: int) -> Array:
+    """The rows to ask about, best first. One with a known label never needs a vote."""
+    rows = np.argsort(-priority, kind="stable")[:count]
+    return rows[priority[rows] > 0]
+
+
+def joined(blocks: Sequence[Columns]) -> Columns:
+    return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from humanprior.core.answers import Answers
 from humanprior.core.types import Array
+from humanprior.data.answers import Answers
 from humanprior.errors import InputError
 
 

@@ -27,7 +27,7 @@ class LeftOut:
     expected_if_top: Array
 
 
-class Block:
+class ItemBlock:
     """The items at `rows`, where `logits` are their scores."""
 
     def __init__(

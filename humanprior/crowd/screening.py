@@ -1,13 +1,17 @@
 """Before votes are used, name the annotators who seem unreliable, and leave them out if asked."""
 
-from humanprior.core.align import Aligned
-from humanprior.core.answers import Answers
-from humanprior.core.names import numbered
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
 from humanprior.crowd.annotators import Annotators
 from humanprior.crowd.crowd import Crowd, fitted_crowd
-from humanprior.crowd.dropping import without_annotators
 from humanprior.crowd.panel import Panel, are_whole
-from humanprior.errors import warn
+from humanprior.data.align import Aligned
+from humanprior.data.answers import Answers
+from humanprior.data.names import numbered
+from humanprior.errors import InputError, unknown, warn
 
 # Every flagged annotator is named, and this many with their reasons.
 _EXPLAINED = 5
@@ -63,3 +67,19 @@ def screened(found: Aligned, drop: bool, option: str) -> Aligned:
     if annotators and annotators.unreliable.any():
         warn(f"{flagged_in_words(annotators)} To leave them out, add {option}.")
     return found
+
+
+def without_annotators(found: Aligned, names: Sequence[str], source: str) -> tuple[Aligned, int]:
+    """Also the number of answers that were left out."""
+    if found.answers is None or found.answers.annotator is None:
+        raise InputError(
+            f"Annotators cannot be left out, since {source} does not say who gave each answer."
+        )
+    if strangers := set(names) - set(present := np.unique(found.answers.annotator).tolist()):
+        raise unknown(f"annotator in {source}:", min(strangers), present)
+    is_dropped = np.isin(found.answers.annotator, names)
+    if is_dropped.all():
+        raise InputError(f"Every annotator of {source} would be left out. Keep at least one.")
+    kept = found.answers.only(~is_dropped)
+    found = replace(found, answers=kept, votes=kept.counts(), dropped=(*found.dropped, *names))
+    return found, int(is_dropped.sum())

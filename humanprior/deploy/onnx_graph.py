@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from humanprior.calibrators.base import Calibrator
-from humanprior.core.container import PathLike
-from humanprior.core.ownership import Kind, replacing_own
 from humanprior.deploy.trace import Step, trace
 from humanprior.errors import require
+from humanprior.io.container import PathLike
+from humanprior.io.ownership import Kind, replacing_own
 
 _OPSET, _IR_VERSION = 18, 8
 _SAME = {

@@ -9,9 +9,9 @@ import pandas as pd
 from pydantic import Field
 
 from humanprior.calibrators.base import Calibrator
-from humanprior.conformal.sets import SCORES, ConformalSets
-from humanprior.core.sample import Sample
 from humanprior.core.types import Array
+from humanprior.data.sample import Sample
+from humanprior.decisions.sets import SCORES, ConformalSets
 from humanprior.errors import quietly
 from humanprior.evaluation import log_probs
 from humanprior.experiments.base import ResultTables

@@ -14,14 +14,14 @@ from pydantic import Field, PositiveInt
 
 from humanprior.calibrators.estimator import as_trial
 from humanprior.calibrators.methods.hpc import HPC
-from humanprior.core import targets
-from humanprior.core.answers import Answers
 from humanprior.core.blocks import take_rows
-from humanprior.core.sample import Sample
 from humanprior.core.types import Array
 from humanprior.crowd.budget import Queue, share_right
 from humanprior.crowd.crowd import fitted_crowd, probs_and_priority
 from humanprior.crowd.panel import Panel, are_whole
+from humanprior.data import targets
+from humanprior.data.answers import Answers
+from humanprior.data.sample import Sample
 from humanprior.evaluation import score_sample
 from humanprior.experiments.base import ResultTables
 from humanprior.io import settings as base

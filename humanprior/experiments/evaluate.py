@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from humanprior.calibrators.base import Calibrator
-from humanprior.core.sample import Sample
 from humanprior.core.types import Array, Target
+from humanprior.data.sample import Sample
 from humanprior.evaluation import score_sample
 from humanprior.experiments import details
 from humanprior.experiments.base import ResultTables

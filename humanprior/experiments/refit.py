@@ -7,7 +7,7 @@ import numpy as np
 
 from humanprior.calibrators.base import Calibrator
 from humanprior.core.types import Array
-from humanprior.production.review import ReviewThreshold
+from humanprior.decisions.review import ReviewThreshold
 from humanprior.study.prior_specs import View
 from humanprior.study.splits import Split
 from humanprior.study.study import Study

@@ -9,9 +9,9 @@ import pandas as pd
 
 from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.methods.adaptive import AdaptiveHPC
-from humanprior.conformal.sets import ConformalSets
-from humanprior.core.sample import Sample
 from humanprior.core.types import Array
+from humanprior.data.sample import Sample
+from humanprior.decisions.sets import ConformalSets
 from humanprior.errors import InputError
 from humanprior.evaluation import score_sample
 from humanprior.experiments.base import ResultTables
@@ -24,7 +24,9 @@ from humanprior.study.keys import (
     MethodKey,
 )
 from humanprior.study.parallel import run_all
-from humanprior.study.tuning import Tuned, given_prior
+from humanprior.study.prior_specs import build_priors
+from humanprior.study.splits import Split
+from humanprior.study.tuning import Tuned, given_prior, tune
 
 CLEAN = "clean"
 
@@ -189,3 +191,39 @@ def score_shift(
     tables = pd.DataFrame(rows), pd.concat(gain_tables), pd.DataFrame(set_rows)
     marks = {"backbone": backbone, "origin": origin}
     return Result(*(table.assign(**marks) for table in tables))
+
+
+ORIGIN = "published"
+
+
+def _fitted_on(tuned: Tuned, backbone: str, rows: Array) -> Tuned:
+    """Every prior and method again, on only those calibration rows."""
+    splits = {
+        seed: Split(
+            np.intersect1d(x.calibration, rows), x.scored, np.intersect1d(x.conformal, rows)
+        )
+        for seed, x in tuned.study.splits.items()
+    }
+    study = replace(
+        tuned.study,
+        backbones={backbone: tuned.study.backbones[backbone]},
+        splits=splits,
+        priors=build_priors(tuned.study.prior_specs, tuned.study.source, splits),
+    )
+    return replace(tuned, study=study, fitted=tune(study, list(tuned.variants.values())))
+
+
+def graded_shift(
+    tuned: Tuned, backbone: str, severity: Array, coverage: float
+) -> tuple[Result, dict[int, Calibrator]]:
+    """Methods are fitted at the mildest level. Shift-aware HPC sees all, and is told which."""
+    sample = replace(tuned.study.backbones[backbone], features=severity[:, None].astype(float))
+    rows = {seed: sample.take(split.calibration) for seed, split in tuned.study.splits.items()}
+    aware = fit_shift_aware(tuned, rows)
+    levels = {int(level): np.flatnonzero(severity == level) for level in np.unique(severity)}
+    sets = (
+        ShiftedSet("noise" if level else CLEAN, level, rows, sample.take(rows))
+        for level, rows in levels.items()
+    )
+    mild = _fitted_on(tuned, backbone, levels[0])
+    return score_shift(mild, backbone, ORIGIN, sample, sets, aware, coverage), aware

@@ -13,8 +13,8 @@ from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.estimator import as_trial
 from humanprior.calibrators.fitting.rules import RULES
 from humanprior.calibrators.registry import make_calibrator
-from humanprior.core import targets
-from humanprior.core.sample import Sample
+from humanprior.data import targets
+from humanprior.data.sample import Sample
 from humanprior.errors import InputError, quietly
 from humanprior.evaluation import score_sample
 from humanprior.experiments.base import ResultTables

@@ -11,9 +11,8 @@ from urllib.parse import quote
 
 from filelock import FileLock
 
-from humanprior.core.atomic import replacing
 from humanprior.errors import InputError
-from humanprior.io.hashing import sha256_of
+from humanprior.io.atomic import replacing, sha256_of
 from humanprior.io.hub import HUB, HubFile
 from humanprior.io.web import WEB, Transfer, Unavailable
 
@@ -21,7 +20,7 @@ MIRROR = "HUMANPRIOR_MIRROR"
 
 
 @dataclass(frozen=True)
-class Source:
+class RemoteFile:
     """A file: `name` is its path in a mirror. A member of an `archive` has no address.
 
     `url` may be an `hf://` address. At a revision, `name_on_main` is the name without it.
@@ -30,21 +29,21 @@ class Source:
     name: str
     url: str | None = None
     sha256: str | None = None
-    archive: "Source | None" = None
+    archive: "RemoteFile | None" = None
     name_on_main: str | None = None
 
 
-def source_at(address: str, sha256: str | None) -> Source | None:
+def source_at(address: str, sha256: str | None) -> RemoteFile | None:
     """For a URL, an `hf://` address or `mirror://file`. None for a local path."""
     if address.startswith(WEB):
-        return Source(address.partition("?")[0].rsplit("/", 1)[-1], address, sha256)
+        return RemoteFile(address.partition("?")[0].rsplit("/", 1)[-1], address, sha256)
     if address.startswith("mirror://"):
-        return Source(address.removeprefix("mirror://"), None, sha256)
+        return RemoteFile(address.removeprefix("mirror://"), None, sha256)
     if not address.startswith(HUB):
         return None
     file = HubFile.at(address)
     on_main = None if file.name == file.name_on_main else file.name_on_main
-    return Source(file.name, HUB + file.name, sha256, name_on_main=on_main)
+    return RemoteFile(file.name, HUB + file.name, sha256, name_on_main=on_main)
 
 
 @dataclass
@@ -58,7 +57,7 @@ class Downloader:
     attempts: int = 4
     pause: float = 1
 
-    def fetch(self, source: Source) -> Path:
+    def fetch(self, source: RemoteFile) -> Path:
         """The path of a verified copy."""
         expected = self.expected_hash(source)
         origin = source.archive or source
@@ -73,13 +72,13 @@ class Downloader:
                 self._obtain(source, path, expected)
         return path
 
-    def expected_hash(self, source: Source) -> str | None:
+    def expected_hash(self, source: RemoteFile) -> str | None:
         # A replaced archive vouches for its own members.
         replaced = source.archive is not None and source.archive.name in self.pins
         own = None if replaced else source.sha256
         return self.pins.get(source.name) or self.pins.get(source.name_on_main or "", own)
 
-    def _voucher(self, source: Source) -> str | None:
+    def _voucher(self, source: RemoteFile) -> str | None:
         """The hash, if any file that has it will do, whatever its name.
 
         A pin that names no revision may be meant for another one. It is checked, but no more.
@@ -88,7 +87,7 @@ class Downloader:
         meant = source.name in self.pins or expected == source.sha256
         return expected if meant or source.name_on_main is None else None
 
-    def _obtain(self, source: Source, path: Path, expected: str | None) -> None:
+    def _obtain(self, source: RemoteFile, path: Path, expected: str | None) -> None:
         mirrored = self.mirror and (expected or source.archive is None)
         own = self._in_mirror(source.name) if mirrored else None
         on_main = None
@@ -135,7 +134,7 @@ class Downloader:
         else:
             raise Unavailable("no such file")
 
-    def record(self, source: Source, path: Path) -> dict[str, str]:
+    def record(self, source: RemoteFile, path: Path) -> dict[str, str]:
         """What provenance says of a fetched file."""
         expected = self.expected_hash(source)
         replaced = expected != source.sha256
@@ -144,7 +143,7 @@ class Downloader:
         )
         return {"file": source.name, "sha256": expected or sha256_of(path), "hash": check}
 
-    def fetch_into(self, sources: Sequence[Source], folder: Path) -> list[dict[str, str]]:
+    def fetch_into(self, sources: Sequence[RemoteFile], folder: Path) -> list[dict[str, str]]:
         records = []
         for source in sources:
             path = self.fetch(source)

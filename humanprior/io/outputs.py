@@ -11,24 +11,24 @@ from typing import Any
 
 import numpy as np
 
-from humanprior.core.names import free_name
-from humanprior.core.ownership import Kind, check_output, remove_own, replacing_own
 from humanprior.core.types import Array
+from humanprior.data.names import free_name
 from humanprior.errors import unknown, warn
 from humanprior.io import own_npy, own_tables, own_zarr
+from humanprior.io.ownership import Kind, check_output, remove_own, replacing_own
 from humanprior.io.table_writers import delimiter_of, write_csv, write_parquet
 
 # "probs", and maybe "top_k" (class indices), "sets" (booleans) and "review" (one boolean a row).
-Block = dict[str, Array]
+OutputBlock = dict[str, Array]
 # Each call starts anew. An old output without our mark is compared with the blocks first.
-Blocks = Callable[[], Iterable[Block]]
+Blocks = Callable[[], Iterable[OutputBlock]]
 
 # The kind of dtype of each array that goes beside a .npy file.
 _SIDECARS = {"top_k": "i", "sets": "b", "review": "b"}
 
 
 @dataclass(frozen=True)
-class Layout:
+class OutputShape:
     rows: int
     classes: Sequence[str]
     ids: Array | None
@@ -38,7 +38,7 @@ def _sidecar(path: Path, name: str) -> Path:
     return path.with_suffix(f".{name}.npy")
 
 
-def _npy(path: Path, layout: Layout, blocks: Blocks) -> None:
+def _npy(path: Path, layout: OutputShape, blocks: Blocks) -> None:
     """A .npy file holds one array, so the others go beside it, as in `out.top_k.npy`."""
 
     def begin(name: str, values: Array) -> Any:
@@ -65,7 +65,7 @@ def _npy(path: Path, layout: Layout, blocks: Blocks) -> None:
             warn(f"{stale} is left as it was, and does not belong to the new {path}.")
 
 
-def _zarr(path: Path, layout: Layout, blocks: Blocks) -> None:
+def _zarr(path: Path, layout: OutputShape, blocks: Blocks) -> None:
     from humanprior.io import store
 
     with replacing_own(path, own_zarr.PREDICTIONS) as draft:
@@ -83,7 +83,7 @@ def _zarr(path: Path, layout: Layout, blocks: Blocks) -> None:
                 writers[name].append(values)
 
 
-def _tables(layout: Layout, blocks: Iterable[Block]) -> Iterator[dict[str, Any]]:
+def _tables(layout: OutputShape, blocks: Iterable[OutputBlock]) -> Iterator[dict[str, Any]]:
     """Each block as named columns. Ours step aside for a class of the same name."""
     classes, start = np.array(layout.classes), 0
     free = partial(free_name, classes=layout.classes)
@@ -111,11 +111,11 @@ def _tables(layout: Layout, blocks: Iterable[Block]) -> Iterator[dict[str, Any]]
         yield columns
 
 
-def _csv(path: Path, layout: Layout, blocks: Blocks) -> None:
+def _csv(path: Path, layout: OutputShape, blocks: Blocks) -> None:
     write_csv(path, own_tables.csv_kind(delimiter_of(path)), _tables(layout, blocks()))
 
 
-def _parquet(path: Path, layout: Layout, blocks: Blocks) -> None:
+def _parquet(path: Path, layout: OutputShape, blocks: Blocks) -> None:
     import pyarrow as pa
 
     def holds_the_same(old: Path) -> bool:
@@ -126,7 +126,7 @@ def _parquet(path: Path, layout: Layout, blocks: Blocks) -> None:
 
 
 # Each writer, and what it may replace as far as can be told before the values are known.
-_FORMATS: dict[str, tuple[Callable[[Path, Layout, Blocks], None], Kind]] = {
+_FORMATS: dict[str, tuple[Callable[[Path, OutputShape, Blocks], None], Kind]] = {
     ".npy": (_npy, own_npy.MAYBE_PROBABILITIES),
     ".zarr": (_zarr, own_zarr.PREDICTIONS),
     ".parquet": (_parquet, own_tables.parquet_kind(lambda _: True)),
@@ -146,5 +146,5 @@ def check_destination(path: Path, **wanted: bool) -> None:
             check_output(_sidecar(path, name), own_npy.kind(dtype_kind, lambda _: True))
 
 
-def write_predictions(path: Path, layout: Layout, blocks: Blocks) -> None:
+def write_predictions(path: Path, layout: OutputShape, blocks: Blocks) -> None:
     _FORMATS[path.suffix.lower()][0](path, layout, blocks)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from humanprior.core.ownership import Kind, replacing_own
 from humanprior.core.types import Array
 from humanprior.errors import InputError
 from humanprior.io.npy import read_header
+from humanprior.io.ownership import Kind, replacing_own
 
 # The mark is this much padding, where NumPy pads to 128 bytes. The format allows only spaces
 # there, so a comment could trouble readers in other languages.

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from humanprior.core.ownership import Kind
 from humanprior.io.own_npy import same_values
+from humanprior.io.ownership import Kind
 from humanprior.io.spreadsheet import defuse
 
 _KEY = b"humanprior"

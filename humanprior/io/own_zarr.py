@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from humanprior.core.ownership import Kind
+from humanprior.io.ownership import Kind
 
 _ARRAYS = ("classes", "ids", "probs", "top_k", "sets", "review")
 

@@ -14,10 +14,10 @@ import numpy as np
 import zarr
 from zarr.codecs import ZstdCodec
 
-from humanprior.core.atomic import replacing
 from humanprior.core.blocks import spans
 from humanprior.core.types import Array, Rows
 from humanprior.errors import InputError
+from humanprior.io.atomic import replacing
 
 VERSION = 1
 _CHUNK_BYTES = 2**21

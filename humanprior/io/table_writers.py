@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from humanprior.core.ownership import Kind, check_output, replacing_own
 from humanprior.core.types import Array
 from humanprior.errors import unknown
 from humanprior.io import own_tables
+from humanprior.io.ownership import Kind, check_output, replacing_own
 from humanprior.io.spreadsheet import defuse
 
 Columns = dict[str, Array]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from humanprior.core.atomic import replacing
+from humanprior.io.atomic import replacing
 
 Tables = dict[str, pd.DataFrame]
 

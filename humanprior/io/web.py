@@ -12,7 +12,7 @@ import urllib3
 from tqdm import tqdm
 
 from humanprior import __version__
-from humanprior.io.hashing import sha256_of
+from humanprior.io.atomic import sha256_of
 
 WEB = ("http://", "https://")
 # Zenodo turns away the default User-Agent of requests at times, and asks for the client's name.

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from humanprior.core import targets
 from humanprior.core.blocks import join, map_blocks
 from humanprior.core.numerics import FLOOR
-from humanprior.core.sample import Sample
 from humanprior.core.types import Array, Sparse, Target
+from humanprior.data import targets
+from humanprior.data.sample import Sample
 from humanprior.metrics import calibration
 
 # The same figure against votes has this ending: nll and nll_human.

@@ -5,12 +5,12 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from humanprior.calibrators.base import Calibrator
+from humanprior.decisions.review import ReviewThreshold
 from humanprior.deploy.onnx_graph import export_onnx
 from humanprior.errors import missing_extra, warn
 from humanprior.experiments.recommend import recommend
 from humanprior.experiments.results import Results
 from humanprior.pipeline.params import Paths, given
-from humanprior.production.review import ReviewThreshold
 from humanprior.report.advice import Shipped
 from humanprior.report.card import card
 from humanprior.report.folder import CALIBRATOR

@@ -10,7 +10,7 @@ from humanprior.io.store import Store
 from humanprior.pipeline.model_files import BUILT_FROM
 from humanprior.pipeline.params import Paths, given, param
 from humanprior.vision.bundled_model import INPUTS, NETWORK, PROBE, SCORING, Scoring
-from humanprior.vision.network import DESCRIPTION, read_spec
+from humanprior.vision.models.network import DESCRIPTION, read_spec
 from humanprior.vision.specs import Extraction
 
 

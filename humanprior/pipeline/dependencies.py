@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from humanprior.core.atomic import replacing
 from humanprior.errors import InputError
 from humanprior.experiments.registry import EXPERIMENTS, WITHOUT_OWN_STAGE
+from humanprior.io.atomic import replacing
 from humanprior.io.template import PACKAGE, SCRIPTS
 from humanprior.pipeline.code import closure, listing_of
 from humanprior.pipeline.libraries import Versions, stage_versions, study_versions

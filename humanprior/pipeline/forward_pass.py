@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from humanprior.experiments.timing import ForwardPass, seconds
 from humanprior.pipeline.params import Paths, param
-from humanprior.vision.network import Network, read_spec
-from humanprior.vision.runner import Runner
+from humanprior.vision.extract.runner import Runner
+from humanprior.vision.models.network import Network, read_spec
 from humanprior.vision.specs import Extraction
 
 

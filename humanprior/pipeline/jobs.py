@@ -6,14 +6,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from humanprior.io.hashing import sha256_of
+from humanprior.io.atomic import sha256_of
 from humanprior.pipeline.code import closure, listing_of
 from humanprior.pipeline.libraries import stage_versions
 from humanprior.pipeline.params import Paths, param, work_folder
 from humanprior.pipeline.settings import Cluster
-from humanprior.vision.cluster import on_cluster
-from humanprior.vision.extraction import Writer
-from humanprior.vision.shards import Job, write_shard, write_shards
+from humanprior.vision.extract.cluster import on_cluster
+from humanprior.vision.extract.extraction import Writer
+from humanprior.vision.extract.shards import Job, write_shard, write_shards
 from humanprior.vision.specs import Extraction
 
 

@@ -15,9 +15,9 @@ from humanprior.errors import listing, warn
 from humanprior.io.settings import local_path
 from humanprior.io.template import PACKAGE, SCRIPTS
 from humanprior.pipeline.code import user_modules
-from humanprior.vision.architectures import build
-from humanprior.vision.factories import forget_modules
-from humanprior.vision.network import Network
+from humanprior.vision.models.architectures import build
+from humanprior.vision.models.factories import forget_modules
+from humanprior.vision.models.network import Network
 from humanprior.vision.specs import Model
 
 # The key of these files' names in a model's description.

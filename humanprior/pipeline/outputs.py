@@ -10,9 +10,9 @@ from humanprior.io import store
 from humanprior.pipeline.jobs import make_job, shard_writer
 from humanprior.pipeline.params import Paths
 from humanprior.study.probe import ProbeLogits, fit_probe
-from humanprior.vision.extraction import extracting
+from humanprior.vision.extract.extraction import extracting
 from humanprior.vision.images import Chosen, class_prompts, has_split, open_split
-from humanprior.vision.network import Network, read_spec
+from humanprior.vision.models.network import Network, read_spec
 
 
 def write_outputs(paths: Paths, name: str) -> None:

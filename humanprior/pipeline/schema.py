@@ -4,20 +4,20 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, create_model, model_validator
 
+from humanprior.datasets.stored import StoredScores
 from humanprior.errors import unknown
 from humanprior.experiments.registry import EXPERIMENTS, settings_of
 from humanprior.io.settings import Name, Settings, Sha256
 from humanprior.pipeline.settings import Cluster, Download, Shipping
 from humanprior.pipeline.sources import AnyDataset
-from humanprior.study.build import Design
+from humanprior.study.build import StudyDesign
 from humanprior.study.settings import PRIOR_CHOICES, Tuning
-from humanprior.study.sources.stored import StoredScores
 from humanprior.study.splits import Sharing, Splitting
 from humanprior.vision.corruptions.settings import FittedShift, ScoredShift
 from humanprior.vision.specs import Extraction, Model
 
 
-class Study(Design, Sharing):
+class StudyParams(StudyDesign, Sharing):
     """dvc.yaml itself reads `name`, `inputs`, `models` and `shift.models`, so those are needed."""
 
     name: Name
@@ -29,8 +29,8 @@ class Study(Design, Sharing):
 
 
 class _Sections(Settings):
-    study: Study
-    studies: dict[Name, Study] = Field(default_factory=dict)
+    study: StudyParams
+    studies: dict[Name, StudyParams] = Field(default_factory=dict)
     models: dict[Name, Model] = Field(default_factory=dict)
     download: Download = Download()
     extract: Extraction = Extraction()

@@ -1,7 +1,7 @@
 """Run the experiments that have no stage of their own."""
 
-from humanprior.core.atomic import replacing
 from humanprior.experiments import registry
+from humanprior.io.atomic import replacing
 from humanprior.pipeline.params import Paths, param
 from humanprior.pipeline.stored import read_tuned
 

@@ -8,7 +8,7 @@ from humanprior.pipeline.params import Paths, param
 from humanprior.study.probe import ProbeLogits
 from humanprior.vision.corruptions.sets import shifted_sets
 from humanprior.vision.corruptions.settings import FittedShift, ScoredShift
-from humanprior.vision.extraction import extracting
+from humanprior.vision.extract.extraction import extracting
 from humanprior.vision.images import open_split
 
 

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
-from humanprior.core.answers import Answers
-from humanprior.core.checks import check_votes
 from humanprior.core.types import Array
+from humanprior.data.answers import Answers
+from humanprior.data.checks import check_votes
 from humanprior.io.store import Store
 from humanprior.loading import load
 from humanprior.pipeline.params import Paths, param, some_params
 from humanprior.pipeline.split_store import load_splits
-from humanprior.study.build import Design, build_study
+from humanprior.study.build import StudyDesign, build_study
 from humanprior.study.settings import Tuning
 from humanprior.study.source import Source
 from humanprior.study.splits import Split
@@ -69,7 +69,7 @@ def read_splits(paths: Paths) -> dict[int, Split]:
 
 def read_study(paths: Paths, block: str = "study") -> Study:
     """`block` is where params.yaml describes it: the active study, or else a preset."""
-    design, splits = some_params(block, Design), read_splits(paths)
+    design, splits = some_params(block, StudyDesign), read_splits(paths)
     priors = {
         name: {seed: load(paths.artifacts("priors", name, f"seed{seed}.prior")) for seed in splits}
         for name in design.priors
@@ -85,7 +85,7 @@ def calibrator_file(backbone: str, seed: int, label: str) -> str:
 
 def read_tuned(paths: Paths) -> Tuned:
     study = read_study(paths)
-    variants, left_out = plan(study, param("tune", Tuning), some_params("study", Design).skip)
+    variants, left_out = plan(study, param("tune", Tuning), some_params("study", StudyDesign).skip)
     fitted = {
         backbone: {
             seed: {

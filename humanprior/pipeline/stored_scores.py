@@ -4,9 +4,9 @@ import json
 import shutil
 from pathlib import Path
 
-from humanprior.core.atomic import replacing
 from humanprior.core.types import Array
 from humanprior.io import store
+from humanprior.io.atomic import replacing
 from humanprior.pipeline.params import Paths
 
 

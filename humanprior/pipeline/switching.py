@@ -7,8 +7,8 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from humanprior.core.atomic import keep_backup, write_text
 from humanprior.errors import InputError, unknown
+from humanprior.io.atomic import keep_backup, write_text
 from humanprior.io.settings import read_yaml
 
 # From the key to the last indented line before the next key or comment at the margin.

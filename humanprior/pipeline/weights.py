@@ -1,18 +1,20 @@
 """A model's weights, ready for extraction."""
 
-from humanprior.core.atomic import replacing
-from humanprior.io.hashing import sha256_of
+from humanprior.io.atomic import replacing, sha256_of
 from humanprior.io.store import Store
 from humanprior.pipeline.fetching import downloader
 from humanprior.pipeline.libraries import model_versions
 from humanprior.pipeline.model_files import BUILT_FROM, files_to_build
 from humanprior.pipeline.params import Paths, param
-from humanprior.vision.head_names import check_standard_order, columns_by_name
 from humanprior.vision.images import class_prompts, open_split
-from humanprior.vision.pixels import choose_device
-from humanprior.vision.pretrained import load_pretrained
+from humanprior.vision.models.pixels import choose_device
+from humanprior.vision.models.pretrained import (
+    check_standard_order,
+    columns_by_name,
+    load_pretrained,
+)
+from humanprior.vision.models.training import train
 from humanprior.vision.specs import Extraction, Model
-from humanprior.vision.training import train
 
 
 def write_weights(paths: Paths, name: str) -> None:

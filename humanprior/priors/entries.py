@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from humanprior.core import checks, targets
-from humanprior.core.names import column_names, column_order, is_numbered, numbered
 from humanprior.core.numerics import row_sum
 from humanprior.core.types import Sparse
+from humanprior.data import checks, targets
+from humanprior.data.names import column_names, column_order, is_numbered, numbered
 from humanprior.errors import InputError
 
 

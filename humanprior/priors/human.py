@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from humanprior.core import targets
-from humanprior.core.align import Aligned
-from humanprior.core.from_python import align_values
-from humanprior.core.sample import Sample
 from humanprior.core.types import Array, Sparse
+from humanprior.data import targets
+from humanprior.data.align import Aligned
+from humanprior.data.from_python import align_values
+from humanprior.data.sample import Sample
 from humanprior.priors.origin import fingerprint
 from humanprior.priors.prior import Prior
 from humanprior.priors.rows import prior_from_totals, sum_by_class

@@ -5,13 +5,20 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from humanprior.core import targets
 from humanprior.core.blocks import join, map_blocks
 from humanprior.core.numerics import unit_rows
-from humanprior.core.row_hashes import hash_disputed_votes, hash_top_three, scramble
-from humanprior.core.sample import Sample
-from humanprior.core.sketch import Sketch, counts_agree_too_well, shares_rows, sketch_of
 from humanprior.core.types import Array, Rows, Sparse
+from humanprior.data import targets
+from humanprior.data.leakage import (
+    Sketch,
+    counts_agree_too_well,
+    hash_disputed_votes,
+    hash_top_three,
+    scramble,
+    shares_rows,
+    sketch_of,
+)
+from humanprior.data.sample import Sample
 
 # With more rows a class than this, the labels alone give nothing away.
 _FEW_ROWS_A_CLASS = 30

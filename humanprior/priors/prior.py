@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from humanprior.core import checks, container, targets
-from humanprior.core.names import column_names, column_order, is_numbered, numbered
 from humanprior.core.numerics import look_up, one_hot, softmax
-from humanprior.core.sample import Sample
 from humanprior.core.types import Array, Sparse
+from humanprior.data import checks, targets
+from humanprior.data.names import column_names, column_order, is_numbered, numbered
+from humanprior.data.sample import Sample
 from humanprior.errors import InputError, listing, warn
+from humanprior.io import container
 from humanprior.priors.entries import checked_entries, largest_per_row, rows_like_columns
 from humanprior.priors.origin import Origin, overlaps
 

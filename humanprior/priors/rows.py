@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from humanprior.core import targets
-from humanprior.core.from_python import align_values
-from humanprior.core.names import numbered
 from humanprior.core.types import Array, Sparse
+from humanprior.data import targets
+from humanprior.data.from_python import align_values
+from humanprior.data.names import numbered
 from humanprior.errors import InputError, listing, warn
 from humanprior.priors.entries import largest_per_row
 from humanprior.priors.prior import Prior, check_dense_size

@@ -10,7 +10,7 @@ from humanprior.experiments.recommend import recommend
 from humanprior.experiments.results import Results
 from humanprior.metrics.scores import SUFFIX
 from humanprior.report import facts
-from humanprior.report.document import Column, Table
+from humanprior.report.document import ReportTable, TableColumn
 from humanprior.report.folder import CALIBRATOR
 from humanprior.study.keys import UNCALIBRATED
 
@@ -96,7 +96,7 @@ def rule(results: Results) -> str:
     )
 
 
-def before_and_after(results: Results) -> Table:
+def before_and_after(results: Results) -> ReportTable:
     about, method = results.about, recommend(results.evaluation).method
     means, suffix = facts.means(results, about.featured), SUFFIX[about.target]
     truth = "the share of votes" if about.target == "votes" else "being right"
@@ -116,5 +116,5 @@ def before_and_after(results: Results) -> Table:
         f"Means over {about.seeds} runs. Each fits on {about.calibration_rows:,} rows, and scores "
         f"{about.scored_rows:,} others."
     )
-    columns = [Column(key, key.title()) for key in keys]
-    return Table("before-after", caption, pd.DataFrame(rows, columns=keys), columns)
+    columns = [TableColumn(key, key.title()) for key in keys]
+    return ReportTable("before-after", caption, pd.DataFrame(rows, columns=keys), columns)

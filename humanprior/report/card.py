@@ -1,28 +1,27 @@
 """The one page that travels with a bundle."""
 
+from humanprior.decisions.review import ReviewThreshold, threshold_in_words
 from humanprior.experiments.results import Results
-from humanprior.production.review import ReviewThreshold
-from humanprior.production.wording import threshold_in_words
 from humanprior.report import advice
-from humanprior.report.document import Block, Code, Section
-from humanprior.report.markdown import markdown
+from humanprior.report.document import Code, Element, Section
+from humanprior.report.formats import markdown
 
 
 def card(
     results: Results, shipped: advice.Shipped, rows: int, rule: ReviewThreshold | None = None
 ) -> str:
     about = results.about
-    use: list[Block] = [
+    use: list[Element] = [
         *[advice.SIMULATED] * about.simulated_votes,
         advice.headline(results),
         Code("From this folder, run", shipped.command),
     ]
-    figures: list[Block] = [
+    figures: list[Element] = [
         advice.before_and_after(results),
         f"The calibrator here was then fitted again on {rows:,} held-out rows. None of the "
         "figures above comes from that fit.",
     ]
-    limits: list[Block] = [
+    limits: list[Element] = [
         f"It belongs to {about.featured}, with the {about.classes} classes of classes.txt in that "
         "order. Fit it again when the weights or the preprocessing change.",
         "The figures hold for data like the held-out rows. They may not hold for another mix of "

@@ -3,11 +3,13 @@
 import importlib
 import importlib.util
 
+import pandas as pd
+
 from humanprior.experiments import registry
+from humanprior.experiments.base import ResultTables
 from humanprior.experiments.results import Results
 from humanprior.report.advice import Shipped
-from humanprior.report.document import Section
-from humanprior.report.plain import plain_section
+from humanprior.report.document import Element, ReportTable, Section, TableColumn
 from humanprior.report.sections import (
     claims,
     conformal,
@@ -55,3 +57,25 @@ def sections_of(results: Results, shipped: Shipped | None = None) -> list[Sectio
     if results.by_name.get("claims"):
         sections.append(claims.section(results))
     return sections
+
+
+# By NumPy's letter for the kind of a column. Other columns are shown as text.
+_SPECS = {"f": ".4g", "i": "d", "u": "d"}
+
+
+def _title(name: str) -> str:
+    return name.replace("_", " ").capitalize()
+
+
+def _columns(data: pd.DataFrame) -> list[TableColumn]:
+    return [
+        TableColumn(key, _title(key), _SPECS.get(data[key].dtype.kind, "")) for key in data.columns
+    ]
+
+
+def plain_section(experiment: str, result: ResultTables) -> Section:
+    tables: list[Element] = [
+        ReportTable(f"{experiment}-{name}", f"{_title(name)}.", data, _columns(data))
+        for name, data in result.by_name().items()
+    ]
+    return Section(_title(experiment), tables)

@@ -12,7 +12,7 @@ SHOWN_ROWS = 50
 
 
 @dataclass(frozen=True)
-class Column:
+class TableColumn:
     """`spec` formats the value. `spread` adds ± another column, and `interval` two more."""
 
     key: str
@@ -37,11 +37,11 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     name: str
     caption: str
     data: pd.DataFrame
-    columns: list[Column]
+    columns: list[TableColumn]
     folded: bool = False
     limit: int = SHOWN_ROWS
     # By position: the row that stands out on the page, and those that it hides until asked.
@@ -77,13 +77,13 @@ class Callout:
     is_warning: bool = False
 
 
-Block = str | Table | Picture | Code | Callout
+Element = str | ReportTable | Picture | Code | Callout
 
 
 @dataclass(frozen=True)
 class Section:
     title: str
-    blocks: list[Block] = field(default_factory=list)
+    blocks: list[Element] = field(default_factory=list)
 
     @property
     def anchor(self) -> str:

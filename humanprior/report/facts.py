@@ -6,7 +6,7 @@ from humanprior.core.types import Target
 from humanprior.experiments import shift
 from humanprior.experiments.recommend import recommend
 from humanprior.experiments.results import Results
-from humanprior.report.document import Column
+from humanprior.report.document import TableColumn
 from humanprior.study.keys import HPC, UNCALIBRATED, MethodKey, temperature_on
 
 NLL: dict[Target, str] = {"votes": "nll_human", "labels": "nll"}
@@ -49,10 +49,10 @@ def title_of(metric: str) -> str:
     return _METRICS[metric][0]
 
 
-def metric_columns(data: pd.DataFrame, *metrics: str) -> list[Column]:
+def metric_columns(data: pd.DataFrame, *metrics: str) -> list[TableColumn]:
     """Columns for those of the metrics that the table has, with ± where it has their sd."""
     return [
-        Column(name, *_METRICS[name], spread=f"{name}_sd" if f"{name}_sd" in data else None)
+        TableColumn(name, *_METRICS[name], spread=f"{name}_sd" if f"{name}_sd" in data else None)
         for name in metrics
         if name in data
     ]

@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from humanprior.core.ownership import Kind
-from humanprior.io.hashing import sha256_of
+from humanprior.io.atomic import sha256_of
+from humanprior.io.ownership import Kind
 
 CALIBRATOR = "calibrator.hpc"
 MARK = ".humanprior-report"

@@ -3,7 +3,8 @@
 import re
 
 from humanprior.io.spreadsheet import defuse
-from humanprior.report.document import Table
+from humanprior.report import formats
+from humanprior.report.document import Callout, Code, Element, Picture, ReportTable, Section
 
 _LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -47,31 +48,31 @@ def latex_text(text: str) -> str:
     return "".join(_LATEX.get(character, character) for character in _one_line(text))
 
 
-def _grid(table: Table, limit: int | None) -> list[list[str]]:
+def _grid(table: ReportTable, limit: int | None) -> list[list[str]]:
     header = [column.title for column in table.columns]
     return [header, *([text for text, _ in row] for row in table.cells(limit))]
 
 
-def to_csv(table: Table) -> str:
+def to_csv(table: ReportTable) -> str:
     """Every row and column, with the numbers unrounded."""
     safe = table.data.map(lambda value: defuse(value) if isinstance(value, str) else value)
     return safe.rename(columns=defuse).to_csv(index=False, lineterminator="\n")
 
 
-def to_markdown(table: Table, limit: int | None = None) -> str:
+def to_markdown(table: ReportTable, limit: int | None = None) -> str:
     header, *rows = ([markdown_text(text) for text in row] for row in _grid(table, limit))
     rule = ["--:" if column.spec else "---" for column in table.columns]
     return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
 
 
-def to_latex(table: Table) -> str:
+def to_latex(table: ReportTable) -> str:
     header, *rows = (" & ".join(map(latex_text, row)) + r" \\" for row in _grid(table, None))
     align = "".join("r" if column.spec else "l" for column in table.columns)
     lines = [rf"\begin{{tabular}}{{{align}}}", r"\hline", header, r"\hline", *rows, r"\hline"]
     return "\n".join([*lines, r"\end{tabular}", ""])
 
 
-def to_terminal(table: Table) -> str:
+def to_terminal(table: ReportTable) -> str:
     grid = [[_one_line(text) for text in row] for row in _grid(table, None)]
     widths = [max(map(len, texts)) for texts in zip(*grid, strict=True)]
     aligns = [">" if column.spec else "<" for column in table.columns]
@@ -79,3 +80,23 @@ def to_terminal(table: Table) -> str:
         "  ".join(f"{text:{a}{w}}" for text, a, w in zip(row, aligns, widths, strict=True)).rstrip()
         for row in grid
     )
+
+
+def _markdown_block(block: Element, figures: str) -> str:
+    text = formats.markdown_text
+    if isinstance(block, ReportTable):
+        cut = len(block.data) > block.limit
+        note = f" The first {block.limit} of {len(block.data):,} rows are shown." if cut else ""
+        return f"{text(block.caption)}{note}\n\n{formats.to_markdown(block, block.limit)}".rstrip()
+    if isinstance(block, Picture):
+        return f"![{block.name}]({figures}/{block.name}.png)\n\n{text(block.reading)}"
+    if isinstance(block, Code):
+        return f"{text(block.title)}:\n\n" + "\n".join(f"    {x}" for x in block.text.splitlines())
+    return f"**{text(block.text)}**" if isinstance(block, Callout) else text(block)
+
+
+def markdown(title: str, sections: list[Section], figures: str = "figures") -> str:
+    parts = [f"# {formats.markdown_text(title)}"]
+    for section in sections:
+        parts += [f"## {section.title}", *(_markdown_block(b, figures) for b in section.blocks)]
+    return "\n\n".join(parts) + "\n"

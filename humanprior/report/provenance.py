@@ -14,7 +14,7 @@ from ruamel.yaml import YAML
 
 from humanprior import __version__
 from humanprior.core.blocks import cores
-from humanprior.report.document import Block, Code, Column, Section, Table
+from humanprior.report.document import Code, Element, ReportTable, Section, TableColumn
 
 _PACKAGES = ("numpy", "scipy", "scikit-learn", "zarr", "torch", "timm", "open_clip_torch", "dvc")
 
@@ -63,9 +63,15 @@ def provenance(
 
 
 def provenance_section(made: Provenance) -> Section:
-    facts = [Column("fact", "Fact"), Column("value", "Value")]
-    blocks: list[Block] = [Table("provenance", "What this run was made with.", made.facts, facts)]
+    facts = [TableColumn("fact", "Fact"), TableColumn("value", "Value")]
+    blocks: list[Element] = [
+        ReportTable("provenance", "What this run was made with.", made.facts, facts)
+    ]
     if len(made.files):
-        columns = [Column("file", "File"), Column("hash", "Hash is"), Column("sha256", "sha256")]
-        blocks.append(Table("files", "The input files.", made.files, columns))
+        columns = [
+            TableColumn("file", "File"),
+            TableColumn("hash", "Hash is"),
+            TableColumn("sha256", "sha256"),
+        ]
+        blocks.append(ReportTable("files", "The input files.", made.files, columns))
     return Section("Provenance", [*blocks, Code("Params", made.params_yaml)])

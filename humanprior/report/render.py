@@ -7,15 +7,15 @@ from pathlib import Path
 import jinja2
 
 from humanprior.calibrators.base import Calibrator
-from humanprior.core.ownership import check_output, replacing_own
 from humanprior.experiments.results import Results
+from humanprior.io.ownership import check_output, replacing_own
 from humanprior.report import formats
 from humanprior.report.advice import Shipped
 from humanprior.report.contents import sections_of
-from humanprior.report.document import Picture, Section, Table
+from humanprior.report.document import Picture, ReportTable, Section
 from humanprior.report.drawing import render
 from humanprior.report.folder import CALIBRATOR, MARK, REPORT, claim_calibrator
-from humanprior.report.markdown import markdown
+from humanprior.report.formats import markdown
 from humanprior.report.provenance import Provenance, provenance_section
 from humanprior.study.parallel import run_all
 
@@ -45,7 +45,7 @@ def write_report(
     files: dict[str, str | bytes] = {MARK: "", "report.md": markdown(title, sections)}
     blocks = [block for section in sections for block in section.blocks]
     for block in blocks:
-        if isinstance(block, Table):
+        if isinstance(block, ReportTable):
             files[f"tables/{block.name}.csv"] = formats.to_csv(block)
             files[f"tables/{block.name}.md"] = formats.to_markdown(block)
             files[f"tables/{block.name}.tex"] = formats.to_latex(block)

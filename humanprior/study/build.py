@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import Field
 
 from humanprior.calibrators.base import exact_log_softmax
-from humanprior.core.names import class_indices
-from humanprior.core.sample import Sample, make_sample
 from humanprior.core.types import Array, Target
+from humanprior.data.names import class_indices
+from humanprior.data.sample import Sample, make_sample
 from humanprior.io.settings import Name, Settings
 from humanprior.study.opinions import member_label, member_logits, with_opinions
 from humanprior.study.prior_specs import AnyPrior, Priors
@@ -19,7 +19,7 @@ from humanprior.study.splits import Split
 from humanprior.study.study import Study
 
 
-class Design(Settings):
+class StudyDesign(Settings):
     """The keys of `study:` that do not depend on where the outputs come from."""
 
     name: str
@@ -45,7 +45,9 @@ def class_groups(named: Mapping[str, list[str]], source: Source) -> dict[str, Ar
     return {str(name): np.flatnonzero(own == name) for name in np.unique(own)}
 
 
-def build_study(design: Design, source: Source, splits: dict[int, Split], priors: Priors) -> Study:
+def build_study(
+    design: StudyDesign, source: Source, splits: dict[int, Split], priors: Priors
+) -> Study:
     features = design.features and source.arrays(design.features, "test_features")
 
     def sample(model: str, logits: Array | None = None) -> Sample:

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from humanprior.core.answers import Answers
-from humanprior.core.copies import group_copies
-from humanprior.core.names import numbered
 from humanprior.core.numerics import centre, relative_logits
-from humanprior.core.sample import Sample
 from humanprior.core.types import Target
+from humanprior.data.answers import Answers
+from humanprior.data.leakage import group_copies
+from humanprior.data.names import numbered
+from humanprior.data.sample import Sample
 from humanprior.errors import quietly
 from humanprior.io.settings import validate
 from humanprior.priors.prior import Prior, check_dense_size
-from humanprior.study.build import Design, build_study
+from humanprior.study.build import StudyDesign, build_study
 from humanprior.study.prior_specs import build_priors
 from humanprior.study.settings import Tuning
 from humanprior.study.source import Source
@@ -81,7 +81,7 @@ def tuned_from_sample(
         "skip": _SLOW if sample.n_classes > _MANY_CLASSES else (),
         "groups": groups,
     }
-    design: Design = validate(Design, keys, "The params")
+    design: StudyDesign = validate(StudyDesign, keys, "The params")
     splits = make_splits(
         source.labels, splitting.seeds, share, splitting.conformal_share, groups=source.groups
     )

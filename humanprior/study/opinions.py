@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from humanprior.core.blocks import one_blas_thread
-from humanprior.core.sample import Sample
 from humanprior.core.types import Array
+from humanprior.data.sample import Sample
 from humanprior.errors import InputError, listing
 from humanprior.study.probe import ProbeLogits, fit_probe
 from humanprior.study.source import Source

@@ -2,6 +2,7 @@
 
 import itertools
 import operator
+import re
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import is_dataclass
@@ -12,8 +13,8 @@ from joblib import Parallel, delayed
 from tqdm import tqdm
 
 from humanprior.core.blocks import cores
-from humanprior.core.sample import Sample
-from humanprior.study.repeats import recording, warn_once_a_kind
+from humanprior.data.sample import Sample
+from humanprior.errors import CalibrationWarning, warn
 
 T = TypeVar("T")
 
@@ -61,3 +62,20 @@ def run_all(
         results = list(tqdm(running, label, total, leave=False, mininterval=1))
     warn_once_a_kind(label, (message for _, messages in results for message in messages))
     return [result for result, _ in results]
+
+
+def recording(work: Callable[..., T], arguments: Sequence[Any]) -> tuple[T, list[str]]:
+    """The result of `work(*arguments)`, and the warnings that it would have shown."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", CalibrationWarning)
+        return work(*arguments), [str(warning.message) for warning in caught]
+
+
+def warn_once_a_kind(label: str, messages: Iterable[str]) -> None:
+    kinds: dict[str, list[str]] = {}
+    for message in messages:
+        # Methods name themselves first, and one trouble is one kind whichever method meets it.
+        text = re.sub(r"^[\w+-]+: ", "", message)
+        kinds.setdefault("".join(filter(str.isalpha, text))[:24], []).append(message)
+    for first, *others in kinds.values():
+        warn(f"{label}: {first}" + (f" ({len(others)} more like this.)" if others else ""))

@@ -17,7 +17,7 @@ from humanprior.priors.hybrid import KAPPA, hybrid_prior
 from humanprior.priors.prior import Prior
 from humanprior.priors.text import ZERO_SHOT_TAU, text_prior, zero_shot_prior
 from humanprior.priors.weighted import HALF_LIFE_DAYS, weighted_prior
-from humanprior.study.repeats import recording, warn_once_a_kind
+from humanprior.study.parallel import recording, warn_once_a_kind
 from humanprior.study.source import Source
 from humanprior.study.splits import Split
 

@@ -10,7 +10,7 @@ from humanprior.io.settings import Name, Settings, Share
 PRIOR_CHOICES = ("main", "proxy", "all")
 
 
-class Method(Settings):
+class MethodEntry(Settings):
     method: str
     target: Literal["study", "other", "both", "votes", "labels"] = "study"
     prior: Name = "main"
@@ -25,9 +25,9 @@ class Method(Settings):
         return self
 
 
-def _usual_methods() -> dict[str, Method]:
-    def each(*names: str, **keys: Any) -> dict[str, Method]:
-        return {name: Method(method=name, **keys) for name in names}
+def _usual_methods() -> dict[str, MethodEntry]:
+    def each(*names: str, **keys: Any) -> dict[str, MethodEntry]:
+        return {name: MethodEntry(method=name, **keys) for name in names}
 
     return {
         **each("temperature", target="both"),
@@ -36,8 +36,8 @@ def _usual_methods() -> dict[str, Method]:
         **each("hpc-disagreement-gate", "hpc-learned-alpha"),
         **each("hpc-no-votes", target="labels", prior="proxy"),
         **each("auto"),
-        "auto-other": Method(method="auto", target="other"),
-        "auto-features": Method(method="auto", features=True),
+        "auto-other": MethodEntry(method="auto", target="other"),
+        "auto-features": MethodEntry(method="auto", features=True),
         **each("pooled"),
         **each("bcts", "vector", "matrix", "dirichlet", "histogram", "isotonic", target="both"),
         **each("human-smoothing", target="votes"),
@@ -47,7 +47,7 @@ def _usual_methods() -> dict[str, Method]:
 class Tuning(Settings):
     smoothing: Share = 0.01
     max_accuracy_drop: Share = 0.0025
-    methods: dict[Name, Method] = Field(default_factory=_usual_methods)
+    methods: dict[Name, MethodEntry] = Field(default_factory=_usual_methods)
 
     @model_validator(mode="after")
     def _check(self) -> Self:

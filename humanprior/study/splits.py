@@ -7,8 +7,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, field_validator
 
-from humanprior.core.copies import first_alike
 from humanprior.core.types import Array
+from humanprior.data.leakage import first_alike
 from humanprior.errors import InputError, warn
 from humanprior.io.settings import OpenShare, Settings
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 
 from humanprior.core.blocks import evenly_spaced
-from humanprior.core.names import numbered
-from humanprior.core.sample import Sample
 from humanprior.core.types import Array, Target
+from humanprior.data.names import numbered
+from humanprior.data.sample import Sample
 from humanprior.study.prior_specs import Priors, PriorSpec
 from humanprior.study.source import Source
 from humanprior.study.splits import Split

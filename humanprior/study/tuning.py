@@ -10,8 +10,8 @@ import numpy as np
 from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fitting.with_prior import PriorRecipe
 from humanprior.calibrators.registry import make_calibrator
-from humanprior.core.sample import Sample
-from humanprior.core.types import Target
+from humanprior.core.types import Array, Target
+from humanprior.data.sample import Sample
 from humanprior.errors import InputError
 from humanprior.priors.prior import Prior
 from humanprior.study.keys import (
@@ -23,12 +23,13 @@ from humanprior.study.keys import (
     with_prior,
 )
 from humanprior.study.parallel import run_all
-from humanprior.study.recipes import recipe_for
-from humanprior.study.settings import Method, Tuning
+from humanprior.study.prior_specs import PriorSpec, View
+from humanprior.study.settings import MethodEntry, Tuning
+from humanprior.study.source import Source
 from humanprior.study.study import Study
 
 # By backbone, then by seed, then by the variant's label.
-Fitted = dict[str, dict[int, dict[MethodKey, Calibrator]]]
+FittedCalibrators = dict[str, dict[int, dict[MethodKey, Calibrator]]]
 GivenPrior = Prior | PriorRecipe | None
 
 
@@ -73,7 +74,7 @@ def slug(label: str) -> str:
     return re.sub(r"[^\w+-]+", "_", label)
 
 
-def _priors_of(spec: Method, study: Study) -> list[str]:
+def _priors_of(spec: MethodEntry, study: Study) -> list[str]:
     others = [name for name in study.priors if name != study.main_prior]
     choices = {
         "main": [study.main_prior],
@@ -83,7 +84,7 @@ def _priors_of(spec: Method, study: Study) -> list[str]:
     return choices.get(spec.prior, [spec.prior] if spec.prior in study.priors else [])
 
 
-def _label(key: str, spec: Method, target: Target) -> MethodKey:
+def _label(key: str, spec: MethodEntry, target: Target) -> MethodKey:
     if spec.target == "both":
         return on_target(key, target)
     return on_target(spec.method, target) if spec.target == "other" else MethodKey(key)
@@ -129,7 +130,7 @@ def plan(
     return variants, left_out
 
 
-def tune(study: Study, variants: list[Variant]) -> Fitted:
+def tune(study: Study, variants: list[Variant]) -> FittedCalibrators:
     keys = [(backbone, seed) for backbone in study.backbones for seed in study.splits]
 
     def tasks() -> Iterator[tuple[Variant, Sample, GivenPrior]]:
@@ -139,7 +140,7 @@ def tune(study: Study, variants: list[Variant]) -> Fitted:
             yield from ((variant, rows, priors.get(variant.prior or "")) for variant in variants)
 
     found = iter(run_all("Tuning", Variant.fit, tasks(), len(keys) * len(variants)))
-    fitted: Fitted = {backbone: {} for backbone in study.backbones}
+    fitted: FittedCalibrators = {backbone: {} for backbone in study.backbones}
     for backbone, seed in keys:
         fitted[backbone][seed] = {variant.label: next(found) for variant in variants}
     return fitted
@@ -152,7 +153,7 @@ class Tuned:
     study: Study
     variants: dict[MethodKey, Variant]
     left_out: dict[str, str]
-    fitted: Fitted
+    fitted: FittedCalibrators
 
     def calibrators(
         self, seed: int, backbone: str | None = None
@@ -166,3 +167,39 @@ class Tuned:
         """The few methods that figures show."""
         found = self.calibrators(seed, backbone)
         return {label: found[label] for label in HEADLINE if label in found}
+
+
+@dataclass(frozen=True)
+class _Builder:
+    """Its `source` holds the calibration rows alone, so no scored row is within its reach."""
+
+    name: str
+    seed: int
+    source: Source
+    specs: Mapping[str, PriorSpec]
+    fixed: Mapping[str, Prior]
+
+    def __call__(self, rows: Array) -> Prior:
+        return View(self.source, self.seed, rows, self.specs, dict(self.fixed)).prior(self.name)
+
+
+def recipe_for(study: Study, name: str, seed: int) -> PriorRecipe:
+    whole, rows, specs = study.source, study.splits[seed].calibration, study.prior_specs
+    arrays, fixed = {}, {}
+    for part in {name, getattr(specs[name], "of", name)}:
+        if not specs[part].reads_calibration_rows(whole):
+            fixed[part] = study.priors[part][seed]
+        elif encoder := getattr(specs[part], "encoder", None):
+            arrays[encoder, "test_features"] = np.asarray(
+                whole.arrays(encoder, "test_features")[rows]
+            )
+            arrays[encoder, "class_embeddings"] = whole.arrays(encoder, "class_embeddings")
+    source = Source(
+        whole.classes,
+        whole.labels[rows],
+        None if whole.votes is None else whole.votes[rows],
+        lambda model, array: arrays.get((model, array)),
+        answers=whole.answers and whole.answers.take(rows),
+    )
+    build = _Builder(name, seed, source, specs, fixed)
+    return PriorRecipe(study.priors[name][seed], len(rows), build)

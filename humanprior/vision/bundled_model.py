@@ -17,12 +17,11 @@ from humanprior.errors import InputError, listing
 from humanprior.io import store
 from humanprior.io.settings import Settings, validate
 from humanprior.study.probe import ProbeLogits
-from humanprior.vision.containers import Entry, read_entries
-from humanprior.vision.datasets.file_index import verified_checksums
-from humanprior.vision.decoding import decode
+from humanprior.vision.containers import Entry, decode, read_entries
+from humanprior.vision.extract.runner import Runner
+from humanprior.vision.file_index import verified_checksums
 from humanprior.vision.images import Decode
-from humanprior.vision.network import Network
-from humanprior.vision.runner import Runner
+from humanprior.vision.models.network import Network
 from humanprior.vision.specs import Extraction
 
 NETWORK, INPUTS, SCORING, PROBE = "network", "inputs", "scoring.json", "probe.safetensors"

@@ -13,8 +13,7 @@ from PIL import Image
 from humanprior.core.types import Array
 from humanprior.errors import InputError
 from humanprior.io.store import Store
-from humanprior.vision.containers import Entry, read_entries
-from humanprior.vision.decoding import decode
+from humanprior.vision.containers import Entry, decode, read_entries
 
 # Decoding is put off, so that it can run on other threads, beside the network.
 Decode = Callable[[], Image.Image]

@@ -9,11 +9,10 @@ from scipy.special import rel_entr, softmax
 
 import humanprior
 from humanprior import HPC, Auto, CalibrationWarning, InputError, Temperature, make_calibrator
-from humanprior.calibrators.fitting.levelling import levelled
 from humanprior.calibrators.fitting.with_prior import default_prior
-from humanprior.calibrators.prediction import Probabilities
+from humanprior.calibrators.prediction import Probabilities, levelled
 from humanprior.calibrators.registry import METHODS
-from humanprior.core.sample import make_sample
+from humanprior.data.sample import make_sample
 from humanprior.priors.human import change_without_each_row
 from tests import reference
 from tests.helpers import simulate

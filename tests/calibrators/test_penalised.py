@@ -7,9 +7,9 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
 from humanprior import Prior, evaluate, make_calibrator
-from humanprior.core.layout import Layout
 from humanprior.core.numerics import centre
-from humanprior.core.sample import make_sample
+from humanprior.core.optimiser import WeightVector
+from humanprior.data.sample import make_sample
 from tests import reference
 from tests.helpers import simulate
 
@@ -77,7 +77,7 @@ def test_without_a_penalty_full_scaling_is_logistic_regression(form):
 def test_a_fit_ends_at_the_minimum_that_plain_bfgs_finds(method, spread):
     world, calibrator = simulate(400, 4, spread=spread), make_calibrator(method)
     objective = calibrator.fit_base(make_sample(world.logits, votes=world.votes), "votes")
-    layout = Layout({name: term.shape for name, term in objective.terms.items()})
+    layout = WeightVector({name: term.shape for name, term in objective.terms.items()})
     ridge = layout.flat({name: term.ridge for name, term in objective.terms.items()}) / 400
 
     def penalised(vector):

@@ -9,7 +9,7 @@ from humanprior import CalibrationWarning, InputError, consensus
 from humanprior.core import blocks
 from humanprior.crowd.budget import Queue, share_right
 from humanprior.crowd.crowd import probs_and_priority
-from humanprior.io.inputs import Files
+from humanprior.reader.inputs import Files
 from tests.crowd.world import CLASSES, counts_of, crowd_world
 
 WORLD, PLANTED = crowd_world(), crowd_world(planted=True)

@@ -7,13 +7,13 @@ import pytest
 from scipy.special import softmax
 from scipy.stats import dirichlet_multinomial
 
-from humanprior.core.answers import Answers
 from humanprior.crowd.fitting import fit_crowd
 from humanprior.crowd.items import items_of
 from humanprior.crowd.model import CrowdModel, finite_logits, softening
 from humanprior.crowd.pairs import log_likelihood, pairs_on
 from humanprior.crowd.panel import Panel
-from humanprior.crowd.posterior import Block
+from humanprior.crowd.posterior import ItemBlock
+from humanprior.data.answers import Answers
 
 N, K = 30, 4
 UNKNOWN = np.full(N, -1)
@@ -64,7 +64,7 @@ def pairs_of(logits, panel, known):
 
 
 def items(model, logits, answers):
-    block = Block(model, Panel.of(answers), None, logits, slice(0, N))
+    block = ItemBlock(model, Panel.of(answers), None, logits, slice(0, N))
     return items_of(block, UNKNOWN, (1, 1), 1.0)
 
 
@@ -97,7 +97,7 @@ def test_careful_annotators_with_names_give_the_result_of_their_counts():
 def test_leaving_an_answer_out_equals_never_having_had_it():
     model, logits, answers = toy(True, named=True)
     model, panel = replace(model, care=np.ones(3)), Panel.of(answers)
-    block = Block(model, panel, None, logits, slice(0, N))
+    block = ItemBlock(model, panel, None, logits, slice(0, N))
     expected = block.left_out(block.posterior(None))[0].expected
     for entry in range(0, len(panel.item), 9):
         others = Answers((N, K), panel.item, panel.label, panel.count, panel.who)

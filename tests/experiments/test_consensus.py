@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from humanprior.core.from_python import align_values
-from humanprior.core.sample import sample_of
+from humanprior.data.from_python import align_values
+from humanprior.data.sample import sample_of
 from humanprior.experiments import consensus, evaluate
 from humanprior.experiments.results import Results
 from humanprior.report.sections import consensus as section

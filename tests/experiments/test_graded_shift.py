@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from humanprior.core.sample import make_sample
-from humanprior.experiments.graded_shift import graded_shift
+from humanprior.data.sample import make_sample
+from humanprior.experiments.shift import graded_shift
 from humanprior.study.from_sample import BACKBONE, tuned_from_sample
 from humanprior.study.settings import Tuning
 from humanprior.study.splits import Splitting

@@ -15,7 +15,7 @@ import pytest
 
 from humanprior import InputError
 from humanprior.io import web
-from humanprior.io.download import Downloader, Source
+from humanprior.io.download import Downloader, RemoteFile
 
 CONTENT = random.Random(0).randbytes(512_000)
 PACKED = gzip.compress(CONTENT)
@@ -66,7 +66,7 @@ def server():
         httpd.files, httpd.faults, httpd.requests = {"/file.bin": CONTENT}, [], []
         httpd.encoding = lambda start: (None, bytes)
         httpd.url = f"http://127.0.0.1:{httpd.server_port}"
-        httpd.source = Source("file.bin", f"{httpd.url}/file.bin", sha256(CONTENT))
+        httpd.source = RemoteFile("file.bin", f"{httpd.url}/file.bin", sha256(CONTENT))
         threading.Thread(target=httpd.serve_forever, args=(0.01,), daemon=True).start()
         yield httpd
         httpd.shutdown()
@@ -127,8 +127,8 @@ def test_a_mirror_may_hold_the_archive_or_just_a_member(server, fetcher, tmp_pat
             info.size = len(CONTENT)
             tar.addfile(info, io.BytesIO(CONTENT))
     server.files["/set.tar.gz"] = packed.getvalue()
-    archive = Source("set.tar.gz", f"{server.url}/set.tar.gz", sha256(packed.getvalue()))
-    member = Source("set/one.bin", None, sha256(CONTENT), archive)
+    archive = RemoteFile("set.tar.gz", f"{server.url}/set.tar.gz", sha256(packed.getvalue()))
+    member = RemoteFile("set/one.bin", None, sha256(CONTENT), archive)
     (tmp_path / "mirror/set").mkdir(parents=True)
     name, content = {
         "archive": ("set.tar.gz", packed.getvalue()),
@@ -193,7 +193,9 @@ def test_content_encoding_gives_the_published_file(server, fetcher, case, pinned
     name, content, server.encoding = ENCODINGS[case]
     server.files[f"/{name}"] = content
     server.faults += faults
-    path = fetcher.fetch(Source(name, f"{server.url}/{name}", sha256(content) if pinned else None))
+    path = fetcher.fetch(
+        RemoteFile(name, f"{server.url}/{name}", sha256(content) if pinned else None)
+    )
     assert sha256(path.read_bytes()) == sha256(content)
     assert kept(fetcher) == [path]
     if case == "label only" and faults:
@@ -205,7 +207,9 @@ def test_content_encoding_gives_the_published_file(server, fetcher, case, pinned
 )
 def test_the_hash_overrules_the_name_on_what_gzip_means(server, fetcher, name, content):
     server.files["/file.bin"], server.encoding = PACKED, lambda start: ("gzip", bytes)
-    assert fetcher.fetch(Source(name, server.source.url, sha256(content))).read_bytes() == content
+    assert (
+        fetcher.fetch(RemoteFile(name, server.source.url, sha256(content))).read_bytes() == content
+    )
 
 
 def test_a_part_from_the_mirror_is_not_joined_to_one_from_the_origin(server, fetcher):

@@ -10,8 +10,8 @@ import zarr
 
 import humanprior
 from humanprior import HPC, ConformalSets, InputError
-from humanprior.core import container
-from humanprior.io.inputs import Files
+from humanprior.io import container
+from humanprior.reader.inputs import Files
 from tests.helpers import ROOT
 
 CLASSES = ["=1+1", "id", "NA", "a,b", "é"]
@@ -71,7 +71,7 @@ def test_a_failed_run_leaves_the_old_output(cli, fitted, files, data, monkeypatc
     cli(f"apply model.hpc --logits logits.npy --out {name}")
     np.save("bad.npy", np.vstack([data.logits, np.full(5, np.nan)]))
     before = {path: path.read_bytes() for path in files.rglob("*") if path.is_file()}
-    monkeypatch.setattr("humanprior.io.formats.arrays.IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr("humanprior.reader.formats.arrays.IN_MEMORY_BYTES", 0)
     monkeypatch.setattr("humanprior.core.blocks.SLAB_CELLS", 500)
     assert "row 600" in cli(f"apply model.hpc --logits bad.npy --out {name}", 2)
     assert {path: path.read_bytes() for path in files.rglob("*") if path.is_file()} == before

@@ -8,7 +8,7 @@ import pytest
 from sklearn import metrics
 
 from humanprior import CalibrationWarning, ConformalSets, InputError, Temperature, evaluate
-from humanprior.core.sample import make_sample
+from humanprior.data.sample import make_sample
 from tests.helpers import simulate
 
 WORLD, NAMES = simulate(200), list("abcde")

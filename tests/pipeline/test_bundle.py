@@ -21,7 +21,7 @@ from humanprior.pipeline.stored import read_study
 from humanprior.report import advice
 from humanprior.report.card import card
 from humanprior.report.contents import sections_of
-from humanprior.report.markdown import markdown
+from humanprior.report.formats import markdown
 from humanprior.stages import ship, show
 from tests.helpers import ROOT
 from tests.pipeline.project import Project

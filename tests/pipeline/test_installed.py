@@ -5,11 +5,11 @@ import sys
 from importlib.metadata import version
 from typing import get_args
 
+from humanprior.datasets.stored import StoredScores
 from humanprior.io.settings import read_yaml
 from humanprior.pipeline.dependencies import FOLDER, write_dependencies
 from humanprior.pipeline.libraries import STORED_KINDS, study_versions, version_files
 from humanprior.pipeline.sources import AnyDataset
-from humanprior.study.sources.stored import StoredScores
 from tests.helpers import ROOT
 from tests.pipeline.project import HALF_COMPILED, TINY_MODEL, Project, install
 
@@ -83,6 +83,6 @@ def test_a_project_with_its_environment_inside_runs_in_a_copy_and_sees_upgrades(
     (install(site, timm="99") / "timm/__init__.py").write_text("__version__ = '99'")
     assert project.dvc("repro", "check") == {"check"}
     assert "timm==99" in (tmp_path / FOLDER / "weights-mine").read_text()
-    with (site / "humanprior/priors/neighbours.py").open("a") as file:
+    with (site / "humanprior/priors/embedding.py").open("a") as file:
         file.write("# A new release.\n")
     assert project.dvc("repro", "check") == {"check"}

@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 from humanprior import InputError
-from humanprior.core.names import numbered
+from humanprior.data.names import numbered
+from humanprior.datasets.base import Folders
 from humanprior.io.settings import read_yaml, validate
 from humanprior.pipeline.schema import Params
 from humanprior.pipeline.sources import AnyDataset
-from humanprior.study.sources.base import Folders
 from tests.helpers import ROOT, simulate
 from tests.pipeline.project import Project
 
@@ -107,7 +107,7 @@ def test_the_pipeline_runs_without_labels_or_torch_and_keeps_groups_together(tmp
     ],
 )
 def test_a_published_set_has_its_published_figures(mirror, kind, rows, votes, accuracies):
-    from humanprior.io.hashing import sha256_of
+    from humanprior.io.atomic import sha256_of
 
     dataset = validate(AnyDataset, {"kind": kind}, "")
     assert all(sha256_of(mirror / source.name) == source.sha256 for source in dataset.sources())

@@ -43,7 +43,7 @@ def test_the_neighbour_prior_equals_scikit_learn(seed, k, tile):
     found = NearestNeighbors(n_neighbors=k, metric="cosine").fit(world.features).kneighbors()[1]
     expected = class_means(np.eye(3)[world.labels[found]].mean(axis=1), world.labels)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("humanprior.priors.neighbours.TILE", tile)
+        patch.setattr("humanprior.priors.embedding.TILE", tile)
         np.testing.assert_allclose(neighbour_prior(world.features, world.labels, k=k), expected)
 
 

@@ -145,7 +145,7 @@ def tiny_clip(tmp_path_factory):
 def test_a_text_prior_needs_only_class_names(cli, files, tiny_clip):
     import open_clip
 
-    from humanprior.vision.clip import PROMPTS
+    from humanprior.vision.models.clip import PROMPTS
 
     (folder, model), names = tiny_clip, ["cat", "dog", "truck"]
     (files / "names.txt").write_text("\n".join(names))

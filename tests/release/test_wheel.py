@@ -79,7 +79,7 @@ def test_the_wheel_and_a_git_url_do_the_whole_job(tmp_path, data):
         study__models=["digits-cnn"], study__shift__models=[], **{"models__digits-cnn": TINY_MODEL}
     )
     assert "extract@digits-digits-cnn" in user.dvc("repro", "priors@digits")
-    with (source.root / "humanprior/priors/neighbours.py").open("a") as file:
+    with (source.root / "humanprior/priors/embedding.py").open("a") as file:
         file.write("\n# A new release.\n")
     source.commit()
     user.run("pip", "install", "--force-reinstall", "--no-deps", f"git+file://{source.root}")

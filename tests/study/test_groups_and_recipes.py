@@ -9,7 +9,7 @@ import pytest
 import humanprior
 from humanprior.calibrators.fitting.folds import make_folds
 from humanprior.cli import options
-from humanprior.core.sample import make_sample
+from humanprior.data.sample import make_sample
 from humanprior.io.settings import validate
 from humanprior.pipeline.split_store import load_splits, save_splits
 from humanprior.priors.prior import was_built_from

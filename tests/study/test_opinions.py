@@ -9,7 +9,7 @@ from humanprior import InputError
 from humanprior.experiments import evaluate, shift
 from humanprior.experiments.results import Results
 from humanprior.report.sections.evaluate import section
-from humanprior.study.build import Design, build_study
+from humanprior.study.build import StudyDesign, build_study
 from humanprior.study.opinions import member_logits
 from humanprior.study.prior_specs import build_priors
 from humanprior.study.settings import Tuning
@@ -38,7 +38,9 @@ TUNING = Tuning(methods=METHODS | {"pooled": {"method": "pooled"}})
 
 def study_with(opinions):
     priors = {"near": {"kind": "centroid", "encoder": "eye"}}
-    design = Design(name="s", priors=priors, main_prior="near", target="labels", opinions=opinions)
+    design = StudyDesign(
+        name="s", priors=priors, main_prior="near", target="labels", opinions=opinions
+    )
     splits = make_splits(HELD.labels, [1, 2], 0.5, 0.3)
     return build_study(design, SOURCE, splits, build_priors(design.priors, SOURCE, splits))
 

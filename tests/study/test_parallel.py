@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from humanprior.core.sample import Sample
+from humanprior.data.sample import Sample
 from humanprior.study import parallel
 
 

@@ -5,9 +5,9 @@ import pytest
 from PIL import Image
 from sklearn.datasets import load_sample_image
 
-from humanprior.vision.corruptions import digital
+from humanprior.vision.corruptions import kinds
 from humanprior.vision.corruptions.sets import corrupt
-from humanprior.vision.corruptions.strengths import FITTED, SCORED
+from humanprior.vision.corruptions.settings import FITTED, SCORED
 
 PHOTO = Image.fromarray(load_sample_image("flower.jpg"))
 
@@ -45,5 +45,5 @@ def test_colour_changes_equal_those_in_hsv():
     hsv = [colorsys.rgb_to_hsv(*pixel) for pixel in pixels[0]]
     brighter = [colorsys.hsv_to_rgb(h, s, min(1, v + 0.2)) for h, s, v in hsv]
     richer = [colorsys.hsv_to_rgb(h, min(1, 2 * s + 0.1), v) for h, s, v in hsv]
-    np.testing.assert_allclose(digital.brightness(pixels, None, 0.2)[0], brighter, atol=1e-6)
-    np.testing.assert_allclose(digital.saturate(pixels, None, 2, 0.1)[0], richer, atol=1e-6)
+    np.testing.assert_allclose(kinds.brightness(pixels, None, 0.2)[0], brighter, atol=1e-6)
+    np.testing.assert_allclose(kinds.saturate(pixels, None, 2, 0.1)[0], richer, atol=1e-6)

@@ -14,14 +14,14 @@ from sklearn.datasets import load_sample_image
 from torch import nn
 
 from humanprior.io.download import Downloader
-from humanprior.vision.architectures import build
-from humanprior.vision.network import Network, preprocessing_of
-from humanprior.vision.optimised import optimised
-from humanprior.vision.pixels import normalise, resize_and_crop
-from humanprior.vision.pretrained import load_pretrained
-from humanprior.vision.runner import Runner
+from humanprior.vision.extract.runner import Runner
+from humanprior.vision.models.architectures import build
+from humanprior.vision.models.features import optimised
+from humanprior.vision.models.network import Network, preprocessing_of
+from humanprior.vision.models.pixels import normalise, resize_and_crop
+from humanprior.vision.models.pretrained import load_pretrained
+from humanprior.vision.models.training import _fit
 from humanprior.vision.specs import Extraction, Model, Preprocessing, Training
-from humanprior.vision.training import _fit
 
 PHOTO = Image.fromarray(load_sample_image("flower.jpg"))
 IMAGES = [PHOTO.crop((0, 0, 501, 320)), PHOTO.crop((90, 0, 291, 427)), PHOTO.resize((32, 32))]

@@ -12,13 +12,13 @@ from sklearn.datasets import load_sample_image
 from humanprior import InputError
 from humanprior.io.download import Downloader
 from humanprior.io.settings import read_yaml
-from humanprior.vision.architectures import build
-from humanprior.vision.network import Network, preprocessing_of
-from humanprior.vision.pixels import enlarge, resize_and_crop
-from humanprior.vision.pretrained import load_pretrained
-from humanprior.vision.runner import Runner
+from humanprior.vision.extract.runner import Runner
+from humanprior.vision.models.architectures import build
+from humanprior.vision.models.network import Network, preprocessing_of
+from humanprior.vision.models.pixels import enlarge, resize_and_crop
+from humanprior.vision.models.pretrained import load_pretrained
+from humanprior.vision.models.training import batch_loss
 from humanprior.vision.specs import Extraction, Model, Preprocessing, Training
-from humanprior.vision.training import batch_loss
 from tests.helpers import ROOT
 
 MODELS = read_yaml(ROOT / "params.yaml")["models"]
@@ -81,7 +81,7 @@ def test_a_device_has_no_tf32_and_halves_the_batch_when_out_of_memory(network, e
 def test_the_timed_forward_pass_runs_every_image_and_prepares_none(network, monkeypatch):
     runner = Runner(network, Extraction(device="cpu"))
     forward = runner.bare_forward(5)
-    monkeypatch.setattr("humanprior.vision.runner.normalise", None)
+    monkeypatch.setattr("humanprior.vision.extract.runner.normalise", None)
     assert sum(len(logits) for logits, _ in forward()) == 5
 
 

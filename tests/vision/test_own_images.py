@@ -6,10 +6,10 @@ import pytest
 from PIL import Image
 
 from humanprior import CalibrationWarning, InputError
+from humanprior.datasets.base import Folders
+from humanprior.datasets.own_images import OwnImages
 from humanprior.study.probe import ProbeLogits, fit_probe
-from humanprior.study.sources.base import Folders
-from humanprior.vision.datasets.own_images import OwnImages
-from humanprior.vision.decoding import decode
+from humanprior.vision.containers import decode
 from tests.pipeline.project import Project
 
 COLOURS = {"blue": (60, 60, 200), "green": (60, 200, 60), "red": (200, 60, 60)}

@@ -1,9 +1,8 @@
 import numpy as np
 from sklearn.datasets import load_digits
 
-from humanprior.study.sources.base import Folders
-from humanprior.vision.datasets.digits import Digits
-from humanprior.vision.datasets.panel import simulated_answers
+from humanprior.datasets.base import Folders
+from humanprior.datasets.digits import Digits, simulated_answers
 
 
 def test_the_panel_disagrees_and_is_marked_as_simulated(tmp_path):

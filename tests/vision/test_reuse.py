@@ -10,17 +10,17 @@ import pytest
 from filelock import FileLock
 from PIL import Image
 
+from humanprior.datasets.base import Folders
+from humanprior.datasets.own_images import OwnImages
 from humanprior.io.store import StoredArray, write_store
 from humanprior.pipeline import jobs, params
-from humanprior.study.sources.base import Folders
-from humanprior.vision.architectures import build
 from humanprior.vision.corruptions.sets import Corrupted
-from humanprior.vision.datasets.own_images import OwnImages
-from humanprior.vision.extraction import extracting
+from humanprior.vision.extract.extraction import extracting
+from humanprior.vision.extract.runner import Runner
+from humanprior.vision.extract.shards import write_shards
 from humanprior.vision.images import Opened, open_split
-from humanprior.vision.network import Network
-from humanprior.vision.runner import Runner
-from humanprior.vision.shards import write_shards
+from humanprior.vision.models.architectures import build
+from humanprior.vision.models.network import Network
 from humanprior.vision.specs import Model
 
 FACTORY = """

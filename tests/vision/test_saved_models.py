@@ -14,10 +14,13 @@ from torch import nn
 
 from humanprior import InputError
 from humanprior.io.download import Downloader
-from humanprior.vision.head_names import check_standard_order, columns_by_name
-from humanprior.vision.network import Network
-from humanprior.vision.pretrained import load_pretrained
-from humanprior.vision.runner import Runner
+from humanprior.vision.extract.runner import Runner
+from humanprior.vision.models.network import Network
+from humanprior.vision.models.pretrained import (
+    check_standard_order,
+    columns_by_name,
+    load_pretrained,
+)
 from humanprior.vision.specs import Extraction, Model
 
 FACTORY = """
@@ -147,7 +150,7 @@ def test_a_hub_model_gives_the_logits_of_transformers(tmp_path):
     import transformers
     from timm.data import ImageNetInfo
 
-    from humanprior.vision.hub_classifier import folder_of
+    from humanprior.vision.models.hub_classifier import folder_of
 
     try:
         folder = folder_of("microsoft/resnet-50", tmp_path)

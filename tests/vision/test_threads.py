@@ -11,11 +11,11 @@ from PIL import Image
 
 from humanprior import InputError
 from humanprior.io.store import write_store
-from humanprior.vision import training
-from humanprior.vision.decoding import decode
+from humanprior.vision.containers import decode
+from humanprior.vision.extract.runner import Runner
 from humanprior.vision.images import open_split
-from humanprior.vision.network import Network
-from humanprior.vision.runner import Runner
+from humanprior.vision.models import training
+from humanprior.vision.models.network import Network
 from humanprior.vision.specs import Extraction, Model, Preprocessing, Training
 
 both_paths = pytest.mark.parametrize("as_device", [False, True])

@@ -18,7 +18,7 @@ from humanprior.priors.prior import Prior
 
 
 @dataclass(frozen=True)
-class Design:
+class FormulaInputs:
     """The inputs of the formula that do not depend on the weights, computed once."""
 
     scaled: Array
@@ -42,7 +42,7 @@ class Design:
 class AtEntries:
     """The formula at some (row, column) entries, which are sorted by row."""
 
-    def __init__(self, design: Design, prior: Prior, rows: Array, columns: Array) -> None:
+    def __init__(self, design: FormulaInputs, prior: Prior, rows: Array, columns: Array) -> None:
         from scipy import sparse
 
         self.prior, self.rows, self.columns = prior, rows, columns

@@ -8,11 +8,11 @@ from humanprior.calibrators.fitting.beta import fit_beta
 from humanprior.calibrators.fitting.folds import held_out_losses
 from humanprior.calibrators.fitting.problem import SMALL_CELLS, Problem
 from humanprior.calibrators.prediction import Logits, Prediction, Predictor, Probabilities
-from humanprior.core import targets
 from humanprior.core.blocks import evenly_spaced
 from humanprior.core.numerics import MASKED, TINY, centre, row_sum, softmax_centred
-from humanprior.core.sample import Sample
 from humanprior.core.types import Array, Rows, Target
+from humanprior.data import targets
+from humanprior.data.sample import Sample
 
 # A mix is put down to chance unless an even one would give it less often than this.
 _CHANCE = 1e-3

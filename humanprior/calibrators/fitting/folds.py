@@ -9,12 +9,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from humanprior.calibrators.prediction import Predictor
-from humanprior.core import targets
 from humanprior.core.blocks import evenly_spaced, join, map_blocks, map_threads
-from humanprior.core.copies import group_copies
 from humanprior.core.numerics import FLOOR, centre
-from humanprior.core.sample import Sample
 from humanprior.core.types import Array, Target
+from humanprior.data import targets
+from humanprior.data.leakage import group_copies
+from humanprior.data.sample import Sample
 from humanprior.errors import InputError, warn
 
 FOLDS = 5

@@ -9,11 +9,10 @@ import numpy as np
 from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fitting import class_mix
 from humanprior.calibrators.fitting.beta import fit_beta
-from humanprior.calibrators.fitting.levelling import levelled
 from humanprior.calibrators.fitting.problem import Problem
-from humanprior.calibrators.prediction import Prediction
-from humanprior.core.sample import Sample
+from humanprior.calibrators.prediction import Prediction, levelled
 from humanprior.core.types import Array
+from humanprior.data.sample import Sample
 from humanprior.errors import InputError, listing, warn, warning_as
 
 # How many fits are under way on this thread. The outermost alone minds the class mix.

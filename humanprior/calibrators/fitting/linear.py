@@ -11,8 +11,8 @@ from humanprior.core.numerics import (
     relative_logits,
     softmax_centred,
 )
-from humanprior.core.sample import Sample
 from humanprior.core.types import Array
+from humanprior.data.sample import Sample
 
 # Scaled logits this far below the top all mean "impossible", and must not sway a weight.
 LOWEST = -30.0

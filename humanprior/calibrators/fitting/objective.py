@@ -1,13 +1,15 @@
 """A loss over named arrays of weights, and its minimum under a ridge penalty."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from humanprior.core.blocks import one_blas_thread
-from humanprior.core.layout import Layout
+from humanprior.calibrators.fitting.folds import MAX_CELLS
+from humanprior.calibrators.fitting.problem import Block, Problem
+from humanprior.core.blocks import map_threads, one_blas_thread
+from humanprior.core.optimiser import WeightVector
 from humanprior.core.progress import tick
 from humanprior.core.types import Array
 from humanprior.errors import warn
@@ -40,7 +42,7 @@ class Objective:
     loss_and_gradient: Callable[[Weights], tuple[float, Weights]]
 
     def __post_init__(self) -> None:
-        self._layout = Layout({name: term.shape for name, term in self.terms.items()})
+        self._layout = WeightVector({name: term.shape for name, term in self.terms.items()})
         self._last: tuple[Array, float, Array] | None = None
 
     def _at(self, vector: Array) -> tuple[float, Array]:
@@ -86,3 +88,24 @@ class Objective:
             warn(f"The fit stopped after {_MAX_STEPS} steps, short of its optimum. Raise penalty.")
         # Never worse than the base, whose weights are all zero.
         return self._layout.named((result.fun <= base) * (first + result.x * units))
+
+
+LossAndGradient = Callable[[Weights], tuple[float, Weights]]
+
+
+def _added(parts: Iterable[tuple[float, Weights]]) -> tuple[float, Weights]:
+    total, gradients = 0.0, Weights()
+    for loss, part in parts:
+        total += loss
+        gradients = {name: gradients.get(name, 0) + values for name, values in part.items()}
+    return total, gradients
+
+
+def summed_over_blocks(
+    problem: Problem, prepared: Callable[[Block], LossAndGradient]
+) -> LossAndGradient:
+    """What `prepared` computes is kept if memory allows, and otherwise computed in each pass."""
+    if problem.logits.shape[0] * problem.logits.shape[1] > MAX_CELLS:
+        return lambda weights: _added(problem.each(lambda block: prepared(block)(weights)))
+    kept = problem.map(prepared, scale=3)
+    return lambda weights: _added(map_threads(lambda part: part(weights), kept))

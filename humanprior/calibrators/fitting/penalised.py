@@ -16,9 +16,9 @@ from humanprior.calibrators.fitting.folds import (
 )
 from humanprior.calibrators.fitting.objective import Objective, Penalties, Weights
 from humanprior.calibrators.prediction import Prediction
-from humanprior.core.checks import check_number
-from humanprior.core.sample import Sample
 from humanprior.core.types import Array, Target
+from humanprior.data.checks import check_number
+from humanprior.data.sample import Sample
 from humanprior.errors import quietly
 
 # The penalties tried, strongest first. The search stops once the held-out loss rises.

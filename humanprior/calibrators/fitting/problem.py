@@ -7,11 +7,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from humanprior.core import targets
 from humanprior.core.blocks import evenly_spaced, map_blocks, map_threads, take_rows
 from humanprior.core.numerics import MASKED_BELOW, centre
-from humanprior.core.sample import Sample
 from humanprior.core.types import Array, Rows, Sparse, Target
+from humanprior.data import targets
+from humanprior.data.sample import Sample
 from humanprior.errors import InputError, warn
 
 T = TypeVar("T")

@@ -8,11 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from humanprior.calibrators.fitting.beta import fit_beta
-from humanprior.calibrators.fitting.levelling import levelled
 from humanprior.calibrators.fitting.linear_curve import LinearCurve
 from humanprior.calibrators.fitting.problem import Block, Problem
 from humanprior.calibrators.fitting.rules import Curve, Rule
-from humanprior.calibrators.prediction import Logits, Probabilities
+from humanprior.calibrators.prediction import Logits, Probabilities, levelled
 from humanprior.core.numerics import safe_log
 from humanprior.core.progress import tick
 from humanprior.core.types import Array

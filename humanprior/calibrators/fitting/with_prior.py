@@ -12,14 +12,13 @@ from humanprior.calibrators.fitting.guarded import GuardedCalibrator
 from humanprior.calibrators.fitting.problem import Problem
 from humanprior.calibrators.fitting.rules import RULES, Rule
 from humanprior.calibrators.prediction import Logits, Prediction, Probabilities
-from humanprior.core import targets
-from humanprior.core.checks import check_number
-from humanprior.core.sample import Sample
 from humanprior.core.types import Array
+from humanprior.data import targets
+from humanprior.data.checks import check_number
+from humanprior.data.sample import Sample
 from humanprior.errors import InputError, quietly, unknown
-from humanprior.priors.embedding import neighbour_prior, unit_embeddings
+from humanprior.priors.embedding import nearest_others, neighbour_prior, unit_embeddings
 from humanprior.priors.human import prior_of_votes
-from humanprior.priors.neighbours import nearest_others
 from humanprior.priors.prior import MAX_DENSE_CLASSES, Prior, as_prior
 
 SMOOTHING = 0.01

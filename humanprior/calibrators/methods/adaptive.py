@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from humanprior.calibrators.fitting import covariates
-from humanprior.calibrators.fitting.adaptive_loss import AtEntries, Design
-from humanprior.calibrators.fitting.blockwise import LossAndGradient, summed_over_blocks
+from humanprior.calibrators.fitting.adaptive_loss import AtEntries, FormulaInputs
 from humanprior.calibrators.fitting.folds import MAX_CELLS
 from humanprior.calibrators.fitting.linear import (
     add_linear,
@@ -18,7 +17,13 @@ from humanprior.calibrators.fitting.linear import (
     linear_terms,
     scaled_logits,
 )
-from humanprior.calibrators.fitting.objective import Objective, Term, Weights
+from humanprior.calibrators.fitting.objective import (
+    LossAndGradient,
+    Objective,
+    Term,
+    Weights,
+    summed_over_blocks,
+)
 from humanprior.calibrators.fitting.penalised import Penalised, check_penalty, fit_penalised
 from humanprior.calibrators.fitting.problem import Block, Problem
 from humanprior.calibrators.fitting.rules import Mixture
@@ -39,9 +44,9 @@ from humanprior.core.numerics import (
     softmax_centred,
     unit_rows,
 )
-from humanprior.core.sample import Sample
-from humanprior.core.targets import has_votes
 from humanprior.core.types import Array, Target
+from humanprior.data.sample import Sample
+from humanprior.data.targets import has_votes
 from humanprior.errors import InputError, unknown, warn
 from humanprior.priors.prior import was_built_from
 
@@ -144,7 +149,7 @@ class AdaptiveHPC(PriorCalibrator, Penalised):
         # Earlier releases could scale the weights down, and their users can still read this.
         self.weight_share_ = 1.0
 
-    def _design(self, centred: Array, features: Any) -> Design:
+    def _design(self, centred: Array, features: Any) -> FormulaInputs:
         scaled = scaled_logits(centred, self.beta_)
         relative = bounded_relative(scaled)
         inputs = {"logits": covariates.logit_statistics(relative)}
@@ -162,7 +167,7 @@ class AdaptiveHPC(PriorCalibrator, Penalised):
         ties = [np.log(self.prior_.mix(probs) + FLOOR)]
         if self.links_ is not None:
             ties += [probs @ self.links_, relative @ self.links_ / relative.shape[1]]
-        return Design(scaled, relative, ties, standard, stacked, self.alpha_)
+        return FormulaInputs(scaled, relative, ties, standard, stacked, self.alpha_)
 
     def _formula(self, centred: Array, features: Any) -> Prediction:
         return self.predict_with(self.weights_, centred, features)
@@ -220,7 +225,7 @@ class AdaptiveHPC(PriorCalibrator, Penalised):
         relative = bounded_relative(scaled_logits(block.logits, self.beta_))
         return covariates.logit_statistics(relative)
 
-    def _terms(self, design: Design) -> dict[str, Term]:
+    def _terms(self, design: FormulaInputs) -> dict[str, Term]:
         k = design.scaled.shape[1]
         parts = ("bias", "matrix" if k <= FEW_CLASSES else "diagonal")
         terms = linear_terms(parts, design.scaled, design.relative)

@@ -16,8 +16,8 @@ from humanprior.calibrators.methods.hpc import HPC
 from humanprior.calibrators.methods.temperature import Temperature
 from humanprior.calibrators.prediction import Prediction
 from humanprior.core.progress import counting_passes
-from humanprior.core.sample import Sample
 from humanprior.core.types import Array
+from humanprior.data.sample import Sample
 from humanprior.errors import quietly, warn
 from humanprior.priors.controls import control_prior
 from humanprior.priors.prior import was_built_from

@@ -11,8 +11,8 @@ from humanprior.calibrators.fitting.problem import Block, Problem
 from humanprior.calibrators.fitting.search import minimise
 from humanprior.calibrators.prediction import Prediction, Probabilities
 from humanprior.core.numerics import look_up, row_sum, safe_log, softmax_centred
-from humanprior.core.sample import Sample
 from humanprior.core.types import Array
+from humanprior.data.sample import Sample
 from humanprior.errors import unknown
 
 _BINS = {"histogram": 15, "isotonic": 240}

@@ -10,9 +10,9 @@ from humanprior.calibrators.fitting.rules import RULES, Rule
 from humanprior.calibrators.fitting.search import Point
 from humanprior.calibrators.fitting.with_prior import MAX_ACCURACY_DROP, SMOOTHING
 from humanprior.calibrators.methods.hpc import HPC
-from humanprior.core.checks import check_number
 from humanprior.core.numerics import row_sum, safe_log
 from humanprior.core.types import Array
+from humanprior.data.checks import check_number
 from humanprior.errors import unknown
 from humanprior.priors.prior import Prior
 

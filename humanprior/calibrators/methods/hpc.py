@@ -9,9 +9,9 @@ from humanprior.calibrators.fitting.rules import Rule
 from humanprior.calibrators.fitting.search import AllowedPoint, Point, search, search_or_level
 from humanprior.calibrators.fitting.with_prior import MAX_ACCURACY_DROP, SMOOTHING, RuleCalibrator
 from humanprior.calibrators.prediction import Prediction
-from humanprior.core.checks import check_number
-from humanprior.core.sample import TARGETS, Sample
 from humanprior.core.types import Array
+from humanprior.data.checks import check_number
+from humanprior.data.sample import TARGETS, Sample
 from humanprior.errors import InputError
 from humanprior.priors.human import change_without_each_row
 

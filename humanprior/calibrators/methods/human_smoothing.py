@@ -10,8 +10,8 @@ from humanprior.calibrators.fitting.rules import Mixture
 from humanprior.calibrators.fitting.search import search
 from humanprior.calibrators.prediction import Prediction, Probabilities
 from humanprior.core.numerics import softmax_centred
-from humanprior.core.sample import Sample
 from humanprior.core.types import Array
+from humanprior.data.sample import Sample
 from humanprior.priors.prior import Prior, check_dense_size
 
 

@@ -13,8 +13,8 @@ from humanprior.calibrators.fitting.search import search
 from humanprior.calibrators.fitting.with_prior import MAX_ACCURACY_DROP, SMOOTHING, RuleCalibrator
 from humanprior.calibrators.prediction import Prediction
 from humanprior.core.numerics import sigmoid
-from humanprior.core.sample import Sample
 from humanprior.core.types import Array, Target
+from humanprior.data.sample import Sample
 
 
 class LearnedAlphaHPC(RuleCalibrator, Penalised):

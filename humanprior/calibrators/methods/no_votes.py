@@ -11,9 +11,9 @@ from humanprior.calibrators.fitting.rules import Mixture
 from humanprior.calibrators.fitting.search import FINE_ALPHAS, accuracy_change
 from humanprior.calibrators.fitting.with_prior import MAX_ACCURACY_DROP, SMOOTHING, PriorCalibrator
 from humanprior.calibrators.prediction import Prediction, Probabilities
-from humanprior.core.checks import check_number
-from humanprior.core.sample import Sample
 from humanprior.core.types import Array
+from humanprior.data.checks import check_number
+from humanprior.data.sample import Sample
 from humanprior.errors import warn
 
 

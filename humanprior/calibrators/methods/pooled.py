@@ -11,10 +11,10 @@ from humanprior.calibrators.fitting.linear import LOWEST
 from humanprior.calibrators.fitting.with_prior import MAX_ACCURACY_DROP, SMOOTHING
 from humanprior.calibrators.methods.temperature import Temperature
 from humanprior.calibrators.prediction import Prediction
-from humanprior.core import targets
 from humanprior.core.numerics import MASKED, MASKED_BELOW, centre, log_softmax
-from humanprior.core.sample import Sample
 from humanprior.core.types import Array
+from humanprior.data import targets
+from humanprior.data.sample import Sample
 from humanprior.errors import InputError, quietly, warning_as
 
 

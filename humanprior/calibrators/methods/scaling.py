@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from humanprior.calibrators.fitting.beta import fit_beta
-from humanprior.calibrators.fitting.blockwise import LossAndGradient, summed_over_blocks
 from humanprior.calibrators.fitting.guarded import GuardedCalibrator
 from humanprior.calibrators.fitting.linear import (
     add_linear,
@@ -16,7 +15,13 @@ from humanprior.calibrators.fitting.linear import (
     linear_terms,
     scaled_logits,
 )
-from humanprior.calibrators.fitting.objective import Objective, Term, Weights
+from humanprior.calibrators.fitting.objective import (
+    LossAndGradient,
+    Objective,
+    Term,
+    Weights,
+    summed_over_blocks,
+)
 from humanprior.calibrators.fitting.penalised import Penalised, check_penalty, fit_penalised
 from humanprior.calibrators.fitting.problem import Block, Problem
 from humanprior.calibrators.prediction import Logits, Prediction
@@ -25,8 +30,8 @@ from humanprior.core.numerics import (
     log_softmax,
     row_sum,
 )
-from humanprior.core.sample import Sample
 from humanprior.core.types import Array, Target
+from humanprior.data.sample import Sample
 from humanprior.errors import InputError, unknown
 
 _MAX_MATRIX_CLASSES = 2048

@@ -6,8 +6,8 @@ from humanprior.calibrators.fitting.beta import fit_beta
 from humanprior.calibrators.fitting.guarded import GuardedCalibrator
 from humanprior.calibrators.fitting.problem import Problem
 from humanprior.calibrators.prediction import Logits, Prediction
-from humanprior.core.sample import Sample
 from humanprior.core.types import Array
+from humanprior.data.sample import Sample
 
 
 class Temperature(GuardedCalibrator):

@@ -6,12 +6,12 @@ import pandas as pd
 
 from humanprior.experiments import claims
 from humanprior.experiments.results import Results
-from humanprior.report.document import Column, Section, Table
+from humanprior.report.document import ReportTable, Section, TableColumn
 
 
 def _shown(row: Any) -> dict[str, str]:
     paper, ours = (
-        Column(key, "", row["format"], interval=ends)
+        TableColumn(key, "", row["format"], interval=ends)
         for key, ends in (("paper", None), ("value", ("low", "high")))
     )
     command = f"make run STUDY={row['preset']}" if row["preset"] else ""
@@ -27,19 +27,19 @@ def section(results: Results) -> Section:
     data = rows.join(pd.DataFrame(map(_shown, rows.to_dict("records"))))
     data["stated"] = data["claim"] + ". " + data["source"] + "."
     columns = [
-        Column("stated", "Claim"),
-        Column("paper_text", "Paper"),
-        Column("ours_text", "Ours"),
-        Column("verdict", "Verdict"),
-        Column("basis", "Study, or how to run it"),
-        Column("differs", "Where we differ"),
+        TableColumn("stated", "Claim"),
+        TableColumn("paper_text", "Paper"),
+        TableColumn("ours_text", "Ours"),
+        TableColumn("verdict", "Verdict"),
+        TableColumn("basis", "Study, or how to run it"),
+        TableColumn("differs", "Where we differ"),
     ]
     intro = (
         "Our backbones are not the paper's, and no scored image reaches our priors or fits. A gain "
         "in NLL on clean images has a bootstrap interval over images; other intervals are over "
         "seeds, and understate the uncertainty."
     )
-    table = Table(
+    table = ReportTable(
         "claims",
         "Each claim, with a verdict by those rules.",
         data.drop(columns=["format", "rule"]),

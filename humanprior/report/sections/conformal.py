@@ -7,18 +7,18 @@ import pandas as pd
 from humanprior.experiments import conformal, shift
 from humanprior.experiments.results import Results
 from humanprior.report import facts
-from humanprior.report.document import Block, Column, Picture, Section, Table
+from humanprior.report.document import Element, Picture, ReportTable, Section, TableColumn
 from humanprior.report.drawing import legend_below, look, panels
 from humanprior.study.keys import (
     HPC,
 )
 
 _SET_COLUMNS = [
-    Column("coverage", "Covers labels", ".1%"),
-    Column("coverage_human", "Covers votes", ".1%"),
-    Column("set_size", "Mean size", ".3f"),
-    Column("empty_sets", "Empty", ".1%"),
-    Column("coherence", "Coherence", ".2f"),
+    TableColumn("coverage", "Covers labels", ".1%"),
+    TableColumn("coverage_human", "Covers votes", ".1%"),
+    TableColumn("set_size", "Mean size", ".3f"),
+    TableColumn("empty_sets", "Empty", ".1%"),
+    TableColumn("coherence", "Coherence", ".2f"),
 ]
 
 
@@ -48,14 +48,16 @@ def _risk(results: Results) -> Picture:
     return Picture("risk-coverage", reading, draw, (9 if len(targets) > 1 else 5.5, 3.6))
 
 
-def _sets(name: str, caption: str, rows: pd.DataFrame, keys: list[Column], folded: bool) -> Table:
+def _sets(
+    name: str, caption: str, rows: pd.DataFrame, keys: list[TableColumn], folded: bool
+) -> ReportTable:
     data = (
         rows.drop(columns="seed")
         .groupby([key.key for key in keys], sort=False)
         .mean(numeric_only=True)
         .reset_index()
     )
-    return Table(
+    return ReportTable(
         name,
         caption,
         data,
@@ -65,7 +67,7 @@ def _sets(name: str, caption: str, rows: pd.DataFrame, keys: list[Column], folde
     )
 
 
-def sets_table(results: Results) -> Table:
+def sets_table(results: Results) -> ReportTable:
     rows = results.need(conformal.Result).conformal
     top = rows["request"].max()
     shown = rows[(rows["request"] == top) & ((rows["score"] == "lac") | (rows["method"] == HPC))]
@@ -75,7 +77,11 @@ def sets_table(results: Results) -> Table:
         if judge
         else "Coherence needs a second prior to judge by."
     )
-    keys = [Column("target", "Sets for"), Column("method", "Method"), Column("score", "Score")]
+    keys = [
+        TableColumn("target", "Sets for"),
+        TableColumn("method", "Method"),
+        TableColumn("score", "Score"),
+    ]
     return _sets(
         "conformal",
         f"Conformal sets at {top:.0%}. {coherence}",
@@ -85,7 +91,7 @@ def sets_table(results: Results) -> Table:
     )
 
 
-def under_shift(results: Results) -> list[Block]:
+def under_shift(results: Results) -> list[Element]:
     target, every = results.about.target, results.need(shift.Result).shift_conformal
     rows = every[(every["backbone"] == every["backbone"].iloc[-1]) & (every["target"] == target)]
     titles = {
@@ -106,7 +112,7 @@ def under_shift(results: Results) -> list[Block]:
         f"LAC sets with thresholds from clean images, under {rows['origin'].iloc[0]} corruptions. "
         "The dotted line is the request; the guarantee needs exchangeable rows, which shift breaks."
     )
-    keys = [Column("severity", "Severity", "d"), Column("method", "Method")]
+    keys = [TableColumn("severity", "Severity", "d"), TableColumn("method", "Method")]
     return [
         Picture("conformal-shift", reading, draw),
         _sets("conformal-shift", "The figures behind it.", rows, keys, True),
@@ -115,12 +121,12 @@ def under_shift(results: Results) -> list[Block]:
 
 def section(results: Results) -> Section:
     keys = [
-        Column("request", "Request", ".0%"),
-        Column("target", "Sets for"),
-        Column("method", "Method"),
-        Column("score", "Score"),
+        TableColumn("request", "Request", ".0%"),
+        TableColumn("target", "Sets for"),
+        TableColumn("method", "Method"),
+        TableColumn("score", "Score"),
     ]
-    blocks: list[Block] = [
+    blocks: list[Element] = [
         _risk(results),
         sets_table(results),
         _sets(

@@ -8,7 +8,7 @@ from humanprior.errors import listing
 from humanprior.experiments import consensus
 from humanprior.experiments.consensus import EVENLY, IN_ROUNDS, MAJORITY
 from humanprior.experiments.results import Results
-from humanprior.report.document import Block, Callout, Column, Picture, Section, Table
+from humanprior.report.document import Callout, Element, Picture, ReportTable, Section, TableColumn
 from humanprior.report.drawing import BLUE, GREEN, GREY, panels, plain_log
 from humanprior.study.from_sample import BACKBONE
 
@@ -111,7 +111,7 @@ def _calibrator_picture(curve: pd.DataFrame) -> Picture:
     return Picture("votes-for-calibrator", reading, draw, (6, 3))
 
 
-def flagged(results: Results) -> list[Block]:
+def flagged(results: Results) -> list[Element]:
     """A warning for the report's first screen, if there is cause for one."""
     found = results.get(consensus.Result)
     if found is None or found.annotators is None or not found.annotators["unreliable"].any():
@@ -125,12 +125,12 @@ def flagged(results: Results) -> list[Block]:
     return [Callout(text, is_warning=True)]
 
 
-def _annotators(rows: pd.DataFrame) -> Table:
+def _annotators(rows: pd.DataFrame) -> ReportTable:
     columns = [
-        Column("annotator", "Annotator"),
-        Column("answers", "Answers", ",d"),
-        Column("skill", "Right answers", ".0%", interval=("skill_low", "skill_high")),
-        Column("reason", "Flag"),
+        TableColumn("annotator", "Annotator"),
+        TableColumn("answers", "Answers", ",d"),
+        TableColumn("skill", "Right answers", ".0%", interval=("skill_low", "skill_high")),
+        TableColumn("reason", "Flag"),
     ]
     caption = (
         f"{rows['unreliable'].sum()} of {len(rows):,} annotators whose votes are used are flagged "
@@ -138,24 +138,26 @@ def _annotators(rows: pd.DataFrame) -> Table:
         "Intervals are at 95%."
     )
     ordered = rows.sort_values(["unreliable", "skill"], ascending=[False, True])
-    return Table("annotators", caption, ordered, columns, not rows["unreliable"].any())
+    return ReportTable("annotators", caption, ordered, columns, not rows["unreliable"].any())
 
 
 def section(results: Results) -> Section:
     found = results.need(consensus.Result)
     curve = _by_budget(found.calibrator_budget)
-    blocks: list[Block] = []
+    blocks: list[Element] = []
     if (points := found.label_budget) is None:
         answer = "For labels, the answer needs true labels, or six votes an item to hold some out."
     else:
         answer = _for_labels(points, _truth(results))
         columns = [
-            Column("method", "Method"),
-            Column("votes_per_item", "Votes an item", ".2f"),
-            Column("accuracy", "Right labels", ".1%"),
-            Column("confidence", "Mean confidence", ".1%"),
+            TableColumn("method", "Method"),
+            TableColumn("votes_per_item", "Votes an item", ".2f"),
+            TableColumn("accuracy", "Right labels", ".1%"),
+            TableColumn("confidence", "Mean confidence", ".1%"),
         ]
-        table = Table("votes-for-labels", "The figures behind it.", points, columns, folded=True)
+        table = ReportTable(
+            "votes-for-labels", "The figures behind it.", points, columns, folded=True
+        )
         blocks += [label_picture(results), table]
     blocks.append(_calibrator_picture(curve))
     if found.annotators is not None:

@@ -5,14 +5,14 @@ from dataclasses import replace
 from humanprior.experiments.recommend import recommend
 from humanprior.experiments.results import Results
 from humanprior.report import advice, facts
-from humanprior.report.document import Block, Column, Section, Table
+from humanprior.report.document import Element, ReportTable, Section, TableColumn
 from humanprior.report.formats import to_terminal
 
 _MAIN = ("accuracy", "nll_human", "nll", "ece")
 _OTHERS = ("ece_human", "ece_debiased", "ece_classwise", "brier", "brier_human", "kl_human", "aurc")
 
 
-def main_table(results: Results, backbone: str, name: str) -> Table:
+def main_table(results: Results, backbone: str, name: str) -> ReportTable:
     about = results.about
     spread = facts.means(results, backbone, "sd")[[facts.NLL[about.target]]].add_suffix("_sd")
     gains = facts.gains(results, about.target, backbone=backbone)[
@@ -20,19 +20,19 @@ def main_table(results: Results, backbone: str, name: str) -> Table:
     ]
     data = facts.means(results, backbone).join(spread).join(gains).reset_index()
     columns = [
-        Column("method", "Method"),
+        TableColumn("method", "Method"),
         *facts.metric_columns(data, *_MAIN),
-        Column("gain", f"Gain on {about.target}", "+.1%", interval=("low", "high")),
-        Column("p_value", "p", ".1g"),
+        TableColumn("gain", f"Gain on {about.target}", "+.1%", interval=("low", "high")),
+        TableColumn("p_value", "p", ".1g"),
     ]
     overall = backbone == about.overall
     caption = (
         "The mean over backbones." if overall and backbone != about.featured else f"{backbone}."
     )
-    return Table(name, caption, data, columns, limit=len(data))
+    return ReportTable(name, caption, data, columns, limit=len(data))
 
 
-def _decided(results: Results, table: Table) -> Table:
+def _decided(results: Results, table: ReportTable) -> ReportTable:
     """The featured backbone's table, with the recommended row marked and the also-rans folded."""
     chosen, kept = recommend(results.evaluation).method, facts.contenders(results)
     methods = list(table.data["method"])
@@ -40,13 +40,13 @@ def _decided(results: Results, table: Table) -> Table:
     return replace(
         table,
         data=table.data.assign(shown=shown),
-        columns=[Column("shown", "Method"), *table.columns[1:]],
+        columns=[TableColumn("shown", "Method"), *table.columns[1:]],
         marked=methods.index(chosen),
         tucked=frozenset(i for i, method in enumerate(methods) if method not in kept),
     )
 
 
-def _tables(results: Results, lead: str) -> list[Table]:
+def _tables(results: Results, lead: str) -> list[ReportTable]:
     """One for each backbone, and their mean. All but `lead` are folded."""
     about, tables = results.about, []
     for name in dict.fromkeys([lead, *results.evaluation.summary["backbone"]]):
@@ -69,7 +69,7 @@ def main_table_text(results: Results) -> str:
 
 def section(results: Results, lead: str | None = None) -> Section:
     about = results.about
-    blocks: list[Block] = [
+    blocks: list[Element] = [
         f"Means over {about.seeds} seeds, with ± one standard deviation; NLL is in nats, and lower "
         f"is better. Gain is the fall in NLL from {results.baseline}, with the 95% "
         "interval of a paired bootstrap over images. p is a paired t-test over seeds with "
@@ -79,11 +79,11 @@ def section(results: Results, lead: str | None = None) -> Section:
     ]
     data = facts.means(results).reset_index()
     columns = [
-        Column("method", "Method"),
+        TableColumn("method", "Method"),
         *facts.metric_columns(data, *_OTHERS, "alpha", "beta", "floored"),
     ]
     blocks.append(
-        Table("more-metrics", "More metrics, and the fitted values.", data, columns, True)
+        ReportTable("more-metrics", "More metrics, and the fitted values.", data, columns, True)
     )
     if len(stacked := results.evaluation.methods.query("features")["label"]):
         blocks.append(f"{facts.STACKING} That applies to: {', '.join(stacked)}.")
@@ -94,12 +94,12 @@ def section(results: Results, lead: str | None = None) -> Section:
             "logistic regression on an encoder's features of the training images."
         )
         columns = [
-            *(Column(name, name.title()) for name in ("method", "backbone", "member")),
-            Column("weight", "Weight", ".2f"),
+            *(TableColumn(name, name.title()) for name in ("method", "backbone", "member")),
+            TableColumn("weight", "Weight", ".2f"),
             *facts.metric_columns(members, *_MAIN),
         ]
         caption = "Each member of an ensemble by itself, at its own temperature."
-        blocks.append(Table("members", caption, members, columns, limit=len(members)))
+        blocks.append(ReportTable("members", caption, members, columns, limit=len(members)))
     if len(left_out := results.evaluation.left_out):
         by_need = left_out.groupby("needs", sort=False)["method"].agg(", ".join)
         needs = "; ".join(f"{need} ({methods})" for need, methods in by_need.items())

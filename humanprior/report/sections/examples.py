@@ -9,7 +9,7 @@ from matplotlib.image import imread
 from humanprior.experiments import examples
 from humanprior.experiments.results import Results
 from humanprior.report import facts
-from humanprior.report.document import Block, Picture, Section
+from humanprior.report.document import Element, Picture, Section
 from humanprior.report.drawing import BLACK, BLUE, GREY, legend_below, short
 
 _READINGS = {
@@ -64,5 +64,5 @@ def section(results: Results) -> Section:
         f"{results.about.featured}, first seed. A title gives the true class, and the fall "
         f"in the target's NLL.{note}"
     )
-    blocks: list[Block] = [_picture(results, kind) for kind in _READINGS]
+    blocks: list[Element] = [_picture(results, kind) for kind in _READINGS]
     return Section("Examples", [intro, *blocks])

@@ -6,7 +6,7 @@ import numpy as np
 
 from humanprior.experiments.results import Results
 from humanprior.report import facts
-from humanprior.report.document import Block, Column, Picture, Section, Table
+from humanprior.report.document import Element, Picture, ReportTable, Section, TableColumn
 from humanprior.report.drawing import heat_map
 from humanprior.study.keys import (
     HPC,
@@ -50,17 +50,17 @@ def section(results: Results) -> Section:
     data = data.assign(method=lambda rows: rows["prior"].map(plain))
     data = data.join(facts.gains(results, about.target)[["gain", "low", "high"]], on="method")
     columns = [
-        Column("prior", "Prior"),
-        Column("off_diagonal_correlation", "Correlation off the diagonal", ".2f"),
-        Column("correlation", "Correlation", ".3f"),
-        Column("frobenius", "Frobenius distance", ".2f"),
-        Column("kl", "KL", ".3f"),
-        Column("top5_overlap", "Top-5 overlap", ".2f"),
-        Column("gain", f"Gain of hpc on {about.target}", "+.1%", interval=("low", "high")),
+        TableColumn("prior", "Prior"),
+        TableColumn("off_diagonal_correlation", "Correlation off the diagonal", ".2f"),
+        TableColumn("correlation", "Correlation", ".3f"),
+        TableColumn("frobenius", "Frobenius distance", ".2f"),
+        TableColumn("kl", "KL", ".3f"),
+        TableColumn("top5_overlap", "Top-5 overlap", ".2f"),
+        TableColumn("gain", f"Gain of hpc on {about.target}", "+.1%", interval=("low", "high")),
     ]
     caption = (
         f"Each prior against the {about.main_prior} prior. The diagonal alone puts the full "
         "correlation near 1, so judge by the correlation off it."
     )
-    blocks: list[Block] = [_picture(results), Table("priors", caption, data, columns)]
+    blocks: list[Element] = [_picture(results), ReportTable("priors", caption, data, columns)]
     return Section("Priors", blocks)

@@ -5,7 +5,7 @@ from typing import Any
 from humanprior.experiments.recommend import recommend
 from humanprior.experiments.results import Results
 from humanprior.report import advice, facts
-from humanprior.report.document import Block, Callout, Code, Picture, Section
+from humanprior.report.document import Callout, Code, Element, Picture, Section
 from humanprior.report.drawing import GREEN, GREY, short
 from humanprior.report.sections import consensus
 from humanprior.study.keys import UNCALIBRATED
@@ -31,7 +31,7 @@ def _picture(results: Results) -> Picture:
     return Picture("recommendation", reading, draw, (4.8, 2.1))
 
 
-def _how(shipped: advice.Shipped | None) -> Block:
+def _how(shipped: advice.Shipped | None) -> Element:
     if shipped is None:
         return (
             "This project has no bundle of it yet. Run `humanprior init .` to add the ship stage, "
@@ -42,7 +42,7 @@ def _how(shipped: advice.Shipped | None) -> Block:
 
 
 def section(results: Results, shipped: advice.Shipped | None = None) -> Section:
-    blocks: list[Block] = [
+    blocks: list[Element] = [
         *[Callout(advice.SIMULATED, is_warning=True)] * results.about.simulated_votes,
         *consensus.flagged(results),
         Callout(advice.headline(results)),

@@ -3,7 +3,7 @@
 from typing import Any
 
 from humanprior.experiments.results import Results
-from humanprior.report.document import Block, Picture, Section
+from humanprior.report.document import Element, Picture, Section
 from humanprior.report.drawing import legend_below, look, panels
 
 _OUTCOME = {"labels": "Share of correct predictions", "votes": "Share of votes for the prediction"}
@@ -37,7 +37,7 @@ def _picture(results: Results) -> Picture:
 
 
 def section(results: Results) -> Section:
-    blocks: list[Block] = [_picture(results)]
+    blocks: list[Element] = [_picture(results)]
     if not results.about.has_votes:
         blocks.append("Reliability against people needs votes on the scored images.")
     return Section("Reliability", blocks)

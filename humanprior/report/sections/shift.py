@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from humanprior.experiments import graded_shift, shift
+from humanprior.experiments import shift
 from humanprior.experiments.results import Results
+from humanprior.experiments.shift import ORIGIN
 from humanprior.report import facts
-from humanprior.report.document import Block, Column, Picture, Section, Table
+from humanprior.report.document import Element, Picture, ReportTable, Section, TableColumn
 from humanprior.report.drawing import heat_map, is_featured, legend_below, look, panels
 from humanprior.study.keys import (
     HPC,
@@ -16,7 +17,7 @@ from humanprior.study.keys import (
 )
 
 
-def _table(results: Results, backbone: str, rows: pd.DataFrame, folded: bool) -> Table:
+def _table(results: Results, backbone: str, rows: pd.DataFrame, folded: bool) -> ReportTable:
     target = results.about.target
     loss, corrupted = facts.NLL[target], rows[rows["severity"] > 0]
     by_set = corrupted.groupby(["method", "corruption", "severity"], sort=False).mean(
@@ -29,22 +30,22 @@ def _table(results: Results, backbone: str, rows: pd.DataFrame, folded: bool) ->
         facts.shift_gains(results, backbone, target)[["gain", "low", "high"]]
     ).reset_index()
     columns = [
-        Column("method", "Method"),
+        TableColumn("method", "Method"),
         *facts.metric_columns(data, "accuracy", loss),
-        Column("worst", "Worst set", ".3f"),
-        Column("clean", "Clean images", ".4f"),
+        TableColumn("worst", "Worst set", ".3f"),
+        TableColumn("clean", "Clean images", ".4f"),
         *facts.metric_columns(data, "ece"),
-        Column("gain", f"Gain on {target}", "+.1%", interval=("low", "high")),
+        TableColumn("gain", f"Gain on {target}", "+.1%", interval=("low", "high")),
     ]
     count = len(corrupted.groupby(["corruption", "severity"]))
     caption = (
         f"{backbone}: means over {count} {rows['origin'].iloc[0]} sets. Gain is from temperature "
         f"on {target}."
     )
-    return Table(f"shift-{backbone}", caption, data, columns, folded, len(data))
+    return ReportTable(f"shift-{backbone}", caption, data, columns, folded, len(data))
 
 
-def _pictures(results: Results, rows: pd.DataFrame) -> list[Block]:
+def _pictures(results: Results, rows: pd.DataFrame) -> list[Element]:
     target, origin = (
         results.about.target,
         f"{rows['backbone'].iloc[0]}, {rows['origin'].iloc[0]} corruptions.",
@@ -101,7 +102,7 @@ def _pictures(results: Results, rows: pd.DataFrame) -> list[Block]:
 
 
 def _notes(origin: str, has_votes: bool, voters: str) -> list[str]:
-    if origin == graded_shift.ORIGIN:
+    if origin == ORIGIN:
         return [
             "This data set has its own levels of noise, and people voted at each level. Here the "
             "methods are fitted again on the mildest level alone, which is called clean below. "
@@ -128,7 +129,7 @@ def section(results: Results) -> Section:
     own = results.need(shift.Result)
     groups = list(own.shift.groupby("backbone", sort=False))
     notes = _notes(own.shift["origin"].iloc[0], results.about.has_votes, facts.voters(results))
-    blocks: list[Block] = [" ".join(notes), *_pictures(results, groups[-1][1])]
+    blocks: list[Element] = [" ".join(notes), *_pictures(results, groups[-1][1])]
     blocks += [
         _table(results, str(name), rows, i > 0) for i, (name, rows) in enumerate(groups[::-1])
     ]

@@ -6,7 +6,7 @@ from typing import Any
 from humanprior.experiments import claims, shift, timing
 from humanprior.experiments.results import Results
 from humanprior.report import facts
-from humanprior.report.document import Block, Section
+from humanprior.report.document import Element, Section
 from humanprior.study.keys import (
     HPC,
     HPC_SHIFT_AWARE,
@@ -54,7 +54,7 @@ def _findings(results: Results) -> Iterator[str]:
         )
 
 
-def findings(results: Results) -> list[Block]:
+def findings(results: Results) -> list[Element]:
     return list(_findings(results))
 
 

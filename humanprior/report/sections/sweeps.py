@@ -7,7 +7,7 @@ import pandas as pd
 from humanprior.experiments import sweeps
 from humanprior.experiments.results import Results
 from humanprior.report import facts
-from humanprior.report.document import Block, Column, Picture, Section, Table
+from humanprior.report.document import Element, Picture, ReportTable, Section, TableColumn
 from humanprior.report.drawing import legend_below, panels, series_look, short
 
 _SWEEPS = {
@@ -99,14 +99,14 @@ def _others(own: sweeps.Result, loss: str) -> Picture:
     return Picture("sweeps", reading, draw, (9, 2.8 * rows_of_panels))
 
 
-def _ablation(own: sweeps.Result, loss: str, name: str) -> Table:
+def _ablation(own: sweeps.Result, loss: str, name: str) -> ReportTable:
     data = _means(own.sweeps.query("sweep == @name"), "series")
     data["gain"] = 1 - data[loss] / data[loss].iloc[0]
     data = data[["series", "gain", *(c for c in data if c in (*_METRICS, "alpha", f"{loss}_sd"))]]
     columns = [
-        Column("series", "Prior"),
+        TableColumn("series", "Prior"),
         *facts.metric_columns(data, *_METRICS, "alpha"),
-        Column("gain", "Gain", "+.1%"),
+        TableColumn("gain", "Gain", "+.1%"),
     ]
     caption = {
         "structure": (
@@ -117,19 +117,23 @@ def _ablation(own: sweeps.Result, loss: str, name: str) -> Table:
             "gate, and refitted."
         ),
     }[name]
-    return Table(name, caption, data, columns)
+    return ReportTable(name, caption, data, columns)
 
 
 def section(results: Results) -> Section:
     about, own = results.about, results.need(sweeps.Result)
     loss = facts.NLL[about.target]
     data = _means(own.sweeps.dropna(subset="value"), "sweep", "series", "value")
-    columns = [Column("sweep", "Sweep"), Column("series", "Series"), Column("value", "Value", "g")]
-    blocks: list[Block] = [
+    columns = [
+        TableColumn("sweep", "Sweep"),
+        TableColumn("series", "Series"),
+        TableColumn("value", "Value", "g"),
+    ]
+    blocks: list[Element] = [
         f"All for {about.featured}, as means over seeds.",
         _alpha_picture(own),
         _others(own, loss),
-        Table(
+        ReportTable(
             "sweep-values",
             "The figures behind both pictures.",
             data,
@@ -142,12 +146,14 @@ def section(results: Results) -> Section:
     if own.transfer is not None:
         data = _means(own.transfer, "fitted_on", "used_on")
         columns = [
-            Column("fitted_on", "Fitted on"),
-            Column("used_on", "Used on"),
+            TableColumn("fitted_on", "Fitted on"),
+            TableColumn("used_on", "Used on"),
             *facts.metric_columns(data, loss, "ece"),
         ]
         blocks.append(
-            Table("transfer", "hpc fitted for one backbone and used on another.", data, columns)
+            ReportTable(
+                "transfer", "hpc fitted for one backbone and used on another.", data, columns
+            )
         )
     present = set(own.sweeps["sweep"])
     needs = {

@@ -6,7 +6,7 @@ import pandas as pd
 
 from humanprior.experiments import theory
 from humanprior.experiments.results import Results
-from humanprior.report.document import Block, Column, Picture, Section, Table
+from humanprior.report.document import Element, Picture, ReportTable, Section, TableColumn
 from humanprior.report.drawing import BLACK, BLUE, SKY, panels, plain_log
 
 
@@ -26,19 +26,19 @@ def _theorem_2(axes: Any, table: pd.DataFrame) -> None:
     plain_log(axes, "x")
 
 
-def _lemma_table(lemmas: pd.DataFrame) -> Table:
+def _lemma_table(lemmas: pd.DataFrame) -> ReportTable:
     columns = [
-        Column("statement", "Statement"),
-        Column("rule", "Rule"),
-        Column("failures", "Cases that break it", ",d"),
-        Column("counter_example", "The worst counter-example"),
+        TableColumn("statement", "Statement"),
+        TableColumn("rule", "Rule"),
+        TableColumn("failures", "Cases that break it", ",d"),
+        TableColumn("counter_example", "The worst counter-example"),
     ]
     caption = (
         f"Each statement on {lemmas['cases'][0]:,} small cases for each rule, with three "
         "classes and a diagonally dominant prior. A search can refute a statement and cannot "
         "prove one."
     )
-    return Table("lemmas", caption, lemmas.sort_values("statement", kind="stable"), columns)
+    return ReportTable("lemmas", caption, lemmas.sort_values("statement", kind="stable"), columns)
 
 
 def section(results: Results) -> Section:
@@ -56,7 +56,9 @@ def section(results: Results) -> Section:
         "The paper's bound, dashed, over what is measured, on a log scale. The wider the gap, "
         "the less the bound says."
     )
-    blocks: list[Block] = [Picture("bounds", reading, draw, (9 if len(drawers) > 1 else 5.5, 3.3))]
+    blocks: list[Element] = [
+        Picture("bounds", reading, draw, (9 if len(drawers) > 1 else 5.5, 3.3))
+    ]
     if len(drawers) < 2:
         blocks.append(
             "Theorem 2 needs votes." if own.theorem_1 is not None else "Theorem 1 needs labels."

@@ -2,24 +2,24 @@
 
 from humanprior.experiments import timing
 from humanprior.experiments.results import Results
-from humanprior.report.document import Column, Section, Table
+from humanprior.report.document import ReportTable, Section, TableColumn
 
 
 def section(results: Results) -> Section:
     rows = results.need(timing.Result).timing
     columns = [
-        Column("classes", "Classes", ",d"),
-        Column("batch", "Batch", "d"),
-        Column("correction_ms", "Correction, ms", ".3f"),
-        Column("working_mb", "Working memory, MB", ".2f"),
-        Column("prior_mb", "Prior, MB", ".2g"),
+        TableColumn("classes", "Classes", ",d"),
+        TableColumn("batch", "Batch", "d"),
+        TableColumn("correction_ms", "Correction, ms", ".3f"),
+        TableColumn("working_mb", "Working memory, MB", ".2f"),
+        TableColumn("prior_mb", "Prior, MB", ".2g"),
     ]
     caption = "Applying hpc with a dense prior, in NumPy on the CPU, in float32."
     if "backbone" in rows:
         first = rows.iloc[0]
         columns[3:3] = [
-            Column("forward_ms", "Forward pass, ms", ",.1f"),
-            Column("overhead", "Overhead", ".3%"),
+            TableColumn("forward_ms", "Forward pass, ms", ",.1f"),
+            TableColumn("overhead", "Overhead", ".3%"),
         ]
         caption += (
             f" The forward pass is that of {first['backbone']} on {first['device']} in "
@@ -27,4 +27,4 @@ def section(results: Results) -> Section:
         )
     else:
         caption += " The share of a forward pass needs the model, so only the pipeline measures it."
-    return Section("Cost", [Table("timing", caption, rows, columns)])
+    return Section("Cost", [ReportTable("timing", caption, rows, columns)])

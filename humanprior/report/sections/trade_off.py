@@ -8,7 +8,7 @@ import pandas as pd
 from humanprior.experiments import sweeps
 from humanprior.experiments.results import Results
 from humanprior.report import facts
-from humanprior.report.document import Block, Column, Picture, Section, Table
+from humanprior.report.document import Element, Picture, ReportTable, Section, TableColumn
 from humanprior.report.drawing import BLUE, RED, is_featured, legend_below, look, short
 from humanprior.study.keys import (
     HPC,
@@ -55,7 +55,7 @@ def _targets_picture(results: Results) -> Picture:
     return Picture("trade-off", reading, draw, (6.5, 3.8))
 
 
-def _classes(results: Results) -> list[Block]:
+def _classes(results: Results) -> list[Element]:
     temperature = results.baseline
     losses = results.evaluation.classes.pivot(index="class", columns="method", values="nll")
     data = losses[[UNCALIBRATED, temperature, HPC]].assign(fall=losses[temperature] - losses[HPC])
@@ -75,9 +75,9 @@ def _classes(results: Results) -> list[Block]:
         len(shown) < len(data)
     )
     columns = [
-        Column("class", "Class"),
-        *(Column(m, m, ".4f") for m in data.columns[1:4]),
-        Column("fall", "Fall", "+.4f"),
+        TableColumn("class", "Class"),
+        *(TableColumn(m, m, ".4f") for m in data.columns[1:4]),
+        TableColumn("fall", "Fall", "+.4f"),
     ]
     return [
         Picture(
@@ -86,23 +86,23 @@ def _classes(results: Results) -> list[Block]:
             draw,
             (6.5, 1 + 0.22 * len(shown)),
         ),
-        Table("classes", "The target's NLL by class.", data, columns, True, 25),
+        ReportTable("classes", "The target's NLL by class.", data, columns, True, 25),
     ]
 
 
-def _groups_table(groups: pd.DataFrame) -> Table:
+def _groups_table(groups: pd.DataFrame) -> ReportTable:
     metric = "ece" if "ece" in groups else "ece_human"
     errors = groups.pivot_table(metric, "group", "method", sort=False)
     data = pd.DataFrame(
         {"worst_group": errors.idxmax(), "worst": errors.max(), "gap": errors.max() - errors.min()}
     )
     columns = [
-        Column("method", "Method"),
-        Column("worst_group", "Worst group"),
-        Column("worst", "Its ECE", ".2%"),
-        Column("gap", "Gap to the best group", ".2%"),
+        TableColumn("method", "Method"),
+        TableColumn("worst_group", "Worst group"),
+        TableColumn("worst", "Its ECE", ".2%"),
+        TableColumn("gap", "Gap to the best group", ".2%"),
     ]
-    return Table(
+    return ReportTable(
         "group-gaps",
         f"{facts.title_of(metric)}, in {len(errors)} groups of classes.",
         data.reset_index(),
@@ -112,7 +112,7 @@ def _groups_table(groups: pd.DataFrame) -> Table:
 
 def section(results: Results) -> Section:
     both = len(results.about.targets) == 2
-    blocks: list[Block] = [
+    blocks: list[Element] = [
         _targets_picture(results)
         if both
         else "The trade-off between the targets needs both labels and votes."
@@ -126,20 +126,20 @@ def section(results: Results) -> Section:
             .reset_index()
         )
         columns = [
-            Column("group", "Group"),
-            Column("method", "Method"),
+            TableColumn("group", "Group"),
+            TableColumn("method", "Method"),
             *facts.metric_columns(data, "accuracy", "nll_human", "nll", "ece"),
         ]
-        blocks += [_groups_table(groups), Table("groups", "Each group.", data, columns, True)]
+        blocks += [_groups_table(groups), ReportTable("groups", "Each group.", data, columns, True)]
     else:
         blocks.append("Calibration by group needs groups of classes, and this study names none.")
     columns = [
-        Column("method", "Method"),
-        Column("top1_flips", "Top-1 flips", ".2%"),
-        Column("top5_flips", "Top-5 flips", ".1%"),
-        Column("ranking_unchanged", "Ranking unchanged", ".1%"),
-        Column("kendall_tau", "Kendall's τ", ".3f"),
-        Column("rank_displacement", "Mean rank displacement", ".2f"),
+        TableColumn("method", "Method"),
+        TableColumn("top1_flips", "Top-1 flips", ".2%"),
+        TableColumn("top5_flips", "Top-5 flips", ".1%"),
+        TableColumn("ranking_unchanged", "Ranking unchanged", ".1%"),
+        TableColumn("kendall_tau", "Kendall's τ", ".3f"),
+        TableColumn("rank_displacement", "Mean rank displacement", ".2f"),
     ]
     caption = (
         "How far each method reorders the model's classes, for the first seed. A top-5 flip "
@@ -147,5 +147,5 @@ def section(results: Results) -> Section:
     )
     return Section(
         "Targets, classes and groups",
-        [*blocks, Table("ranking", caption, results.evaluation.ranking, columns)],
+        [*blocks, ReportTable("ranking", caption, results.evaluation.ranking, columns)],
     )

@@ -11,14 +11,13 @@ from PIL import Image
 from humanprior.core.types import Array
 from humanprior.errors import InputError
 from humanprior.io.store import Store
-from humanprior.vision.corruptions import blur, digital, noise, weather
-from humanprior.vision.corruptions.settings import FittedShift, ScoredShift
-from humanprior.vision.corruptions.strengths import FITTED, SCORED
+from humanprior.vision.corruptions import kinds
+from humanprior.vision.corruptions.settings import FITTED, SCORED, FittedShift, ScoredShift
 from humanprior.vision.images import Chosen, Decode, Images, Opened, locate, open_split
 
 # Larger images are shrunk first, or a network's own resizing would undo most corruptions.
 _MAX_SHORT_SIDE = 224
-_OPERATIONS = vars(noise) | vars(blur) | vars(weather) | vars(digital)
+_OPERATIONS = vars(kinds)
 
 
 def corrupt(image: Image.Image, name: str, severity: int, seed: int, index: int) -> Image.Image:
@@ -28,7 +27,7 @@ def corrupt(image: Image.Image, name: str, severity: int, seed: int, index: int)
     rng = np.random.default_rng([seed, zlib.crc32(name.encode()), severity, index])
     values = (SCORED | FITTED)[name][severity - 1]
     values = values if isinstance(values, tuple) else (values,)
-    return digital.to_image(_OPERATIONS[name](np.asarray(image) / 255, rng, *values))
+    return kinds.to_image(_OPERATIONS[name](np.asarray(image) / 255, rng, *values))
 
 
 @dataclass(frozen=True)

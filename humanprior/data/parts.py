@@ -1,0 +1,46 @@
+"""The inputs of alignment, each in its own order, and the columns a calibrator expects."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from humanprior.core.types import Array
+from humanprior.data.names import Classes
+
+
+@dataclass(frozen=True)
+class Part:
+    """One input, in its own order: a matrix, or `Coded` labels, groups or single answers."""
+
+    source: str
+    values: Any
+    # For each row, its item or -1. None where the rows go by order.
+    rows: Array | None = None
+    # What the input itself calls its columns, or its numbered labels.
+    classes: Classes = Classes()
+    # False where the columns' order is ours, since each row listed the classes in its own.
+    in_order: bool = True
+    # Of single answers, where known.
+    count: Array | None = None
+    annotator: Array | None = None
+    age_days: Array | None = None
+
+
+@dataclass(frozen=True)
+class FittedColumns:
+    """The columns that a calibrator was fitted on."""
+
+    classes: Classes
+    features: tuple[str, ...] | None = None
+
+
+def opinion_role(number: int) -> str:
+    return f"opinion {number}"
+
+
+def is_opinion(role: str) -> bool:
+    return role.startswith("opinion ")
+
+
+def scores_of(parts: Mapping[str, Part]) -> Part | None:
+    return parts.get("logits", parts.get("probs"))

@@ -1,0 +1,47 @@
+"""What a data set is: settings, the files that it needs, and a loader."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from humanprior.core.types import Array
+from humanprior.io.download import RemoteFile
+from humanprior.io.settings import Settings
+
+
+@dataclass(frozen=True)
+class Folders:
+    downloads: Path
+    inputs: Path
+
+
+@dataclass
+class Prepared:
+    """The stores, whose arrays docs/formats.md lists. Models see only `images`, so they cannot
+    learn from a scored label, and editing the votes extracts nothing again.
+    """
+
+    images: dict[str, Array]
+    targets: dict[str, Array]
+    image_attributes: dict[str, Any] = field(default_factory=dict)
+    # By model, the outputs that were given in place of images.
+    scores: dict[str, dict[str, Array]] = field(default_factory=dict)
+    # If not, the labels among `targets` are the plurality votes.
+    has_labels: bool = True
+    # Whether models gave the votes, and not people.
+    simulated_votes: bool = False
+
+    def stores(self) -> tuple[dict[str, Array], dict[str, Array]]:
+        """Class names belong to the targets. Models get a text for each output, as CLIP needs."""
+        of_classes = {k: self.images[k] for k in ("classes", "head_columns") if k in self.images}
+        inputs = {k: values for k, values in self.images.items() if k not in of_classes}
+        prompts = {"prompts": of_classes["classes"]} if inputs else {}
+        return inputs | prompts, self.targets | of_classes
+
+
+class Dataset(Settings):
+    def sources(self) -> list[RemoteFile]:
+        return []
+
+    def load(self, folders: Folders) -> Prepared:
+        raise NotImplementedError

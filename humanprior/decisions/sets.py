@@ -1,0 +1,313 @@
+"""Split conformal prediction sets over any calibrator."""
+
+import copy
+import math
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from typing import Any, Self
+
+import numpy as np
+
+from humanprior.calibrators.base import Calibrator, exact_log_softmax
+from humanprior.calibrators.estimator import Estimator
+from humanprior.calibrators.fitting.with_prior import SMOOTHING
+from humanprior.core.blocks import join, map_blocks
+from humanprior.core.types import Array
+from humanprior.data import checks, targets
+from humanprior.data.leakage import has_seen
+from humanprior.data.sample import Sample, make_sample
+from humanprior.decisions import set_scores
+from humanprior.errors import InputError, unknown, warn
+from humanprior.metrics.scores import SUFFIX
+from humanprior.priors.prior import Prior, as_prior
+
+_SCORES: dict[str, Callable[[Any, Array, Array], Array]] = {
+    "lac": lambda sets, probs, draws: set_scores.lac(probs),
+    "aps": lambda sets, probs, draws: set_scores.aps(probs, draws),
+    "raps": lambda sets, probs, draws: set_scores.raps(
+        probs, draws, sets.raps_penalty, sets.raps_free_ranks
+    ),
+    "prior": lambda sets, probs, draws: set_scores.linked(probs, sets.prior_, sets.alpha),
+}
+SCORES = tuple(_SCORES)
+
+
+def conformal_rank(n: int, coverage: float) -> int:
+    """ceil((n + 1)·coverage), in exact fractions, since in floats 100 × 0.07 exceeds 7."""
+    return math.ceil((n + 1) * Fraction(str(coverage)))
+
+
+class ConformalSets(Estimator):
+    """Sets of classes that hold the label, or a person's vote, with a chosen probability.
+
+    Parameters
+    ----------
+    calibrator : Calibrator, optional
+        A fitted calibrator. By default the model is used as it is.
+    coverage : float
+        The probability that a set holds the target.
+    score : {"lac", "aps", "raps", "prior"}
+        How classes are ranked. "prior" favours those that are confused with the top class.
+    target : {"votes", "labels"}, optional
+        "votes" draws one vote for each item (Stutz et al. 2023). By default, votes are used where
+        there are any.
+    prior : Prior or array of shape (K, K), optional
+        The prior of the "prior" score. By default, the calibrator's.
+    alpha : float
+        The exponent on the prior in the "prior" score.
+    randomised : bool
+        Whether APS and RAPS decide on the last class by a random draw. If not, no set is empty
+        under APS, and coverage can exceed the request.
+    raps_penalty : float
+        What RAPS adds to the score for each further rank.
+    raps_free_ranks : int
+        How many top ranks have no such penalty.
+    seed : int
+        The seed of the random draws.
+
+    Attributes
+    ----------
+    threshold_ : float
+        The highest score in a set. It is infinite if there are too few rows for the coverage.
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> probs, labels = [[0.6, 0.3, 0.1]] * 20, [0] * 12 + [1] * 8
+    >>> sets = humanprior.ConformalSets(coverage=0.9)
+    >>> sets = sets.conformalize(probs=probs, labels=labels)
+    >>> sets.predict_sets(probs=[[0.5, 0.4, 0.1]]).tolist()
+    [[True, True, False]]
+    """
+
+    stored_as = "conformal-sets"
+    remembers_rows = False
+    prior_: Prior
+
+    def __init__(
+        self,
+        calibrator: Calibrator | None = None,
+        *,
+        coverage: float = 0.9,
+        score: str = "lac",
+        target: str | None = None,
+        prior: Any = None,
+        alpha: float = 0.5,
+        randomised: bool = True,
+        raps_penalty: float = 0.01,
+        raps_free_ranks: int = 2,
+        seed: int = 0,
+    ) -> None:
+        self.calibrator = calibrator
+        self.coverage = coverage
+        self.score = score
+        self.target = target
+        self.prior = prior
+        self.alpha = alpha
+        self.randomised = randomised
+        self.raps_penalty = raps_penalty
+        self.raps_free_ranks = raps_free_ranks
+        self.seed = seed
+
+    def conformalize(
+        self,
+        logits: Any = None,
+        labels: Any = None,
+        *,
+        probs: Any = None,
+        votes: Any = None,
+        features: Any = None,
+        classes: Sequence[Any] | None = None,
+        opinions: Sequence[Any] | None = None,
+    ) -> Self:
+        """Set the threshold, on rows that neither the model nor the calibrator has seen.
+
+        Parameters
+        ----------
+        logits : array of shape (N, K)
+            The model's logits, for N rows and K classes.
+        labels : array of shape (N,)
+            Each row's true class, as an index or a name.
+        probs : array of shape (N, K)
+            The model's probabilities. Give these or `logits`, and not both.
+        votes : array of shape (N, K), or a long table
+            Vote counts or shares, or a table with the columns `item` and `label`.
+        features : array of shape (N, D), optional
+            Embeddings, for the methods that use them.
+        classes : sequence of K names, optional
+            The class names in column order. By default, a data frame's column names.
+        opinions : list of arrays of shape (N, K), optional
+            Other models' scores for `Pooled`: logits or probabilities, as the main scores are.
+
+        Returns
+        -------
+        self
+            The sets, ready to predict.
+
+        Examples
+        --------
+        >>> import humanprior
+        >>> probs, labels = [[0.6, 0.3, 0.1]] * 20, [0] * 12 + [1] * 8
+        >>> sets = humanprior.ConformalSets(coverage=0.9)
+        >>> sets = sets.conformalize(probs=probs, labels=labels)
+        >>> round(sets.threshold_, 2)
+        0.7
+        """
+        read: Callable[..., Sample] = (
+            self.calibrator.checked_sample if self.calibrator else make_sample
+        )
+        return self.fit_sample(
+            read(
+                logits,
+                labels,
+                probs=probs,
+                votes=votes,
+                features=features,
+                classes=classes,
+                opinions=opinions,
+            )
+        )
+
+    def predict_sets(
+        self,
+        logits: Any = None,
+        *,
+        probs: Any = None,
+        features: Any = None,
+        opinions: Sequence[Any] | None = None,
+    ) -> Array:
+        """Return the set of classes for each row.
+
+        Parameters
+        ----------
+        logits : array of shape (N, K)
+            The model's logits, for N rows and K classes.
+        probs : array of shape (N, K)
+            The model's probabilities. Give these or `logits`, and not both.
+        features : array of shape (N, D), optional
+            Embeddings, for the methods that use them.
+        opinions : list of arrays of shape (N, K), optional
+            Other models' scores for `Pooled`: logits or probabilities, as the main scores are.
+
+        Returns
+        -------
+        boolean array of shape (N, K)
+            True for the classes in the set. A set can be empty.
+
+        Examples
+        --------
+        >>> import humanprior
+        >>> probs, labels = [[0.6, 0.3, 0.1]] * 20, [0] * 12 + [1] * 8
+        >>> sets = humanprior.ConformalSets(coverage=0.9)
+        >>> sets = sets.conformalize(probs=probs, labels=labels)
+        >>> sets.predict_sets(probs=[[0.5, 0.4, 0.1]]).tolist()
+        [[True, True, False]]
+        """
+        sample = self.sample_to_predict(logits, probs=probs, features=features, opinions=opinions)
+        return join(map_blocks(self.block_sets(sample), sample.logits))
+
+    def __sklearn_clone__(self) -> Self:
+        # scikit-learn would clone the calibrator too, and so lose the fit that the sets need.
+        return copy.deepcopy(self.clone())
+
+    def check_settings(self) -> None:
+        checks.check_number("coverage", self.coverage, 0, 1, open_low=True)
+        checks.check_number("alpha", self.alpha, 0, 1)
+        checks.check_number("raps_penalty", self.raps_penalty, 0)
+        checks.check_count("raps_free_ranks", self.raps_free_ranks, 0)
+        checks.check_count("seed", self.seed, 0)
+        if self.randomised not in (True, False):
+            raise unknown("value of randomised:", self.randomised, ("true", "false"))
+        if self.score not in SCORES:
+            raise unknown("score", self.score, SCORES)
+
+    def _fit(self, sample: Sample) -> None:
+        if self.calibrator is not None:
+            self.calibrator.check_fits(sample)
+            self.n_embedding_ = self.calibrator.n_embedding_
+            if has_seen(self.calibrator.seen_rows_, sample.logits):
+                warn(
+                    "The calibrator was fitted on some or all of these rows, so the sets may cover "
+                    f"less than {self.coverage:g} of new rows. Conformalize on other rows."
+                )
+            self.n_opinions_ = self.calibrator.n_opinions_
+        if self.score == "prior":
+            prior = self.prior
+            if prior is None:
+                inner = getattr(self.calibrator, "inner_", self.calibrator)
+                prior = getattr(getattr(inner, "chosen_", inner), "prior_", None)
+            if prior is None:
+                raise InputError('The "prior" score needs a prior. Give one (--prior).')
+            self.prior_ = as_prior(prior, sample.n_classes, sample.classes).smooth(SMOOTHING)
+        target, rng = sample.distribution(self.target_), np.random.default_rng([self.seed, 0])
+        known, answers = targets.has_votes(target), np.zeros(len(sample), np.int64)
+        answers[known] = targets.draw_one(target[known], rng)
+        scores_of = self._scores_of(sample, rng)
+        found = join(
+            map_blocks(
+                lambda z, rows: scores_of(z, rows)[np.arange(len(z)), answers[rows]], sample.logits
+            )
+        )[known]
+        rank = conformal_rank(len(found), self.coverage)
+        if rank > len(found):
+            warn(
+                f"{len(found)} rows are too few for a coverage of {self.coverage:g}, "
+                "so every set holds all classes."
+            )
+        self.threshold_ = float(np.sort(np.append(found, np.inf))[rank - 1])
+
+    def _scores_of(
+        self, sample: Sample, rng: np.random.Generator
+    ) -> Callable[[Array, slice], Array]:
+        by_position = rng.random((len(sample), 1))
+
+        def work(logits: Array, rows: slice) -> Array:
+            if self.calibrator is None:
+                probs = np.exp(exact_log_softmax(logits))
+            else:
+                probs = np.exp(self.calibrator.block_log_probs(logits, sample, rows))
+            # The row's own digits join the draw, or rows sent one at a time would all share one.
+            draws = (by_position[rows] + 997 * probs.max(axis=1, keepdims=True)) % 1
+            return _SCORES[self.score](self, probs, draws * bool(self.randomised))
+
+        return work
+
+    def block_sets(self, sample: Sample) -> Callable[[Array, slice], Array]:
+        """A function from one block of logits and its rows to that block's sets."""
+        scores_of = self._scores_of(sample, np.random.default_rng([self.seed, 1]))
+        return lambda logits, rows: scores_of(logits, rows) <= self.threshold_
+
+    def summary(self, sample: Sample, similarity: Array | None = None) -> dict[str, float]:
+        """Coverage of each target, mean size, and coherence under a K×K `similarity`."""
+        sets_of, wanted = (
+            self.block_sets(sample),
+            {t: sample.distribution(t) for t in sample.targets},
+        )
+
+        def totals(logits: Array, span: slice) -> dict[str, Any]:
+            sets = sets_of(logits, span)
+            sizes = sets.sum(axis=1)
+            counts = np.ones(len(sets)) if sample.weights is None else sample.weights[span]
+            found = {
+                "set_size": (counts @ sizes, counts.sum()),
+                "empty_sets": (counts @ (sizes == 0), counts.sum()),
+            }
+            for name, target in wanted.items():
+                rows, columns, shares = targets.entries(target, span)
+                shares = shares * counts[rows]
+                found["coverage" + SUFFIX[name]] = (shares @ sets[rows, columns], shares.sum())
+            if similarity is not None:
+                found["coherence"] = (pair_similarities(sets, similarity).sum(), (sizes > 1).sum())
+            return found
+
+        parts = list(map_blocks(totals, sample.logits))
+        sums = {name: np.sum([part[name] for part in parts], axis=0) for name in parts[0]}
+        return {name: float(total / count) for name, (total, count) in sums.items() if count}
+
+
+def pair_similarities(sets: Array, similarity: Array) -> Array:
+    """For each set of two or more classes, the mean similarity of its pairs."""
+    members = sets[sets.sum(axis=1) > 1].astype(float)
+    sizes = members.sum(axis=1)
+    pairs = np.vecdot(members @ similarity, members) - members @ similarity.diagonal()
+    return pairs / (sizes * (sizes - 1))

@@ -1,0 +1,144 @@
+"""Write to a temporary name, then rename, so that a failed run loses nothing.
+
+A writer of NAME has up to three hidden files beside it: its draft `.NAME.ID.tmp`, the folder that
+it replaces `.NAME.ID.old`, and `.NAME.ID.lck`, which it keeps locked. The system drops the lock
+when the writer dies, which tells a later one that it may clear up.
+"""
+
+import hashlib
+import itertools
+import os
+import platform
+import re
+import shutil
+import sys
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from humanprior.errors import InputError
+
+_LOCK_NAME = re.compile(r"\.(.+)\.[0-9a-f]{8}\.lck")
+# The content of a lock, so that a user's file of such a name is never taken for one.
+_MARK = b"humanprior is writing on "
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def _move_into_place(source: Path, target: Path) -> None:
+    if not (source.is_dir() and target.exists()):
+        os.replace(source, target)
+        return
+    # A folder cannot be renamed over another, so the old one steps aside first.
+    old = source.with_suffix(".old")
+    os.replace(target, old)
+    try:
+        os.replace(source, target)
+    except BaseException:
+        os.replace(old, target)
+        raise
+    # Renamed first, so that an old folder which outlives its writer is always whole.
+    os.replace(old, source)
+    remove(source)
+
+
+def _lock(file: BinaryIO) -> None:
+    """Raises OSError if another holds the lock, or if the file system has no locks."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+    else:
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def _mark() -> bytes:
+    return _MARK + platform.node().encode(errors="replace")
+
+
+@contextmanager
+def _claimed(draft: Path) -> Iterator[None]:
+    lock = draft.with_suffix(".lck")
+    file = lock.open("xb", buffering=0)
+    try:
+        # With no lock there is no mark, and so nobody clears this draft.
+        with suppress(OSError):
+            _lock(file)
+            file.write(_mark())
+        yield
+    finally:
+        file.close()
+        with suppress(OSError):
+            lock.unlink()
+
+
+def _clear_if_dead(lock: Path, its_target: Path, target: Path) -> None:
+    # An empty lock may be one that its writer is about to take.
+    if lock.is_symlink() or not (lock.is_file() and lock.stat().st_size):
+        return
+    with lock.open("r+b") as file:
+        _lock(file)
+        mark = file.read(1000)
+        # A shared folder may not show another machine's locks, so its other drafts stay.
+        if not (mark.startswith(_MARK) if its_target == target else mark == _mark()):
+            return
+        remove(lock.with_suffix(".tmp"))
+        old = lock.with_suffix(".old")
+        if old.exists() and not os.path.lexists(its_target):
+            os.replace(old, its_target)
+        remove(old)
+    lock.unlink()
+
+
+def _clear_dead_drafts(target: Path) -> None:
+    """Those beside `target`. This is only tidying, so it never stops the write."""
+    with suppress(OSError):
+        for name in os.listdir(target.parent):
+            if match := _LOCK_NAME.fullmatch(name):
+                with suppress(OSError):
+                    _clear_if_dead(target.parent / name, target.parent / match[1], target)
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a path to write a file or folder to. It becomes `path` once the block succeeds."""
+    target = Path(os.path.abspath(path))
+    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.tmp")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        _clear_dead_drafts(target)
+        with _claimed(draft):
+            try:
+                yield draft
+                _move_into_place(draft, target)
+            finally:
+                remove(draft)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror or error}. Choose another place."
+        ) from error
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8", newline="\n")
+
+
+def keep_backup(path: Path) -> Path:
+    """Copy a file to the first free name of `NAME.1.bak`, `NAME.2.bak`..."""
+    names = (path.with_name(f"{path.name}.{n}.bak") for n in itertools.count(1))
+    return Path(shutil.copyfile(path, next(name for name in names if not os.path.lexists(name))))
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,124 @@
+"""Lists and objects in cells, spread over columns or rows."""
+
+import ast
+import itertools
+import json
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from humanprior.reader.formats.table import Column, Table
+
+_NESTED = (list, tuple, dict, np.ndarray)
+_BRACKETS = re.compile(r"(?:array\(|tensor\()?(\[.*\]|\{.*\})(?:[^\]}]*\))?", re.DOTALL)
+_MAX_CELLS = 2**27
+
+
+def _parse(text: str) -> Any:
+    """JSON, or what Python, NumPy or torch prints. Other text stays text."""
+    if not (found := _BRACKETS.fullmatch(text)):
+        return text or None
+    # NumPy prints no commas between values, and names the type of each value in a list.
+    printed = re.sub(r"np\.\w+\(([^()]*)\)", r"\1", found[1])
+    printed = printed if "," in printed else re.sub(r"(?<=[\d.'])\s+(?=[-\d'])", ",", printed)
+    for parse, form in ((json.loads, found[1]), (ast.literal_eval, printed)):
+        try:
+            return parse(form)
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+    return text
+
+
+def _objects(column: Column) -> list[Any] | None:
+    """The cells as Python objects, if any is a list or an object."""
+    if column.head.floats is not None:
+        return None
+    if isinstance(column.cells, np.ndarray) and any(
+        issubclass(kind, _NESTED) for kind in set(map(type, column.cells))
+    ):
+        return column.cells.tolist()
+    if not any(isinstance(_parse(text), _NESTED) for text in column.head.coded.texts[:20]):
+        return None
+    parsed = [_parse(text) for text in column.coded.texts]
+    return [parsed[code] for code in column.coded.codes]
+
+
+def _is_list(cell: Any) -> bool:
+    return isinstance(cell, list | tuple | np.ndarray)
+
+
+def _spread(cells: list[Any], name: str, position: int, group: str | None) -> list[Column]:
+    if any(map(_is_list, cells)):
+        lists = [cell if _is_list(cell) else [] if cell is None else [cell] for cell in cells]
+        return _spread_lists(lists, name, position, group)
+    if any(isinstance(cell, dict) for cell in cells):
+        return _spread_objects(cells, name, position)
+    is_binary = any(isinstance(cell, bytes) for cell in cells[:20])
+    return [] if is_binary else [Column.of(cells, name, position, group)]
+
+
+def _spread_objects(cells: list[Any], name: str, position: int) -> list[Column]:
+    keys = dict.fromkeys(key for cell in cells if isinstance(cell, dict) for key in cell)
+    # A lone value beside objects of one key, such as {"choices": [...]}, is that key's value.
+    lone = list(keys) if len(keys) == 1 else []
+    rows = [cell if isinstance(cell, dict) else dict.fromkeys(lone, cell) for cell in cells]
+    are_scores = all(sum(isinstance(x, float) for x in row.values()) == len(keys) for row in rows)
+    if are_scores and len({tuple(row) for row in rows}) > 1:
+        # Each row has its own order of keys, as where they are ranked by score.
+        return _spread_lists([list(row.items()) for row in rows], name, position, None)
+    if len(keys) * len(rows) > _MAX_CELLS:
+        return []
+    fields = (
+        _spread([row.get(key) for row in rows], f"{name}.{key}", position, name) for key in keys
+    )
+    return list(itertools.chain(*fields))
+
+
+def _spread_lists(lists: list[Any], name: str, position: int, group: str | None) -> list[Column]:
+    width, first = max(map(len, lists)), next((row[0] for row in lists if len(row)), None)
+    if width <= 1:
+        return _spread([row[0] if len(row) else None for row in lists], name, position, group)
+    if width * len(lists) > _MAX_CELLS:
+        return []
+    if isinstance(first, _NESTED):
+        # Lists of records, or of pairs, become one list for each field.
+        records = [[_record(x) for x in row] for row in lists]
+        fields = [{key: [x.get(key) for x in row] for key in _record(first)} for row in records]
+        return _spread_objects(fields, name, position)
+    if isinstance(first, np.number) and min(map(len, lists)) == width:
+        return [Column(x, f"{name}[{i}]", position, name) for i, x in enumerate(np.array(lists).T)]
+    places = itertools.zip_longest(*lists)
+    return [Column.of(x, f"{name}[{i}]", position, name) for i, x in enumerate(places)]
+
+
+def _record(entry: Any) -> dict[Any, Any]:
+    return entry if isinstance(entry, dict) else dict(enumerate(entry if _is_list(entry) else ()))
+
+
+def spread_columns(table: Table) -> Table:
+    """A column of lists becomes `name[0]`, `name[1]`..., and one of objects `name.key`."""
+    columns: list[Column] = []
+    for column in table.columns:
+        cells = _objects(column)
+        columns += (cells and _spread(cells, column.key, column.position, None)) or [column]
+    return replace(table, columns=columns)
+
+
+def spread_rows(table: Table) -> Table:
+    """Where one column holds lists of records, such as an item's answers, a row for each record."""
+    lists = {}
+    for column in table.columns:
+        cells = _objects(column) or []
+        first = next((x[0] for x in cells if _is_list(x) and len(x)), None)
+        if isinstance(first, dict):
+            lists[column] = [x if _is_list(x) and len(x) else [None] for x in cells]
+    if len(lists) != 1:
+        return table
+    [(column, cells)] = lists.items()
+    longer = table.take(np.repeat(np.arange(len(cells)), [len(x) for x in cells]))
+    longer.columns[table.columns.index(column)] = Column.of(
+        [x for row in cells for x in row], column.name, column.position
+    )
+    return longer

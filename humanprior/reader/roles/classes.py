@@ -1,0 +1,118 @@
+"""Lists of class names, as models and data sets ship them."""
+
+import ast
+import re
+from typing import Any
+
+import numpy as np
+
+from humanprior.data.coded import text_of
+from humanprior.data.names import Classes, told_apart
+from humanprior.errors import InputError
+from humanprior.reader.formats.files import ending_of, open_file, split_name
+from humanprior.reader.formats.json_files import parse_json
+from humanprior.reader.formats.table import Column, Grid, Table
+from humanprior.reader.formats.text import read_text
+from humanprior.reader.roles import headings
+from humanprior.reader.roles.header import below_header
+from humanprior.reader.roles.headings import is_called
+from humanprior.reader.roles.ids import is_index
+from humanprior.reader.roles.known import Known, Options
+from humanprior.reader.roles.selectors import select, which_column
+
+_MAPS = ("id2label", "label2id", "class_to_idx", "idx_to_class")
+_LISTS = ("classes", "class_names", "label_names", "names", "labels")
+_CLASS_NUMBER = (headings.LABEL, ".*(id|idx|index)")
+# What content of the wrong shape raises, at any depth.
+_MALFORMED = (ValueError, LookupError, TypeError, SyntaxError, RecursionError, OSError)
+_SYNSET = r"n\d{8}"
+
+
+def _by_index(pairs: list[tuple[Any, Any]]) -> list[Any]:
+    """From pairs of index and name. The indices run from 0 or from 1, with no gap."""
+    indices = sorted(int(index) for index, _ in pairs)
+    if indices not in (list(range(len(pairs))), list(range(1, len(pairs) + 1))):
+        raise ValueError("its indices repeat or have gaps")
+    return [name for _, name in sorted(pairs, key=lambda pair: int(pair[0]))]
+
+
+def _from_object(content: Any) -> list[Any]:
+    """Each entry is a name, or a pair of another name and the name."""
+    if not isinstance(content, dict):
+        has_ids = isinstance(content[0], dict)
+        return _by_index([(x["id"], x["name"]) for x in content]) if has_ids else list(content)
+    for key in (*_MAPS, *_LISTS):
+        if isinstance(content.get(key), dict | list):
+            return _from_object(content[key])
+    if all(isinstance(value, int) for value in content.values()):
+        return _by_index([(index, name) for name, index in content.items()])
+    if all(re.fullmatch(_SYNSET, str(key)) for key in content):
+        return sorted(content.items())
+    return _by_index(list(content.items()))
+
+
+def _from_lines(text: str) -> list[Any]:
+    if text.lstrip().startswith("{"):  # A Python dict, as ImageNet's best-known list is.
+        return _from_object(ast.literal_eval(text.strip()))
+    lines = [line.strip() for line in text.split("\n") if line.strip()]
+    parted = [re.fullmatch(rf"(\d+|{_SYNSET})[\s,:]+(\S.*)", line) for line in lines]
+    pairs = [(found[1], found[2]) for found in parted if found]
+    if len(pairs) == len(lines) and all(first[0] == "n" for first, _ in pairs):
+        return pairs
+    is_counting = [first for first, _ in pairs] == [str(i) for i in range(len(lines))]
+    return [name for _, name in pairs] if is_counting else lines
+
+
+def _row_order(table: Table, others: list[Column]) -> list[int]:
+    """By the column of class numbers, if there is one."""
+    for column in sorted(others, key=lambda c: (is_index(c), not is_called(c, *_CLASS_NUMBER))):
+        if column.is_whole and column.is_distinct:
+            numbers = table.numbers([column])[:, 0]
+            has_no_gaps = np.ptp(numbers) == len(table) - 1
+            if has_no_gaps or column.name is None or is_called(column, *_CLASS_NUMBER):
+                return np.argsort(numbers).tolist()
+    return list(range(len(table)))
+
+
+def _from_table(content: Grid | Table, selector: str | None) -> list[Any]:
+    if isinstance(content, Grid):
+        # pandas heads a nameless series with 0.
+        starts_with_zero = content.head[:1] in ([["0"]], [["", "0"]])
+        is_series = starts_with_zero and not content.head[-1][-1].isdecimal()
+        content = below_header(content, Known(Options(header="yes" if is_series else None)))
+    table = content.as_columns()
+    texts = [c for c in table.columns if c.is_text]
+    columns = select(table, selector).columns or texts or table.columns
+    synsets = [c for c in columns if len(columns) == 2 and re.fullmatch(_SYNSET, c.coded.texts[0])]
+    names = [c for c in columns if c not in synsets]
+    if len(names) != 1:
+        raise which_column(table, "the class names", names or columns)
+    entries = list(zip(*(c.coded.array().tolist() for c in (*synsets, *names)), strict=True))
+    return [entries[row] for row in _row_order(table, table.others(*names))]
+
+
+def _entries(name: str) -> list[Any]:
+    path, selector = split_name(name)
+    if ending_of(path) == ".json":
+        content = parse_json(read_text(path), str(path))
+        return _from_object(content[selector] if selector else content)
+    if selector is None and ending_of(path) in (".txt", ".names", "") and path.is_file():
+        return _from_lines(read_text(path))
+    return _from_table(*open_file(name, headings.KEYS["classes"]))
+
+
+def read_classes(name: str) -> Classes:
+    path, _ = split_name(name)
+    try:
+        pairs = [entry if isinstance(entry, list | tuple) else [entry] for entry in _entries(name)]
+        names, aliases = [text_of(p[-1]) for p in pairs], [text_of(p[0]) for p in pairs]
+    except InputError:
+        raise
+    except _MALFORMED as error:
+        raise InputError(
+            f"{path} is no list of classes ({error}). Give one name on each line, a JSON list, or "
+            'a map such as {"0": "cat"}.'
+        ) from error
+    if len(names) < 2:
+        raise InputError(f"{path} lists {len(names)} classes. Give at least two, one on each line.")
+    return Classes.named(told_apart(names), told_apart(aliases))

@@ -1,0 +1,242 @@
+"""Noise. Every corruption takes H×W×3 values in 0..1, a generator, and its strengths."""
+
+import functools
+import io
+
+import numpy as np
+from numpy.random import Generator
+from PIL import Image, ImageDraw
+from scipy import ndimage
+
+from humanprior.core.types import Array
+
+
+def gaussian_noise(x: Array, rng: Generator, std: float) -> Array:
+    return x + rng.normal(0, std, x.shape)
+
+
+def shot_noise(x: Array, rng: Generator, photons: float) -> Array:
+    return rng.poisson(x * photons) / photons
+
+
+def impulse_noise(x: Array, rng: Generator, share: float) -> Array:
+    return np.where(rng.random(x.shape) < share, rng.integers(0, 2, x.shape), x)
+
+
+def speckle_noise(x: Array, rng: Generator, std: float) -> Array:
+    return x * (1 + rng.normal(0, std, x.shape))
+
+
+def blotches(x: Array, rng: Generator, std: float) -> Array:
+    """Coloured noise with a grain of a few pixels."""
+    field = ndimage.gaussian_filter(rng.normal(size=x.shape), (1.5, 1.5, 0))
+    return x + std * field / field.std()
+
+
+def stripes(x: Array, rng: Generator, amplitude: float) -> Array:
+    angle, period, phase = rng.uniform((0, 2.5, 0), (np.pi, 8, 2 * np.pi))
+    rows, columns = np.indices(x.shape[:2])
+    along = rows * np.sin(angle) + columns * np.cos(angle)
+    return x + amplitude * np.sin(2 * np.pi * along / period + phase)[..., None]
+
+
+def gaussian_blur(x: Array, rng: Generator, sigma: float) -> Array:
+    return ndimage.gaussian_filter(x, (sigma, sigma, 0), mode="nearest")
+
+
+def sharpen(x: Array, rng: Generator, amount: float) -> Array:
+    return x + amount * (x - gaussian_blur(x, rng, 1))
+
+
+def defocus_blur(x: Array, rng: Generator, radius: float, sigma: float) -> Array:
+    reach = np.arange(-int(radius) - 1, int(radius) + 2)
+    disc = (reach[:, None] ** 2 + reach**2 <= radius**2).astype(float)
+    kernel = ndimage.gaussian_filter(disc / disc.sum(), sigma, mode="constant", radius=1)
+    return ndimage.convolve(x, kernel[..., None], mode="mirror")
+
+
+def glass_blur(x: Array, rng: Generator, sigma: float, reach: int, passes: int) -> Array:
+    x = gaussian_blur(x, rng, sigma)
+    for _ in range(passes):
+        places = np.indices(x.shape[:2])
+        rows, columns = np.abs(places + rng.integers(-reach, reach, places.shape))
+        x = x[rows, columns]
+    return gaussian_blur(x, rng, sigma)
+
+
+def streak(x: Array, radius: int, sigma: float, degrees: float) -> Array:
+    """Blur along a one-sided line whose weight falls off as a Gaussian."""
+    steps = np.arange(2 * radius + 1)
+    weights, angle = np.exp(-0.5 * (steps / sigma) ** 2), np.radians(degrees)
+    rows, columns = (np.arange(length) for length in x.shape[:2])
+    blurred = np.zeros_like(x)
+    for step, weight in zip(steps, weights / weights.sum(), strict=True):
+        if weight > 1e-4:
+            moved = x.take(rows + round(step * np.sin(angle)), 0, mode="clip")
+            blurred += weight * moved.take(columns + round(step * np.cos(angle)), 1, mode="clip")
+    return blurred
+
+
+def motion_blur(x: Array, rng: Generator, radius: int, sigma: float) -> Array:
+    return streak(x, radius, sigma, rng.uniform(-45, 45))
+
+
+@functools.lru_cache(maxsize=128)
+def _zoom_matrix(length: int, factor: float) -> Array:
+    middle, places = (length - 1) / 2, np.arange(length)
+    return np.maximum(0, 1 - np.abs((middle + (places - middle) / factor)[:, None] - places))
+
+
+def zoom(x: Array, factor: float) -> Array:
+    """Bilinear, about the centre."""
+    planes = (
+        _zoom_matrix(x.shape[0], factor) @ x.transpose(2, 0, 1) @ _zoom_matrix(x.shape[1], factor).T
+    )
+    return planes.transpose(1, 2, 0)
+
+
+def zoom_blur(x: Array, rng: Generator, zooms: int) -> Array:
+    return (x + sum(zoom(x, 1 + step / 100) for step in range(zooms))) / (zooms + 1)
+
+
+def to_image(x: Array) -> Image.Image:
+    return Image.fromarray((255 * np.clip(x, 0, 1)).round().astype(np.uint8))
+
+
+def brightness(x: Array, rng: Generator, amount: float) -> Array:
+    """V of HSV is the largest channel, and scaling all channels keeps H and S."""
+    value = x.max(axis=2, keepdims=True)
+    return np.minimum(value + amount, 1) * (x + 1e-9) / (value + 1e-9)
+
+
+def saturate(x: Array, rng: Generator, factor: float, offset: float) -> Array:
+    value = x.max(axis=2, keepdims=True)
+    chroma = value - x.min(axis=2, keepdims=True)
+    saturation = np.minimum(factor * chroma / (value + 1e-9) + offset, 1)
+    # Grey has no hue, and HSV gives it that of red.
+    below_top = np.where(chroma > 0, (value - x) / (chroma + 1e-12), (0, 1, 1))
+    return value * (1 - saturation * below_top)
+
+
+def contrast(x: Array, rng: Generator, factor: float) -> Array:
+    means = x.mean(axis=(0, 1))
+    return means + factor * (x - means)
+
+
+def posterise(x: Array, rng: Generator, levels: int) -> Array:
+    return np.round(x * (levels - 1)) / (levels - 1)
+
+
+def occlusion(x: Array, rng: Generator, side: float) -> Array:
+    """A grey rectangle, with this share of each side."""
+    sizes = np.ceil(side * np.array(x.shape[:2])).astype(int)
+    top, left = rng.integers(0, x.shape[:2] - sizes + 1)
+    covered = x.copy()
+    covered[top : top + sizes[0], left : left + sizes[1]] = 0.5
+    return covered
+
+
+def elastic_transform(
+    x: Array, rng: Generator, amplitude: float, sigma: float, jitter: float
+) -> Array:
+    size = np.array(x.shape[:2])
+    anchors = size // 2 + size.min() // 3 * np.array([[1, 1], [1, -1], [-1, -1]])
+    moved = anchors + rng.uniform(-jitter, jitter, (3, 2))
+    to_source = np.linalg.lstsq(np.column_stack([moved, np.ones(3)]), anchors)[0]
+    grid = np.indices(x.shape[:2])
+    warped = np.tensordot(to_source[:2].T, grid, 1) + to_source[2][:, None, None]
+    noise = ndimage.gaussian_filter(rng.uniform(-1, 1, grid.shape), (0, sigma, sigma), truncate=3)
+    for places in (warped, grid + amplitude * noise):
+        planes = [
+            ndimage.map_coordinates(x[..., c], places, order=1, mode="mirror") for c in range(3)
+        ]
+        x = np.stack(planes, axis=2)
+    return x
+
+
+def pixelate(x: Array, rng: Generator, scale: float) -> Array:
+    image = to_image(x)
+    width, height = (max(1, int(side * scale)) for side in image.size)
+    small = image.resize((width, height), Image.Resampling.BOX)
+    return np.asarray(small.resize(image.size, Image.Resampling.BOX)) / 255
+
+
+def jpeg_compression(x: Array, rng: Generator, quality: int) -> Array:
+    to_image(x).save(encoded := io.BytesIO(), "JPEG", quality=quality)
+    return np.asarray(Image.open(encoded)) / 255
+
+
+def snow(
+    x: Array,
+    rng: Generator,
+    mean: float,
+    std: float,
+    factor: float,
+    threshold: float,
+    radius: int,
+    sigma: float,
+    kept: float,
+) -> Array:
+    flakes = zoom(rng.normal(mean, std, (*x.shape[:2], 1)), factor)
+    flakes = streak(
+        np.where(flakes < threshold, 0, np.minimum(flakes, 1)),
+        radius,
+        sigma,
+        rng.uniform(-135, -45),
+    )
+    whitened = np.maximum(x, 1.5 * (x @ (0.299, 0.587, 0.114))[..., None] + 0.5)
+    return kept * x + (1 - kept) * whitened + flakes + flakes[::-1, ::-1]
+
+
+def _diamond_square(rng: Generator, side: int, decay: float) -> Array:
+    """A fractal map in 0..1 that wraps around. `side` is a power of two."""
+    heights, roughness = np.zeros((1, 1)), 1.0
+
+    def between(*four: Array) -> Array:
+        return sum(four) / 4 + roughness * rng.uniform(-1, 1, four[0].shape)
+
+    while len(heights) < side:
+        below, right = np.roll(heights, -1, 0), np.roll(heights, -1, 1)
+        centres = between(heights, below, right, np.roll(below, -1, 1))
+        finer = np.empty((2 * len(heights),) * 2)
+        finer[::2, ::2], finer[1::2, 1::2] = heights, centres
+        finer[::2, 1::2] = between(heights, right, centres, np.roll(centres, 1, 0))
+        finer[1::2, ::2] = between(heights, below, centres, np.roll(centres, 1, 1))
+        # The noise goes with the square of a value that each level divides by `decay`.
+        heights, roughness = finer, roughness / decay**2
+    return (heights - heights.min()) / np.ptp(heights)
+
+
+def fog(x: Array, rng: Generator, amount: float, decay: float) -> Array:
+    height, width = x.shape[:2]
+    haze = _diamond_square(rng, 2 ** (max(height, width, 2) - 1).bit_length(), decay)
+    return (x + amount * haze[:height, :width, None]) * x.max() / (x.max() + amount)
+
+
+@functools.cache
+def _frost_texture() -> Array:
+    """Needles of ice on a cold haze. The original photographs are not ours to ship."""
+    rng, side = np.random.default_rng(0), 256
+    canvas = Image.new("L", (side, side))
+    for x, y, angle, length, shade in rng.uniform(
+        (0, 0, 0, 2, 80), (side, side, 2 * np.pi, 12, 255), (2500, 5)
+    ):
+        end = (x + length * np.cos(angle), y + length * np.sin(angle))
+        ImageDraw.Draw(canvas).line([(x, y), end], int(shade))
+    needles = ndimage.gaussian_filter(np.asarray(canvas) / 255, 0.5)
+    grey = 0.3 + 0.45 * _diamond_square(rng, side, 1.4) + 0.5 * needles
+    return np.minimum(grey[..., None] * (0.85, 0.95, 1.05), 1)
+
+
+def frost(x: Array, rng: Generator, kept: float, amount: float) -> Array:
+    texture = _frost_texture()
+    for axis, start in enumerate(rng.integers(0, len(texture), 2)):
+        texture = texture.take(start + np.arange(x.shape[axis]), axis, mode="wrap")
+    return kept * x + amount * texture
+
+
+def spatter(x: Array, rng: Generator, share: float) -> Array:
+    """Drops of one colour over a share of the image."""
+    field = ndimage.gaussian_filter(rng.normal(size=x.shape[:2]), rng.uniform(0.6, 2))
+    cover = ndimage.gaussian_filter((field > np.quantile(field, 1 - share)) * 1.0, 0.5)[..., None]
+    return (1 - cover) * x + cover * rng.random(3)

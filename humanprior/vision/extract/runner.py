@@ -1,0 +1,230 @@
+"""Run a network over images, as fast as the device allows."""
+
+import itertools
+import math
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from humanprior.core.blocks import cores, spans
+from humanprior.core.types import Array
+from humanprior.errors import InputError
+from humanprior.vision.extract.prefetch import ahead
+from humanprior.vision.images import Decode
+from humanprior.vision.models.features import optimised
+from humanprior.vision.models.network import Network
+from humanprior.vision.models.pixels import choose_device, enlarge, normalise, resize_and_crop
+from humanprior.vision.specs import Extraction
+
+T = TypeVar("T")
+
+# On a CPU, a batch is fastest while its activations stay in the cache.
+_CPU_BATCH_PIXELS = 4 * 224 * 224
+_CPU_WORKERS = 4
+# Ahead of a device, a thread decodes so many images at a time, so all cores share one batch.
+_DECODED_AT_ONCE = 8
+
+# Each batch's outputs and features, and None at the end of each group.
+_Batches = Generator[tuple[Array, Array] | None, None, None]
+
+
+@contextmanager
+def _true_float32() -> Iterator[None]:
+    """By default, CUDA convolves float32 in TF32, which keeps only about three digits."""
+    backends: list[Any] = [torch.backends.cudnn, torch.backends.cuda.matmul]
+    before = [backend.allow_tf32 for backend in backends]
+    try:
+        for backend in backends:
+            backend.allow_tf32 = False
+        yield
+    finally:
+        for backend, allowed in zip(backends, before, strict=True):
+            backend.allow_tf32 = allowed
+
+
+@contextmanager
+def _cpu_workers() -> Iterator[ThreadPoolExecutor]:
+    """Each worker runs its own batches, so no core waits for another."""
+    workers, before = min(cores(), _CPU_WORKERS), torch.get_num_threads()
+    try:
+        with ThreadPoolExecutor(workers, "", torch.set_num_threads, (cores() // workers,)) as pool:
+            yield pool
+    finally:
+        torch.set_num_threads(before)
+
+
+def _work_ahead(
+    pool: ThreadPoolExecutor,
+    work: Callable[[Sequence[Decode]], T],
+    groups: Iterable[Sequence[Decode]],
+    size: int,
+    step: int,
+) -> Generator[T | None, None, None]:
+    """`work` on `size` images at a time, up to three `step`s ahead. None ends each group."""
+
+    def parts() -> Iterator[Sequence[Decode]]:
+        for images in groups:
+            yield from (images[rows] for rows in spans(len(images), size))
+            yield ()
+
+    # A group's end counts as a step, so that few groups are open however small they are.
+    return ahead(
+        pool, lambda x: work(x) if x else None, parts(), 3 * step, lambda x: len(x) or step
+    )
+
+
+class Runner:
+    """Gives each image's features and, unless the network only embeds, its logits."""
+
+    def __init__(self, network: Network, settings: Extraction) -> None:
+        self.input = network.input
+        self.own_cut, self.columns = network.own_cut, network.columns
+        self.gives_logits = network.spec.role != "encoder" and not network.spec.probe
+        self.device = choose_device(settings.device)
+        on_cpu = self.device.type == "cpu"
+        self.decodes_ahead = not on_cpu
+        self.precision = settings.precision if self.device.type == "cuda" else "float32"
+        cache_sized = min(64, max(1, _CPU_BATCH_PIXELS // self.input.px**2))
+        self.batch = settings.batch or (cache_sized if on_cpu else 256)
+        example = network.example()
+        self.members = [optimised(member, example) for member in network.members]
+        for member in self.members:
+            member.module.to(self.device)
+
+    def describe(self) -> dict[str, str]:
+        name = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else None
+        return {"device": name or self.device.type, "precision": self.precision}
+
+    def __call__(self, images: Sequence[Decode]) -> dict[str, Array]:
+        [found] = self.stream([images])
+        return found
+
+    def stream(self, groups: Iterable[Sequence[Decode]]) -> Generator[dict[str, Array], None, None]:
+        """Each group's arrays, or none for an empty group. Work on the next starts meanwhile.
+
+        No batch spans two groups, so a group's bytes do not depend on its neighbours.
+        """
+        results: list[tuple[Array, Array]] = []
+        with closing((self._on_device if self.decodes_ahead else self._on_cpu)(groups)) as batches:
+            for batch in batches:
+                if batch is None:
+                    yield self._arrays(results) if results else {}
+                    results = []
+                else:
+                    results.append(batch)
+
+    def _arrays(self, results: list[tuple[Array, Array]]) -> dict[str, Array]:
+        outputs, features = (np.concatenate(part) for part in zip(*results, strict=True))
+        outputs = outputs if self.columns is None else outputs[:, self.columns]
+        return {"features": features} | ({"logits": outputs} if self.gives_logits else {})
+
+    def bare_forward(self, count: int) -> Callable[[], object]:
+        """For timing: the network alone, on so many images that are ready on the device."""
+        on_cpu, px = self.device.type == "cpu", self.input.px
+        # A part for each core, since an idle one would make the network look slow.
+        size = min(self.batch, math.ceil(count / cores())) if on_cpu else self.batch
+        noise = np.random.default_rng(0).integers(0, 256, (size, px, px, 3), np.uint8)
+        ready = self._as_input(list(noise))
+        parts = [ready[: rows.stop - rows.start] for rows in spans(count, size)]
+
+        def run() -> object:
+            if on_cpu:
+                with _cpu_workers() as pool:
+                    return list(pool.map(self._network, parts))
+            with _true_float32():
+                # Reading one value waits for the device to finish.
+                return [self._network(part) for part in parts][-1][0][0, 0].item()
+
+        return run
+
+    def _on_cpu(self, groups: Iterable[Sequence[Decode]]) -> _Batches:
+        """Each worker decodes the batches that it runs."""
+
+        def run(images: Sequence[Decode]) -> tuple[Array, Array]:
+            return self.forward(self._decode(images))
+
+        with _cpu_workers() as pool:
+            yield from _work_ahead(pool, run, groups, self.batch, _CPU_WORKERS * self.batch)
+
+    def _on_device(self, groups: Iterable[Sequence[Decode]]) -> _Batches:
+        """Threads decode ahead while the device works."""
+        size = min(self.batch, _DECODED_AT_ONCE)
+        step, ready = max(self.batch, size * cores()), list[Array]()
+        with (
+            ThreadPoolExecutor(cores()) as pool,
+            closing(_work_ahead(pool, self._decode, groups, size, step)) as parts,
+        ):
+            for part in parts:
+                ready += part or []
+                while len(ready) >= self.batch or (ready and part is None):
+                    batch, ready = ready[: self.batch], ready[self.batch :]
+                    yield self._within_memory(batch)
+                if part is None:
+                    yield None
+
+    def _decode(self, images: Sequence[Decode]) -> list[Array]:
+        return [self._cut(decode()) for decode in images]
+
+    def _cut(self, image: Image.Image) -> Array:
+        if self.own_cut:
+            return self.own_cut(image)
+        # A small square crosses to a device as it is, and is enlarged there. That rounds a little
+        # differently, so it must not depend on the rest of the batch.
+        is_small = image.width == image.height < self.input.px
+        if is_small and self.decodes_ahead and self.input.crop <= 1:
+            return np.asarray(image)
+        return resize_and_crop(image, self.input)
+
+    def _within_memory(self, pixels: Sequence[Array]) -> tuple[Array, Array]:
+        while True:
+            try:
+                with _true_float32():
+                    parts = [self.forward(pixels[rows]) for rows in spans(len(pixels), self.batch)]
+            except RuntimeError as error:
+                # MPS has no class of its own for this.
+                if not (isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)):
+                    raise
+                if self.batch == 1:
+                    raise InputError(
+                        f"One image does not fit in the memory of {self.device}. Free some, or use "
+                        "the CPU (extract.device, or --device)."
+                    ) from error
+                self.batch //= 2
+                print(f"The device ran out of memory. Going on with batches of {self.batch}.")
+            else:
+                outputs, features = (np.concatenate(part) for part in zip(*parts, strict=True))
+                return outputs, features
+
+    def forward(self, pixels: Sequence[Array]) -> tuple[Array, Array]:
+        """One batch of H×W×3 bytes. They cross to the device as bytes, a quarter of the size."""
+        logits, features = self._network(self._as_input(pixels))
+        return logits.cpu().numpy(), features.cpu().numpy()
+
+    def _as_input(self, pixels: Sequence[Array]) -> Tensor:
+        runs = [self._send(list(run)) for _, run in itertools.groupby(pixels, np.shape)]
+        whole = runs[0] if len(runs) == 1 else torch.cat([run.float() for run in runs])
+        return normalise(whole, self.input)
+
+    def _send(self, pixels: Sequence[Array]) -> Tensor:
+        """Images of one size, on the device and at the network's size."""
+        stacked = torch.from_numpy(np.stack(pixels))
+        stacked = stacked.pin_memory() if self.device.type == "cuda" else stacked
+        return enlarge(stacked.to(self.device, non_blocking=True), self.input)
+
+    def _network(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        mixed = self.precision != "float32"
+        dtype = getattr(torch, self.precision) if mixed else None
+        with torch.inference_mode(), torch.autocast("cuda" if mixed else "cpu", dtype, mixed):
+            outputs, features = zip(*(member(images) for member in self.members), strict=True)
+            logits = outputs[0].float()
+            if len(outputs) > 1:
+                # An ensemble averages its members' probabilities.
+                each = torch.stack(outputs).float().log_softmax(dim=2)
+                logits = each.logsumexp(dim=0) - math.log(len(outputs))
+            return logits, features[0].float()

@@ -1,0 +1,234 @@
+"""Keep each image's outputs under a key, so that a later extraction computes only what is new.
+
+A shard has two flat files, since rows are looked up one by one: NAME.rows with the float32 values,
+and NAME.keys with the start of each row's key and a seal, which hashes the whole key with the
+values. A row counts only if its seal fits. So a file that is damaged, or that another run replaces
+meanwhile, costs time and never gives a wrong number.
+"""
+
+import functools
+import hashlib
+import json
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from humanprior.core.blocks import cores, spans
+from humanprior.core.types import Array
+from humanprior.errors import InputError
+from humanprior.io import store
+from humanprior.io.atomic import replacing, write_text
+from humanprior.vision.extract.prefetch import ahead
+from humanprior.vision.extract.runner import Runner
+from humanprior.vision.images import Decode, Images
+from humanprior.vision.models.network import Network
+from humanprior.vision.specs import Extraction
+
+_ENTRY = np.dtype([("start", "<u8"), ("seal", "<u8")])
+
+
+def _number(digest: bytes) -> int:
+    return int.from_bytes(digest[:8], "little")
+
+
+def _seal(key: bytes, row: bytes) -> int:
+    return _number(hashlib.sha256(key + row).digest())
+
+
+def keep_rows(folder: Path, name: str, keys: Sequence[bytes], values: Array) -> None:
+    values = np.ascontiguousarray(values, "<f4")
+    pairs = zip(keys, values, strict=True)
+    entries = np.array([(_number(key), _seal(key, row.tobytes())) for key, row in pairs], _ENTRY)
+    for suffix, array in (("rows", values), ("keys", entries)):
+        with replacing(folder / f"{name}.{suffix}") as draft:
+            array.tofile(draft)
+
+
+def _read_entries(file: Path) -> Array:
+    try:
+        content = file.read_bytes()
+    except OSError:
+        content = b""
+    return np.frombuffer(content, _ENTRY, len(content) // _ENTRY.itemsize)
+
+
+class KeptRows:
+    """The rows in some folders. Memory holds 24 bytes for each, and the values stay on disk."""
+
+    def __init__(self, folders: Sequence[Path]) -> None:
+        self._files = [file for folder in folders for file in sorted(folder.glob("*.keys"))]
+        parts = [_read_entries(file) for file in self._files]
+        self._firsts = np.cumsum([0, *map(len, parts)])
+        entries = np.concatenate([np.empty(0, _ENTRY), *parts])
+        self._starts, self._places = np.unique(entries["start"], return_index=True)
+        self._seals = entries["seal"][self._places]
+
+    def find(self, keys: Sequence[bytes], width: int) -> tuple[Array, Array]:
+        """A row for each key, and whether it was found. The other rows are NaN."""
+        values, found = np.full((len(keys), width), np.nan, np.float32), np.zeros(len(keys), bool)
+        starts = np.array([_number(key) for key in keys], np.uint64)
+        nearest = np.searchsorted(self._starts, starts)
+        known = np.flatnonzero(nearest < len(self._starts))
+        known = known[self._starts[nearest[known]] == starts[known]]
+        places = self._places[nearest[known]]
+        files = np.searchsorted(self._firsts, places, "right") - 1
+        for index in np.unique(files):
+            with suppress(OSError), self._files[index].with_suffix(".rows").open("rb") as file:
+                for i, place in zip(known[files == index], places[files == index], strict=True):
+                    file.seek(4 * width * int(place - self._firsts[index]))
+                    row = file.read(4 * width)
+                    if _seal(keys[i], row) == int(self._seals[nearest[i]]):
+                        values[i], found[i] = np.frombuffer(row, "<f4"), True
+        return values, found
+
+
+# The folder, in a side folder, of the rows that a later job may reuse.
+ROWS = "rows"
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a process needs to compute a shard.
+
+    `recipe` changes whenever an input other than the images does, and `side` whenever any does.
+    The folder that holds `side` belongs to this model's jobs alone.
+    """
+
+    model: Path
+    inputs: Path
+    settings: Extraction
+    recipe: str
+    side: Path
+
+    @property
+    def store(self) -> Path:
+        return self.side / "store.zarr"
+
+
+@dataclass(frozen=True)
+class Shard:
+    job: Job
+    name: str
+    images: Images
+    rows: slice
+    # Differs between runs, so that a worker that outlives one looks for kept rows again.
+    run: str
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}-{self.rows.start}"
+
+    @property
+    def marker(self) -> Path:
+        return self.job.side / "done" / f"{self.label}.json"
+
+    def is_done(self) -> bool:
+        """A marker alone is not trusted: its shard must read back."""
+        try:
+            json.loads(self.marker.read_bytes())
+            for array in self.job.store.glob(f"{self.name}_*"):
+                store.check_rows(array, self.rows)
+        except (InputError, OSError, ValueError):
+            return False
+        return True
+
+
+class Written(NamedTuple):
+    rows: int
+    reused: int
+
+
+@dataclass(frozen=True)
+class Worker:
+    """A job's model in this process. `salt` stands for all but the image in a row's key."""
+
+    runner: Runner
+    widths: dict[str, int]
+    salt: bytes
+    kept: KeptRows
+
+
+@functools.lru_cache(maxsize=1)
+def worker_of(job: Job, run: str) -> Worker:
+    """Each process loads the model once."""
+    runner = Runner(Network.load(job.model, job.inputs), job.settings)
+    # The outputs for a fixed image show changes that no recipe lists, such as a driver's, or one
+    # to a file outside the project that the model reads.
+    noise = np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8)
+    example = runner([Image.fromarray(noise).copy])
+    salt = hashlib.sha256(json.dumps([job.recipe, runner.describe()]).encode())
+    for values in example.values():
+        salt.update(values.tobytes())
+    widths = {array: values.shape[1] for array, values in example.items()}
+    others = sorted(x for x in job.side.parent.glob(f"*/{ROWS}") if x.parent != job.side)
+    return Worker(runner, widths, salt.digest(), KeptRows(others))
+
+
+@dataclass(frozen=True)
+class _Started:
+    """`values` holds all arrays side by side, and lacks the rows at `missing`."""
+
+    shard: Shard
+    keys: list[bytes]
+    values: Array
+    missing: Array
+
+
+def _start(worker: Worker, hashers: Executor, shard: Shard) -> tuple[_Started, list[Decode]]:
+    images = shard.images.open(shard.rows)
+
+    def keys_of(rows: slice) -> list[bytes]:
+        return [image.key(worker.salt) for image in images[rows]]
+
+    keys = [key for part in hashers.map(keys_of, spans(len(images), 64)) for key in part]
+    values, found = worker.kept.find(keys, sum(worker.widths.values()))
+    missing = np.flatnonzero(~found)
+    return _Started(shard, keys, values, missing), [images[i] for i in missing.tolist()]
+
+
+def _finish(worker: Worker, started: _Started, computed: dict[str, Array]) -> Written:
+    shard, values = started.shard, started.values
+    if computed:
+        values[started.missing] = np.hstack([computed[array] for array in worker.widths])
+    if not np.isfinite(values).all():
+        raise InputError(
+            f"The model in {shard.job.model} gave NaN or inf for {shard.name} rows from "
+            f"{shard.rows.start}. Check its weights, and set extract.precision to float32."
+        )
+    parts = np.hsplit(values, np.cumsum(list(worker.widths.values()))[:-1])
+    for array, part in zip(worker.widths, parts, strict=True):
+        store.write_shard(shard.job.store / f"{shard.name}_{array}", shard.rows.start, part)
+    keep_rows(shard.job.side / ROWS, shard.label, started.keys, values)
+    write_text(shard.marker, json.dumps(worker.runner.describe()))
+    return Written(len(values), len(values) - len(started.missing))
+
+
+def write_shards(shards: Sequence[Shard]) -> Iterator[Written]:
+    """Those of one run, in order. The next are read and decoded while the network works."""
+    if not shards:
+        return
+    worker, unfinished = worker_of(shards[0].job, shards[0].run), deque[_Started]()
+    # One reader, since a gzip archive is fast only from front to back.
+    with ThreadPoolExecutor(cores()) as hashers, ThreadPoolExecutor(1) as reader:
+
+        def new_images() -> Iterator[list[Decode]]:
+            start = functools.partial(_start, worker, hashers)
+            for started, images in ahead(reader, start, shards, 1):
+                unfinished.append(started)
+                yield images
+
+        with closing(worker.runner.stream(new_images())) as results:
+            for computed in results:
+                yield _finish(worker, unfinished.popleft(), computed)
+
+
+def write_shard(shard: Shard) -> Written:
+    [written] = write_shards([shard])
+    return written

@@ -1,0 +1,214 @@
+"""Build an untrained network from `library/name`, and say where its weights are."""
+
+import hashlib
+import tempfile
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+from torch import nn
+
+from humanprior.core.types import Array
+from humanprior.errors import InputError, require, unknown
+from humanprior.io.settings import local_path
+from humanprior.vision.models import small_networks
+from humanprior.vision.models.checkpoints import State, read_state
+from humanprior.vision.models.exported import read_exported
+from humanprior.vision.models.factories import from_factory
+from humanprior.vision.models.hub_classifier import HubClassifier, folder_of
+from humanprior.vision.models.small_networks import CifarResNet, small_cnn
+from humanprior.vision.models.standalone import read_onnx
+from humanprior.vision.specs import Model
+
+_PYTORCHCV_CIFAR: dict[str, Any] = {
+    "mean": (0.4914, 0.4822, 0.4465),
+    "std": (0.2023, 0.1994, 0.201),
+}
+_PYTORCHCV_IMAGENET: dict[str, Any] = {"crop": 0.875, "interpolation": "bilinear"}
+_CLIP_FILE = "open_clip_model.safetensors"
+# What a whole saved model is called in the folder of its weights.
+_KEPT_AS = {"transformers": "transformers", "onnx": "model.onnx", "torch_export": "model.pt2"}
+
+
+@dataclass
+class Built:
+    module: nn.Module
+    # What the library knows of the model. The model's entry in params.yaml overrides both.
+    weights: str | None = None
+    input: dict[str, Any] = field(default_factory=dict)
+    read: Callable[[Path], State] = read_state
+    adapt: Callable[[State], State] = dict
+    # For a whole saved model: its files, and how to keep what building it again takes.
+    files: list[Path] = field(default_factory=list)
+    keep: Callable[[Path], object] | None = None
+    # The names of its outputs, and its own resizing and cropping.
+    classes: list[str] | None = None
+    cut: Callable[[Image.Image], Array] | None = None
+
+
+_BUILTIN: dict[str, Callable[..., nn.Module]] = {
+    "cifar_resnet": CifarResNet,
+    "small_cnn": small_cnn,
+    "cifar_timm_resnet": small_networks.cifar_timm_resnet,
+    "cifar_densenet121": small_networks.cifar_densenet121,
+    "cifar_mobilenet_v2": small_networks.cifar_mobilenet_v2,
+}
+
+
+def _builtin(name: str, model: Model, inputs: Path) -> Built:
+    if name not in _BUILTIN:
+        raise unknown("built-in architecture", name, _BUILTIN)
+    return Built(_BUILTIN[name](**model.options))
+
+
+def _timm(name: str, model: Model, inputs: Path) -> Built:
+    import timm
+    from timm.data.config import resolve_data_config
+    from timm.models import vision_transformer
+
+    module = timm.create_model(name, pretrained=False, **model.options)
+    config = resolve_data_config({}, model=module)
+    hub = module.pretrained_cfg.get("hf_hub_id")  # type: ignore[union-attr,operator]
+    built = Built(module, hub and f"hf://{hub}/model.safetensors")
+    module.headless = module.num_classes == 0  # type: ignore[assignment]
+    built.input = {key: config[key] for key in ("crop_mode", "interpolation", "mean", "std")} | {
+        "px": model.options.get("img_size", config["input_size"][-1]),
+        "crop": config["crop_pct"],
+    }
+    if isinstance(module, vision_transformer.VisionTransformer):
+        # Resamples the position embeddings to this input size.
+        built.adapt = lambda state: vision_transformer.checkpoint_filter_fn(state, module)
+    return built
+
+
+def _torchvision(name: str, model: Model, inputs: Path) -> Built:
+    from humanprior.vision.models.torchvision_models import torchvision_model
+
+    module, published = torchvision_model(name, model)
+    return Built(module, input=published)
+
+
+def _open_clip(name: str, model: Model, inputs: Path) -> Built:
+    """`ViT-B-32-quickgelu.openai` is a model and a tag; `local-dir:FOLDER` is a saved model."""
+    import open_clip
+
+    from humanprior.vision.models.clip import ClipEncoder
+
+    known: dict[str, Any] = {}
+    if name.startswith("local-dir:"):
+        folder = name.removeprefix("local-dir:")
+        name, weights = f"local-dir:{local_path(inputs, folder)}", f"{folder}/{_CLIP_FILE}"
+    else:
+        name, _, tag = name.partition(".")
+        if tag not in (tags := open_clip.list_pretrained_tags_by_model(name)):
+            raise unknown(f"open_clip tag of {name}:", tag, tags)
+        known = open_clip.get_pretrained_cfg(name, tag)
+        if known.get("quick_gelu", False) != open_clip.get_model_config(name).get(
+            "quick_gelu", False
+        ):
+            raise InputError(
+                f"The {tag} weights use the other activation. Add or drop -quickgelu in {name}."
+            )
+        weights = f"hf://{known['hf_hub']}{_CLIP_FILE}"
+    module = ClipEncoder(name, model.options)
+    config = module.clip.visual.preprocess_cfg | known
+    size = config["size"]
+    preprocessing = {key: config[key] for key in ("mean", "std", "interpolation")}
+    mode = config.get("resize_mode") or "shortest"
+    preprocessing["crop_mode"] = "center" if mode == "shortest" else mode
+    return Built(
+        module,
+        weights,
+        preprocessing | {"px": size if isinstance(size, int) else size[0]},
+        adapt=_under("clip"),
+    )
+
+
+def _under(prefix: str) -> Callable[[State], State]:
+    return lambda state: {f"{prefix}.{key}": value for key, value in state.items()}
+
+
+def _pytorchcv(name: str, model: Model, inputs: Path) -> Built:
+    module = require("pytorchcv.model_provider", "pipeline").get_model(name, **model.options)
+    catalogue = require("pytorchcv.models.common.model_store", "pipeline")
+    error, sha1, tag = catalogue.get_model_name_suffix_data(name)
+    file = f"{name}-{error}-{sha1[:8]}.pth"
+
+    def read(path: Path) -> State:
+        """Its weights are zipped, and only the sha1 of the inner file is published."""
+        if path.name != f"{file}.zip":
+            return read_state(path)
+        with zipfile.ZipFile(path) as archive, tempfile.TemporaryDirectory() as folder:
+            inner = Path(archive.extract(file, folder))
+            if hashlib.sha1(inner.read_bytes()).hexdigest() != sha1:
+                raise InputError(
+                    f"{file} in {path} lacks its published sha1, {sha1}. Move {path} away and "
+                    "run again."
+                )
+            return read_state(inner)
+
+    px = getattr(module, "in_size", (32,))[0]
+    published = _PYTORCHCV_CIFAR if "_cifar" in name else _PYTORCHCV_IMAGENET if px > 32 else {}
+    address = f"{catalogue.imgclsmob_repo_url}/releases/download/{tag}/{file}.zip"
+    return Built(module, address, {"px": px, **published}, read)
+
+
+def _saved(model: Model, path: Path, is_kept: bool) -> Built:
+    target = _KEPT_AS[model.library]
+    if model.library == "transformers":
+        hub = HubClassifier(path, model.options, with_weights=not is_kept)
+        return Built(
+            hub.module,
+            input=hub.input,
+            files=sorted([*path.glob("*.safetensors"), *path.glob("pytorch_model*.bin")]),
+            keep=lambda folder: hub.save_settings(folder / target),
+            classes=hub.classes,
+            cut=hub.cut,
+        )
+    if model.options:
+        raise InputError(f"{model.architecture} takes no options. Drop them from its entry.")
+    graph, content = (
+        read_onnx(path) if model.library == "onnx" else (read_exported(path), path.read_bytes())
+    )
+    return Built(
+        graph,
+        input=graph.input,
+        files=[path],
+        keep=lambda folder: (folder / target).write_bytes(content),
+    )
+
+
+def _file(name: str, model: Model, inputs: Path) -> Built:
+    return Built(from_factory(name, model.options, inputs))
+
+
+_LIBRARIES = {
+    "builtin": _builtin,
+    "timm": _timm,
+    "torchvision": _torchvision,
+    "open_clip": _open_clip,
+    "pytorchcv": _pytorchcv,
+    "file": _file,
+}
+
+
+def build(model: Model, inputs: Path, kept: Path | None = None) -> Built:
+    """A whole saved model comes from `kept`, the folder of its weights, once there is one."""
+    library, _, name = model.architecture.partition("/")
+    if library in _KEPT_AS:
+        if kept is not None:
+            return _saved(model, kept / _KEPT_AS[library], is_kept=True)
+        path = folder_of(name, inputs) if library == "transformers" else local_path(inputs, name)
+        return _saved(model, path, is_kept=False)
+    try:
+        return _LIBRARIES[library](name, model, inputs)
+    except InputError:
+        raise
+    except (RuntimeError, TypeError, ValueError, KeyError, AssertionError) as error:
+        raise InputError(
+            f"Cannot build {model.architecture} with options {model.options}: {error}. "
+            "Check the model's entry in params.yaml."
+        ) from error

@@ -1,0 +1,132 @@
+"""Find a module's classifying head, and read its input as the features."""
+
+import copy
+import itertools
+import threading
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from humanprior.errors import InputError
+
+
+def checked_output(module: nn.Module, example: Tensor) -> Tensor:
+    try:
+        with torch.no_grad():
+            output = module(example)
+    # A user's own forward pass can raise anything.
+    except Exception as error:
+        raise InputError(
+            f"The model fails on images of shape {tuple(example.shape[1:])}: {error}. If it takes "
+            "another size, set input.px in its entry in params.yaml."
+        ) from error
+    if not isinstance(output, Tensor) or output.ndim != 2:
+        raise InputError("The model must return one images × classes tensor. Wrap it so it does.")
+    return output
+
+
+def _pooled(values: Tensor) -> Tensor:
+    return values.mean(dim=(2, 3)) if values.ndim == 4 else values
+
+
+def find_head(module: nn.Module, example: Tensor) -> str | None:
+    """The name of the last layer, if it is linear, or a 1×1 convolution that is then averaged."""
+    calls: list[tuple[nn.Module, Tensor]] = []
+    names: dict[nn.Module, str] = {
+        x: name for name, x in module.named_modules() if isinstance(x, nn.Linear | nn.Conv2d)
+    }
+
+    def note(layer: nn.Module, _: object, output: Tensor) -> None:
+        calls[:] = [(layer, output)]
+
+    hooks = [layer.register_forward_hook(note) for layer in names]
+    try:
+        output = checked_output(module, example)
+    finally:
+        for hook in hooks:
+            hook.remove()
+    if not calls or getattr(module, "headless", False):
+        return None
+    layer, last = calls[0]
+    if isinstance(layer, nn.Linear):
+        return names[layer] if last.shape == output.shape else None
+    is_pointwise = layer.kernel_size == (1, 1) and _pooled(last).shape == output.shape
+    return names[layer] if is_pointwise and torch.allclose(_pooled(last), output) else None
+
+
+class Tapped(nn.Module):
+    """Returns a module's output and its features. Without a head, those are its output."""
+
+    def __init__(self, module: nn.Module, head: str | None) -> None:
+        super().__init__()
+        self.module, self.has_head = module, head is not None
+        # Several threads run the same module at once.
+        self._seen = threading.local()
+        self._hook = head is not None and module.get_submodule(head).register_forward_pre_hook(
+            lambda _, inputs: setattr(self._seen, "input", inputs[0])
+        )
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        output = self.module(images)
+        features = _pooled(self._seen.input) if self.has_head else output
+        # A model that squeezes its output loses the batch axis for one image.
+        return output.reshape(len(images), -1), features.reshape(len(images), -1)
+
+    def untap(self) -> None:
+        if self._hook:
+            self._hook.remove()
+
+
+_TOLERANCE = 1e-4
+
+
+@dataclass(frozen=True)
+class Optimised:
+    module: Tapped
+    layout: torch.memory_format
+
+    def __call__(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        return self.module(images.contiguous(memory_format=self.layout))
+
+
+def _variant(module: nn.Module, head: str | None, folds: bool, is_last: bool) -> Optimised:
+    from torch.fx.experimental.optimization import fuse
+
+    layout = torch.channels_last if is_last else torch.contiguous_format
+    changed = fuse(module) if folds else copy.deepcopy(module)
+    return Optimised(Tapped(changed.to(memory_format=layout), head), layout)
+
+
+def _is_close(found: Tensor, wanted: Tensor) -> bool:
+    """Relative to the largest value, since an untrained model's outputs can all be tiny."""
+    limit = _TOLERANCE * wanted.abs().max()
+    return found.shape == wanted.shape and bool((found - wanted).abs().max() <= limit)
+
+
+@torch.no_grad()
+def optimised(module: nn.Module, example: Tensor) -> Optimised:
+    """A copy with batch norm folded and channels last, as far as each works. Else the module."""
+    head = find_head(module, example)
+    wanted = (reference := Tapped(module, head))(example)
+    reference.untap()
+    can_fold = any(isinstance(layer, nn.BatchNorm2d) for layer in module.modules())
+    for folds, is_last in itertools.product((True, False) if can_fold else (False,), (True, False)):
+        try:
+            variant = _variant(module, head, folds, is_last)
+            if all(map(_is_close, variant(example), wanted)):
+                return variant
+        # Tracing, copying and another layout each fail in many ways on a user's model.
+        except Exception:
+            continue
+    return Optimised(Tapped(module, head), torch.contiguous_format)
+
+
+def training_layout(module: nn.Module, example: Tensor) -> torch.memory_format:
+    """Channels last, unless the module cannot take it, as where it calls `view`."""
+    try:
+        with torch.no_grad():
+            module(example.contiguous(memory_format=torch.channels_last))
+    except RuntimeError:
+        return torch.contiguous_format
+    return torch.channels_last

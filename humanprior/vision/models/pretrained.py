@@ -1,0 +1,101 @@
+"""A network with downloaded or local weights."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from humanprior.data.names import fold, plain_number
+from humanprior.errors import InputError, listing
+from humanprior.io.atomic import sha256_of
+from humanprior.io.download import Downloader, source_at
+from humanprior.io.settings import local_path
+from humanprior.vision.models.architectures import build
+from humanprior.vision.models.checkpoints import load_strictly, resize_head, under_prefix, unwrapped
+from humanprior.vision.models.network import Network
+from humanprior.vision.specs import Model
+
+Record = dict[str, str]
+
+
+def _obtain(
+    address: str, sha256: str | None, inputs: Path, fetcher: Downloader
+) -> tuple[Path, Record]:
+    source = source_at(address, sha256)
+    if source is not None:
+        path = fetcher.fetch(source)
+        return path, fetcher.record(source, path)
+    path = local_path(inputs, address)
+    found = sha256_of(path)
+    if sha256 not in (None, found):
+        raise InputError(f"{path} has sha256 {found}, not {sha256}. Restore it, or update sha256.")
+    return path, {"file": address, "sha256": found, "hash": "local file"}
+
+
+def _record_of_saved(spec: Model, path: Path) -> Record:
+    if spec.sha256 not in (None, found := sha256_of(path)):
+        raise InputError(
+            f"{path} has sha256 {found}, not {spec.sha256}. Restore it, or update sha256."
+        )
+    name = spec.architecture.partition("/")[2]
+    return {
+        "file": f"{name}/{path.name}" if spec.library == "transformers" else name,
+        "sha256": found,
+        "hash": "pinned" if spec.sha256 else "recorded, not pinned",
+    }
+
+
+def load_pretrained(spec: Model, inputs: Path, fetcher: Downloader) -> tuple[Network, list[Record]]:
+    """The network, and where its weights came from."""
+    built, records = build(spec, inputs), []
+    if address := spec.weights or built.weights:
+        file, _, prefix = address.rpartition("::")
+        # An IPv6 address has the same colons.
+        file, prefix = (file, prefix) if file and "/" not in prefix else (address, "")
+        path, record = _obtain(file, spec.sha256, inputs, fetcher)
+        state = under_prefix(built.read(path), prefix, path) if prefix else built.read(path)
+        state = built.adapt(unwrapped(state, built.module, path))
+        if "num_classes" not in spec.options:
+            resize_head(built.module, state)
+        load_strictly(built.module, state, path)
+        records.append(record)
+    elif built.files:
+        records = [_record_of_saved(spec, file) for file in built.files]
+    elif spec.library != "file":
+        raise InputError(f"{spec.architecture} has no known weights. Give them as `weights`.")
+    if spec.library == "file" and "px" not in spec.input.model_fields_set:
+        print(f"{spec.architecture} gets images of 32 px. For another size, set input.px.")
+    return Network.of(spec, built), records
+
+
+def _places(labels: Sequence[str], classes: Sequence[str]) -> list[int | None]:
+    """Each class's one output. A label such as "tabby, tabby cat" answers to either name."""
+    whole, parts = defaultdict(set), defaultdict(set)
+    for index, label in enumerate(labels):
+        whole[plain_number(fold(label))].add(index)
+        for part in label.split(","):
+            parts[fold(part)].add(index)
+    found = [whole[plain_number(fold(name))] or parts[fold(name)] for name in classes]
+    return [min(places) if len(places) == 1 else None for places in found]
+
+
+def _refusal(model: str, labels: Sequence[str], odd: Sequence[str]) -> InputError:
+    return InputError(
+        f"The outputs of {model} are called {listing(map(repr, labels))}, and do not match the "
+        f"study's classes {listing(map(repr, odd))} one to one. Use the same names in the study "
+        "and in the model's id2label, or set `probe: true` to fit a new head."
+    )
+
+
+def columns_by_name(model: str, labels: Sequence[str], classes: Sequence[str]) -> list[int]:
+    """The output of each class."""
+    places = _places(labels, classes)
+    if odd := [c for c, p in zip(classes, places, strict=True) if p is None or places.count(p) > 1]:
+        raise _refusal(model, labels, odd)
+    return [place for place in places if place is not None]
+
+
+def check_standard_order(model: str, labels: Sequence[str], classes: Sequence[str]) -> None:
+    """ImageNet's order is fixed, but its lists of names differ in a few entries, such as crane."""
+    places = [place for place in _places(labels, classes) if place is not None]
+    if len(places) < 0.9 * len(classes) or places != sorted(places):
+        raise _refusal(model, labels, classes)
