@@ -21,7 +21,7 @@ from humanprior.calibrators.methods.hpc import HPC
 from humanprior.calibrators.methods.temperature import Temperature
 from humanprior.core.numerics import softmax
 from humanprior.core.types import Array
-from humanprior.data.sample import make_sample
+from humanprior.data.from_python import make_sample
 from humanprior.experiments.timing import seconds
 from humanprior.priors.prior import Prior
 from humanprior.vision.models.small_networks import CifarResNet

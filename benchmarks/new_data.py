@@ -12,7 +12,8 @@ from benchmarks.common import ROOT, Result, fastest, overconfident
 from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fit_summary import summarise
 from humanprior.core.types import Array
-from humanprior.data.sample import Sample, make_sample
+from humanprior.data.from_python import make_sample
+from humanprior.data.sample import Sample
 from humanprior.datasets.imagenet16h import MODELS, NOISE
 from humanprior.errors import quietly
 from humanprior.io.atomic import write_text
@@ -63,7 +64,7 @@ def _nll(calibrator: Calibrator, batches: list[Sample], change: str | None = Non
 
 def _mixes(pool: Sample, rows: int) -> list[Sample]:
     """Rows drawn with replacement, with class shares from Dirichlet(0.3)."""
-    rng, labels, batches = np.random.default_rng(_SEED), pool.answers(), []
+    rng, labels, batches = np.random.default_rng(_SEED), pool.true_classes(), []
     for _ in range(_MIXES):
         chance = (rng.dirichlet(np.full(pool.n_classes, 0.3)) / np.bincount(labels))[labels]
         batches.append(pool.take(rng.choice(len(pool), rows, p=chance / chance.sum())))

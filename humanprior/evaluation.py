@@ -7,7 +7,8 @@ from humanprior.calibrators.base import Calibrator, exact_log_softmax
 from humanprior.calibrators.estimator import warn_of_unused_opinions
 from humanprior.core.blocks import join, map_blocks
 from humanprior.core.types import Array
-from humanprior.data.sample import Sample, make_sample
+from humanprior.data.from_python import make_sample
+from humanprior.data.sample import Sample
 from humanprior.errors import InputError, quietly
 from humanprior.metrics.intervals import bootstrap, summary
 from humanprior.metrics.scores import Scores, score

@@ -16,7 +16,8 @@ from humanprior.calibrators.fit_summary import (
 )
 from humanprior.core.numerics import TINY, centre, softmax_centred
 from humanprior.core.types import Array
-from humanprior.data.sample import Sample, make_sample
+from humanprior.data.from_python import make_sample
+from humanprior.data.sample import Sample
 from humanprior.errors import InputError, warn
 
 # The chance that any test raises a false alarm, over fitting rows and batches. It is well below

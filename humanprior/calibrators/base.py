@@ -19,7 +19,8 @@ from humanprior.core.numerics import centre
 from humanprior.core.types import Array
 from humanprior.crowd.screening import screened
 from humanprior.data import targets
-from humanprior.data.sample import Sample, make_sample
+from humanprior.data.from_python import make_sample
+from humanprior.data.sample import Sample
 from humanprior.errors import InputError
 
 

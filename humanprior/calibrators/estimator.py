@@ -9,10 +9,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from humanprior.core.types import Array, Target
-from humanprior.data.align import FittedColumns
+from humanprior.data.from_python import make_sample
 from humanprior.data.leakage import Sketch, sketch_scores
 from humanprior.data.names import Classes, numbered
-from humanprior.data.sample import Sample, make_sample
+from humanprior.data.parts import FittedColumns
+from humanprior.data.sample import Sample
 from humanprior.errors import InputError, listing, quietly, unknown, warn
 from humanprior.io import container
 

@@ -85,7 +85,7 @@ def _effective_rows(weights: Array, groups: Array | None) -> float:
 
 def summarise(sample: Sample, calibrated: Callable[[Array, Sample, slice], Array]) -> FitSummary:
     """`calibrated` gives the fitted calibrator's probabilities for a block."""
-    answers, width = sample.answers(), sample.n_classes
+    answers, width = sample.true_classes(), sample.n_classes
     importance = np.ones(len(sample)) if sample.weights is None else sample.weights
     usable = np.flatnonzero((answers >= 0) & (importance > 0))
     importance = importance / importance[usable].mean()

@@ -43,7 +43,7 @@ def run(args: Namespace) -> None:
         summary_of(calibrator, str(args.calibrator))
         if rule:
             warn("review follows the adapted probabilities, so its error rate or share may differ.")
-    sample, aligned = options.read_sample(args, wrapper or calibrator)
+    sample = options.read_sample(args, wrapper or calibrator)
     if args.top_k is not None:
         check_number("--top-k", args.top_k, 1, sample.n_classes)
     adapted = adapted_blocks(calibrator, sample, args.adapt) if calibrator and args.adapt else None
@@ -53,6 +53,6 @@ def run(args: Namespace) -> None:
             f"{args.out} has no room for names, and its columns follow the calibrator's classes "
             f"({listing(sample.classes or ())}), not the input's order."
         )
-    layout = OutputShape(len(sample), sample.classes or numbered(sample.n_classes), aligned.ids)
+    layout = OutputShape(len(sample), sample.classes or numbered(sample.n_classes), sample.ids)
     write_predictions(args.out, layout, lambda: map_blocks(work, sample.logits, scale=2))
     print(f"Wrote {len(sample):,} rows to {args.out}.")

@@ -40,7 +40,7 @@ def run(args: Namespace) -> None:
 
     check_output(args.out, REPORT)
     settings = Comparison.from_params(args.params and read_yaml(args.params), str(args.params))
-    (sample, aligned), prior = options.read_sample(args), options.read_prior(args)
+    sample, prior = options.read_sample(args), options.read_prior(args)
     share = args.calibration_share
     share = min(0.5, max(0.1, 500 / len(sample))) if share is None else share
     check_number("--calibration-share", share, 0, 1, open_low=True)
@@ -60,7 +60,6 @@ def run(args: Namespace) -> None:
         tuning=settings.tune,
         groups=settings.groups,
         prior=given,
-        answers=aligned.answers,
     )
     results = Results({"evaluate": evaluate.run(tuned)})
     print(f"{main_table_text(results)}\n\n{advice.headline(results)}")
@@ -73,6 +72,6 @@ def run(args: Namespace) -> None:
         columns=["file", "sha256", "hash"],
     )
     used = {"calibration_share": share} | settings.as_params()
-    used |= {"annotators_left_out": list(aligned.dropped)} if aligned.dropped else {}
+    used |= {"annotators_left_out": list(sample.dropped)} if sample.dropped else {}
     write_report(results, provenance(used, hashes, {}, Path()), args.out, shipped, calibrator)
     print(f"\nUse it: {shipped.command}\nReport: {(args.out / 'index.html').absolute()}")

@@ -25,5 +25,5 @@ def run(args: Namespace) -> None:
     calibrator, _ = options.read_calibrator(args.calibrator)
     sets = ConformalSets(calibrator, coverage=args.coverage, score=args.score, target=args.target)
     sets.set_params(prior=options.read_prior(args), **options.settings(args))
-    sets.fit_sample(options.read_sample(args, calibrator)[0]).save(args.out)
+    sets.fit_sample(options.read_sample(args, calibrator)).save(args.out)
     print(f"{describe(sets)}\nSaved {args.out}.")

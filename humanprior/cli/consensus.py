@@ -24,9 +24,9 @@ from humanprior.crowd.items import (
     next_rows,
 )
 from humanprior.crowd.panel import Panel
-from humanprior.data.align import Aligned
 from humanprior.data.checks import check_number
 from humanprior.data.names import free_name, numbered
+from humanprior.data.sample import Sample
 from humanprior.errors import EmptyError, InputError
 from humanprior.io.table_writers import TableFile
 from humanprior.reader.inputs import Files
@@ -104,7 +104,7 @@ def _summary(columns: Columns) -> str:
     )
 
 
-def _read(files: Files) -> Aligned:
+def _read(files: Files) -> Sample:
     known = Known(files.options, partial=True)
     try:
         return files.read(known=known)
@@ -120,7 +120,6 @@ def run(args: Namespace) -> None:
             raise InputError("--batch-size needs a file to write to. Add --batch next.csv.")
     files = options.files(args)
     found = _read(files)
-    assert found.logits is not None
     if args.annotators and (found.answers is None or found.answers.annotator is None):
         raise InputError(
             "--annotators needs votes that say who gave each answer. Give a row for each answer "

@@ -51,11 +51,11 @@ def _table(figures: dict[str, float], has_raw: bool) -> str:
 
 def run(args: Namespace) -> None:
     calibrator, sets = options.read_calibrator(args.calibrator)
-    sample, _ = options.read_sample(args, sets or calibrator, keep_zeros=args.calibrator is None)
+    sample = options.read_sample(args, sets or calibrator, keep_zeros=args.calibrator is None)
     as_it_is = sample if args.raw else None
     if args.raw and calibrator is not None and args.probs is not None:
         with quietly():
-            as_it_is, _ = options.read_sample(args, sets or calibrator, keep_zeros=True)
+            as_it_is = options.read_sample(args, sets or calibrator, keep_zeros=True)
     figures = figures_of(sample, calibrator, as_it_is, args.intervals, seed=0)
     figures |= sets.summary(sample) if sets else {}
     print(json.dumps(figures) if args.json else _table(figures, args.raw))

@@ -45,7 +45,7 @@ def run(args: Namespace) -> None:
         calibrator.set_params(prior=options.read_prior(args))
     elif args.prior is not None:
         warn(f"{args.method} uses no prior, so {args.prior} is ignored.")
-    calibrator.fit_sample(options.read_sample(args)[0]).save(args.out)
+    calibrator.fit_sample(options.read_sample(args)).save(args.out)
     print(f"{describe(calibrator)}\nSaved {args.out}.")
     if isinstance(args.method, _Default):
         print("No method was named, so this is hpc. --method auto cross-validates, and often wins.")

@@ -39,6 +39,6 @@ def _in_words(found: dict[str, Any]) -> str:
 def run(args: Namespace) -> None:
     calibrator, _ = options.need_calibrator(args.calibrator)
     summary_of(calibrator, str(args.calibrator))
-    sample, _ = options.read_sample(args, calibrator, scores_only=True)
+    sample = options.read_sample(args, calibrator, scores_only=True)
     found = monitor_sample(calibrator, sample)
     print(json.dumps(found) if args.json else _in_words(found))

@@ -10,8 +10,8 @@ from humanprior.applying import Wrapper
 from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.estimator import Estimator, warn_of_unused_opinions
 from humanprior.crowd.screening import screened
-from humanprior.data.align import Aligned
-from humanprior.data.sample import Sample, sample_of
+from humanprior.data.diagnosis import diagnosed
+from humanprior.data.sample import Sample
 from humanprior.errors import InputError
 from humanprior.io import container
 from humanprior.loading import load
@@ -126,17 +126,17 @@ def read_sample(
     fitted: Estimator | None = None,
     keep_zeros: bool = False,
     scores_only: bool = False,
-) -> tuple[Sample, Aligned]:
+) -> Sample:
     """With `fitted`, in its order of classes, and checked against it.
 
     With `scores_only`, the features and opinions that it needs to predict may be missing.
     """
     check_scores_given(args)
     given = files(args)
-    aligned = given.read(fitted.fitted_columns if fitted else None, keep_zeros)
+    sample = given.read(fitted.fitted_columns if fitted else None, keep_zeros)
     if hasattr(args, "drop_unreliable"):
-        aligned = screened(aligned, args.drop_unreliable, "--drop-unreliable")
-    sample = sample_of(aligned, given.names())
+        sample = screened(sample, args.drop_unreliable, "--drop-unreliable")
+    sample = diagnosed(sample, given.names())
     try:
         if fitted and scores_only:
             fitted.check_classes(sample)
@@ -149,7 +149,7 @@ def read_sample(
         ) from None
     if not (fitted.n_opinions_ if fitted else getattr(args, "method", None) == "pooled"):
         warn_of_unused_opinions(sample)
-    return sample, aligned
+    return sample
 
 
 def settings(args: Namespace) -> dict[str, Any]:

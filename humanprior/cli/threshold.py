@@ -37,5 +37,5 @@ def run(args: Namespace) -> None:
         target=args.target,
     )
     rule.check_settings()
-    rule.fit_sample(options.read_sample(args, calibrator)[0]).save(args.out)
+    rule.fit_sample(options.read_sample(args, calibrator)).save(args.out)
     print(f"{threshold_in_words(rule)}\nSaved {args.out}.")

@@ -14,11 +14,11 @@ from humanprior.crowd.crowd import Crowd
 from humanprior.crowd.fitting import ENOUGH_CHECKED_ITEMS
 from humanprior.crowd.items import doubtful, item_columns, joined, next_rows
 from humanprior.crowd.screening import crowd_of, flagged_in_words, without_flagged
-from humanprior.data.align import Aligned
 from humanprior.data.checks import check_number
+from humanprior.data.diagnosis import warn_of_chance
 from humanprior.data.from_python import align_values
 from humanprior.data.names import numbered
-from humanprior.data.sample import Sample, warn_of_chance
+from humanprior.data.sample import Sample
 from humanprior.data.targets import has_votes
 from humanprior.errors import EmptyError, InputError, warn
 
@@ -112,7 +112,7 @@ def _warn_of_little_evidence(crowd: Crowd) -> None:
         )
 
 
-def _warn_of_other_order(found: Aligned, logits: Rows, names: Mapping[str, str]) -> None:
+def _warn_of_other_order(found: Sample, logits: Rows, names: Mapping[str, str]) -> None:
     """On the model's surer half only, since votes are asked for where it is guessing."""
     top = join(map_blocks(lambda z, _: softmax(z).max(axis=1), logits))
     is_sure = top >= np.median(top)
@@ -127,10 +127,9 @@ def _warn_of_other_order(found: Aligned, logits: Rows, names: Mapping[str, str])
 
 
 def checked_crowd(
-    found: Aligned, sources: Mapping[str, str], drop_unreliable: bool
+    found: Sample, sources: Mapping[str, str], drop_unreliable: bool
 ) -> tuple[Crowd, Annotators | None]:
     """Fit, with the warnings that a user needs. The annotators include any who were left out."""
-    assert found.logits is not None
     names = {"votes": "votes", "labels": "labels"} | dict(sources)
     _warn_of_other_order(found, found.logits, names)
     crowd = crowd_of(found, names["votes"])

@@ -8,17 +8,16 @@ import numpy as np
 from humanprior.crowd.annotators import Annotators
 from humanprior.crowd.crowd import Crowd, fitted_crowd
 from humanprior.crowd.panel import Panel, are_whole
-from humanprior.data.align import Aligned
 from humanprior.data.answers import Answers
 from humanprior.data.names import numbered
+from humanprior.data.sample import Sample
 from humanprior.errors import InputError, unknown, warn
 
 # Every flagged annotator is named, and this many with their reasons.
 _EXPLAINED = 5
 
 
-def crowd_of(found: Aligned, source: str = "votes") -> Crowd:
-    assert found.logits is not None
+def crowd_of(found: Sample, source: str = "votes") -> Crowd:
     if found.answers or found.votes is not None:
         answers = found.answers or Answers.of(found.votes)
     else:
@@ -39,7 +38,7 @@ def flagged_in_words(annotators: Annotators) -> str:
     return " ".join([count, *told])
 
 
-def without_flagged(found: Aligned, annotators: Annotators | None) -> Aligned:
+def without_flagged(found: Sample, annotators: Annotators | None) -> Sample:
     if annotators is None:
         warn("No annotator is left out, since the votes do not say who gave each answer.")
         return found
@@ -51,15 +50,10 @@ def without_flagged(found: Aligned, annotators: Annotators | None) -> Aligned:
     return found
 
 
-def screened(found: Aligned, drop: bool, option: str) -> Aligned:
+def screened(found: Sample, drop: bool, option: str) -> Sample:
     """`option` is how the user asks for `drop`."""
     answers, annotators = found.answers, None
-    if (
-        found.logits is not None
-        and answers
-        and answers.annotator is not None
-        and are_whole(answers)
-    ):
+    if found.has_scores and answers and answers.annotator is not None and are_whole(answers):
         classes = found.classes or numbered(answers.shape[1])
         annotators = crowd_of(found).annotators(classes)
     if drop:
@@ -69,7 +63,7 @@ def screened(found: Aligned, drop: bool, option: str) -> Aligned:
     return found
 
 
-def without_annotators(found: Aligned, names: Sequence[str], source: str) -> tuple[Aligned, int]:
+def without_annotators(found: Sample, names: Sequence[str], source: str) -> tuple[Sample, int]:
     """Also the number of answers that were left out."""
     if found.answers is None or found.answers.annotator is None:
         raise InputError(

@@ -15,31 +15,8 @@ from humanprior.data.class_order import class_order, feature_order, settled_clas
 from humanprior.data.coded import Coded
 from humanprior.data.names import Classes, column_order, is_numbered, numbered
 from humanprior.data.parts import FittedColumns, Part, is_opinion, scores_of
+from humanprior.data.sample import Sample, no_scores
 from humanprior.errors import EmptyError, InputError, listing, warn
-
-__all__ = ["Aligned", "FittedColumns", "Part", "align", "complete_items"]
-
-
-@dataclass(frozen=True)
-class Aligned:
-    """Checked values, with a row for each item and a column for each class."""
-
-    logits: Rows | None = None
-    labels: Array | None = None
-    votes: Sparse | None = None
-    features: Rows | None = None
-    groups: Array | None = None
-    classes: tuple[str, ...] | None = None
-    feature_names: tuple[str, ...] | None = None
-    answers: Answers | None = None
-    ids: Array | None = None
-    # Whether the scores' columns had another order than `classes`.
-    reordered: bool = False
-    weights: Array | None = None
-    opinions: tuple[Rows, ...] = ()
-    opinion_names: tuple[str, ...] = ()
-    # The annotators whose answers were left out.
-    dropped: tuple[str, ...] = ()
 
 
 def _in_columns(values: Any, order: Array | None) -> Any:
@@ -228,7 +205,7 @@ def align(
     ids: Array | None = None,
     keep_zeros: bool = False,
     partial: bool = False,
-) -> Aligned:
+) -> Sample:
     """Bring the parts, by role, into one order of items and of classes.
 
     The classes end in the order of `fitted`, else of `listed`, else of the scores. An item that has
@@ -255,40 +232,35 @@ def align(
     labels = _indices(parts.get("labels"), frame, are_classes=True)
     groups = _indices(parts.get("groups"), frame, are_classes=False)
     votes, answers = _votes(parts.get("votes"), replace(frame, labels=labels))
-    found = Aligned(
-        logits, labels, votes, features, groups, final.names, feature_names, answers, ids, reordered
-    )
     others = [part for role, part in parts.items() if is_opinion(role)]
     opinions = tuple(_opinion(part, frame, "probs" in parts) for part in others)
-    found = replace(found, opinions=opinions, opinion_names=tuple(part.source for part in others))
+    weights = None
     if part := parts.get("sample_weight"):
         weights = checks.check_weights(_for_each_item(part, frame), part.source)
-        found = replace(found, weights=weights)
-    found = found if partial else complete_items(found)
+    found = Sample(
+        no_scores(n_items) if logits is None else logits,
+        labels,
+        votes,
+        features,
+        classes=final.names,
+        groups=groups,
+        feature_names=feature_names,
+        reordered=reordered,
+        weights=weights,
+        opinions=opinions,
+        opinion_names=tuple(part.source for part in others),
+        ids=ids,
+        answers=answers,
+    )
+    found = found if partial else found.complete_items()
     return found if to_final is None else _in_class_order(found, to_final)
 
 
-def complete_items(found: Aligned) -> Aligned:
-    """Drop the items that lack a label or a group, and those with a weight of 0."""
-    is_given = [indices >= 0 for indices in (found.labels, found.groups) if indices is not None]
-    is_given += [] if found.weights is None else [found.weights > 0]
-    if all(given.all() for given in is_given):
-        return found
-    rows = np.flatnonzero(np.all(is_given, axis=0))
-    if found.weights is not None and not len(rows):
-        raise InputError("Every row with a label has a weight of 0. Check the weights.")
-    kept: dict[str, Any] = {"opinions": tuple(take_rows(z, rows) for z in found.opinions)}
-    for name in ("logits", "labels", "votes", "features", "groups", "ids", "weights"):
-        if (values := getattr(found, name)) is not None:
-            kept[name] = values[rows] if name == "votes" else take_rows(values, rows)
-    return replace(found, answers=found.answers and found.answers.take(rows), **kept)
-
-
-def _in_class_order(found: Aligned, order: Array) -> Aligned:
+def _in_class_order(found: Sample, order: Array) -> Sample:
     moved = np.argsort(order)
     return replace(
         found,
-        logits=_in_columns(found.logits, order),
+        logits=_in_columns(found.logits, order) if found.has_scores else found.logits,
         opinions=tuple(_in_columns(z, order) for z in found.opinions),
         labels=None if found.labels is None else moved[found.labels],
         votes=None if found.votes is None else found.votes[:, order].sorted_indices(),

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from humanprior.core.types import Array
-from humanprior.data import checks, targets
-from humanprior.data.align import Aligned, complete_items
+from humanprior.data import checks
 from humanprior.data.names import column_order, is_numbered, numbered
+from humanprior.data.sample import Sample
 from humanprior.errors import InputError, listing, warn
 
 UNIFORM = "uniform"
@@ -37,16 +37,16 @@ def _shares(mix: Any, classes: tuple[str, ...], source: str) -> Array:
     return shares
 
 
-def with_class_mix(found: Aligned, mix: Any, source: str) -> Aligned:
+def with_class_mix(found: Sample, mix: Any, source: str) -> Sample:
     """Reweight the rows until their classes have this mix. The total weight stays.
 
     A row's class is its label, or else its most voted class.
     """
-    if mix is None or found.logits is None or (found.labels is None and found.votes is None):
+    if mix is None or not found.has_scores or not found.targets:
         return found
-    classes = found.classes or numbered(found.logits.shape[1])
+    classes = found.classes or numbered(found.n_classes)
     wanted = _shares(mix, classes, source)
-    answers = targets.plurality(found.votes) if found.labels is None else found.labels
+    answers = found.true_classes()
     weights = np.ones(len(answers)) if found.weights is None else found.weights
     known = answers >= 0
     seen = np.bincount(answers[known], weights[known], len(classes))
@@ -59,4 +59,5 @@ def with_class_mix(found: Aligned, mix: Any, source: str) -> Aligned:
             "Weights cannot make up for that, so only the other classes get their stated mix."
         )
     factors = wanted / reachable * seen.sum() / np.where(seen > 0, seen, np.inf)
-    return complete_items(replace(found, weights=weights * np.where(known, factors[answers], 1)))
+    weights = weights * np.where(known, factors[answers], 1)
+    return replace(found, weights=weights).complete_items()

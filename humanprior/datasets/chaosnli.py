@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from humanprior.data.align import Aligned
 from humanprior.data.checks import check_votes
+from humanprior.data.sample import Sample, no_scores
 from humanprior.datasets.base import Folders, Prepared
 from humanprior.datasets.stored import GITHUB, StoredScores, prepared
 from humanprior.io.download import RemoteFile
@@ -60,7 +60,8 @@ class ChaosNli(StoredScores):
             by_id = {row["uid"]: row["logits"] for file in files for row in _records(file)}
             logits[model] = np.array([by_id[pair["uid"]] for pair in pairs])
         votes = [[pair["label_counter"].get(letter, 0) for letter in letters] for pair in pairs]
-        found = Aligned(
+        found = Sample(
+            no_scores(len(pairs)),
             # The majority of five earlier annotators.
             labels=np.array([letters.index(pair["old_label"]) for pair in pairs]),
             votes=check_votes(votes, len(NAMES)),

@@ -4,8 +4,8 @@ from typing import Literal
 
 import numpy as np
 
-from humanprior.data.align import Aligned
 from humanprior.data.checks import check_votes
+from humanprior.data.sample import Sample, no_scores
 from humanprior.datasets.base import Folders, Prepared
 from humanprior.datasets.stored import GITHUB, StoredScores, prepared
 from humanprior.errors import InputError
@@ -60,4 +60,5 @@ class FerPlus(StoredScores):
                 raise InputError(
                     f"The rows of {source.name} are not those of {_VOTES.name}. Check study.pins."
                 )
-        return prepared(Aligned(votes=check_votes(votes, len(NAMES)), classes=NAMES), logits, {})
+        found = Sample(no_scores(len(votes)), votes=check_votes(votes, len(NAMES)), classes=NAMES)
+        return prepared(found, logits, {})

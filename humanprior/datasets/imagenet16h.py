@@ -4,10 +4,10 @@ from typing import Literal
 
 import numpy as np
 
-from humanprior.data.align import Aligned
 from humanprior.data.answers import Answers
 from humanprior.data.names import Classes
 from humanprior.data.parts import FittedColumns
+from humanprior.data.sample import Sample, no_scores
 from humanprior.datasets.base import Folders, Prepared
 from humanprior.datasets.stored import GITHUB, StoredScores, prepared, read_beside
 from humanprior.errors import quietly
@@ -65,7 +65,7 @@ _SHA256 = {
 }
 
 
-def _joined(levels: list[Aligned]) -> Aligned:
+def _joined(levels: list[Sample]) -> Sample:
     """One row for each image and level. An image's rows form a group, so no split parts them."""
     ids = np.concatenate([np.asarray(level.ids) for level in levels])
     each = [level.answers.arrays() for level in levels if level.answers]
@@ -73,7 +73,8 @@ def _joined(levels: list[Aligned]) -> Aligned:
         arrays["item"] = arrays["item"] + index * len(ids) // len(levels)
     shape = len(ids), len(levels[0].classes or ())
     answers = Answers(shape, **{key: np.concatenate([x[key] for x in each]) for key in each[0]})
-    return Aligned(
+    return Sample(
+        no_scores(len(ids)),
         labels=np.concatenate([np.asarray(level.labels) for level in levels]),
         votes=answers.counts(),
         groups=np.unique(ids, return_inverse=True)[1],
@@ -98,7 +99,7 @@ class ImageNet16H(StoredScores):
         ]
 
     def load(self, folders: Folders) -> Prepared:
-        home, levels = folders.downloads / "imagenet16h", list[Aligned]()
+        home, levels = folders.downloads / "imagenet16h", list[Sample]()
         logits: dict[str, list[np.ndarray]] = {model: [] for model in MODELS}
         for noise in NOISE:
             scores = {model: f"{home}/models/noise{noise}/{model}.csv" for model in MODELS}

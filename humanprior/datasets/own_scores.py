@@ -7,8 +7,8 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from humanprior.data.diagnosis import diagnosed
 from humanprior.data.leakage import group_copies
-from humanprior.data.sample import sample_of
 from humanprior.datasets.base import Folders, Prepared
 from humanprior.datasets.stored import StoredScores, prepared, read_beside
 from humanprior.io.settings import Name, local_file
@@ -62,7 +62,7 @@ class OwnScores(StoredScores):
         (first, role, file), *others = scores
         files = self._files(folders.inputs, role, file)
         found = files.read()
-        sample = sample_of(found, files.names())
+        sample = diagnosed(found, files.names())
         # The sample has joined repeated ids. Identical scores are copies too.
         found = replace(found, groups=group_copies(sample.logits, sample.groups))
 

@@ -9,8 +9,9 @@ from humanprior.core.blocks import take_rows
 from humanprior.core.numerics import centre, relative_logits
 from humanprior.core.types import Array, Rows
 from humanprior.data import targets
-from humanprior.data.align import Aligned, align
+from humanprior.data.align import align
 from humanprior.data.names import Classes, numbered
+from humanprior.data.sample import Sample
 from humanprior.datasets.base import Dataset, Prepared
 from humanprior.errors import InputError, listing
 from humanprior.reader.formats.table import Column
@@ -32,10 +33,9 @@ class StoredScores(Dataset):
         return False
 
 
-def read_beside(first: Aligned, name: str, role: str, options: Options) -> Array:
+def read_beside(first: Sample, name: str, role: str, options: Options) -> Array:
     """Another file's logits or features, for the rows and in the class order of `first`."""
-    logits: Rows = first.logits  # type: ignore[assignment]
-    n_items, n_classes = logits.shape
+    n_items, n_classes = first.logits.shape
     classes = Classes.named(first.classes) if first.classes else Classes(count=n_classes)
     keys = [] if first.ids is None else [Column(first.ids, options.id_column or "id")]
     known = Known(options, classes, rows=n_items, source="the first model's scores", keys=keys)
@@ -52,7 +52,7 @@ def read_beside(first: Aligned, name: str, role: str, options: Options) -> Array
 
 
 def prepared(
-    found: Aligned, logits: Mapping[str, Array], features: Mapping[str, Array], **more: Array
+    found: Sample, logits: Mapping[str, Array], features: Mapping[str, Array], **more: Array
 ) -> Prepared:
     """`found` has the targets. A model without features has its logits as an embedding."""
     n_classes = next(iter(logits.values())).shape[1]

@@ -14,8 +14,9 @@ from humanprior.calibrators.fitting.with_prior import SMOOTHING
 from humanprior.core.blocks import join, map_blocks
 from humanprior.core.types import Array
 from humanprior.data import checks, targets
+from humanprior.data.from_python import make_sample
 from humanprior.data.leakage import has_seen
-from humanprior.data.sample import Sample, make_sample
+from humanprior.data.sample import Sample
 from humanprior.decisions import set_scores
 from humanprior.errors import InputError, unknown, warn
 from humanprior.metrics.scores import SUFFIX

@@ -79,7 +79,7 @@ def by_class_and_group(
     study: Study, headline: Headline
 ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     """A row is in the groups of its true class. A study without groups has no second table."""
-    by_class, by_group, every_answer = [], [], study.sample.answers()
+    by_class, by_group, every_answer = [], [], study.sample.true_classes()
     for seed, scores in headline.items():
         answers = every_answer[study.splits[seed].scored]
         for label, found in scores.items():

@@ -31,7 +31,7 @@ def run(tuned: Tuned, settings: None = None) -> Result:
     before, after = (
         score_sample(scored, c).rows["nll" + SUFFIX[study.target]] for c in (None, hpc)
     )
-    gains, answers = before - after, scored.answers()
+    gains, answers = before - after, scored.true_classes()
     order = np.argsort(-gains, kind="stable")[: np.count_nonzero(~np.isnan(gains))]
     present = np.unique(answers[order])
     members = (order[answers[order] == c] for c in present[evenly_spaced(len(present), _CLASSES)])

@@ -150,7 +150,7 @@ class _Seed:
         if self.study.target != "votes":
             return
         rng, rows = np.random.default_rng(self.seed), self.calibration
-        answers, k = rows.answers(), rows.n_classes
+        answers, k = rows.true_classes(), rows.n_classes
         by_class = [
             rng.permutation(np.flatnonzero((answers == c) & targets.has_votes(rows.votes)))
             for c in range(k)
@@ -183,7 +183,7 @@ class _Seed:
             for kind in ("diagonal", "uniform", "random")
         }
         if self.calibration.votes is not None:
-            answers, labels = self.source.answers, np.maximum(self.calibration.answers(), 0)
+            answers, labels = self.source.answers, np.maximum(self.calibration.true_classes(), 0)
             votes = (
                 self.calibration.votes if answers is None else answers.take(self.split.calibration)
             )

@@ -7,7 +7,6 @@ import numpy as np
 
 from humanprior.core.types import Array, Sparse
 from humanprior.data import targets
-from humanprior.data.align import Aligned
 from humanprior.data.from_python import align_values
 from humanprior.data.sample import Sample
 from humanprior.priors.origin import fingerprint
@@ -15,7 +14,7 @@ from humanprior.priors.prior import Prior
 from humanprior.priors.rows import prior_from_totals, sum_by_class
 
 
-def classes_of_rows(found: Aligned) -> Array:
+def classes_of_rows(found: Sample) -> Array:
     """Each row's label, else its plurality vote, else 0."""
     return np.maximum(targets.plurality(found.votes), 0) if found.labels is None else found.labels
 
@@ -72,7 +71,7 @@ def _weighted_shares(sample: Sample) -> tuple[Sparse, Array]:
     """Each row's vote shares times its weight, and its class."""
     shares = targets.shares(sample.votes)
     weighted = shares if sample.weights is None else targets.scale_rows(shares, sample.weights)
-    return weighted, np.maximum(sample.answers(), 0)
+    return weighted, np.maximum(sample.true_classes(), 0)
 
 
 def prior_of_votes(

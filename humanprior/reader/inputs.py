@@ -10,11 +10,12 @@ import numpy as np
 
 from humanprior.core.types import Array
 from humanprior.crowd.screening import without_annotators
-from humanprior.data.align import Aligned, align
+from humanprior.data.align import align
 from humanprior.data.class_numbers import Numbering
 from humanprior.data.class_order import classes_so_far
 from humanprior.data.names import Classes, column_order, is_numbered, numbered
 from humanprior.data.parts import FittedColumns, Part, is_opinion, opinion_role, scores_of
+from humanprior.data.sample import Sample
 from humanprior.data.weights import UNIFORM, with_class_mix
 from humanprior.errors import InputError, listing
 from humanprior.priors.prior import Prior
@@ -74,7 +75,7 @@ def _predicted(parts: Mapping[str, Part], classes: Classes) -> Array | None:
     return classes.find(scores.classes.names)[top] if scores.classes.names else top
 
 
-def _refuse_strays(reading: Reading, found: Aligned) -> None:
+def _refuse_strays(reading: Reading, found: Sample) -> None:
     """A column of logits that is unlike the others, and that no target names, is no class."""
     votes = [] if found.votes is None else [found.votes.indices]
     named = np.concatenate([*votes, [] if found.labels is None else found.labels])
@@ -132,7 +133,7 @@ class Files:
         keep_zeros: bool = False,
         known: Known | None = None,
         given: Mapping[str, Part] | None = None,
-    ) -> Aligned:
+    ) -> Sample:
         """`known` and `given` are for a caller that has the items, and some parts, already."""
         known, parts, readings = known or Known(self.options), dict(given or {}), []
         listed, is_asked = read_classes(self.classes) if self.classes else known.classes, False

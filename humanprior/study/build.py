@@ -9,8 +9,9 @@ from pydantic import Field
 
 from humanprior.calibrators.base import exact_log_softmax
 from humanprior.core.types import Array, Target
+from humanprior.data.from_python import make_sample
 from humanprior.data.names import class_indices
-from humanprior.data.sample import Sample, make_sample
+from humanprior.data.sample import Sample
 from humanprior.io.settings import Name, Settings
 from humanprior.study.opinions import member_label, member_logits, with_opinions
 from humanprior.study.prior_specs import AnyPrior, Priors

@@ -7,7 +7,6 @@ import numpy as np
 
 from humanprior.core.numerics import centre, relative_logits
 from humanprior.core.types import Target
-from humanprior.data.answers import Answers
 from humanprior.data.leakage import group_copies
 from humanprior.data.names import numbered
 from humanprior.data.sample import Sample
@@ -30,7 +29,7 @@ _SLOW = (
 )
 
 
-def _source(sample: Sample, answers: Answers | None) -> Source:
+def _source(sample: Sample) -> Source:
     arrays = {
         (BACKBONE, "test_logits"): sample.logits,
         ("features", "test_features"): sample.features,
@@ -38,10 +37,10 @@ def _source(sample: Sample, answers: Answers | None) -> Source:
     }
     return Source(
         sample.classes or numbered(sample.n_classes),
-        sample.answers(),
+        sample.true_classes(),
         sample.votes,
         lambda model, name: arrays.get((model, name)),
-        answers=answers,
+        answers=sample.answers,
         models={BACKBONE: "backbone"},
         has_labels=sample.labels is not None,
         groups=group_copies(sample.logits, sample.groups),
@@ -66,11 +65,10 @@ def tuned_from_sample(
     tuning: Tuning,
     groups: Mapping[str, list[str]],
     prior: Prior | None = None,
-    answers: Answers | None = None,
 ) -> Tuned:
     check_dense_size(sample.n_classes)
     sample = sample.take(np.arange(len(sample)))
-    source, specs = _source(sample, answers), _priors(sample)
+    source, specs = _source(sample), _priors(sample)
     keys = {
         "name": name,
         "priors": specs,

@@ -12,7 +12,7 @@ from humanprior import HPC, Auto, CalibrationWarning, InputError, Temperature, m
 from humanprior.calibrators.fitting.with_prior import default_prior
 from humanprior.calibrators.prediction import Probabilities, levelled
 from humanprior.calibrators.registry import METHODS
-from humanprior.data.sample import make_sample
+from humanprior.data.from_python import make_sample
 from humanprior.priors.human import change_without_each_row
 from tests import reference
 from tests.helpers import simulate

@@ -10,7 +10,7 @@ from humanprior.calibrators.fitting.problem import Problem
 from humanprior.calibrators.fitting.rules import RULES
 from humanprior.calibrators.fitting.search import accuracy_change, grid_losses
 from humanprior.core import blocks
-from humanprior.data.sample import make_sample
+from humanprior.data.from_python import make_sample
 from tests import reference
 from tests.helpers import simulate
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from humanprior.data.diagnosis import diagnosed
 from humanprior.data.from_python import align_values
-from humanprior.data.sample import sample_of
 from humanprior.experiments import consensus, evaluate
 from humanprior.experiments.results import Results
 from humanprior.report.sections import consensus as section
@@ -29,13 +29,12 @@ def study_of(world, labels=True):
     found = align_values(values | {"labels": world.truth if labels else None})
     return tuned_from_sample(
         "crowd",
-        sample_of(found, {}),
+        diagnosed(found, {}),
         target="votes",
         share=0.5,
         splitting=Splitting(seeds=[1, 2]),
         tuning=Tuning(methods=METHODS),
         groups={},
-        answers=found.answers,
     )
 
 

@@ -4,7 +4,7 @@ import re
 import numpy as np
 import pytest
 
-from humanprior.data.sample import make_sample
+from humanprior.data.from_python import make_sample
 from humanprior.experiments import claims
 from humanprior.experiments.lemmas import lemmas
 from humanprior.experiments.measures import Measured

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from humanprior import HPC, centroid_prior, human_prior
-from humanprior.data.sample import make_sample
+from humanprior.data.from_python import make_sample
 from humanprior.experiments.recommend import recommend
 from humanprior.experiments.refit import refit
 from humanprior.study.from_sample import tuned_from_sample

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from humanprior import InputError, Temperature, evaluate, load
-from humanprior.data.sample import make_sample
+from humanprior.data.from_python import make_sample
 from humanprior.evaluation import figures_of
 
 

@@ -8,7 +8,7 @@ import pytest
 from sklearn import metrics
 
 from humanprior import CalibrationWarning, ConformalSets, InputError, Temperature, evaluate
-from humanprior.data.sample import make_sample
+from humanprior.data.from_python import make_sample
 from tests.helpers import simulate
 
 WORLD, NAMES = simulate(200), list("abcde")
@@ -57,7 +57,7 @@ def test_a_uniform_mix_gives_balanced_accuracy():
 def test_the_rows_get_the_stated_mix(target):
     given = {target: getattr(WORLD, target), "class_mix": dict(reversed(MIX.items()))}
     sample = make_sample(WORLD.logits, **given, classes=NAMES, sample_weight=WEIGHTS)
-    shares = np.bincount(sample.answers(), sample.weights, 5) / WEIGHTS.sum()
+    shares = np.bincount(sample.true_classes(), sample.weights, 5) / WEIGHTS.sum()
     np.testing.assert_allclose(shares, list(MIX.values()))
 
 

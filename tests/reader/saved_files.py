@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from humanprior.data.sample import sample_of
+from humanprior.data.diagnosis import diagnosed
 from humanprior.reader.inputs import Files
 from humanprior.reader.roles.known import Options
 from tests.helpers import simulate
@@ -27,7 +27,7 @@ def write(content, name="file.csv"):
 def read(options=None, **files):
     files = {"probs": "probs.csv"} | files if "logits" not in files else files
     given = Files(**files, options=Options(**options or {}))
-    return sample_of(given.read(), given.names())
+    return diagnosed(given.read(), given.names())
 
 
 def probs_of(sample):

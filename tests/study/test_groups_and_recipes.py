@@ -9,7 +9,7 @@ import pytest
 import humanprior
 from humanprior.calibrators.fitting.folds import make_folds
 from humanprior.cli import options
-from humanprior.data.sample import make_sample
+from humanprior.data.from_python import make_sample
 from humanprior.io.settings import validate
 from humanprior.pipeline.split_store import load_splits, save_splits
 from humanprior.priors.prior import was_built_from
@@ -79,7 +79,7 @@ def test_repeated_ids_are_one_group(data, tmp_path):
     np.save(tmp_path / "y.npy", data.labels)
     args = Namespace(logits=str(tmp_path / "z.csv"), probs=None, labels=str(tmp_path / "y.npy"))
     with pytest.warns(humanprior.CalibrationWarning, match="repeat another row's id"):
-        groups = options.read_sample(args)[0].groups
+        groups = options.read_sample(args).groups
     assert groups.tolist() == [*range(300)] * 2
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from humanprior.data.sample import make_sample
+from humanprior.data.from_python import make_sample
 from humanprior.io.settings import read_yaml, validate
 from humanprior.study.prior_specs import AnyPrior, build_priors
 from humanprior.study.settings import Tuning

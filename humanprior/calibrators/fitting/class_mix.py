@@ -21,7 +21,7 @@ _FEWEST_ROWS = 5
 
 
 def _class_counts(sample: Sample) -> Array:
-    answers = sample.answers()
+    answers = sample.true_classes()
     return np.bincount(answers[answers >= 0], minlength=sample.n_classes)
 
 
@@ -83,7 +83,7 @@ def note_on_mix(predict: Predictor, sample: Sample, target: Target) -> str:
         held_out_losses([formula], [(part, part)], target)
         for formula in (lambda centred, _: Logits(beta * centred), predict)
     )
-    evenly = 1 / np.maximum(_class_counts(part), _FEWEST_ROWS)[part.answers()]
+    evenly = 1 / np.maximum(_class_counts(part), _FEWEST_ROWS)[part.true_classes()]
     gain, even_gain = (
         1 - np.average(fitted, weights=w) / (np.average(plain, weights=w) + TINY)
         for w in (None, evenly)

@@ -60,7 +60,9 @@ def make_folds(sample: Sample) -> list[Fold]:
             f"This method needs at least {FOLDS} items to cross-validate, and has {len(firsts)}. "
             "Give more rows, or use temperature."
         )
-    order = np.lexsort((np.random.default_rng(0).random(len(firsts)), sample.answers()[firsts]))
+    order = np.lexsort(
+        (np.random.default_rng(0).random(len(firsts)), sample.true_classes()[firsts])
+    )
     fold_of = (np.argsort(order) % FOLDS)[group_of]
     return [
         (sample.take(np.flatnonzero(fold_of != fold)), sample.take(np.flatnonzero(fold_of == fold)))
@@ -126,7 +128,7 @@ def row_weights(sample: Sample) -> Array:
 
 
 def accuracy_drop(predict: Predictor, sample: Sample) -> float:
-    answers = sample.answers()
+    answers = sample.true_classes()
 
     def lost(logits: Array, rows: slice) -> Array:
         features = None if sample.features is None else sample.features[rows]

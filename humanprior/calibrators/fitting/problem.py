@@ -80,7 +80,7 @@ class Problem:
         # Votes given as shares count as one a row.
         n_votes = ones if target == "labels" else np.maximum(_row_totals(sample.votes), 1)
         weighted = targets.scale_rows(shares, importance)
-        return cls(sample.logits, weighted, sample.answers(), importance, n_votes)
+        return cls(sample.logits, weighted, sample.true_classes(), importance, n_votes)
 
     @cached_property
     def _disagreements(self) -> float:

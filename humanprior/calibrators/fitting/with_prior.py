@@ -35,7 +35,7 @@ def default_prior(sample: Sample, *, regroup: bool = False) -> Prior | None:
     k, classes = min(10, len(sample) - 1), sample.classes or sample.n_classes
     if sample.weights is None:
         return neighbour_prior(sample.features, sample.labels, k=k, classes=classes, top_k=top_k)
-    labels = sample.answers()
+    labels = sample.true_classes()
     found = nearest_others(unit_embeddings(sample.features, labels), k)
     votes = targets.scale_rows(targets.from_labels(labels, sample.n_classes), sample.weights)
     # Each row's neighbours vote for their own classes, with their own weights.

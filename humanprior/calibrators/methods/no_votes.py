@@ -64,7 +64,7 @@ class NoVotesHPC(PriorCalibrator):
         return False
 
     def _fit_formula(self, sample: Sample) -> None:
-        answers = sample.answers()
+        answers = sample.true_classes()
         sample = replace(sample, labels=answers, votes=None)
         if answers.min() < 0:
             sample = sample.take(np.flatnonzero(answers >= 0))

@@ -119,7 +119,7 @@ class Pooled(Calibrator):
                 own = Temperature(target=self.target_).fit_sample(replace(alone, logits=centred))
             scaled.append(_bounded(centred, own.beta_))
             nll = -np.vdot(wanted, log_softmax(scaled[-1]))
-            accuracy = counts @ (centred.argmax(axis=1) == sample.answers())
+            accuracy = counts @ (centred.argmax(axis=1) == sample.true_classes())
             self.members_.append(
                 {"name": name, "beta": own.beta_, "nll": float(nll), "accuracy": float(accuracy)}
             )
