@@ -7,8 +7,9 @@ export STUDY
 # Python compiles the modules that are used, once. pip would compile them all, for minutes.
 unexport PYTHONDONTWRITEBYTECODE
 PIP := $(BIN)/python -m pip install --quiet --no-compile
+PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run test lint benchmark docs
+.PHONY: run test test-slow lint benchmark docs
 
 run: $(VENV)/installed
 	@test -e .git || git init --quiet
@@ -18,7 +19,11 @@ run: $(VENV)/installed
 	@$(BIN)/python -m humanprior.stages.show
 
 test: $(VENV)/installed-dev
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) -m "not slow"
+
+# The wheel, remote storage, clusters, older projects, real weights and long fuzzing.
+test-slow: $(VENV)/installed-dev
+	$(PYTEST) -m slow
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
