@@ -6,8 +6,8 @@ from humanprior.experiments import evaluate
 from humanprior.experiments.recommend import recommend
 from humanprior.experiments.refit import refit, refit_for_review
 from humanprior.experiments.results import Results
-from humanprior.io.atomic import replacing
-from humanprior.pipeline.bundle import scores_flag, write_bundle
+from humanprior.io.ownership import replacing_own
+from humanprior.pipeline.bundle import BUNDLE, scores_flag, write_bundle
 from humanprior.pipeline.params import Paths, param, run, some_params
 from humanprior.pipeline.settings import Shipping
 from humanprior.pipeline.stored import read_study
@@ -31,7 +31,7 @@ def main() -> None:
         if goal.max_error or goal.review_share
         else refit(study, chosen)
     )
-    with replacing(paths.artifacts("bundle")) as draft:
+    with replacing_own(paths.artifacts("bundle"), BUNDLE) as draft:
         draft.mkdir()
         write_bundle(draft, study, results, fitted, shipped)
         if shipped.has_model:

@@ -4,15 +4,13 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from humanprior.adapting import CHANGES, adapted_blocks
-from humanprior.applying import row_outputs
+from humanprior.applying import destination, output_blocks, write_blocks
 from humanprior.cli import options
-from humanprior.core.blocks import map_blocks
+from humanprior.cli.inputs import input_paths
 from humanprior.data.checks import check_number
-from humanprior.data.names import numbered
 from humanprior.decisions.review import ReviewThreshold
 from humanprior.decisions.sets import ConformalSets
-from humanprior.errors import InputError, listing, warn
-from humanprior.io.outputs import OutputShape, check_destination, write_predictions
+from humanprior.errors import InputError, warn
 from humanprior.monitoring import summary_of
 
 
@@ -33,7 +31,7 @@ def run(args: Namespace) -> None:
     calibrator, wrapper = options.read_calibrator(args.calibrator)
     sets = wrapper if isinstance(wrapper, ConformalSets) else None
     rule = wrapper if isinstance(wrapper, ReviewThreshold) else None
-    check_destination(args.out, top_k=bool(args.top_k), sets=bool(sets), review=bool(rule))
+    out = destination(args.out, wrapper, args.top_k, input_paths(args))
     if args.adapt:
         if sets or calibrator is None:
             raise InputError(
@@ -47,12 +45,5 @@ def run(args: Namespace) -> None:
     if args.top_k is not None:
         check_number("--top-k", args.top_k, 1, sample.n_classes)
     adapted = adapted_blocks(calibrator, sample, args.adapt) if calibrator and args.adapt else None
-    work = row_outputs(calibrator, wrapper, sample, args.top_k, adapted)
-    if sample.reordered and args.out.suffix.lower() == ".npy":
-        warn(
-            f"{args.out} has no room for names, and its columns follow the calibrator's classes "
-            f"({listing(sample.classes or ())}), not the input's order."
-        )
-    layout = OutputShape(len(sample), sample.classes or numbered(sample.n_classes), sample.ids)
-    write_predictions(args.out, layout, lambda: map_blocks(work, sample.logits, scale=2))
+    write_blocks(out, sample, output_blocks(calibrator, wrapper, sample, args.top_k, adapted))
     print(f"Wrote {len(sample):,} rows to {args.out}.")

@@ -28,7 +28,8 @@ from humanprior.data.checks import check_number
 from humanprior.data.names import free_name, numbered
 from humanprior.data.sample import Sample
 from humanprior.errors import EmptyError, InputError
-from humanprior.io.table_writers import TableFile
+from humanprior.io.ownership import Kind
+from humanprior.io.tables import TableFile
 from humanprior.reader.inputs import Files
 from humanprior.reader.roles.known import Known
 
@@ -56,12 +57,16 @@ def configure(parser: ArgumentParser) -> None:
 def _outputs(args: Namespace, classes: Sequence[str]) -> dict[str, TableFile]:
     free = partial(free_name, classes=classes)
     forms = {
-        "out": ("consensus labels", [*map(free, _FIRST), *classes], free("confidence")),
-        "annotators": ("annotators", [field.name for field in fields(Annotators)], "skill"),
-        "doubts": ("doubtful items", [*_DOUBTS, "reason"], "confidence"),
-        "batch": ("items to ask about", ["id", "priority", "votes", "answered_by"], "priority"),
+        "out": ("consensus labels", [*map(free, _FIRST), *classes]),
+        "annotators": ("annotators", [field.name for field in fields(Annotators)]),
+        "doubts": ("doubtful items", [*_DOUBTS, "reason"]),
+        "batch": ("items to ask about", ["id", "priority", "votes", "answered_by"]),
     }
-    tables = {key: TableFile(path, *forms[key]) for key in forms if (path := getattr(args, key))}
+    tables = {
+        key: TableFile(path, Kind(kind), headings)
+        for key, (kind, headings) in forms.items()
+        if (path := getattr(args, key))
+    }
     if len({os.path.realpath(table.path) for table in tables.values()}) < len(tables):
         raise InputError("Two outputs have the same name. Give each table its own.")
     for table in tables.values():
@@ -83,7 +88,7 @@ def _write_items(table: TableFile, crowd: Crowd, ids: Array, classes: Array, tru
             by_class = items.class_probs if true else items.next_votes
             yield [*(kept[-1][name] for name in _FIRST), *np.ascontiguousarray(by_class.T)]
 
-    table.write(blocks(), len(ids))
+    table.write(blocks())
     return joined(kept)
 
 
@@ -132,12 +137,12 @@ def run(args: Namespace) -> None:
     ids = np.arange(found.logits.shape[0]) if found.ids is None else found.ids
     columns = _write_items(tables["out"], crowd, ids, np.array(classes), args.class_probs)
     if annotators and args.annotators:
-        tables["annotators"].write([list(vars(annotators).values())], len(annotators.annotator))
+        tables["annotators"].write([list(vars(annotators).values())])
     if args.doubts:
         rows, reasons = doubtful(columns)
-        tables["doubts"].write([[*(columns[name][rows] for name in _DOUBTS), reasons]], len(rows))
+        tables["doubts"].write([[*(columns[name][rows] for name in _DOUBTS), reasons]])
     if args.batch:
         rows = next_rows(columns["priority"], args.batch_size or _BATCH_SIZE)
         batch = [columns[name][rows] for name in ("id", "priority", "votes")]
-        tables["batch"].write([[*batch, _answered_by(crowd.panel, rows)]], len(rows))
+        tables["batch"].write([[*batch, _answered_by(crowd.panel, rows)]])
     print(f"{_summary(columns)}\nWrote {', '.join(str(table.path) for table in tables.values())}.")

@@ -8,16 +8,17 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from humanprior.errors import InputError, missing_extra
-from humanprior.io.atomic import keep_backup
-from humanprior.io.ownership import Kind, check_output, replacing_own
+from humanprior.io.atomic import keep_backup, replacing
+from humanprior.io.ownership import Kind, check_output
 from humanprior.io.template import template
 from humanprior.pipeline.project_files import STUDIES, params_text, pipeline_text
 
 _KEPT = (".dvc/config", "inputs/README.md")
 _MERGED = (".gitignore", ".dvcignore", ".dvc/.gitignore")
 _OURS = b"humanprior.stages.check"
-# Nothing is lost from these: a list of patterns only grows, and the old dvc.yaml is kept.
-_PROJECT_FILE = Kind("a project's file", lambda _: True)
+# These are the user's to edit, so they get no record. Nothing is lost from them: a list of
+# patterns only grows, and the old dvc.yaml is kept.
+_PROJECT_FILE = Kind("project file")
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -67,7 +68,7 @@ def _write_project(folder: Path, study: str | None) -> None:
     if old and "dvc.yaml" in changed:
         print(f"The old dvc.yaml is kept as {keep_backup(folder / 'dvc.yaml').name}.")
     for name, content in changed.items():
-        with replacing_own(folder / name, _PROJECT_FILE) as draft:
+        with replacing(os.path.realpath(folder / name)) as draft:
             draft.write_bytes(content)
 
 

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
 from humanprior import __version__
-from humanprior.cli.inputs import input_paths
+from humanprior.cli.inputs import input_paths, output_paths
 from humanprior.errors import reported
 
 # Modules of this package, in the order of --help. A module's docstring is its help text.
@@ -44,9 +44,11 @@ def make_parser(names: Sequence[str] = COMMANDS) -> ArgumentParser:
 
 def _run(args: Namespace) -> None:
     from humanprior.core.progress import showing_progress
-    from humanprior.io.ownership import protecting
+    from humanprior.io.ownership import check_not_input
 
-    with showing_progress(args.command), protecting(input_paths(args)):
+    for path in output_paths(args):
+        check_not_input(path, input_paths(args))
+    with showing_progress(args.command):
         args.run(args)
 
 

@@ -1,7 +1,6 @@
 """A calibrator as an ONNX model."""
 
 import json
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -28,13 +27,7 @@ _SAME = {
 _REDUCTIONS = {"sum": "ReduceSum", "max": "ReduceMax", "min": "ReduceMin"}
 
 
-def _is_ours(path: Path) -> bool:
-    """A model begins with its IR version in two bytes, and then its producer's name."""
-    with path.open("rb") as file:
-        return file.read(14)[2:] == b"\x12\x0ahumanprior"
-
-
-ONNX = Kind("an ONNX model", _is_ours)
+ONNX = Kind("ONNX model")
 
 
 class _Graph:

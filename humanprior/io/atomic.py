@@ -21,11 +21,13 @@ from typing import BinaryIO
 from humanprior.errors import InputError
 
 _LOCK_NAME = re.compile(r"\.(.+)\.[0-9a-f]{8}\.lck")
+_DRAFT_NAME = re.compile(r"\..+\.[0-9a-f]{8}\.tmp")
 # The content of a lock, so that a user's file of such a name is never taken for one.
 _MARK = b"humanprior is writing on "
 
 
 def remove(path: Path) -> None:
+    """Delete a file, a link or a whole folder, if it exists."""
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     else:
@@ -50,7 +52,7 @@ def _move_into_place(source: Path, target: Path) -> None:
 
 
 def _lock(file: BinaryIO) -> None:
-    """Raises OSError if another holds the lock, or if the file system has no locks."""
+    """Lock a file. Raise OSError if another holds the lock, or if the file system has no locks."""
     if sys.platform == "win32":
         import msvcrt
 
@@ -100,7 +102,7 @@ def _clear_if_dead(lock: Path, its_target: Path, target: Path) -> None:
 
 
 def _clear_dead_drafts(target: Path) -> None:
-    """Those beside `target`. This is only tidying, so it never stops the write."""
+    """Remove what dead writers left beside `target`. A failure here never stops the write."""
     with suppress(OSError):
         for name in os.listdir(target.parent):
             if match := _LOCK_NAME.fullmatch(name):
@@ -128,17 +130,44 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         ) from error
 
 
+def is_in_draft(path: Path) -> bool:
+    """Say whether a path lies in a folder that `replacing` has yet to put in place."""
+    return any(_DRAFT_NAME.fullmatch(folder.name) for folder in path.parents)
+
+
 def write_text(path: Path, text: str) -> None:
+    """Write UTF-8 text, with the same line ends on every system."""
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8", newline="\n")
 
 
+def _backup_name(path: Path) -> Path:
+    """Find the first free name of `NAME.1.bak`, `NAME.2.bak` and so on.
+
+    A file's new name is taken at once, so that two commands cannot both choose it. A folder needs
+    no such care, since it cannot be renamed over anything that holds data.
+    """
+    for number in itertools.count(1):
+        name = path.with_name(f"{path.name}.{number}.bak")
+        with suppress(FileExistsError):
+            if not os.path.lexists(name):
+                if not path.is_dir():
+                    name.touch(exist_ok=False)
+                break
+    return name
+
+
 def keep_backup(path: Path) -> Path:
-    """Copy a file to the first free name of `NAME.1.bak`, `NAME.2.bak`..."""
-    names = (path.with_name(f"{path.name}.{n}.bak") for n in itertools.count(1))
-    return Path(shutil.copyfile(path, next(name for name in names if not os.path.lexists(name))))
+    """Copy a file to a free name beside it, and return that name."""
+    return Path(shutil.copyfile(path, _backup_name(path)))
+
+
+def set_aside(path: Path) -> Path:
+    """Move a file or folder to a free name beside it, and return that name."""
+    return path.replace(_backup_name(path))
 
 
 def sha256_of(path: Path) -> str:
+    """Return the SHA-256 of a file's content, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

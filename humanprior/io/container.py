@@ -17,6 +17,7 @@ from humanprior.io.ownership import Kind, replacing_own
 
 VERSION = 2
 _KEY = "humanprior"
+SAVED = Kind("saved object")
 
 PathLike = str | os.PathLike[str]
 Restorers = Mapping[str, Callable[[dict[str, Any]], Any]]
@@ -84,14 +85,11 @@ def write(path: PathLike, value: Storable) -> None:
 
 
 def holds_ours(path: Path) -> bool:
-    """Whether a file begins as ours do, whatever its name."""
+    """Say whether a file begins as a saved calibrator or prior does, whatever its name."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
         return f'"__metadata__":{{"{_KEY}"'.encode() in file.read(64)
-
-
-SAVED = Kind("a calibrator or prior", holds_ours)
 
 
 def read(path: PathLike, restorers: Restorers) -> Any:

@@ -1,4 +1,4 @@
-"""NumPy files, read without pickle and without trusting the header's shape."""
+"""Read and write NumPy files, with no pickle and no trust in the shape that a header claims."""
 
 import math
 import tokenize
@@ -9,9 +9,25 @@ import numpy as np
 
 from humanprior.core.types import Array
 from humanprior.errors import InputError
+from humanprior.io.ownership import Kind, replacing_own
+
+PRIOR_MATRIX = Kind("prior matrix")
+
+
+def write_header(file: IO[bytes], shape: tuple[int, ...], dtype: Any) -> None:
+    """Begin a .npy file, so that its rows can follow a block at a time."""
+    described = {"descr": dtype.str, "fortran_order": False, "shape": tuple(map(int, shape))}
+    np.lib.format.write_array_header_1_0(file, described)
+
+
+def save_prior_matrix(path: Path, matrix: Array) -> None:
+    """Write a prior as a plain array, which any NumPy program can read."""
+    with replacing_own(path, PRIOR_MATRIX) as draft, draft.open("wb") as file:
+        np.save(file, np.ascontiguousarray(matrix), allow_pickle=False)
 
 
 def read_header(file: IO[bytes], total_bytes: int, name: str) -> tuple[tuple[int, ...], Any]:
+    """Return an array's shape and dtype, after checking that the file can hold it."""
     try:
         major, _ = np.lib.format.read_magic(file)
         read = (
@@ -37,7 +53,7 @@ def read_header(file: IO[bytes], total_bytes: int, name: str) -> tuple[tuple[int
 
 
 class NpyOnDisk:
-    """Maps the file anew for each read, so that pages already read do not add up in memory."""
+    """An array that is mapped anew for each read, so that its pages do not add up in memory."""
 
     chunks = None
 

@@ -2,10 +2,10 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,67 +14,61 @@ import numpy as np
 from humanprior.core.types import Array
 from humanprior.data.names import free_name
 from humanprior.errors import unknown, warn
-from humanprior.io import own_npy, own_tables, own_zarr
+from humanprior.io import npy, tables
 from humanprior.io.ownership import Kind, check_output, remove_own, replacing_own
-from humanprior.io.table_writers import delimiter_of, write_csv, write_parquet
 
 # "probs", and maybe "top_k" (class indices), "sets" (booleans) and "review" (one boolean a row).
 OutputBlock = dict[str, Array]
-# Each call starts anew. An old output without our mark is compared with the blocks first.
-Blocks = Callable[[], Iterable[OutputBlock]]
 
-# The kind of dtype of each array that goes beside a .npy file.
-_SIDECARS = {"top_k": "i", "sets": "b", "review": "b"}
+PROBABILITIES = Kind("probabilities")
+_STORE = Kind(PROBABILITIES.name, label=("zarr.json", '"kind": "predictions"'))
+_EXTRAS = ("top_k", "sets", "review")
+_ENDINGS = (".npy", ".zarr", *tables.ENDINGS)
 
 
 @dataclass(frozen=True)
 class OutputShape:
+    """The rows and columns of the predictions, which are known before the first block."""
+
     rows: int
     classes: Sequence[str]
     ids: Array | None
 
 
-def _sidecar(path: Path, name: str) -> Path:
-    return path.with_suffix(f".{name}.npy")
-
-
-def _npy(path: Path, layout: OutputShape, blocks: Blocks) -> None:
+def _npy_file(path: Path, array: str) -> tuple[Path, Kind]:
     """A .npy file holds one array, so the others go beside it, as in `out.top_k.npy`."""
+    if array == "probs":
+        return path, PROBABILITIES
+    return path.with_suffix(f".{array}.npy"), Kind(array)
 
-    def begin(name: str, values: Array) -> Any:
-        shape = (layout.rows, *values.shape[1:])
-        same = cache(lambda old: own_npy.holds(old, shape, (block[name] for block in blocks())))
-        kind = own_npy.kind(values.dtype.kind, same)
-        target = path if name == "probs" else _sidecar(path, name)
-        file = opened.enter_context(drafts.enter_context(replacing_own(target, kind)).open("wb"))
-        file.write(own_npy.header(shape, values.dtype))
-        return file
 
+def _write_npy(
+    path: Path, layout: OutputShape, blocks: Iterable[OutputBlock], inputs: Sequence[Path]
+) -> None:
     files: dict[str, Any] = {}
     with ExitStack() as drafts, ExitStack() as opened:
-        for block in blocks():
+        for block in blocks:
             for name, values in block.items():
                 if name not in files:
-                    files[name] = begin(name, values)
+                    draft = drafts.enter_context(replacing_own(*_npy_file(path, name)))
+                    files[name] = opened.enter_context(draft.open("wb"))
+                    npy.write_header(files[name], (layout.rows, *values.shape[1:]), values.dtype)
                 files[name].write(np.ascontiguousarray(values).data)
-    for name, dtype_kind in _SIDECARS.items():
-        stale = _sidecar(path, name)
-        if name in files or not os.path.lexists(stale):
-            continue
-        if not remove_own(stale, own_npy.kind(dtype_kind, lambda _: False)):
+    for stale, kind in (_npy_file(path, name) for name in _EXTRAS if name not in files):
+        if os.path.lexists(stale) and not remove_own(stale, kind, inputs):
             warn(f"{stale} is left as it was, and does not belong to the new {path}.")
 
 
-def _zarr(path: Path, layout: OutputShape, blocks: Blocks) -> None:
+def _write_zarr(path: Path, layout: OutputShape, blocks: Iterable[OutputBlock]) -> None:
     from humanprior.io import store
 
-    with replacing_own(path, own_zarr.PREDICTIONS) as draft:
+    with replacing_own(path, _STORE) as draft:
         store.create_group(draft, "predictions")
         store.add_array(draft / "classes", np.array(layout.classes))
         if layout.ids is not None:
             store.add_array(draft / "ids", layout.ids)
         writers: dict[str, store.ShardWriter] = {}
-        for block in blocks():
+        for block in blocks:
             for name, values in block.items():
                 if name not in writers:
                     writers[name] = store.ShardWriter(
@@ -83,8 +77,8 @@ def _zarr(path: Path, layout: OutputShape, blocks: Blocks) -> None:
                 writers[name].append(values)
 
 
-def _tables(layout: OutputShape, blocks: Iterable[OutputBlock]) -> Iterator[dict[str, Any]]:
-    """Each block as named columns. Ours step aside for a class of the same name."""
+def _columns(layout: OutputShape, blocks: Iterable[OutputBlock]) -> Iterator[dict[str, Any]]:
+    """Turn each block into named columns. Ours step aside for a class of the same name."""
     classes, start = np.array(layout.classes), 0
     free = partial(free_name, classes=layout.classes)
     for block in blocks:
@@ -111,40 +105,34 @@ def _tables(layout: OutputShape, blocks: Iterable[OutputBlock]) -> Iterator[dict
         yield columns
 
 
-def _csv(path: Path, layout: OutputShape, blocks: Blocks) -> None:
-    write_csv(path, own_tables.csv_kind(delimiter_of(path)), _tables(layout, blocks()))
+@dataclass(frozen=True)
+class Destination:
+    """A place for predictions. Making one raises unless they may be written there.
 
+    `extras` names the arrays that will come with "probs", and `inputs` the files to leave alone.
+    """
 
-def _parquet(path: Path, layout: OutputShape, blocks: Blocks) -> None:
-    import pyarrow as pa
+    path: Path
+    extras: Sequence[str]
+    inputs: Sequence[Path]
 
-    def holds_the_same(old: Path) -> bool:
-        return own_tables.parquet_holds(old, layout.rows, map(pa.table, _tables(layout, blocks())))
+    def __post_init__(self) -> None:
+        if self.ending not in _ENDINGS:
+            raise unknown(f"ending of {self.path}:", self.path.suffix, _ENDINGS)
+        check_output(self.path, _STORE if self.ending == ".zarr" else PROBABILITIES, self.inputs)
+        if self.ending == ".npy":
+            for name in self.extras:
+                check_output(*_npy_file(self.path, name), self.inputs)
 
-    kind = own_tables.parquet_kind(cache(holds_the_same))
-    write_parquet(path, kind, _tables(layout, blocks()), layout.rows, "predictions")
+    @property
+    def ending(self) -> str:
+        return self.path.suffix.lower()
 
-
-# Each writer, and what it may replace as far as can be told before the values are known.
-_FORMATS: dict[str, tuple[Callable[[Path, OutputShape, Blocks], None], Kind]] = {
-    ".npy": (_npy, own_npy.MAYBE_PROBABILITIES),
-    ".zarr": (_zarr, own_zarr.PREDICTIONS),
-    ".parquet": (_parquet, own_tables.parquet_kind(lambda _: True)),
-    ".csv": (_csv, own_tables.csv_kind(",")),
-    ".tsv": (_csv, own_tables.csv_kind("\t")),
-}
-
-
-def check_destination(path: Path, **wanted: bool) -> None:
-    """Refuse before the work. `wanted` says whether there will be `top_k`, `sets`, `review`."""
-    suffix = path.suffix.lower()
-    if suffix not in _FORMATS:
-        raise unknown(f"ending of {path}:", path.suffix, _FORMATS)
-    check_output(path, _FORMATS[suffix][1])
-    for name, dtype_kind in _SIDECARS.items():
-        if suffix == ".npy" and wanted.get(name):
-            check_output(_sidecar(path, name), own_npy.kind(dtype_kind, lambda _: True))
-
-
-def write_predictions(path: Path, layout: OutputShape, blocks: Blocks) -> None:
-    _FORMATS[path.suffix.lower()][0](path, layout, blocks)
+    def write(self, layout: OutputShape, blocks: Iterable[OutputBlock]) -> None:
+        """Write the blocks in the format that the path's ending names."""
+        if self.ending == ".npy":
+            _write_npy(self.path, layout, blocks, self.inputs)
+        elif self.ending == ".zarr":
+            _write_zarr(self.path, layout, blocks)
+        else:
+            tables.write_table(self.path, PROBABILITIES, _columns(layout, blocks))

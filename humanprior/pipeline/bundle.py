@@ -10,6 +10,7 @@ from humanprior.deploy.onnx_graph import export_onnx
 from humanprior.errors import missing_extra, warn
 from humanprior.experiments.recommend import recommend
 from humanprior.experiments.results import Results
+from humanprior.io.ownership import Kind
 from humanprior.pipeline.params import Paths, given
 from humanprior.report.advice import Shipped
 from humanprior.report.card import card
@@ -18,6 +19,7 @@ from humanprior.study.study import Study
 
 VERSION = 1
 MANIFEST = "bundle.json"
+BUNDLE = Kind("bundle", label=(MANIFEST, '"has_model"'))
 
 
 def scores_flag(model: str) -> str:
@@ -31,7 +33,7 @@ def write_bundle(
     fitted: Calibrator | ReviewThreshold,
     shipped: Shipped,
 ) -> None:
-    """All but `model/`."""
+    """Write every part of a bundle but `model/`."""
     fitted.save(folder / CALIBRATOR)
     rule = fitted if isinstance(fitted, ReviewThreshold) else None
     calibrator = fitted.calibrator if isinstance(fitted, ReviewThreshold) else fitted

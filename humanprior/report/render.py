@@ -14,7 +14,7 @@ from humanprior.report.advice import Shipped
 from humanprior.report.contents import sections_of
 from humanprior.report.document import Picture, ReportTable, Section
 from humanprior.report.drawing import render
-from humanprior.report.folder import CALIBRATOR, MARK, REPORT, claim_calibrator
+from humanprior.report.folder import CALIBRATOR, LABEL, REPORT
 from humanprior.report.formats import markdown
 from humanprior.report.provenance import Provenance, provenance_section
 from humanprior.study.parallel import run_all
@@ -42,7 +42,7 @@ def write_report(
     check_output(folder, REPORT)
     title = f"Calibration report: {results.about.study}"
     sections = [*sections_of(results, shipped), provenance_section(made)]
-    files: dict[str, str | bytes] = {MARK: "", "report.md": markdown(title, sections)}
+    files: dict[str, str | bytes] = {LABEL: "", "report.md": markdown(title, sections)}
     blocks = [block for section in sections for block in section.blocks]
     for block in blocks:
         if isinstance(block, ReportTable):
@@ -61,4 +61,3 @@ def write_report(
             (draft / name).write_bytes(content.encode() if isinstance(content, str) else content)
         if calibrator is not None:
             calibrator.save(draft / CALIBRATOR)
-            claim_calibrator(draft)

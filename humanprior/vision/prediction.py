@@ -10,17 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from humanprior.applying import Wrapper, row_outputs
+from humanprior.applying import Wrapper, destination, output_blocks, write_blocks
 from humanprior.calibrators.base import Calibrator
-from humanprior.core.blocks import map_blocks
 from humanprior.core.types import Array
 from humanprior.data.checks import check_number
 from humanprior.data.sample import Sample
-from humanprior.decisions.review import ReviewThreshold
-from humanprior.decisions.sets import ConformalSets
 from humanprior.errors import InputError, listing, missing_extra, warn
-from humanprior.io.outputs import OutputShape, check_destination, write_predictions
-from humanprior.io.ownership import protecting
+from humanprior.io.outputs import OutputBlock
 from humanprior.io.store import StoredArray
 from humanprior.loading import load
 from humanprior.reader.formats.files import open_file, split_name
@@ -34,7 +30,7 @@ VERSION = 1
 
 
 def _read_classes(bundle: Path) -> tuple[str, ...]:
-    """The classes of a bundle that can score images."""
+    """Read the classes of a bundle that can score images."""
     file = bundle / "bundle.json"
     try:
         described = json.loads(file.read_bytes())
@@ -84,7 +80,7 @@ def _read_calibrator(bundle: Path, classes: tuple[str, ...]) -> tuple[Calibrator
 def _extract(
     bundle: Path, images: str, device: str, with_features: bool, scratch: Path
 ) -> tuple[Array, dict[str, Any]]:
-    """The images' ids, and their scores, which stay on disk."""
+    """Return the images' ids, and their scores, which stay on disk."""
     for module in ("torch", "PIL"):
         if find_spec(module) is None:
             raise missing_extra(module, "pipeline")
@@ -151,27 +147,27 @@ def predict(
         if out is None:
             raise InputError("top_k adds columns to a file. Give out too, or leave top_k out.")
     inputs = [bundle, Path(images.partition("::")[0])]
-    with protecting(inputs), tempfile.TemporaryDirectory(prefix="humanprior-") as scratch:
-        if out is not None:
-            sets, review = isinstance(wrapper, ConformalSets), isinstance(wrapper, ReviewThreshold)
-            check_destination(Path(out), top_k=bool(top_k), sets=sets, review=review)
+    place = None if out is None else destination(Path(out), wrapper, top_k, inputs)
+    with tempfile.TemporaryDirectory(prefix="humanprior-") as scratch:
         ids, scores = _extract(bundle, images, device, bool(calibrator.n_embedding_), Path(scratch))
-        sample = Sample(**scores, classes=classes)
+        sample = Sample(**scores, classes=classes, ids=ids)
         calibrator.check_fits(sample)
-        work = row_outputs(calibrator, wrapper, sample, top_k)
-        if out is None:
-            import pandas as pd
-
-            blocks = list(map_blocks(work, sample.logits, scale=2))
-            probs = np.concatenate([block["probs"] for block in blocks])
-            frame = pd.DataFrame(probs, pd.Index(ids, name="id"), list(classes))
-            if "review" in blocks[0]:
-                flags = np.concatenate([block["review"] for block in blocks])
-                frame.insert(len(classes), "review", flags, allow_duplicates=True)
-            return frame
-        layout = OutputShape(len(ids), classes, ids)
-        write_predictions(Path(out), layout, lambda: map_blocks(work, sample.logits, scale=2))
+        blocks = output_blocks(calibrator, wrapper, sample, top_k)
+        if place is None:
+            return _as_frame(list(blocks), ids, classes)
+        write_blocks(place, sample, blocks)
     return None
+
+
+def _as_frame(blocks: list[OutputBlock], ids: Array, classes: tuple[str, ...]) -> "pd.DataFrame":
+    import pandas as pd
+
+    probs = np.concatenate([block["probs"] for block in blocks])
+    frame = pd.DataFrame(probs, pd.Index(ids, name="id"), list(classes))
+    if "review" in blocks[0]:
+        flags = np.concatenate([block["review"] for block in blocks])
+        frame.insert(len(classes), "review", flags, allow_duplicates=True)
+    return frame
 
 
 def _is_image(name: str) -> bool:
@@ -214,7 +210,7 @@ def _in_table(name: str) -> list[str]:
 
 
 def list_images(name: str) -> tuple[Path, list[str], list[str]]:
-    """The folder that paths start from, each image's id, and its path."""
+    """Return the folder that paths start from, each image's id, and its path."""
     path, _ = split_name(name)
     if path.is_dir():
         folder = path

@@ -98,8 +98,8 @@ def test_inputs_and_other_folders_are_never_overwritten(cli, fitted):
     Path("notes.zarr").mkdir()
     Path("notes.zarr/keep.txt").write_text("x")
     assert "also an input" in cli("apply model.hpc --logits logits.npy --out logits.npy", 2)
-    assert "not a Zarr store" in cli("apply model.hpc --logits logits.npy --out notes.zarr", 2)
-    assert "not a report's" in cli(
+    assert "did not write" in cli("apply model.hpc --logits logits.npy --out notes.zarr", 2)
+    assert "did not write as its report" in cli(
         "compare --logits logits.npy --labels labels.npy --out notes.zarr", 2
     )
 

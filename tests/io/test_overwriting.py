@@ -1,20 +1,21 @@
-"""Every writer replaces only its own output, and never an input or a read-only file."""
+"""Every writer replaces only its unchanged output, keeps anything else, and spares its inputs."""
 
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 import zarr
 
 import humanprior
-from humanprior import ConformalSets, InputError, Temperature
-from humanprior.cli.inputs import OPTIONS
+from humanprior import ConformalSets, Temperature
+from humanprior.cli.inputs import OPTIONS, OUTPUT_OPTIONS
 from humanprior.cli.main import make_parser
+from humanprior.io import ownership
+from humanprior.io.ownership import Kind, replacing_own, written_as
 from tests.helpers import ROOT, contents
 
 APPLY = "apply m.hpc --logits logits.npy"
@@ -65,13 +66,94 @@ def test_an_empty_file_and_our_own_are_replaced_unless_read_only(cli, refused, n
 
 
 @pytest.mark.parametrize("name", WRITERS)
-def test_a_foreign_file_is_refused_before_the_inputs_are_read(refused, name):
-    Path(name).write_text("id,note\na,precious\n")
+def test_a_foreign_file_is_kept_under_a_free_name(cli, name):
+    Path(name).write_text("precious")
+    Path(f"{name}.1.bak").write_text("older")
+    cli(f"{WRITERS[name]} --out {name}", warning=f"{name} is kept as {name}.2.bak")
+    assert Path(f"{name}.1.bak").read_text() == "older"
+    assert Path(f"{name}.2.bak").read_text() == "precious"
+    assert written_as(name)
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_refusal_comes_before_the_inputs_are_read(refused, name):
+    Path(name).mkdir()
+    Path(name, "notes.txt").write_text("precious")
     for unread in ("logits.npy", "votes.npy"):
         Path(unread).write_text("not an array")
     message = refused(f"{WRITERS[name]} --out {name}")
-    assert f"{name} is not a" in message
+    assert f"{name} is a folder" in message
     assert "Name another output, or move it away" in message
+
+
+def test_an_edit_that_keeps_the_size_and_the_time_is_kept(cli):
+    cli(f"{APPLY} --out o.csv")
+    assert written_as("o.csv") == "probabilities"
+    out = Path("o.csv")
+    status, edited = out.stat(), out.read_bytes().replace(b"7", b"8", 1)
+    out.write_bytes(edited)
+    os.utime(out, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert written_as(out) is None
+    cli(f"{APPLY} --out o.csv", warning="kept as o.csv.1.bak")
+    assert Path("o.csv.1.bak").read_bytes() == edited
+
+
+def test_our_table_gives_way_to_one_with_other_classes(cli, data):
+    np.save("three.npy", data.logits[:, :3])
+    Temperature().fit(data.logits[:, :3], data.labels % 3).save("three.hpc")
+    cli(f"{APPLY} --out o.csv")
+    cli("apply three.hpc --logits three.npy --out o.csv")
+    assert pd.read_csv("o.csv").shape == (600, 3)
+    assert not list(Path().glob("*.bak"))
+
+
+def test_frozen_records_still_vouch_for_their_outputs(cli):
+    shutil.copytree(ROOT / "tests/frozen/record-v1", "moved")
+    for name in ("probs.npy", "probs.zarr"):
+        assert written_as(f"moved/{name}") == "probabilities"
+        cli(f"{APPLY} --out moved/{name}")
+    assert not list(Path("moved").glob("*.bak"))
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda text: text[:20], lambda _: "[]", lambda text: text.replace('n": 1', 'n": 2', 1)],
+)
+def test_a_damaged_or_newer_record_vouches_for_nothing(cli, damage):
+    cli(f"{APPLY} --out o.csv")
+    record = Path(".o.csv.humanprior")
+    record.write_text(damage(record.read_text()))
+    cli(f"{APPLY} --out o.csv", warning="kept as o.csv.1.bak")
+
+
+def test_a_crash_before_the_record_costs_only_a_backup(cli, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    cli(f"{APPLY} --out o.csv")
+    with monkeypatch.context() as patch:
+        patch.setattr(ownership, "write_text", interrupt)
+        cli(f"{APPLY} --top-k 1 --out o.csv", 130)
+    cli(f"{APPLY} --out o.csv", warning="kept as o.csv.1.bak")
+    assert "top1" in pd.read_csv("o.csv.1.bak")
+
+
+def test_writers_that_share_a_folder_lose_no_record():
+    def write(name):
+        with replacing_own(name, Kind(name)) as draft:
+            draft.write_text(name)
+
+    names = [f"{number}.txt" for number in range(16)]
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(write, names))
+    assert list(map(written_as, names)) == names
+
+
+def test_the_parts_of_a_folder_get_no_records(model):
+    with replacing_own("folder", Kind("models", label=("m.hpc", ""))) as draft:
+        model.save(draft / "m.hpc")
+    assert os.listdir("folder") == ["m.hpc"]
+    assert written_as("folder") == "models"
 
 
 @pytest.mark.parametrize("ending", ["npy", "zarr", "parquet", "csv", "tsv"])
@@ -93,12 +175,13 @@ def test_our_output_gives_way_to_other_values(cli, data, model, ending, dtype):
 
 
 def test_python_follows_the_rule(model, data):
-    before = contents(".")
     prior = humanprior.Prior(data.prior)
-    for write in (model.save, prior.save, lambda path: humanprior.export_onnx(model, path)):
-        with pytest.raises(InputError, match=r"votes\.npy is not a.* that humanprior wrote"):
-            write("votes.npy")
-    assert contents(".") == before
+    writers = (model.save, prior.save, lambda path: humanprior.export_onnx(model, path))
+    for number, write in enumerate(writers, 1):
+        Path("mine").write_text("precious")
+        with pytest.warns(humanprior.CalibrationWarning, match=f"kept as mine.{number}.bak"):
+            write("mine")
+        assert Path(f"mine.{number}.bak").read_text() == "precious"
 
 
 def test_an_input_is_safe_under_every_name(cli, refused):
@@ -119,7 +202,7 @@ def test_every_option_that_names_a_file_is_protected():
         for action in command._actions
         if name not in ("show", "init") and (action.type is Path or action.metavar == "FILE")
     }
-    assert named - set(OPTIONS) == {"out", "annotators", "doubts", "batch"}
+    assert named - set(OPTIONS) == set(OUTPUT_OPTIONS)
 
 
 @pytest.mark.parametrize(
@@ -130,7 +213,7 @@ def test_every_option_that_names_a_file_is_protected():
         ("mine.zarr::logits", "mine.zarr", "is also an input"),
         ("mine.zarr::logits", "mine.zarr/o.zarr", "is inside the folder or store of the input"),
         ("mine.zarr/logits", "link/o.csv", "is inside the folder or store of the input"),
-        ("logits.npy", "mine.zarr", "is not a Zarr store of predictions"),
+        ("logits.npy", "mine.zarr", "is a folder that humanprior did not write"),
     ],
 )
 def test_a_users_store_is_safe(refused, data, source, out, message):
@@ -147,87 +230,41 @@ def test_a_file_that_an_input_folder_links_to_is_safe(cli, refused):
 
 
 @pytest.mark.parametrize(
-    ("change", "message"),
+    "change",
     [
-        (lambda group: group.create_array("labels", data=np.arange(3)), "holds labels,"),
-        (lambda group: group.create_array("ids", data=np.arange(3)), "holds ids,"),
-        (lambda group: group.attrs.update(note="mine"), "is not a Zarr store of predictions"),
-        (lambda _: Path("o.zarr/probs/c/notes").write_text("x"), "holds probs/c/notes,"),
-        (lambda _: Path("o.zarr/probs/c/0/0").chmod(0o444), "holds the read-only"),
+        lambda group: group.create_array("labels", data=np.arange(3)),
+        lambda group: group["probs"].__setitem__((0, 0), 7),
+        lambda group: group.attrs.update(note="mine"),
+        lambda _: Path("o.zarr/probs/c/notes").write_text("x"),
+        lambda _: Path("o.zarr/link").symlink_to("../logits.npy"),
     ],
 )
-def test_our_store_with_a_users_change_is_kept(cli, refused, change, message):
+def test_our_store_with_a_users_change_is_kept(cli, change):
     cli(f"{APPLY} --out o.zarr")
     change(zarr.open_group("o.zarr"))
-    assert message in refused(f"{APPLY} --out o.zarr")
+    changed = {path.parts[1:]: content for path, content in contents("o.zarr").items()}
+    cli(f"{APPLY} --out o.zarr", warning="kept as o.zarr.1.bak")
+    assert {path.parts[1:]: x for path, x in contents("o.zarr.1.bak").items()} == changed
+
+
+def test_our_store_with_a_read_only_part_is_refused(cli, refused):
+    cli(f"{APPLY} --out o.zarr")
+    Path("o.zarr/probs/c/0/0").chmod(0o444)
+    assert "holds the read-only" in refused(f"{APPLY} --out o.zarr")
 
 
 def test_released_predictions_are_replaced_and_other_stores_are_not(cli, refused):
     for name in ("predictions.zarr", "outputs.zarr"):
         shutil.copytree(ROOT / "tests/frozen/v1" / name, name)
-    cli(f"{APPLY} --out predictions.zarr")
+    cli(f"{APPLY} --out predictions.zarr", warning="kept as predictions.zarr.1.bak")
     assert zarr.open("predictions.zarr")["probs"].shape == (600, 5)
-    assert "is not a Zarr store of predictions" in refused(f"{APPLY} --out outputs.zarr")
+    assert "humanprior did not write" in refused(f"{APPLY} --out outputs.zarr")
 
 
-@pytest.mark.parametrize(
-    "save",
-    [
-        lambda frame: frame.to_csv("o.csv", index=False, lineterminator="\n"),
-        lambda frame: frame.to_csv("o.csv", lineterminator="\r\n"),
-        lambda frame: frame.to_csv("o.csv", index=False, lineterminator="\r\n", quoting=1),
-        lambda frame: frame.round(3).to_csv("o.csv", index=False, lineterminator="\r\n"),
-        lambda frame: frame.assign(ok=0).to_csv("o.csv", index=False, lineterminator="\r\n"),
-        lambda frame: frame.assign(note="x").to_csv("o.csv", index=False, lineterminator="\r\n"),
-    ],
-)
-def test_a_users_csv_of_probabilities_is_kept(refused, data, save):
-    save(pd.DataFrame(data.probs))
-    assert "o.csv is not a table of predictions" in refused(f"{APPLY} --out o.csv")
-
-
-def test_what_a_user_makes_from_our_parquet_is_kept(cli, refused):
-    cli(f"{APPLY} --out o.parquet")
-    table = pq.read_table("o.parquet")
-    pq.write_table(table.append_column("ok", pa.array([True] * 600)), "wider.parquet")
-    table.to_pandas().to_parquet("pandas.parquet")
-    for name in ("wider.parquet", "pandas.parquet"):
-        assert f"{name} is not a table of predictions" in refused(f"{APPLY} --out {name}")
-
-
-def unmark(name, last=None):
-    """Write a file again as the first release did, maybe with another value in its last row."""
-    if name.endswith(".npy"):
-        values = np.load(name)
-        values[-1, 0] = values[-1, 0] if last is None else last
-        np.save(name, values)
-        return
-    columns = pq.read_table(name).to_pydict()
-    columns["0"][-1] = columns["0"][-1] if last is None else last
-    pq.write_table(pa.table(columns), name, row_group_size=77)
-
-
-@pytest.mark.parametrize(
-    ("line", "names"),
-    [
-        ("apply s.hpc --logits logits.npy --top-k 2", ["o.npy", "o.sets.npy", "o.top_k.npy"]),
-        ("apply s.hpc --logits logits.npy --top-k 2", ["o.parquet"]),
-        ("prior --votes votes.npy", ["o.npy"]),
-    ],
-)
-def test_an_unmarked_file_is_replaced_only_by_the_same_values(
-    cli, refused, monkeypatch, line, names
-):
-    monkeypatch.setattr("humanprior.core.blocks.BLOCK_CELLS", 190)
-    cli(line := f"{line} --out {names[0]}")
-    marked = contents(".")
-    for name in names:
-        unmark(name)
-        assert Path(name).read_bytes() != marked[Path(name)]
-    cli(line)
-    assert contents(".") == marked
-    unmark(names[-1], last=7)
-    assert f"{names[-1]} is not a" in refused(line)
+def test_a_users_table_in_our_very_form_is_kept(cli):
+    Path("budget.csv").write_bytes(shares := b"rent,food\r\n0.75,0.25\r\n")
+    cli(f"{APPLY} --out budget.csv", warning="kept as budget.csv.1.bak")
+    assert Path("budget.csv.1.bak").read_bytes() == shares
 
 
 @pytest.fixture
@@ -241,10 +278,11 @@ def test_sidecars_spare_inputs_and_foreign_files(cli, refused, data, warned):
     assert "o.top_k.npy is also an input" in refused(
         "apply m.hpc --logits o.top_k.npy --top-k 2 --out o.npy"
     )
-    assert "o.top_k.npy is not a .npy file that" in refused(f"{APPLY} --top-k 2 --out o.npy")
     cli(f"{APPLY} --out o.npy")
     assert warned == ["o.top_k.npy is left as it was, and does not belong to the new o.npy."]
     np.testing.assert_array_equal(np.load("o.top_k.npy"), data.logits)
+    cli(f"{APPLY} --top-k 2 --out o.npy", warning="kept as o.top_k.npy.1.bak")
+    np.testing.assert_array_equal(np.load("o.top_k.npy.1.bak"), data.logits)
 
 
 def test_our_stale_sidecar_stays_if_it_is_an_input_or_read_only(cli, warned):
@@ -255,13 +293,14 @@ def test_our_stale_sidecar_stays_if_it_is_an_input_or_read_only(cli, warned):
     assert np.load("o.top_k.npy").shape == np.load("o.sets.npy").shape == (600, 5)
 
 
-def test_a_link_stays_and_its_target_is_written(cli, refused):
+def test_a_link_stays_and_its_target_is_written(cli, data):
     Path("latest.hpc").symlink_to("s.hpc")
     cli(f"{WRITERS['o.hpc']} --out latest.hpc")
     assert Path("latest.hpc").is_symlink()
     assert isinstance(humanprior.load("s.hpc"), Temperature)
     Path("other.hpc").symlink_to("votes.npy")
-    assert "other.hpc is not a calibrator" in refused(f"{WRITERS['o.hpc']} --out other.hpc")
+    cli(f"{WRITERS['o.hpc']} --out other.hpc", warning="votes.npy.1.bak")
+    np.testing.assert_array_equal(np.load("votes.npy.1.bak"), data.votes)
 
 
 def test_a_file_that_appears_during_the_work_is_kept(cli, monkeypatch):
@@ -270,8 +309,8 @@ def test_a_file_that_appears_during_the_work_is_kept(cli, monkeypatch):
         return logits
 
     monkeypatch.setattr(Temperature, "block_probs", block_of)
-    assert "o.csv is not a table" in cli(f"{APPLY} --out o.csv", 2)
-    assert Path("o.csv").read_text() == "precious"
+    cli(f"{APPLY} --out o.csv", warning="kept as o.csv.1.bak")
+    assert Path("o.csv.1.bak").read_text() == "precious"
 
 
 @pytest.mark.parametrize("out", ["/", ".", "..", "logits.npy/o.csv", "pipe.csv", "x" * 300])

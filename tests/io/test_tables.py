@@ -3,19 +3,18 @@ import csv
 import numpy as np
 import pytest
 
-from humanprior.io.table_writers import TableFile
+from humanprior.io.ownership import Kind
+from humanprior.io.tables import TableFile
 
 
 @pytest.mark.parametrize("dtype", ["<f4", "<f8", ">f8"])
-def test_every_size_of_number_is_read_back_exactly_and_known_as_ours(tmp_path, dtype):
+def test_every_size_of_number_is_read_back_exactly(tmp_path, dtype):
     powers = 10.0 ** -np.arange(45)
     drawn = powers * np.random.default_rng(0).random((6, 45))
     values = np.concatenate([[0], powers, *drawn]).astype(dtype)[::-1]
     names = np.resize(['é, "x"', "", "a\nb"], len(values))
-    table = TableFile(tmp_path / "out.csv", "items", ["name", "row", "share"], "share")
-    # The second time, the file must be recognised to be replaced.
-    for _ in range(2):
-        table.write([[names, np.arange(len(values), dtype=">i8"), values]], len(values))
+    table = TableFile(tmp_path / "out.csv", Kind("items"), ["name", "row", "share"])
+    table.write([[names, np.arange(len(values), dtype=">i8"), values]])
     with table.path.open(encoding="utf-8", newline="") as file:
         found, rows, shares = zip(*list(csv.reader(file))[1:], strict=True)
     assert list(found) == names.tolist()
