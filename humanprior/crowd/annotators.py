@@ -37,7 +37,7 @@ class Annotators:
 def refined_care(panel: Panel, care: Array, expected: Array) -> Array:
     """The share of each annotator's answers that are better explained by care than by chance."""
     answers = np.bincount(panel.who, minlength=len(care))
-    start, chance = _PSEUDO_ANSWERS * care[panel.who].mean(), panel.rates[panel.label]
+    start, chance = _PSEUDO_ANSWERS * panel.mean_care(care), panel.rates[panel.label]
     for _ in range(8):
         mine = care[panel.who]
         careful = mine * expected / (mine * expected + (1 - mine) * chance)

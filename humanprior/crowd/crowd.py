@@ -47,7 +47,7 @@ class Crowd:
         return map_blocks(on_block, self.logits)
 
     def items(self) -> Iterator[Items]:
-        care = self.model.mean_care(self.panel.who)
+        care = self.panel.mean_care(self.model.care)
         return self.each_block(lambda block: items_of(block, self.known, self.trust, care))
 
     def annotators(self, classes: Sequence[str]) -> Annotators | None:

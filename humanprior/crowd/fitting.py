@@ -4,13 +4,14 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from humanprior.core.blocks import evenly_spaced, one_blas_thread, take_rows
+from humanprior.core.blocks import evenly_spaced, take_rows
 from humanprior.core.numerics import sigmoid
-from humanprior.core.optimiser import WeightVector
+from humanprior.core.optimiser import MAX_STEPS, WeightVector, minimise
 from humanprior.core.types import Array, Rows
 from humanprior.crowd.model import LEAST, CrowdModel, finite_logits, softening
 from humanprior.crowd.pairs import Pairs, log_likelihood, pairs_of
 from humanprior.crowd.panel import Panel
+from humanprior.errors import warn
 
 Free = dict[str, Array]
 Limits = dict[str, float]
@@ -27,9 +28,10 @@ _PRECISION = {name: spread**-2.0 for name, spread in _SPREAD.items()}
 _USUAL_CARE_LOGIT = 2.5
 # A wrong answer that is this common, beside the right one, is checked for being the model's error.
 _LARGE_CONFUSION = 0.4
-_ROUGH, _FINE = 1e-3, 1e-5
+# A search ends when no slope is above this, in nats for each standard error. A small gain in one
+# step would be no sign of the end, since the likelihood has long, flat valleys.
+_ROUGH, _FINE = 1, 0.01
 _CLEAR_NATS = 2
-_RESTARTS = 5
 # Scores whose top two classes are closer or further apart than this are on some other scale.
 _USUAL_GAPS = (0.5, 8)
 # Where a lone answer and the model differ, nothing shows which of the two erred, and the fit
@@ -90,8 +92,6 @@ def _optimum(
 
     Those named in `held` stay as they start.
     """
-    from scipy.optimize import Bounds, minimize
-
     layout = WeightVector({name: values.shape for name, values in usual.items()})
     flat, named = layout.flat, layout.named
     # L-BFGS needs fewer steps when each value is measured in units of about its standard error.
@@ -99,15 +99,15 @@ def _optimum(
     centres, precisions = flat(usual), flat(precision)
     units = (0.1 * sum(len(block.centred) for block in pairs) * flat(weight) + precisions) ** -0.5
 
-    def loss(scaled: Array) -> tuple[float, Array]:
-        model, away = _model(named(scaled * units)), scaled * units - centres
+    def loss(vector: Array) -> tuple[float, Array]:
+        model, away = _model(named(vector)), vector - centres
         values, gradients = zip(*(log_likelihood(model, block) for block in pairs), strict=True)
         value, gradient = sum(values), {k: sum(x[k] for x in gradients) for k in gradients[0]}
         gradient["log_beta"] = gradient["beta"] * model.beta
         gradient["log_missed"] = gradient["missed"] * model.missed
         gradient["tilt"] += gradient["echo"]
         gradient["care"] *= model.care * (1 - model.care)
-        return float(precisions @ away**2 / 2 - value), (precisions * away - flat(gradient)) * units
+        return float(precisions @ away**2 / 2 - value), precisions * away - flat(gradient)
 
     # With every bound finite, the first step would be the whole gradient, and far too long.
     low: Mapping[str, Array | float] = dict.fromkeys(usual, -30.0) | {
@@ -118,27 +118,17 @@ def _optimum(
     }
     high: Mapping[str, Array | float] = dict.fromkeys(usual, 20.0) | highest
     low, high = ({**limits, **{name: start[name] for name in held}} for limits in (low, high))
-    bounds, options = (
-        Bounds(flat(low) / units, flat(high) / units),
-        {"maxiter": 200, "ftol": tolerance},
-    )
-    best, lowest = flat(start) / units, np.inf
-    with one_blas_thread():
-        # One short step ends a search, so it starts again until that gains next to nothing.
-        for _ in range(_RESTARTS):
-            found = minimize(
-                loss, best, jac=True, method="L-BFGS-B", bounds=bounds, options=options
-            )
-            best, gain, lowest = found.x, lowest - found.fun, found.fun
-            if gain < 1:
-                break
-    return named(best * units), lowest
+    bounds = flat(low), flat(high)
+    found = minimise(loss, flat(start), units, gradient_tolerance=tolerance, bounds=bounds)
+    if found.cut_short:
+        warn(f"The fit to the answers stopped after {MAX_STEPS} steps, short of its optimum.")
+    return named(found.point), found.loss
 
 
 def _error_rate(model: CrowdModel, panel: Panel) -> float:
     """How often a person is wrong, in a model without any lean."""
     right = np.exp(model.sharpness) / model.to_classes(np.ones((1, len(panel.rates))))
-    care = model.mean_care(panel.who)
+    care = panel.mean_care(model.care)
     return float(1 - care * right[0] @ panel.rates - (1 - care) * panel.rates @ panel.rates)
 
 

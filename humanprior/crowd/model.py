@@ -61,10 +61,6 @@ class CrowdModel:
         np.fill_diagonal(table, top)
         return table
 
-    def mean_care(self, who: Array) -> float:
-        """Over some answers, given by their annotators."""
-        return float(self.care[who].mean()) if len(who) else 1.0
-
     def score_probs(self, centred: Array) -> Array:
         """What the scores say about the class."""
         probs = softmax(self.beta * centred + self.bias.astype(centred.dtype))

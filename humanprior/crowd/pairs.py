@@ -55,7 +55,8 @@ def _chosen_items(panel: Panel, known: Array, n_classes: int) -> tuple[Array, in
 def pairs_of(logits: Rows, panel: Panel, known: Array) -> list[Pairs]:
     """In blocks that fit the cache."""
     items, reach, n_pairs = _chosen_items(panel, known, logits.shape[1])
-    centred = finite_logits(take_rows(logits, items).astype(np.float32))
+    # In float32, the rounding of the likelihood would steer the search.
+    centred = finite_logits(take_rows(logits, items).astype(np.float64))
     step = 1 + int(len(items) * _BLOCK_CELLS / (n_pairs * logits.shape[1]))
     return [
         pairs_on(items[rows], centred[rows], panel, known, reach)

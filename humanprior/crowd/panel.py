@@ -67,6 +67,10 @@ class Panel:
         """How many items have an answer beside another answer, or beside a known label."""
         return int(np.count_nonzero(self.votes + (known >= 0) > 1))
 
+    def mean_care(self, care: Array) -> float:
+        """Average the annotators' `care` over their answers. With no answers, it is 1."""
+        return float(care[self.who].mean()) if len(self.who) else 1.0
+
     def entries_of(self, rows: slice) -> slice:
         return slice(self.starts[rows.start], self.starts[rows.stop])
 

@@ -63,7 +63,7 @@ def fit_personal(
     rates = panel.rates[:, None]
     pooled = counts.sum(axis=0) + rates
     signal = pooled / pooled.sum(axis=0) - rates
-    relative = care / care[panel.who].mean()
+    relative = care / panel.mean_care(care)
     usual = np.maximum(rates + relative[:, None, None] * signal, 0.1 * (rates + signal))
     usual = (usual / usual.sum(axis=1, keepdims=True)).astype(np.float32)
 

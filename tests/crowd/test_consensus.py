@@ -212,14 +212,27 @@ def test_fit_names_the_unreliable_and_can_leave_them_out():
     )
 
 
-def test_on_real_noisy_images_a_vote_an_item_beats_the_majority_of_six(mirror):
+@pytest.fixture
+def noisy_images(mirror):
     home = mirror / "imagenet16h"
     with pytest.warns(CalibrationWarning, match="repeat"):
-        found = Files(
+        return Files(
             probs=f"{home}/models/noise110/vgg19.csv",
             labels=f"{home}/imagenet16H.csv",
             votes=f"{home}/users/noise110/predictions.csv",
         ).read()
+
+
+def test_on_real_noisy_images_two_votes_an_item_give_an_honest_confidence(noisy_images):
+    # A fit that stops short of its optimum misses people's lean here, and is 7 points too sure.
+    answers = Queue.shuffled(noisy_images.answers, 0).first(2)
+    probs, _ = probs_and_priority(noisy_images.logits, answers)
+    right = share_right(probs, noisy_images.labels)
+    assert probs.max(axis=1).mean() == pytest.approx(right, abs=0.04)
+
+
+def test_on_real_noisy_images_a_vote_an_item_beats_the_majority_of_six(noisy_images):
+    found = noisy_images
     queue, majority = (
         Queue.shuffled(found.answers, 0),
         share_right(found.votes.toarray(), found.labels),

@@ -9,15 +9,13 @@ import numpy as np
 from humanprior.calibrators.fitting.folds import MAX_CELLS
 from humanprior.calibrators.fitting.problem import Block, Problem
 from humanprior.core.blocks import map_threads, one_blas_thread
-from humanprior.core.optimiser import WeightVector
+from humanprior.core.optimiser import MAX_STEPS, WeightVector, minimise
 from humanprior.core.progress import tick
 from humanprior.core.types import Array
 from humanprior.errors import warn
 
 Weights = dict[str, Array]
 Penalties = dict[str, float]
-
-_MAX_STEPS = 500
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ class Objective:
         return self._at(np.zeros(self._layout.size))[0]
 
     def minimise(self, penalties: Penalties, start: Weights | None, tolerance: float) -> Weights:
-        from scipy.optimize import minimize
+        """Return the weights with the lowest penalised loss."""
 
         def flat(value: Callable[[Term], float | Array]) -> Array:
             return self._layout.flat({name: value(term) for name, term in self.terms.items()})
@@ -71,23 +69,21 @@ class Objective:
             loss, gradient = self._at(vector)
             return loss + float(ridge @ (vector * vector)), gradient + 2 * ridge * vector
 
-        def in_units(moved: Array) -> tuple[float, Array]:
-            loss, gradient = penalised(first + moved * units)
-            return loss, gradient * units
-
         with one_blas_thread():
             base, units = self._loss_of_base, (flat(lambda t: t.curvature) + 2 * ridge) ** -0.5
             # L-BFGS starts with a step of length 1, which this makes Newton's step.
             length = min(float(np.linalg.norm(penalised(first)[1] * units)), 1.0)
-            units *= length
-            options = {"maxiter": _MAX_STEPS, "ftol": tolerance, "gtol": 1e-6 * length}
-            result = minimize(in_units, 0 * first, jac=True, method="L-BFGS-B", options=options)
-        if not np.isfinite(result.fun):
-            raise ArithmeticError(f"The fit failed: {result.message}")
-        if result.nit >= _MAX_STEPS:
-            warn(f"The fit stopped after {_MAX_STEPS} steps, short of its optimum. Raise penalty.")
+        found = minimise(
+            penalised,
+            first,
+            units * length,
+            gradient_tolerance=1e-6 * length,
+            loss_tolerance=tolerance,
+        )
+        if found.cut_short:
+            warn(f"The fit stopped after {MAX_STEPS} steps, short of its optimum. Raise penalty.")
         # Never worse than the base, whose weights are all zero.
-        return self._layout.named((result.fun <= base) * (first + result.x * units))
+        return self._layout.named((found.loss <= base) * found.point)
 
 
 LossAndGradient = Callable[[Weights], tuple[float, Weights]]
