@@ -24,7 +24,7 @@ _WORKER = "humanprior-block"
 
 
 def cores() -> int:
-    """Usable cores. OMP_NUM_THREADS limits them, as it does for NumPy and torch."""
+    """Count the usable cores. OMP_NUM_THREADS limits them, as it does for NumPy and torch."""
     limit = os.environ.get("OMP_NUM_THREADS", "")
     if limit.isdigit() and int(limit) > 0:
         return int(limit)
@@ -32,10 +32,12 @@ def cores() -> int:
 
 
 def spans(length: int, step: int) -> list[slice]:
+    """Cut `length` rows into slices of `step` rows. The last may be shorter."""
     return [slice(start, min(start + step, length)) for start in range(0, length, step)]
 
 
 def evenly_spaced(length: int, count: int) -> Array:
+    """Return at most `count` row numbers, spread evenly over `length` rows."""
     count = min(length, count)
     return np.arange(count) * length // count
 
@@ -46,6 +48,7 @@ def _rows_per(cells: int, source: Rows) -> int:
 
 def slabs(source: Rows) -> Iterator[tuple[slice, Array]]:
     # Whole chunks, so that none is decompressed twice.
+    """Yield each slab's rows and values, so that only one slab need be in memory."""
     chunk = (getattr(source, "chunks", None) or (1,))[0]
     parts = spans(source.shape[0], max(1, _rows_per(SLAB_CELLS, source) // chunk) * chunk)
     is_on_disk = not isinstance(source, np.ndarray)
@@ -62,18 +65,18 @@ def _blas(scipy_is_loaded: bool) -> Any:
 
 
 def one_blas_thread() -> AbstractContextManager[Any]:
-    """For many small products, where BLAS's threads cost more than they give."""
+    """Limit BLAS to one thread, since on small products its threads cost more than they give."""
     return _blas("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")
 
 
 @functools.cache
 def _pool(workers: int, process: int) -> ThreadPoolExecutor:
-    """Kept, since starting threads takes as long as a short pass. A forked child gets its own."""
+    """Return a pool that is kept, since threads start slowly. A forked child gets its own."""
     return ThreadPoolExecutor(workers, _WORKER)
 
 
 def map_threads(work: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
-    """`work` on each item, in order. Each thread gets one BLAS thread, so they do not compete."""
+    """Call `work` on each item, and keep the order. Each thread gets one BLAS thread."""
     if min(cores(), len(items)) < 2 or threading.current_thread().name.startswith(_WORKER):
         return [work(item) for item in items]
     with one_blas_thread():
@@ -81,7 +84,10 @@ def map_threads(work: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
 
 
 def map_blocks(work: Callable[[Array, slice], T], source: Rows, scale: int = 1) -> Iterator[T]:
-    """`work(block, its rows)` for each block, in order. Matrix products want a `scale` above 1."""
+    """Yield `work(block, its rows)` for each block, in order.
+
+    `scale` multiplies the size of a block. Matrix products are faster with a scale above 1.
+    """
     step = _rows_per(BLOCK_CELLS * scale, source)
     for rows, slab in slabs(source):
         parts = [
@@ -92,7 +98,7 @@ def map_blocks(work: Callable[[Array, slice], T], source: Rows, scale: int = 1) 
 
 
 def take_rows(source: Rows, indices: Array) -> Array:
-    """The rows at `indices`, in that order, read slab by slab."""
+    """Return the rows at `indices`, in that order. A source on disk is read slab by slab."""
     if isinstance(source, np.ndarray):
         return source[indices]
     taken = np.empty((len(indices), *source.shape[1:]), source.dtype)
@@ -103,5 +109,6 @@ def take_rows(source: Rows, indices: Array) -> Array:
 
 
 def join(parts: Iterable[Array]) -> Array:
+    """Concatenate blocks of rows. A single block is not copied."""
     arrays = list(parts)
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)

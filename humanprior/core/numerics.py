@@ -1,4 +1,4 @@
-"""Row-wise formulas on N×K arrays."""
+"""These formulas work on each row of an N×K array, with a column for each class."""
 
 from typing import Any
 
@@ -19,6 +19,7 @@ _SHORT = 32
 
 def row_sum(x: Array) -> Array:
     # NumPy reduces along a short last axis slowly, and a product with ones is several times faster.
+    """Return each row's sum, as an N×1 array."""
     return (
         x @ np.ones((x.shape[1], 1), x.dtype)
         if x.shape[1] <= _SHORT
@@ -27,13 +28,14 @@ def row_sum(x: Array) -> Array:
 
 
 def row_max(x: Array) -> Array:
+    """Return each row's maximum, as an N×1 array."""
     if x.shape[1] <= _SHORT and isinstance(x, np.ndarray):
         return np.maximum.reduce(x.T.copy())[:, None]
     return x.max(axis=1, keepdims=True)
 
 
 def centre(logits: Array) -> Array:
-    """Logits less their row's maximum, with masked classes made finite."""
+    """Subtract each row's maximum from its logits, and make those of masked classes finite."""
     centred = logits - row_max(logits)
     # NumPy clips to two numbers faster than it takes the maximum with one.
     finite: Array = np.clip(centred, MASKED, 0, out=centred)
@@ -41,7 +43,7 @@ def centre(logits: Array) -> Array:
 
 
 def softmax_centred(centred: Array) -> Array:
-    """Softmax of rows whose maximum is already 0."""
+    """Return the softmax of rows whose maximum is already 0."""
     weights: Array = np.exp(centred)
     weights /= row_sum(weights)
     return weights
@@ -58,38 +60,41 @@ def log_softmax(scores: Array) -> Array:
 
 
 def safe_log(x: Array) -> Array:
+    """Return the logarithm, with zeros raised to `TINY` so that it stays finite."""
     result: Array = np.log(np.maximum(x, TINY))
     return result
 
 
 def sigmoid(x: Array) -> Array:
+    """Return 1 / (1 + exp(-x)), in a form that cannot overflow."""
     result: Array = 0.5 + 0.5 * np.tanh(0.5 * x)
     return result
 
 
 def one_hot(columns: Array, n_classes: int) -> Array:
-    """N×1 class indices as an N×K boolean array."""
+    """Turn N×1 class indices into an N×K boolean array."""
     result: Array = columns == np.arange(n_classes)
     return result
 
 
 def look_up(table: Array, indices: Any) -> Array:
-    """`table[indices]`. NumPy does not hand indexing over to a traced index, so this does."""
+    """Return `table[indices]`, also for a traced index, which NumPy's indexing cannot take."""
     return table[indices] if isinstance(indices, np.ndarray) else indices.look_up(table)
 
 
 def unit_rows(x: Array) -> Array:
+    """Scale each row to a length of 1. A row of zeros stays as it is."""
     result: Array = x / np.sqrt(np.maximum(row_sum(x * x), TINY))
     return result
 
 
 def may_be_masked(centred: Array) -> bool:
-    """A traced formula must be ready for masked classes, whatever its example holds."""
+    """Say whether a class may be masked. A traced formula must always be ready for one."""
     return not (isinstance(centred, np.ndarray) and centred.min(initial=0) > MASKED_BELOW)
 
 
 def relative_logits(centred: Array) -> Array:
-    """Centred logits less their row's mean. A masked class counts as the lowest real one."""
+    """Subtract each row's mean from centred logits. A masked class counts as the lowest other."""
     if may_be_masked(centred):
         lowest = np.where(centred > MASKED_BELOW, centred, 0.0).min(axis=1, keepdims=True)
         centred = np.maximum(centred, lowest)

@@ -1,4 +1,4 @@
-"""Type names shared by the whole package."""
+"""The whole package shares these type names."""
 
 from typing import Any, Literal, Protocol, TypeAlias
 
@@ -11,7 +11,7 @@ Target: TypeAlias = Literal["votes", "labels"]
 
 
 class Rows(Protocol):
-    """Anything read by slices of rows: a NumPy array, a Zarr array, a file on disk."""
+    """Rows are read by slices, and may come from a NumPy array, a Zarr array or a file."""
 
     @property
     def shape(self) -> tuple[int, ...]: ...

@@ -1,4 +1,4 @@
-"""Each annotator's skill, and tests for random clicking and for habits."""
+"""Estimate each annotator's care and skill, and test for random clicking and for habits."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

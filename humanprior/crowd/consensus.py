@@ -1,4 +1,4 @@
-"""Labels from a model's scores and a few people's answers."""
+"""Combine a model's scores and a few people's answers into labels."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -133,7 +133,7 @@ def checked_crowd(
     names = {"votes": "votes", "labels": "labels"} | dict(sources)
     _warn_of_other_order(found, found.logits, names)
     crowd = crowd_of(found, names["votes"])
-    annotators = crowd.annotators(found.classes or numbered(found.logits.shape[1]))
+    annotators = crowd.annotators(found.classes or numbered(found.n_classes))
     if drop_unreliable:
         if (kept := without_flagged(found, annotators)) is not found:
             crowd = crowd_of(kept)
@@ -196,7 +196,7 @@ def consensus(
     except EmptyError:
         found = align_values(values | {"votes": None}, classes, partial=True)
     crowd, annotators = checked_crowd(found, {}, drop_unreliable)
-    names: Array = np.array(found.classes) if found.classes else np.arange(crowd.logits.shape[1])
+    names: Array = np.array(found.classes) if found.classes else np.arange(found.n_classes)
     scores = probs if logits is None else logits
     index = scores.index if isinstance(scores, pd.DataFrame) else None
     blocks = list(crowd.items())

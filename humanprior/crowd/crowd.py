@@ -1,4 +1,4 @@
-"""The crowd model fitted to one set of scores and answers, and what follows from it."""
+"""Fit the crowd model to scores and answers, and report on the items and the annotators."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace

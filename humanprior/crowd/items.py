@@ -1,4 +1,7 @@
-"""What a consensus says of each item: its class, the next votes, and what one more is worth."""
+"""Compute what a consensus says of each item, and pick the items to check or ask about.
+
+Each item gets its class probabilities, its expected next votes, and the worth of one more vote.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""People's answers in one fixed order, so that the order of a file cannot change a result."""
+"""Hold people's answers in one fixed order, so that a file's order cannot change a result."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Each annotator's own confusions, as far as they differ from everyone's."""
+"""Learn each annotator's own confusions, as far as they differ from everyone's."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""What the scores and an item's answers say together, a block of items at a time."""
+"""Combine the scores and each item's answers by Bayes' rule, a block of items at a time."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""Before votes are used, name the annotators who seem unreliable, and leave them out if asked."""
+"""Name the annotators who seem unreliable, and leave out those or others if asked."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,7 +21,7 @@ def crowd_of(found: Sample, source: str = "votes") -> Crowd:
     if found.answers or found.votes is not None:
         answers = found.answers or Answers.of(found.votes)
     else:
-        answers = Answers.none(found.logits.shape[0], found.logits.shape[1])
+        answers = Answers.none(len(found), found.n_classes)
     return fitted_crowd(found.logits, Panel.of(answers, source), found.labels)
 
 

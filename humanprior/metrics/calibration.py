@@ -1,7 +1,7 @@
-"""Reliability, expected calibration error and selective risk, from one confidence per row.
+"""Compute reliability, expected calibration error (ECE) and selective risk.
 
-`outcome` is 0 or 1 against labels, and the predicted class's vote share against votes.
-`weights` count as copies of each row.
+Each row has a confidence and an `outcome`, which is 0 or 1 against labels, and the predicted
+class's vote share against votes. `weights` count as copies of each row.
 """
 
 import math
@@ -15,7 +15,7 @@ BINS = 15
 
 
 class Reliability(NamedTuple):
-    """The non-empty bins."""
+    """Each field has one value for each bin of confidence that holds any rows."""
 
     rows: Array
     confidence: Array
@@ -24,12 +24,13 @@ class Reliability(NamedTuple):
 
 
 def bin_of(confidence: Array) -> Array:
-    """Equal-width bins, closed on the right. The first also holds 0."""
+    """Return each value's bin. Bins are equally wide and closed on the right; the first holds 0."""
     bins: Array = np.clip(np.ceil(confidence * BINS).astype(np.int64) - 1, 0, BINS - 1)
     return bins
 
 
 def reliability(confidence: Array, outcome: Array, weights: Array | None = None) -> Reliability:
+    """Average the confidence and the outcome within each bin, as a reliability diagram does."""
     bins = bin_of(confidence)
     rows = np.bincount(bins, weights, BINS)
     used = rows > 0
@@ -42,12 +43,13 @@ def reliability(confidence: Array, outcome: Array, weights: Array | None = None)
 
 
 def ece(confidence: Array, outcome: Array, weights: Array | None = None) -> float:
+    """Return the gap between each bin's confidence and its outcome, averaged over the rows."""
     bins = reliability(confidence, outcome, weights)
     return float(np.average(np.abs(bins.confidence - bins.outcome), weights=bins.rows))
 
 
 def debiased_ece(confidence: Array, outcome: Array, weights: Array | None = None) -> float:
-    """ECE less the amount that noise in each bin's outcome adds, under a normal approximation."""
+    """Return the ECE less what noise in each bin's outcome adds, taking that noise as normal."""
     bins = reliability(confidence, outcome, weights)
     gaps = np.abs(bins.confidence - bins.outcome)
     noisy = [_mean_of_folded_normal(*pair) for pair in zip(gaps, bins.standard_error, strict=True)]
@@ -62,7 +64,7 @@ def _mean_of_folded_normal(mean: float, spread: float) -> float:
 
 
 def classwise_gaps(probs: Array, labels: Array, weights: Array | None = None) -> Array:
-    """K×BINS sums of (probability − outcome). Blocks of rows add up."""
+    """Sum probability less outcome for each class and bin. The sums of blocks of rows add up."""
     n_classes = probs.shape[1]
     weights = np.ones(len(probs)) if weights is None else weights
     # Few entries of a row can be above the first bin, so that bin is found by subtraction.
@@ -76,7 +78,7 @@ def classwise_gaps(probs: Array, labels: Array, weights: Array | None = None) ->
 
 
 def selective_risks(confidence: Array, outcome: Array) -> Array:
-    """The error rate among the 1, 2, ... N most confident rows. Tied rows share their errors."""
+    """Return the error rate among the 1, 2, ... N surest rows. Tied rows share their errors."""
     _, ties, counts = np.unique(-confidence, return_inverse=True, return_counts=True)
     errors = np.repeat(np.bincount(ties, 1 - outcome) / counts, counts)
     risks: Array = np.cumsum(errors) / np.arange(1, len(errors) + 1)
@@ -84,7 +86,7 @@ def selective_risks(confidence: Array, outcome: Array) -> Array:
 
 
 def aurc(confidence: Array, outcome: Array, weights: Array | None = None) -> float:
-    """The mean of `selective_risks`."""
+    """Return the area under the risk-coverage curve, which is the mean of `selective_risks`."""
     if weights is None:
         return float(selective_risks(confidence, outcome).mean())
     from scipy.special import digamma
@@ -99,7 +101,10 @@ def aurc(confidence: Array, outcome: Array, weights: Array | None = None) -> flo
 
 
 def as_copies(weights: Array) -> Array:
-    """Whole numbers are copies already. Others are scaled to Kish's effective count of rows."""
+    """Turn weights into numbers of copies of each row.
+
+    Whole numbers are copies already. Others are scaled to sum to Kish's effective count of rows.
+    """
     if not (weights % 1).any():
         return weights
     relative = weights / weights.max()

@@ -1,4 +1,4 @@
-"""Summaries with bootstrap intervals, and the raw model's figures beside them."""
+"""Summarise scores with bootstrap intervals, and put the raw model's figures beside them."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ _COUNTS = ("rows", "floored")
 def summary(
     scores: Scores, raw: Scores | None, where: Array | slice = slice(None)
 ) -> dict[str, float]:
-    """With `raw`, each metric also has a `raw_` twin, and a `change_` from that twin."""
+    """Return the metrics. With `raw`, each also has a `raw_` twin, and a `change_` from it."""
     figures = scores.summary(where)
     if raw is None:
         return figures
@@ -30,7 +30,7 @@ def summary(
 
 
 def _resamples(groups: Array, seed: int) -> Iterator[Array]:
-    """Row numbers. Copies of one item are drawn together, since they are not independent."""
+    """Yield each resample's row numbers. An item's copies are dependent, so are drawn together."""
     items, item_of = np.unique(groups, return_inverse=True)
     if len(items) < 2:
         raise InputError("Intervals need at least two items. Give more rows, or ask for none.")
@@ -43,7 +43,7 @@ def _resamples(groups: Array, seed: int) -> Iterator[Array]:
 def bootstrap(
     scores: Scores, raw: Scores | None, groups: Array | None, seed: int
 ) -> dict[str, float]:
-    """The ends of 95% intervals, as `_low` and `_high`. A drawn row keeps its weight."""
+    """Return the ends of 95% intervals, as `_low` and `_high`. A drawn row keeps its weight."""
     if not isinstance(seed, Integral) or seed < 0:
         raise InputError(f"The seed is {seed!r}. Give a whole number that is not negative.")
     draws = defaultdict(list)

@@ -1,4 +1,4 @@
-"""How much a correction reorders the classes."""
+"""Measure how much a correction reorders the classes."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ _KENDALL_ROWS = 500
 
 
 def descending(scores: Array) -> tuple[Array, Array]:
-    """Each row's columns from the highest score down, and those scores. Ties keep their order."""
+    """Return each row's columns, highest score first, and those scores. Ties keep their order."""
     order = np.argsort(-scores, axis=1)
     ranked = np.take_along_axis(scores, order, axis=1)
     # A stable sort takes several times as long, so only the rows that need it get one.
@@ -19,14 +19,14 @@ def descending(scores: Array) -> tuple[Array, Array]:
 
 
 def ranks(scores: Array) -> Array:
-    """Each class's rank in its row, with 0 for the top."""
+    """Return each class's rank in its row, with 0 for the top."""
     places = np.empty(scores.shape, np.int64)
     np.put_along_axis(places, descending(scores)[0], np.arange(scores.shape[1]), axis=1)
     return places
 
 
 def _mean_kendall_tau(old: Array, new: Array) -> float:
-    """Of ranks without ties. All rows are done at once, where SciPy would take them one by one."""
+    """Average Kendall's τ over rows of ranks without ties. SciPy would take one row at a time."""
     (n, k), small = old.shape, np.min_scalar_type(old.shape[1])
     placed = np.take_along_axis(new, np.argsort(old, axis=1), axis=1).T.astype(small, order="C")
     swapped = sum(np.count_nonzero(placed[gap:] < placed[:-gap]) for gap in range(1, k))
@@ -34,7 +34,10 @@ def _mean_kendall_tau(old: Array, new: Array) -> float:
 
 
 def ranking_change(before: Array, after: Array) -> dict[str, float]:
-    """From N×K scores of any kind. Kendall's τ is a mean over at most 500 evenly spaced rows."""
+    """Compare the rankings in two N×K arrays of scores of any kind.
+
+    Kendall's τ is a mean over at most 500 evenly spaced rows. The other figures use every row.
+    """
     old, new = ranks(before), ranks(after)
     rows = evenly_spaced(len(old), _KENDALL_ROWS)
     return {

@@ -28,7 +28,7 @@ class Scores:
     weights: Array | None = None
 
     def pairs(self, target: Target, where: Array | slice = slice(None)) -> tuple[Array, Array]:
-        """(confidence, outcome) of the rows that have this target."""
+        """Return the confidence and the outcome of the rows that have this target."""
         confidence, outcome = (
             self.rows["confidence"][where],
             self.rows["accuracy" + SUFFIX[target]][where],
@@ -37,6 +37,7 @@ class Scores:
         return confidence[known], outcome[known]
 
     def summary(self, where: Array | slice = slice(None)) -> dict[str, float]:
+        """Return the metrics of the rows at `where`, against each target that they have."""
         figures: dict[str, float] = {"rows": len(self.rows["confidence"][where])}
         for target, suffix in SUFFIX.items():
             if "nll" + suffix not in self.rows or not (pairs := self.pairs(target, where))[0].size:
@@ -61,6 +62,7 @@ class Scores:
 def _against(
     target: Sparse, span: slice, log_probs: Array, probs: Array, top: Array
 ) -> dict[str, Array]:
+    """Score each row of a block against its target distribution. A row with none gets NaN."""
     rows, columns, shares = targets.entries(target, span)
     empty = np.where(np.bincount(rows, minlength=len(probs)) > 0, 0.0, np.nan)
 
@@ -79,7 +81,10 @@ def _against(
 
 
 def score(sample: Sample, log_probs_of: LogProbs) -> Scores:
-    """`log_probs_of(logits, sample, rows)` is called on one block of rows at a time."""
+    """Score predictions against the sample's labels and votes, whichever it has.
+
+    `log_probs_of(logits, sample, rows)` gives the predictions, for one block of rows at a time.
+    """
     sample.choose_target(None)
     wanted = {SUFFIX[target]: sample.distribution(target) for target in sample.targets}
 

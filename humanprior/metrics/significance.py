@@ -1,4 +1,4 @@
-"""Whether one method's loss is lower than another's, over seeds and over images."""
+"""Test whether one method's loss is lower than another's, over seeds and over images."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ RESAMPLES = 2000
 
 
 def seed_interval(values: Array) -> tuple[float, float]:
-    """The 95% t interval of a mean over seeds."""
+    """Return the 95% t interval of a mean over seeds."""
     from scipy.special import stdtrit
 
     if len(values) < 2:
@@ -18,7 +18,7 @@ def seed_interval(values: Array) -> tuple[float, float]:
 
 
 def paired_t_test(differences: Array, comparisons: int) -> float:
-    """The two-sided p-value of paired differences, with Bonferroni's correction."""
+    """Return the two-sided p-value of paired differences, with Bonferroni's correction."""
     from scipy.special import stdtr
 
     if len(differences) < 2 or not differences.any():
@@ -29,7 +29,7 @@ def paired_t_test(differences: Array, comparisons: int) -> float:
 
 
 def bootstrap_means(sums: Array, counts: Array) -> Array:
-    """Resampled means, RESAMPLES × methods. All methods see the same draws of images.
+    """Return resampled means, RESAMPLES × methods. All methods see the same draws of images.
 
     `sums` is images × methods: each image's loss, added over the `counts` seeds that scored it.
     An image is drawn with all of its seeds, since these are not independent.
@@ -48,5 +48,6 @@ def bootstrap_means(sums: Array, counts: Array) -> Array:
 
 
 def percentile_interval(draws: Array) -> tuple[float, float]:
+    """Return the ends of the middle 95% of the draws."""
     low, high = np.quantile(draws, [0.025, 0.975])
     return float(low), float(high)
