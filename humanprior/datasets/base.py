@@ -8,17 +8,23 @@ from humanprior.core.types import Array
 from humanprior.io.download import RemoteFile
 from humanprior.io.settings import Settings
 
+GITHUB = "https://raw.githubusercontent.com"
+
 
 @dataclass(frozen=True)
 class Folders:
+    """These folders hold the downloaded files and the user's own."""
+
     downloads: Path
     inputs: Path
 
 
 @dataclass
 class Prepared:
-    """The stores, whose arrays docs/formats.md lists. Models see only `images`, so they cannot
-    learn from a scored label, and editing the votes extracts nothing again.
+    """A loaded data set is two stores, whose arrays docs/formats.md lists.
+
+    Models see only `images`, so they cannot learn from a scored label, and editing the votes
+    extracts nothing again.
     """
 
     images: dict[str, Array]
@@ -32,7 +38,10 @@ class Prepared:
     simulated_votes: bool = False
 
     def stores(self) -> tuple[dict[str, Array], dict[str, Array]]:
-        """Class names belong to the targets. Models get a text for each output, as CLIP needs."""
+        """Return the arrays of the image store and those of the target store.
+
+        Class names belong to the targets. Models get a text for each output, as CLIP needs.
+        """
         of_classes = {k: self.images[k] for k in ("classes", "head_columns") if k in self.images}
         inputs = {k: values for k, values in self.images.items() if k not in of_classes}
         prompts = {"prompts": of_classes["classes"]} if inputs else {}
@@ -40,8 +49,12 @@ class Prepared:
 
 
 class Dataset(Settings):
+    """A subclass's fields are the keys of `study.data`. `pipeline/sources.py` lists them all."""
+
     def sources(self) -> list[RemoteFile]:
+        """Return the files that must be downloaded before `load` runs."""
         return []
 
     def load(self, folders: Folders) -> Prepared:
+        """Read the data set from its downloads and from the user's inputs."""
         raise NotImplementedError

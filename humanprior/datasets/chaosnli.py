@@ -8,8 +8,8 @@ import numpy as np
 
 from humanprior.data.checks import check_votes
 from humanprior.data.sample import Sample, no_scores
-from humanprior.datasets.base import Folders, Prepared
-from humanprior.datasets.stored import GITHUB, StoredScores, prepared
+from humanprior.datasets.base import GITHUB, Folders, Prepared
+from humanprior.datasets.stored import StoredScores, prepared
 from humanprior.io.download import RemoteFile
 from humanprior.study.source import Role
 

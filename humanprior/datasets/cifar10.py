@@ -8,13 +8,12 @@ from pydantic import Field
 
 from humanprior.core.types import Array
 from humanprior.datasets import cifar_n
-from humanprior.datasets.base import Dataset, Folders, Prepared
+from humanprior.datasets.base import GITHUB, Dataset, Folders, Prepared
 from humanprior.errors import InputError
 from humanprior.io.download import RemoteFile
 from humanprior.io.settings import Count
 
 NAMES = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
-GITHUB = "https://raw.githubusercontent.com"
 
 ARCHIVE = RemoteFile(
     "cifar-10-binary.tar.gz",
@@ -41,7 +40,7 @@ VOTES = RemoteFile(
 
 
 def read_records(path: Path, label_bytes: int) -> tuple[Array, Array]:
-    """The labels (N × label_bytes) and N×32×32×3 pixels of a CIFAR binary file."""
+    """Read the labels (N × label_bytes) and the N×32×32×3 pixels of a CIFAR binary file."""
     raw, length = np.fromfile(path, np.uint8), label_bytes + 3072
     if not raw.size or raw.size % length:
         raise InputError(f"{path} is not made of {length}-byte records. Use the binary version.")

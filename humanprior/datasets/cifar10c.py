@@ -27,7 +27,10 @@ class Cifar10C(Cifar10):
         return [*super().sources(), ARCHIVE]
 
     def load(self, folders: Folders) -> Prepared:
-        """Only where each array begins is stored. Extraction streams its rows from the archive."""
+        """Load CIFAR-10, and record where each corruption's array begins in the archive.
+
+        Extraction streams its rows from there, so the archive is never unpacked.
+        """
         prepared, archive = super().load(folders), folders.downloads / ARCHIVE.name
         clean = read_records(folders.downloads / TEST.name, 1)[0][:, 0]
         entries = {

@@ -5,13 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from humanprior.core.types import Array
+from humanprior.datasets.base import GITHUB
 from humanprior.errors import InputError
 from humanprior.io.download import RemoteFile
 
-_FOLDER = (
-    "https://raw.githubusercontent.com/UCSC-REAL/cifar-10-100n/"
-    "49df7d8a69e355470c77c1c2f2424916325a394b/data"
-)
+_FOLDER = f"{GITHUB}/UCSC-REAL/cifar-10-100n/49df7d8a69e355470c77c1c2f2424916325a394b/data"
 SOURCES = {
     name: RemoteFile(file, f"{_FOLDER}/{file}", sha256)
     for name, file, sha256 in [
@@ -31,7 +29,10 @@ _ANSWERS = ("random_label1", "random_label2", "random_label3", "noisy_label")
 
 
 def read_train_votes(downloads: Path, name: str, n_classes: int) -> dict[str, Array]:
-    """The files are pickled NumPy arrays, so only the names that rebuild an array are allowed."""
+    """Count the crowd's votes for each training image, and return them with its true label.
+
+    The files are pickled NumPy arrays, so only the names that rebuild an array are allowed.
+    """
     import torch
 
     rebuild = np.empty(0).__reduce__()[0]

@@ -1,4 +1,8 @@
-"""scikit-learn's handwritten digits, which need no download."""
+"""scikit-learn's handwritten digits, which need no download, and a panel of simulated annotators.
+
+The annotators are small classifiers that each see a degraded copy of the images. Their votes are
+model-labelled. They show how the tool works, and say nothing about people.
+"""
 
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
@@ -12,40 +16,6 @@ from humanprior.data.answers import Answers
 from humanprior.datasets.base import Dataset, Folders, Prepared
 
 NAMES = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
-
-
-class Digits(Dataset):
-    kind: Literal["digits"]
-    train_images: Annotated[int, Field(ge=20, le=1500)] = 300
-    # How many simulated annotators vote on each test image.
-    annotators: Annotated[int, Field(ge=0, le=100)] = 0
-
-    def load(self, folders: Folders) -> Prepared:
-        from sklearn.datasets import load_digits
-        from sklearn.model_selection import train_test_split
-
-        digits = load_digits()
-        # 32 px RGB, the size that the corruption strengths are set for.
-        grey = (digits.images * 255 / 16).round().astype(np.uint8)
-        large = (
-            Image.fromarray(image).resize((32, 32), Image.Resampling.BILINEAR) for image in grey
-        )
-        pixels = np.stack([np.asarray(image.convert("RGB")) for image in large])
-        train, test = train_test_split(
-            np.arange(len(grey)),
-            train_size=self.train_images,
-            stratify=digits.target,
-            random_state=0,
-        )
-        labels = digits.target.astype(np.int64)
-        images = {"test_pixels": pixels[test], "train_pixels": pixels[train]}
-        images |= {"classes": np.array(NAMES), "train_labels": labels[train]}
-        targets = {"labels": labels[test]}
-        if self.annotators:
-            answers = simulated_answers(digits.images / 16, labels, train, test, self.annotators)
-            targets["votes"] = answers.counts().toarray()
-            targets |= {f"answer_{name}": values for name, values in answers.arrays().items()}
-        return Prepared(images, targets, simulated_votes=self.annotators > 0)
 
 
 def _noisy(images: Array, rng: np.random.Generator) -> Array:
@@ -85,9 +55,10 @@ def _classifier(index: int) -> Any:
 def simulated_answers(
     images: Array, labels: Array, train: Array, test: Array, count: int
 ) -> Answers:
-    """Each annotator learns from the `train` rows of its own view, and answers on the `test` rows.
+    """Return the model-labelled answers of `count` simulated annotators on the `test` rows.
 
-    `images` is N×H×W, with values from 0 to 1.
+    Each annotator learns from the `train` rows of its own view. `images` is N×H×W, with values from
+    0 to 1.
     """
     said = []
     for index in range(count):
@@ -102,3 +73,38 @@ def simulated_answers(
     return Answers(
         shape, items, np.concatenate(said), np.ones(len(items)), np.repeat(names, len(test))
     )
+
+
+class Digits(Dataset):
+    kind: Literal["digits"]
+    train_images: Annotated[int, Field(ge=20, le=1500)] = 300
+    # How many simulated annotators vote on each test image.
+    annotators: Annotated[int, Field(ge=0, le=100)] = 0
+
+    def load(self, folders: Folders) -> Prepared:
+        """Split the digits by class into training and test images, and let the panel vote."""
+        from sklearn.datasets import load_digits
+        from sklearn.model_selection import train_test_split
+
+        digits = load_digits()
+        # 32 px RGB, the size that the corruption strengths are set for.
+        grey = (digits.images * 255 / 16).round().astype(np.uint8)
+        large = (
+            Image.fromarray(image).resize((32, 32), Image.Resampling.BILINEAR) for image in grey
+        )
+        pixels = np.stack([np.asarray(image.convert("RGB")) for image in large])
+        train, test = train_test_split(
+            np.arange(len(grey)),
+            train_size=self.train_images,
+            stratify=digits.target,
+            random_state=0,
+        )
+        labels = digits.target.astype(np.int64)
+        images = {"test_pixels": pixels[test], "train_pixels": pixels[train]}
+        images |= {"classes": np.array(NAMES), "train_labels": labels[train]}
+        targets = {"labels": labels[test]}
+        if self.annotators:
+            answers = simulated_answers(digits.images / 16, labels, train, test, self.annotators)
+            targets["votes"] = answers.counts().toarray()
+            targets |= {f"answer_{name}": values for name, values in answers.arrays().items()}
+        return Prepared(images, targets, simulated_votes=self.annotators > 0)

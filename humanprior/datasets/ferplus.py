@@ -6,8 +6,8 @@ import numpy as np
 
 from humanprior.data.checks import check_votes
 from humanprior.data.sample import Sample, no_scores
-from humanprior.datasets.base import Folders, Prepared
-from humanprior.datasets.stored import GITHUB, StoredScores, prepared
+from humanprior.datasets.base import GITHUB, Folders, Prepared
+from humanprior.datasets.stored import StoredScores, prepared
 from humanprior.errors import InputError
 from humanprior.io.download import RemoteFile
 from humanprior.study.source import Role
@@ -34,7 +34,7 @@ _LOGITS = {
 
 
 def _scored_rows(counts: np.ndarray) -> np.ndarray:
-    """The logits cover only faces on which most people, lone votes aside, chose one emotion."""
+    """Mark the faces that have logits: those where most people, lone votes aside, agree."""
     kept = np.where(counts > 1, counts, 0)
     return (kept.argmax(axis=1) < len(NAMES)) & (2 * kept.max(axis=1) > kept.sum(axis=1))
 

@@ -13,7 +13,7 @@ from humanprior.datasets.base import Dataset, Folders, Prepared
 from humanprior.errors import InputError
 from humanprior.io.download import RemoteFile
 from humanprior.vision.containers import Entry, list_entries, read_entries
-from humanprior.vision.file_index import index_arrays
+from humanprior.vision.images import index_arrays
 
 # Its terms allow no public address: users register at image-net.org, and put it in their mirror.
 VALIDATION = RemoteFile(
@@ -35,7 +35,7 @@ V2 = RemoteFile(
 
 
 def _read_devkit(path: Path) -> tuple[list[str], list[str], Array]:
-    """The sorted WNIDs, their names, and each validation image's place among them."""
+    """Read the sorted WNIDs, their names, and each validation image's place among them."""
     from scipy.io import loadmat
 
     entries = {
@@ -76,6 +76,7 @@ class ImageNet(Dataset):
         return [VALIDATION, DEVKIT, *[V2] * (self.kind == "imagenet-v2")]
 
     def load(self, folders: Folders) -> Prepared:
+        """Index the images where they lie in their archives, with classes in the models' order."""
         wnids, names, labels = _read_devkit(folders.downloads / DEVKIT.name)
         parts = {VALIDATION.name: _images_in(folders.downloads / VALIDATION.name)}
         if len(parts[VALIDATION.name]) != len(labels):

@@ -8,8 +8,8 @@ from humanprior.data.answers import Answers
 from humanprior.data.names import Classes
 from humanprior.data.parts import FittedColumns
 from humanprior.data.sample import Sample, no_scores
-from humanprior.datasets.base import Folders, Prepared
-from humanprior.datasets.stored import GITHUB, StoredScores, prepared, read_beside
+from humanprior.datasets.base import GITHUB, Folders, Prepared
+from humanprior.datasets.stored import StoredScores, prepared, read_beside
 from humanprior.errors import quietly
 from humanprior.io.download import RemoteFile
 from humanprior.reader.inputs import Files
@@ -66,7 +66,10 @@ _SHA256 = {
 
 
 def _joined(levels: list[Sample]) -> Sample:
-    """One row for each image and level. An image's rows form a group, so no split parts them."""
+    """Join the noise levels into one sample, with a row for each image and level.
+
+    An image's rows form a group, so no split parts them.
+    """
     ids = np.concatenate([np.asarray(level.ids) for level in levels])
     each = [level.answers.arrays() for level in levels if level.answers]
     for index, arrays in enumerate(each):

@@ -22,7 +22,7 @@ from humanprior.reader.image_tables import read_image_table, read_image_votes
 from humanprior.reader.roles.classes import read_classes
 from humanprior.reader.roles.known import Options
 from humanprior.vision.containers import SUFFIXES, Entry, list_entries
-from humanprior.vision.file_index import index_arrays, verified_checksums
+from humanprior.vision.images import index_arrays, verified_checksums
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class _Listed:
 
 
 def _from_class_folders(container: Path, folder: str) -> _Listed:
+    """List the images under `folder`, each labelled by its class folder, and warn of the rest."""
     entries, labels, strays = [], [], Counter[str]()
     for entry in list_entries(container, folder):
         parts = PurePosixPath(entry.name).relative_to(folder).parts
@@ -61,6 +62,7 @@ def _from_class_folders(container: Path, folder: str) -> _Listed:
 def _from_table(
     container: Path, table: str, base: str, classes: Classes, options: Options
 ) -> _Listed:
+    """List the images that a table names, with their labels. Its paths start from `base`."""
     paths, labels = read_image_table(table, classes, options)
     names = [posixpath.normpath(posixpath.join(base, path.replace("\\", "/"))) for path in paths]
     present = {entry.name: entry for entry in list_entries(container)}
@@ -73,6 +75,7 @@ def _from_table(
 
 
 def _sorted_classes(found: set[str]) -> list[str]:
+    """Sort the class names, but refuse numbers whose order as text would differ."""
     names = sorted(found)
     if all(name.isdecimal() for name in names) and names != sorted(names, key=int):
         raise InputError(
@@ -106,11 +109,13 @@ class OwnImages(Dataset):
         return list(filter(None, [self._remote(), cifar_n.SOURCES.get(self.train_votes or "")]))
 
     def _container(self, folders: Folders) -> tuple[Path, str]:
+        """Return the folder or archive of the images, and the name that the store gives it."""
         if remote := self._remote():
             return folders.downloads / remote.name, f"downloads/{remote.name}"
         return local_path(folders.inputs, self.archive or "."), f"inputs/{self.archive or '.'}"
 
     def _list(self, name: str, container: Path, inputs: Path, classes: Classes) -> _Listed:
+        """List one split, which `name` gives as a table or as a folder of class folders."""
         name = posixpath.normpath(name)
         if (inputs / name.partition("::")[0]).is_file():
             return _from_table(
@@ -125,6 +130,7 @@ class OwnImages(Dataset):
         return _from_class_folders(container, "" if name == "." else name)
 
     def load(self, folders: Folders) -> Prepared:
+        """Index and check every image, and read the labels and any votes."""
         container, place = self._container(folders)
         named = {"test": self.test} | ({"train": self.train} if self.train else {})
         classes = (

@@ -54,6 +54,7 @@ class OwnScores(StoredScores):
         return Files(**paths, options=self.reading)
 
     def load(self, folders: Folders) -> Prepared:
+        """Read the targets with the first model's scores, and align every other file with them."""
         scores = [
             (m, role, file)
             for role in ("logits", "probs")

@@ -19,12 +19,12 @@ from humanprior.reader.inputs import read_file
 from humanprior.reader.roles.known import Known, Options
 from humanprior.study.source import Role
 
-GITHUB = "https://raw.githubusercontent.com"
-
 
 class StoredScores(Dataset):
+    """A data set of this kind gives each model's outputs, so nothing is extracted."""
+
     def roles(self) -> dict[str, Role]:
-        """The models that `study.models` may name."""
+        """Return the role of each model that `study.models` may name."""
         raise NotImplementedError
 
     @property
@@ -34,7 +34,7 @@ class StoredScores(Dataset):
 
 
 def read_beside(first: Sample, name: str, role: str, options: Options) -> Array:
-    """Another file's logits or features, for the rows and in the class order of `first`."""
+    """Read another file's logits or features, in the row and class order of `first`."""
     n_items, n_classes = first.logits.shape
     classes = Classes.named(first.classes) if first.classes else Classes(count=n_classes)
     keys = [] if first.ids is None else [Column(first.ids, options.id_column or "id")]
@@ -54,7 +54,10 @@ def read_beside(first: Sample, name: str, role: str, options: Options) -> Array:
 def prepared(
     found: Sample, logits: Mapping[str, Array], features: Mapping[str, Array], **more: Array
 ) -> Prepared:
-    """`found` has the targets. A model without features has its logits as an embedding."""
+    """Build the stores from the targets in `found`, and from each model's outputs.
+
+    A model without features has its logits as an embedding.
+    """
     n_classes = next(iter(logits.values())).shape[1]
     labels = targets.plurality(found.votes) if found.labels is None else found.labels
     arrays = {"classes": np.array(found.classes or numbered(n_classes)), "labels": labels, **more}

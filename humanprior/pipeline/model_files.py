@@ -39,6 +39,7 @@ _watchers: list[_Opened] = []
 
 
 def _on_event(event: str, details: tuple[Any, ...]) -> None:
+    """Record a file that Python opens or imports, while a model is being watched."""
     if not _watchers or event not in ("open", "import"):
         return
     # An import names its file only for a compiled module. Other modules are opened.
@@ -51,12 +52,13 @@ def _on_event(event: str, details: tuple[Any, ...]) -> None:
 
 @functools.cache
 def _add_hook() -> None:
-    """Once, since a hook cannot be removed."""
+    """Add the audit hook only once, since a hook cannot be removed."""
     sys.addaudithook(_on_event)
 
 
 @contextmanager
 def _watching() -> Iterator[_Opened]:
+    """Collect the files that are read or created inside the block."""
     _add_hook()
     _watchers.append(_Opened())
     try:
@@ -81,6 +83,10 @@ def _is_installed(file: Path) -> bool:
 
 
 def _opened_by_factory(spec: Model, inputs: Path) -> set[Path]:
+    """Build and run the model, and return the files that it read in `inputs`.
+
+    Any other file of the user's that it reads gets a warning.
+    """
     roots = [inputs, inputs.resolve()]
     starts = tuple(f"{root}{os.sep}" for root in roots)
     # A module that is imported already would open nothing.
@@ -106,6 +112,7 @@ def _opened_by_factory(spec: Model, inputs: Path) -> set[Path]:
 
 
 def _named_by(files: set[Path], options: object, inputs: Path) -> set[Path]:
+    """Return the binary files in `inputs` whose names occur in `options` or in these files."""
     texts = [file.read_text("utf-8", "replace") for file in files if file.suffix in _TEXTS]
     text = "\n".join([str(options), *texts])
     if not any(suffix in text for suffix in _READ_UNSEEN):
@@ -121,7 +128,10 @@ def _named_by(files: set[Path], options: object, inputs: Path) -> set[Path]:
 
 
 def files_to_build(spec: Model, inputs: Path) -> list[str]:
-    """Relative to `inputs`. The model's weights are stored apart, and are not among them."""
+    """List the files that building the model reads, relative to `inputs`.
+
+    The model's weights are stored apart, and are not among them.
+    """
     library, _, name = spec.architecture.partition("/")
     inputs = Path(os.path.abspath(inputs))
     if library == "file":

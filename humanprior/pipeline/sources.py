@@ -1,4 +1,8 @@
-"""Every data set that `study.data.kind` can name."""
+"""The registry of the data sets that `study.data.kind` can name.
+
+A new data set is a module in `humanprior.datasets`, and a line of `AnyDataset`. The imports are
+written out, since a stage's code is found by following them.
+"""
 
 from typing import Annotated
 
@@ -15,6 +19,16 @@ from humanprior.datasets.imagenet16h import ImageNet16H
 from humanprior.datasets.own_images import OwnImages
 from humanprior.datasets.own_scores import OwnScores
 
-_Images = Digits | Cifar10 | Cifar10C | Cifar100 | ImageNet | OwnImages
-_Scores = OwnScores | ImageNet16H | FerPlus | ChaosNli
-AnyDataset = Annotated[_Images | _Scores, Field(discriminator="kind")]
+AnyDataset = Annotated[
+    Digits
+    | Cifar10
+    | Cifar10C
+    | Cifar100
+    | ImageNet
+    | OwnImages
+    | OwnScores
+    | ImageNet16H
+    | FerPlus
+    | ChaosNli,
+    Field(discriminator="kind"),
+]

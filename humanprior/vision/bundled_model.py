@@ -19,8 +19,7 @@ from humanprior.io.settings import Settings, validate
 from humanprior.study.probe import ProbeLogits
 from humanprior.vision.containers import Entry, decode, read_entries
 from humanprior.vision.extract.runner import Runner
-from humanprior.vision.file_index import verified_checksums
-from humanprior.vision.images import Decode
+from humanprior.vision.images import Decode, verified_checksums
 from humanprior.vision.models.network import Network
 from humanprior.vision.specs import Extraction
 
@@ -30,7 +29,7 @@ _ROWS = 256
 
 
 class Scoring(Settings):
-    """What the study did around the network."""
+    """These settings record what the study did around the network, so `predict` does it too."""
 
     as_stored: bool
     head_columns: list[int] | None
@@ -40,6 +39,8 @@ class Scoring(Settings):
 
 
 class BundledModel:
+    """A bundle's network, with the probe or the choice of outputs that the study gave it."""
+
     def __init__(self, folder: Path, device: str) -> None:
         folder = folder.absolute()
         try:
@@ -61,6 +62,7 @@ class BundledModel:
         return [partial(decode, x, str(folder / e.name), self.scoring.as_stored) for x, e in pairs]
 
     def _scores(self, found: dict[str, Array], names: Sequence[Path]) -> dict[str, Array]:
+        """Turn the network's outputs into logits for the study's classes, which must be finite."""
         features = found["features"]
         logits = found["logits"] if self.probe is None else ProbeLogits(features, self.probe)[:]
         if (columns := self.scoring.head_columns) and logits.shape[1] > len(columns):

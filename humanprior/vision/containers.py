@@ -1,4 +1,7 @@
-"""Encoded images where they lie: in a folder, or in a tar archive that is never unpacked."""
+"""List, read and decode image files in a folder, or in a tar archive that is never unpacked.
+
+Only decoding imports Pillow, since `predict` imports this module in a base install too.
+"""
 
 import functools
 import gzip
@@ -8,12 +11,30 @@ import tarfile
 import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
 
 from humanprior.errors import InputError
+
+if TYPE_CHECKING:
+    from PIL import Image
+
+SUFFIXES = {
+    ".bmp",
+    ".gif",
+    ".jfif",
+    ".jpeg",
+    ".jpg",
+    ".pgm",
+    ".png",
+    ".ppm",
+    ".tif",
+    ".tiff",
+    ".webp",
+}
+# Formats that decode in Pillow itself, and start no other program.
+_FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
 
 
 class Entry(NamedTuple):
@@ -25,7 +46,7 @@ class Entry(NamedTuple):
 
 
 def is_gzip(path: Path) -> bool:
-    """By content: ImageNet-V2 is a plain tar that is named .tar.gz."""
+    """Tell gzip by its content, since ImageNet-V2 is a plain tar that is named .tar.gz."""
     with path.open("rb") as file:
         return file.read(2) == b"\x1f\x8b"
 
@@ -40,7 +61,7 @@ def _walk(folder: Path, inner: str) -> Iterator[Entry]:
 
 
 def list_entries(container: Path, inner: str = "") -> list[Entry]:
-    """The files under `inner`, by name. A gzip archive keeps its order, since it seeks slowly."""
+    """List the files under `inner` by name. A gzip archive seeks slowly, so it keeps its order."""
     if container.is_dir():
         return sorted(_walk(container, inner))
     compressed, prefix = is_gzip(container), f"{inner}/" if inner else ""
@@ -61,11 +82,12 @@ def list_entries(container: Path, inner: str = "") -> list[Entry]:
 def _opened(
     archive: Path, version: tuple[int, int]
 ) -> tuple[IO[bytes] | gzip.GzipFile, threading.Lock]:
-    """Kept open, so that each shard of a gzip archive goes on where the last one stopped."""
+    """Keep an archive open, so that each shard of a gzip goes on where the last one stopped."""
     return gzip.open(archive) if is_gzip(archive) else archive.open("rb"), threading.Lock()
 
 
 def read_entries(container: Path, entries: Sequence[Entry]) -> list[bytes]:
+    """Return each entry's bytes. An archive is read from front to back."""
     try:
         if container.is_dir():
             return [(container / entry.name).read_bytes() for entry in entries]
@@ -83,28 +105,13 @@ def read_entries(container: Path, entries: Sequence[Entry]) -> list[bytes]:
         ) from error
 
 
-SUFFIXES = {
-    ".bmp",
-    ".gif",
-    ".jfif",
-    ".jpeg",
-    ".jpg",
-    ".pgm",
-    ".png",
-    ".ppm",
-    ".tif",
-    ".tiff",
-    ".webp",
-}
-# Formats that decode in Pillow itself, and start no other program.
-_FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
-
-
-def decode(content: bytes, name: str, as_stored: bool = False) -> Image.Image:
-    """As a viewer shows it: turned by its EXIF tag, and on white where it is transparent.
+def decode(content: bytes, name: str, as_stored: bool = False) -> "Image.Image":
+    """Decode an image as a viewer shows it: turned by its EXIF tag, and on white if transparent.
 
     Benchmarks are scored `as_stored`, with neither step, as their published figures were.
     """
+    from PIL import Image, ImageOps, UnidentifiedImageError
+
     try:
         image: Image.Image = Image.open(io.BytesIO(content), formats=_FORMATS)
         image.load()

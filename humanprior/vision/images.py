@@ -1,7 +1,11 @@
-"""Read a split's images through the image store, a shard at a time."""
+"""The image store: read a split's images a shard at a time, and index those that stay in files.
+
+For each split, a store holds either the pixels or the place of each encoded image.
+"""
 
 import hashlib
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,7 +13,9 @@ from typing import Protocol
 
 import numpy as np
 from PIL import Image
+from tqdm import tqdm
 
+from humanprior.core.blocks import map_threads, spans
 from humanprior.core.types import Array
 from humanprior.errors import InputError
 from humanprior.io.store import Store
@@ -36,7 +42,10 @@ class Opened:
         return self.decode()
 
     def key(self, salt: bytes) -> bytes:
-        """Not the store's CRC-32, which two of 77,000 images share as likely as not."""
+        """Hash all that settles the pixels, so that outputs can be reused under this key.
+
+        The store's CRC-32 would not do: two of 77,000 images share one as likely as not.
+        """
         content = self.content if isinstance(self.content, bytes) else self.content.tobytes()
         digest = hashlib.sha256(salt + f"{self.treatment}\n".encode())
         digest.update(content)
@@ -44,6 +53,8 @@ class Opened:
 
 
 class Images(Protocol):
+    """A source of images reads any run of its rows, and leaves their decoding for later."""
+
     def __len__(self) -> int: ...
 
     def open(self, rows: slice) -> list[Opened]: ...
@@ -51,6 +62,8 @@ class Images(Protocol):
 
 @dataclass(frozen=True)
 class StoredPixels:
+    """The store holds these images' pixels."""
+
     store: Path
     split: str
 
@@ -107,7 +120,7 @@ class Chosen:
 
 
 def locate(place: str, store: Path, inputs: Path) -> Path:
-    """A store names files as `inputs/...` or `downloads/...`, so that a project can move."""
+    """Find a file that a store names as `inputs/...` or `downloads/...`, so that it can move."""
     root, _, rest = place.partition("/")
     return ({"inputs": inputs, "downloads": store.with_name("downloads")}[root] / rest).absolute()
 
@@ -117,6 +130,7 @@ def has_split(store: Path, split: str) -> bool:
 
 
 def open_split(store: Path, split: str, inputs: Path) -> Images:
+    """Open the training or the test images of a store, whichever way it holds them."""
     if not has_split(store, split):
         raise InputError(f"This needs {split} images, and study.data has none. Add them.")
     opened = Store(store, "images")
@@ -127,5 +141,38 @@ def open_split(store: Path, split: str, inputs: Path) -> Images:
 
 
 def class_prompts(store: Store) -> Array:
-    """The text of each class. Older stores hold it under `classes`."""
+    """Return the text of each class. Older stores hold it under `classes`."""
     return store["prompts" if "prompts" in store else "classes"][:]
+
+
+def index_arrays(split: str, parts: Sequence[Sequence[Entry]]) -> dict[str, Array]:
+    """Build the arrays that `IndexedFiles` reads. `parts` has each container's entries."""
+    places = [(i, e.offset, e.length) for i, part in enumerate(parts) for e in part]
+    names = [entry.name for part in parts for entry in part]
+    return {f"{split}_files": np.array(names), f"{split}_places": np.array(places, np.int64)}
+
+
+def verified_checksums(container: Path, entries: Sequence[Entry]) -> Array:
+    """Decode every image now, so that broken ones are named before a network runs.
+
+    The checksums make the store change whenever an image does.
+    """
+
+    def problem_of(pair: tuple[Entry, bytes]) -> str | None:
+        try:
+            decode(pair[1], str(container / pair[0].name))
+        except InputError as error:
+            return str(error)
+        return None
+
+    checksums, problems = [], list[str]()
+    for rows in tqdm(spans(len(entries), 128), "Checking images", unit="batch", leave=False):
+        contents = read_entries(container, entries[rows])
+        checksums += [zlib.crc32(content) for content in contents]
+        problems += filter(
+            None, map_threads(problem_of, list(zip(entries[rows], contents, strict=True)))
+        )
+    if problems:
+        more = [f"There are {len(problems) - 20} more."] * (len(problems) > 20)
+        raise InputError("\n".join(problems[:20] + more))
+    return np.array(checksums, np.uint32)

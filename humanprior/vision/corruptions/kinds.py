@@ -1,4 +1,8 @@
-"""Noise. Every corruption takes H×W×3 values in 0..1, a generator, and its strengths."""
+"""The corruptions: noise, blur, colour and digital changes, and weather.
+
+Each takes H×W×3 values from 0 to 1, a random generator, and its strengths from `settings.py`, whose
+keys are these functions' names. `to_image` clips the result.
+"""
 
 import functools
 import io
@@ -9,6 +13,13 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 
 from humanprior.core.types import Array
+
+
+def to_image(x: Array) -> Image.Image:
+    return Image.fromarray((255 * np.clip(x, 0, 1)).round().astype(np.uint8))
+
+
+# Noise
 
 
 def gaussian_noise(x: Array, rng: Generator, std: float) -> Array:
@@ -28,16 +39,20 @@ def speckle_noise(x: Array, rng: Generator, std: float) -> Array:
 
 
 def blotches(x: Array, rng: Generator, std: float) -> Array:
-    """Coloured noise with a grain of a few pixels."""
+    """Add coloured noise with a grain of a few pixels."""
     field = ndimage.gaussian_filter(rng.normal(size=x.shape), (1.5, 1.5, 0))
     return x + std * field / field.std()
 
 
 def stripes(x: Array, rng: Generator, amplitude: float) -> Array:
+    """Add a sine wave of random angle, period and phase."""
     angle, period, phase = rng.uniform((0, 2.5, 0), (np.pi, 8, 2 * np.pi))
     rows, columns = np.indices(x.shape[:2])
     along = rows * np.sin(angle) + columns * np.cos(angle)
     return x + amplitude * np.sin(2 * np.pi * along / period + phase)[..., None]
+
+
+# Blur
 
 
 def gaussian_blur(x: Array, rng: Generator, sigma: float) -> Array:
@@ -49,6 +64,7 @@ def sharpen(x: Array, rng: Generator, amount: float) -> Array:
 
 
 def defocus_blur(x: Array, rng: Generator, radius: float, sigma: float) -> Array:
+    """Convolve with a disc whose edge is softened by a Gaussian."""
     reach = np.arange(-int(radius) - 1, int(radius) + 2)
     disc = (reach[:, None] ** 2 + reach**2 <= radius**2).astype(float)
     kernel = ndimage.gaussian_filter(disc / disc.sum(), sigma, mode="constant", radius=1)
@@ -56,6 +72,7 @@ def defocus_blur(x: Array, rng: Generator, radius: float, sigma: float) -> Array
 
 
 def glass_blur(x: Array, rng: Generator, sigma: float, reach: int, passes: int) -> Array:
+    """Blur, replace each pixel by a random neighbour, and blur again."""
     x = gaussian_blur(x, rng, sigma)
     for _ in range(passes):
         places = np.indices(x.shape[:2])
@@ -88,7 +105,7 @@ def _zoom_matrix(length: int, factor: float) -> Array:
 
 
 def zoom(x: Array, factor: float) -> Array:
-    """Bilinear, about the centre."""
+    """Enlarge about the centre by bilinear interpolation, and keep the size."""
     planes = (
         _zoom_matrix(x.shape[0], factor) @ x.transpose(2, 0, 1) @ _zoom_matrix(x.shape[1], factor).T
     )
@@ -96,20 +113,21 @@ def zoom(x: Array, factor: float) -> Array:
 
 
 def zoom_blur(x: Array, rng: Generator, zooms: int) -> Array:
+    """Average the image with copies that are each zoomed by one per cent more."""
     return (x + sum(zoom(x, 1 + step / 100) for step in range(zooms))) / (zooms + 1)
 
 
-def to_image(x: Array) -> Image.Image:
-    return Image.fromarray((255 * np.clip(x, 0, 1)).round().astype(np.uint8))
+# Colour and digital changes
 
 
 def brightness(x: Array, rng: Generator, amount: float) -> Array:
-    """V of HSV is the largest channel, and scaling all channels keeps H and S."""
+    """Add to the V of HSV. That is the largest channel, and scaling all three keeps H and S."""
     value = x.max(axis=2, keepdims=True)
     return np.minimum(value + amount, 1) * (x + 1e-9) / (value + 1e-9)
 
 
 def saturate(x: Array, rng: Generator, factor: float, offset: float) -> Array:
+    """Scale and shift the S of HSV, and keep H and V."""
     value = x.max(axis=2, keepdims=True)
     chroma = value - x.min(axis=2, keepdims=True)
     saturation = np.minimum(factor * chroma / (value + 1e-9) + offset, 1)
@@ -128,7 +146,7 @@ def posterise(x: Array, rng: Generator, levels: int) -> Array:
 
 
 def occlusion(x: Array, rng: Generator, side: float) -> Array:
-    """A grey rectangle, with this share of each side."""
+    """Cover a random rectangle with grey. `side` is its share of each side."""
     sizes = np.ceil(side * np.array(x.shape[:2])).astype(int)
     top, left = rng.integers(0, x.shape[:2] - sizes + 1)
     covered = x.copy()
@@ -139,6 +157,7 @@ def occlusion(x: Array, rng: Generator, side: float) -> Array:
 def elastic_transform(
     x: Array, rng: Generator, amplitude: float, sigma: float, jitter: float
 ) -> Array:
+    """Apply a random affine warp, and then a smooth random displacement."""
     size = np.array(x.shape[:2])
     anchors = size // 2 + size.min() // 3 * np.array([[1, 1], [1, -1], [-1, -1]])
     moved = anchors + rng.uniform(-jitter, jitter, (3, 2))
@@ -166,6 +185,9 @@ def jpeg_compression(x: Array, rng: Generator, quality: int) -> Array:
     return np.asarray(Image.open(encoded)) / 255
 
 
+# Weather
+
+
 def snow(
     x: Array,
     rng: Generator,
@@ -177,6 +199,7 @@ def snow(
     sigma: float,
     kept: float,
 ) -> Array:
+    """Whiten the image, and add flakes that are made of zoomed and streaked noise."""
     flakes = zoom(rng.normal(mean, std, (*x.shape[:2], 1)), factor)
     flakes = streak(
         np.where(flakes < threshold, 0, np.minimum(flakes, 1)),
@@ -189,7 +212,7 @@ def snow(
 
 
 def _diamond_square(rng: Generator, side: int, decay: float) -> Array:
-    """A fractal map in 0..1 that wraps around. `side` is a power of two."""
+    """Draw a fractal map from 0 to 1 that wraps around. `side` is a power of two."""
     heights, roughness = np.zeros((1, 1)), 1.0
 
     def between(*four: Array) -> Array:
@@ -215,7 +238,7 @@ def fog(x: Array, rng: Generator, amount: float, decay: float) -> Array:
 
 @functools.cache
 def _frost_texture() -> Array:
-    """Needles of ice on a cold haze. The original photographs are not ours to ship."""
+    """Draw needles of ice on a cold haze. The original photographs are not ours to ship."""
     rng, side = np.random.default_rng(0), 256
     canvas = Image.new("L", (side, side))
     for x, y, angle, length, shade in rng.uniform(
@@ -236,7 +259,7 @@ def frost(x: Array, rng: Generator, kept: float, amount: float) -> Array:
 
 
 def spatter(x: Array, rng: Generator, share: float) -> Array:
-    """Drops of one colour over a share of the image."""
+    """Scatter drops of one colour over a share of the image."""
     field = ndimage.gaussian_filter(rng.normal(size=x.shape[:2]), rng.uniform(0.6, 2))
     cover = ndimage.gaussian_filter((field > np.quantile(field, 1 - share)) * 1.0, 0.5)[..., None]
     return (1 - cover) * x + cover * rng.random(3)

@@ -21,7 +21,7 @@ _OPERATIONS = vars(kinds)
 
 
 def corrupt(image: Image.Image, name: str, severity: int, seed: int, index: int) -> Image.Image:
-    """The same arguments give the same pixels, whichever shard or process asks."""
+    """Corrupt an image. The same arguments give the same pixels, in any shard or process."""
     if (scale := _MAX_SHORT_SIDE / min(image.size)) < 1:
         image = image.resize((round(scale * image.width), round(scale * image.height)))
     rng = np.random.default_rng([seed, zlib.crc32(name.encode()), severity, index])
@@ -81,7 +81,10 @@ class ArchivedPixels:
 def shifted_sets(
     store: Path, inputs: Path, scored: ScoredShift, settings: FittedShift, rows: Array
 ) -> tuple[dict[str, Images], str]:
-    """The scored sets, of the test images at `rows`, and `fit0`... of all; and their origin."""
+    """Return the corrupted sets by name, and whether they are official or regenerated.
+
+    The scored sets hold the test images at `rows`. The sets `fit0`, `fit1` and so on hold all.
+    """
     clean = open_split(store, "test", inputs)
     official = Store(store, "images").attributes.get("official_corruptions")
 

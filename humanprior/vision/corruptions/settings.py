@@ -1,4 +1,7 @@
-"""Each corruption's parameters at severities 1 to 5, for images of 32 px."""
+"""Each corruption's strengths at severities 1 to 5, and the settings that choose among them.
+
+The strengths are set for images of 32 px.
+"""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
@@ -57,6 +60,8 @@ FITTED: Strengths = {
 
 
 def _among(known: Strengths) -> AfterValidator:
+    """Make a validator that accepts only these corruptions, and expands "all" to their list."""
+
     def check(names: list[str] | str) -> list[str]:
         for name in set(known if names == "all" else names) - set(known):
             raise unknown("corruption (a type is scored or fitted on, never both):", name, known)
@@ -69,6 +74,8 @@ _Names = Annotated[list[str], Field(min_length=1)] | Literal["all"]
 
 
 class ScoredShift(Settings):
+    """These settings choose the corrupted sets on which the models are scored."""
+
     models: list[Name]
     images: Count = 1000
     corruptions: Annotated[_Names, _among(SCORED)] = Field(default=[*SCORED])
@@ -78,6 +85,8 @@ class ScoredShift(Settings):
 
 
 class FittedShift(Settings):
+    """These settings choose the corrupted copies on which shift-aware HPC is fitted."""
+
     fit_corruptions: Annotated[_Names, _among(FITTED)] = Field(default=[*FITTED])
     fit_copies: Count = 2
     clean_copies: Count = 2

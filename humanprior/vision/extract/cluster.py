@@ -11,7 +11,7 @@ _WAIT_SECONDS = 60
 
 
 def _warn_of_limits(client: Any) -> None:
-    """Dask shares a machine out by threads, and a worker with one thread gets one core's share."""
+    """Warn of limited workers: Dask gives one with one thread only one core's share."""
     for address, worker in client.scheduler_info()["workers"].items():
         if worker.get("nanny") or worker.get("memory_limit"):
             warn(
@@ -23,9 +23,10 @@ def _warn_of_limits(client: Any) -> None:
 def on_cluster(
     address: str, code: Callable[[], str], work: Callable[[Any], T], shards: Sequence[Any]
 ) -> Iterator[T]:
-    """Like `map`. The scheduler gives a lost worker's shards to the others.
+    """Run `work` on each shard, and yield the results as they finish.
 
-    `code()` identifies the code that a process runs, and must be the same on every worker.
+    The scheduler gives a lost worker's shards to the others. `code()` identifies the code that a
+    process runs, and must be the same on every worker.
     """
     distributed = require("distributed", "cluster")
     try:

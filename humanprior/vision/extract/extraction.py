@@ -24,7 +24,7 @@ Writer = Callable[[Sequence[Shard]], Iterable[Written]]
 
 
 def _create_arrays(job: Job, sets: Mapping[str, Images], widths: Mapping[str, int]) -> None:
-    """Also on resuming, which mends the store's descriptions and leaves its shards alone."""
+    """Describe the store's arrays. On resuming, this mends them and leaves the shards alone."""
     remove(empty := job.side / "empty.zarr")
     store.create_group(empty, "outputs")
     for name, images in sets.items():
@@ -39,7 +39,7 @@ def _lock_of(folder: Path) -> FileLock:
 
 
 def _keep_only_rows(job: Job) -> None:
-    """They take the place of the last job's, and of killed jobs', so the disk holds one copy."""
+    """Keep this job's rows in place of earlier and killed jobs', so the disk holds one copy."""
     last = job.side.with_name("last")
     for other in job.side.parent.iterdir():
         if other.is_dir() and other not in (job.side, last):

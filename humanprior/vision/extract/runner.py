@@ -1,9 +1,10 @@
-"""Run a network over images, as fast as the device allows."""
+"""Run a network over images, while other threads prefetch and decode the next ones."""
 
 import itertools
 import math
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from typing import Any, TypeVar
 
@@ -15,7 +16,6 @@ from torch import Tensor
 from humanprior.core.blocks import cores, spans
 from humanprior.core.types import Array
 from humanprior.errors import InputError
-from humanprior.vision.extract.prefetch import ahead
 from humanprior.vision.images import Decode
 from humanprior.vision.models.features import optimised
 from humanprior.vision.models.network import Network
@@ -23,6 +23,7 @@ from humanprior.vision.models.pixels import choose_device, enlarge, normalise, r
 from humanprior.vision.specs import Extraction
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 # On a CPU, a batch is fastest while its activations stay in the cache.
 _CPU_BATCH_PIXELS = 4 * 224 * 224
@@ -59,14 +60,41 @@ def _cpu_workers() -> Iterator[ThreadPoolExecutor]:
         torch.set_num_threads(before)
 
 
-def _work_ahead(
+def prefetch(
+    pool: Executor,
+    work: Callable[[T], R],
+    items: Iterable[T],
+    limit: int,
+    size: Callable[[T], int] = lambda _: 1,
+) -> Generator[R, None, None]:
+    """Map `work` over `items` on other threads, in order and in bounded memory.
+
+    Unlike `pool.map`, it takes more items only while the sizes of those that wait add up to at most
+    `limit`.
+    """
+    waiting, total = deque[tuple[Future[R], int]](), 0
+    try:
+        for item in items:
+            waiting.append((pool.submit(work, item), size(item)))
+            total += waiting[-1][1]
+            while total > limit:
+                total -= waiting[0][1]
+                yield waiting.popleft()[0].result()
+        while waiting:
+            yield waiting.popleft()[0].result()
+    finally:
+        for future, _ in waiting:
+            future.cancel()
+
+
+def _prefetch_groups(
     pool: ThreadPoolExecutor,
     work: Callable[[Sequence[Decode]], T],
     groups: Iterable[Sequence[Decode]],
     size: int,
     step: int,
 ) -> Generator[T | None, None, None]:
-    """`work` on `size` images at a time, up to three `step`s ahead. None ends each group."""
+    """Prefetch `work` on `size` images at a time, up to three `step`s. None ends each group."""
 
     def parts() -> Iterator[Sequence[Decode]]:
         for images in groups:
@@ -74,13 +102,13 @@ def _work_ahead(
             yield ()
 
     # A group's end counts as a step, so that few groups are open however small they are.
-    return ahead(
+    return prefetch(
         pool, lambda x: work(x) if x else None, parts(), 3 * step, lambda x: len(x) or step
     )
 
 
 class Runner:
-    """Gives each image's features and, unless the network only embeds, its logits."""
+    """A runner gives each image's features and, unless the network only embeds, its logits."""
 
     def __init__(self, network: Network, settings: Extraction) -> None:
         self.input = network.input
@@ -98,6 +126,7 @@ class Runner:
             member.module.to(self.device)
 
     def describe(self) -> dict[str, str]:
+        """Name the device and the precision, since both can change the numbers."""
         name = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else None
         return {"device": name or self.device.type, "precision": self.precision}
 
@@ -106,7 +135,7 @@ class Runner:
         return found
 
     def stream(self, groups: Iterable[Sequence[Decode]]) -> Generator[dict[str, Array], None, None]:
-        """Each group's arrays, or none for an empty group. Work on the next starts meanwhile.
+        """Yield each group's arrays, or none for an empty group, and prefetch the next group.
 
         No batch spans two groups, so a group's bytes do not depend on its neighbours.
         """
@@ -125,7 +154,7 @@ class Runner:
         return {"features": features} | ({"logits": outputs} if self.gives_logits else {})
 
     def bare_forward(self, count: int) -> Callable[[], object]:
-        """For timing: the network alone, on so many images that are ready on the device."""
+        """Return a call to time: the network alone, on `count` images already on the device."""
         on_cpu, px = self.device.type == "cpu", self.input.px
         # A part for each core, since an idle one would make the network look slow.
         size = min(self.batch, math.ceil(count / cores())) if on_cpu else self.batch
@@ -150,7 +179,7 @@ class Runner:
             return self.forward(self._decode(images))
 
         with _cpu_workers() as pool:
-            yield from _work_ahead(pool, run, groups, self.batch, _CPU_WORKERS * self.batch)
+            yield from _prefetch_groups(pool, run, groups, self.batch, _CPU_WORKERS * self.batch)
 
     def _on_device(self, groups: Iterable[Sequence[Decode]]) -> _Batches:
         """Threads decode ahead while the device works."""
@@ -158,7 +187,7 @@ class Runner:
         step, ready = max(self.batch, size * cores()), list[Array]()
         with (
             ThreadPoolExecutor(cores()) as pool,
-            closing(_work_ahead(pool, self._decode, groups, size, step)) as parts,
+            closing(_prefetch_groups(pool, self._decode, groups, size, step)) as parts,
         ):
             for part in parts:
                 ready += part or []
@@ -182,6 +211,7 @@ class Runner:
         return resize_and_crop(image, self.input)
 
     def _within_memory(self, pixels: Sequence[Array]) -> tuple[Array, Array]:
+        """Run these images, and halve the batch for as long as the device runs out of memory."""
         while True:
             try:
                 with _true_float32():
@@ -202,7 +232,7 @@ class Runner:
                 return outputs, features
 
     def forward(self, pixels: Sequence[Array]) -> tuple[Array, Array]:
-        """One batch of H×W×3 bytes. They cross to the device as bytes, a quarter of the size."""
+        """Run one batch of H×W×3 bytes. As bytes, they reach the device at a quarter the size."""
         logits, features = self._network(self._as_input(pixels))
         return logits.cpu().numpy(), features.cpu().numpy()
 
@@ -212,7 +242,7 @@ class Runner:
         return normalise(whole, self.input)
 
     def _send(self, pixels: Sequence[Array]) -> Tensor:
-        """Images of one size, on the device and at the network's size."""
+        """Move images of one size to the device, and enlarge them to the network's size."""
         stacked = torch.from_numpy(np.stack(pixels))
         stacked = stacked.pin_memory() if self.device.type == "cuda" else stacked
         return enlarge(stacked.to(self.device, non_blocking=True), self.input)

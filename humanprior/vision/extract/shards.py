@@ -1,9 +1,7 @@
-"""Keep each image's outputs under a key, so that a later extraction computes only what is new.
+"""Compute and write the shards of an extraction, in this process or on a cluster's worker.
 
-A shard has two flat files, since rows are looked up one by one: NAME.rows with the float32 values,
-and NAME.keys with the start of each row's key and a seal, which hashes the whole key with the
-values. A row counts only if its seal fits. So a file that is damaged, or that another run replaces
-meanwhile, costs time and never gives a wrong number.
+A shard takes the rows that an earlier job kept, and runs the network on the other images. Its
+marker is written last, so a shard that has one is whole.
 """
 
 import functools
@@ -12,7 +10,7 @@ import json
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -24,70 +22,12 @@ from humanprior.core.blocks import cores, spans
 from humanprior.core.types import Array
 from humanprior.errors import InputError
 from humanprior.io import store
-from humanprior.io.atomic import replacing, write_text
-from humanprior.vision.extract.prefetch import ahead
-from humanprior.vision.extract.runner import Runner
+from humanprior.io.atomic import write_text
+from humanprior.vision.extract.reuse import KeptRows, keep_rows
+from humanprior.vision.extract.runner import Runner, prefetch
 from humanprior.vision.images import Decode, Images
 from humanprior.vision.models.network import Network
 from humanprior.vision.specs import Extraction
-
-_ENTRY = np.dtype([("start", "<u8"), ("seal", "<u8")])
-
-
-def _number(digest: bytes) -> int:
-    return int.from_bytes(digest[:8], "little")
-
-
-def _seal(key: bytes, row: bytes) -> int:
-    return _number(hashlib.sha256(key + row).digest())
-
-
-def keep_rows(folder: Path, name: str, keys: Sequence[bytes], values: Array) -> None:
-    values = np.ascontiguousarray(values, "<f4")
-    pairs = zip(keys, values, strict=True)
-    entries = np.array([(_number(key), _seal(key, row.tobytes())) for key, row in pairs], _ENTRY)
-    for suffix, array in (("rows", values), ("keys", entries)):
-        with replacing(folder / f"{name}.{suffix}") as draft:
-            array.tofile(draft)
-
-
-def _read_entries(file: Path) -> Array:
-    try:
-        content = file.read_bytes()
-    except OSError:
-        content = b""
-    return np.frombuffer(content, _ENTRY, len(content) // _ENTRY.itemsize)
-
-
-class KeptRows:
-    """The rows in some folders. Memory holds 24 bytes for each, and the values stay on disk."""
-
-    def __init__(self, folders: Sequence[Path]) -> None:
-        self._files = [file for folder in folders for file in sorted(folder.glob("*.keys"))]
-        parts = [_read_entries(file) for file in self._files]
-        self._firsts = np.cumsum([0, *map(len, parts)])
-        entries = np.concatenate([np.empty(0, _ENTRY), *parts])
-        self._starts, self._places = np.unique(entries["start"], return_index=True)
-        self._seals = entries["seal"][self._places]
-
-    def find(self, keys: Sequence[bytes], width: int) -> tuple[Array, Array]:
-        """A row for each key, and whether it was found. The other rows are NaN."""
-        values, found = np.full((len(keys), width), np.nan, np.float32), np.zeros(len(keys), bool)
-        starts = np.array([_number(key) for key in keys], np.uint64)
-        nearest = np.searchsorted(self._starts, starts)
-        known = np.flatnonzero(nearest < len(self._starts))
-        known = known[self._starts[nearest[known]] == starts[known]]
-        places = self._places[nearest[known]]
-        files = np.searchsorted(self._firsts, places, "right") - 1
-        for index in np.unique(files):
-            with suppress(OSError), self._files[index].with_suffix(".rows").open("rb") as file:
-                for i, place in zip(known[files == index], places[files == index], strict=True):
-                    file.seek(4 * width * int(place - self._firsts[index]))
-                    row = file.read(4 * width)
-                    if _seal(keys[i], row) == int(self._seals[nearest[i]]):
-                        values[i], found[i] = np.frombuffer(row, "<f4"), True
-        return values, found
-
 
 # The folder, in a side folder, of the rows that a later job may reuse.
 ROWS = "rows"
@@ -114,6 +54,8 @@ class Job:
 
 @dataclass(frozen=True)
 class Shard:
+    """A run of rows of one set of images, which is computed and written as a whole."""
+
     job: Job
     name: str
     images: Images
@@ -157,7 +99,7 @@ class Worker:
 
 @functools.lru_cache(maxsize=1)
 def worker_of(job: Job, run: str) -> Worker:
-    """Each process loads the model once."""
+    """Load the job's model, once in each process, and index the rows that it may reuse."""
     runner = Runner(Network.load(job.model, job.inputs), job.settings)
     # The outputs for a fixed image show changes that no recipe lists, such as a driver's, or one
     # to a file outside the project that the model reads.
@@ -182,6 +124,7 @@ class _Started:
 
 
 def _start(worker: Worker, hashers: Executor, shard: Shard) -> tuple[_Started, list[Decode]]:
+    """Read a shard, look up its kept rows, and return the images that must still be computed."""
     images = shard.images.open(shard.rows)
 
     def keys_of(rows: slice) -> list[bytes]:
@@ -194,6 +137,7 @@ def _start(worker: Worker, hashers: Executor, shard: Shard) -> tuple[_Started, l
 
 
 def _finish(worker: Worker, started: _Started, computed: dict[str, Array]) -> Written:
+    """Fill in the computed rows, write the shard, keep its rows, and mark it as done."""
     shard, values = started.shard, started.values
     if computed:
         values[started.missing] = np.hstack([computed[array] for array in worker.widths])
@@ -211,7 +155,7 @@ def _finish(worker: Worker, started: _Started, computed: dict[str, Array]) -> Wr
 
 
 def write_shards(shards: Sequence[Shard]) -> Iterator[Written]:
-    """Those of one run, in order. The next are read and decoded while the network works."""
+    """Write one run's shards in order. The next are prefetched while the network works."""
     if not shards:
         return
     worker, unfinished = worker_of(shards[0].job, shards[0].run), deque[_Started]()
@@ -220,7 +164,7 @@ def write_shards(shards: Sequence[Shard]) -> Iterator[Written]:
 
         def new_images() -> Iterator[list[Decode]]:
             start = functools.partial(_start, worker, hashers)
-            for started, images in ahead(reader, start, shards, 1):
+            for started, images in prefetch(reader, start, shards, 1):
                 unfinished.append(started)
                 yield images
 

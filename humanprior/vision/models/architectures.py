@@ -1,6 +1,7 @@
 """Build an untrained network from `library/name`, and say where its weights are."""
 
 import hashlib
+import math
 import tempfile
 import zipfile
 from collections.abc import Callable
@@ -19,15 +20,23 @@ from humanprior.vision.models.checkpoints import State, read_state
 from humanprior.vision.models.exported import read_exported
 from humanprior.vision.models.factories import from_factory
 from humanprior.vision.models.hub_classifier import HubClassifier, folder_of
-from humanprior.vision.models.small_networks import CifarResNet, small_cnn
 from humanprior.vision.models.standalone import read_onnx
 from humanprior.vision.specs import Model
 
+_BUILTIN: dict[str, Callable[..., nn.Module]] = {
+    "cifar_resnet": small_networks.CifarResNet,
+    "small_cnn": small_networks.small_cnn,
+    "cifar_timm_resnet": small_networks.cifar_timm_resnet,
+    "cifar_densenet121": small_networks.cifar_densenet121,
+    "cifar_mobilenet_v2": small_networks.cifar_mobilenet_v2,
+}
 _PYTORCHCV_CIFAR: dict[str, Any] = {
     "mean": (0.4914, 0.4822, 0.4465),
     "std": (0.2023, 0.1994, 0.201),
 }
 _PYTORCHCV_IMAGENET: dict[str, Any] = {"crop": 0.875, "interpolation": "bilinear"}
+# torchvision turns `transform_input` on only when it loads the published weights itself.
+_RESCALING = ("inception_v3", "googlenet")
 _CLIP_FILE = "open_clip_model.safetensors"
 # What a whole saved model is called in the folder of its weights.
 _KEPT_AS = {"transformers": "transformers", "onnx": "model.onnx", "torch_export": "model.pt2"}
@@ -35,6 +44,8 @@ _KEPT_AS = {"transformers": "transformers", "onnx": "model.onnx", "torch_export"
 
 @dataclass
 class Built:
+    """A module as its library built it, with what that library knows about it."""
+
     module: nn.Module
     # What the library knows of the model. The model's entry in params.yaml overrides both.
     weights: str | None = None
@@ -47,15 +58,6 @@ class Built:
     # The names of its outputs, and its own resizing and cropping.
     classes: list[str] | None = None
     cut: Callable[[Image.Image], Array] | None = None
-
-
-_BUILTIN: dict[str, Callable[..., nn.Module]] = {
-    "cifar_resnet": CifarResNet,
-    "small_cnn": small_cnn,
-    "cifar_timm_resnet": small_networks.cifar_timm_resnet,
-    "cifar_densenet121": small_networks.cifar_densenet121,
-    "cifar_mobilenet_v2": small_networks.cifar_mobilenet_v2,
-}
 
 
 def _builtin(name: str, model: Model, inputs: Path) -> Built:
@@ -84,11 +86,38 @@ def _timm(name: str, model: Model, inputs: Path) -> Built:
     return built
 
 
-def _torchvision(name: str, model: Model, inputs: Path) -> Built:
-    from humanprior.vision.models.torchvision_models import torchvision_model
+def _torchvision_input(name: str, weights: str | None) -> dict[str, Any]:
+    """Return the preprocessing of the published file of this name, or else of the first."""
+    from torchvision.models import get_model_weights
 
-    module, published = torchvision_model(name, model)
-    return Built(module, input=published)
+    every, file = list(get_model_weights(name)), (weights or "").rpartition("/")[2]
+    named = [x for x in every if x.url.rpartition("/")[2] == file]
+    transform = (named or every)[0].transforms()
+    (px,), (side,) = transform.crop_size, transform.resize_size
+    return {
+        "px": px,
+        "crop": px / side if int(px / (px / side)) == side else math.nextafter(px / side, 0),
+        "interpolation": transform.interpolation.value,
+        "mean": transform.mean,
+        "std": transform.std,
+    }
+
+
+def _torchvision(name: str, model: Model, inputs: Path) -> Built:
+    from torchvision.models import get_model
+
+    options = dict(model.options)
+    if name in _RESCALING:
+        options.setdefault("init_weights", bool(model.train))
+        if model.weights and "transform_input" not in options:
+            options["transform_input"] = True
+            print(
+                f"{name} gets transform_input=True, as its published weights and those fine-tuned "
+                "from them need. For other weights, set options.transform_input to false."
+            )
+    module, published = get_model(name, **options), _torchvision_input(name, model.weights)
+    # A vision transformer is built for one size.
+    return Built(module, input=published | {"px": getattr(module, "image_size", published["px"])})
 
 
 def _open_clip(name: str, model: Model, inputs: Path) -> Built:
@@ -157,6 +186,7 @@ def _pytorchcv(name: str, model: Model, inputs: Path) -> Built:
 
 
 def _saved(model: Model, path: Path, is_kept: bool) -> Built:
+    """Build a whole saved model. `is_kept` says that `path` is our own copy of it."""
     target = _KEPT_AS[model.library]
     if model.library == "transformers":
         hub = HubClassifier(path, model.options, with_weights=not is_kept)
@@ -196,7 +226,10 @@ _LIBRARIES = {
 
 
 def build(model: Model, inputs: Path, kept: Path | None = None) -> Built:
-    """A whole saved model comes from `kept`, the folder of its weights, once there is one."""
+    """Build the module that `model.architecture` names, with the model's options.
+
+    A whole saved model comes from `kept`, the folder of its weights, once there is one.
+    """
     library, _, name = model.architecture.partition("/")
     if library in _KEPT_AS:
         if kept is not None:

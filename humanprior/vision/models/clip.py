@@ -36,7 +36,7 @@ class ClipEncoder(nn.Module):
 
     @torch.inference_mode()
     def embed_classes(self, names: Sequence[str]) -> Array:
-        """One unit vector for each name: the mean over the prompts."""
+        """Embed each name as a unit vector, along the mean of its prompts' embeddings."""
         tokenise, parts = open_clip.get_tokenizer(self.name), []
         for rows in spans(len(names), 32):
             texts = [

@@ -1,4 +1,7 @@
-"""Find a module's classifying head, and read its input as the features."""
+"""Prepare a module for inference: tap its features, and make a faster copy that agrees with it.
+
+The features are the input of the classifying head, which is found by running the module.
+"""
 
 import copy
 import itertools
@@ -10,8 +13,12 @@ from torch import Tensor, nn
 
 from humanprior.errors import InputError
 
+# How far an optimised copy's outputs may be from the module's, as a share of the largest.
+_TOLERANCE = 1e-4
+
 
 def checked_output(module: nn.Module, example: Tensor) -> Tensor:
+    """Run the module on `example`, and refuse it unless it gives an images × classes tensor."""
     try:
         with torch.no_grad():
             output = module(example)
@@ -31,7 +38,7 @@ def _pooled(values: Tensor) -> Tensor:
 
 
 def find_head(module: nn.Module, example: Tensor) -> str | None:
-    """The name of the last layer, if it is linear, or a 1×1 convolution that is then averaged."""
+    """Name the last layer, if it is linear, or a 1×1 convolution that is then averaged."""
     calls: list[tuple[nn.Module, Tensor]] = []
     names: dict[nn.Module, str] = {
         x: name for name, x in module.named_modules() if isinstance(x, nn.Linear | nn.Conv2d)
@@ -56,7 +63,7 @@ def find_head(module: nn.Module, example: Tensor) -> str | None:
 
 
 class Tapped(nn.Module):
-    """Returns a module's output and its features. Without a head, those are its output."""
+    """This wrapper returns a module's output and features. With no head, the two are the same."""
 
     def __init__(self, module: nn.Module, head: str | None) -> None:
         super().__init__()
@@ -78,11 +85,10 @@ class Tapped(nn.Module):
             self._hook.remove()
 
 
-_TOLERANCE = 1e-4
-
-
 @dataclass(frozen=True)
 class Optimised:
+    """A tapped module, with the memory layout in which it takes its images."""
+
     module: Tapped
     layout: torch.memory_format
 
@@ -99,14 +105,17 @@ def _variant(module: nn.Module, head: str | None, folds: bool, is_last: bool) ->
 
 
 def _is_close(found: Tensor, wanted: Tensor) -> bool:
-    """Relative to the largest value, since an untrained model's outputs can all be tiny."""
+    """Compare relative to the largest value, since an untrained model's can all be tiny."""
     limit = _TOLERANCE * wanted.abs().max()
     return found.shape == wanted.shape and bool((found - wanted).abs().max() <= limit)
 
 
 @torch.no_grad()
 def optimised(module: nn.Module, example: Tensor) -> Optimised:
-    """A copy with batch norm folded and channels last, as far as each works. Else the module."""
+    """Fold batch norm and put channels last in a copy, as far as each keeps the outputs.
+
+    If no such copy works, the module itself is used.
+    """
     head = find_head(module, example)
     wanted = (reference := Tapped(module, head))(example)
     reference.untap()
@@ -120,13 +129,3 @@ def optimised(module: nn.Module, example: Tensor) -> Optimised:
         except Exception:
             continue
     return Optimised(Tapped(module, head), torch.contiguous_format)
-
-
-def training_layout(module: nn.Module, example: Tensor) -> torch.memory_format:
-    """Channels last, unless the module cannot take it, as where it calls `view`."""
-    try:
-        with torch.no_grad():
-            module(example.contiguous(memory_format=torch.channels_last))
-    except RuntimeError:
-        return torch.contiguous_format
-    return torch.channels_last

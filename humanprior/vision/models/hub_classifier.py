@@ -17,7 +17,7 @@ _LOCAL = {"local_files_only": True, "trust_remote_code": False}
 
 
 def folder_of(name: str, inputs: Path) -> Path:
-    """A folder in `inputs`, or else `OWNER/REPO[@REVISION]` from the hub."""
+    """Find a folder in `inputs`, or else download `OWNER/REPO[@REVISION]` from the hub."""
     if (inputs / name).exists() or name.count("/") != 1:
         return local_path(inputs, name)
     hub = require("huggingface_hub", "transformers")
@@ -66,7 +66,7 @@ class HubClassifier:
         self.input = self._checked_input(folder)
 
     def cut(self, image: Image.Image) -> Array:
-        """The processor's own resizing and cropping, as bytes."""
+        """Resize and crop an image as the processor does, and return its bytes."""
         done = self.processor(image, do_rescale=False, do_normalize=False, return_tensors="pt")
         return done["pixel_values"][0].permute(1, 2, 0).numpy()
 

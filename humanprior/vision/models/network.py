@@ -46,7 +46,7 @@ class Network:
         return None if is_given or self.built is None else self.built.cut
 
     def example(self) -> Tensor:
-        """Two images of noise, as input."""
+        """Make a fixed input of two images of noise."""
         noise = np.random.default_rng(0).integers(0, 256, (2, self.input.px, self.input.px, 3))
         return normalise(torch.as_tensor(noise), self.input).contiguous()
 
@@ -54,6 +54,7 @@ class Network:
         return checked_output(self.members[0], self.example()).shape[1]
 
     def save(self, folder: Path, provenance: dict[str, Any]) -> None:
+        """Write each member's weights, and a description that includes `provenance`."""
         folder.mkdir()
         for index, member in enumerate(self.members):
             state = {k: v.cpu().contiguous().clone() for k, v in member.state_dict().items()}
@@ -71,6 +72,7 @@ class Network:
 
     @classmethod
     def load(cls, folder: Path, inputs: Path) -> "Network":
+        """Build the network again from a folder that `save` wrote."""
         described = json.loads((folder / DESCRIPTION).read_text())
         spec, members = read_spec(folder), []
         for index in range(described["members"]):
@@ -88,5 +90,6 @@ def read_spec(folder: Path) -> Model:
 
 
 def preprocessing_of(spec: Model, defaults: dict[str, Any]) -> Preprocessing:
+    """Override the library's preprocessing with what the model's entry gives."""
     values = defaults | spec.input.model_dump(exclude_unset=True)
     return validate(Preprocessing, values, f"the preprocessing of {spec.architecture}", "input")

@@ -12,7 +12,7 @@ from humanprior.vision.specs import Preprocessing
 
 
 def resize_and_crop(image: Image.Image, settings: Preprocessing) -> Array:
-    """px × px × 3 bytes, with the geometry and rounding of timm's evaluation transform."""
+    """Cut out px × px × 3 bytes, with the geometry and rounding of timm's evaluation."""
     px, short = settings.px, int(settings.px / settings.crop)
     size = {
         "center": tuple(int(short * side / min(image.size)) for side in image.size),
@@ -48,12 +48,13 @@ def enlarge(pixels: Tensor, settings: Preprocessing) -> Tensor:
 
 
 def normalise(pixels: Tensor, settings: Preprocessing) -> Tensor:
-    """N×H×W×3 bytes to channels-last floats, on the device that the bytes are on."""
+    """Turn N×H×W×3 bytes into channels-last floats, on the device that the bytes are on."""
     mean, std = (torch.tensor(x, device=pixels.device) for x in (settings.mean, settings.std))
     return pixels.float().sub_(255 * mean).div_(255 * std).permute(0, 3, 1, 2)
 
 
 def choose_device(name: str) -> torch.device:
+    """Return the device of this name. "auto" prefers CUDA, then MPS, then the CPU."""
     present = {
         "cuda": torch.cuda.is_available(),
         "mps": torch.backends.mps.is_available(),

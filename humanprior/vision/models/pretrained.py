@@ -1,4 +1,4 @@
-"""A network with downloaded or local weights."""
+"""Load a network with downloaded or local weights, and match its named outputs with classes."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -17,35 +17,35 @@ from humanprior.vision.specs import Model
 Record = dict[str, str]
 
 
+def _checked_sha256(path: Path, pinned: str | None) -> str:
+    if pinned not in (None, found := sha256_of(path)):
+        raise InputError(f"{path} has sha256 {found}, not {pinned}. Restore it, or update sha256.")
+    return found
+
+
 def _obtain(
     address: str, sha256: str | None, inputs: Path, fetcher: Downloader
 ) -> tuple[Path, Record]:
+    """Download or find a file of weights, check its hash, and record where it came from."""
     source = source_at(address, sha256)
     if source is not None:
         path = fetcher.fetch(source)
         return path, fetcher.record(source, path)
     path = local_path(inputs, address)
-    found = sha256_of(path)
-    if sha256 not in (None, found):
-        raise InputError(f"{path} has sha256 {found}, not {sha256}. Restore it, or update sha256.")
-    return path, {"file": address, "sha256": found, "hash": "local file"}
+    return path, {"file": address, "sha256": _checked_sha256(path, sha256), "hash": "local file"}
 
 
 def _record_of_saved(spec: Model, path: Path) -> Record:
-    if spec.sha256 not in (None, found := sha256_of(path)):
-        raise InputError(
-            f"{path} has sha256 {found}, not {spec.sha256}. Restore it, or update sha256."
-        )
     name = spec.architecture.partition("/")[2]
     return {
         "file": f"{name}/{path.name}" if spec.library == "transformers" else name,
-        "sha256": found,
+        "sha256": _checked_sha256(path, spec.sha256),
         "hash": "pinned" if spec.sha256 else "recorded, not pinned",
     }
 
 
 def load_pretrained(spec: Model, inputs: Path, fetcher: Downloader) -> tuple[Network, list[Record]]:
-    """The network, and where its weights came from."""
+    """Return the network with its weights, and a record of where each file came from."""
     built, records = build(spec, inputs), []
     if address := spec.weights or built.weights:
         file, _, prefix = address.rpartition("::")
@@ -68,7 +68,7 @@ def load_pretrained(spec: Model, inputs: Path, fetcher: Downloader) -> tuple[Net
 
 
 def _places(labels: Sequence[str], classes: Sequence[str]) -> list[int | None]:
-    """Each class's one output. A label such as "tabby, tabby cat" answers to either name."""
+    """Find each class's one output, or None. "tabby, tabby cat" answers to either name."""
     whole, parts = defaultdict(set), defaultdict(set)
     for index, label in enumerate(labels):
         whole[plain_number(fold(label))].add(index)
@@ -87,7 +87,7 @@ def _refusal(model: str, labels: Sequence[str], odd: Sequence[str]) -> InputErro
 
 
 def columns_by_name(model: str, labels: Sequence[str], classes: Sequence[str]) -> list[int]:
-    """The output of each class."""
+    """Return the index of each class's output, and refuse names that do not match one to one."""
     places = _places(labels, classes)
     if odd := [c for c, p in zip(classes, places, strict=True) if p is None or places.count(p) > 1]:
         raise _refusal(model, labels, odd)
@@ -95,7 +95,10 @@ def columns_by_name(model: str, labels: Sequence[str], classes: Sequence[str]) -
 
 
 def check_standard_order(model: str, labels: Sequence[str], classes: Sequence[str]) -> None:
-    """ImageNet's order is fixed, but its lists of names differ in a few entries, such as crane."""
+    """Refuse outputs that are not in ImageNet's order.
+
+    That order is fixed, but the lists of names differ in a few entries, such as crane.
+    """
     places = [place for place in _places(labels, classes) if place is not None]
     if len(places) < 0.9 * len(classes) or places != sorted(places):
         raise _refusal(model, labels, classes)

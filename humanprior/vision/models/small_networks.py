@@ -1,4 +1,7 @@
-"""The CIFAR networks of He et al. 2016, section 4.2."""
+"""The built-in architectures, all for images of 32 px.
+
+They are the CIFAR ResNets, ImageNet networks with fewer strides, and a tiny CNN for the digits.
+"""
 
 from typing import Any
 
@@ -30,6 +33,8 @@ def _stage(width_in: int, width: int, blocks: int) -> nn.Sequential:
 
 
 class CifarResNet(nn.Module):
+    """This is the CIFAR network of He et al. 2016, section 4.2."""
+
     def __init__(self, depth: int = 20, num_classes: int = 10) -> None:
         super().__init__()
         blocks, rest = divmod(depth - 2, 6)
@@ -79,6 +84,8 @@ def cifar_mobilenet_v2(num_classes: int = 10) -> nn.Module:
 
 
 def small_cnn(num_classes: int = 10, width: int = 16) -> nn.Module:
+    """Build a network of two convolutions, which trains in seconds on a CPU."""
+
     def halve(channels_in: int, channels: int) -> list[nn.Module]:
         convolution = nn.Conv2d(channels_in, channels, 3, 2, 1, bias=False)
         return [convolution, nn.BatchNorm2d(channels), nn.ReLU()]

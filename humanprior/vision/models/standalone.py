@@ -1,4 +1,4 @@
-"""Models whose file holds both the graph and the weights."""
+"""Run models whose file holds both the graph and the weights, and read ONNX files as such."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -54,7 +54,7 @@ class Graph(nn.Module):
 
 
 def read_onnx(path: Path) -> tuple[Graph, bytes]:
-    """The model, and its content as one file, with any external weights drawn in."""
+    """Return the model, and its content as one file, with any external weights drawn in."""
     onnx, runtime = (require(name, "onnxruntime") for name in ("onnx", "onnxruntime"))
     try:
         model = onnx.load(path, format="protobuf")
@@ -81,7 +81,7 @@ def read_onnx(path: Path) -> tuple[Graph, bytes]:
 
 
 def _drop_last_softmax(graph: Any) -> None:
-    """The pipeline needs logits."""
+    """Turn a final softmax into the identity, since the pipeline needs logits."""
     outputs = {output.name for output in graph.output}
     for node in graph.node:
         if node.op_type == "Softmax" and node.output[0] in outputs:

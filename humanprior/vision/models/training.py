@@ -17,7 +17,7 @@ from humanprior.core.types import Array
 from humanprior.errors import InputError
 from humanprior.vision.images import Images
 from humanprior.vision.models.architectures import build
-from humanprior.vision.models.features import checked_output, training_layout
+from humanprior.vision.models.features import checked_output
 from humanprior.vision.models.network import Network, preprocessing_of
 from humanprior.vision.models.pixels import normalise, resize_and_crop
 from humanprior.vision.specs import Model, Preprocessing, Training
@@ -27,7 +27,7 @@ _TINY_STEP = 50_000_000
 
 
 def _work_per_image(module: nn.Module, example: Tensor) -> int:
-    """Roughly its multiply-adds. Every parameter counts, for layers of other kinds."""
+    """Estimate one image's multiply-adds. Every parameter counts, for layers of other kinds."""
     counts = [sum(parameter.numel() for parameter in module.parameters())]
 
     def count(layer: nn.Linear | nn.Conv2d, _: object, output: Tensor) -> None:
@@ -45,10 +45,11 @@ def _work_per_image(module: nn.Module, example: Tensor) -> int:
 
 @contextmanager
 def _threads_for(step_work: int) -> Iterator[None]:
-    """Threads wait for each other after every operation. Beside other jobs, each wait can last a
-    whole time slice, which is far longer than a tiny network's operations.
+    """Train a tiny network on one thread.
 
-    The choice is counted and not timed, since it changes the rounding of the weights.
+    Threads wait for each other after every operation. Beside other jobs, each wait can last a whole
+    time slice, which is far longer than a tiny network's operations. The choice is counted and not
+    timed, since it changes the rounding of the weights.
     """
     before = torch.get_num_threads()
     torch.set_num_threads(1 if step_work < _TINY_STEP else before)
@@ -58,7 +59,18 @@ def _threads_for(step_work: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
+def _training_layout(module: nn.Module, example: Tensor) -> torch.memory_format:
+    """Choose channels last, unless the module cannot take it, as where it calls `view`."""
+    try:
+        with torch.no_grad():
+            module(example.contiguous(memory_format=torch.channels_last))
+    except RuntimeError:
+        return torch.contiguous_format
+    return torch.channels_last
+
+
 def _augment(images: Tensor, settings: Training, rng: np.random.Generator) -> Tensor:
+    """Flip and shift each image at random, as far as the settings ask."""
     if settings.flip:
         flipped = torch.as_tensor(rng.random(len(images)) < 0.5, device=images.device)
         images = torch.where(flipped[:, None, None, None], images.flip(3), images)
@@ -73,7 +85,7 @@ def _augment(images: Tensor, settings: Training, rng: np.random.Generator) -> Te
 def batch_loss(
     module: nn.Module, images: Tensor, labels: Tensor, settings: Training, rng: np.random.Generator
 ) -> Tensor:
-    """Batches are shuffled, so mixup pairs each image with the one before it."""
+    """Compute the cross-entropy. Batches are shuffled, so mixup pairs neighbouring images."""
     if not settings.mixup:
         logits = module(images)
         return functional.cross_entropy(logits, labels, label_smoothing=settings.label_smoothing)
@@ -86,7 +98,7 @@ def batch_loss(
     return own * first + (1 - own) * second
 
 
-class _Descent:
+class _Sgd:
     """SGD with momentum, a warm-up and a cosine decay.
 
     `torch.optim.SGD` imports torch's compiler, which takes longer than a tiny network's training.
@@ -128,9 +140,10 @@ def _fit(
     settings: Training,
     rng: np.random.Generator,
 ) -> None:
+    """Train one module in place, and leave it in evaluation mode."""
     batches = max(1, len(labels) // settings.batch)
-    descent = _Descent(module, settings, batches * settings.epochs)
-    layout = training_layout(module, normalise(pixels[:2], preprocessing))
+    optimiser = _Sgd(module, settings, batches * settings.epochs)
+    layout = _training_layout(module, normalise(pixels[:2], preprocessing))
     module.train()
     for _ in trange(settings.epochs, desc="Training", unit="epoch", mininterval=1):
         for rows in np.array_split(rng.permutation(len(labels)), batches):
@@ -139,7 +152,7 @@ def _fit(
             loss = batch_loss(module, images, labels[rows], settings, rng)
             module.zero_grad()
             loss.backward()
-            descent.step()
+            optimiser.step()
         if not loss.isfinite():
             raise InputError(
                 f"Training diverged. Lower learning_rate from {settings.learning_rate}."
@@ -155,6 +168,7 @@ def train(
     device: torch.device,
     inputs: Path,
 ) -> Network:
+    """Train each member of the network with its own seed, on images that are held in memory."""
     preprocessing = preprocessing_of(spec, build(spec, inputs).input)
     decoded = [
         resize_and_crop(decode(), preprocessing)
