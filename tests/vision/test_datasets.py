@@ -124,6 +124,7 @@ def cifar10c(tmp_path, labels, stored_labels):
     return study(tmp_path, "cifar10-c", files, 10, study__shift=shift)
 
 
+@pytest.mark.slow
 def test_cifar10_and_cifar10_c(tmp_path, monkeypatch):
     labels = np.random.default_rng(0).permutation(200) % 10
     project = cifar10c(tmp_path, labels, np.tile(labels, 5))
@@ -142,6 +143,7 @@ def test_cifar10_c_in_another_order_is_refused(tmp_path, monkeypatch):
         cifar10c(tmp_path, labels, np.repeat(labels, 5)).run_here(monkeypatch)
 
 
+@pytest.mark.slow
 def test_cifar100(tmp_path, monkeypatch):
     labels = np.random.default_rng(0).permutation(200) % 20
     members = {
@@ -207,6 +209,7 @@ def timm_synsets(name):
     ("preset", "classes", "scored"),
     [("imagenet", 12, 84), ("imagenet200", 7, 49), ("imagenet-v2", 12, 24)],
 )
+@pytest.mark.slow
 def test_imagenet(tmp_path, monkeypatch, preset, classes, scored):
     labels = np.random.default_rng(0).permutation(120) % 12
     validation = {
@@ -231,6 +234,7 @@ def test_imagenet(tmp_path, monkeypatch, preset, classes, scored):
     assert not list(project.root.rglob("*.JPEG")) + list(project.root.rglob("test_pixels"))
 
 
+@pytest.mark.slow
 def test_real_imagenet_images_and_weights_through_the_official_layout(
     tmp_path, monkeypatch, mirror
 ):

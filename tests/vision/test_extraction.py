@@ -17,6 +17,8 @@ from humanprior.pipeline.outputs import write_outputs
 from tests.helpers import ROOT
 from tests.pipeline.project import Project
 
+pytestmark = pytest.mark.slow
+
 # Wide features make any accumulation show, and PAUSE makes a run slow enough to interrupt.
 FACTORY = """
 import os, time, torch

@@ -119,6 +119,7 @@ def test_the_probe_learns(classes):
 
 
 @pytest.mark.filterwarnings("ignore::humanprior.errors.CalibrationWarning")
+@pytest.mark.slow
 def test_only_params_change_for_own_images_votes_and_factory(tmp_path, monkeypatch):
     project = Project.create(tmp_path, "own-images")
     inputs = tmp_path / "inputs"

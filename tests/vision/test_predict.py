@@ -3,6 +3,8 @@
 import importlib
 import json
 import shutil
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -170,6 +172,11 @@ def test_a_missing_extra_is_added_from_where_the_package_came(monkeypatch, origi
     installed = SimpleNamespace(read_text=lambda _: origin and json.dumps(origin))
     monkeypatch.setattr("importlib.metadata.distribution", lambda _: installed)
     assert str(missing_extra("onnx", "onnx")).endswith(ending)
+
+
+def test_the_command_starts_without_pillow_or_torch():
+    script = "import sys, humanprior.cli.predict; assert not {'PIL', 'torch'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", script], cwd=ROOT, check=True)
 
 
 def test_a_released_bundle_with_a_model_scores_as_it_did():

@@ -146,16 +146,18 @@ def test_outputs_are_matched_with_classes_by_name():
         check_standard_order("m", labels, ["red fox", "dog"])
 
 
+@pytest.mark.slow
 def test_a_hub_model_gives_the_logits_of_transformers(tmp_path):
     import transformers
+    from huggingface_hub import snapshot_download
     from timm.data import ImageNetInfo
 
-    from humanprior.vision.models.hub_classifier import folder_of
-
+    # The hub's own client fetches it, so that no error of ours can become a skip.
+    files = ["*config.json", "model.safetensors"]
     try:
-        folder = folder_of("microsoft/resnet-50", tmp_path)
-    except InputError:
-        pytest.skip("the Hugging Face hub cannot be reached")
+        folder = Path(snapshot_download("microsoft/resnet-50", allow_patterns=files))
+    except OSError as error:
+        pytest.skip(f"microsoft/resnet-50 cannot be fetched: {type(error).__name__}")
     network = stored(tmp_path, "transformers/microsoft/resnet-50")
     pixels = transformers.AutoImageProcessor.from_pretrained(folder)(IMAGES, return_tensors="pt")
     model = transformers.AutoModelForImageClassification.from_pretrained(folder)
