@@ -1,10 +1,7 @@
 """Build a class-confusion prior from votes, embeddings or class names."""
 
-import inspect
 import os
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,25 +14,10 @@ from humanprior.errors import InputError, require, unknown
 from humanprior.io import own_npy
 from humanprior.io.container import SAVED
 from humanprior.io.ownership import check_output
-from humanprior.priors.controls import CONTROLS, control_prior
-from humanprior.priors.embedding import centroid_prior, neighbour_prior
-from humanprior.priors.human import human_prior
-from humanprior.priors.hybrid import hybrid_prior
-from humanprior.priors.prior import Prior
-from humanprior.priors.text import text_prior, zero_shot_prior
-from humanprior.priors.weighted import weighted_prior
+from humanprior.priors.controls import CONTROLS
+from humanprior.priors.kinds import KINDS, adjusted
 
-# A builder's parameters say what it needs; the first whose needs are met is the default.
-KINDS: dict[str, Callable[..., Prior]] = {
-    "hybrid": hybrid_prior,
-    "human": human_prior,
-    "neighbour": neighbour_prior,
-    "text": text_prior,
-    "weighted": weighted_prior,
-    "centroid": centroid_prior,
-    "zero-shot": zero_shot_prior,
-    **{kind: partial(control_prior, kind) for kind in CONTROLS},
-}
+# These inputs come from a flag of another name.
 _FLAGS = {"proxy": "prior", "like": "prior", "class_embeddings": "classes"}
 DEFAULT_CLIP = "ViT-B-32-quickgelu.openai"
 
@@ -76,18 +58,31 @@ def _class_embeddings(clip: str, classes: tuple[str, ...]) -> Array:
 
 
 def _missing(kind: str, args: Namespace) -> list[str]:
-    parameters = inspect.signature(KINDS[kind]).parameters.values()
-    needed = [_FLAGS.get(p.name, p.name) for p in parameters if p.default is p.empty]
+    """List the flags that this kind of prior needs and did not get."""
+    needed = [_FLAGS.get(name, name) for name in KINDS[kind].needs]
     missing = [flag for flag in needed if getattr(args, flag) is None]
     # Votes can stand in for labels, and class names for the model of a control.
-    spare = (
-        "labels"
-        if args.votes and "votes" in needed
-        else "prior"
-        if kind in CONTROLS and args.classes
-        else None
-    )
-    return [f"--{flag}" for flag in missing if flag != spare]
+    spare = set()
+    if args.votes and "votes" in needed:
+        spare.add("labels")
+    if args.classes and kind in CONTROLS:
+        spare.add("prior")
+    return [f"--{flag}" for flag in missing if flag not in spare]
+
+
+def _inputs(kind: str, args: Namespace) -> dict[str, Any]:
+    """Read the files, and name their contents as the functions in `KINDS` do."""
+    given, found = options.read_prior(args), options.files(args).read()
+    keys = ("votes", "answers", "labels", "features", "classes")
+    inputs, classes = {key: getattr(found, key) for key in keys}, found.classes or ()
+    if classes and found.labels is not None:
+        # As names, since a number could be a class's name too.
+        inputs["labels"] = np.array(classes)[found.labels]
+    if KINDS[kind].takes("class_embeddings"):
+        inputs["class_embeddings"] = _class_embeddings(args.clip, classes)
+    # Thinning out early saves memory, but a temperature must see every entry first.
+    top_k = args.top_k if args.temperature is None else None
+    return inputs | {"proxy": given, "like": given or len(classes), "top_k": top_k}
 
 
 def run(args: Namespace) -> None:
@@ -97,32 +92,13 @@ def run(args: Namespace) -> None:
     if missing := _missing(kind, args):
         others = "" if args.kind else " Or give --votes, or --features with --labels."
         raise InputError(f"The {kind} prior needs {' and '.join(missing)}.{others}")
-    parameters, settings = inspect.signature(KINDS[kind]).parameters, options.settings(args)
-    tunable = [
-        n for n, p in parameters.items() if p.kind is p.KEYWORD_ONLY and not hasattr(args, n)
-    ]
-    for name in set(settings) - set(tunable):
-        raise unknown(f"setting of the {kind} prior:", name, tunable or ["none"])
-    given, found = options.read_prior(args), options.files(args).read()
-    classes = found.classes
-    values: dict[str, Any] = {
-        key: getattr(found, key) for key in ("votes", "labels", "features", "classes")
-    }
-    if kind == "weighted" and found.answers is not None:
-        values["votes"] = found.answers
-    if classes and found.labels is not None:
-        # As names, since a number could be a class's name too.
-        values["labels"] = np.array(classes)[found.labels]
-    values |= {"proxy": given, "like": given or len(classes or ()), "top_k": args.top_k}
-    if args.temperature is not None:
-        values["top_k"] = None
-    if "class_embeddings" in parameters:
-        values["class_embeddings"] = _class_embeddings(args.clip, classes or ())
-    prior = KINDS[kind](**{name: values[name] for name in parameters if name in values}, **settings)
-    prior = prior if args.temperature is None else prior.temper(args.temperature)
-    prior = prior if args.top_k is None else prior.top_k(args.top_k)
+    settings, known = options.settings(args), KINDS[kind].settings
+    for name in set(settings) - set(known):
+        raise unknown(f"setting of the {kind} prior:", name, known or ["none"])
+    inputs = _inputs(kind, args)
+    prior = adjusted(KINDS[kind].build(inputs, settings), args.temperature, args.top_k)
     prior = prior.smooth(args.smoothing)
-    prior.classes = prior.classes or classes
+    prior.classes = prior.classes or inputs["classes"]
     if args.out.suffix == ".npy":
         own_npy.save(args.out, prior.matrix)
     else:

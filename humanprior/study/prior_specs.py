@@ -1,22 +1,24 @@
-"""Each kind of prior in params.yaml, and how it is built from a study's data."""
+"""The entries of `study.priors`, and how each is built from a study's data.
 
+The keys of an entry and the data that it reads follow from its function in `priors/kinds.py`,
+so a new kind of prior needs nothing here.
+"""
+
+import functools
+import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, create_model
 
 from humanprior.core.types import Array
 from humanprior.errors import InputError, unknown, warn
 from humanprior.io.settings import Count, Name, Positive, Settings
-from humanprior.priors.controls import control_prior
-from humanprior.priors.embedding import TAU, centroid_prior, neighbour_prior
-from humanprior.priors.human import human_prior
-from humanprior.priors.hybrid import KAPPA, hybrid_prior
+from humanprior.priors.kinds import KINDS, PriorKind, adjusted
 from humanprior.priors.prior import Prior
-from humanprior.priors.text import ZERO_SHOT_TAU, text_prior, zero_shot_prior
-from humanprior.priors.weighted import HALF_LIFE_DAYS, weighted_prior
+from humanprior.priors.weighted import HALF_LIFE_DAYS
 from humanprior.study.parallel import recording, warn_once_a_kind
 from humanprior.study.source import Source
 from humanprior.study.splits import Split
@@ -27,7 +29,7 @@ Priors = dict[str, dict[int, Prior]]
 
 @dataclass
 class View:
-    """The source as one seed's priors may see it: of the held-out rows, calibration only."""
+    """One seed's priors see the source through this, so they never reach a scored row."""
 
     source: Source
     _seed: int
@@ -58,7 +60,7 @@ class View:
         )
 
     def embeddings(self, encoder: str) -> tuple[Array, Array]:
-        """Of training images, or of calibration rows where there are none."""
+        """Return features and labels of training images, or else of the calibration rows."""
         arrays = self.source.arrays
         if (features := arrays(encoder, "train_features")) is not None:
             return features, arrays(encoder, "train_labels")
@@ -72,40 +74,85 @@ class View:
 
 
 class PriorSpec(Settings):
+    """One entry of `study.priors`. Each kind has a subclass with its own keys, in `_SPECS`."""
+
     top_k: Count | None = None
     temperature: Positive | None = None
+    kind: str
+
+    if TYPE_CHECKING:
+        # Only the kinds that read embeddings, or another prior, have these keys.
+        encoder: str
+        of: str
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A worker cannot import a subclass by its name, so the entry travels as its keys.
+        return _from_keys, (self.model_dump(),)
 
     @property
     def is_plain_human(self) -> bool:
-        """Whether a calibrator would build this very prior from its own rows."""
+        """Tell whether a calibrator would build this very prior from its own rows."""
         return False
 
     @property
     def is_independent(self) -> bool:
-        """Whether it is made without other priors, and without the votes that calibrators see."""
-        return True
+        """Tell whether it is made without other priors and the votes that calibrators see."""
+        return not KINDS[self.kind].takes("votes", "proxy", "like")
 
     def reads_calibration_rows(self, source: Source) -> bool:
-        """Whether cross-validation must rebuild it in each fold."""
-        return False
-
-    def _build(self, view: View) -> Prior:
-        raise NotImplementedError
-
-    def build(self, view: View) -> Prior:
-        prior = self._build(view)
-        prior = prior if self.temperature is None else prior.temper(self.temperature)
-        return prior if self.top_k is None else prior.top_k(self.top_k)
+        """Tell whether cross-validation must rebuild it in each fold."""
+        takes = KINDS[self.kind].takes
+        return takes("votes") or (
+            takes("features") and source.arrays(self.encoder, "train_labels") is None
+        )
 
     def check_references(
         self, key: str, models: Mapping[str, Any], priors: Mapping[str, Any]
     ) -> None:
-        encoder = getattr(self, "encoder", None)
-        if encoder is not None and encoder not in models:
-            raise unknown(f"model in {key}.encoder (add it to study.models):", encoder, models)
+        """Check that the study has the model and the other prior that this entry names."""
+        if hasattr(self, "encoder") and self.encoder not in models:
+            raise unknown(f"model in {key}.encoder (add it to study.models):", self.encoder, models)
+        needs_clip = KINDS[self.kind].takes("class_embeddings")
+        if needs_clip and models[self.encoder].library != "open_clip":
+            raise InputError(
+                f"{key}.encoder is {self.encoder!r}, but this prior needs an open_clip model."
+            )
+        plain = [name for name, spec in priors.items() if not hasattr(spec, "of")]
+        if hasattr(self, "of") and self.of not in plain:
+            raise unknown(f"prior in {key}.of:", self.of, plain)
+
+    def _inputs(self, view: View) -> dict[str, Any]:
+        """Read only what the kind takes, since a prior that reads no split serves every seed."""
+        kind, source = KINDS[self.kind], view.source
+        found: dict[str, Any] = {"classes": source.classes}
+        if kind.takes("votes"):
+            found["votes"], found["labels"] = view.votes("calibration")
+            if kind.reads_answers and source.answers is not None:
+                found["answers"] = source.answers.take(view.rows)
+            if kind.takes("features"):
+                found["features"] = source.arrays(self.encoder, "test_features")[view.rows]
+        elif kind.takes("features"):
+            found["features"], found["labels"] = view.embeddings(self.encoder)
+        if kind.takes("class_embeddings"):
+            found["class_embeddings"] = source.arrays(self.encoder, "class_embeddings")
+        if kind.takes("proxy", "like"):
+            found["proxy"] = found["like"] = view.prior(self.of)
+        if kind.takes("seed"):
+            found["seed"] = view.draw_seed()
+        return found
+
+    def _settings(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        return self.model_dump(include=set(KINDS[self.kind].settings))
+
+    def build(self, view: View) -> Prior:
+        inputs = self._inputs(view)
+        prior = KINDS[self.kind].build(inputs, self._settings(inputs))
+        return adjusted(prior, self.temperature, self.top_k)
 
 
-class Human(PriorSpec):
+class HumanSpec(PriorSpec):
+    """The votes may be those on training images. With a `weighting`, the kind is `weighted`."""
+
     kind: Literal["human"]
     votes: Literal["calibration", "train"] = "calibration"
     weighting: Literal["item", "annotator", "age"] | None = None
@@ -123,132 +170,65 @@ class Human(PriorSpec):
     def reads_calibration_rows(self, source: Source) -> bool:
         return self.votes == "calibration"
 
-    def _build(self, view: View) -> Prior:
-        (votes, labels), classes = view.votes(self.votes), view.source.classes
-        if self.weighting is None:
-            prior = human_prior(votes, labels, classes=classes)
-        else:
-            if self.votes == "calibration" and view.source.answers is not None:
-                votes = view.source.answers.take(view.rows)
-            prior = weighted_prior(
-                votes,
-                labels,
-                weighting=self.weighting,
-                half_life_days=self.half_life_days,
-                classes=classes,
-            )
+    def build(self, view: View) -> Prior:
+        kind, source = KINDS["weighted" if self.weighting else "human"], view.source
+        votes, labels = view.votes(self.votes)
+        inputs = {"votes": votes, "labels": labels, "classes": source.classes}
+        if kind.reads_answers and self.votes == "calibration" and source.answers is not None:
+            inputs["answers"] = source.answers.take(view.rows)
+        prior = kind.build(inputs, self.model_dump(include=set(kind.settings)))
         if self.votes == "train":
             prior.kind += ", from training images"
-        return prior
+        return adjusted(prior, self.temperature, self.top_k)
 
 
-class _FromEncoder(PriorSpec):
-    encoder: Name
+class NeighbourSpec(PriorSpec):
+    """A fold or a sweep may leave fewer rows than `k`, so `k` shrinks to fit."""
 
-    def reads_calibration_rows(self, source: Source) -> bool:
-        return source.arrays(self.encoder, "train_labels") is None
-
-
-class Centroid(_FromEncoder):
-    kind: Literal["centroid"]
-    tau: Positive = TAU
-
-    def _build(self, view: View) -> Prior:
-        return centroid_prior(
-            *view.embeddings(self.encoder), tau=self.tau, classes=view.source.classes
-        )
+    def _settings(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        settings, rows = super()._settings(inputs), len(inputs["labels"])
+        k = max(1, min(settings["k"], rows - 1))
+        if k < settings["k"]:
+            warn(f"A neighbour prior has only {rows} rows, so its k is {k}, not {settings['k']}.")
+        return settings | {"k": k}
 
 
-class Neighbour(_FromEncoder):
-    kind: Literal["neighbour"]
-    k: Count = 10
-
-    def _build(self, view: View) -> Prior:
-        features, labels = view.embeddings(self.encoder)
-        k = max(1, min(self.k, len(labels) - 1))
-        if k < self.k:
-            warn(f"A neighbour prior has only {len(labels)} rows, so its k is {k}, not {self.k}.")
-        return neighbour_prior(features, labels, k=k, classes=view.source.classes)
-
-
-class _FromClip(_FromEncoder):
-    def check_references(
-        self, key: str, models: Mapping[str, Any], priors: Mapping[str, Any]
-    ) -> None:
-        super().check_references(key, models, priors)
-        if models[self.encoder].library != "open_clip":
-            raise InputError(
-                f"{key}.encoder is {self.encoder!r}, but this prior needs an open_clip model."
-            )
+def _spec_of(name: str, kind: PriorKind) -> type[PriorSpec]:
+    """Make the class that checks a kind's keys. Its numbers must be positive."""
+    keys: dict[str, Any] = {"kind": (Literal[name], ...)}
+    if kind.takes("features", "class_embeddings"):
+        keys["encoder"] = (Name, ...)
+    if kind.takes("proxy", "like"):
+        keys["of"] = (Name, ...)
+    numbers = {int: Count, float: Positive}
+    for key, setting in kind.settings.items():
+        # Each split brings its own seed.
+        if key != "seed":
+            keys[key] = (numbers.get(setting.annotation, setting.annotation), setting.default)
+    return create_model(name, __base__=NeighbourSpec if name == "neighbour" else PriorSpec, **keys)
 
 
-class ZeroShot(_FromClip):
-    kind: Literal["zero-shot"]
-    tau: Positive = ZERO_SHOT_TAU
-
-    def _build(self, view: View) -> Prior:
-        prompts = view.source.arrays(self.encoder, "class_embeddings")
-        return zero_shot_prior(
-            *view.embeddings(self.encoder), prompts, tau=self.tau, classes=view.source.classes
-        )
+_SPECS: dict[str, type[PriorSpec]] = {"human": HumanSpec} | {
+    name: _spec_of(name, kind) for name, kind in KINDS.items() if name not in ("human", "weighted")
+}
 
 
-class Text(_FromClip):
-    kind: Literal["text"]
-    tau: Positive = TAU
-
-    def reads_calibration_rows(self, source: Source) -> bool:
-        return False
-
-    def _build(self, view: View) -> Prior:
-        prompts = view.source.arrays(self.encoder, "class_embeddings")
-        return text_prior(prompts, tau=self.tau, classes=view.source.classes)
+def _from_keys(keys: dict[str, Any]) -> PriorSpec:
+    return _SPECS[keys["kind"]](**keys)
 
 
-class _FromPrior(PriorSpec):
-    of: Name
-
-    @property
-    def is_independent(self) -> bool:
-        return False
-
-    def check_references(
-        self, key: str, models: Mapping[str, Any], priors: Mapping[str, Any]
-    ) -> None:
-        plain = [name for name, spec in priors.items() if not isinstance(spec, _FromPrior)]
-        if self.of not in plain:
-            raise unknown(f"prior in {key}.of:", self.of, plain)
-
-
-class Hybrid(_FromPrior):
-    kind: Literal["hybrid"]
-    kappa: Positive = KAPPA
-
-    def reads_calibration_rows(self, source: Source) -> bool:
-        return True
-
-    def _build(self, view: View) -> Prior:
-        votes, labels = view.votes("calibration")
-        return hybrid_prior(
-            votes, labels, view.prior(self.of), kappa=self.kappa, classes=view.source.classes
-        )
-
-
-class Control(_FromPrior):
-    kind: Literal["uniform", "identity", "random", "diagonal", "shuffled"]
-
-    def _build(self, view: View) -> Prior:
-        return control_prior(self.kind, view.prior(self.of), seed=view.draw_seed())
-
-
-AnyPrior = Annotated[
-    Human | Centroid | Neighbour | ZeroShot | Text | Hybrid | Control, Field(discriminator="kind")
-]
+if TYPE_CHECKING:
+    AnyPrior = PriorSpec
+else:
+    AnyPrior = Annotated[
+        functools.reduce(operator.or_, _SPECS.values()), Field(discriminator="kind")
+    ]
 
 
 def build_priors(
     specs: Mapping[str, PriorSpec], source: Source, splits: Mapping[int, Split]
 ) -> Priors:
+    """Build every prior for every seed, and give each kind of warning once."""
     priors: Priors = {name: {} for name in specs}
     shared: dict[str, Prior] = {}
     messages = []
