@@ -7,7 +7,7 @@ from humanprior.pipeline.stored import read_tuned
 
 def main() -> None:
     paths = Paths.active()
-    result = conformal.run(read_tuned(paths), param("conformal", conformal.Settings))
+    result = conformal.run(read_tuned(paths), param("conformal", conformal.ConformalSettings))
     result.write(paths.artifacts("tables", "conformal"))
 
 

@@ -10,7 +10,7 @@ from humanprior.vision.corruptions.settings import FittedShift
 
 
 def main(name: str) -> None:
-    paths, coverage = Paths.active(), max(param("conformal", conformal.Settings).coverage)
+    paths, coverage = Paths.active(), max(param("conformal", conformal.ConformalSettings).coverage)
     tuned, copies = read_tuned(paths), param("shift", FittedShift).clean_copies
     if (severity := tuned.study.source.severity) is not None:
         result, fitted = graded_shift(tuned, name, severity, coverage)

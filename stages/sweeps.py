@@ -10,7 +10,7 @@ from humanprior.pipeline.stored import read_tuned
 def main() -> None:
     paths = Paths.active()
     tuned = read_tuned(paths)
-    result = sweeps.run(tuned, param("sweeps", sweeps.Settings))
+    result = sweeps.run(tuned, param("sweeps", sweeps.SweepSettings))
     result.write(paths.artifacts("tables", "sweeps"))
     loss = result.hpc_by_alpha["nll" + SUFFIX[tuned.study.target]]
     write_text(paths.artifacts("alpha.csv"), loss.rename("target_nll").to_csv())

@@ -7,7 +7,7 @@ from humanprior.pipeline.stored import read_tuned
 
 def main() -> None:
     paths = Paths.active()
-    result = theory.run(read_tuned(paths), param("theory", theory.Settings))
+    result = theory.run(read_tuned(paths), param("theory", theory.TheorySettings))
     result.write(paths.artifacts("tables", "theory"))
 
 

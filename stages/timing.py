@@ -7,7 +7,7 @@ from humanprior.pipeline.stored_scores import is_stored
 
 
 def main() -> None:
-    paths, settings = Paths.active(), param("timing", timing.Settings)
+    paths, settings = Paths.active(), param("timing", timing.TimingSettings)
     n_classes = len(Store(paths.data("targets.zarr"), "targets")["classes"])
     forward = timing.ForwardPass({}, {})
     if not is_stored(paths, param("study.models", list[str])[0]):

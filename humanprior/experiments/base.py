@@ -1,5 +1,6 @@
-"""What every experiment returns."""
+"""What an experiment is made of, and the tables that it returns."""
 
+from collections.abc import Callable
 from dataclasses import MISSING, dataclass, fields
 from pathlib import Path
 from typing import Self
@@ -7,6 +8,7 @@ from typing import Self
 import pandas as pd
 
 from humanprior.errors import InputError, listing
+from humanprior.io.settings import Settings
 from humanprior.io.tables import Tables, read_tables, write_tables
 
 
@@ -23,7 +25,7 @@ class ResultTables:
 
     @classmethod
     def read(cls, *folders: Path) -> Self | None:
-        """The folders' rows one after the other, or None if no folder holds a table."""
+        """Join the folders' rows in order. Return None if no folder holds a table."""
         known = {field.name for field in fields(cls)}
         needed = {field.name for field in fields(cls) if field.default is MISSING}
         tables = Tables()
@@ -37,3 +39,16 @@ class ResultTables:
             for name, table in found.items():
                 tables[name] = pd.concat([tables.get(name), table], ignore_index=True)
         return cls(**tables) if tables else None
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Each experiment's module has one such record, called `EXPERIMENT`.
+
+    `run(tuned, settings)` returns an instance of `tables`, or None if the study lacks what it
+    needs. `settings` has a default for every key, and is None if there is nothing to set.
+    """
+
+    run: Callable[..., ResultTables | None]
+    tables: type[ResultTables]
+    settings: type[Settings] | None = None

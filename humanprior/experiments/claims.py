@@ -48,7 +48,9 @@ RULES: dict[str, tuple[Test, str]] = {
 
 
 @dataclass(frozen=True)
-class Result(ResultTables):
+class ClaimTables(ResultTables):
+    """The table has one row for each claim, with the paper's figure, ours and a verdict."""
+
     claims: pd.DataFrame
 
 
@@ -89,8 +91,11 @@ def _row(entry: dict[str, Any], found: Evidence) -> dict[str, Any]:
     }
 
 
-def claims(results: Results, prior_specs: Mapping[str, PriorSpec]) -> Result:
+def claims(results: Results, prior_specs: Mapping[str, PriorSpec]) -> ClaimTables:
     main = prior_specs.get(results.about.main_prior)
     found = Evidence(results.by_name, has_human_prior=main is not None and main.is_plain_human)
     entries = read_yaml(Path(__file__).with_suffix(".yaml"))
-    return Result(pd.DataFrame(_row(entry, found) for entry in entries))
+    return ClaimTables(pd.DataFrame(_row(entry, found) for entry in entries))
+
+
+Result = ClaimTables  # MOVED

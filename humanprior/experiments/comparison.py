@@ -38,7 +38,7 @@ class Comparison:
 
     @classmethod
     def from_params(cls, params: object, source: str) -> "Comparison":
-        """From the contents of a params file. What it leaves out takes its default."""
+        """Read the contents of a params file. What it leaves out takes its default."""
         given = {} if params is None else params
         if not isinstance(given, Mapping):
             found = "a list" if isinstance(given, list) else f"the single value {given!r}"
@@ -64,14 +64,14 @@ class Comparison:
         )
 
     def as_params(self) -> dict[str, Any]:
-        """With every default filled in, as the report records them."""
+        """Return the settings with every default filled in, as the report records them."""
         sections = {"split": self.split, "tune": self.tune, **self.experiments}
         return {key: value.model_dump(mode="json") for key, value in sections.items()}
 
     def completed(self, results: Results, tuned: Tuned) -> Results:
-        """With every experiment that they lack so far."""
+        """Run every experiment that the results lack so far, and add its tables."""
         for name in registry.EXPERIMENTS:
             if name not in (*results.by_name, *_ABOUT_THE_PAPER):
-                found = registry.module_of(name).run(tuned, self.experiments.get(name))
+                found = registry.experiment(name).run(tuned, self.experiments.get(name))
                 results = results.plus(name, found)
         return results

@@ -14,9 +14,8 @@ from humanprior.data.sample import Sample
 from humanprior.decisions.sets import SCORES, ConformalSets
 from humanprior.errors import quietly
 from humanprior.evaluation import log_probs
-from humanprior.experiments.base import ResultTables
-from humanprior.io import settings as base
-from humanprior.io.settings import OpenShare
+from humanprior.experiments.base import Experiment, ResultTables
+from humanprior.io.settings import OpenShare, Settings
 from humanprior.priors.human import human_prior
 from humanprior.priors.prior import Prior
 from humanprior.study.keys import (
@@ -29,12 +28,16 @@ from humanprior.study.study import Study
 from humanprior.study.tuning import Tuned
 
 
-class Settings(base.Settings):
+class ConformalSettings(Settings):
+    """These are the keys of `conformal:` in params.yaml."""
+
     coverage: list[OpenShare] = Field(default=[0.9, 0.95], min_length=1)
 
 
 @dataclass(frozen=True)
-class Result(ResultTables):
+class ConformalTables(ResultTables):
+    """The table gives the coverage and the size of each method's conformal sets."""
+
     conformal: pd.DataFrame
 
 
@@ -63,7 +66,7 @@ def _sets(
     parts: list[Sample],
     prior: Prior,
     judge: Array | None,
-    settings: Settings,
+    settings: ConformalSettings,
 ) -> list[dict[str, Any]]:
     # Calibrated once here, and not again for each kind of set.
     threshold_rows, scored = (replace(part, logits=log_probs(part, calibrator)) for part in parts)
@@ -79,7 +82,7 @@ def _sets(
     return rows
 
 
-def _tasks(tuned: Tuned, settings: Settings) -> Iterator[tuple[Any, ...]]:
+def _tasks(tuned: Tuned, settings: ConformalSettings) -> Iterator[tuple[Any, ...]]:
     study = tuned.study
     for seed, split in study.splits.items():
         scored = np.setdiff1d(split.scored, split.conformal)
@@ -94,6 +97,9 @@ def _tasks(tuned: Tuned, settings: Settings) -> Iterator[tuple[Any, ...]]:
             yield key, calibrator, parts, study.priors[study.main_prior][seed], judge, settings
 
 
-def run(tuned: Tuned, settings: Settings) -> Result:
+def run(tuned: Tuned, settings: ConformalSettings) -> ConformalTables:
     found = run_all("Conformal sets", _sets, _tasks(tuned, settings))
-    return Result(pd.DataFrame(row for rows in found for row in rows))
+    return ConformalTables(pd.DataFrame(row for rows in found for row in rows))
+
+
+EXPERIMENT = Experiment(run, ConformalTables, ConformalSettings)

@@ -23,8 +23,8 @@ from humanprior.data import targets
 from humanprior.data.answers import Answers
 from humanprior.data.sample import Sample
 from humanprior.evaluation import score_sample
-from humanprior.experiments.base import ResultTables
-from humanprior.io import settings as base
+from humanprior.experiments.base import Experiment, ResultTables
+from humanprior.io.settings import Settings
 from humanprior.study.parallel import run_all
 from humanprior.study.study import Study
 from humanprior.study.tuning import Tuned
@@ -36,14 +36,18 @@ _LAST_BUDGET, _ROUNDS = 2, 8
 _VOTES_TO_HALVE = 6
 
 
-class Settings(base.Settings):
+class ConsensusSettings(Settings):
+    """These are the keys of `consensus:` in params.yaml."""
+
     items: int = Field(default=2000, ge=50)
     votes_per_item: list[PositiveInt] = Field(default=[1, 2, 3, 5, 10])
     calibration_votes: list[PositiveInt] = Field(default=[30, 100, 300, 1000, 3000, 10000])
 
 
 @dataclass(frozen=True)
-class Result(ResultTables):
+class ConsensusTables(ResultTables):
+    """These tables show what a budget of votes buys, and how reliable each annotator is."""
+
     calibrator_budget: pd.DataFrame
     label_budget: pd.DataFrame | None = None
     annotators: pd.DataFrame | None = None
@@ -81,7 +85,7 @@ def _in_rounds(logits: Array, queue: Queue, truth: Array) -> pd.DataFrame:
 
 
 def _labelling(
-    study: Study, answers: Answers, settings: Settings
+    study: Study, answers: Answers, settings: ConsensusSettings
 ) -> tuple[Array, Queue, Array] | None:
     """The logits, the answers to buy and the truth, for some of the rows. None without a truth."""
     sample = study.sample
@@ -116,7 +120,7 @@ def _calibrating(
     return pd.DataFrame(rows)
 
 
-def run(tuned: Tuned, settings: Settings) -> Result | None:
+def run(tuned: Tuned, settings: ConsensusSettings) -> ConsensusTables | None:
     study = tuned.study
     if study.sample.votes is None:
         return None
@@ -137,4 +141,9 @@ def run(tuned: Tuned, settings: Settings) -> Result | None:
     tables: dict[str, list[pd.DataFrame]] = {}
     for (name, _), table in zip(tasks, run_all("Votes", call, [t for _, t in tasks]), strict=True):
         tables.setdefault(name, []).append(table)
-    return Result(**{name: pd.concat(parts, ignore_index=True) for name, parts in tables.items()})
+    return ConsensusTables(
+        **{name: pd.concat(parts, ignore_index=True) for name, parts in tables.items()}
+    )
+
+
+EXPERIMENT = Experiment(run, ConsensusTables, ConsensusSettings)

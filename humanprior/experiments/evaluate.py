@@ -1,4 +1,7 @@
-"""Every method on the scored rows: figures by seed, their means, and their significance."""
+"""Score every method on the scored rows: figures by seed, their means, and their significance.
+
+For the featured backbone there is a closer look too, at its curves, its classes and its prior.
+"""
 
 import itertools
 from dataclasses import asdict, dataclass, replace
@@ -8,17 +11,23 @@ import numpy as np
 import pandas as pd
 
 from humanprior.calibrators.base import Calibrator
+from humanprior.core.blocks import evenly_spaced
 from humanprior.core.types import Array, Target
 from humanprior.data.sample import Sample
-from humanprior.evaluation import score_sample
-from humanprior.experiments import details
-from humanprior.experiments.base import ResultTables
+from humanprior.evaluation import log_probs, score_sample
+from humanprior.experiments.base import Experiment, ResultTables
 from humanprior.experiments.gains import Losses, gains
-from humanprior.metrics import significance
+from humanprior.metrics import calibration, significance
+from humanprior.metrics.ranking import ranking_change
 from humanprior.metrics.scores import SUFFIX, Scores
+from humanprior.priors.similarity import compare_priors
 from humanprior.study.keys import (
+    AUTO,
     HEADLINE,
     HPC,
+    HPC_GEOMETRIC,
+    HPC_PRODUCT,
+    HPC_TS,
     MethodKey,
 )
 from humanprior.study.parallel import run_all
@@ -26,6 +35,13 @@ from humanprior.study.study import Study
 from humanprior.study.tuning import Tuned, slug
 
 MEAN = "all backbones"
+
+
+# By seed and method, the scores of the few methods that figures show.
+Headline = dict[int, dict[MethodKey, Scores]]
+
+_HEAT_MAP_CLASSES = 20
+_RANKED = (HPC, HPC_TS, HPC_GEOMETRIC, HPC_PRODUCT, AUTO)
 
 
 @dataclass(frozen=True)
@@ -55,7 +71,9 @@ class About:
 
 
 @dataclass(frozen=True)
-class Result(ResultTables):
+class EvaluationTables(ResultTables):
+    """These tables score every method on the scored rows of every seed."""
+
     about: pd.DataFrame
     methods: pd.DataFrame
     left_out: pd.DataFrame
@@ -111,60 +129,82 @@ def _summary(scores: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["backbone", "method", "metric", "mean", "sd", "low", "high"])
 
 
-def run(tuned: Tuned, settings: None = None) -> Result:
-    study = tuned.study
-    keys = [(backbone, seed) for backbone in study.backbones for seed in study.splits]
-    tasks = (
-        (
-            study.parts(seed, backbone)[1],
-            tuned.calibrators(seed, backbone),
-            {name: rival.take(study.splits[seed].scored) for name, rival in study.rivals.items()},
-        )
-        for backbone, seed in keys
+def _prior_entries(study: Study) -> pd.DataFrame:
+    """The main prior by seed, cut down to the most confused pairs' classes if there are many."""
+    priors = study.priors[study.main_prior]
+    matrix = priors[study.first_seed].matrix
+    off = matrix - np.diag(matrix.diagonal())
+    firsts = np.argsort(-off.max(axis=1), kind="stable")
+    shown = list(dict.fromkeys(np.column_stack([firsts, off.argmax(axis=1)[firsts]]).ravel()))
+    shown = shown[:_HEAT_MAP_CLASSES] if len(shown) > _HEAT_MAP_CLASSES else sorted(shown)
+    names = study.classes
+    return pd.DataFrame(
+        [
+            (seed, names[i], names[j], prior.matrix[i, j])
+            for seed, prior in priors.items()
+            for i in shown
+            for j in shown
+        ],
+        columns=["seed", "true_class", "reported_class", "share"],
     )
-    results = dict(zip(keys, run_all("Scoring", _score_all, tasks, len(keys)), strict=True))
-    scores = _with_mean(
-        pd.DataFrame(
-            {"backbone": backbone, "seed": seed, "method": label, **figures}
-            for (backbone, seed), found in results.items()
-            for label, (figures, *_) in found.items()
-        )
+
+
+def _prior_similarity(study: Study) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"prior": name, "seed": seed, **compare_priors(prior, study.priors[study.main_prior][seed])}
+        for name, by_seed in study.priors.items()
+        for seed, prior in by_seed.items()
     )
-    gain_tables = []
-    for target in study.sample.targets:
-        losses = {
-            (backbone, seed): Losses(
-                seed,
-                study.splits[seed].scored,
-                pd.DataFrame({k: v[1][target] for k, v in found.items()}),
+
+
+def _curves(study: Study, headline: Headline) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The first seed's reliability bins, and its risk at each coverage."""
+    bins, risks = [], []
+    for label, found in headline[study.first_seed].items():
+        for target in study.sample.targets:
+            key = {"method": label, "against": target}
+            bins.append(pd.DataFrame(key | calibration.reliability(*found.pairs(target))._asdict()))
+            risk = calibration.selective_risks(*found.pairs(target))
+            kept = np.unique(np.linspace(0.05, 1, 96) * (len(risk) - 1)).astype(int)
+            risks.append(
+                pd.DataFrame(key | {"coverage": (kept + 1) / len(risk), "risk": risk[kept]})
             )
-            for (backbone, seed), found in results.items()
-        }
-        for name in scores["backbone"].unique():
-            own = (scoring for (backbone, _), scoring in losses.items() if name in (backbone, MEAN))
-            gain_tables.append(gains(own, len(study.sample), target).assign(backbone=name))
-    headline: details.Headline = {
-        seed: {k: x for k in tuned.headline(seed) if (x := results[study.featured, seed][k][2])}
-        for seed in study.splits
-    }
-    reliability, risk_coverage = details.curves(study, headline)
-    classes, groups = details.by_class_and_group(study, headline)
-    return Result(
-        about=pd.DataFrame([asdict(_about(study))]),
-        methods=_methods(tuned),
-        left_out=pd.DataFrame(tuned.left_out.items(), columns=["method", "needs"]),
-        scores=scores,
-        summary=_summary(scores),
-        gains=pd.concat(gain_tables),
-        reliability=reliability,
-        risk_coverage=risk_coverage,
-        classes=classes,
-        ranking=details.ranking(tuned),
-        prior=details.prior_entries(study),
-        prior_similarity=details.prior_similarity(study),
-        groups=groups,
-        members=_members(tuned),
+    return pd.concat(bins), pd.concat(risks)
+
+
+def _ranking(tuned: Tuned) -> pd.DataFrame:
+    seed = tuned.study.first_seed
+    scored = tuned.study.parts(seed)[1]
+    scored = scored.take(evenly_spaced(len(scored), 2**23 // scored.n_classes))
+    calibrators = tuned.calibrators(seed)
+    return pd.DataFrame(
+        {"method": label, **ranking_change(scored.logits[:], log_probs(scored, calibrators[label]))}
+        for label in _RANKED
+        if label in calibrators
     )
+
+
+def _by_class_and_group(
+    study: Study, headline: Headline
+) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    """A row is in the groups of its true class. A study without groups has no second table."""
+    by_class, by_group, every_answer = [], [], study.sample.true_classes()
+    for seed, scores in headline.items():
+        answers = every_answer[study.splits[seed].scored]
+        for label, found in scores.items():
+            key = {"method": label, "seed": seed}
+            losses = pd.Series(found.rows["nll" + SUFFIX[study.target]])[answers >= 0]
+            means = losses.groupby(answers[answers >= 0]).mean()
+            by_class.append(
+                pd.DataFrame(key | {"class": np.array(study.classes)[means.index], "nll": means})
+            )
+            for name, members in study.groups.items():
+                if (inside := np.isin(answers, members)).any():
+                    by_group.append(key | {"group": name} | found.summary(inside))
+    per_class = (
+        pd.concat(by_class).groupby(["method", "class"], sort=False)["nll"].mean().reset_index()
+    )
+    return per_class, pd.DataFrame(by_group) if by_group else None
 
 
 def _members(tuned: Tuned) -> pd.DataFrame | None:
@@ -216,7 +256,63 @@ def _methods(tuned: Tuned) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["label", "method", "target", "prior", "features"])
 
 
-def headline_metrics(result: Result) -> dict[str, dict[str, float]]:
+def run(tuned: Tuned, settings: None = None) -> EvaluationTables:
+    study = tuned.study
+    keys = [(backbone, seed) for backbone in study.backbones for seed in study.splits]
+    tasks = (
+        (
+            study.parts(seed, backbone)[1],
+            tuned.calibrators(seed, backbone),
+            {name: rival.take(study.splits[seed].scored) for name, rival in study.rivals.items()},
+        )
+        for backbone, seed in keys
+    )
+    results = dict(zip(keys, run_all("Scoring", _score_all, tasks, len(keys)), strict=True))
+    scores = _with_mean(
+        pd.DataFrame(
+            {"backbone": backbone, "seed": seed, "method": label, **figures}
+            for (backbone, seed), found in results.items()
+            for label, (figures, *_) in found.items()
+        )
+    )
+    gain_tables = []
+    for target in study.sample.targets:
+        losses = {
+            (backbone, seed): Losses(
+                seed,
+                study.splits[seed].scored,
+                pd.DataFrame({k: v[1][target] for k, v in found.items()}),
+            )
+            for (backbone, seed), found in results.items()
+        }
+        for name in scores["backbone"].unique():
+            own = (scoring for (backbone, _), scoring in losses.items() if name in (backbone, MEAN))
+            gain_tables.append(gains(own, len(study.sample), target).assign(backbone=name))
+    headline: Headline = {
+        seed: {k: x for k in tuned.headline(seed) if (x := results[study.featured, seed][k][2])}
+        for seed in study.splits
+    }
+    reliability, risk_coverage = _curves(study, headline)
+    classes, groups = _by_class_and_group(study, headline)
+    return EvaluationTables(
+        about=pd.DataFrame([asdict(_about(study))]),
+        methods=_methods(tuned),
+        left_out=pd.DataFrame(tuned.left_out.items(), columns=["method", "needs"]),
+        scores=scores,
+        summary=_summary(scores),
+        gains=pd.concat(gain_tables),
+        reliability=reliability,
+        risk_coverage=risk_coverage,
+        classes=classes,
+        ranking=_ranking(tuned),
+        prior=_prior_entries(study),
+        prior_similarity=_prior_similarity(study),
+        groups=groups,
+        members=_members(tuned),
+    )
+
+
+def headline_metrics(result: EvaluationTables) -> dict[str, dict[str, float]]:
     """The few means that DVC shows as metrics, by method."""
     summary = result.summary
     shown = summary[
@@ -230,7 +326,13 @@ def headline_metrics(result: Result) -> dict[str, dict[str, float]]:
     }
 
 
-def hpc_reliability(result: Result) -> pd.DataFrame:
+def hpc_reliability(result: EvaluationTables) -> pd.DataFrame:
     """The bins that DVC plots: hpc against the study's target."""
     bins = result.reliability
     return bins[(bins["method"] == HPC) & (bins["against"] == result.facts.target)]
+
+
+EXPERIMENT = Experiment(run, EvaluationTables)
+
+
+Result = EvaluationTables  # MOVED

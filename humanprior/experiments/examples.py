@@ -7,7 +7,7 @@ import pandas as pd
 
 from humanprior.core.blocks import evenly_spaced
 from humanprior.evaluation import log_probs, score_sample
-from humanprior.experiments.base import ResultTables
+from humanprior.experiments.base import Experiment, ResultTables
 from humanprior.metrics.scores import SUFFIX
 from humanprior.study.keys import (
     HPC,
@@ -18,14 +18,14 @@ _EXTREMES, _CLASSES, _BARS = 5, 10, 3
 
 
 @dataclass(frozen=True)
-class Result(ResultTables):
+class ExampleTables(ResultTables):
     """Only the pipeline has the images, so it adds the thumbnails."""
 
     examples: pd.DataFrame
     thumbnails: pd.DataFrame | None = None
 
 
-def run(tuned: Tuned, settings: None = None) -> Result:
+def run(tuned: Tuned, settings: None = None) -> ExampleTables:
     study = tuned.study
     scored, hpc = study.parts(study.first_seed)[1], tuned.calibrators(study.first_seed)[HPC]
     before, after = (
@@ -60,4 +60,7 @@ def run(tuned: Tuned, settings: None = None) -> Result:
                     | {"class": study.classes[c]}
                     | {name: values[i, c] for name, values in shares.items()}
                 )
-    return Result(pd.DataFrame(bars))
+    return ExampleTables(pd.DataFrame(bars))
+
+
+EXPERIMENT = Experiment(run, ExampleTables)

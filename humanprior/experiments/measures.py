@@ -119,14 +119,14 @@ def severity_gain(
     _need_target_of(found, "nll_human")
 
     def at(severity: int) -> pd.Series:
-        rows = _where(found.need(shift.Result).shift, severity=severity)
+        rows = _where(found.need(shift.ShiftTables).shift, severity=severity)
         return 1 - _by_seed(rows, "nll_human", HPC) / _by_seed(rows, "nll_human", reference)
 
     return _over_seeds(at(highest) - at(lowest) if over_lowest else at(highest))
 
 
 def coverage_shortfall(found: Evidence, highest: int = 5) -> Measured:
-    every = found.need(shift.Result).shift_conformal
+    every = found.need(shift.ShiftTables).shift_conformal
     _need(len(every), "corrupted images that set no threshold")
     rows = _where(every, method=HPC, target="labels", severity=highest)
     return _over_seeds((rows["request"] - rows["coverage"]).groupby(rows["seed"]).mean())
@@ -143,19 +143,19 @@ def group_gap_fall(found: Evidence) -> Measured:
 
 
 def overhead(found: Evidence) -> Measured:
-    table = found.need(timing.Result).timing
+    table = found.need(timing.TimingTables).timing
     _need(table["forward_ms"].notna().any(), "the model, to time its forward pass")
     rows = _where(table, backbone=found.about.featured, classes=found.about.classes)
     return Measured(rows["overhead"].max())
 
 
 def milliseconds(found: Evidence, classes: int, batch: int) -> Measured:
-    rows = _where(found.need(timing.Result).timing, classes=classes, batch=batch)
+    rows = _where(found.need(timing.TimingTables).timing, classes=classes, batch=batch)
     return Measured(rows["correction_ms"].iloc[0])
 
 
 def set_change(found: Evidence, figure: str, score: str, lower_is_better: bool) -> Measured:
-    table = found.need(conformal.Result).conformal
+    table = found.need(conformal.ConformalTables).conformal
     rows = _where(table, target="labels", request=table["request"].max())
     if figure == "coherence":
         _need((rows["judge"] != "").all(), "a second prior to judge by")
@@ -168,7 +168,7 @@ def set_change(found: Evidence, figure: str, score: str, lower_is_better: bool) 
 
 
 def bound_slack(found: Evidence) -> Measured:
-    rows = _where(found.need(theory.Result).theorem_1, fitted=True)
+    rows = _where(found.need(theory.TheoryTables).theorem_1, fitted=True)
     return _over_seeds(1 - rows["ece"] / rows["bound"])
 
 
@@ -178,12 +178,12 @@ def annotations_needed(found: Evidence, classes: int, epsilon: float, delta: flo
 
 def resampled_error(found: Evidence, annotations: int) -> Measured:
     _need(found.about.classes == 10, "ten classes")
-    rows = _where(found.need(theory.Result).theorem_2, annotations=annotations)
+    rows = _where(found.need(theory.TheoryTables).theorem_2, annotations=annotations)
     return Measured(rows["quantile_error"].iloc[0])
 
 
 def lemma(found: Evidence, statement: str) -> Measured:
-    rows = _where(found.need(theory.Result).lemmas, statement=statement)
+    rows = _where(found.need(theory.TheoryTables).lemmas, statement=statement)
     kept = rows[rows["failures"] == 0]["rule"]
     text = f"unrefuted for: {', '.join(kept)}" if len(kept) else "refuted for every rule"
     return Measured(len(kept) / len(rows), text=text)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from humanprior.experiments.evaluate import Result
+from humanprior.experiments.evaluate import EvaluationTables
 from humanprior.study.keys import MethodKey, temperature_on
 
 # Roughly by how much is fitted. A method that is not listed comes last.
@@ -33,7 +33,7 @@ def _complexity(method: str) -> int:
     return SIMPLEST_FIRST.index(method) if method in SIMPLEST_FIRST else len(SIMPLEST_FIRST)
 
 
-def _rows(result: Result) -> pd.DataFrame:
+def _rows(result: EvaluationTables) -> pd.DataFrame:
     """The methods on the study's target and the plain ensemble, with gains. Best first."""
     about, gains = result.facts, result.gains
     own = gains[
@@ -47,7 +47,7 @@ def _rows(result: Result) -> pd.DataFrame:
     return rows.sort_values("gain", ascending=False, kind="stable")
 
 
-def recommend(result: Result) -> Recommendation:
+def recommend(result: EvaluationTables) -> Recommendation:
     """The simplest method whose gain lies within the paired 95% interval of the best gain."""
     rows = _rows(result)
     needs_more = rows["features"] | rows["method"].isin(["pooled", "rival"])

@@ -1,11 +1,7 @@
 """Every experiment, by the name of its module in this folder.
 
-A module has these three names:
-
-- `Settings`, with a default for every key. Its section of params.yaml has the experiment's name.
-  An experiment with nothing to set leaves it out.
-- `Result`, a frozen dataclass of tables that derives from `ResultTables`.
-- `run(tuned, settings)`, which returns a `Result`, or None if the study lacks what it needs.
+A module names its parts in a record, `EXPERIMENT = Experiment(run, tables, settings)`. Its
+section of params.yaml has the module's name.
 
 The names are text, and a module is imported on first use. A stage runs again when anything that
 it imports changes, so imports here would make each experiment depend on all the others.
@@ -18,7 +14,7 @@ from typing import TYPE_CHECKING
 from humanprior.io.settings import Settings
 
 if TYPE_CHECKING:
-    from humanprior.experiments.base import ResultTables
+    from humanprior.experiments.base import Experiment, ResultTables
 
 # Add a new experiment here. The stage called `experiments` runs these.
 WITHOUT_OWN_STAGE: tuple[str, ...] = ("consensus",)
@@ -38,11 +34,14 @@ def module_of(name: str) -> ModuleType:
     return importlib.import_module(f"humanprior.experiments.{name}")
 
 
+def experiment(name: str) -> "Experiment":
+    record: Experiment = module_of(name).EXPERIMENT
+    return record
+
+
 def settings_of(name: str) -> type[Settings] | None:
-    kind = getattr(module_of(name), "Settings", None)
-    return None if kind is Settings else kind
+    return experiment(name).settings
 
 
 def result_of(name: str) -> "type[ResultTables]":
-    kind: type[ResultTables] = module_of(name).Result
-    return kind
+    return experiment(name).tables

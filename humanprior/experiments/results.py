@@ -33,8 +33,8 @@ class Results:
         return Results({**self.by_name, name: result})
 
     @property
-    def evaluation(self) -> evaluate.Result:
-        return self.need(evaluate.Result)
+    def evaluation(self) -> evaluate.EvaluationTables:
+        return self.need(evaluate.EvaluationTables)
 
     @property
     def about(self) -> evaluate.About:

@@ -1,4 +1,8 @@
-"""Every method under corruption. A corrupted copy follows its clean image's split."""
+"""Score every method under corruption.
+
+`shift_results` takes corrupted copies of the images, and each copy follows its clean image's
+split. `graded_shift` takes a data set whose rows come at several levels of noise.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -29,10 +33,14 @@ from humanprior.study.splits import Split
 from humanprior.study.tuning import Tuned, given_prior, tune
 
 CLEAN = "clean"
+# This is the origin of corruptions that came with the data set.
+ORIGIN = "published"
 
 
 @dataclass(frozen=True)
-class Result(ResultTables):
+class ShiftTables(ResultTables):
+    """These tables give scores, gains and conformal sets under each corruption."""
+
     shift: pd.DataFrame
     shift_gains: pd.DataFrame
     shift_conformal: pd.DataFrame
@@ -61,7 +69,7 @@ class ShiftedSet(NamedTuple):
 
 
 def fit_shift_aware(tuned: Tuned, rows: dict[int, Sample]) -> dict[int, Calibrator]:
-    """For each seed, on its rows, whose features show how corrupted each is."""
+    """Fit shift-aware HPC on each seed's rows, whose features show how corrupted each is."""
     study, known = tuned.study, AdaptiveHPC().get_params()
     shared = {k: v for k, v in tuned.variants[HPC].settings.items() if k in known}
     tasks = []
@@ -121,25 +129,6 @@ def _conformalize(
     ]
 
 
-def shift_results(
-    tuned: Tuned, shifted: Shifted, clean_copies: int, coverage: float
-) -> tuple[Result, dict[int, Calibrator]]:
-    aware = fit_shift_aware(tuned, _with_corrupted_copies(tuned, shifted, clean_copies))
-    clean = replace(tuned.study.backbones[shifted.backbone], features=shifted.read("test")[1])
-
-    def scored_sets() -> Iterator[ShiftedSet]:
-        yield ShiftedSet(CLEAN, 0, np.arange(len(clean)), clean)
-        for key in (key for key in shifted.sets if not key.startswith("fit")):
-            (corruption, severity), (logits, features) = key.rsplit("-", 1), shifted.read(key)
-            sample = replace(clean.take(shifted.rows), logits=logits, features=features)
-            yield ShiftedSet(corruption, int(severity), shifted.rows, sample)
-
-    found = score_shift(
-        tuned, shifted.backbone, shifted.origin, clean, scored_sets(), aware, coverage
-    )
-    return found, aware
-
-
 def score_shift(
     tuned: Tuned,
     backbone: str,
@@ -148,7 +137,8 @@ def score_shift(
     scored_sets: Iterable[ShiftedSet],
     aware: dict[int, Calibrator],
     coverage: float,
-) -> Result:
+) -> ShiftTables:
+    """Score the methods, and their conformal sets from clean rows, on each of the sets."""
     study = tuned.study
     # A second model's outputs exist only for clean images, so the methods with them sit out.
     methods = {
@@ -190,14 +180,31 @@ def score_shift(
     ]
     tables = pd.DataFrame(rows), pd.concat(gain_tables), pd.DataFrame(set_rows)
     marks = {"backbone": backbone, "origin": origin}
-    return Result(*(table.assign(**marks) for table in tables))
+    return ShiftTables(*(table.assign(**marks) for table in tables))
 
 
-ORIGIN = "published"
+def shift_results(
+    tuned: Tuned, shifted: Shifted, clean_copies: int, coverage: float
+) -> tuple[ShiftTables, dict[int, Calibrator]]:
+    """Score corrupted copies of the images. Also return shift-aware HPC, by seed."""
+    aware = fit_shift_aware(tuned, _with_corrupted_copies(tuned, shifted, clean_copies))
+    clean = replace(tuned.study.backbones[shifted.backbone], features=shifted.read("test")[1])
+
+    def scored_sets() -> Iterator[ShiftedSet]:
+        yield ShiftedSet(CLEAN, 0, np.arange(len(clean)), clean)
+        for key in (key for key in shifted.sets if not key.startswith("fit")):
+            (corruption, severity), (logits, features) = key.rsplit("-", 1), shifted.read(key)
+            sample = replace(clean.take(shifted.rows), logits=logits, features=features)
+            yield ShiftedSet(corruption, int(severity), shifted.rows, sample)
+
+    found = score_shift(
+        tuned, shifted.backbone, shifted.origin, clean, scored_sets(), aware, coverage
+    )
+    return found, aware
 
 
 def _fitted_on(tuned: Tuned, backbone: str, rows: Array) -> Tuned:
-    """Every prior and method again, on only those calibration rows."""
+    """Fit every prior and method again, on only those calibration rows."""
     splits = {
         seed: Split(
             np.intersect1d(x.calibration, rows), x.scored, np.intersect1d(x.conformal, rows)
@@ -215,7 +222,7 @@ def _fitted_on(tuned: Tuned, backbone: str, rows: Array) -> Tuned:
 
 def graded_shift(
     tuned: Tuned, backbone: str, severity: Array, coverage: float
-) -> tuple[Result, dict[int, Calibrator]]:
+) -> tuple[ShiftTables, dict[int, Calibrator]]:
     """Methods are fitted at the mildest level. Shift-aware HPC sees all, and is told which."""
     sample = replace(tuned.study.backbones[backbone], features=severity[:, None].astype(float))
     rows = {seed: sample.take(split.calibration) for seed, split in tuned.study.splits.items()}
@@ -227,3 +234,6 @@ def graded_shift(
     )
     mild = _fitted_on(tuned, backbone, levels[0])
     return score_shift(mild, backbone, ORIGIN, sample, sets, aware, coverage), aware
+
+
+Result = ShiftTables  # MOVED

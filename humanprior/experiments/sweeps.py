@@ -17,9 +17,8 @@ from humanprior.data import targets
 from humanprior.data.sample import Sample
 from humanprior.errors import InputError, quietly
 from humanprior.evaluation import score_sample
-from humanprior.experiments.base import ResultTables
-from humanprior.io import settings as base
-from humanprior.io.settings import Count, OpenShare, Positive, Share
+from humanprior.experiments.base import Experiment, ResultTables
+from humanprior.io.settings import Count, OpenShare, Positive, Settings, Share
 from humanprior.priors.controls import control_prior
 from humanprior.priors.human import human_prior
 from humanprior.priors.hybrid import hybrid_prior
@@ -36,7 +35,9 @@ from humanprior.study.prior_specs import View
 from humanprior.study.tuning import Tuned
 
 
-class Settings(base.Settings):
+class SweepSettings(Settings):
+    """These are the keys of `sweeps:` in params.yaml."""
+
     alpha: list[Share] = Field(default=[tenths / 10 for tenths in range(11)], min_length=1)
     tau: list[Positive] = Field(default=[0.01, 0.05, 0.07, 0.1, 0.2])
     smoothing: list[Share] = Field(default=[0.0, 0.01, 0.05, 0.1], min_length=1)
@@ -49,7 +50,7 @@ class Settings(base.Settings):
 
 
 @dataclass(frozen=True)
-class Result(ResultTables):
+class SweepTables(ResultTables):
     """Transfer needs two backbones."""
 
     sweeps: pd.DataFrame
@@ -76,7 +77,7 @@ class _Trial:
 class _Seed:
     """Builds the trials of one seed."""
 
-    def __init__(self, tuned: Tuned, seed: int, settings: Settings) -> None:
+    def __init__(self, tuned: Tuned, seed: int, settings: SweepSettings) -> None:
         self.tuned, self.seed, self.settings = tuned, seed, settings
         self.specs, self.source = tuned.study.prior_specs, tuned.study.source
         self.study, self.split = tuned.study, tuned.study.splits[seed]
@@ -252,7 +253,7 @@ def _transfer(tuned: Tuned) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def run(tuned: Tuned, settings: Settings) -> Result:
+def run(tuned: Tuned, settings: SweepSettings) -> SweepTables:
     def tasks() -> Iterator[tuple[str, int, list[_Trial]]]:
         """A seed at a time, since each holds copies of its rows."""
         for seed in tuned.study.splits:
@@ -265,4 +266,7 @@ def run(tuned: Tuned, settings: Settings) -> Result:
     found = run_all("Sweeps", _score, tasks(), len(_STUDIES) * len(tuned.study.splits))
     by_sweep = (rows for index in range(len(_STUDIES)) for rows in found[index :: len(_STUDIES)])
     table = pd.DataFrame(row for rows in by_sweep for row in rows)
-    return Result(table, _transfer(tuned) if len(tuned.study.backbones) > 1 else None)
+    return SweepTables(table, _transfer(tuned) if len(tuned.study.backbones) > 1 else None)
+
+
+EXPERIMENT = Experiment(run, SweepTables, SweepSettings)

@@ -11,19 +11,22 @@ import pandas as pd
 from pydantic import Field
 
 from humanprior.calibrators.methods.hpc import HPC
-from humanprior.experiments.base import ResultTables
-from humanprior.io import settings as base
-from humanprior.io.settings import Count
+from humanprior.experiments.base import Experiment, ResultTables
+from humanprior.io.settings import Count, Settings
 from humanprior.study.tuning import Tuned
 
 
-class Settings(base.Settings):
+class TimingSettings(Settings):
+    """These are the keys of `timing:` in params.yaml."""
+
     batches: list[Count] = Field(default=[32, 128, 512], min_length=1)
     classes: list[Annotated[int, Field(ge=2, le=8192)]] = Field(default=[10, 100, 1000])
 
 
 @dataclass(frozen=True)
-class Result(ResultTables):
+class TimingTables(ResultTables):
+    """The table gives the time and the memory of a correction, by batch size and class count."""
+
     timing: pd.DataFrame
 
 
@@ -54,7 +57,7 @@ def _peak_bytes(work: Callable[[], Any]) -> int:
         tracemalloc.stop()
 
 
-def measure(settings: Settings, own_classes: int, model: ForwardPass) -> Result:
+def measure(settings: TimingSettings, own_classes: int, model: ForwardPass) -> TimingTables:
     """Logits and priors are random here: the cost does not depend on their values."""
     rng, rows = np.random.default_rng(0), []
     for n_classes in sorted({*settings.classes, own_classes}):
@@ -79,9 +82,12 @@ def measure(settings: Settings, own_classes: int, model: ForwardPass) -> Result:
                     "prior_mb": prior.astype(np.float32).nbytes / 1e6,
                 }
             )
-    return Result(pd.DataFrame(rows).assign(**model.columns))
+    return TimingTables(pd.DataFrame(rows).assign(**model.columns))
 
 
-def run(tuned: Tuned, settings: Settings) -> Result:
+def run(tuned: Tuned, settings: TimingSettings) -> TimingTables:
     """Without a forward pass, since a study holds a model's outputs and not the model."""
     return measure(settings, tuned.study.sample.n_classes, ForwardPass({}, {}))
+
+
+EXPERIMENT = Experiment(run, TimingTables, TimingSettings)

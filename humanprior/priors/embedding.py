@@ -1,4 +1,4 @@
-"""Proxy priors from an encoder's embeddings."""
+"""Proxy priors from an encoder's embeddings: by class means, or by exact nearest neighbours."""
 
 import threading
 from collections.abc import Sequence
@@ -17,6 +17,8 @@ from humanprior.priors.prior import Prior, check_dense_size
 from humanprior.priors.rows import Classes, labels_and_classes, prior_from_totals, sum_by_class
 
 TAU = 0.07
+# The search for neighbours compares this many rows with as many at a time.
+TILE = 1024
 
 
 def unit_embeddings(features: Any, labels: Array | None = None, name: str = "features") -> Array:
@@ -28,7 +30,7 @@ def unit_embeddings(features: Any, labels: Array | None = None, name: str = "fea
 def similarity_prior(
     vectors: Array, kind: str, classes: Sequence[str] | None, tau: float, top_k: int | None
 ) -> Prior:
-    """A row softmax of the cosines between one vector for each class. Zero vectors are absent."""
+    """Take a row softmax of the cosines between class vectors. A zero vector's class is absent."""
     from scipy import sparse
 
     checks.check_number("tau", tau, 0, open_low=True)
@@ -93,6 +95,48 @@ def centroid_prior(
     return prior.built_from(fingerprint(rows, units=units))
 
 
+class _Best:
+    """The k best candidates so far for one tile of rows, in descending order."""
+
+    def __init__(self, rows: slice, own: Array, k: int) -> None:
+        self.lock = threading.Lock()
+        np.fill_diagonal(own, -np.inf)
+        own = np.pad(own, ((0, 0), (0, max(0, k - len(own)))), constant_values=-np.inf)
+        order = np.argsort(-own, axis=1, kind="stable")[:, :k]
+        self.scores = np.take_along_axis(own, order, axis=1)
+        self.indices = order + rows.start
+
+    def offer(self, rows: Array, indices: Array, scores: Array) -> None:
+        k = self.scores.shape[1]
+        with self.lock:
+            touched = np.unique(rows)
+            rows = np.concatenate([np.repeat(touched, k), rows])
+            indices = np.concatenate([self.indices[touched].ravel(), indices])
+            scores = np.concatenate([self.scores[touched].ravel(), scores])
+            # Ties go to the lower index, so the result does not depend on the threads' order.
+            order = np.lexsort((indices, -scores, rows))
+            keep = order[np.searchsorted(rows[order], touched)[:, None] + np.arange(k)]
+            self.scores[touched], self.indices[touched] = scores[keep], indices[keep]
+
+
+def nearest_others(units: Array, k: int) -> Array:
+    """Find, for each row, the k other rows with the largest inner product."""
+    tiles = spans(len(units), TILE)
+    best = map_threads(lambda rows: _Best(rows, units[rows] @ units[rows].T, k), tiles)
+
+    def compare_with_earlier(first: int) -> None:
+        # The matrix is symmetric, so one product serves the rows of both tiles.
+        for second in range(first):
+            scores = units[tiles[first]] @ units[tiles[second]].T
+            for own, other, axis in ((first, second, 0), (second, first, 1)):
+                bar = np.expand_dims(best[own].scores[:, -1].copy(), 1 - axis)
+                hits = np.divmod(np.flatnonzero(scores >= bar), scores.shape[1])
+                best[own].offer(hits[axis], hits[1 - axis] + tiles[other].start, scores[hits])
+
+    map_threads(compare_with_earlier, range(len(tiles)))
+    return np.concatenate([tile.indices for tile in best])
+
+
 def neighbour_prior(
     features: Any,
     labels: Any,
@@ -147,48 +191,3 @@ def neighbour_prior(
     totals = sparse.csr_array((np.ones(found.size), pairs), (n_classes, n_classes))
     prior = prior_from_totals(totals, "neighbour", names, top_k)
     return prior.built_from(fingerprint(rows, units=units))
-
-
-TILE = 1024
-
-
-class _Best:
-    """The k best candidates so far for one tile of rows, in descending order."""
-
-    def __init__(self, rows: slice, own: Array, k: int) -> None:
-        self.lock = threading.Lock()
-        np.fill_diagonal(own, -np.inf)
-        own = np.pad(own, ((0, 0), (0, max(0, k - len(own)))), constant_values=-np.inf)
-        order = np.argsort(-own, axis=1, kind="stable")[:, :k]
-        self.scores = np.take_along_axis(own, order, axis=1)
-        self.indices = order + rows.start
-
-    def offer(self, rows: Array, indices: Array, scores: Array) -> None:
-        k = self.scores.shape[1]
-        with self.lock:
-            touched = np.unique(rows)
-            rows = np.concatenate([np.repeat(touched, k), rows])
-            indices = np.concatenate([self.indices[touched].ravel(), indices])
-            scores = np.concatenate([self.scores[touched].ravel(), scores])
-            # Ties go to the lower index, so the result does not depend on the threads' order.
-            order = np.lexsort((indices, -scores, rows))
-            keep = order[np.searchsorted(rows[order], touched)[:, None] + np.arange(k)]
-            self.scores[touched], self.indices[touched] = scores[keep], indices[keep]
-
-
-def nearest_others(units: Array, k: int) -> Array:
-    """For each row, the indices of the k other rows with the largest inner product."""
-    tiles = spans(len(units), TILE)
-    best = map_threads(lambda rows: _Best(rows, units[rows] @ units[rows].T, k), tiles)
-
-    def compare_with_earlier(first: int) -> None:
-        # The matrix is symmetric, so one product serves the rows of both tiles.
-        for second in range(first):
-            scores = units[tiles[first]] @ units[tiles[second]].T
-            for own, other, axis in ((first, second, 0), (second, first, 1)):
-                bar = np.expand_dims(best[own].scores[:, -1].copy(), 1 - axis)
-                hits = np.divmod(np.flatnonzero(scores >= bar), scores.shape[1])
-                best[own].offer(hits[axis], hits[1 - axis] + tiles[other].start, scores[hits])
-
-    map_threads(compare_with_earlier, range(len(tiles)))
-    return np.concatenate([tile.indices for tile in best])

@@ -33,7 +33,7 @@ class Origin:
 
 
 def _hash_sequence(labels: Array) -> str:
-    """It does not depend on how classes are numbered."""
+    """Hash the labels in their order, whichever way the classes are numbered."""
     _, firsts, classes = np.unique(np.maximum(labels, 0), return_index=True, return_inverse=True)
     return hashlib.sha256(firsts[classes].astype("<i8").tobytes()).hexdigest()[:16]
 
@@ -43,7 +43,7 @@ def _hash_features(features: Rows) -> Array:
 
 
 def fingerprint(labels: Array, *, votes: Sparse | None = None, units: Rows | None = None) -> Origin:
-    """Of rows with these classes, and with votes or embeddings."""
+    """Hash the rows that a prior is built from, so that a fit can tell when it meets them again."""
     sketches = {"labels": sketch_of(scramble(labels))}
     if votes is not None:
         sketches["votes"] = sketch_of(hash_disputed_votes(votes, labels))
@@ -53,7 +53,7 @@ def fingerprint(labels: Array, *, votes: Sparse | None = None, units: Rows | Non
 
 
 def _same_labels(sketch: Sketch, labels: Array, n_classes: int) -> bool:
-    """Whether the class counts match in a way that two stratified draws would not."""
+    """Tell whether the class counts match in a way that two stratified draws would not."""
     counts, own = sketch["counts"], sketch_of(scramble(labels))
     if sketch["rows"] > _FEW_ROWS_A_CLASS * n_classes or len(np.unique(counts)) < 3:
         return False
@@ -63,7 +63,7 @@ def _same_labels(sketch: Sketch, labels: Array, n_classes: int) -> bool:
 
 
 def overlaps(origin: Origin, sample: Sample, position: Array) -> bool:
-    """Whether the sample has some of those rows. Its class i is the prior's `position[i]`."""
+    """Tell whether the sample has some of those rows. Its class i is the prior's `position[i]`."""
     sketches, votes = origin.sketches, sample.votes
     answers = [] if sample.labels is None else [sample.labels]
     answers += [] if votes is None else [np.maximum(targets.plurality(votes), 0)]

@@ -1,4 +1,4 @@
-"""The report's sections, in order."""
+"""Put the report's sections in order, and show plain tables for an experiment that has none."""
 
 import importlib
 import importlib.util
@@ -43,22 +43,6 @@ _PLACED = (
 )
 
 
-def sections_of(results: Results, shipped: Shipped | None = None) -> list[Section]:
-    sections = [recommendation.section(results, shipped)]
-    sections += [build(results) for build, name in _PLACED if results.by_name.get(name)]
-    placed = {name for _, name in _PLACED}
-    for name in registry.EXPERIMENTS:
-        if name not in placed and (result := results.by_name.get(name)):
-            module = f"humanprior.report.sections.{name}"
-            if importlib.util.find_spec(module):
-                sections.append(importlib.import_module(module).section(results))
-            else:
-                sections.append(plain_section(name, result))
-    if results.by_name.get("claims"):
-        sections.append(claims.section(results))
-    return sections
-
-
 # By NumPy's letter for the kind of a column. Other columns are shown as text.
 _SPECS = {"f": ".4g", "i": "d", "u": "d"}
 
@@ -79,3 +63,20 @@ def plain_section(experiment: str, result: ResultTables) -> Section:
         for name, data in result.by_name().items()
     ]
     return Section(_title(experiment), tables)
+
+
+def sections_of(results: Results, shipped: Shipped | None = None) -> list[Section]:
+    """Build a section for each result that the study has."""
+    sections = [recommendation.section(results, shipped)]
+    sections += [build(results) for build, name in _PLACED if results.by_name.get(name)]
+    placed = {name for _, name in _PLACED}
+    for name in registry.EXPERIMENTS:
+        if name not in placed and (result := results.by_name.get(name)):
+            module = f"humanprior.report.sections.{name}"
+            if importlib.util.find_spec(module):
+                sections.append(importlib.import_module(module).section(results))
+            else:
+                sections.append(plain_section(name, result))
+    if results.by_name.get("claims"):
+        sections.append(claims.section(results))
+    return sections

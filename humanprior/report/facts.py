@@ -86,7 +86,7 @@ def shift_gains(
     reference: MethodKey | None = None,
     clean: bool = False,
 ) -> pd.DataFrame:
-    rows = results.need(shift.Result).shift_gains.set_index(
+    rows = results.need(shift.ShiftTables).shift_gains.set_index(
         ["backbone", "against", "reference", "clean"]
     )
     return rows[

@@ -1,9 +1,11 @@
-"""A table as CSV, Markdown, LaTeX or terminal text. A user's text stays text in each."""
+"""Write a table as CSV, Markdown, LaTeX or terminal text, and a whole report as Markdown.
+
+A user's text stays text in each.
+"""
 
 import re
 
 from humanprior.io.spreadsheet import defuse
-from humanprior.report import formats
 from humanprior.report.document import Callout, Code, Element, Picture, ReportTable, Section
 
 _LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
@@ -54,7 +56,7 @@ def _grid(table: ReportTable, limit: int | None) -> list[list[str]]:
 
 
 def to_csv(table: ReportTable) -> str:
-    """Every row and column, with the numbers unrounded."""
+    """Write every row and column, with the numbers unrounded."""
     safe = table.data.map(lambda value: defuse(value) if isinstance(value, str) else value)
     return safe.rename(columns=defuse).to_csv(index=False, lineterminator="\n")
 
@@ -83,11 +85,11 @@ def to_terminal(table: ReportTable) -> str:
 
 
 def _markdown_block(block: Element, figures: str) -> str:
-    text = formats.markdown_text
+    text = markdown_text
     if isinstance(block, ReportTable):
         cut = len(block.data) > block.limit
         note = f" The first {block.limit} of {len(block.data):,} rows are shown." if cut else ""
-        return f"{text(block.caption)}{note}\n\n{formats.to_markdown(block, block.limit)}".rstrip()
+        return f"{text(block.caption)}{note}\n\n{to_markdown(block, block.limit)}".rstrip()
     if isinstance(block, Picture):
         return f"![{block.name}]({figures}/{block.name}.png)\n\n{text(block.reading)}"
     if isinstance(block, Code):
@@ -96,7 +98,7 @@ def _markdown_block(block: Element, figures: str) -> str:
 
 
 def markdown(title: str, sections: list[Section], figures: str = "figures") -> str:
-    parts = [f"# {formats.markdown_text(title)}"]
+    parts = [f"# {markdown_text(title)}"]
     for section in sections:
         parts += [f"## {section.title}", *(_markdown_block(b, figures) for b in section.blocks)]
     return "\n\n".join(parts) + "\n"

@@ -1,4 +1,7 @@
-"""The one builder of a study, for `compare` and for the pipeline."""
+"""Build a study from its source, for `compare` and for the pipeline alike.
+
+Beside the backbones it makes their rivals, and the second opinions that `pooled` adds to each.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,20 +11,22 @@ import numpy as np
 from pydantic import Field
 
 from humanprior.calibrators.base import exact_log_softmax
+from humanprior.core.blocks import one_blas_thread
 from humanprior.core.types import Array, Target
 from humanprior.data.from_python import make_sample
 from humanprior.data.names import class_indices
 from humanprior.data.sample import Sample
+from humanprior.errors import InputError, listing
 from humanprior.io.settings import Name, Settings
-from humanprior.study.opinions import member_label, member_logits, with_opinions
 from humanprior.study.prior_specs import AnyPrior, Priors
+from humanprior.study.probe import ProbeLogits, fit_probe
 from humanprior.study.source import Source
 from humanprior.study.splits import Split
 from humanprior.study.study import Study
 
 
 class StudyDesign(Settings):
-    """The keys of `study:` that do not depend on where the outputs come from."""
+    """These are the keys of `study:` that do not depend on where the outputs come from."""
 
     name: str
     priors: Annotated[dict[Name, AnyPrior], Field(min_length=1)]
@@ -36,7 +41,7 @@ class StudyDesign(Settings):
 
 
 def class_groups(named: Mapping[str, list[str]], source: Source) -> dict[str, Array]:
-    """The classes of each group that is named, or else of the data set's own groups."""
+    """List the classes of each group that is named, or else of the data set's own groups."""
     own = source.class_groups
     if named or own is None:
         return {
@@ -46,9 +51,43 @@ def class_groups(named: Mapping[str, list[str]], source: Source) -> dict[str, Ar
     return {str(name): np.flatnonzero(own == name) for name in np.unique(own)}
 
 
+def member_label(model: str, source: Source) -> str:
+    """Name the row of the main table that scores a member by itself."""
+    return f"{model} probe alone" if source.models[model] == "encoder" else f"{model} alone"
+
+
+def member_logits(model: str, source: Source) -> Array:
+    """Return a model's logits, or for an encoder those of a probe on its training images."""
+    if source.models[model] != "encoder":
+        return np.asarray(source.arrays(model, "test_logits")[:])
+    train, labels, test = (
+        source.arrays(model, name) for name in ("train_features", "train_labels", "test_features")
+    )
+    if train is None or labels is None or test is None:
+        raise InputError(
+            f"study.opinions names the encoder {model}, whose probe needs its features of the "
+            "training and the test images. Give it `splits: [test, train]`, or leave it out."
+        )
+    if unseen := [source.classes[i] for i in np.setdiff1d(range(len(source.classes)), labels[:])]:
+        raise InputError(
+            f"The probe on {model} in study.opinions has no training image of {listing(unseen)}. "
+            "Raise train_images."
+        )
+    # Each stage fits it anew, and one thread gives them all the same digits.
+    with one_blas_thread():
+        return ProbeLogits(test, fit_probe(train[:], labels[:]))[:]
+
+
+def with_opinions(backbone: str, sample: Sample, members: Mapping[str, Sample]) -> Sample:
+    """A backbone is never its own second opinion."""
+    others = {name: member.logits for name, member in members.items() if name != backbone}
+    return replace(sample, opinions=tuple(others.values()), opinion_names=tuple(others))
+
+
 def build_study(
     design: StudyDesign, source: Source, splits: dict[int, Split], priors: Priors
 ) -> Study:
+    """Pair each model's logits with the source's labels and votes."""
     features = design.features and source.arrays(design.features, "test_features")
 
     def sample(model: str, logits: Array | None = None) -> Sample:

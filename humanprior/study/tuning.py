@@ -33,11 +33,48 @@ FittedCalibrators = dict[str, dict[int, dict[MethodKey, Calibrator]]]
 GivenPrior = Prior | PriorRecipe | None
 
 
-def given_prior(study: Study, name: str, seed: int) -> GivenPrior:
-    """What a calibrator gets, so that cross-validation never scores rows that its prior saw.
+@dataclass(frozen=True)
+class _Builder:
+    """Its `source` holds the calibration rows alone, so no scored row is within its reach."""
 
-    It builds the plain human prior by itself. Any other prior from calibration rows is a recipe,
-    to be fitted on `calibration_rows`.
+    name: str
+    seed: int
+    source: Source
+    specs: Mapping[str, PriorSpec]
+    fixed: Mapping[str, Prior]
+
+    def __call__(self, rows: Array) -> Prior:
+        return View(self.source, self.seed, rows, self.specs, dict(self.fixed)).prior(self.name)
+
+
+def recipe_for(study: Study, name: str, seed: int) -> PriorRecipe:
+    """Pack a prior with what it takes to rebuild it from any of the calibration rows."""
+    whole, rows, specs = study.source, study.splits[seed].calibration, study.prior_specs
+    arrays, fixed = {}, {}
+    for part in {name, getattr(specs[name], "of", name)}:
+        if not specs[part].reads_calibration_rows(whole):
+            fixed[part] = study.priors[part][seed]
+        elif encoder := getattr(specs[part], "encoder", None):
+            arrays[encoder, "test_features"] = np.asarray(
+                whole.arrays(encoder, "test_features")[rows]
+            )
+            arrays[encoder, "class_embeddings"] = whole.arrays(encoder, "class_embeddings")
+    source = Source(
+        whole.classes,
+        whole.labels[rows],
+        None if whole.votes is None else whole.votes[rows],
+        lambda model, array: arrays.get((model, array)),
+        answers=whole.answers and whole.answers.take(rows),
+    )
+    build = _Builder(name, seed, source, specs, fixed)
+    return PriorRecipe(study.priors[name][seed], len(rows), build)
+
+
+def given_prior(study: Study, name: str, seed: int) -> GivenPrior:
+    """Give a prior in a form that never lets cross-validation score rows that it saw.
+
+    A calibrator builds the plain human prior by itself. Any other prior from calibration rows is
+    a recipe, to be fitted on `calibration_rows`.
     """
     spec = study.prior_specs.get(name)
     if spec is None or not spec.reads_calibration_rows(study.source):
@@ -70,7 +107,7 @@ class Variant:
 
 
 def slug(label: str) -> str:
-    """A label as a file name, or as a key of DVC's metrics."""
+    """Turn a label into a file name, or a key of DVC's metrics."""
     return re.sub(r"[^\w+-]+", "_", label)
 
 
@@ -93,7 +130,7 @@ def _label(key: str, spec: MethodEntry, target: Target) -> MethodKey:
 def plan(
     study: Study, tuning: Tuning, skip: Collection[str] = ()
 ) -> tuple[list[Variant], dict[str, str]]:
-    """The variants that this study has the inputs for, and what each other method needs."""
+    """List the variants that this study has the inputs for, and what each other method needs."""
     variants, left_out = [], {}
     available = study.sample.targets
     for key, spec in tuning.methods.items():
@@ -131,6 +168,7 @@ def plan(
 
 
 def tune(study: Study, variants: list[Variant]) -> FittedCalibrators:
+    """Fit every variant for every backbone and seed, in parallel."""
     keys = [(backbone, seed) for backbone in study.backbones for seed in study.splits]
 
     def tasks() -> Iterator[tuple[Variant, Sample, GivenPrior]]:
@@ -158,48 +196,12 @@ class Tuned:
     def calibrators(
         self, seed: int, backbone: str | None = None
     ) -> dict[MethodKey, Calibrator | None]:
-        """By label, with None for the uncalibrated model."""
+        """Return the calibrators by label, with None for the uncalibrated model."""
         return {UNCALIBRATED: None, **self.fitted[backbone or self.study.featured][seed]}
 
     def headline(
         self, seed: int, backbone: str | None = None
     ) -> dict[MethodKey, Calibrator | None]:
-        """The few methods that figures show."""
+        """Return the few calibrators that figures show."""
         found = self.calibrators(seed, backbone)
         return {label: found[label] for label in HEADLINE if label in found}
-
-
-@dataclass(frozen=True)
-class _Builder:
-    """Its `source` holds the calibration rows alone, so no scored row is within its reach."""
-
-    name: str
-    seed: int
-    source: Source
-    specs: Mapping[str, PriorSpec]
-    fixed: Mapping[str, Prior]
-
-    def __call__(self, rows: Array) -> Prior:
-        return View(self.source, self.seed, rows, self.specs, dict(self.fixed)).prior(self.name)
-
-
-def recipe_for(study: Study, name: str, seed: int) -> PriorRecipe:
-    whole, rows, specs = study.source, study.splits[seed].calibration, study.prior_specs
-    arrays, fixed = {}, {}
-    for part in {name, getattr(specs[name], "of", name)}:
-        if not specs[part].reads_calibration_rows(whole):
-            fixed[part] = study.priors[part][seed]
-        elif encoder := getattr(specs[part], "encoder", None):
-            arrays[encoder, "test_features"] = np.asarray(
-                whole.arrays(encoder, "test_features")[rows]
-            )
-            arrays[encoder, "class_embeddings"] = whole.arrays(encoder, "class_embeddings")
-    source = Source(
-        whole.classes,
-        whole.labels[rows],
-        None if whole.votes is None else whole.votes[rows],
-        lambda model, array: arrays.get((model, array)),
-        answers=whole.answers and whole.answers.take(rows),
-    )
-    build = _Builder(name, seed, source, specs, fixed)
-    return PriorRecipe(study.priors[name][seed], len(rows), build)

@@ -19,7 +19,7 @@ def one_process(monkeypatch):
 def results(tuned):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("OMP_NUM_THREADS", "1")
-        sets = conformal.run(tuned, conformal.Settings(coverage=[0.9]))
+        sets = conformal.run(tuned, conformal.ConformalSettings(coverage=[0.9]))
         return Results({"evaluate": evaluate.run(tuned), "conformal": sets})
 
 

@@ -16,7 +16,7 @@ from humanprior.study.splits import Splitting
 from tests.crowd.world import crowd_world
 from tests.experiments.small_study import METHODS
 
-SETTINGS = consensus.Settings(votes_per_item=[1, 2], calibration_votes=[10, 300])
+SETTINGS = consensus.ConsensusSettings(votes_per_item=[1, 2], calibration_votes=[10, 300])
 
 
 @pytest.fixture(autouse=True)

@@ -6,9 +6,9 @@ import pytest
 
 from humanprior.data.from_python import make_sample
 from humanprior.experiments import claims
-from humanprior.experiments.lemmas import lemmas
 from humanprior.experiments.measures import Measured
 from humanprior.experiments.shift import Shifted, shift_results
+from humanprior.experiments.theory import lemmas
 from humanprior.priors.prior import Prior
 from humanprior.study.settings import Tuning
 from humanprior.study.source import Source

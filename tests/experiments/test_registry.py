@@ -20,22 +20,25 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from humanprior.experiments.base import ResultTables
-from humanprior.io import settings as base
+from humanprior.experiments.base import Experiment, ResultTables
+from humanprior.io.settings import Settings
 
 
-class Settings(base.Settings):
+class ToySettings(Settings):
     factor: int = 2
 
 
 @dataclass(frozen=True)
-class Result(ResultTables):
+class ToyTables(ResultTables):
     counts: pd.DataFrame
 
 
 def run(tuned, settings):
     if settings.factor:
-        return Result(pd.DataFrame({"scaled_rows": [settings.factor * len(tuned.study.sample)]}))
+        return ToyTables(pd.DataFrame({"scaled_rows": [settings.factor * len(tuned.study.sample)]}))
+
+
+EXPERIMENT = Experiment(run, ToyTables, ToySettings)
 """
 
 SECTION = """
@@ -44,7 +47,7 @@ from humanprior.report.document import Section
 
 
 def section(results):
-    return Section("Own toy", [f"It found {results.need(toy.Result).counts['scaled_rows'][0]}."])
+    return Section("Own toy", [f"It found {results.need(toy.ToyTables).counts.scaled_rows[0]}."])
 """
 
 
@@ -100,4 +103,4 @@ def test_the_shared_stage_stores_it_and_its_own_section_shows_it(toy, tuned, fil
 def test_a_folder_that_lacks_a_needed_table_is_an_error(tmp_path):
     pd.DataFrame({"alpha": [0.5]}).to_parquet(tmp_path / "theorem_1.parquet")
     with pytest.raises(InputError, match="missing or unknown tables: lemmas"):
-        theory.Result.read(tmp_path)
+        theory.TheoryTables.read(tmp_path)

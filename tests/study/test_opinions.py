@@ -9,8 +9,7 @@ from humanprior import InputError
 from humanprior.experiments import evaluate, shift
 from humanprior.experiments.results import Results
 from humanprior.report.sections.evaluate import section
-from humanprior.study.build import StudyDesign, build_study
-from humanprior.study.opinions import member_logits
+from humanprior.study.build import StudyDesign, build_study, member_logits
 from humanprior.study.prior_specs import build_priors
 from humanprior.study.settings import Tuning
 from humanprior.study.source import Source

@@ -23,7 +23,7 @@ def _shown(row: Any) -> dict[str, str]:
 
 
 def section(results: Results) -> Section:
-    rows = results.need(claims.Result).claims.reset_index(drop=True)
+    rows = results.need(claims.ClaimTables).claims.reset_index(drop=True)
     data = rows.join(pd.DataFrame(map(_shown, rows.to_dict("records"))))
     data["stated"] = data["claim"] + ". " + data["source"] + "."
     columns = [

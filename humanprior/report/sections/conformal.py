@@ -68,7 +68,7 @@ def _sets(
 
 
 def sets_table(results: Results) -> ReportTable:
-    rows = results.need(conformal.Result).conformal
+    rows = results.need(conformal.ConformalTables).conformal
     top = rows["request"].max()
     shown = rows[(rows["request"] == top) & ((rows["score"] == "lac") | (rows["method"] == HPC))]
     judge = rows["judge"].iloc[0]
@@ -92,7 +92,7 @@ def sets_table(results: Results) -> ReportTable:
 
 
 def under_shift(results: Results) -> list[Element]:
-    target, every = results.about.target, results.need(shift.Result).shift_conformal
+    target, every = results.about.target, results.need(shift.ShiftTables).shift_conformal
     rows = every[(every["backbone"] == every["backbone"].iloc[-1]) & (every["target"] == target)]
     titles = {
         "coverage_human" if target == "votes" else "coverage": f"Coverage of {target}",
@@ -132,14 +132,14 @@ def section(results: Results) -> Section:
         _sets(
             "conformal-all",
             "Every coverage and score.",
-            results.need(conformal.Result).conformal,
+            results.need(conformal.ConformalTables).conformal,
             keys,
             True,
         ),
     ]
     blocks += (
         under_shift(results)
-        if results.get(shift.Result)
+        if results.get(shift.ShiftTables)
         else ["Conformal sets under shift need the shifted evaluation."]
     )
     return Section("Abstaining and conformal sets", blocks)

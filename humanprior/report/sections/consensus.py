@@ -73,7 +73,7 @@ def _for_a_calibrator(curve: pd.DataFrame) -> str:
 
 
 def label_picture(results: Results) -> Picture:
-    points = results.need(consensus.Result).label_budget
+    points = results.need(consensus.ConsensusTables).label_budget
     assert points is not None
     every = points[points["method"] == MAJORITY].iloc[-1]
 
@@ -113,7 +113,7 @@ def _calibrator_picture(curve: pd.DataFrame) -> Picture:
 
 def flagged(results: Results) -> list[Element]:
     """A warning for the report's first screen, if there is cause for one."""
-    found = results.get(consensus.Result)
+    found = results.get(consensus.ConsensusTables)
     if found is None or found.annotators is None or not found.annotators["unreliable"].any():
         return []
     names = found.annotators["annotator"][found.annotators["unreliable"]]
@@ -142,7 +142,7 @@ def _annotators(rows: pd.DataFrame) -> ReportTable:
 
 
 def section(results: Results) -> Section:
-    found = results.need(consensus.Result)
+    found = results.need(consensus.ConsensusTables)
     curve = _by_budget(found.calibrator_budget)
     blocks: list[Element] = []
     if (points := found.label_budget) is None:

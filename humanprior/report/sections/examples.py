@@ -21,7 +21,7 @@ _ACROSS = 5
 
 
 def _picture(results: Results, kind: str) -> Picture:
-    own = results.need(examples.Result)
+    own = results.need(examples.ExampleTables)
     items = list(own.examples.query("kind == @kind").groupby("row", sort=False))
     thumbnails = {} if own.thumbnails is None else dict(own.thumbnails.itertuples(index=False))
     target = facts.voters(results) if results.about.target == "votes" else "label"
@@ -58,7 +58,7 @@ def _picture(results: Results, kind: str) -> Picture:
 
 
 def section(results: Results) -> Section:
-    has_images = results.need(examples.Result).thumbnails is not None
+    has_images = results.need(examples.ExampleTables).thumbnails is not None
     note = "" if has_images else " The images themselves need the pipeline."
     intro = (
         f"{results.about.featured}, first seed. A title gives the true class, and the fall "

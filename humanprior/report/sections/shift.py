@@ -126,7 +126,7 @@ def _notes(origin: str, has_votes: bool, voters: str) -> list[str]:
 
 
 def section(results: Results) -> Section:
-    own = results.need(shift.Result)
+    own = results.need(shift.ShiftTables)
     groups = list(own.shift.groupby("backbone", sort=False))
     notes = _notes(own.shift["origin"].iloc[0], results.about.has_votes, facts.voters(results))
     blocks: list[Element] = [" ".join(notes), *_pictures(results, groups[-1][1])]

@@ -44,7 +44,7 @@ def _findings(results: Results) -> Iterator[str]:
         )
     if not about.has_votes:
         yield "This study has no votes, so it says nothing about agreement with people."
-    if shifted := results.get(shift.Result):
+    if shifted := results.get(shift.ShiftTables):
         last = shifted.shift.iloc[-1]
         gains = facts.shift_gains(results, last["backbone"], about.target)
         yield (
@@ -59,11 +59,11 @@ def findings(results: Results) -> list[Element]:
 
 
 def _closing(results: Results) -> Iterator[str]:
-    if timed := results.get(timing.Result):
+    if timed := results.get(timing.TimingTables):
         own = timed.timing[timed.timing["classes"] == results.about.classes].iloc[-1]
         share = f", {own['overhead']:.3%} of the forward pass" if "backbone" in own else ""
         yield f"hpc takes {own['correction_ms']:.2g} ms for {own['batch']:.0f} rows{share}."
-    if judged := results.get(claims.Result):
+    if judged := results.get(claims.ClaimTables):
         verdicts = judged.claims["verdict"].value_counts()
         yield (
             f"The paper's {verdicts.sum()} claims fare as follows on this study: "

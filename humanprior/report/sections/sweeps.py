@@ -30,7 +30,7 @@ def _means(rows: pd.DataFrame, *keys: str) -> pd.DataFrame:
     )
 
 
-def _alpha_picture(own: sweeps.Result) -> Picture:
+def _alpha_picture(own: sweeps.SweepTables) -> Picture:
     sweep = _means(own.sweeps.query("sweep == 'alpha'"), "series", "value")
     metrics = [name for name in _METRICS if name in sweep]
 
@@ -55,7 +55,7 @@ def _alpha_picture(own: sweeps.Result) -> Picture:
     return Picture("alpha-sweep", reading, draw, (9, 3))
 
 
-def _others(own: sweeps.Result, loss: str) -> Picture:
+def _others(own: sweeps.SweepTables, loss: str) -> Picture:
     found = {
         k: _means(rows, "series", "value")
         for k, rows in own.sweeps.groupby("sweep", sort=False)
@@ -99,7 +99,7 @@ def _others(own: sweeps.Result, loss: str) -> Picture:
     return Picture("sweeps", reading, draw, (9, 2.8 * rows_of_panels))
 
 
-def _ablation(own: sweeps.Result, loss: str, name: str) -> ReportTable:
+def _ablation(own: sweeps.SweepTables, loss: str, name: str) -> ReportTable:
     data = _means(own.sweeps.query("sweep == @name"), "series")
     data["gain"] = 1 - data[loss] / data[loss].iloc[0]
     data = data[["series", "gain", *(c for c in data if c in (*_METRICS, "alpha", f"{loss}_sd"))]]
@@ -121,7 +121,7 @@ def _ablation(own: sweeps.Result, loss: str, name: str) -> ReportTable:
 
 
 def section(results: Results) -> Section:
-    about, own = results.about, results.need(sweeps.Result)
+    about, own = results.about, results.need(sweeps.SweepTables)
     loss = facts.NLL[about.target]
     data = _means(own.sweeps.dropna(subset="value"), "sweep", "series", "value")
     columns = [

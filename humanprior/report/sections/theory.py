@@ -42,7 +42,7 @@ def _lemma_table(lemmas: pd.DataFrame) -> ReportTable:
 
 
 def section(results: Results) -> Section:
-    own = results.need(theory.Result)
+    own = results.need(theory.TheoryTables)
     theorems = ((_theorem_1, own.theorem_1), (_theorem_2, own.theorem_2))
     drawers = [(drawer, table) for drawer, table in theorems if table is not None]
 

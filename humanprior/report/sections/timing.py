@@ -6,7 +6,7 @@ from humanprior.report.document import ReportTable, Section, TableColumn
 
 
 def section(results: Results) -> Section:
-    rows = results.need(timing.Result).timing
+    rows = results.need(timing.TimingTables).timing
     columns = [
         TableColumn("classes", "Classes", ",d"),
         TableColumn("batch", "Batch", "d"),

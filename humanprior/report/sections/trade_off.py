@@ -20,7 +20,7 @@ _SHOWN_CLASSES = 20
 
 def _targets_picture(results: Results) -> Picture:
     means = facts.means(results, results.about.featured)
-    swept = results.get(sweeps.Result)
+    swept = results.get(sweeps.SweepTables)
 
     def draw(figure: Any) -> None:
         axes = figure.subplots()
