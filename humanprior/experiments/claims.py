@@ -59,7 +59,7 @@ _NEED_NO_DATA = ("lemma", "annotations_needed", "overhead", "milliseconds")
 
 
 def _measure(entry: dict[str, Any], found: Evidence) -> Measured | None:
-    """None if this study cannot check the claim."""
+    """Return None if this study cannot check the claim."""
     [(name, arguments)] = entry["measure"].items()
     if "only" in entry and found.about.study not in entry["only"]:
         return None

@@ -29,7 +29,7 @@ _ABOUT_THE_PAPER = ("theory",)
 
 @dataclass(frozen=True)
 class Comparison:
-    """The settings of a comparison. `experiments` holds them by the experiment's name."""
+    """These are the settings of a comparison, with `experiments` by name."""
 
     split: Splitting
     tune: Tuning

@@ -42,7 +42,7 @@ class ConformalTables(ResultTables):
 
 
 def judge_of(study: Study, seed: int) -> tuple[str, Array | None]:
-    """A similarity between classes that no calibrator here was given, scaled to a top of 1."""
+    """Return a class similarity that no calibrator here was given, scaled to a top of 1."""
     related = {name for name, spec in study.prior_specs.items() if not spec.is_independent}
     others = {
         f"the {name} prior": priors[seed]

@@ -87,7 +87,7 @@ def _in_rounds(logits: Array, queue: Queue, truth: Array) -> pd.DataFrame:
 def _labelling(
     study: Study, answers: Answers, settings: ConsensusSettings
 ) -> tuple[Array, Queue, Array] | None:
-    """The logits, the answers to buy and the truth, for some of the rows. None without a truth."""
+    """Return some rows' logits, answers to buy and truth, or None if there is no truth."""
     sample = study.sample
     needed = _VOTES_TO_HALVE if sample.labels is None else 1
     rows = np.flatnonzero(answers.counts().sum(axis=1) >= needed)

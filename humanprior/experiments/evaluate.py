@@ -46,7 +46,7 @@ _RANKED = (HPC, HPC_TS, HPC_GEOMETRIC, HPC_PRODUCT, AUTO)
 
 @dataclass(frozen=True)
 class About:
-    """The one row of the `about` table. `overall` is the backbone that stands for them all."""
+    """This is the one row of the `about` table. The backbone `overall` stands for them all."""
 
     study: str
     target: Target
@@ -97,7 +97,7 @@ class EvaluationTables(ResultTables):
 def _score_all(
     scored: Sample, calibrators: dict[MethodKey, Calibrator | None], rivals: dict[str, Sample]
 ) -> dict[str, tuple[dict[str, Any], dict[Target, Array], Scores | None]]:
-    """By label: the figures, each row's NLL against each target, and a headline method's rows."""
+    """Return the figures, each row's NLL by target, and each headline method's scores."""
     cases: dict[str, tuple[Sample, Calibrator | None]] = {
         label: (scored, calibrator) for label, calibrator in calibrators.items()
     }
@@ -112,7 +112,7 @@ def _score_all(
 
 
 def _with_mean(scores: pd.DataFrame) -> pd.DataFrame:
-    """Adds the mean over backbones as one more backbone, where there are several."""
+    """Add the mean over backbones as one more backbone, where there are several."""
     if scores["backbone"].nunique() == 1:
         return scores
     mean = scores.groupby(["seed", "method"], sort=False).mean(numeric_only=True).reset_index()
@@ -130,7 +130,7 @@ def _summary(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def _prior_entries(study: Study) -> pd.DataFrame:
-    """The main prior by seed, cut down to the most confused pairs' classes if there are many."""
+    """List the main prior by seed. With many classes, keep those of the most confused pairs."""
     priors = study.priors[study.main_prior]
     matrix = priors[study.first_seed].matrix
     off = matrix - np.diag(matrix.diagonal())
@@ -158,7 +158,7 @@ def _prior_similarity(study: Study) -> pd.DataFrame:
 
 
 def _curves(study: Study, headline: Headline) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The first seed's reliability bins, and its risk at each coverage."""
+    """Return the first seed's reliability bins, and its risk at each coverage."""
     bins, risks = [], []
     for label, found in headline[study.first_seed].items():
         for target in study.sample.targets:
@@ -208,7 +208,7 @@ def _by_class_and_group(
 
 
 def _members(tuned: Tuned) -> pd.DataFrame | None:
-    """For each ensemble: its members' weights, and their own figures on the scored rows."""
+    """List the weights of each ensemble's members, and their own figures on the scored rows."""
     study, rows = tuned.study, []
     pools = [label for label, variant in tuned.variants.items() if variant.method == "pooled"]
     for label, backbone, seed in itertools.product(pools, study.backbones, study.splits):
@@ -313,7 +313,7 @@ def run(tuned: Tuned, settings: None = None) -> EvaluationTables:
 
 
 def headline_metrics(result: EvaluationTables) -> dict[str, dict[str, float]]:
-    """The few means that DVC shows as metrics, by method."""
+    """Return the few means that DVC shows as metrics, by method."""
     summary = result.summary
     shown = summary[
         (summary["backbone"] == result.facts.overall)
@@ -327,7 +327,7 @@ def headline_metrics(result: EvaluationTables) -> dict[str, dict[str, float]]:
 
 
 def hpc_reliability(result: EvaluationTables) -> pd.DataFrame:
-    """The bins that DVC plots: hpc against the study's target."""
+    """Return the bins that DVC plots: hpc against the study's target."""
     bins = result.reliability
     return bins[(bins["method"] == HPC) & (bins["against"] == result.facts.target)]
 

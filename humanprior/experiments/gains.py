@@ -16,7 +16,7 @@ from humanprior.study.keys import (
 
 
 class Losses(NamedTuple):
-    """One scoring: the images' row numbers, and their NLL (rows × methods, NaN without votes)."""
+    """A scoring holds row numbers, and their NLL (rows × methods, NaN without votes)."""
 
     seed: int
     rows: Array
@@ -24,12 +24,12 @@ class Losses(NamedTuple):
 
 
 def _fall(before: Any, after: Any) -> Any:
-    """Relative, and finite even for a model that makes no error."""
+    """Return the relative fall, which is finite even for a model that makes no error."""
     return (before - after) / np.maximum(before, FLOOR)
 
 
 def gains(scorings: Iterable[Losses], n_rows: int, target: Target) -> pd.DataFrame:
-    """Each method's relative fall in NLL, from the raw model and from each temperature."""
+    """Return each method's relative fall in NLL, from the raw model and from each temperature."""
     scorings = list(scorings)
     methods = scorings[0].by_method.columns
     sums, counts = np.zeros((n_rows, len(methods))), np.zeros(n_rows)

@@ -21,7 +21,7 @@ from humanprior.study.keys import HPC, UNCALIBRATED, MethodKey, temperature_on, 
 
 @dataclass(frozen=True)
 class Evidence(Results):
-    """The results, and whether their main prior is the plain human one that the paper describes."""
+    """Claims are judged on the results. Some need the main prior to be the plain human one."""
 
     has_human_prior: bool
 

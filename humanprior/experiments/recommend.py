@@ -19,7 +19,7 @@ _NEGLIGIBLE = 1e-4
 
 @dataclass(frozen=True)
 class Recommendation:
-    """For the study's target and its featured backbone."""
+    """The recommendation holds for the study's target and its featured backbone."""
 
     method: MethodKey
     # Of the methods that need only the model's own scores: the lowest NLL, and all that tie.
@@ -34,7 +34,7 @@ def _complexity(method: str) -> int:
 
 
 def _rows(result: EvaluationTables) -> pd.DataFrame:
-    """The methods on the study's target and the plain ensemble, with gains. Best first."""
+    """Return the methods on the study's target and the plain ensemble, with gains. Best first."""
     about, gains = result.facts, result.gains
     own = gains[
         (gains["backbone"] == about.featured)
@@ -48,7 +48,7 @@ def _rows(result: EvaluationTables) -> pd.DataFrame:
 
 
 def recommend(result: EvaluationTables) -> Recommendation:
-    """The simplest method whose gain lies within the paired 95% interval of the best gain."""
+    """Choose the simplest method whose gain is within the paired 95% interval of the best."""
     rows = _rows(result)
     needs_more = rows["features"] | rows["method"].isin(["pooled", "rival"])
     alone, best = rows[~needs_more], rows[~needs_more].iloc[0]

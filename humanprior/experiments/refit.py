@@ -15,7 +15,7 @@ from humanprior.study.tuning import Variant, calibration_rows, given_prior
 
 
 def refit(study: Study, variant: Variant, without: Array | None = None) -> Calibrator:
-    """On all other held-out rows of the featured backbone, with the prior rebuilt from them."""
+    """Fit on all held-out rows but `without`, and rebuild the prior from those rows too."""
     seed, rows, name = study.first_seed, np.arange(len(study.sample)), variant.prior
     if without is not None:
         rows = np.setdiff1d(rows, without)

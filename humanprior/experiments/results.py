@@ -17,7 +17,7 @@ class NotRunError(Exception):
 
 @dataclass(frozen=True)
 class Results:
-    """By the experiment's name. Only `evaluate` is always there; the others may be None."""
+    """Tables are kept by the experiment's name. Any but `evaluate` may be absent or None."""
 
     by_name: Mapping[str, ResultTables | None]
 
@@ -42,5 +42,5 @@ class Results:
 
     @property
     def baseline(self) -> MethodKey:
-        """What gains are measured from: temperature scaling on the study's target."""
+        """Gains are measured from temperature scaling on the study's target."""
         return temperature_on(self.about.target)

@@ -58,14 +58,14 @@ class SweepTables(ResultTables):
 
     @property
     def hpc_by_alpha(self) -> pd.DataFrame:
-        """The means over seeds of hpc's own rule, with α as the index."""
+        """Return the means over seeds of hpc's own rule, with α as the index."""
         rows = self.sweeps.query("sweep == 'alpha' and series == 'mixture'")
         return rows.groupby("value").mean(numeric_only=True).rename_axis("alpha")
 
 
 @dataclass(frozen=True)
 class _Trial:
-    """An unfitted calibrator and its rows. An ablation has no `value`."""
+    """A trial is an unfitted calibrator with its rows. An ablation has no `value`."""
 
     series: str
     value: float
@@ -145,7 +145,7 @@ class _Seed:
                 yield replace(self.trial(self.temperature, share, "temperature"), **rows)  # type: ignore[arg-type]
 
     def few_shot(self) -> Iterator[_Trial]:
-        """That many votes a class in all: the prior and the fit see no others."""
+        """Give each class only a few votes. The prior and the fit see no others."""
         from scipy import sparse
 
         if self.study.target != "votes":
@@ -201,7 +201,7 @@ class _Seed:
         yield from (self.trial(name, prior=prior) for name, prior in priors.items())
 
     def mismatch(self) -> Iterator[_Trial]:
-        """A shuffled prior, with the α and β that suit the right one."""
+        """Try a shuffled prior, with the α and β that suit the right one."""
         right: Any = self.tuned.calibrators(self.seed)[HPC]
         wrong = control_prior("shuffled", self.prior, seed=self.seed)
         stuck = {"prior": wrong, "alpha": right.alpha_, "beta": right.beta_, "max_accuracy_drop": 1}
@@ -255,7 +255,7 @@ def _transfer(tuned: Tuned) -> pd.DataFrame:
 
 def run(tuned: Tuned, settings: SweepSettings) -> SweepTables:
     def tasks() -> Iterator[tuple[str, int, list[_Trial]]]:
-        """A seed at a time, since each holds copies of its rows."""
+        """Yield one seed's trials at a time, since each holds copies of its rows."""
         for seed in tuned.study.splits:
             one = _Seed(tuned, seed, settings)
             for build in _STUDIES:

@@ -84,7 +84,7 @@ def _theorem_2(tuned: Tuned, settings: TheorySettings) -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class Case:
-    """One prior and one α, with many rows of p, and a second p near each."""
+    """A case is one prior and one α, with many rows of p, and a second p near each."""
 
     rule: str
     prior: Array

@@ -32,14 +32,14 @@ class TimingTables(ResultTables):
 
 @dataclass(frozen=True)
 class ForwardPass:
-    """A model's seconds by batch size, and the columns that say what ran where."""
+    """This holds a model's seconds by batch size, and the columns that say what ran where."""
 
     seconds: Mapping[int, float]
     columns: Mapping[str, str]
 
 
 def seconds(work: Callable[[], Any], budget: float = 0.03, at_least: int = 5) -> float:
-    """The median of repeated runs."""
+    """Return the median of repeated runs."""
     times: list[float] = []
     while len(times) < at_least or sum(times) < budget:
         start = time.perf_counter()
@@ -86,7 +86,7 @@ def measure(settings: TimingSettings, own_classes: int, model: ForwardPass) -> T
 
 
 def run(tuned: Tuned, settings: TimingSettings) -> TimingTables:
-    """Without a forward pass, since a study holds a model's outputs and not the model."""
+    """Time the correction alone, since a study holds a model's outputs and not the model."""
     return measure(settings, tuned.study.sample.n_classes, ForwardPass({}, {}))
 
 

@@ -96,7 +96,7 @@ def centroid_prior(
 
 
 class _Best:
-    """The k best candidates so far for one tile of rows, in descending order."""
+    """This keeps the k best candidates so far for one tile of rows, in descending order."""
 
     def __init__(self, rows: slice, own: Array, k: int) -> None:
         self.lock = threading.Lock()

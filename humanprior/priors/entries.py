@@ -13,7 +13,7 @@ from humanprior.errors import InputError
 
 
 def largest_per_row(matrix: Any, k: int) -> Sparse:
-    """The k largest entries of each row of a dense or sparse matrix, as shares."""
+    """Return the k largest entries of each row of a dense or sparse matrix, as shares."""
     from scipy import sparse
 
     checks.check_count("top_k", k)
@@ -28,7 +28,7 @@ def largest_per_row(matrix: Any, k: int) -> Sparse:
 
 
 def rows_like_columns(frame: Any, classes: Sequence[Any] | None) -> Any:
-    """A data frame's rows and columns in one order, each by its own names."""
+    """Put a data frame's rows and columns in one order, each by its own names."""
     if frame.ndim != 2 or frame.shape[0] != frame.shape[1]:
         return frame
     columns, rows = column_names(frame), column_names(frame.T)

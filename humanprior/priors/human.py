@@ -15,7 +15,7 @@ from humanprior.priors.rows import prior_from_totals, sum_by_class
 
 
 def classes_of_rows(found: Sample) -> Array:
-    """Each row's label, else its plurality vote, else 0."""
+    """Return each row's label, else its plurality vote, else 0."""
     return np.maximum(targets.plurality(found.votes), 0) if found.labels is None else found.labels
 
 
@@ -68,7 +68,7 @@ def human_prior(
 
 
 def _weighted_shares(sample: Sample) -> tuple[Sparse, Array]:
-    """Each row's vote shares times its weight, and its class."""
+    """Return each row's vote shares times its weight, and its class."""
     shares = targets.shares(sample.votes)
     weighted = shares if sample.weights is None else targets.scale_rows(shares, sample.weights)
     return weighted, np.maximum(sample.true_classes(), 0)
@@ -77,7 +77,7 @@ def _weighted_shares(sample: Sample) -> tuple[Sparse, Array]:
 def prior_of_votes(
     sample: Sample, top_k: int | None, kind: str = "human", *, regroup: bool = False
 ) -> Prior:
-    """`human_prior` for a checked sample, whose rows count by their weights.
+    """Build `human_prior` from a checked sample, whose rows count by their weights.
 
     With `regroup`, a row that most people take for another class counts partly under that class.
     The part is the share of all votes against a label that come from such rows.
@@ -96,7 +96,7 @@ def prior_of_votes(
 
 
 def change_without_each_row(sample: Sample) -> Sparse:
-    """N×K: how the prior's row for a row's class changes at that row's votes, if it is left out."""
+    """Return how leaving each row out changes its class's prior row, at that row's votes."""
     shares, classes = _weighted_shares(sample)
     totals = sum_by_class(shares, classes, sample.n_classes)
     rows, columns, own = targets.entries(shares, slice(0, len(sample)))

@@ -31,13 +31,13 @@ def _needed(values: Array | None, what: str) -> Array:
 
 
 def _by_item(answers: Answers, half_life: float) -> Array:
-    """The vote share of the item's most voted class."""
+    """Return the vote share of the item's most voted class."""
     counts = answers.counts()
     return counts.max(axis=1).toarray().ravel()[answers.item] / counts.sum(axis=1)[answers.item]
 
 
 def _by_annotator(answers: Answers, half_life: float) -> Array:
-    """How often the other votes on an annotator's items agree with theirs."""
+    """Return how often the other votes on an annotator's items agree with theirs."""
     who = np.unique(_needed(answers.annotator, "the annotator"), return_inverse=True)[1]
     counts = answers.counts()
     others = counts.sum(axis=1)[answers.item] - answers.count

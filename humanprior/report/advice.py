@@ -24,7 +24,7 @@ SIMULATED = (
 
 @dataclass(frozen=True)
 class Shipped:
-    """Where the refitted calibrator is. `scores` is the flag that the model's scores take."""
+    """This says where the refitted calibrator is. `scores` is the flag for the model's scores."""
 
     folder: Path
     scores: str = "logits"
@@ -57,7 +57,7 @@ def headline(results: Results) -> str:
 
 
 def doubts(results: Results) -> list[str]:
-    """Reasons not to follow the recommendation."""
+    """Return reasons not to follow the recommendation."""
     about, method = results.about, recommend(results.evaluation).method
     from_raw = facts.gains(results, about.target, UNCALIBRATED, about.featured).loc[method]
     if from_raw["high"] < 0:

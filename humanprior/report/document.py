@@ -49,7 +49,7 @@ class ReportTable:
     tucked: frozenset[int] = frozenset()
 
     def cells(self, limit: int | None = None) -> list[list[tuple[str, Any]]]:
-        """(text, value) of each cell."""
+        """Return the text and the value of each cell."""
         rows = self.data.head(limit or len(self.data)).to_dict("records")
         return [[(column.text(row), row[column.key]) for column in self.columns] for row in rows]
 

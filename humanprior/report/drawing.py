@@ -82,7 +82,7 @@ def legend_below(figure: Figure, columns: int = 6) -> None:
 
 
 def plain_log(axes: Any, axis: str) -> None:
-    """A log axis with labels that need no maths typesetting."""
+    """Make a log axis, with labels that need no maths typesetting."""
     getattr(axes, f"set_{axis}scale")("log")
     ticks = getattr(axes, f"{axis}axis")
     ticks.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
@@ -92,7 +92,7 @@ def plain_log(axes: Any, axis: str) -> None:
 def heat_map(
     axes: Any, values: Array, rows: Sequence[str], columns: Sequence[str], spec: str, **colours: Any
 ) -> Any:
-    """Values in per cent. A NaN is left blank."""
+    """Draw values in per cent, and leave a NaN blank."""
     image = axes.imshow(values, aspect="auto", **colours)
     long = max(map(len, columns)) > 3
     turned = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if long else {}
@@ -111,7 +111,7 @@ def heat_map(
 
 
 def render(picture: Picture) -> dict[str, bytes]:
-    """The picture as PNG and PDF, with no date in either."""
+    """Draw the picture as PNG and PDF, with no date in either."""
     files = {}
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")

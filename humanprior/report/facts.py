@@ -35,7 +35,7 @@ _METRICS = {
 
 
 def contenders(results: Results) -> list[MethodKey]:
-    """The few rows that a reader needs to check the recommendation."""
+    """Return the few rows that a reader needs to check the recommendation."""
     choice = recommend(results.evaluation)
     rows = [UNCALIBRATED, results.baseline, HPC, choice.method, choice.best]
     return list(dict.fromkeys(filter(None, [*rows, choice.with_second_model])))
@@ -50,7 +50,7 @@ def title_of(metric: str) -> str:
 
 
 def metric_columns(data: pd.DataFrame, *metrics: str) -> list[TableColumn]:
-    """Columns for those of the metrics that the table has, with ± where it has their sd."""
+    """Return columns for those of the metrics that the table has, with ± where it has their sd."""
     return [
         TableColumn(name, *_METRICS[name], spread=f"{name}_sd" if f"{name}_sd" in data else None)
         for name in metrics
@@ -59,7 +59,7 @@ def metric_columns(data: pd.DataFrame, *metrics: str) -> list[TableColumn]:
 
 
 def means(results: Results, backbone: str | None = None, statistic: str = "mean") -> pd.DataFrame:
-    """Methods × metrics, for one backbone or by default over all."""
+    """Return a table of methods × metrics, for one backbone or by default over all."""
     summary = results.evaluation.summary
     rows = summary[summary["backbone"] == (backbone or results.about.overall)]
     return rows.pivot(index="method", columns="metric", values=statistic).loc[
@@ -73,7 +73,7 @@ def gains(
     reference: MethodKey | None = None,
     backbone: str | None = None,
 ) -> pd.DataFrame:
-    """By method: the relative fall in NLL, by default from temperature on the same target."""
+    """Return each method's relative fall in NLL, by default from temperature on that target."""
     rows = results.evaluation.gains.set_index(["backbone", "against", "reference"])
     wanted = (backbone or results.about.overall, target, reference or temperature_on(target))
     return rows[rows.index == wanted].set_index("method")

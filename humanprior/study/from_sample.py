@@ -48,7 +48,7 @@ def _source(sample: Sample) -> Source:
 
 
 def _priors(sample: Sample) -> dict[str, Any]:
-    """What the calibration rows allow, best first. The logits are an embedding of last resort."""
+    """List the priors that the rows allow, best first. Logits are an embedding of last resort."""
     specs: dict[str, Any] = {} if sample.votes is None else {"human": {"kind": "human"}}
     if sample.features is not None:
         specs |= {kind: {"kind": kind, "encoder": "features"} for kind in ("neighbour", "centroid")}

@@ -17,17 +17,17 @@ AUTO = MethodKey("auto")
 
 
 def on_target(method: str, target: Target) -> MethodKey:
-    """A method that is fitted once for each target."""
+    """Name a method that is fitted once for each target."""
     return MethodKey(f"{method} on {target}")
 
 
 def with_prior(method: MethodKey, prior: str) -> MethodKey:
-    """A method with another prior than the study's main one."""
+    """Name a method with another prior than the study's main one."""
     return MethodKey(f"{method}, {prior} prior")
 
 
 def as_ensemble(method: MethodKey) -> MethodKey:
-    """A method that pools several models. The mark is in the key, so every table shows it."""
+    """Name a method that pools several models, so that every table shows the mark."""
     return MethodKey(f"{method} (ensemble)")
 
 

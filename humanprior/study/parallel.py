@@ -25,7 +25,7 @@ _LARGE_TASK_BYTES = 12 * 2**20
 
 
 def _logits_in(value: Any) -> dict[int, int]:
-    """The bytes of each distinct array of logits in a task, which set the size of its work."""
+    """Count the bytes of each distinct array of logits in a task, which size its work."""
     if isinstance(value, Sample):
         return {id(value.logits): getattr(value.logits, "nbytes", 0)}
     if is_dataclass(value):
@@ -37,7 +37,7 @@ def _logits_in(value: Any) -> dict[int, int]:
 
 
 def _workers(task: Sequence[Any]) -> int:
-    """As many as the cores and the free memory allow. With one, its threads use all cores."""
+    """Count the workers that the cores and the free memory allow. A lone one uses all cores."""
     size = sum(_logits_in(task).values())
     if size > _LARGE_TASK_BYTES:
         return 1
@@ -48,7 +48,7 @@ def _workers(task: Sequence[Any]) -> int:
 def run_all(
     label: str, work: Callable[..., T], tasks: Iterable[Sequence[Any]], total: int | None = None
 ) -> list[T]:
-    """`work(*task)` for each task, in processes: small fits hold Python's lock most of the time.
+    """Run `work(*task)` for each task, in processes, since small fits hold Python's lock.
 
     Tasks are taken as they are needed, so a generator keeps few in memory.
     """
@@ -65,7 +65,7 @@ def run_all(
 
 
 def recording(work: Callable[..., T], arguments: Sequence[Any]) -> tuple[T, list[str]]:
-    """The result of `work(*arguments)`, and the warnings that it would have shown."""
+    """Return the result of `work(*arguments)`, and the warnings that it would have shown."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", CalibrationWarning)
         return work(*arguments), [str(warning.message) for warning in caught]

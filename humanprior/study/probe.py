@@ -11,7 +11,7 @@ _INVERSE_PENALTIES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
 
 
 def fit_probe(features: Array, labels: Array) -> Array:
-    """(D + 1) × K: logistic regression's weights, then its bias.
+    """Fit logistic regression, and return its weights with the bias last, as (D + 1) × K.
 
     Its penalty is chosen on a fifth of the training images. Every class must occur in `labels`.
     """
@@ -51,7 +51,7 @@ def fit_probe(features: Array, labels: Array) -> Array:
 
 @dataclass(frozen=True)
 class ProbeLogits:
-    """The probe's logits, computed as rows are read."""
+    """The probe's logits are computed as rows are read."""
 
     features: Rows
     head: Array

@@ -13,7 +13,7 @@ Role = Literal["backbone", "encoder", "rival"]
 
 @dataclass(frozen=True)
 class Source:
-    """The held-out rows' targets, and each model's outputs on those rows."""
+    """A source holds the held-out rows' targets, and each model's outputs on those rows."""
 
     classes: tuple[str, ...]
     # For each row its label, or else its plurality vote, or else -1.

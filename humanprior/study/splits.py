@@ -28,7 +28,7 @@ class Splitting(Settings):
 
 
 class Sharing(Settings):
-    """The key of `study:` that splitting reads."""
+    """This is the key of `study:` that splitting reads."""
 
     calibration_share: OpenShare = 0.1
 
@@ -68,7 +68,7 @@ def make_splits(
     *,
     groups: Array | None = None,
 ) -> dict[int, Split]:
-    """Stratified by `classes`. Where `scored_only` marks some rows, just those are scored.
+    """Split the rows within each class. If `scored_only` marks some, just those are scored.
 
     The rows of a group follow its first row, so the shares count groups.
     """

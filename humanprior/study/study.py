@@ -33,7 +33,7 @@ class Study:
 
     @property
     def featured(self) -> str:
-        """The backbone that sweeps and detailed figures use: the last one listed."""
+        """Return the backbone that sweeps and detailed figures use: the last one listed."""
         return list(self.backbones)[-1]
 
     @property
@@ -49,10 +49,10 @@ class Study:
         return next(iter(self.splits))
 
     def few_enough(self, rows: Array) -> Array:
-        """Evenly spaced rows, for the experiments that score dozens of fits for each seed."""
+        """Pick evenly spaced rows, for experiments that score dozens of fits for each seed."""
         return rows[evenly_spaced(len(rows), max(1000, _SWEPT_CELLS // self.sample.n_classes))]
 
     def parts(self, seed: int, backbone: str | None = None) -> tuple[Sample, Sample]:
-        """The calibration rows and the scored rows."""
+        """Return the calibration rows and the scored rows."""
         sample, split = self.backbones[backbone or self.featured], self.splits[seed]
         return sample.take(split.calibration), sample.take(split.scored)

@@ -89,7 +89,7 @@ def calibration_rows(study: Study, backbone: str, seed: int) -> Sample:
 
 @dataclass(frozen=True)
 class Variant:
-    """One row of the main table: a method with one target and one prior."""
+    """A variant is a method with one target and one prior, and one row of the main table."""
 
     label: MethodKey
     method: str
@@ -186,7 +186,7 @@ def tune(study: Study, variants: list[Variant]) -> FittedCalibrators:
 
 @dataclass(frozen=True)
 class Tuned:
-    """A study with its fitted calibrators: the input of every experiment."""
+    """Every experiment starts from this: a study with its fitted calibrators."""
 
     study: Study
     variants: dict[MethodKey, Variant]

@@ -48,7 +48,7 @@ def _for_labels(points: pd.DataFrame, truth: str) -> str:
 
 
 def _by_budget(rows: pd.DataFrame) -> pd.DataFrame:
-    """Means over the seeds, for the budgets that all of them could afford."""
+    """Return means over the seeds, for the budgets that all of them could afford."""
     every = rows[rows["is_all"]]
     fewer = (
         rows[rows["votes"] < every["votes"].min()].groupby("votes", as_index=False)["nll"].mean()
@@ -112,7 +112,7 @@ def _calibrator_picture(curve: pd.DataFrame) -> Picture:
 
 
 def flagged(results: Results) -> list[Element]:
-    """A warning for the report's first screen, if there is cause for one."""
+    """Return a warning for the report's first screen, if there is cause for one."""
     found = results.get(consensus.ConsensusTables)
     if found is None or found.annotators is None or not found.annotators["unreliable"].any():
         return []

@@ -33,7 +33,7 @@ def main_table(results: Results, backbone: str, name: str) -> ReportTable:
 
 
 def _decided(results: Results, table: ReportTable) -> ReportTable:
-    """The featured backbone's table, with the recommended row marked and the also-rans folded."""
+    """Mark the recommended row of the featured backbone's table, and fold the also-rans."""
     chosen, kept = recommend(results.evaluation).method, facts.contenders(results)
     methods = list(table.data["method"])
     shown = [method + " (recommended)" * (method == chosen) for method in methods]
@@ -47,7 +47,7 @@ def _decided(results: Results, table: ReportTable) -> ReportTable:
 
 
 def _tables(results: Results, lead: str) -> list[ReportTable]:
-    """One for each backbone, and their mean. All but `lead` are folded."""
+    """Make a table for each backbone, and one for their mean. All but `lead` are folded."""
     about, tables = results.about, []
     for name in dict.fromkeys([lead, *results.evaluation.summary["backbone"]]):
         table = main_table(results, name, "main" if name == about.overall else f"main-{name}")

@@ -16,7 +16,7 @@ from humanprior.study.keys import (
 
 
 def _change(gain: Any) -> str:
-    """For "NLL is ... temperature's"."""
+    """Put a gain into words that complete the sentence "NLL is ... temperature's"."""
     if gain["low"] <= 0 <= gain["high"]:
         return "not clearly different from"
     low, high = sorted(abs(gain[end]) for end in ("low", "high"))
