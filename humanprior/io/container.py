@@ -1,4 +1,4 @@
-"""The file that holds a calibrator or a prior: safetensors, with a JSON header and a checksum."""
+"""Save a calibrator or a prior as a safetensors file, with a JSON header and a checksum."""
 
 import hashlib
 import json

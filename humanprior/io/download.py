@@ -1,27 +1,118 @@
-"""Verified, resumable downloads, from a mirror first."""
+"""Download files from a mirror, the web or the Hugging Face hub, and check their hashes."""
 
 import hashlib
 import os
+import re
 import shutil
 import tarfile
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from urllib.parse import quote
+from typing import Self
+from urllib.parse import quote, unquote
 
 from filelock import FileLock
 
-from humanprior.errors import InputError
+from humanprior.errors import InputError, require
 from humanprior.io.atomic import replacing, sha256_of
-from humanprior.io.hub import HUB, HubFile
 from humanprior.io.web import WEB, Transfer, Unavailable
 
 MIRROR = "HUMANPRIOR_MIRROR"
+HUB = "hf://"
+_ADDRESS = re.compile(
+    r"hf://(?:(?P<kind>dataset|space)s/)?+(?P<repo>[^/@]+/[^/@]+)"
+    # As on the hub, only these revisions hold a bare slash. Others write it as %2F.
+    r"(?:@(?P<revision>refs/(?:pr|convert)/[^/]+|[^/]+))?/(?P<file>.+)"
+)
+
+
+@dataclass(frozen=True)
+class HubFile:
+    """A file on the Hugging Face hub. The hub's client gets it, with the user's token and cache."""
+
+    kind: str
+    repo: str
+    revision: str
+    file: str
+
+    @classmethod
+    def at(cls, address: str) -> Self:
+        found = _ADDRESS.fullmatch(address)
+        if not found or {"", ".", ".."} & set(re.split(r"[/\\]", address.removeprefix(HUB))):
+            raise InputError(
+                f"{address} names no file. Write hf://OWNER/REPO[@REVISION]/FILE, with datasets/ "
+                "or spaces/ before OWNER if the repository is not a model."
+            )
+        revision = unquote(found["revision"] or "main")
+        return cls(found["kind"] or "model", found["repo"], revision, found["file"])
+
+    @property
+    def name(self) -> str:
+        """Give the file's path in a mirror, and its key among pins."""
+        kind = "" if self.kind == "model" else f"{self.kind}s/"
+        revision = "" if self.revision == "main" else f"@{quote(self.revision, safe='')}"
+        return f"{kind}{self.repo}{revision}/{self.file}"
+
+    @property
+    def name_on_main(self) -> str:
+        return replace(self, revision="main").name
+
+    def cached(self) -> Path:
+        """Fetch the file into the user's hub cache. Other programs share that, so only read it."""
+        hub = require("huggingface_hub", "pipeline")
+        try:
+            return Path(
+                hub.hf_hub_download(
+                    self.repo, self.file, repo_type=self.kind, revision=self.revision
+                )
+            )
+        except Exception as error:
+            # The client's transports, which change between versions, share no base class.
+            raise self._explain(error) from error
+
+    def _explain(self, error: BaseException) -> Unavailable:
+        from huggingface_hub import constants, errors
+
+        log_in = "set HF_TOKEN or run `hf auth login`"
+        if isinstance(error, errors.GatedRepoError):
+            return Unavailable(
+                f"{self.repo} is gated", f"Ask for access on its page, then {log_in}"
+            )
+        if isinstance(error, errors.RepositoryNotFoundError):
+            return Unavailable(
+                f"there is no {self.kind} {self.repo}, or it is private",
+                f"Check the name, or {log_in}",
+            )
+        if isinstance(error, errors.RevisionNotFoundError):
+            return Unavailable(f"{self.repo} has no revision {self.revision}", "Check the revision")
+        if isinstance(error, errors.LocalEntryNotFoundError):
+            if constants.HF_HUB_OFFLINE:
+                return Unavailable(
+                    "offline mode is on, and the hub cache does not hold it",
+                    "Unset HF_HUB_OFFLINE and TRANSFORMERS_OFFLINE",
+                )
+            # The client wraps whatever stopped it from asking the hub.
+            error = error.__cause__ or error
+        elif isinstance(error, errors.EntryNotFoundError):
+            return Unavailable(f"{self.repo} has no file {self.file}", "Check the file's name")
+        if isinstance(error, errors.HFValidationError):
+            return Unavailable(f"{self.repo} is not a valid repository name", "Check the name")
+        if isinstance(error, OSError) and error.filename:
+            return Unavailable(
+                f"{error.filename}: {error.strerror}", "Set HF_HUB_CACHE to a writable folder"
+            )
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        if status in (401, 403):
+            return Unavailable(f"HTTP {status}", f"Check that you may read it, and {log_in}")
+        return Unavailable(
+            f"HTTP {status}" if status else type(error).__name__,
+            "Check the network, HF_ENDPOINT and the free space for the hub cache, and run again",
+        )
 
 
 @dataclass(frozen=True)
 class RemoteFile:
-    """A file: `name` is its path in a mirror. A member of an `archive` has no address.
+    """A file to get. Its `name` is its path in a mirror. A member of an `archive` has no address.
 
     `url` may be an `hf://` address. At a revision, `name_on_main` is the name without it.
     """
@@ -34,7 +125,7 @@ class RemoteFile:
 
 
 def source_at(address: str, sha256: str | None) -> RemoteFile | None:
-    """For a URL, an `hf://` address or `mirror://file`. None for a local path."""
+    """Describe a URL, an `hf://` address or `mirror://file`. Return None for a local path."""
     if address.startswith(WEB):
         return RemoteFile(address.partition("?")[0].rsplit("/", 1)[-1], address, sha256)
     if address.startswith("mirror://"):
@@ -48,7 +139,7 @@ def source_at(address: str, sha256: str | None) -> RemoteFile | None:
 
 @dataclass
 class Downloader:
-    """Keeps finished and partial files in `cache`. `pins` replaces the hashes of named files."""
+    """It keeps whole and partial files in `cache`. `pins` replaces the hashes of named files."""
 
     cache: Path
     mirror: str | None = None
@@ -58,7 +149,7 @@ class Downloader:
     pause: float = 1
 
     def fetch(self, source: RemoteFile) -> Path:
-        """The path of a verified copy."""
+        """Return the path of a verified copy, and download it first if the cache has none."""
         expected = self.expected_hash(source)
         origin = source.archive or source
         key = self._voucher(source) or _digest(
@@ -79,7 +170,7 @@ class Downloader:
         return self.pins.get(source.name) or self.pins.get(source.name_on_main or "", own)
 
     def _voucher(self, source: RemoteFile) -> str | None:
-        """The hash, if any file that has it will do, whatever its name.
+        """Return the hash, if any file that has it will do, whatever its name.
 
         A pin that names no revision may be meant for another one. It is checked, but no more.
         """
@@ -135,7 +226,7 @@ class Downloader:
             raise Unavailable("no such file")
 
     def record(self, source: RemoteFile, path: Path) -> dict[str, str]:
-        """What provenance says of a fetched file."""
+        """Describe a fetched file and its hash, for the provenance of a report."""
         expected = self.expected_hash(source)
         replaced = expected != source.sha256
         check = (

@@ -1,4 +1,4 @@
-"""Typed settings: a mistyped key or a bad value is an error that names it."""
+"""Read typed settings, so that a mistyped key or a bad value is an error that names it."""
 
 import difflib
 import os
@@ -52,7 +52,7 @@ def validate(kind: Any, value: Any, source: str, key: str = "") -> Any:
 
 
 def read_yaml(path: Path) -> Any:
-    """YAML 1.2, as DVC reads it: `1e-3` is a number, `no` is text, and a key cannot repeat."""
+    """Read YAML 1.2, as DVC does: `1e-3` is a number, `no` is text, and a key cannot repeat."""
     try:
         return YAML(typ="safe").load(path)
     except (OSError, YAMLError) as error:
@@ -60,7 +60,7 @@ def read_yaml(path: Path) -> Any:
 
 
 def local_path(inputs: Path, name: str) -> Path:
-    """A user's file or folder. It must be inside `inputs`, the one place that DVC watches."""
+    """Find a user's file or folder. It must be in `inputs`, the one place that DVC watches."""
     path = Path(os.path.normpath(inputs / name))
     if not Path(os.path.abspath(path)).is_relative_to(os.path.abspath(inputs)):
         raise InputError(
@@ -75,6 +75,6 @@ def local_path(inputs: Path, name: str) -> Path:
 
 
 def local_file(inputs: Path, name: str) -> str:
-    """`local_path` for a name that may end in `::SELECTOR`."""
+    """Apply `local_path` to a name that may end in `::SELECTOR`."""
     file, *selector = name.partition("::")
     return "".join([str(local_path(inputs, file)), *selector])

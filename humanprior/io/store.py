@@ -1,4 +1,4 @@
-"""Zarr stores that cannot lose data silently.
+"""Write and read Zarr stores that cannot lose data silently.
 
 Zarr reads a missing chunk or an empty shard as the fill value. So every shard is written, even
 one of zeros, with checksums, and opening an array checks that all of them are there.
@@ -29,6 +29,7 @@ _REMAKE = (
 
 
 def create_group(path: Path, kind: str, attributes: Mapping[str, Any] | None = None) -> None:
+    """Start a store, and label it with its kind and its format's version."""
     marks = {"humanprior": {"kind": kind, "version": VERSION}}
     zarr.create_group(path, attributes=marks | dict(attributes or {}))
 
@@ -86,7 +87,7 @@ def check_rows(path: Path, rows: slice) -> None:
 
 
 class ShardWriter:
-    """Takes an array's rows in order, in blocks of any size, and writes each shard once."""
+    """It takes an array's rows in order, in blocks of any size, and writes each shard once."""
 
     def __init__(self, path: Path, shape: tuple[int, ...], dtype: Any) -> None:
         self.path, self.rows, self.written, self.held = path, shape[0], 0, 0
@@ -103,7 +104,7 @@ class ShardWriter:
 
 
 def array_names(path: Path) -> list[str]:
-    """The arrays of any Zarr store. One that is itself an array has the name ""."""
+    """List the arrays of any Zarr store. One that is itself an array has the name ""."""
     if path.is_dir() and not any((path / name).is_file() for name in _DESCRIPTIONS):
         raise InputError(
             f"{path} is a folder with no zarr.json, so it is not a Zarr store. Name a file of "
@@ -118,6 +119,7 @@ def array_names(path: Path) -> list[str]:
 
 
 def add_array(path: Path, source: Rows) -> None:
+    """Copy an array into a store, one shard at a time."""
     step = create_array(path, source.shape, source.dtype)
     for rows in spans(source.shape[0], step):
         write_shard(path, rows.start, source[rows])
@@ -211,5 +213,5 @@ class Store:
         return StoredArray(self.path / name)
 
     def read(self, name: str) -> Any:
-        """The whole array, or None if this store has none of that name."""
+        """Return the whole array, or None if this store has none of that name."""
         return self[name][:] if name in self else None

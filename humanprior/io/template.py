@@ -1,4 +1,4 @@
-"""The pipeline's own files. A wheel carries the ones from the repository's root."""
+"""Find the pipeline's own files. A wheel carries the ones from the repository's root."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""One file over HTTP, through dropped connections, busy servers and compression."""
+"""Get one file over HTTP, through dropped connections, busy servers and compression."""
 
 import gzip
 import shutil
@@ -37,7 +37,7 @@ class _Unusable(Exception):
 
 @dataclass(frozen=True)
 class Transfer:
-    """Fills `partial`, going on from what an earlier run left. The caller checks the hash."""
+    """It fills `partial`, going on from what an earlier run left. The caller checks the hash."""
 
     url: str
     partial: Path
@@ -49,7 +49,7 @@ class Transfer:
 
     @property
     def _packed(self) -> Path:
-        """Holds a body labelled as gzip, undecoded, so that it is never joined to plain bytes."""
+        """A body labelled as gzip goes here undecoded, so it is never joined to plain bytes."""
         return self.partial.with_name(self.partial.name + "-gzip")
 
     @property
@@ -64,7 +64,7 @@ class Transfer:
             self._retry()
 
     def _retry(self) -> bool:
-        """True if the file was joined from parts."""
+        """Connect until the file is whole, and say whether it was joined from parts."""
         failures, furthest = 0, self._size()
         for _ in range(_MOST_CONNECTIONS):
             asked = 0.0
@@ -151,7 +151,7 @@ class Transfer:
 
 
 def _retry_after(response: requests.Response) -> float:
-    """The seconds that the server asks for, as a number or a date."""
+    """Read the seconds that the server asks for, as a number or a date."""
     try:
         return urllib3.Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
     except (urllib3.exceptions.InvalidHeader, ValueError, OverflowError):

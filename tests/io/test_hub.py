@@ -10,8 +10,7 @@ from pathlib import Path
 import pytest
 
 from humanprior import InputError
-from humanprior.io.download import Downloader, source_at
-from humanprior.io.hub import HubFile
+from humanprior.io.download import Downloader, HubFile, source_at
 from tests.helpers import ROOT
 
 
