@@ -54,14 +54,14 @@ def test_known_labels_may_be_a_column_with_gaps(cli):
         assert out[CLASSES].max(axis=1).tolist() == out["confidence"].tolist()
 
 
-def test_a_batch_that_people_have_filled_in_is_not_replaced(cli):
+def test_a_batch_that_people_have_filled_in_is_kept(cli):
     cli(f"{BASE} --batch next.csv")
     pd.read_csv("next.csv").assign(answer="cat").to_csv(
         "next.csv", index=False, lineterminator="\r\n"
     )
     filled = Path("next.csv").read_bytes()
-    assert "not replaced" in cli(f"{BASE} --batch next.csv", 2)
-    assert Path("next.csv").read_bytes() == filled
+    cli(f"{BASE} --batch next.csv", warning="kept as next.csv.1.bak")
+    assert Path("next.csv.1.bak").read_bytes() == filled
 
 
 @pytest.mark.parametrize(
