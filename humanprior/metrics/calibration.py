@@ -12,6 +12,8 @@ import numpy as np
 from humanprior.core.types import Array
 
 BINS = 15
+# Equal scores can give confidences that differ by this share, through float64's rounding alone.
+_ROUNDING = 1e-14
 
 
 class Reliability(NamedTuple):
@@ -77,9 +79,18 @@ def classwise_gaps(probs: Array, labels: Array, weights: Array | None = None) ->
     return gaps
 
 
+def _tied_ranks(confidence: Array) -> Array:
+    """Rank the rows from the surest down. Rows that only rounding tells apart share a rank."""
+    negated, places = np.unique(-confidence, return_inverse=True)
+    is_lower = np.diff(negated, prepend=negated[:1]) > _ROUNDING * np.abs(negated)
+    ranks: Array = np.cumsum(is_lower)[places]
+    return ranks
+
+
 def selective_risks(confidence: Array, outcome: Array) -> Array:
     """Return the error rate among the 1, 2, ... N surest rows. Tied rows share their errors."""
-    _, ties, counts = np.unique(-confidence, return_inverse=True, return_counts=True)
+    ties = _tied_ranks(confidence)
+    counts = np.bincount(ties)
     errors = np.repeat(np.bincount(ties, 1 - outcome) / counts, counts)
     risks: Array = np.cumsum(errors) / np.arange(1, len(errors) + 1)
     return risks
@@ -91,7 +102,7 @@ def aurc(confidence: Array, outcome: Array, weights: Array | None = None) -> flo
         return float(selective_risks(confidence, outcome).mean())
     from scipy.special import digamma
 
-    ties = np.unique(-confidence, return_inverse=True)[1]
+    ties = _tied_ranks(confidence)
     rows, errors = np.bincount(ties, weights), np.bincount(ties, weights * (1 - outcome))
     rows_before, errors_before = np.cumsum(rows) - rows, np.cumsum(errors) - errors
     # The sum of 1/n over each tie's copies, which is defined for a part of a copy too.

@@ -8,6 +8,7 @@ from sklearn.calibration import calibration_curve
 
 from humanprior import CalibrationWarning, evaluate
 from humanprior.metrics import calibration, significance
+from humanprior.metrics.calibration import aurc
 from tests import reference
 from tests.helpers import simulate
 
@@ -94,3 +95,9 @@ def test_the_bootstrap_does_not_count_an_image_once_for_each_seed():
     losses = np.random.default_rng(0).exponential(size=400)
     draws = significance.bootstrap_means(5 * losses[:, None], np.full(400, 5))
     assert draws.std() == pytest.approx(stats.sem(losses), rel=0.06)
+
+
+@pytest.mark.parametrize("weights", [None, np.ones(3)])
+def test_rounding_does_not_break_a_tie_in_the_risk_coverage_curve(weights):
+    confidence, outcome = np.array([0.7, np.nextafter(0.7, 1), 0.7 - 1e-9]), np.array([1, 0, 1])
+    assert aurc(confidence, outcome, weights) == pytest.approx((1 / 2 + 1 / 2 + 1 / 3) / 3)
