@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from humanprior.pickles import find_former_modules
+
 if TYPE_CHECKING:
     from humanprior.adapting import adapt as adapt
     from humanprior.calibrators.base import Calibrator as Calibrator
@@ -39,6 +41,8 @@ if TYPE_CHECKING:
     from humanprior.vision.prediction import predict as predict
 
 __version__ = "0.1.0"
+
+find_former_modules()
 
 # Imported on first use, so that a pipeline stage depends only on the modules that it names.
 _PUBLIC = {

@@ -10,6 +10,7 @@ from humanprior.core.blocks import join, map_blocks
 from humanprior.core.numerics import MASKED_BELOW, centre, softmax, softmax_centred
 from humanprior.core.types import Array
 from humanprior.data.sample import Sample
+from humanprior.decisions.base import Decision, calibrator_of
 from humanprior.errors import unknown
 from humanprior.monitoring import Batch, summary_of
 
@@ -62,7 +63,7 @@ def adapted_blocks(
 
 
 def adapt(
-    calibrator: Calibrator,
+    calibrator: Calibrator | Decision,
     logits: Any = None,
     *,
     change: str,
@@ -106,7 +107,7 @@ def adapt(
     >>> bool(adapted[0, 0] > calibrator.predict_proba(mostly_first)[0, 0])
     True
     """
-    summary_of(calibrator)
+    summary_of(calibrator := calibrator_of(calibrator))
     sample = calibrator.sample_to_predict(logits, probs=probs, features=features, opinions=opinions)
     adapted = adapted_blocks(calibrator, sample, change)
     return join(map_blocks(lambda z, rows: adapted(z, rows).astype(z.dtype), sample.logits))

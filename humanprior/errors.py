@@ -8,7 +8,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from types import ModuleType
 
@@ -45,33 +45,30 @@ class CalibrationWarning(UserWarning):
     """
 
 
-_quiet = ContextVar("quiet", default=False)
-_speaker = ContextVar("speaker", default="")
+# Where `warn` puts its messages on this thread. Python's own filters are shared by all threads.
+_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 
 
 def warn(message: str) -> None:
-    if not _quiet.get():
-        warnings.warn(_speaker.get() + message, CalibrationWarning, stacklevel=3)
+    if (collected := _collected.get()) is None:
+        warnings.warn(message, CalibrationWarning, stacklevel=3)
+    else:
+        collected.append(message)
 
 
 @contextmanager
-def warning_as(name: str) -> Iterator[None]:
-    """Start each warning on this thread with a name. The outermost is the one the user chose."""
-    token = _speaker.set(_speaker.get() or f"{name}: ")
+def collecting() -> Iterator[list[str]]:
+    """Gather what `warn` says within the block, so that the caller decides who hears it."""
+    token = _collected.set(messages := [])
     try:
-        yield
+        yield messages
     finally:
-        _speaker.reset(token)
+        _collected.reset(token)
 
 
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Silence `warn` on this thread, for trial fits whose result nobody gets."""
-    token = _quiet.set(True)
-    try:
-        yield
-    finally:
-        _quiet.reset(token)
+def quietly() -> AbstractContextManager[object]:
+    """Silence `warn` within the block, for trial fits whose result nobody gets."""
+    return collecting()
 
 
 def unknown(what: str, value: object, choices: Iterable[object]) -> InputError:

@@ -1,4 +1,4 @@
-"""Tests of whether new scores come from the distribution of the fitting rows."""
+"""Say whether new scores differ from a calibrator's fitting rows, how, and the likely accuracy."""
 
 from functools import cached_property
 from typing import Any
@@ -18,6 +18,7 @@ from humanprior.core.numerics import TINY, centre, softmax_centred
 from humanprior.core.types import Array
 from humanprior.data.from_python import make_sample
 from humanprior.data.sample import Sample
+from humanprior.decisions.base import Decision, calibrator_of
 from humanprior.errors import InputError, warn
 
 # The chance that any test raises a false alarm, over fitting rows and batches. It is well below
@@ -85,9 +86,6 @@ _ROUNDS, _TOLERANCE = 200, 1e-4
 
 
 def summary_of(calibrator: Calibrator, name: str = "This calibrator") -> FitSummary:
-    if not isinstance(calibrator, Calibrator):
-        raise InputError(f"calibrator is a {type(calibrator).__name__}. Give a fitted calibrator.")
-    calibrator.check_fitted()
     if calibrator.summary_ is None:
         raise InputError(f"{name} {NO_SUMMARY}")
     if calibrator.summary_["version"] > VERSION:
@@ -227,13 +225,15 @@ def monitor_sample(calibrator: Calibrator, sample: Sample) -> dict[str, Any]:
     }
 
 
-def monitor(calibrator: Calibrator, logits: Any = None, *, probs: Any = None) -> dict[str, Any]:
+def monitor(
+    calibrator: Calibrator | Decision, logits: Any = None, *, probs: Any = None
+) -> dict[str, Any]:
     """Compare new scores with the rows that a calibrator was fitted on. It needs no labels.
 
     Parameters
     ----------
     calibrator : Calibrator
-        A fitted calibrator.
+        A fitted calibrator, or conformal sets or a review threshold over one.
     logits : array of shape (N, K)
         The model's logits, for N rows and K classes.
     probs : array of shape (N, K)
@@ -257,7 +257,7 @@ def monitor(calibrator: Calibrator, logits: Any = None, *, probs: Any = None) ->
     >>> humanprior.monitor(calibrator, [[0.5, 0.0], [0.0, 0.5]] * 100)["shifted"]
     True
     """
-    summary_of(calibrator)
+    summary_of(calibrator := calibrator_of(calibrator))
     sample = make_sample(logits, probs=probs, fitted=calibrator.fitted_columns)
     calibrator.check_classes(sample)
     return monitor_sample(calibrator, sample)

@@ -1,27 +1,31 @@
-"""The interface that every calibrator shares."""
+"""How every calibrator is fitted, with the guards against awkward calibration rows."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, Self
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from humanprior.calibrators.estimator import Estimator
 from humanprior.calibrators.fit_summary import summarise
-from humanprior.calibrators.prediction import Prediction
+from humanprior.calibrators.fitting import class_guards
+from humanprior.calibrators.fitting.beta import fit_beta
+from humanprior.calibrators.fitting.folds import accuracy_drop
+from humanprior.calibrators.fitting.problem import Problem
+from humanprior.calibrators.prediction import Prediction, levelled
 from humanprior.calibrators.prediction import exact_log_softmax as exact_log_softmax
 from humanprior.calibrators.sklearn_hooks import (
     ROUTING_HINT,
     metadata_request,
-    refuse_misreading_scorer,
 )
-from humanprior.core.blocks import join, map_blocks
-from humanprior.core.numerics import centre
 from humanprior.core.types import Array
 from humanprior.crowd.screening import screened
 from humanprior.data import targets
+from humanprior.data.checks import check_number
 from humanprior.data.from_python import make_sample
+from humanprior.data.leakage import Sketch, sketch_scores
 from humanprior.data.sample import Sample
-from humanprior.errors import InputError
+from humanprior.errors import InputError, collecting, quietly, warn
 
 
 class Calibrator(Estimator):
@@ -45,8 +49,18 @@ class Calibrator(Estimator):
     True
     """
 
-    # The fields of a `FitSummary`. Older files have none.
+    # Whether the method can favour one class over another, and so can learn the rows' mix.
+    learns_classes: ClassVar[bool] = True
+    # A method that takes this as a setting may lose no more accuracy on the calibration rows.
+    max_accuracy_drop: float = 1.0
+
+    # The fields of a `FitSummary`, and hashes of some rows of the fit. Older files have neither.
     summary_: dict[str, Any] | None = None
+    seen_rows_: Sketch | None = None
+    # These are stored only where a guard acts, so files from before the guards mean the same.
+    keeps_top_class_: bool = False
+    absent_: Array | None = None
+    absent_beta_: float
 
     def fit(
         self,
@@ -119,124 +133,6 @@ class Calibrator(Estimator):
         self.fit_sample(sample).warn_of_unused(sample)
         return self
 
-    def predict_proba(
-        self,
-        logits: Any = None,
-        *,
-        probs: Any = None,
-        features: Any = None,
-        opinions: Sequence[Any] | None = None,
-    ) -> Array:
-        """Return calibrated probabilities.
-
-        Parameters
-        ----------
-        logits : array of shape (N, K)
-            The model's logits, for N rows and K classes.
-        probs : array of shape (N, K)
-            The model's probabilities. Give these or `logits`, and not both.
-        features : array of shape (N, D), optional
-            Embeddings, for the methods that use them.
-        opinions : list of arrays of shape (N, K), optional
-            Other models' scores for `Pooled`: logits or probabilities, as the main scores are.
-
-        Returns
-        -------
-        array of shape (N, K)
-            Float32 for float32 or float16 input, and otherwise float64.
-
-        Examples
-        --------
-        >>> import humanprior
-        >>> logits, labels = [[3.0, 0.0]] * 4, [0, 0, 0, 1]
-        >>> calibrator = humanprior.Temperature().fit(logits, labels)
-        >>> calibrator.predict_proba([[3.0, 0.0]]).round(2)
-        array([[0.75, 0.25]])
-        """
-        self.check_fitted()
-        refuse_misreading_scorer(self.classes_)
-        sample = self.sample_to_predict(logits, probs=probs, features=features, opinions=opinions)
-        return join(self._probability_blocks(sample))
-
-    def predict_log_proba(
-        self,
-        logits: Any = None,
-        *,
-        probs: Any = None,
-        features: Any = None,
-        opinions: Sequence[Any] | None = None,
-    ) -> Array:
-        """Return log-probabilities, which keep values too small for a probability to hold.
-
-        Parameters
-        ----------
-        logits : array of shape (N, K)
-            The model's logits, for N rows and K classes.
-        probs : array of shape (N, K)
-            The model's probabilities. Give these or `logits`, and not both.
-        features : array of shape (N, D), optional
-            Embeddings, for the methods that use them.
-        opinions : list of arrays of shape (N, K), optional
-            Other models' scores for `Pooled`: logits or probabilities, as the main scores are.
-
-        Returns
-        -------
-        array of shape (N, K)
-            Natural logarithms, in float64.
-
-        Examples
-        --------
-        >>> import humanprior
-        >>> logits, labels = [[3.0, 0.0]] * 4, [0, 0, 0, 1]
-        >>> calibrator = humanprior.Temperature().fit(logits, labels)
-        >>> calibrator.predict_log_proba([[3.0, 0.0]]).round(2)
-        array([[-0.29, -1.39]])
-        """
-        self.check_fitted()
-        refuse_misreading_scorer(self.classes_)
-        sample = self.sample_to_predict(logits, probs=probs, features=features, opinions=opinions)
-        return self._log_probs(sample)
-
-    def predict(
-        self,
-        logits: Any = None,
-        *,
-        probs: Any = None,
-        features: Any = None,
-        opinions: Sequence[Any] | None = None,
-    ) -> Array:
-        """Return the most probable class of each row.
-
-        Parameters
-        ----------
-        logits : array of shape (N, K)
-            The model's logits, for N rows and K classes.
-        probs : array of shape (N, K)
-            The model's probabilities. Give these or `logits`, and not both.
-        features : array of shape (N, D), optional
-            Embeddings, for the methods that use them.
-        opinions : list of arrays of shape (N, K), optional
-            Other models' scores for `Pooled`: logits or probabilities, as the main scores are.
-
-        Returns
-        -------
-        array of shape (N,)
-            Values from `classes_`.
-
-        Examples
-        --------
-        >>> import humanprior
-        >>> logits, labels = [[3.0, 0.0]] * 4, [0, 0, 0, 1]
-        >>> calibrator = humanprior.Temperature().fit(logits, labels)
-        >>> calibrator.predict([[3.0, 0.0], [0.0, 1.0]]).tolist()
-        [0, 1]
-        """
-        blocks = self._probability_blocks(
-            self.checked_sample(logits, probs=probs, features=features, opinions=opinions)
-        )
-        predicted: Array = self.classes_[join(block.argmax(axis=1) for block in blocks)]
-        return predicted
-
     def score(
         self,
         logits: Any,
@@ -296,49 +192,98 @@ class Calibrator(Estimator):
     def get_metadata_routing(self) -> Any:
         return metadata_request(self)
 
-    def _log_probs(self, sample: Sample) -> Array:
-        return join(
-            map_blocks(lambda z, rows: self.block_log_probs(z, sample, rows), sample.logits)
-        )
+    @property
+    def method_name(self) -> str:
+        """The name that the command and the docs use."""
+        return getattr(self, "stored_as", type(self).__name__)
 
-    def _keep_summary(self, sample: Sample) -> None:
-        self.summary_ = vars(summarise(sample, self.block_probs))
+    def check_settings(self) -> None:
+        for name, value in self.get_params(deep=False).items():
+            if name in ("smoothing", "max_accuracy_drop"):
+                check_number(name, value, 0, 1)
 
-    def _forward(self, centred: Array, features: Any) -> Prediction:
-        """The method's formula, for logits whose rows have a maximum of 0."""
-        raise NotImplementedError
+    def fit_sample(self, sample: Sample) -> Self:
+        """Fit on checked input, for a user: give the warnings, and remember the rows."""
+        with self._fitting(sample):
+            with collecting() as messages:
+                self._fit_with_guards(sample, check_class_mix=True)
+            self.seen_rows_ = sketch_scores(sample.logits)
+            self.summary_ = vars(summarise(sample, self.block_probs))
+            for message in messages:
+                warn(f"{self.method_name}: {message}")
+        return self
+
+    def fit_inner(self, sample: Sample, *, check_class_mix: bool) -> Self:
+        """Fit as a part of another calibrator, which passes the warnings on under its own name."""
+        with self._fitting(sample):
+            self._fit_with_guards(sample, check_class_mix)
+        return self
+
+    def fit_trial(self, sample: Sample, *, check_class_mix: bool = True) -> Self:
+        """Fit only to be scored, and so give no warning."""
+        with quietly():
+            return self.fit_inner(sample, check_class_mix=check_class_mix)
+
+    def _fit_with_guards(self, sample: Sample, check_class_mix: bool) -> None:
+        sample = _counted_rows(sample)
+        check_class_mix &= self.learns_classes
+        absent = class_guards.absent_classes(sample) if check_class_mix else None
+        if absent is not None and self._spares_absent_classes():
+            self.absent_ = np.flatnonzero(absent)
+            self.absent_beta_ = fit_beta(Problem.of(sample, self.target_).with_pseudo_vote())
+            self._fit(class_guards.among_present(sample, absent))
+            keeps_accuracy = False  # The method has not seen the absent classes.
+        else:
+            keeps_accuracy = bool(self._fit(sample))
+        if absent is not None:
+            self._remark(
+                class_guards.note_on_absent(self.classes_, absent, self.absent_ is not None)
+            )
+
+        limit = 1.0 if keeps_accuracy else self.max_accuracy_drop
+        if limit < 1 and accuracy_drop(self.prediction, sample) > limit + 1e-12:
+            self.keeps_top_class_ = True
+
+        # Weights are how a user states the mix.
+        is_mix_unstated = check_class_mix and sample.weights is None
+        if is_mix_unstated and (
+            note := class_guards.note_on_mix(self.prediction, sample, self.target_)
+        ):
+            self._remark(note)
 
     def prediction(self, centred: Array, features: Any) -> Prediction:
-        """Apply the formula to centred logits. Features that the fit did not use are dropped."""
-        return self._forward(centred, features if self.n_embedding_ or self.n_opinions_ else None)
+        features = features if self.n_embedding_ or self.n_opinions_ else None
+        if self.absent_ is None:
+            prediction = self._forward(centred, features)
+        else:
+            absent = np.isin(np.arange(centred.shape[1]), self.absent_)
+            present = self._forward(class_guards.masking(centred, absent), features)
+            prediction = class_guards.with_absent(present, self.absent_beta_ * centred, absent)
+        return levelled(prediction, centred) if self.keeps_top_class_ else prediction
 
-    @property
-    def input_widths(self) -> dict[str, int]:
-        """The name and the count of columns of each input that an export takes."""
-        n_classes = len(self.classes_)
-        features = {"features": self.n_embedding_} if self.n_embedding_ else {}
-        opinions = {f"opinion{i + 1}": n_classes for i in range(self.n_opinions_)}
-        return {"logits": n_classes, **features, **opinions}
+    def _fit(self, sample: Sample) -> bool | None:
+        """Set the fitted values. Return True to spare a check that the accuracy limit holds."""
+        raise NotImplementedError
 
-    def prediction_from(self, logits: Array, *others: Array) -> Prediction:
-        """From the inputs of `input_widths`. The formula gets the opinions, then the features."""
-        beside = [*others[1:], others[0]] if self.n_embedding_ else list(others)
-        joined = np.concatenate(beside, axis=1) if len(beside) > 1 else next(iter(beside), None)
-        return self._forward(centre(logits), joined)
+    def _forward(self, centred: Array, features: Any) -> Prediction:
+        """Apply the method's formula to logits whose rows have a maximum of 0."""
+        raise NotImplementedError
 
-    def block_probs(self, logits: Array, sample: Sample, rows: slice) -> Array:
-        """The probabilities of one block, where `logits` is `sample.logits[rows]`."""
-        probs = self._predict_block(logits, sample, rows).probs()
-        return probs.astype(logits.dtype, copy=False)
+    def _spares_absent_classes(self) -> bool:
+        """Say whether classes without rows are left to temperature scaling."""
+        return False
 
-    def block_log_probs(self, logits: Array, sample: Sample, rows: slice) -> Array:
-        """The float64 log-probabilities of one block, where `logits` is `sample.logits[rows]`."""
-        return self._predict_block(logits.astype(np.float64), sample, rows).log_probs()
+    def _remark(self, note: str) -> None:
+        warn(note)
 
-    def _predict_block(self, logits: Array, sample: Sample, rows: slice) -> Prediction:
-        features = [sample.features] if self.n_embedding_ and sample.features is not None else []
-        others = (*features, *sample.opinions[: self.n_opinions_])
-        return self.prediction_from(logits, *(values[rows] for values in others))
 
-    def _probability_blocks(self, sample: Sample) -> Iterator[Array]:
-        return map_blocks(lambda z, rows: self.block_probs(z, sample, rows), sample.logits, scale=2)
+def _counted_rows(sample: Sample) -> Sample:
+    """Drop rows of weight 0, and scale the rest to a mean of 1, so that only ratios matter."""
+    if sample.weights is None:
+        return sample
+    weights = np.asarray(sample.weights, float)
+    counted = np.flatnonzero(weights)
+    if not counted.size:
+        raise InputError("Every row has a weight of 0. Give some rows a positive weight.")
+    sample = replace(sample, weights=weights / weights[counted].mean())
+    return sample if len(counted) == len(sample) else sample.take(counted)

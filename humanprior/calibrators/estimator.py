@@ -1,24 +1,25 @@
-"""Settings, fitted values and saving: what calibrators and conformal sets share."""
+"""What calibrators and decisions share: settings, checked input, prediction and saving."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, SupportsIndex
 
 import numpy as np
 
+from humanprior import pickles
+from humanprior.calibrators.prediction import Prediction
+from humanprior.calibrators.sklearn_hooks import refuse_misreading_scorer
+from humanprior.core.blocks import join, map_blocks
+from humanprior.core.numerics import centre
 from humanprior.core.types import Array, Target
 from humanprior.data.from_python import make_sample
-from humanprior.data.leakage import Sketch, sketch_scores
 from humanprior.data.names import Classes, numbered
 from humanprior.data.parts import FittedColumns
 from humanprior.data.sample import Sample
 from humanprior.errors import InputError, listing, quietly, unknown, warn
 from humanprior.io import container
-
-# Whether a fit is under way on this thread. Only the outermost one keeps a summary.
-_fitting = ContextVar("fitting", default=False)
+from humanprior.priors.prior import Prior
 
 
 class NotFittedError(InputError, AttributeError):
@@ -33,19 +34,12 @@ def warn_of_unused_opinions(sample: Sample) -> None:
         )
 
 
-@contextmanager
-def as_trial() -> Iterator[None]:
-    """For fits that are only scored: they give no warning, and keep no summary."""
-    token = _fitting.set(True)
-    try:
-        with quietly():
-            yield
-    finally:
-        _fitting.reset(token)
+def as_trial() -> Any:  # MOVED
+    return quietly()
 
 
 class Estimator:
-    """scikit-learn's conventions: settings in the constructor, fitted values ending in `_`."""
+    """Settings go in the constructor, and fitted values end in `_`, as in scikit-learn."""
 
     # The type's name in saved files. It must never change.
     stored_as: ClassVar[str]
@@ -56,9 +50,124 @@ class Estimator:
     n_embedding_: int = 0
     n_opinions_: int = 0
     embedding_names_: Array | None = None
-    # Hashes of some of the rows of the fit. Older files have none.
-    seen_rows_: Sketch | None = None
-    remembers_rows: ClassVar[bool] = True
+
+    def predict_proba(
+        self,
+        logits: Any = None,
+        *,
+        probs: Any = None,
+        features: Any = None,
+        opinions: Sequence[Any] | None = None,
+    ) -> Array:
+        """Return calibrated probabilities.
+
+        Parameters
+        ----------
+        logits : array of shape (N, K)
+            The model's logits, for N rows and K classes.
+        probs : array of shape (N, K)
+            The model's probabilities. Give these or `logits`, and not both.
+        features : array of shape (N, D), optional
+            Embeddings, for the methods that use them.
+        opinions : list of arrays of shape (N, K), optional
+            Other models' scores for `Pooled`: logits or probabilities, as the main scores are.
+
+        Returns
+        -------
+        array of shape (N, K)
+            Float32 for float32 or float16 input, and otherwise float64.
+
+        Examples
+        --------
+        >>> import humanprior
+        >>> logits, labels = [[3.0, 0.0]] * 4, [0, 0, 0, 1]
+        >>> calibrator = humanprior.Temperature().fit(logits, labels)
+        >>> calibrator.predict_proba([[3.0, 0.0]]).round(2)
+        array([[0.75, 0.25]])
+        """
+        self.check_fitted()
+        refuse_misreading_scorer(self.classes_)
+        sample = self.sample_to_predict(logits, probs=probs, features=features, opinions=opinions)
+        return join(self._probability_blocks(sample))
+
+    def predict_log_proba(
+        self,
+        logits: Any = None,
+        *,
+        probs: Any = None,
+        features: Any = None,
+        opinions: Sequence[Any] | None = None,
+    ) -> Array:
+        """Return log-probabilities, which keep values too small for a probability to hold.
+
+        Parameters
+        ----------
+        logits : array of shape (N, K)
+            The model's logits, for N rows and K classes.
+        probs : array of shape (N, K)
+            The model's probabilities. Give these or `logits`, and not both.
+        features : array of shape (N, D), optional
+            Embeddings, for the methods that use them.
+        opinions : list of arrays of shape (N, K), optional
+            Other models' scores for `Pooled`: logits or probabilities, as the main scores are.
+
+        Returns
+        -------
+        array of shape (N, K)
+            Natural logarithms, in float64.
+
+        Examples
+        --------
+        >>> import humanprior
+        >>> logits, labels = [[3.0, 0.0]] * 4, [0, 0, 0, 1]
+        >>> calibrator = humanprior.Temperature().fit(logits, labels)
+        >>> calibrator.predict_log_proba([[3.0, 0.0]]).round(2)
+        array([[-0.29, -1.39]])
+        """
+        self.check_fitted()
+        refuse_misreading_scorer(self.classes_)
+        sample = self.sample_to_predict(logits, probs=probs, features=features, opinions=opinions)
+        return self._log_probs(sample)
+
+    def predict(
+        self,
+        logits: Any = None,
+        *,
+        probs: Any = None,
+        features: Any = None,
+        opinions: Sequence[Any] | None = None,
+    ) -> Array:
+        """Return the most probable class of each row.
+
+        Parameters
+        ----------
+        logits : array of shape (N, K)
+            The model's logits, for N rows and K classes.
+        probs : array of shape (N, K)
+            The model's probabilities. Give these or `logits`, and not both.
+        features : array of shape (N, D), optional
+            Embeddings, for the methods that use them.
+        opinions : list of arrays of shape (N, K), optional
+            Other models' scores for `Pooled`: logits or probabilities, as the main scores are.
+
+        Returns
+        -------
+        array of shape (N,)
+            Values from `classes_`.
+
+        Examples
+        --------
+        >>> import humanprior
+        >>> logits, labels = [[3.0, 0.0]] * 4, [0, 0, 0, 1]
+        >>> calibrator = humanprior.Temperature().fit(logits, labels)
+        >>> calibrator.predict([[3.0, 0.0], [0.0, 1.0]]).tolist()
+        [0, 1]
+        """
+        blocks = self._probability_blocks(
+            self.checked_sample(logits, probs=probs, features=features, opinions=opinions)
+        )
+        predicted: Array = self.classes_[join(block.argmax(axis=1) for block in blocks)]
+        return predicted
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the constructor's settings, as in scikit-learn.
@@ -115,7 +224,7 @@ class Estimator:
         return self
 
     def clone(self) -> Self:
-        """A new, unfitted estimator with the same settings, which are shared and not copied."""
+        """Return an unfitted estimator with the same settings, which are shared and not copied."""
         return type(self)(**self.get_params(deep=False))
 
     def __repr__(self) -> str:
@@ -157,12 +266,6 @@ class Estimator:
         self.check_fitted()
         container.write(path, self)
 
-    def _fit(self, sample: Sample) -> None:
-        raise NotImplementedError
-
-    def _keep_summary(self, sample: Sample) -> None:
-        """Called after a fit that is not part of another."""
-
     def check_settings(self) -> None:
         """Refuse bad settings. It needs no data, so that params can be checked early."""
 
@@ -174,33 +277,26 @@ class Estimator:
             Classes.named(names), None if features is None else tuple(features.tolist())
         )
 
-    def fit_sample(self, sample: Sample) -> Self:
-        """Fit on input that is already checked. A fit that fails leaves nothing fitted."""
+    @contextmanager
+    def _fitting(self, sample: Sample) -> Iterator[None]:
+        """Start a fit by noting its target and classes. One that fails leaves nothing fitted."""
         self._forget()
         self.check_settings()
-        is_inner, token = _fitting.get(), _fitting.set(True)
         try:
             self.target_ = sample.choose_target(self.target)
             named = sample.classes not in (None, numbered(sample.n_classes))
             self.classes_ = np.array(sample.classes) if named else np.arange(sample.n_classes)
-            self._fit(sample)
-            if self.remembers_rows:
-                self.seen_rows_ = sketch_scores(sample.logits)
+            yield
             if self.n_embedding_ and sample.feature_names:
                 self.embedding_names_ = np.array(sample.feature_names)
-            if not is_inner:
-                self._keep_summary(sample)
         except BaseException:
             self._forget()
             raise
-        finally:
-            _fitting.reset(token)
-        return self
 
     def checked_sample(
         self, logits: Any, labels: Any = None, classes: Any = None, **values: Any
     ) -> Sample:
-        """Checked input for this fitted estimator, in its order of classes."""
+        """Return checked input for this fitted estimator, in its order of classes."""
         self.check_fitted()
         sample = make_sample(logits, labels, classes=classes, fitted=self.fitted_columns, **values)
         self.check_fits(sample)
@@ -244,6 +340,50 @@ class Estimator:
         if not self.n_opinions_:
             warn_of_unused_opinions(sample)
 
+    def prediction(self, centred: Array, features: Any) -> Prediction:
+        """Apply the fitted formula to logits whose rows have a maximum of 0."""
+        raise NotImplementedError
+
+    def fitted_prior(self) -> Prior | None:
+        """Return the prior that corrects the probabilities, if there is one."""
+        return vars(self).get("prior_")
+
+    @property
+    def input_widths(self) -> dict[str, int]:
+        """The name and the count of columns of each input that an export takes."""
+        n_classes = len(self.classes_)
+        features = {"features": self.n_embedding_} if self.n_embedding_ else {}
+        opinions = {f"opinion{i + 1}": n_classes for i in range(self.n_opinions_)}
+        return {"logits": n_classes, **features, **opinions}
+
+    def prediction_from(self, logits: Array, *others: Array) -> Prediction:
+        """Predict from the inputs of `input_widths`. The formula gets the opinions first."""
+        beside = [*others[1:], others[0]] if self.n_embedding_ else list(others)
+        joined = np.concatenate(beside, axis=1) if len(beside) > 1 else next(iter(beside), None)
+        return self.prediction(centre(logits), joined)
+
+    def block_probs(self, logits: Array, sample: Sample, rows: slice) -> Array:
+        """Return the probabilities of one block, where `logits` is `sample.logits[rows]`."""
+        probs = self._predict_block(logits, sample, rows).probs()
+        return probs.astype(logits.dtype, copy=False)
+
+    def block_log_probs(self, logits: Array, sample: Sample, rows: slice) -> Array:
+        """Return the log-probabilities of one block, in float64."""
+        return self._predict_block(logits.astype(np.float64), sample, rows).log_probs()
+
+    def _predict_block(self, logits: Array, sample: Sample, rows: slice) -> Prediction:
+        features = [sample.features] if self.n_embedding_ and sample.features is not None else []
+        others = (*features, *sample.opinions[: self.n_opinions_])
+        return self.prediction_from(logits, *(values[rows] for values in others))
+
+    def _probability_blocks(self, sample: Sample) -> Iterator[Array]:
+        return map_blocks(lambda z, rows: self.block_probs(z, sample, rows), sample.logits, scale=2)
+
+    def _log_probs(self, sample: Sample) -> Array:
+        return join(
+            map_blocks(lambda z, rows: self.block_log_probs(z, sample, rows), sample.logits)
+        )
+
     def fitted_values(self) -> dict[str, Any]:
         return {k: v for k, v in vars(self).items() if k.endswith("_") and not k.startswith("_")}
 
@@ -255,11 +395,28 @@ class Estimator:
         if not self.fitted_values():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
+    @classmethod
+    def _is_built_in(cls) -> bool:
+        return "stored_as" in vars(cls) and cls.__module__.startswith("humanprior.")
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        if not self._is_built_in():
+            return super().__reduce_ex__(protocol)
+        saved = self.get_params(deep=False) | self.fitted_values()
+        others = {name: value for name, value in vars(self).items() if name not in saved}
+        return pickles.restore, (container.VERSION, *self.to_stored()), others or None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A pickle from an earlier release lacks the settings that were added since.
+        for name, setting in inspect.signature(type(self)).parameters.items():
+            if setting.default is not setting.empty:
+                vars(self).setdefault(name, setting.default)
+        vars(self).update(state)
+
     def to_stored(self) -> tuple[str, dict[str, Any]]:
-        kind = type(self)
-        if "stored_as" not in vars(kind) or not kind.__module__.startswith("humanprior."):
+        if not self._is_built_in():
             raise InputError(
-                f"{kind.__name__} cannot be saved: a file holds no code, so load would not give "
+                f"{type(self).__name__} cannot be saved: a file holds no code, so load would not give "
                 "this class back. Save one of humanprior's own classes, or export a calibrator "
                 "with export_onnx."
             )

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from humanprior.applying import Wrapper
 from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.estimator import Estimator, warn_of_unused_opinions
 from humanprior.crowd.screening import screened
 from humanprior.data.diagnosis import diagnosed
 from humanprior.data.sample import Sample
+from humanprior.decisions.base import Decision, calibrator_of
 from humanprior.errors import InputError
 from humanprior.io import container
 from humanprior.loading import load
@@ -109,7 +109,7 @@ def files(args: Namespace) -> Files:
 
 def _refuse_swapped_opinions(sample: Sample, fitted: Estimator) -> None:
     """Opinions go by order, so the names of their files are the only sign of a swap."""
-    members = getattr(getattr(fitted, "calibrator", fitted), "members_", [])[1:]
+    members = getattr(fitted, "members_", [])[1:]
     for part in (str, lambda name: Path(name).name):
         wanted, given = [part(m["name"]) for m in members], list(map(part, sample.opinion_names))
         if given != wanted and sorted(given) == sorted(wanted):
@@ -181,18 +181,16 @@ def read_prior(args: Namespace) -> Prior | None:
     return prior
 
 
-def read_calibrator(path: Path | None) -> tuple[Calibrator | None, Wrapper | None]:
+def read_calibrator(path: Path | None) -> tuple[Calibrator | None, Decision | None]:
     """A file of conformal sets, or of a review threshold, holds its calibrator too."""
     loaded = None if path is None else load(path)
     if isinstance(loaded, Prior):
         raise InputError(
             f"{path} holds a prior, not a calibrator. Pass it to `humanprior fit --prior`."
         )
-    return (loaded.calibrator, loaded) if isinstance(loaded, Wrapper) else (loaded, None)
+    return (loaded.calibrator, loaded) if isinstance(loaded, Decision) else (loaded, None)
 
 
-def need_calibrator(path: Path) -> tuple[Calibrator, Wrapper | None]:
+def need_calibrator(path: Path) -> tuple[Calibrator, Decision | None]:
     calibrator, wrapper = read_calibrator(path)
-    if calibrator is None:
-        raise InputError(f"{path} holds conformal sets over the raw model, and no calibrator.")
-    return calibrator, wrapper
+    return calibrator_of(wrapper or calibrator, str(path)), wrapper

@@ -1,6 +1,5 @@
 """The confidence below which an item goes to a person."""
 
-import copy
 import math
 from collections.abc import Sequence
 from typing import Any, Self
@@ -8,12 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from humanprior.calibrators.base import Calibrator
-from humanprior.calibrators.estimator import Estimator
 from humanprior.core.blocks import join, map_blocks
 from humanprior.core.types import Array, Target
 from humanprior.data import checks, targets
-from humanprior.data.leakage import has_seen
 from humanprior.data.sample import Sample
+from humanprior.decisions.base import Decide, Decision
 from humanprior.decisions.guarantee import fewest_rows, guaranteed_threshold
 from humanprior.errors import InputError, warn
 from humanprior.metrics.scores import SUFFIX
@@ -22,7 +20,7 @@ from humanprior.metrics.scores import SUFFIX
 _ROWS_ON_EACH_SIDE = 10
 
 
-class ReviewThreshold(Estimator):
+class ReviewThreshold(Decision):
     """Send an item to a person when the calibrator's highest probability is below a threshold.
 
     Parameters
@@ -60,7 +58,8 @@ class ReviewThreshold(Estimator):
     """
 
     stored_as = "review-threshold"
-    remembers_rows = False
+    output = "review"
+    calibrator: Calibrator
 
     def __init__(
         self,
@@ -167,11 +166,7 @@ class ReviewThreshold(Estimator):
         [False, True]
         """
         sample = self.checked_sample(logits, probs=probs, features=features, opinions=opinions)
-        return self._decisions(sample)[0] < self.threshold_
-
-    def __sklearn_clone__(self) -> Self:
-        # scikit-learn would clone the calibrator too, and so lose its fit.
-        return copy.deepcopy(self.clone())
+        return self.decisions(sample)
 
     def check_settings(self) -> None:
         if not isinstance(self.calibrator, Calibrator):
@@ -187,30 +182,24 @@ class ReviewThreshold(Estimator):
                 raise InputError(f"{name} is 1. Give a fraction between 0 and 1.")
         checks.check_count("seed", self.seed, 0)
 
-    def block_probs(self, logits: Array, sample: Sample, rows: slice) -> Array:
-        """In float64, where sure rows do not all round to 1."""
-        return np.exp(self.calibrator.block_log_probs(logits, sample, rows))
+    def _decider(self, sample: Sample) -> Decide:
+        return lambda probs, rows: probs.max(axis=1) < self.threshold_
 
-    def _decisions(self, sample: Sample) -> tuple[Array, Array]:
-        """Each row's highest probability, and its class."""
+    def _top_classes(self, sample: Sample) -> tuple[Array, Array]:
+        """Return each row's highest probability, and its class."""
 
         def work(logits: Array, rows: slice) -> tuple[Array, Array]:
-            probs = self.block_probs(logits, sample, rows)
+            probs = self.exact_probs(logits, sample, rows)
             return probs.max(axis=1), probs.argmax(axis=1)
 
         confidences, predicted = zip(*map_blocks(work, sample.logits), strict=True)
         return join(confidences), join(predicted)
 
+    def _harm_of_seen_rows(self) -> str:
+        return "new rows may have more errors than these suggest. Set the threshold on other rows."
+
     def _fit(self, sample: Sample) -> None:
-        self.calibrator.check_fits(sample)
-        self.n_embedding_ = self.calibrator.n_embedding_
-        self.n_opinions_ = self.calibrator.n_opinions_
-        if has_seen(self.calibrator.seen_rows_, sample.logits):
-            warn(
-                "The calibrator was fitted on some or all of these rows, so new rows may have more "
-                "errors than these suggest. Set the threshold on other rows."
-            )
-        confidences, predicted = self._decisions(sample)
+        confidences, predicted = self._top_classes(sample)
         if self.max_error is not None:
             self.threshold_ = self._for_error(self.max_error, sample, confidences, predicted)
         elif self.review_share is not None:
@@ -246,7 +235,7 @@ class ReviewThreshold(Estimator):
 
     def summary(self, sample: Sample) -> dict[str, float]:
         """The share that is reviewed, and the error rate of the rest against each target."""
-        confidences, predicted = self._decisions(sample)
+        confidences, predicted = self._top_classes(sample)
         review = confidences < self.threshold_
         found = {"reviewed": float(np.average(review, weights=sample.weights))}
         for target in sample.targets:

@@ -1,6 +1,5 @@
 """Split conformal prediction sets over any calibrator."""
 
-import copy
 import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
@@ -8,16 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from humanprior.calibrators.base import Calibrator, exact_log_softmax
-from humanprior.calibrators.estimator import Estimator
+from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fitting.with_prior import SMOOTHING
 from humanprior.core.blocks import join, map_blocks
 from humanprior.core.types import Array
 from humanprior.data import checks, targets
 from humanprior.data.from_python import make_sample
-from humanprior.data.leakage import has_seen
 from humanprior.data.sample import Sample
 from humanprior.decisions import set_scores
+from humanprior.decisions.base import Decide, Decision
 from humanprior.errors import InputError, unknown, warn
 from humanprior.metrics.scores import SUFFIX
 from humanprior.priors.prior import Prior, as_prior
@@ -38,7 +36,7 @@ def conformal_rank(n: int, coverage: float) -> int:
     return math.ceil((n + 1) * Fraction(str(coverage)))
 
 
-class ConformalSets(Estimator):
+class ConformalSets(Decision):
     """Sets of classes that hold the label, or a person's vote, with a chosen probability.
 
     Parameters
@@ -82,7 +80,7 @@ class ConformalSets(Estimator):
     """
 
     stored_as = "conformal-sets"
-    remembers_rows = False
+    output = "sets"
     prior_: Prior
 
     def __init__(
@@ -205,11 +203,7 @@ class ConformalSets(Estimator):
         [[True, True, False]]
         """
         sample = self.sample_to_predict(logits, probs=probs, features=features, opinions=opinions)
-        return join(map_blocks(self.block_sets(sample), sample.logits))
-
-    def __sklearn_clone__(self) -> Self:
-        # scikit-learn would clone the calibrator too, and so lose the fit that the sets need.
-        return copy.deepcopy(self.clone())
+        return self.decisions(sample)
 
     def check_settings(self) -> None:
         checks.check_number("coverage", self.coverage, 0, 1, open_low=True)
@@ -222,21 +216,15 @@ class ConformalSets(Estimator):
         if self.score not in SCORES:
             raise unknown("score", self.score, SCORES)
 
+    def _harm_of_seen_rows(self) -> str:
+        return (
+            f"the sets may cover less than {self.coverage:g} of new rows. "
+            "Conformalize on other rows."
+        )
+
     def _fit(self, sample: Sample) -> None:
-        if self.calibrator is not None:
-            self.calibrator.check_fits(sample)
-            self.n_embedding_ = self.calibrator.n_embedding_
-            if has_seen(self.calibrator.seen_rows_, sample.logits):
-                warn(
-                    "The calibrator was fitted on some or all of these rows, so the sets may cover "
-                    f"less than {self.coverage:g} of new rows. Conformalize on other rows."
-                )
-            self.n_opinions_ = self.calibrator.n_opinions_
         if self.score == "prior":
-            prior = self.prior
-            if prior is None:
-                inner = getattr(self.calibrator, "inner_", self.calibrator)
-                prior = getattr(getattr(inner, "chosen_", inner), "prior_", None)
+            prior = self.fitted_prior() if self.prior is None else self.prior
             if prior is None:
                 raise InputError('The "prior" score needs a prior. Give one (--prior).')
             self.prior_ = as_prior(prior, sample.n_classes, sample.classes).smooth(SMOOTHING)
@@ -244,11 +232,12 @@ class ConformalSets(Estimator):
         known, answers = targets.has_votes(target), np.zeros(len(sample), np.int64)
         answers[known] = targets.draw_one(target[known], rng)
         scores_of = self._scores_of(sample, rng)
-        found = join(
-            map_blocks(
-                lambda z, rows: scores_of(z, rows)[np.arange(len(z)), answers[rows]], sample.logits
-            )
-        )[known]
+
+        def own_scores(logits: Array, rows: slice) -> Array:
+            scores = scores_of(self.exact_probs(logits, sample, rows), rows)
+            return scores[np.arange(len(scores)), answers[rows]]
+
+        found = join(map_blocks(own_scores, sample.logits))[known]
         rank = conformal_rank(len(found), self.coverage)
         if rank > len(found):
             warn(
@@ -262,21 +251,21 @@ class ConformalSets(Estimator):
     ) -> Callable[[Array, slice], Array]:
         by_position = rng.random((len(sample), 1))
 
-        def work(logits: Array, rows: slice) -> Array:
-            if self.calibrator is None:
-                probs = np.exp(exact_log_softmax(logits))
-            else:
-                probs = np.exp(self.calibrator.block_log_probs(logits, sample, rows))
+        def work(probs: Array, rows: slice) -> Array:
             # The row's own digits join the draw, or rows sent one at a time would all share one.
             draws = (by_position[rows] + 997 * probs.max(axis=1, keepdims=True)) % 1
             return _SCORES[self.score](self, probs, draws * bool(self.randomised))
 
         return work
 
-    def block_sets(self, sample: Sample) -> Callable[[Array, slice], Array]:
-        """A function from one block of logits and its rows to that block's sets."""
+    def _decider(self, sample: Sample) -> Decide:
         scores_of = self._scores_of(sample, np.random.default_rng([self.seed, 1]))
-        return lambda logits, rows: scores_of(logits, rows) <= self.threshold_
+        return lambda probs, rows: scores_of(probs, rows) <= self.threshold_
+
+    def block_sets(self, sample: Sample) -> Callable[[Array, slice], Array]:
+        """Return a function from one block of logits and its rows to that block's sets."""
+        decide = self._decider(sample)
+        return lambda logits, rows: decide(self.exact_probs(logits, sample, rows), rows)
 
     def summary(self, sample: Sample, similarity: Array | None = None) -> dict[str, float]:
         """Coverage of each target, mean size, and coherence under a K×K `similarity`."""

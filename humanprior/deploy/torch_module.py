@@ -32,6 +32,9 @@ _OPERATIONS: dict[str, Callable[..., Tensor]] = {
 class CalibratorModule(nn.Module):
     """From logits to float32 probabilities. It computes in float32, whatever the model does."""
 
+    # A module that release 289d80b pickled lacks this.
+    n_opinions = 0
+
     def __init__(self, steps: list[Step], n_classes: int) -> None:
         super().__init__()
         self.n_classes = n_classes

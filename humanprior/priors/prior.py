@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from humanprior import pickles
 from humanprior.core.numerics import look_up, one_hot, softmax
 from humanprior.core.types import Array, Sparse
 from humanprior.data import checks, targets
@@ -240,6 +241,16 @@ class Prior:
 
     def in_order(self, order: Array, kind: str, classes: Sequence[str] | None) -> "Prior":
         return Prior(self._entries[order][:, order], classes, kind, self.smoothing)
+
+    def __reduce__(self) -> Any:
+        if type(self) is not Prior:
+            return super().__reduce__()
+        return pickles.restore, (container.VERSION, *self.to_stored())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_source" in state:  # Release 289d80b kept only a hash of the labels.
+            self.source = Origin(state["_source"]) if state["_source"] else None
 
     def to_stored(self) -> tuple[str, dict[str, Any]]:
         entries = self._entries

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from humanprior.calibrators.prediction import Predictor
+from humanprior.calibrators.prediction import Prediction, Predictor
 from humanprior.core.blocks import evenly_spaced, join, map_blocks, map_threads
 from humanprior.core.numerics import FLOOR, centre
 from humanprior.core.types import Array, Target
@@ -110,17 +110,21 @@ def _prepared(scorer: Scorer[T], held: Sample, target: Target) -> list[Callable[
     return list(map_blocks(prepare, held.logits, scale=2))
 
 
-def _by_predicting(
-    centred: Array, features: Any, rows: Array, columns: Array
-) -> Callable[[Predictor], Array]:
-    return lambda predict: predict(centred, features).log_probs()[rows, columns]
+def by_predicting(formula: Callable[[T, Array, Any], Prediction]) -> Scorer[T]:
+    """Return the plain scorer, which applies `formula(fit, centred, features)` to whole rows."""
+
+    def scorer(centred: Array, features: Any, rows: Array, columns: Array) -> Callable[[T], Array]:
+        return lambda fit: formula(fit, centred, features).log_probs()[rows, columns]
+
+    return scorer
 
 
 def held_out_losses(
     predictors: Sequence[Predictor], folds: Sequence[Fold], target: Target
 ) -> Array:
     """The NLL of each held-out row under its own fold's predictor."""
-    return held_out_scoring([_by_predicting] * len(folds), folds, target)(predictors)
+    scorers: list[Scorer[Predictor]] = [by_predicting(call)] * len(folds)
+    return held_out_scoring(scorers, folds, target)(predictors)
 
 
 def row_weights(sample: Sample) -> Array:

@@ -4,18 +4,18 @@ With all weights at zero, such a method equals a simple base, such as temperatur
 Cross-validation chooses the penalty, so on little data the result stays near that base.
 """
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol, Self
 
 from humanprior.calibrators.fitting.folds import (
     Fold,
+    Scorer,
     held_out_scoring,
     make_folds,
     rows_in_memory,
     usable_rows,
 )
 from humanprior.calibrators.fitting.objective import Objective, Penalties, Weights
-from humanprior.calibrators.prediction import Prediction
 from humanprior.core.types import Array, Target
 from humanprior.data.checks import check_number
 from humanprior.data.sample import Sample
@@ -25,28 +25,19 @@ from humanprior.errors import quietly
 PATH = (100.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01)
 
 
-class Penalised:
+class Penalised(Protocol):
     """What `fit_penalised` needs of a calibrator."""
 
-    clone: Callable[..., "Penalised"]
+    def clone(self) -> Self: ...
 
     def penalty_settings(self, sample: Sample) -> dict[str, float | None]:
-        """Each penalty by name, or None where cross-validation is to choose it."""
-        raise NotImplementedError
+        """Return each penalty by name, or None where cross-validation is to choose it."""
 
     def fit_base(self, sample: Sample, target: Target) -> Objective:
         """Fit all but the weights on these rows, and return the loss that the weights minimise."""
-        raise NotImplementedError
 
-    def predict_with(self, weights: Weights, centred: Array, features: Any) -> Prediction:
-        """The formula, with the fitted base and these weights."""
-        raise NotImplementedError
-
-    def scorer(
-        self, centred: Array, features: Any, rows: Array, columns: Array
-    ) -> Callable[[Weights], Array]:
-        """From weights to the log-probabilities of these entries. A method may do this faster."""
-        return lambda w: self.predict_with(w, centred, features).log_probs()[rows, columns]
+    def scorer(self) -> Scorer[Weights]:
+        """Return what scores held-out rows, with the fitted base and any weights."""
 
 
 class PenalisedFit(NamedTuple):
@@ -90,7 +81,7 @@ def cross_validate(
         objectives = [
             c.fit_base(train, target) for c, (train, _) in zip(clones, folds, strict=True)
         ]
-    score = held_out_scoring([clone.scorer for clone in clones], folds, target)
+    score = held_out_scoring([clone.scorer() for clone in clones], folds, target)
 
     def attempt(
         penalties: Penalties, starts: Sequence[Weights | None]

@@ -1,4 +1,4 @@
-"""The base classes and defaults of the methods that correct with a prior."""
+"""What the methods that correct with a prior share: where it comes from, and how it is applied."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,14 +7,11 @@ from typing import Any
 import numpy as np
 
 from humanprior.calibrators.fitting.beta import fit_beta
-from humanprior.calibrators.fitting.folds import accuracy_drop
-from humanprior.calibrators.fitting.guarded import GuardedCalibrator
 from humanprior.calibrators.fitting.problem import Problem
 from humanprior.calibrators.fitting.rules import RULES, Rule
 from humanprior.calibrators.prediction import Logits, Prediction, Probabilities
 from humanprior.core.types import Array
 from humanprior.data import targets
-from humanprior.data.checks import check_number
 from humanprior.data.sample import Sample
 from humanprior.errors import InputError, quietly, unknown
 from humanprior.priors.embedding import nearest_others, neighbour_prior, unit_embeddings
@@ -26,7 +23,7 @@ MAX_ACCURACY_DROP = 0.0025
 
 
 def default_prior(sample: Sample, *, regroup: bool = False) -> Prior | None:
-    """From the calibration rows: their votes, or else their features' neighbours."""
+    """Build a prior from the rows' votes, or else from their features' neighbours."""
     top_k = 15 if sample.n_classes > MAX_DENSE_CLASSES else None
     if sample.votes is not None:
         return prior_of_votes(sample, top_k, regroup=regroup)
@@ -66,56 +63,29 @@ class PriorRecipe:
         return self.whole.to_stored()
 
 
-class PriorCalibrator(GuardedCalibrator):
-    """A calibrator that corrects with a prior."""
-
-    prior: Any
-    smoothing: float
-    max_accuracy_drop: float
-    prior_: Prior
-
-    def check_settings(self) -> None:
-        super().check_settings()
-        check_number("smoothing", self.smoothing, 0, 1)
-        check_number("max_accuracy_drop", self.max_accuracy_drop, 0, 1)
-
-    def _spares_absent_classes(self) -> bool:
-        return True
-
-    def _breaks_accuracy_limit(self, sample: Sample) -> bool:
-        limit = self.max_accuracy_drop
-        return limit < 1 and accuracy_drop(self.prediction, sample) > limit + 1e-12
-
-    def choose_prior(self, sample: Sample) -> Prior:
-        prior = default_prior(sample) if self.prior is None else self.prior
-        if isinstance(prior, PriorRecipe):
-            prior = prior.prior_for(sample)
-        if prior is None:
-            raise InputError(
-                "This method needs a prior. Give one (--prior), or votes or features to build it "
-                "from (--votes, --features). With labels alone, use --method auto or temperature."
-            )
-        return as_prior(prior, sample.n_classes, sample.classes).smooth(self.smoothing)
+def choose_prior(given: Any, smoothing: float, sample: Sample) -> Prior:
+    """Return the given prior, or else the default one, smoothed and in the sample's classes."""
+    prior = default_prior(sample) if given is None else given
+    if isinstance(prior, PriorRecipe):
+        prior = prior.prior_for(sample)
+    if prior is None:
+        raise InputError(
+            "This method needs a prior. Give one (--prior), or votes or features to build it "
+            "from (--votes, --features). With labels alone, use --method auto or temperature."
+        )
+    return as_prior(prior, sample.n_classes, sample.classes).smooth(smoothing)
 
 
-class RuleCalibrator(PriorCalibrator):
-    """A calibrator that can use any of the three rules."""
+def check_rule(name: str) -> None:
+    if name not in tuple(RULES):
+        raise unknown("rule", name, RULES)
 
-    rule: str
 
-    def check_settings(self) -> None:
-        super().check_settings()
-        if self.rule not in tuple(RULES):
-            raise unknown("rule", self.rule, RULES)
+def warn_of_odd_beta(problem: Problem, rule: str, beta: float) -> None:
+    # The product rule sharpens by itself, so its β can be tiny for a sound model.
+    problem.warn_if_odd(fit_beta(problem) if rule == "product" else beta)
 
-    def warn_if_odd(self, problem: Problem, beta: float) -> None:
-        # The product rule sharpens by itself, so its β can be tiny for a sound model.
-        problem.warn_if_odd(fit_beta(problem) if self.rule == "product" else beta)
 
-    def fitted_rule(self) -> Rule:
-        return RULES[self.rule](self.prior_)
-
-    def apply_rule(self, centred: Array, alpha: Any, beta: float) -> Prediction:
-        rule = self.fitted_rule()
-        values = rule.apply(centred, alpha, beta)
-        return Logits(values) if rule.gives_logits else Probabilities(values)
+def apply_rule(rule: Rule, centred: Array, alpha: Any, beta: float) -> Prediction:
+    values = rule.apply(centred, alpha, beta)
+    return Logits(values) if rule.gives_logits else Probabilities(values)

@@ -1,0 +1,3 @@
+from humanprior.pickles import moved_names
+
+__getattr__ = moved_names(__name__)

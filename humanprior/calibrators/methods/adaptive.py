@@ -1,14 +1,14 @@
 """Our adaptive forms: `softmax(β(x)·z + g(z, C) + z·W + b + f(x)·V) · Cα(x)`."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fitting import covariates
 from humanprior.calibrators.fitting.adaptive_loss import AtEntries, FormulaInputs
-from humanprior.calibrators.fitting.folds import MAX_CELLS
+from humanprior.calibrators.fitting.folds import MAX_CELLS, Scorer
 from humanprior.calibrators.fitting.linear import (
     add_linear,
     bounded_relative,
@@ -24,14 +24,14 @@ from humanprior.calibrators.fitting.objective import (
     Weights,
     summed_over_blocks,
 )
-from humanprior.calibrators.fitting.penalised import Penalised, check_penalty, fit_penalised
+from humanprior.calibrators.fitting.penalised import check_penalty, fit_penalised
 from humanprior.calibrators.fitting.problem import Block, Problem
 from humanprior.calibrators.fitting.rules import Mixture
 from humanprior.calibrators.fitting.search import search
 from humanprior.calibrators.fitting.with_prior import (
     MAX_ACCURACY_DROP,
     SMOOTHING,
-    PriorCalibrator,
+    choose_prior,
     default_prior,
 )
 from humanprior.calibrators.prediction import Prediction, Probabilities
@@ -55,7 +55,7 @@ FEW_CLASSES = 32
 _FEATURE_ROLES = ("stack", "shift")
 
 
-class AdaptiveHPC(PriorCalibrator, Penalised):
+class AdaptiveHPC(Calibrator):
     """`HPC` with a β and an α for each row. A ridge penalty keeps it near plain `HPC`.
 
     Features are used if `fit` gets them, and are then needed to predict.
@@ -130,6 +130,9 @@ class AdaptiveHPC(PriorCalibrator, Penalised):
         check_penalty("penalty", self.penalty)
         check_penalty("feature_penalty", self.feature_penalty)
 
+    def _spares_absent_classes(self) -> bool:
+        return True
+
     def penalty_settings(self, sample: Sample) -> dict[str, float | None]:
         if sample.features is not None:
             return {"feature_penalty": self.feature_penalty, "penalty": self.penalty}
@@ -139,7 +142,7 @@ class AdaptiveHPC(PriorCalibrator, Penalised):
             )
         return {"penalty": self.penalty}
 
-    def _fit_formula(self, sample: Sample) -> None:
+    def _fit(self, sample: Sample) -> None:
         if was_built_from(self.prior, sample):
             warn(
                 "The prior was built from some or all of these rows, and hpc-adaptive overfits "
@@ -169,7 +172,7 @@ class AdaptiveHPC(PriorCalibrator, Penalised):
             ties += [probs @ self.links_, relative @ self.links_ / relative.shape[1]]
         return FormulaInputs(scaled, relative, ties, standard, stacked, self.alpha_)
 
-    def _formula(self, centred: Array, features: Any) -> Prediction:
+    def _forward(self, centred: Array, features: Any) -> Prediction:
         return self.predict_with(self.weights_, centred, features)
 
     def predict_with(self, weights: Weights, centred: Array, features: Any) -> Prediction:
@@ -184,10 +187,10 @@ class AdaptiveHPC(PriorCalibrator, Penalised):
         probs = softmax(scores)
         return Probabilities((1 - alpha) * probs + alpha * self.prior_.mix(probs))
 
-    def scorer(
-        self, centred: Array, features: Any, rows: Array, columns: Array
-    ) -> Callable[[Weights], Array]:
-        return AtEntries(self._design(centred, features), self.prior_, rows, columns).log_probs
+    def scorer(self) -> Scorer[Weights]:
+        return lambda centred, features, rows, columns: (
+            AtEntries(self._design(centred, features), self.prior_, rows, columns).log_probs
+        )
 
     def fit_base(self, sample: Sample, target: Target) -> Objective:
         own = (
@@ -195,7 +198,11 @@ class AdaptiveHPC(PriorCalibrator, Penalised):
             if self.prior is None and target == "votes"
             else None
         )
-        self.prior_ = self.choose_prior(sample) if own is None else own.smooth(self.smoothing)
+        self.prior_ = (
+            choose_prior(self.prior, self.smoothing, sample)
+            if own is None
+            else own.smooth(self.smoothing)
+        )
         self.links_ = None if self.prior_.is_sparse else _links(self.prior_.matrix)
         problem = Problem.of(sample, target)
         _, self.alpha_, self.beta_ = search(problem, Mixture(self.prior_), None, None, 1)

@@ -10,7 +10,11 @@ from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fitting.folds import Fold, held_out_losses, make_folds, rows_in_memory
 from humanprior.calibrators.fitting.penalised import cross_validate
 from humanprior.calibrators.fitting.problem import Problem
-from humanprior.calibrators.fitting.with_prior import MAX_ACCURACY_DROP, SMOOTHING, PriorCalibrator
+from humanprior.calibrators.fitting.with_prior import (
+    MAX_ACCURACY_DROP,
+    SMOOTHING,
+    choose_prior,
+)
 from humanprior.calibrators.methods.adaptive import AdaptiveHPC
 from humanprior.calibrators.methods.hpc import HPC
 from humanprior.calibrators.methods.temperature import Temperature
@@ -18,9 +22,9 @@ from humanprior.calibrators.prediction import Prediction
 from humanprior.core.progress import counting_passes
 from humanprior.core.types import Array
 from humanprior.data.sample import Sample
-from humanprior.errors import quietly, warn
+from humanprior.errors import warn
 from humanprior.priors.controls import control_prior
-from humanprior.priors.prior import was_built_from
+from humanprior.priors.prior import Prior, was_built_from
 
 # With fewer rows than these, cross-validation is too noisy to tell the forms apart.
 ROWS_TO_COMPARE = 20
@@ -41,7 +45,7 @@ def _view(sample: Sample, with_features: bool) -> Sample:
     return sample if with_features else replace(sample, features=None)
 
 
-class Auto(PriorCalibrator):
+class Auto(Calibrator):
     """Choose temperature scaling, `HPC` or `AdaptiveHPC` by cross-validation.
 
     If `fit` gets features, they are tried as conditions that set β and α, and stacked. If either
@@ -94,13 +98,19 @@ class Auto(PriorCalibrator):
     def _settings(self, prior: Any) -> dict[str, Any]:
         return self.get_params(deep=False) | {"prior": prior, "target": self.target_}
 
+    def _spares_absent_classes(self) -> bool:
+        return True
+
+    def fitted_prior(self) -> Prior | None:
+        return self.chosen_.fitted_prior()
+
     def _remark(self, note: str) -> None:
         super()._remark(note)
         self.reason_ += f" {note}"
 
     def _plain(self, name: str, calibrator: Calibrator, folds: Sequence[Fold]) -> _Candidate:
-        with quietly():
-            fitted = [calibrator.clone().fit_sample(train).prediction for train, _ in folds]
+        trials = (calibrator.clone().fit_trial(train, check_class_mix=False) for train, _ in folds)
+        fitted = [trial.prediction for trial in trials]
         return _Candidate(name, calibrator, True, held_out_losses(fitted, folds, self.target_))
 
     def _adaptive(
@@ -142,7 +152,8 @@ class Auto(PriorCalibrator):
     def _unseen_prior(self, sample: Sample) -> Any:
         """The given prior, or None if it was built from these rows and would win unfairly."""
         if self.prior is not None:
-            self.choose_prior(sample)  # Refuses a bad prior, even if no candidate would use it.
+            # Refuses a bad prior, even if no candidate would use it.
+            choose_prior(self.prior, self.smoothing, sample)
         if not was_built_from(self.prior, sample):
             return self.prior
         warn(
@@ -152,9 +163,10 @@ class Auto(PriorCalibrator):
         )
         return None
 
-    def _fit_formula(self, sample: Sample) -> None:
+    def _fit(self, sample: Sample) -> bool:
         with counting_passes():
             self._choose_and_fit(sample)
+        return True  # The winner has kept the accuracy limit.
 
     def _choose_and_fit(self, whole: Sample) -> None:
         given, (sample, count) = self._unseen_prior(whole), rows_in_memory(whole, self.target_)
@@ -175,14 +187,11 @@ class Auto(PriorCalibrator):
             self.reason_ = _reason(best.name, self.losses_, len(sample))
         self.choice_ = best.name
         final = whole if count > len(sample) else sample
-        self.chosen_ = best.calibrator.fit_sample(_view(final, best.uses_features))
+        final = _view(final, best.uses_features)
+        self.chosen_ = best.calibrator.fit_inner(final, check_class_mix=False)
         self.n_embedding_ = self.chosen_.n_embedding_
 
-    def _breaks_accuracy_limit(self, sample: Sample) -> bool:
-        """The winner has kept the limit, unless absent classes were hidden from it."""
-        return self.absent_ is not None and super()._breaks_accuracy_limit(sample)
-
-    def _formula(self, centred: Array, features: Any) -> Prediction:
+    def _forward(self, centred: Array, features: Any) -> Prediction:
         return self.chosen_.prediction(centred, features)
 
 

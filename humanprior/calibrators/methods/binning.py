@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fitting.beta import fit_beta
 from humanprior.calibrators.fitting.folds import make_folds, usable_rows
-from humanprior.calibrators.fitting.guarded import GuardedCalibrator
 from humanprior.calibrators.fitting.problem import Block, Problem
 from humanprior.calibrators.fitting.search import minimise
 from humanprior.calibrators.prediction import Prediction, Probabilities
@@ -20,7 +20,7 @@ _BINS = {"histogram": 15, "isotonic": 240}
 _LOG_ODDS_REACH = 12.0
 
 
-class Binning(GuardedCalibrator):
+class Binning(Calibrator):
     """Replaces each temperature-scaled probability by the rate seen at such probabilities.
 
     Bare tables give zeros and overfit, so the result is blended with the input, by a share that
@@ -87,7 +87,7 @@ class Binning(GuardedCalibrator):
         rates = np.where(probs > 0, look_up(table.ravel(), self._cells(probs)), 0.0) + 1e-9 * probs
         return probs, rates / row_sum(rates)
 
-    def _fit_formula(self, sample: Sample) -> None:
+    def _fit(self, sample: Sample) -> None:
         sample = usable_rows(sample, self.target_)
         problem = Problem.of(sample, self.target_)
         self.beta_ = fit_beta(problem)
@@ -103,6 +103,6 @@ class Binning(GuardedCalibrator):
         )
         self.table_ = self._table(problem.whole())
 
-    def _formula(self, centred: Array, features: Any) -> Prediction:
+    def _forward(self, centred: Array, features: Any) -> Prediction:
         plain, binned = self._ends(centred, self.table_)
         return Probabilities((1 - self.table_share_) * plain + self.table_share_ * binned)

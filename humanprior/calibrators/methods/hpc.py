@@ -3,11 +3,19 @@
 from dataclasses import replace
 from typing import Any
 
+from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fitting.beta import fit_beta
 from humanprior.calibrators.fitting.problem import Problem
-from humanprior.calibrators.fitting.rules import Rule
+from humanprior.calibrators.fitting.rules import RULES, Rule
 from humanprior.calibrators.fitting.search import AllowedPoint, Point, search, search_or_level
-from humanprior.calibrators.fitting.with_prior import MAX_ACCURACY_DROP, SMOOTHING, RuleCalibrator
+from humanprior.calibrators.fitting.with_prior import (
+    MAX_ACCURACY_DROP,
+    SMOOTHING,
+    apply_rule,
+    check_rule,
+    choose_prior,
+    warn_of_odd_beta,
+)
 from humanprior.calibrators.prediction import Prediction
 from humanprior.core.types import Array
 from humanprior.data.checks import check_number
@@ -19,7 +27,7 @@ from humanprior.priors.human import change_without_each_row
 _MOST_SHARPENING = 2
 
 
-class HPC(RuleCalibrator):
+class HPC(Calibrator):
     """Human-Prior Correction: temperature scaling, followed by a class-confusion prior.
 
     Below, p is `softmax(β·z)`, ŷ is its top class, C is the prior, and Cα is `(1 − α)·I + α·C`.
@@ -60,8 +68,6 @@ class HPC(RuleCalibrator):
     """
 
     stored_as = "hpc"
-    # Whether the search has checked the accuracy limit already.
-    _is_allowed = False
 
     def __init__(
         self,
@@ -90,6 +96,7 @@ class HPC(RuleCalibrator):
 
     def check_settings(self) -> None:
         super().check_settings()
+        check_rule(self.rule)
         if self.alpha is not None:
             check_number("alpha", self.alpha, 0, 1)
         if self.beta not in (None, *TARGETS):
@@ -102,8 +109,8 @@ class HPC(RuleCalibrator):
             raise InputError(f"This method fits β on {self.beta}. Give them (--{self.beta}).")
         return fit_beta(Problem.of(sample, sample.choose_target(self.beta)))
 
-    def _fit_formula(self, sample: Sample) -> None:
-        self.prior_ = self.choose_prior(sample)
+    def _fit(self, sample: Sample) -> bool:
+        self.prior_ = choose_prior(self.prior, self.smoothing, sample)
         problem = Problem.of(sample, self.target_)
         cautious = self._cautious(problem, sample)
         best = self._search(cautious, self._given_beta(sample))
@@ -112,9 +119,10 @@ class HPC(RuleCalibrator):
             highest = _MOST_SHARPENING * fit_beta(cautious)
             best = best if best.beta <= highest else self._search(cautious, highest)
         self.alpha_, self.beta_ = float(best.alpha), float(best.beta)
-        self._is_allowed = isinstance(best, AllowedPoint)
         if self.beta in (None, *TARGETS):
-            self.warn_if_odd(problem, self.beta_)
+            warn_of_odd_beta(problem, self.rule, self.beta_)
+        # A given α overrides the accuracy limit.
+        return self.alpha is not None or isinstance(best, AllowedPoint)
 
     def _cautious(self, problem: Problem, sample: Sample) -> Problem:
         """Judge each row by a prior made without it, and allow for errors that were not seen."""
@@ -125,9 +133,8 @@ class HPC(RuleCalibrator):
     def _spares_absent_classes(self) -> bool:
         return self.alpha is None
 
-    def _breaks_accuracy_limit(self, sample: Sample) -> bool:
-        is_settled = self.alpha is not None or (self._is_allowed and self.absent_ is None)
-        return not is_settled and super()._breaks_accuracy_limit(sample)
+    def fitted_rule(self) -> Rule:
+        return RULES[self.rule](self.prior_)
 
     def _search(self, problem: Problem, beta: float | None) -> Point:
         return self.search_with(self.fitted_rule(), problem, beta)
@@ -137,5 +144,5 @@ class HPC(RuleCalibrator):
             return search_or_level(problem, rule, beta, self.max_accuracy_drop)
         return search(problem, rule, self.alpha, beta, self.max_accuracy_drop)
 
-    def _formula(self, centred: Array, features: Any) -> Prediction:
-        return self.apply_rule(centred, self.alpha_, self.beta_)
+    def _forward(self, centred: Array, features: Any) -> Prediction:
+        return apply_rule(self.fitted_rule(), centred, self.alpha_, self.beta_)

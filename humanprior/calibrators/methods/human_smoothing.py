@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from humanprior.calibrators.fitting.guarded import GuardedCalibrator
+from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fitting.problem import Problem
 from humanprior.calibrators.fitting.rules import Mixture
 from humanprior.calibrators.fitting.search import search
@@ -15,7 +15,7 @@ from humanprior.data.sample import Sample
 from humanprior.priors.prior import Prior, check_dense_size
 
 
-class HumanSmoothing(GuardedCalibrator):
+class HumanSmoothing(Calibrator):
     """Temperature scaling, blended with the target's overall class distribution.
 
     Attributes
@@ -29,7 +29,7 @@ class HumanSmoothing(GuardedCalibrator):
     def __init__(self, *, target: str | None = None) -> None:
         self.target = target
 
-    def _fit_formula(self, sample: Sample) -> None:
+    def _fit(self, sample: Sample) -> None:
         check_dense_size(sample.n_classes)
         problem = Problem.of(sample, self.target_)
         # One more item for each class, so that a class that nobody chose stays possible.
@@ -39,6 +39,6 @@ class HumanSmoothing(GuardedCalibrator):
         _, self.alpha_, self.beta_ = search(problem, rule, None, None, 1)
         problem.warn_if_odd(self.beta_)
 
-    def _formula(self, centred: Array, features: Any) -> Prediction:
+    def _forward(self, centred: Array, features: Any) -> Prediction:
         probs = softmax_centred(self.beta_ * centred)
         return Probabilities((1 - self.alpha_) * probs + self.alpha_ * self.overall_)

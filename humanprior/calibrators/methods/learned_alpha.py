@@ -4,20 +4,30 @@ from typing import Any
 
 import numpy as np
 
+from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fitting import covariates
+from humanprior.calibrators.fitting.folds import Scorer, by_predicting
 from humanprior.calibrators.fitting.linear import bounded_relative, scaled_logits
 from humanprior.calibrators.fitting.objective import Objective, Term, Weights
-from humanprior.calibrators.fitting.penalised import Penalised, check_penalty, fit_penalised
+from humanprior.calibrators.fitting.penalised import check_penalty, fit_penalised
 from humanprior.calibrators.fitting.problem import Problem
+from humanprior.calibrators.fitting.rules import RULES, Rule
 from humanprior.calibrators.fitting.search import search
-from humanprior.calibrators.fitting.with_prior import MAX_ACCURACY_DROP, SMOOTHING, RuleCalibrator
+from humanprior.calibrators.fitting.with_prior import (
+    MAX_ACCURACY_DROP,
+    SMOOTHING,
+    apply_rule,
+    check_rule,
+    choose_prior,
+    warn_of_odd_beta,
+)
 from humanprior.calibrators.prediction import Prediction
 from humanprior.core.numerics import sigmoid
 from humanprior.core.types import Array, Target
 from humanprior.data.sample import Sample
 
 
-class LearnedAlphaHPC(RuleCalibrator, Penalised):
+class LearnedAlphaHPC(Calibrator):
     """Any rule with an α for each row, learnt from features or else from the logits' statistics.
 
     Parameters
@@ -56,12 +66,19 @@ class LearnedAlphaHPC(RuleCalibrator, Penalised):
 
     def check_settings(self) -> None:
         super().check_settings()
+        check_rule(self.rule)
         check_penalty("penalty", self.penalty)
+
+    def _spares_absent_classes(self) -> bool:
+        return True
+
+    def fitted_rule(self) -> Rule:
+        return RULES[self.rule](self.prior_)
 
     def penalty_settings(self, sample: Sample) -> dict[str, float | None]:
         return {"penalty": self.penalty}
 
-    def _fit_formula(self, sample: Sample) -> None:
+    def _fit(self, sample: Sample) -> None:
         self.weights_, self.penalties_ = fit_penalised(self, sample, self.target_)
         # Earlier releases could scale the weights down, and their users can still read this.
         self.weight_share_ = 1.0
@@ -76,10 +93,10 @@ class LearnedAlphaHPC(RuleCalibrator, Penalised):
         return sigmoid(standard @ weights["w"] + weights["b"] + covariates.log_odds(self.alpha_))
 
     def fit_base(self, sample: Sample, target: Target) -> Objective:
-        self.prior_ = self.choose_prior(sample)
+        self.prior_ = choose_prior(self.prior, self.smoothing, sample)
         problem, rule = Problem.of(sample, target), self.fitted_rule()
         _, self.alpha_, self.beta_ = search(problem, rule, None, None, 1)
-        self.warn_if_odd(problem, self.beta_)
+        warn_of_odd_beta(problem, self.rule, self.beta_)
         block = problem.whole()
         scaled = scaled_logits(block.logits, self.beta_)
         inputs = self._inputs(scaled, None if sample.features is None else sample.features[:])
@@ -100,10 +117,13 @@ class LearnedAlphaHPC(RuleCalibrator, Penalised):
         terms = {"w": Term((width, 1), width / 3, 0.02), "b": Term((1,), 0.001, 0.02, None, start)}
         return Objective(terms, len(sample), loss_and_gradient)
 
-    def _formula(self, centred: Array, features: Any) -> Prediction:
+    def _forward(self, centred: Array, features: Any) -> Prediction:
         return self.predict_with(self.weights_, centred, features)
+
+    def scorer(self) -> Scorer[Weights]:
+        return by_predicting(self.predict_with)
 
     def predict_with(self, weights: Weights, centred: Array, features: Any) -> Prediction:
         inputs = self._inputs(scaled_logits(centred, self.beta_), features)
         alphas = self._alphas(covariates.standardise(inputs, self.moments_), weights)
-        return self.apply_rule(centred, alphas, self.beta_)
+        return apply_rule(self.fitted_rule(), centred, alphas, self.beta_)

@@ -5,11 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fitting.beta import fit_beta
 from humanprior.calibrators.fitting.problem import Problem
 from humanprior.calibrators.fitting.rules import Mixture
 from humanprior.calibrators.fitting.search import FINE_ALPHAS, accuracy_change
-from humanprior.calibrators.fitting.with_prior import MAX_ACCURACY_DROP, SMOOTHING, PriorCalibrator
+from humanprior.calibrators.fitting.with_prior import (
+    MAX_ACCURACY_DROP,
+    SMOOTHING,
+    choose_prior,
+)
 from humanprior.calibrators.prediction import Prediction, Probabilities
 from humanprior.core.types import Array
 from humanprior.data.checks import check_number
@@ -17,7 +22,7 @@ from humanprior.data.sample import Sample
 from humanprior.errors import warn
 
 
-class NoVotesHPC(PriorCalibrator):
+class NoVotesHPC(Calibrator):
     """β fitted on labels, a proxy prior, and an α that moves a stated share off the diagonal.
 
     Labels cannot show how often people disagree with them, so that share is your assumption.
@@ -60,15 +65,12 @@ class NoVotesHPC(PriorCalibrator):
         super().check_settings()
         check_number("confusion_share", self.confusion_share, 0, 1)
 
-    def _spares_absent_classes(self) -> bool:
-        return False
-
-    def _fit_formula(self, sample: Sample) -> None:
+    def _fit(self, sample: Sample) -> None:
         answers = sample.true_classes()
         sample = replace(sample, labels=answers, votes=None)
         if answers.min() < 0:
             sample = sample.take(np.flatnonzero(answers >= 0))
-        self.target_, self.prior_ = "labels", self.choose_prior(sample)
+        self.target_, self.prior_ = "labels", choose_prior(self.prior, self.smoothing, sample)
         problem = Problem.of(sample, "labels")
         self.beta_ = fit_beta(problem)
         problem.warn_if_odd(self.beta_)
@@ -90,5 +92,5 @@ class NoVotesHPC(PriorCalibrator):
                 f"{self.confusion_share:.2%}, because {cause}."
             )
 
-    def _formula(self, centred: Array, features: Any) -> Prediction:
+    def _forward(self, centred: Array, features: Any) -> Prediction:
         return Probabilities(Mixture(self.prior_).apply(centred, self.alpha_, self.beta_))

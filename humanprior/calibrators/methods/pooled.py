@@ -1,7 +1,7 @@
 """Second opinions: pool several models' scores, and calibrate the pool."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -9,13 +9,15 @@ from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fitting.folds import usable_rows
 from humanprior.calibrators.fitting.linear import LOWEST
 from humanprior.calibrators.fitting.with_prior import MAX_ACCURACY_DROP, SMOOTHING
+from humanprior.calibrators.methods.catalogue import SINGLE_MODEL
 from humanprior.calibrators.methods.temperature import Temperature
 from humanprior.calibrators.prediction import Prediction
 from humanprior.core.numerics import MASKED, MASKED_BELOW, centre, log_softmax
 from humanprior.core.types import Array
 from humanprior.data import targets
 from humanprior.data.sample import Sample
-from humanprior.errors import InputError, quietly, warning_as
+from humanprior.errors import InputError, unknown
+from humanprior.priors.prior import Prior
 
 
 class Pooled(Calibrator):
@@ -58,6 +60,8 @@ class Pooled(Calibrator):
     """
 
     stored_as = "pooled"
+    # The inner calibrator guards the classes, on the pool.
+    learns_classes = False
 
     def __init__(
         self,
@@ -74,37 +78,32 @@ class Pooled(Calibrator):
         self.smoothing = smoothing
         self.max_accuracy_drop = max_accuracy_drop
 
-    @property
-    def method_name(self) -> str:
-        return self.stored_as
-
-    def fit_sample(self, sample: Sample) -> Self:
-        with warning_as(self.method_name):
-            return super().fit_sample(sample)
-
     def _new_inner(self) -> Calibrator:
-        # The registry imports this module.
-        from humanprior.calibrators.registry import make_calibrator
-
         if not isinstance(self.inner, str) or self.inner == self.stored_as:
             raise InputError(f"inner is {self.inner!r}. Name another method, such as 'auto'.")
-        known = make_calibrator(self.inner).get_params()
+        if self.inner not in SINGLE_MODEL:
+            raise unknown("method", self.inner, SINGLE_MODEL)
+        method = SINGLE_MODEL[self.inner]
+        known = method.build().get_params()
         if self.prior is not None and "prior" not in known:
             raise InputError(f"{self.inner} uses no prior. Leave it out, or change inner.")
-        shared = {name: value for name, value in self.get_params().items() if name in known}
-        return make_calibrator(self.inner, **shared)
+        return method.build(**{k: v for k, v in self.get_params().items() if k in known})
+
+    def fitted_prior(self) -> Prior | None:
+        return self.inner_.fitted_prior()
 
     def check_settings(self) -> None:
         self._new_inner()
 
-    def _fit(self, sample: Sample) -> None:
+    def _fit(self, sample: Sample) -> bool:
         self.n_opinions_ = len(sample.opinions)
         self.members_: list[dict[str, Any]] = []
         self.weights_ = np.ones(1)
         if sample.opinions:
             sample = self._fit_pool(usable_rows(sample, self.target_))
-        self.inner_ = self._new_inner().fit_sample(sample)
+        self.inner_ = self._new_inner().fit_inner(sample, check_class_mix=True)
         self.n_embedding_ = self.inner_.n_embedding_
+        return True  # The accuracy limit is the inner calibrator's, since pooling changes accuracy.
 
     def _fit_pool(self, sample: Sample) -> Sample:
         """Set the members and their weights, and return the sample with the pool's logits."""
@@ -115,8 +114,8 @@ class Pooled(Calibrator):
         wanted = targets.scale_rows(sample.distribution(self.target_), counts).toarray()
         scaled = []
         for name, centred in zip(("main model", *sample.opinion_names), each, strict=True):
-            with quietly():  # A useless member only gets a low weight.
-                own = Temperature(target=self.target_).fit_sample(replace(alone, logits=centred))
+            # A useless member only gets a low weight, and no warning.
+            own = Temperature(target=self.target_).fit_trial(replace(alone, logits=centred))
             scaled.append(_bounded(centred, own.beta_))
             nll = -np.vdot(wanted, log_softmax(scaled[-1]))
             accuracy = counts @ (centred.argmax(axis=1) == sample.true_classes())

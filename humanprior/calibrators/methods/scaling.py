@@ -4,8 +4,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fitting.beta import fit_beta
-from humanprior.calibrators.fitting.guarded import GuardedCalibrator
+from humanprior.calibrators.fitting.folds import Scorer, by_predicting
 from humanprior.calibrators.fitting.linear import (
     add_linear,
     bounded_relative,
@@ -22,7 +23,7 @@ from humanprior.calibrators.fitting.objective import (
     Weights,
     summed_over_blocks,
 )
-from humanprior.calibrators.fitting.penalised import Penalised, check_penalty, fit_penalised
+from humanprior.calibrators.fitting.penalised import check_penalty, fit_penalised
 from humanprior.calibrators.fitting.problem import Block, Problem
 from humanprior.calibrators.prediction import Logits, Prediction
 from humanprior.core.numerics import (
@@ -38,7 +39,7 @@ _MAX_MATRIX_CLASSES = 2048
 _MAX_BLOCKWISE_MATRIX = 128
 
 
-class LinearScaling(GuardedCalibrator, Penalised):
+class LinearScaling(Calibrator):
     """`softmax(β·z + x·W + b)`, with W and b pulled toward zero, which is temperature scaling.
 
     Parameters
@@ -81,7 +82,7 @@ class LinearScaling(GuardedCalibrator, Penalised):
     def penalty_settings(self, sample: Sample) -> dict[str, float | None]:
         return {"penalty": self.penalty}
 
-    def _fit_formula(self, sample: Sample) -> None:
+    def _fit(self, sample: Sample) -> None:
         self.weights_, self.penalties_ = fit_penalised(self, sample, self.target_)
         # Earlier releases could scale the weights down, and their users can still read this.
         self.weight_share_ = 1.0
@@ -128,8 +129,11 @@ class LinearScaling(GuardedCalibrator, Penalised):
 
         return loss_and_gradient
 
-    def _formula(self, centred: Array, features: Any) -> Prediction:
+    def _forward(self, centred: Array, features: Any) -> Prediction:
         return self.predict_with(self.weights_, centred, features)
+
+    def scorer(self) -> Scorer[Weights]:
+        return by_predicting(self.predict_with)
 
     def predict_with(self, weights: Weights, centred: Array, features: Any) -> Prediction:
         scaled = scaled_logits(centred, self.beta_)

@@ -2,15 +2,15 @@
 
 from typing import Any
 
+from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fitting.beta import fit_beta
-from humanprior.calibrators.fitting.guarded import GuardedCalibrator
 from humanprior.calibrators.fitting.problem import Problem
 from humanprior.calibrators.prediction import Logits, Prediction
 from humanprior.core.types import Array
 from humanprior.data.sample import Sample
 
 
-class Temperature(GuardedCalibrator):
+class Temperature(Calibrator):
     """Temperature scaling: `softmax(β·z)`, with the β that gives the target the lowest NLL.
 
     Parameters
@@ -38,10 +38,10 @@ class Temperature(GuardedCalibrator):
     def __init__(self, *, target: str | None = None) -> None:
         self.target = target
 
-    def _fit_formula(self, sample: Sample) -> None:
+    def _fit(self, sample: Sample) -> None:
         problem = Problem.of(sample, self.target_)
         self.beta_ = fit_beta(problem)
         problem.warn_if_odd(self.beta_)
 
-    def _formula(self, centred: Array, features: Any) -> Prediction:
+    def _forward(self, centred: Array, features: Any) -> Prediction:
         return Logits(self.beta_ * centred)

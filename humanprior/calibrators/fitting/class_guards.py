@@ -1,4 +1,4 @@
-"""What the calibration rows' mix of classes does to a fit."""
+"""Guard a fit against classes that its rows lack, and against their mix of classes."""
 
 from dataclasses import replace
 
@@ -13,6 +13,7 @@ from humanprior.core.numerics import MASKED, TINY, centre, row_sum, softmax_cent
 from humanprior.core.types import Array, Rows, Target
 from humanprior.data import targets
 from humanprior.data.sample import Sample
+from humanprior.errors import listing
 
 # A mix is put down to chance unless an even one would give it less often than this.
 _CHANCE = 1e-3
@@ -34,6 +35,18 @@ def absent_classes(sample: Sample) -> Array | None:
     if not absent.any() or absent.all():
         return None
     return absent if bdtrc(absent.sum() - 1, k, (1 - 1 / k) ** counts.sum()) < _CHANCE else None
+
+
+def note_on_absent(classes: Array, absent: Array, are_spared: bool) -> str:
+    effect = (
+        "They keep the probabilities of temperature scaling. Add rows of every class."
+        if are_spared
+        else "This method can learn to rule them out. Add rows of every class, or use auto."
+    )
+    return (
+        f"These rows lack {absent.sum():,} of the {len(absent):,} classes "
+        f"({listing(classes[absent])}). {effect}"
+    )
 
 
 def masking(centred: Array, absent: Array) -> Array:

@@ -1,0 +1,114 @@
+"""What conformal sets and review thresholds share: each wraps a calibrator, and decides by it."""
+
+import copy
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from humanprior.calibrators.base import Calibrator
+from humanprior.calibrators.estimator import Estimator
+from humanprior.calibrators.prediction import Logits, Prediction
+from humanprior.core.blocks import join, map_blocks
+from humanprior.core.types import Array
+from humanprior.data.leakage import has_seen
+from humanprior.data.sample import Sample
+from humanprior.errors import InputError, warn
+from humanprior.priors.prior import Prior
+
+# Takes one block's float64 probabilities and its rows, and returns a decision for each row.
+Decide = Callable[[Array, slice], Array]
+
+
+class Decision(Estimator):
+    """A rule that is set on rows which its calibrator has not seen.
+
+    It stands in for that calibrator: it gives the same probabilities, and has its fitted values.
+    """
+
+    # What the decision is called in a table of predictions.
+    output: ClassVar[str]
+    calibrator: Calibrator | None
+
+    def __getattr__(self, name: str) -> Any:
+        calibrator = vars(self).get("calibrator")
+        if name.endswith("_") and not name.startswith("_") and hasattr(calibrator, name):
+            return getattr(calibrator, name)
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    def __sklearn_clone__(self) -> Self:
+        # scikit-learn would clone the calibrator too, and so lose its fit.
+        return copy.deepcopy(self.clone())
+
+    def fit_sample(self, sample: Sample) -> Self:
+        """Set the rule on checked input."""
+        with self._fitting(sample):
+            if self.calibrator is not None:
+                self.calibrator.check_fits(sample)
+                self.n_embedding_ = self.calibrator.n_embedding_
+                self.n_opinions_ = self.calibrator.n_opinions_
+                if has_seen(self.calibrator.seen_rows_, sample.logits):
+                    warn(
+                        "The calibrator was fitted on some or all of these rows, so "
+                        + self._harm_of_seen_rows()
+                    )
+            self._fit(sample)
+        return self
+
+    def prediction(self, centred: Array, features: Any) -> Prediction:
+        if self.calibrator is None:
+            return Logits(centred)
+        return self.calibrator.prediction(centred, features)
+
+    def fitted_prior(self) -> Prior | None:
+        return None if self.calibrator is None else self.calibrator.fitted_prior()
+
+    def exact_probs(self, logits: Array, sample: Sample, rows: slice) -> Array:
+        """Return one block's probabilities in float64, where sure rows do not all round to 1."""
+        return np.exp(self.block_log_probs(logits, sample, rows))
+
+    def block_outputs(self, sample: Sample) -> Callable[..., dict[str, Array]]:
+        """Return a function from one block's logits and rows to its probabilities and decisions.
+
+        If that function is also given probabilities, it decides by those.
+        """
+        decide = self._decider(sample)
+
+        def outputs(logits: Array, rows: slice, probs: Array | None = None) -> dict[str, Array]:
+            probs = self.exact_probs(logits, sample, rows) if probs is None else probs
+            return {"probs": probs.astype(logits.dtype), self.output: decide(probs, rows)}
+
+        return outputs
+
+    def decisions(self, sample: Sample) -> Array:
+        """Return the decision for every row."""
+        decide = self._decider(sample)
+        return join(
+            map_blocks(
+                lambda z, rows: decide(self.exact_probs(z, sample, rows), rows), sample.logits
+            )
+        )
+
+    def summary(self, sample: Sample) -> dict[str, float]:
+        """Measure the decisions on rows with labels or votes."""
+        raise NotImplementedError
+
+    def _fit(self, sample: Sample) -> None:
+        raise NotImplementedError
+
+    def _decider(self, sample: Sample) -> Decide:
+        raise NotImplementedError
+
+    def _harm_of_seen_rows(self) -> str:
+        raise NotImplementedError
+
+
+def calibrator_of(fitted: Any, name: str = "This calibrator") -> Calibrator:
+    """Return a fitted calibrator, or the one that a decision wraps."""
+    calibrator = fitted.calibrator if isinstance(fitted, Decision) else fitted
+    if calibrator is None and fitted is not None:
+        raise InputError(f"{name} holds conformal sets over the raw model, and no calibrator.")
+    if not isinstance(calibrator, Calibrator):
+        raise InputError(f"calibrator is a {type(fitted).__name__}. Give a fitted calibrator.")
+    calibrator.check_fitted()
+    return calibrator
