@@ -59,7 +59,8 @@ def warn(message: str) -> None:
 @contextmanager
 def collecting() -> Iterator[list[str]]:
     """Gather what `warn` says within the block, so that the caller decides who hears it."""
-    token = _collected.set(messages := [])
+    messages: list[str] = []
+    token = _collected.set(messages)
     try:
         yield messages
     finally:

@@ -68,7 +68,7 @@ def test_rows_that_do_not_fit_in_memory_still_reach_the_final_fit(with_features,
         return calibrator
 
     in_memory = fitted(AdaptiveHPC(world.prior, **penalties)).predict_proba(**given)
-    for module in (f"{FITTING}.folds", f"{FITTING}.blockwise"):
+    for module in (f"{FITTING}.folds", f"{FITTING}.objective"):
         monkeypatch.setattr(f"{module}.MAX_CELLS", 1250)
     monkeypatch.setattr("humanprior.core.blocks.BLOCK_CELLS", 2000)
     streamed = fitted(AdaptiveHPC(world.prior, **penalties)).predict_proba(**given)

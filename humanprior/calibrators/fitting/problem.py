@@ -114,7 +114,8 @@ class Problem:
         return replace(self, target=self.target + sparse.csr_array(open_classes * share[:, None]))
 
     def _block(self, logits: Array, span: slice) -> Block:
-        centred = centre(logits).astype(np.float32, copy=False)
+        # Data frames come in column order, in which float32 sums would round differently.
+        centred = centre(logits).astype(np.float32, order="C", copy=False)
         rows, columns, weights = targets.entries(self.target, span)
         possible = centred[rows, columns] > MASKED_BELOW
         if not possible.all():
