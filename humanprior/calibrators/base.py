@@ -187,7 +187,7 @@ class Calibrator(Estimator):
         target = self.target_ if self.target_ in sample.targets else sample.targets[0]
         rows, columns, shares = targets.entries(sample.distribution(target), slice(0, len(sample)))
         weights = shares if sample.weights is None else shares * sample.weights[rows]
-        return float(np.average(self._log_probs(sample)[rows, columns], weights=weights))
+        return float(np.average(self.log_probs(sample)[rows, columns], weights=weights))
 
     def get_metadata_routing(self) -> Any:
         return metadata_request(self)
@@ -204,7 +204,7 @@ class Calibrator(Estimator):
 
     def fit_sample(self, sample: Sample) -> Self:
         """Fit on checked input, for a user: give the warnings, and remember the rows."""
-        with self._fitting(sample):
+        with self.fitting(sample):
             with collecting() as messages:
                 self._fit_with_guards(sample, check_class_mix=True)
             self.seen_rows_ = sketch_scores(sample.logits)
@@ -215,7 +215,7 @@ class Calibrator(Estimator):
 
     def fit_inner(self, sample: Sample, *, check_class_mix: bool) -> Self:
         """Fit as a part of another calibrator, which passes the warnings on under its own name."""
-        with self._fitting(sample):
+        with self.fitting(sample):
             self._fit_with_guards(sample, check_class_mix)
         return self
 

@@ -127,7 +127,7 @@ class Estimator:
         self.check_fitted()
         refuse_misreading_scorer(self.classes_)
         sample = self.sample_to_predict(logits, probs=probs, features=features, opinions=opinions)
-        return self._log_probs(sample)
+        return self.log_probs(sample)
 
     def predict(
         self,
@@ -278,7 +278,7 @@ class Estimator:
         )
 
     @contextmanager
-    def _fitting(self, sample: Sample) -> Iterator[None]:
+    def fitting(self, sample: Sample) -> Iterator[None]:
         """Start a fit by noting its target and classes. One that fails leaves nothing fitted."""
         self._forget()
         self.check_settings()
@@ -379,7 +379,7 @@ class Estimator:
     def _probability_blocks(self, sample: Sample) -> Iterator[Array]:
         return map_blocks(lambda z, rows: self.block_probs(z, sample, rows), sample.logits, scale=2)
 
-    def _log_probs(self, sample: Sample) -> Array:
+    def log_probs(self, sample: Sample) -> Array:
         return join(
             map_blocks(lambda z, rows: self.block_log_probs(z, sample, rows), sample.logits)
         )
@@ -416,9 +416,9 @@ class Estimator:
     def to_stored(self) -> tuple[str, dict[str, Any]]:
         if not self._is_built_in():
             raise InputError(
-                f"{type(self).__name__} cannot be saved: a file holds no code, so load would not give "
-                "this class back. Save one of humanprior's own classes, or export a calibrator "
-                "with export_onnx."
+                f"{type(self).__name__} cannot be saved: a file holds no code, so load would not "
+                "give this class back. Save one of humanprior's own classes, or export a "
+                "calibrator with export_onnx."
             )
         return self.stored_as, {
             "settings": self.get_params(deep=False),

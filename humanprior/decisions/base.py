@@ -42,7 +42,7 @@ class Decision(Estimator):
 
     def fit_sample(self, sample: Sample) -> Self:
         """Set the rule on checked input."""
-        with self._fitting(sample):
+        with self.fitting(sample):
             if self.calibrator is not None:
                 self.calibrator.check_fits(sample)
                 self.n_embedding_ = self.calibrator.n_embedding_

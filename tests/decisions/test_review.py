@@ -92,14 +92,15 @@ def test_the_commands_write_review_in_every_format(cli, files, calibrator):
         "npy": lambda: np.load("out.review.npy"),
     }
     for ending, read in readers.items():
-        for top in ("--top-k 2", "", ""):  # Each run has to recognise the one before.
+        for top in ("--top-k 2", "", ""):  # Each run replaces the one before.
             cli(f"apply rule.hpc --logits logits.npy {top} --out out.{ending}")
         np.testing.assert_array_equal(read(), expected, strict=True)
     assert "600" in cli("evaluate --probs out.csv --labels labels.npy")
     cli("apply model.hpc --logits logits.npy --out out.npy")
     assert not (files / "out.review.npy").exists()
     np.save("out.review.npy", expected)
-    cli("apply rule.hpc --logits held.npz::logits --out out.npy", status=2)
+    cli("apply rule.hpc --logits held.npz::logits --out out.npy", warning="out.review.npy.1.bak")
+    np.testing.assert_array_equal(np.load("out.review.npy.1.bak"), expected)
 
     figures = json.loads(cli(f"evaluate --calibrator rule.hpc {held} --json"))
     assert (figures["reviewed"], figures["kept_error"]) == (rule.reviewed_, rule.error_)
