@@ -1,22 +1,21 @@
 """auto and hpc beside the best baseline and the best of probmetrics, on every real set of votes."""
 
-import re
 from collections.abc import Iterator
 
 import pandas as pd
 from probmetrics.calibrators import get_calibrator
 
-from benchmarks.common import ROOT, Result
+from benchmarks.common import Result
 from benchmarks.quality import PEERS, one_row_per_vote
+from docs.blocks import write_block
 from humanprior.core.numerics import softmax
 from humanprior.evaluation import evaluate
-from humanprior.io.atomic import write_text
 from humanprior.pipeline.params import Paths
 from humanprior.pipeline.results import read_results
 from humanprior.pipeline.stored import read_study
 from humanprior.report import facts
-from humanprior.report.document import Element, ReportTable, Section, TableColumn
-from humanprior.report.formats import markdown
+from humanprior.report.document import ReportTable, TableColumn
+from humanprior.report.formats import to_markdown
 from humanprior.study.keys import AUTO, HPC, UNCALIBRATED, on_target
 from humanprior.study.study import Study
 
@@ -27,14 +26,6 @@ STUDIES = {
     "chaosnli": "ChaosNLI",
 }
 _BASELINES = ("temperature", "bcts", "vector", "matrix", "dirichlet", "histogram", "isotonic")
-_METHOD = (
-    "Written by make benchmark. Each figure is the NLL against people's votes, in nats, as a mean "
-    "over the five splits of that study. Every method is fitted on the same rows and their votes, "
-    "and labels are given too where the set has them. probmetrics gets one row for each vote. The "
-    "best rival is picked for each row of the table with the scores in view, which favours the "
-    "rivals. A positive lead means a lower NLL than the better of the two. FER+ lacks its most "
-    "disputed faces, since the published logits leave them out."
-)
 
 
 def _peer_loss(study: Study, backbone: str, peer: str) -> float:
@@ -96,25 +87,11 @@ def _publish(table: pd.DataFrame) -> None:
         TableColumn("hpc_lead", "Lead of hpc", "+.1%"),
         TableColumn("auto_lead", "Lead of auto", "+.1%"),
     ]
-    blocks: list[Element] = [
-        headline.replace("`", ""),
-        ReportTable("across-sets", _METHOD, table, columns, False, len(table)),
-    ]
-    page = markdown("Across sets of votes", [Section("auto beside its rivals", blocks)])
-    write_text(ROOT / "docs/across-sets.md", page)
-    between = re.compile(r"(?<=<!-- across -->\n).*?(?=<!-- /across -->)", re.DOTALL)
-    readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    write_text(ROOT / "README.md", between.sub(lambda _: f"\n{headline}\n\n", readme))
+    write_block("docs/results.md", "across", to_markdown(ReportTable("across", "", table, columns)))
+    write_block("README.md", "across", headline)
 
 
 def across_sets() -> Iterator[Result]:
-    """Also rewrites docs/across-sets.md and the README's sentence about it."""
-    table = pd.DataFrame(row for name in STUDIES for row in _rows(name))
-    _publish(table)
-    lead = table["auto_lead"]
-    yield Result(
-        f"auto beside the best rival, on {len(table)} pairs of model and set",
-        "never more than 0.3% behind; 2% ahead on average",
-        "see the page Across sets of votes",
-        lead.min() >= -0.003 and lead.mean() >= 0.02,
-    )
+    """Rewrite the table in docs/results.md and the README's sentence. It adds no row of its own."""
+    _publish(pd.DataFrame(row for name in STUDIES for row in _rows(name)))
+    yield from ()

@@ -16,14 +16,16 @@ from humanprior.core.types import Array
 from humanprior.io.download import MIRROR, Downloader
 
 ROOT = Path(__file__).resolve().parents[1]
+PAGE = "docs/appendix/benchmarks.md"
 
 
 @dataclass(frozen=True)
 class Result:
+    """One row of the page: the work, our figures, and the peer that they are set beside."""
+
     work: str
-    target: str
     measured: str
-    met: bool
+    beside: str = ""
 
 
 def fastest(*works: Callable[[], Any], rounds: int = 3) -> list[tuple[float, Any]]:
@@ -37,7 +39,7 @@ def fastest(*works: Callable[[], Any], rounds: int = 3) -> list[tuple[float, Any
     return best
 
 
-def process(script: str, *arguments: Any, code: Path = ROOT) -> tuple[float, float, str]:
+def process(script: str, *arguments: Any) -> tuple[float, float, str]:
     """The seconds, peak memory in MB and standard error of a Python script, on Linux."""
     peak = "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     start = time.perf_counter()
@@ -45,15 +47,15 @@ def process(script: str, *arguments: Any, code: Path = ROOT) -> tuple[float, flo
         [sys.executable, "-c", f"{script}\n{peak}", *map(str, arguments)],
         capture_output=True,
         text=True,
-        cwd=code,
+        cwd=ROOT,
     )
     if done.returncode:
         raise RuntimeError(done.stderr)
     return time.perf_counter() - start, int(done.stdout.split()[-1]) * 1024 / 1e6, done.stderr
 
 
-def command(*arguments: Any, code: Path = ROOT) -> tuple[float, float, str]:
-    return process("from humanprior.cli.main import main; main()", *arguments, code=code)
+def command(*arguments: Any) -> tuple[float, float, str]:
+    return process("from humanprior.cli.main import main; main()", *arguments)
 
 
 def overconfident(rows: int, n_classes: int, seed: int = 0) -> tuple[Array, Array]:

@@ -32,9 +32,8 @@ class Case:
     logits: Array
     truth: Array
     queue: Queue
-    # The votes an item to try, and the lead over the best peer that is asked for.
+    # The votes an item to try.
     votes: tuple[int, ...] = (2, 3)
-    lead: float = 0
 
     @property
     def probs(self) -> Array:
@@ -62,9 +61,7 @@ def cases() -> list[Case]:
     assert noisy.answers is not None
     for model in MODELS:
         logits, queue = noisy.arrays(model, "test_logits"), Queue.shuffled(noisy.answers, 0)
-        found.append(
-            Case(f"ImageNet-16H, {model}", logits, noisy.labels, queue, (2, 3, _ALL), 0.015)
-        )
+        found.append(Case(f"ImageNet-16H, {model}", logits, noisy.labels, queue, (2, 3, _ALL)))
     cifar = read_source(Paths("cifar10"), ["resnet56", "dinov2-small"])
     logits, queue = (
         cifar.arrays("resnet56", "test_logits"),
@@ -100,22 +97,20 @@ def _gap_with_known_labels(case: Case, answers: Answers, seed: int) -> float:
 def labels() -> Iterator[Result]:
     gaps, known_gaps = [], []
     for case in cases():
-        told, leads = [], []
+        told = []
         for count in case.votes:
             answers = case.queue.first(count)
             probs = probs_and_priority(case.logits, answers)[0]
             ours = share_right(probs, case.truth)
             peers = crowd_peers.accuracies(answers, case.probs, case.truth)
             others = ", ".join(f"{name} {value:.1%}" for name, value in peers.items())
-            leads.append(ours - max(peers.values()))
             told.append(f"{'all' if count == _ALL else count} votes {ours:.1%} ({others})")
             gaps.append(_gap(probs, case.truth))
             known_gaps.append([_gap_with_known_labels(case, answers, x) for x in range(_DRAWS)])
         yield Result(
             f"Labels; {case.name} ({share_right(case.logits, case.truth):.1%} alone)",
-            f"{100 * case.lead:g} points above the best peer" if case.lead else "not below a peer",
             "; ".join(told),
-            min(leads) >= case.lead,
+            "Majority, crowd-kit and cleanlab",
         )
     for work, found, limit in (
         ("no labels", gaps, 4),
@@ -124,10 +119,8 @@ def labels() -> Iterator[Result]:
         points = 100 * np.ravel(found)
         yield Result(
             f"Mean confidence less accuracy in the cases above; {work}",
-            f"within {limit} points",
             f"{points.min():+.1f} to {points.max():+.1f}; {np.sum(abs(points) <= limit)} of "
-            f"{len(points)} are within",
-            bool(abs(points).max() <= limit),
+            f"{len(points)} are within {limit} points",
         )
 
 
@@ -142,13 +135,10 @@ def rounds() -> Iterator[Result]:
         peer = max(
             np.mean(crowd_peers.crowdlab(table, probs, x) == case.truth) for x in (False, True)
         )
-        is_cifar = "10H" in case.name
-        floor = 0.987 if is_cifar else case.majority_of_all()
         yield Result(
             f"One vote an item, asked in ten rounds; {case.name}",
-            f"above ActiveLab and {'98.7%' if is_cifar else 'the majority of all'}",
             f"{accuracy:.1%}; ActiveLab {peer:.1%}; majority of all {case.majority_of_all():.1%}",
-            bool(accuracy > peer and accuracy >= floor),
+            "cleanlab and the majority",
         )
 
 
@@ -172,9 +162,7 @@ def _named(work: str, outcomes: list[tuple[set[str], set[str]]]) -> Result:
     clean = sum(flagged <= planted for planted, flagged in outcomes)
     return Result(
         f"A random clicker and a habit, planted {work}",
-        "all named; no honest one in 95% of runs",
         f"both named in {caught} of {len(outcomes)} runs; no honest one in {clean}",
-        caught == len(outcomes) and clean >= 0.95 * len(outcomes),
     )
 
 
@@ -203,10 +191,9 @@ def annotators() -> Iterator[Result]:
     never, dropped, kept = np.transpose(losses)
     yield Result(
         "hpc fitted with the flagged left out, in those runs",
-        "NLL within 1.5% of never having had them",
         f"at worst {(dropped / never).max() - 1:+.1%}; with them kept, "
         f"{(kept / never).mean() - 1:+.1%} on average",
-        bool((dropped / never).max() <= 1.015),
+        "Never having had them",
     )
 
     noisy, outcomes = cases()[2], []

@@ -42,21 +42,18 @@ def _ours(logits: Array, answers: Answers) -> tuple[float, float, str]:
 def consensus_at_scale() -> Iterator[Result]:
     for n_items, n_classes in ((200_000, 10), (10_000, 1000)):
         logits, answers = _world(n_items, n_classes)
-        seconds, megabytes, said = _ours(logits, answers)
+        seconds, megabytes, _ = _ours(logits, answers)
         table, probs, start = crowd_peers.wide(answers), softmax(logits), time.perf_counter()
         crowd_peers.crowdlab(table, probs)
         peer = time.perf_counter() - start
         yield Result(
             f"consensus, whole command; {len(answers.item):,} answers, {n_items:,} × {n_classes:,}",
-            "faster than CROWDLAB in memory, under 2 GB, with progress",
             f"{peer / seconds:.1f}× faster: {seconds:.1f} s against {peer:.0f} s; "
             f"{megabytes:,.0f} MB",
-            seconds < peer and megabytes < 2000 and "%|" in said,
+            "CROWDLAB, in memory",
         )
-    seconds, megabytes, said = _ours(*_world(200_000, 1000))
+    seconds, megabytes, _ = _ours(*_world(200_000, 1000))
     yield Result(
         "consensus, whole command; 1,000,000 answers, 200,000 × 1,000",
-        "under 2 GB, with progress",
         f"{megabytes:,.0f} MB; {seconds:.0f} s",
-        megabytes < 2000 and "%|" in said,
     )

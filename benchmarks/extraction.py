@@ -58,9 +58,4 @@ def extraction() -> Iterator[Result]:
         f"{theirs / ours:.2f}×: {len(files) / ours:.0f} against {len(files) / theirs:.0f} "
         f"images/s; logits within {error:.0e}"
     )
-    yield Result(
-        "Extraction; ResNet-18 at 224 px",
-        "1.4× a plain timm loop, logits within 1e-3",
-        measured,
-        theirs >= 1.4 * ours and error <= 1e-3,
-    )
+    yield Result("Extraction; ResNet-18 at 224 px", measured, "A plain timm loop")

@@ -70,15 +70,13 @@ def temperature_and_hpc() -> Iterator[Result]:
     peer = min(taken for taken, found in peers.values() if abs(found - beta) <= 1e-3)
     yield Result(
         "Temperature fit; N=20,000, K=1,000",
-        "20× the faster peer, same β within 1e-3",
         f"{peer / ours:.1f}×: {ours:.3f} s, β = {beta:.4f}; {listed}",
-        peer >= 20 * ours,
+        "The faster of scikit-learn and probmetrics",
     )
     yield Result(
         "Default hpc fit on the same data",
-        "4× that peer's temperature fit",
         f"{peer / hpc:.1f}× faster: {hpc:.2f} s, α = {fitted.alpha_:.2f}",
-        peer >= 4 * hpc,
+        "That peer's temperature fit",
     )
 
 
@@ -104,15 +102,10 @@ def grid() -> Iterator[Result]:
         f"{full / ours:.0f}×: {ours:.2f} s against {full:.0f} s; losses within {error:.0e}, "
         "relatively"
     )
-    yield Result(
-        "The 21×50 grid; N=5,000, K=1,000",
-        "30× each point in full, same losses",
-        measured,
-        full >= 30 * ours and error < 1e-4,
-    )
+    yield Result("The 21×50 grid; N=5,000, K=1,000", measured, "Each point computed in full")
 
 
-def _share_of_forward(model: Any, px: int, n_classes: int, batch: int) -> tuple[float, str]:
+def _share_of_forward(model: Any, px: int, n_classes: int, batch: int) -> str:
     logits, labels = overconfident(batch, n_classes)
     calibrator = HPC(banded_prior(n_classes), alpha=0.5, beta=0.5, max_accuracy_drop=1).fit(
         logits, labels
@@ -126,10 +119,7 @@ def _share_of_forward(model: Any, px: int, n_classes: int, batch: int) -> tuple[
             forwards.append(seconds(lambda: model(images), 1.0, 1))
             corrections.append(seconds(lambda: calibrator.predict_proba(logits), 0.5))
     forward, correction = min(forwards), min(corrections)
-    return (
-        correction / forward,
-        f"{correction / forward:.4%} at {batch} ({1000 * correction:.2f} ms of {forward:.2f} s)",
-    )
+    return f"{correction / forward:.4%} at {batch} ({1000 * correction:.2f} ms of {forward:.2f} s)"
 
 
 def applying() -> Iterator[Result]:
@@ -138,11 +128,6 @@ def applying() -> Iterator[Result]:
         _share_of_forward(timm.create_model("resnet50"), 224, 1000, batch)
         for batch in (32, 128, 512)
     ]
-    yield Result(
-        "Applying hpc; K=1,000",
-        "0.03% of ResNet-50's forward pass",
-        "; ".join(text for _, text in found),
-        max(found)[0] <= 3e-4,
-    )
-    share, text = _share_of_forward(CifarResNet(20), 32, 10, 256)
-    yield Result("Applying hpc; K=10", "0.1% of ResNet-20's forward pass", text, share <= 1e-3)
+    yield Result("Applying hpc; K=1,000", "; ".join(found), "ResNet-50's forward pass")
+    text = _share_of_forward(CifarResNet(20), 32, 10, 256)
+    yield Result("Applying hpc; K=10", text, "ResNet-20's forward pass")

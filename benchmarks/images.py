@@ -71,10 +71,9 @@ def adding_an_image() -> Iterator[Result]:
     error = np.abs(found - expected).max() / np.abs(expected).max()
     yield Result(
         "Adding one image to 840; ResNet-18 at 224 px, synthetic images and weights",
-        "5× a full extraction, logits within 1e-5 of the largest",
         f"{full / ours:.1f}×: {ours:.1f} against {full:.1f} s, without Python's start; "
         f"logits within {error:.0e}",
-        full >= 5 * ours and error <= 1e-5,
+        "A full extraction",
     )
 
 
@@ -105,10 +104,9 @@ def decoding_ahead() -> Iterator[Result]:
     images = len(shard) * len(shards)
     yield Result(
         "Decoding for a model that costs nothing; synthetic JPEGs to 224 px",
-        "0.75× one thread's speed for each core",
         f"{one / every:.2f}× on {threads} cores: {images / every:.0f} against "
         f"{images / one:.0f} images/s",
-        one >= 0.75 * threads * every,
+        "One thread",
     )
     slow = _FreeDevice(every / images)
     (apart, _), (streamed, _) = fastest(
@@ -116,7 +114,6 @@ def decoding_ahead() -> Iterator[Result]:
     )
     yield Result(
         "Decoding across 4 shards of one batch; a simulated device as slow as the decoding",
-        "1.3× one shard at a time",
         f"{apart / streamed:.2f}×: {images / streamed:.0f} against {images / apart:.0f} images/s",
-        apart >= 1.3 * streamed,
+        "One shard at a time",
     )

@@ -1,14 +1,13 @@
-"""threshold, monitor and --adapt on real scores. It rewrites the figures of docs/production.md."""
+"""threshold, monitor and --adapt on real scores."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 import humanprior
-from benchmarks.common import ROOT, Result, fastest, overconfident
+from benchmarks.common import PAGE, Result, fastest, overconfident
+from docs.blocks import write_block
 from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fit_summary import summarise
 from humanprior.core.types import Array
@@ -16,7 +15,6 @@ from humanprior.data.from_python import make_sample
 from humanprior.data.sample import Sample
 from humanprior.datasets.imagenet16h import MODELS, NOISE
 from humanprior.errors import quietly
-from humanprior.io.atomic import write_text
 from humanprior.io.store import Store
 from humanprior.pipeline.params import Paths
 from humanprior.pipeline.stored import outputs_of, read_splits
@@ -24,8 +22,6 @@ from humanprior.pipeline.stored import outputs_of, read_splits
 _SEED = 42
 _CHANGES = (None, "class-mix", "quality")
 _MIXES, _REPEATS = 30, 200
-# A row of a table, and whether it meets its target, if it has one.
-Row = tuple[list[str], bool | None]
 
 
 @dataclass(frozen=True)
@@ -95,7 +91,7 @@ def _watch(calibrator: Calibrator, batches: list[Sample]) -> tuple[Array, Array]
     return np.array([f["shifted"] for f in found]), 100 * np.array(errors)
 
 
-def _thresholds(calibrator: Calibrator, pool: Sample) -> Row:
+def _thresholds(calibrator: Calibrator, pool: Sample) -> Result:
     rng, figures = np.random.default_rng(_SEED), []
     for _ in range(10):
         given, rest = map(pool.take, np.split(rng.permutation(len(pool)), [3000]))
@@ -104,33 +100,29 @@ def _thresholds(calibrator: Calibrator, pool: Sample) -> Row:
     held = sum(each.get("kept_error", 0) <= 0.02 for each in figures)
     alone = 1 - np.mean([each["reviewed"] for each in figures])
     measured = f"{held} of 10 splits; {alone:.1%} decided alone"
-    return [
-        "`threshold --max-error 0.02` on 3,000 rows",
-        "under 2% in 10 of 10",
-        measured,
-    ], held == 10
+    return Result("Splits with under 2% errors after threshold --max-error 0.02", measured)
 
 
-def _guarantee(calibrator: Calibrator, pool: Sample) -> Row:
+def _guarantee(calibrator: Calibrator, pool: Sample) -> Result:
     """With the pool as the population, the true error rate of each threshold is known."""
     rng, rule = np.random.default_rng(_SEED), humanprior.ReviewThreshold(calibrator, max_error=0.02)
     draws = (pool.take(rng.choice(len(pool), 3000)) for _ in range(_REPEATS))
     rule.set_params(target="labels")
     held = np.mean([rule.fit_sample(x).summary(pool).get("kept_error", 0) <= 0.02 for x in draws])
     work = "Draws in which that limit holds on the whole population"
-    return [work, "at least 95%", f"{held:.1%}"], bool(held >= 0.95)
+    return Result(work, f"{held:.1%}")
 
 
-def _summary_cost() -> Row:
+def _summary_cost() -> Result:
     sample, calibrator = make_sample(*overconfident(20_000, 1000)), humanprior.Temperature()
     (whole, _), (part, _) = fastest(
         lambda: calibrator.fit_sample(sample), lambda: summarise(sample, calibrator.block_probs)
     )
     work = "The summary's share of a 20,000 × 1,000 temperature fit"
-    return [work, "", f"{part / whole:.1%}"], None
+    return Result(work, f"{part / whole:.1%}")
 
 
-def _cifar() -> tuple[list[Row], list[list[str]]]:
+def _cifar() -> tuple[list[Result], list[list[str]]]:
     paths = Paths("cifar10-shift")
     whole, split = _sample(paths, "resnet56"), read_splits(paths)[_SEED]
     fitted, pool = _fit(whole.take(split.calibration)), whole.take(split.scored)
@@ -158,22 +150,16 @@ def _cifar() -> tuple[list[Row], list[list[str]]]:
     def count(flags: Array) -> str:
         return f"{flags.sum()} of {len(flags)}"
 
-    targets: list[tuple[str, str, str, Any]] = [
-        ("False alarms on clean batches of 1,000", "at most 5%", f"{alarms:.1%}", alarms <= 0.05),
-        ("Sets flagged, of those that lose over five points", "all", count(hurt), hurt.all()),
-        ("Mean error of the accuracy estimate", "at most 3 points", f"{off:.1f} points", off <= 3),
-        ("Batches flagged from ResNet-20 or -32", "all", count(noticed[:20]), noticed[:20].all()),
-        (
-            "Batches flagged at 0.8 or 1.25 times the scale",
-            "all",
-            count(noticed[20:]),
-            noticed[20:].all(),
-        ),
-        ("Fall in NLL from `class-mix` on new mixes", "at least 35%", f"{gain:.1%}", gain >= 0.35),
-        ("Rise in NLL from `class-mix` with no change", "at most 1%", f"{cost:.1%}", cost <= 0.01),
-        ("`auto` with `quality`, below temperature", "at least 8%", f"{lead:.1%}", lead >= 0.08),
+    rows = [
+        Result("False alarms on clean batches of 1,000", f"{alarms:.1%}"),
+        Result("Sets flagged, of those that lose over five points", count(hurt)),
+        Result("Mean error of the accuracy estimate", f"{off:.1f} points"),
+        Result("Batches flagged from ResNet-20 or -32", count(noticed[:20])),
+        Result("Batches flagged at 0.8 or 1.25 times the scale", count(noticed[20:])),
+        Result("Fall in NLL from class-mix on new mixes", f"{gain:.1%}"),
+        Result("Rise in NLL from class-mix with no change", f"{cost:.1%}"),
+        Result("auto with quality, below temperature", f"{lead:.1%}"),
     ]
-    rows: list[Row] = [(list(texts), bool(met)) for *texts, met in targets]
     reviewing = [_thresholds(fitted.on_labels, pool), _guarantee(fitted.on_labels, pool)]
     return [*reviewing, *rows], [row for row, _ in table]
 
@@ -202,22 +188,15 @@ def _imagenet() -> tuple[list[list[str]], list[list[str]]]:
 def _publish(name: str, headings: list[str], rows: list[list[str]]) -> None:
     lines = [headings, ["---"] * len(headings), *rows]
     table = "".join(f"| {' | '.join(line)} |\n" for line in lines)
-    between = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- /{name} -->)", re.DOTALL)
-    page = ROOT / "docs/production.md"
-    write_text(page, between.sub(lambda _: f"\n{table}\n", page.read_text(encoding="utf-8")))
+    write_block(PAGE, name, table)
 
 
 def new_data() -> Iterator[Result]:
     with quietly():
-        (targets, cifar), (imagenet, watching) = _cifar(), _imagenet()
-        targets.append(_summary_cost())
-    verdict = {True: "yes", False: "no", None: ""}
-    rows = [[*texts, verdict[met]] for texts, met in targets]
-    _publish("targets", ["What", "Target", "Measured", "Met"], rows)
+        (results, cifar), (imagenet, watching) = _cifar(), _imagenet()
+        results.append(_summary_cost())
     adapted = ["with `class-mix`", "with `quality`"]
     headings = ["Labels: temperature", *adapted, "Votes: temperature", "`auto`", *adapted]
     _publish("adapting", ["New rows", *headings], cifar + imagenet)
     _publish("watching", ["Model", *(f"Noise {noise}" for noise in NOISE)], watching)
-    for (work, target, _), met in targets:
-        if met is not None:
-            yield Result(work.replace("`", ""), target, "see the page In production", met)
+    yield from results

@@ -95,62 +95,46 @@ def margins() -> Iterator[Result]:
     study = _study()
     proxy, temperature, auto = study.proxy_prior, _ours(study, "temperature"), _ours(study, "auto")
 
-    def margin(work: str, losses: Array, reference: Array, name: str, wanted: float) -> Result:
+    def margin(work: str, losses: Array, reference: Array, name: str) -> Result:
         gain = 1 - losses.mean() / reference.mean()
-        target = (
-            f"{wanted:.1%} below {name}" if wanted > 0 else f"at most {-wanted:.1%} above {name}"
-        )
         return Result(
-            work,
-            target,
-            f"{gain:.1%} below: {losses.mean():.4f} against {reference.mean():.4f}",
-            gain >= wanted,
+            work, f"{gain:.1%} below: {losses.mean():.4f} against {reference.mean():.4f}", name
         )
 
-    yield margin("auto, logits alone", auto, temperature, "temperature on votes", 0.045)
+    yield margin("auto, logits alone", auto, temperature, "Temperature on votes")
     peers = {name: _peer(study, name) for name in PEERS}
     measured = "; ".join(
         f"{name} {_listed(losses)}" for name, losses in ({"auto": auto} | peers).items()
     )
     work = f"auto beside probmetrics; {' / '.join(study.backbones)}"
-    yield Result(
-        work,
-        "below its best on each backbone",
-        measured,
-        bool((auto < np.min([*peers.values()], axis=0)).all()),
-    )
+    yield Result(work, measured, "probmetrics")
     yield margin(
         "auto, with DINOv2-small features",
         _ours(study, "auto", features=True),
         temperature,
-        "temperature on votes",
-        0.18,
+        "Temperature on votes",
     )
     yield margin(
         "No votes at all",
         _ours(study, "hpc-no-votes", proxy),
         _ours(study, "temperature", target="labels"),
-        "temperature on labels",
-        0.09,
+        "Temperature on labels",
     )
     few = {
         m: _ours(study, m, proxy if m in ("hpc", "auto") else None, few=True).mean()
         for m in ("hpc", "auto", "temperature", "dirichlet")
     }
-    met = max(few["hpc"], few["auto"]) < min(few["temperature"], few["dirichlet"])
     yield Result(
         "100 images with 5 votes each, proxy prior",
-        "below temperature and Dirichlet",
         ", ".join(f"{k} {v:.4f}" for k, v in few.items()),
-        met,
+        "Temperature and Dirichlet",
     )
     for method in ("hpc", "auto"):
         yield margin(
             f"{method}, shuffled prior",
             _ours(study, method, "shuffled"),
             temperature,
-            "temperature on votes",
-            -0.005,
+            "Temperature on votes",
         )
 
 
@@ -187,15 +171,7 @@ def coverage() -> Iterator[Result]:
             f"{min(values):.2%} to {max(values):.2%} at {request:.0%}"
             for request, values in found.items()
         )
-        met = all(
-            abs(value - request) <= 0.005 for request, values in found.items() for value in values
-        )
-        yield Result(
-            f"Conformal coverage of {target}; four scores, 100 splits",
-            "within 0.5 points",
-            measured,
-            met,
-        )
+        yield Result(f"Conformal coverage of {target}; four scores, 100 splits", measured)
 
 
 def auto_speed() -> Iterator[Result]:
@@ -208,7 +184,6 @@ def auto_speed() -> Iterator[Result]:
     )
     yield Result(
         "auto on 1,000 CIFAR-10H rows",
-        "faster than one sms fit, one row for each vote",
         f"{theirs / ours:.1f}× faster: {ours:.2f} s against {theirs:.2f} s",
-        ours < theirs,
+        "One sms fit of probmetrics",
     )

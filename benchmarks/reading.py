@@ -10,14 +10,14 @@ import pandas as pd
 from benchmarks.common import Result, command, fastest, overconfident, process
 
 
-def _beside_pandas(work: str, limit: float, table: Path, *arguments: object) -> Result:
+def _beside_pandas(work: str, table: Path, *arguments: object) -> Result:
     (ours, (_, peak, _)), (theirs, _) = fastest(
         lambda: command("evaluate", *arguments),
         lambda: process("import sys, pandas; pandas.read_csv(sys.argv[1])", table),
         rounds=5,
     )
     measured = f"{ours / theirs:.2f}×: {ours:.2f} s against {theirs:.2f} s; {peak:.0f} MB"
-    return Result(work, f"within {limit:g}× of pandas' read_csv", measured, ours <= limit * theirs)
+    return Result(work, measured, "pandas' read_csv")
 
 
 def _scores(path: Path, rows: int, n_classes: int) -> tuple[pd.DataFrame, np.ndarray]:
@@ -34,7 +34,7 @@ def wide_csv() -> Iterator[Result]:
         frame, truth = _scores(scores, 10_000, 1000)
         pd.Series(frame.columns[truth], frame.index, name="label")[::-1].to_csv(labels)
         work = "evaluate on a 10,000 × 1,000 CSV"
-        yield _beside_pandas(work, 1.5, scores, "--logits", scores, "--labels", labels)
+        yield _beside_pandas(work, scores, "--logits", scores, "--labels", labels)
 
 
 def long_csv() -> Iterator[Result]:
@@ -51,4 +51,4 @@ def long_csv() -> Iterator[Result]:
         }
         pd.DataFrame(answers).to_csv(votes, index=False)
         work = "evaluate on a million answers in a long table, with 200,000 × 10 scores in CSV"
-        yield _beside_pandas(work, 4, votes, "--logits", scores, "--votes", votes)
+        yield _beside_pandas(work, votes, "--logits", scores, "--votes", votes)

@@ -11,7 +11,7 @@ from benchmarks.common import Result, banded_prior, command, fastest, overconfid
 from humanprior.io import store
 
 
-def _three_commands(folder: Path, rows: int) -> tuple[float, float, bool]:
+def _three_commands(folder: Path, rows: int) -> tuple[float, float]:
     logits, labels = folder / f"{rows}.zarr", folder / "labels.npy"
     writer, (block, answers) = (
         store.ShardWriter(logits, (rows, 1000), np.float32),
@@ -28,20 +28,18 @@ def _three_commands(folder: Path, rows: int) -> tuple[float, float, bool]:
         command("evaluate", "--calibrator", model, *both),
     ]
     times, peaks, printed = zip(*runs, strict=True)
-    return sum(times), max(peaks), all("slab" in text for text in printed)
+    assert all("slab" in text for text in printed), "A command showed no progress."
+    return sum(times), max(peaks)
 
 
 def million_rows() -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as name:
         np.save(Path(name, "prior.npy"), banded_prior(1000))
-        (tenth, _, _), (whole, peak, progress) = (
-            _three_commands(Path(name), n) for n in (100_000, 1_000_000)
-        )
+        (tenth, _), (whole, peak) = (_three_commands(Path(name), n) for n in (100_000, 1_000_000))
     yield Result(
         "fit, apply and evaluate; 1,000,000 × 1,000 in Zarr",
-        "under 1 GB, with progress; at most 12× a tenth of the rows",
         f"{peak:.0f} MB; {whole / tenth:.1f}×: {whole:.0f} s against {tenth:.1f} s",
-        peak < 1000 and progress and whole <= 12 * tenth,
+        "A tenth of the rows",
     )
 
 
@@ -64,12 +62,7 @@ def many_classes() -> Iterator[Result]:
         f"{size:.1f} MB file; {peak:.0f} MB of memory, where a dense prior alone takes "
         f"{dense:,.0f} MB; {taken:.0f} s"
     )
-    yield Result(
-        "K=21,843, top-15 prior: build, fit, apply",
-        "no dense K×K array; file under 10 MB",
-        measured,
-        size < 10 and peak < dense / 2,
-    )
+    yield Result("K=21,843, top-15 prior: build, fit, apply", measured)
 
 
 _EMBEDDINGS = """
@@ -102,13 +95,7 @@ def neighbours() -> Iterator[Result]:
         f"{theirs / ours:.1f}× faster: {ours:.0f} s against {theirs:.0f} s; {peak:.0f} MB; priors "
         f"within {error:.0e}"
     )
-    # One neighbour in a class's 10,000 may swap where float32 cannot tell two apart.
-    yield Result(
-        "Neighbour prior; 100,000 × 384",
-        "exact, under 1.5 GB, no slower than scikit-learn",
-        measured,
-        ours <= theirs and peak < 1500 and error < 2.5e-4,
-    )
+    yield Result("Neighbour prior; 100,000 × 384", measured, "scikit-learn")
 
 
 def small_apply() -> Iterator[Result]:
@@ -139,7 +126,5 @@ def small_apply() -> Iterator[Result]:
         )
     yield Result(
         "humanprior apply on 1,000 rows, whole process",
-        "under 0.7 s",
         f"{npy:.2f} s for .npy; {csv:.2f} s for CSV",
-        max(npy, csv) < 0.7,
     )

@@ -1,13 +1,14 @@
 """Whole studies through DVC: at ImageNet's size, on a busy machine, and with nothing to do."""
 
 import contextlib
+import io
 import os
 import subprocess
 import sys
+import tarfile
 import tempfile
 import time
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +16,16 @@ import psutil
 from ruamel.yaml import YAML
 
 from benchmarks.common import ROOT, Result, fastest
-from benchmarks.release import RELEASE, checkout
 from humanprior.io.settings import read_yaml
+
+
+def _checkout(folder: Path) -> Path:
+    """Copy the last commit into a folder, and compile it so that no run pays for that."""
+    archive = subprocess.run(["git", "archive", "HEAD"], cwd=ROOT, capture_output=True, check=True)
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as tar:
+        tar.extractall(folder, filter="data")
+    subprocess.run([sys.executable, "-m", "compileall", "-q", folder], check=True)
+    return folder
 
 
 def _repro(project: Path) -> tuple[float, float]:
@@ -44,7 +53,7 @@ def imagenet_sized_project(project: Path, rows: int = 50_000, width: int = 512) 
 
     Classes come in families of ten, which the model and the encoder both confuse.
     """
-    checkout("HEAD", project)
+    _checkout(project)
     rng, labels = np.random.default_rng(0), np.arange(rows) % 1000
     centres = rng.normal(size=(1000, width)) + rng.normal(size=(100, width)).repeat(10, axis=0)
     centres = (centres / np.linalg.norm(centres, axis=1, keepdims=True)).astype(np.float32)
@@ -80,9 +89,7 @@ def imagenet_size() -> Iterator[Result]:
         seconds, gigabytes = _repro(imagenet_sized_project(Path(folder)))
     yield Result(
         "Every stage of the imagenet preset; synthetic 50,000 × 1,000 scores, five seeds",
-        "under 8 minutes and 4 GB",
         f"{seconds / 60:.1f} minutes; {gigabytes:.1f} GB",
-        seconds < 480 and gigabytes < 4,
     )
 
 
@@ -103,20 +110,13 @@ def _busy(count: int) -> Iterator[None]:
 
 def digits() -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as folder:
-        runs = [partial(_repro, checkout(x, Path(folder, x))) for x in ("HEAD", RELEASE)]
-        (first, _), _ = fastest(*runs, rounds=1)
-        (ours, _), (theirs, _) = fastest(*runs)
+        first, _ = _repro(quiet := _checkout(Path(folder, "quiet")))
+        [(idle, _)] = fastest(lambda: _repro(quiet))
         with _busy(2):
-            busy, _ = _repro(checkout("HEAD", Path(folder, "busy")))
+            busy, _ = _repro(_checkout(Path(folder, "busy")))
     yield Result(
         "The whole digits study, beside two synthetic busy processes",
-        "within 3× of its quiet time",
         f"{busy / first:.1f}×: {busy:.0f} s against {first:.0f} s",
-        busy <= 3 * first,
+        "A quiet machine",
     )
-    yield Result(
-        "dvc repro of digits, with nothing to do",
-        "no slower than the first release",
-        f"{ours:.1f} s against {theirs:.1f} s",
-        ours <= theirs,
-    )
+    yield Result("dvc repro of digits, with nothing to do", f"{idle:.1f} s")

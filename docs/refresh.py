@@ -1,18 +1,18 @@
 """Rewrite the published results from the stored tables of the studies. `make docs` runs it."""
 
-import re
 import sys
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
+from docs.blocks import write_block
 from docs.worked_example import worked_example
 from humanprior.errors import InputError, reported
 from humanprior.experiments.claims import NOT_RUN
 from humanprior.experiments.claims import Result as Verdicts
 from humanprior.experiments.results import Results
-from humanprior.io.atomic import replacing, write_text
+from humanprior.io.atomic import replacing
 from humanprior.pipeline.params import Paths
 from humanprior.pipeline.results import read_results
 from humanprior.report import advice, facts
@@ -51,7 +51,7 @@ STUDIES = {
     "cifar100-folders": [],
     "imagenet16h": ["vgg19"],
 }
-# It has a page of its own, so that the others can be written where its weights are out of reach.
+# It has a block of its own, so that the rest can be written where its weights are out of reach.
 CLIP = "cifar10-clip"
 HEADLINE = {
     UNCALIBRATED: "Raw model",
@@ -95,12 +95,11 @@ def _published(title: str, study: str, *parts: Section | list[Element]) -> Secti
     )
 
 
-def _made() -> Section:
-    text = (
+def _made() -> str:
+    return (
         f"Written by make docs, on {hardware()}, with {versions()}. The settings are those in "
         "params.yaml."
     )
-    return Section("How these were made", [text])
 
 
 def _results(clean: Results, shifted: Results, hundred: Results, noisy: Results) -> list[Section]:
@@ -110,7 +109,7 @@ def _results(clean: Results, shifted: Results, hundred: Results, noisy: Results)
         "official test images read from class folders. There are no votes for these images."
     )
     return [
-        _made(),
+        Section("How these were made", [_made()]),
         _published(
             "CIFAR-10",
             "cifar10",
@@ -159,7 +158,7 @@ def _claims(studies: list[Results]) -> list[Section]:
         _published(
             "Verdicts",
             "",
-            ["Written by make docs. The claim about CLIP is on the page of CLIP's priors."],
+            ["Written by make docs. The claim about CLIP is under CLIP's priors, below."],
             claims.section(studies[0].plus("claims", Verdicts(merged))),
         ),
         _published("Bounds and lemmas", "cifar10", theory.section(studies[0])),
@@ -169,42 +168,33 @@ def _claims(studies: list[Results]) -> list[Section]:
 def _clip(results: Results) -> list[Section]:
     own = Verdicts(results.need(Verdicts).claims.query("preset == @CLIP"))
     intro = "ResNet-56 alone, with priors from CLIP ViT-B/32 on 1,000 training images."
-    return [
-        _made(),
-        _published("On CIFAR-10", CLIP, [intro], prior.section(results).blocks[1:]),
-        _published("The paper's claim", CLIP, claims.section(results.plus("claims", own))),
-    ]
+    verdict = claims.section(results.plus("claims", own))
+    priors = prior.section(results).blocks[1:]
+    return [_published("CLIP's priors", CLIP, [_made(), intro], priors, verdict)]
 
 
-def _with_block(page: str, name: str, content: str) -> str:
-    between = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- /{name} -->)", re.DOTALL)
-    return between.sub(lambda _: f"\n{content}\n", page)
+def _page(sections: list[Section]) -> str:
+    """Return the sections as Markdown for the appendix, without a page's title."""
+    return markdown("", sections, "../figures").partition("\n")[2]
 
 
 def main(names: list[str]) -> None:
     studies = [_read(study) for study in STUDIES]
-    pages = {
-        "results": ("Results", _results(*studies)),
-        "claims": ("The paper's claims", _claims(studies)),
-    }
+    parts = {("tables", "tables"): _results(*studies), ("paper", "claims"): _claims(studies)}
     if CLIP in names:
-        pages["clip"] = ("CLIP's priors", _clip(_read(CLIP)))
+        parts["paper", "clip"] = _clip(_read(CLIP))
     with replacing(DOCS / "figures") as figures:
         figures.mkdir()
-        for name, (title, sections) in pages.items():
-            write_text(DOCS / f"{name}.md", markdown(title, sections))
+        for (page, name), sections in parts.items():
+            write_block(f"docs/appendix/{page}.md", name, _page(sections))
             for block in (block for section in sections for block in section.blocks):
                 if isinstance(block, Picture):
                     (figures / f"{block.name}.png").write_bytes(render(block)["png"])
     headline = _by_backbone(studies[0], HEADLINE)
     extra = [TableColumn("ece", "ECE, labels", ".1%"), TableColumn("accuracy", "Accuracy", ".1%")]
-    table, readme = (
-        to_markdown(replace(headline, columns=headline.columns + extra)),
-        DOCS.parent / "README.md",
-    )
-    text = _with_block(readme.read_text(encoding="utf-8"), "results", table)
-    example = worked_example(Paths("cifar10").artifacts("tables"))
-    write_text(readme, _with_block(text, "example", example))
+    table = to_markdown(replace(headline, columns=headline.columns + extra))
+    write_block("docs/results.md", "results", table)
+    write_block("docs/methods.md", "example", worked_example(Paths("cifar10").artifacts("tables")))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The README's worked image, from the stored tables of the cifar10 study."""
+"""The worked image of docs/methods.md, from the stored tables of the cifar10 study."""
 
 import textwrap
 from pathlib import Path
@@ -15,7 +15,7 @@ _WIDTH = 100
 
 
 def worked_example(folder: Path) -> str:
-    """The Markdown inside the README's example markers, from a study's `tables` folder."""
+    """The Markdown inside the page's example markers, from a study's `tables` folder."""
     tables = read_tables(folder / "evaluate") | read_tables(folder / "examples")
     if missing := [name for name in _NEEDED if name not in tables]:
         raise InputError(f"{folder} lacks the tables {', '.join(missing)}. Run: make docs")
@@ -47,7 +47,7 @@ def worked_example(folder: Path) -> str:
     )
     rule = (
         "The image is a typical one, chosen by a rule. An image's gain is how far the correction "
-        "lowers its NLL against the votes (defined below). We take the scored image with the "
+        "lowers its NLL against the votes. We take the scored image with the "
         f"median gain in each class, and show number {len(gains) // 2 + 1} of those {len(gains)}, "
         f"counted from the lowest gain. Its gain is {gains[row]:.2f} nats; "
         f"{(gains < 0).sum()} of the {len(gains)} get worse."
