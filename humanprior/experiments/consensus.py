@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, PositiveInt
 
-from humanprior.calibrators.estimator import as_trial
 from humanprior.calibrators.methods.hpc import HPC
 from humanprior.core.blocks import take_rows
 from humanprior.core.types import Array
@@ -113,8 +112,7 @@ def _calibrating(
     ):
         votes = queue.answers.only(order[:budget]).counts()
         voted = np.flatnonzero(targets.has_votes(votes))
-        with as_trial():
-            fitted = HPC().fit_sample(replace(calibration, labels=None, votes=votes).take(voted))
+        fitted = HPC().fit_trial(replace(calibration, labels=None, votes=votes).take(voted))
         loss = score_sample(scored, fitted).summary()["nll_human"]
         rows.append({"votes": budget, "is_all": budget == len(order), "seed": seed, "nll": loss})
     return pd.DataFrame(rows)

@@ -4,15 +4,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from humanprior.calibrators.registry import METHODS
 from humanprior.experiments.evaluate import EvaluationTables
 from humanprior.study.keys import MethodKey, temperature_on
 
-# Roughly by how much is fitted. A method that is not listed comes last.
-SIMPLEST_FIRST = (
-    *("temperature", "human-smoothing", "hpc", "hpc-geometric", "hpc-product", "hpc+ts"),
-    *("hpc-no-votes", "hpc-entropy-gate", "hpc-disagreement-gate", "bcts", "vector"),
-    *("hpc-learned-alpha", "hpc-adaptive", "dirichlet", "matrix", "histogram", "isotonic", "auto"),
-)
 # Two fits of one formula differ by less, and on many rows even that can be significant.
 _NEGLIGIBLE = 1e-4
 
@@ -27,10 +22,6 @@ class Recommendation:
     tied: tuple[MethodKey, ...]
     # The best row that needs a second model, if it is below `best`.
     with_second_model: MethodKey | None
-
-
-def _complexity(method: str) -> int:
-    return SIMPLEST_FIRST.index(method) if method in SIMPLEST_FIRST else len(SIMPLEST_FIRST)
 
 
 def _rows(result: EvaluationTables) -> pd.DataFrame:
@@ -50,11 +41,14 @@ def _rows(result: EvaluationTables) -> pd.DataFrame:
 def recommend(result: EvaluationTables) -> Recommendation:
     """Choose the simplest method whose gain is within the paired 95% interval of the best."""
     rows = _rows(result)
-    needs_more = rows["features"] | rows["method"].isin(["pooled", "rival"])
+    ensembles = [name for name, method in METHODS.items() if method.second_model]
+    needs_more = rows["features"] | rows["method"].isin([*ensembles, "rival"])
     alone, best = rows[~needs_more], rows[~needs_more].iloc[0]
     tied = alone[alone["gain"] >= min(best["gain"] - _NEGLIGIBLE, best["low"])]
     order = tied.assign(
-        complexity=tied["method"].map(_complexity),
+        complexity=tied["method"].map(
+            {name: method.complexity for name, method in METHODS.items()}
+        ),
         other_prior=~tied["prior"].isin(["", result.facts.main_prior]),
     ).sort_values(["complexity", "other_prior"], kind="stable")
     ahead = rows.index[needs_more & (rows["gain"] > best["gain"])]

@@ -145,7 +145,7 @@ def score_shift(
         seed: {
             k: c
             for k, c in tuned.calibrators(seed, backbone).items()
-            if not ((v := tuned.variants.get(k)) and (v.features or v.method == "pooled"))
+            if not ((v := tuned.variants.get(k)) and v.needs_second_model)
         }
         | {HPC_SHIFT_AWARE: aware[seed]}
         for seed in study.splits

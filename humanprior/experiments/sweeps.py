@@ -10,7 +10,6 @@ import pandas as pd
 from pydantic import Field
 
 from humanprior.calibrators.base import Calibrator
-from humanprior.calibrators.estimator import as_trial
 from humanprior.calibrators.fitting.rules import RULES
 from humanprior.calibrators.registry import make_calibrator
 from humanprior.data import targets
@@ -231,8 +230,7 @@ def _score(name: str, seed: int, trials: list[_Trial]) -> list[dict[str, Any]]:
     rows = []
     for trial in trials:
         # Sweeps visit bad settings on purpose, so their warnings say nothing.
-        with as_trial():
-            fitted = trial.calibrator.fit_sample(trial.calibration)
+        fitted = trial.calibrator.fit_trial(trial.calibration)
         key = {"sweep": name, "series": trial.series, "value": trial.value, "seed": seed}
         rows.append(
             key

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from humanprior.calibrators.registry import METHODS
 from humanprior.core.numerics import centre, relative_logits
 from humanprior.core.types import Target
 from humanprior.data.leakage import group_copies
@@ -21,12 +22,8 @@ from humanprior.study.splits import Splitting, make_splits
 from humanprior.study.tuning import Tuned, plan, tune
 
 BACKBONE, GIVEN = "model", "given"
-# Above this many classes these methods take many minutes, as in the ImageNet presets.
+# Above this many classes the slow methods take many minutes, as in the ImageNet presets.
 _MANY_CLASSES = 200
-_SLOW = (
-    *("matrix", "dirichlet", "hpc-geometric", "hpc-product"),
-    *("hpc-entropy-gate", "hpc-disagreement-gate", "hpc-learned-alpha"),
-)
 
 
 def _source(sample: Sample) -> Source:
@@ -69,6 +66,7 @@ def tuned_from_sample(
     check_dense_size(sample.n_classes)
     sample = sample.take(np.arange(len(sample)))
     source, specs = _source(sample), _priors(sample)
+    slow = [name for name, method in METHODS.items() if method.slow]
     keys = {
         "name": name,
         "priors": specs,
@@ -76,7 +74,7 @@ def tuned_from_sample(
         "proxy_prior": next(key for key in specs if key != "human"),
         "target": target,
         "features": None if sample.features is None else "features",
-        "skip": _SLOW if sample.n_classes > _MANY_CLASSES else (),
+        "skip": slow if sample.n_classes > _MANY_CLASSES else (),
         "groups": groups,
     }
     design: StudyDesign = validate(StudyDesign, keys, "The params")

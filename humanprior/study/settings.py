@@ -1,13 +1,15 @@
-"""The settings of tuning."""
+"""The keys of `tune:` in params.yaml, and the rows that the main table has by default."""
 
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from humanprior.calibrators.registry import make_calibrator
+from humanprior.calibrators.registry import METHODS, make_calibrator
 from humanprior.io.settings import Name, Settings, Share
 
 PRIOR_CHOICES = ("main", "proxy", "all")
+# `auto` tries the first of these, and the shift experiment fits the second.
+_FITTED_ELSEWHERE = ("hpc-adaptive", "hpc-shift-aware")
 
 
 class MethodEntry(Settings):
@@ -26,10 +28,12 @@ class MethodEntry(Settings):
 
 
 def _usual_methods() -> dict[str, MethodEntry]:
+    """List the default rows. A method with no place here follows, on the study's target."""
+
     def each(*names: str, **keys: Any) -> dict[str, MethodEntry]:
         return {name: MethodEntry(method=name, **keys) for name in names}
 
-    return {
+    placed = {
         **each("temperature", target="both"),
         **each("hpc", prior="all"),
         **each("hpc-geometric", "hpc-product", "hpc+ts", "hpc-entropy-gate"),
@@ -42,6 +46,7 @@ def _usual_methods() -> dict[str, MethodEntry]:
         **each("bcts", "vector", "matrix", "dirichlet", "histogram", "isotonic", target="both"),
         **each("human-smoothing", target="votes"),
     }
+    return placed | each(*(name for name in METHODS if name not in (*placed, *_FITTED_ELSEWHERE)))
 
 
 class Tuning(Settings):

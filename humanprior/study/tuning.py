@@ -9,7 +9,7 @@ import numpy as np
 
 from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fitting.with_prior import PriorRecipe
-from humanprior.calibrators.registry import make_calibrator
+from humanprior.calibrators.registry import METHODS, make_calibrator
 from humanprior.core.types import Array, Target
 from humanprior.data.sample import Sample
 from humanprior.errors import InputError
@@ -98,6 +98,11 @@ class Variant:
     features: bool
     settings: Mapping[str, Any]
 
+    @property
+    def needs_second_model(self) -> bool:
+        """Tell whether it reads another model's features or scores."""
+        return self.features or METHODS[self.method].second_model
+
     def fit(self, calibration: Sample, prior: GivenPrior, **changes: Any) -> Calibrator:
         settings = {**self.settings, "target": self.target, **changes}
         if self.prior is not None:
@@ -143,13 +148,14 @@ def plan(
         )
         targets = [target for target in available if target in wanted]
         priors: list[str | None] = [*_priors_of(spec, study)] if "prior" in known else [None]
+        second_model = METHODS[spec.method].second_model
         needs = {
             "more time, so they are skipped": key in skip and key not in ("hpc", "temperature"),
             f"{spec.target.replace('other', 'a second target')} to fit on": not targets,
             "labels to fit β on": known.get("beta") == "labels" and "labels" not in available,
             f"a {spec.prior} prior": not priors,
             "a second model's features": spec.features and study.sample.features is None,
-            "a second model's scores (study.opinions)": spec.method == "pooled"
+            "a second model's scores (study.opinions)": second_model
             and not any(sample.opinions for sample in study.backbones.values()),
         }
         if any(needs.values()):
@@ -160,7 +166,7 @@ def plan(
                 label = _label(key, spec, target)
                 if spec.prior == "all" and prior and prior != priors[0]:
                     label = with_prior(label, prior)
-                label = as_ensemble(label) if spec.method == "pooled" else label
+                label = as_ensemble(label) if second_model else label
                 variants.append(Variant(label, spec.method, target, prior, spec.features, settings))
     if len({slug(variant.label) for variant in variants}) < len(variants):
         raise InputError("Two entries of tune.methods get the same label. Rename or remove one.")
