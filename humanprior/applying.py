@@ -1,4 +1,4 @@
-"""What `apply` and `predict` write for each row: probabilities, and what a wrapper decides."""
+"""Compute and write what `apply` and `predict` give for each row: probabilities and decisions."""
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -11,21 +11,18 @@ from humanprior.core.numerics import softmax
 from humanprior.core.types import Array
 from humanprior.data.names import numbered
 from humanprior.data.sample import Sample
-from humanprior.decisions.review import ReviewThreshold
-from humanprior.decisions.sets import ConformalSets
+from humanprior.decisions.base import Decision
 from humanprior.errors import listing, warn
 from humanprior.io.outputs import Destination, OutputBlock, OutputShape
 
-Wrapper = ConformalSets | ReviewThreshold
-
 
 def destination(
-    out: Path, wrapper: Wrapper | None, top_k: int | None, inputs: Sequence[Path]
+    out: Path, decision: Decision | None, top_k: int | None, inputs: Sequence[Path]
 ) -> Destination:
     """Check before the work that `out`, and each file that goes beside it, may be written."""
     extras = ["top_k"] if top_k else []
-    if wrapper:
-        extras.append("sets" if isinstance(wrapper, ConformalSets) else "review")
+    if decision is not None:
+        extras.append(decision.output)
     return Destination(out, extras, inputs)
 
 
@@ -42,29 +39,26 @@ def write_blocks(out: Destination, sample: Sample, blocks: Iterator[OutputBlock]
 
 def output_blocks(
     calibrator: Calibrator | None,
-    wrapper: Wrapper | None,
+    decision: Decision | None,
     sample: Sample,
     top_k: int | None,
     adapted: Callable[[Array, slice], Array] | None = None,
 ) -> Iterator[OutputBlock]:
     """Compute the output arrays a block of rows at a time, so that memory stays bounded."""
-    rule = wrapper if isinstance(wrapper, ReviewThreshold) else None
-    sets_of = wrapper.block_sets(sample) if isinstance(wrapper, ConformalSets) else None
+    decided = None if decision is None else decision.block_outputs(sample)
 
-    def probs_of(logits: Array, rows: slice) -> Array:
-        if adapted:
-            return adapted(logits, rows)
-        source = rule or calibrator
-        return softmax(logits) if source is None else source.block_probs(logits, sample, rows)
-
-    def outputs(logits: Array, rows: slice) -> dict[str, Array]:
-        unrounded = probs_of(logits, rows)
-        probs = unrounded.astype(logits.dtype, copy=False)
-        block = {"probs": probs}
-        if rule:
-            block["review"] = unrounded.max(axis=1) < rule.threshold_
+    def outputs(logits: Array, rows: slice) -> OutputBlock:
+        probs = adapted(logits, rows) if adapted else None
+        if decided:
+            block = decided(logits, rows, probs)
+        else:
+            if probs is None:
+                probs = (
+                    calibrator.block_probs(logits, sample, rows) if calibrator else softmax(logits)
+                )
+            block = {"probs": probs.astype(logits.dtype, copy=False)}
         if top_k:
-            block["top_k"] = np.argsort(-probs, axis=1, kind="stable")[:, :top_k].copy()
-        return block | ({"sets": sets_of(logits, rows)} if sets_of else {})
+            block["top_k"] = np.argsort(-block["probs"], axis=1, kind="stable")[:, :top_k].copy()
+        return block
 
     return map_blocks(outputs, sample.logits, scale=2)

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from humanprior.applying import Wrapper, destination, output_blocks, write_blocks
+from humanprior.applying import destination, output_blocks, write_blocks
 from humanprior.calibrators.base import Calibrator
 from humanprior.core.types import Array
 from humanprior.data.checks import check_number
 from humanprior.data.sample import Sample
+from humanprior.decisions.base import Decision
 from humanprior.errors import InputError, listing, missing_extra, warn
 from humanprior.io.outputs import OutputBlock
 from humanprior.io.store import StoredArray
@@ -60,11 +61,11 @@ def _by_apply(bundle: Path) -> str:
     return f"Score the images yourself, and give the scores to `humanprior apply` with {file}."
 
 
-def _read_calibrator(bundle: Path, classes: tuple[str, ...]) -> tuple[Calibrator, Wrapper | None]:
+def _read_calibrator(bundle: Path, classes: tuple[str, ...]) -> tuple[Calibrator, Decision | None]:
     file = bundle / "calibrator.hpc"
     loaded = load(file)
-    wrapper = loaded if isinstance(loaded, Wrapper) else None
-    calibrator = wrapper.calibrator if wrapper else loaded
+    decision = loaded if isinstance(loaded, Decision) else None
+    calibrator = decision.calibrator if decision else loaded
     if not isinstance(calibrator, Calibrator):
         raise InputError(f"{file} holds no calibrator. Copy the whole bundle again.")
     if calibrator.fitted_columns.classes.names not in (None, classes):
@@ -74,7 +75,7 @@ def _read_calibrator(bundle: Path, classes: tuple[str, ...]) -> tuple[Calibrator
         )
     if calibrator.n_opinions_:
         raise InputError(f"{file} needs other models' scores too. {_by_apply(bundle)}")
-    return calibrator, wrapper
+    return calibrator, decision
 
 
 def _extract(
@@ -141,18 +142,18 @@ def predict(
     """
     bundle, images = Path(bundle), os.fspath(images)
     classes = _read_classes(bundle)
-    calibrator, wrapper = _read_calibrator(bundle, classes)
+    calibrator, decision = _read_calibrator(bundle, classes)
     if top_k is not None:
         check_number("--top-k", top_k, 1, len(classes))
         if out is None:
             raise InputError("top_k adds columns to a file. Give out too, or leave top_k out.")
     inputs = [bundle, Path(images.partition("::")[0])]
-    place = None if out is None else destination(Path(out), wrapper, top_k, inputs)
+    place = None if out is None else destination(Path(out), decision, top_k, inputs)
     with tempfile.TemporaryDirectory(prefix="humanprior-") as scratch:
         ids, scores = _extract(bundle, images, device, bool(calibrator.n_embedding_), Path(scratch))
         sample = Sample(**scores, classes=classes, ids=ids)
         calibrator.check_fits(sample)
-        blocks = output_blocks(calibrator, wrapper, sample, top_k)
+        blocks = output_blocks(calibrator, decision, sample, top_k)
         if place is None:
             return _as_frame(list(blocks), ids, classes)
         write_blocks(place, sample, blocks)
