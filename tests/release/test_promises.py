@@ -1,6 +1,5 @@
 """What a release has promised. tests/frozen has files of each format: add, and never edit."""
 
-import inspect
 import json
 from operator import attrgetter
 
@@ -9,11 +8,11 @@ import pytest
 
 import humanprior
 from humanprior.calibrators.registry import METHODS
-from humanprior.cli.main import make_parser
 from humanprior.io.settings import read_yaml, validate
 from humanprior.io.store import Store
 from humanprior.pipeline.schema import Params
-from tests.helpers import ROOT, fit_method, simulate
+from tests.helpers import ROOT
+from tests.release import surface
 
 FROZEN = ROOT / "tests/frozen"
 EXPECTED = np.load(FROZEN / "v1/expected.npz")
@@ -66,78 +65,48 @@ def test_a_stored_params_file_is_still_valid():
     )
 
 
-def surface():
-    names = {f"method {name}" for name in METHODS}
-    names |= {f"stage {name}" for name in read_yaml(ROOT / "dvc.yaml")["stages"]}
-    for name in humanprior.__all__:
-        value = getattr(humanprior, name)
-        members = {
-            f"{name}.{k}": v
-            for k, v in inspect.getmembers(value, inspect.isfunction)
-            if k[0] != "_"
-        }
-        for key, member in ({name: value} | members).items():
-            is_error = inspect.isclass(member) and issubclass(member, Exception)
-            names |= {
-                key,
-                *(
-                    f"{key}({p})"
-                    for p in (() if is_error else inspect.signature(member).parameters)
-                    if p != "self"
-                ),
-            }
-    for command, parser in make_parser()._subparsers._group_actions[0].choices.items():
-        names |= {f"humanprior {command} {flag}" for flag in parser._option_string_actions}
-    return names
+every_release = pytest.mark.parametrize("release", [FROZEN, FROZEN / "8d95c63"], ids=["1", "2"])
 
 
-def test_no_public_name_argument_flag_or_stage_has_gone():
-    assert set(json.loads((FROZEN / "surface.json").read_text())) - surface() == set()
+def signatures(release):
+    return json.loads((release / "signatures.json").read_text())
 
 
-RELEASED = json.loads((FROZEN / "signatures.json").read_text())
+@every_release
+def test_no_public_name_argument_flag_stage_or_key_has_gone(release):
+    assert set(json.loads((release / "surface.json").read_text())) - surface.names() == set()
 
 
-def arguments(function):
-    """The positional names in order, and every argument's default as text."""
-    found = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
-    return {
-        "positional": [p.name for p in found if p.kind is p.POSITIONAL_OR_KEYWORD],
-        "defaults": {p.name: repr(p.default) for p in found if p.default is not p.empty},
-    }
-
-
-def fitted_attributes(method):
-    return sorted(name for name in vars(fit_method(method, simulate(100))) if name.endswith("_"))
-
-
-def flag_defaults():
-    commands = make_parser()._subparsers._group_actions[0].choices
-    return {
-        f"{name} {action.dest}": repr(action.default)
-        for name, parser in commands.items()
-        for action in parser._actions
-    }
-
-
-def test_released_defaults_and_positional_order_hold():
-    for name, released in RELEASED["arguments"].items():
-        now = arguments(attrgetter(name)(humanprior))
+@every_release
+def test_released_defaults_and_positional_order_hold(release):
+    for name, released in signatures(release)["arguments"].items():
+        now = surface.arguments(attrgetter(name)(humanprior))
         assert now["positional"][: len(released["positional"])] == released["positional"], name
         assert released["defaults"].items() <= now["defaults"].items(), name
 
 
-def test_released_flags_keep_their_defaults():
-    assert RELEASED["flags"].items() - flag_defaults().items() == set()
+@every_release
+def test_released_flags_keep_their_defaults(release):
+    assert signatures(release)["flags"].items() - surface.flag_defaults().items() == set()
 
 
-@pytest.mark.parametrize("method", RELEASED["methods"])
+@pytest.mark.parametrize("method", signatures(FROZEN / "8d95c63")["methods"])
 def test_a_released_method_keeps_its_settings_and_fitted_attributes(method):
-    released = RELEASED["methods"][method]
-    assert released["settings"].items() <= humanprior.make_calibrator(method).get_params().items()
-    assert set(released["fitted"]) <= set(fitted_attributes(method))
+    settings, fitted = humanprior.make_calibrator(method).get_params(), surface.fitted(method)
+    for release in (FROZEN, FROZEN / "8d95c63"):
+        if released := signatures(release)["methods"].get(method):
+            assert released["settings"].items() <= settings.items()
+            assert [name for name in released["fitted"] if not hasattr(fitted, name)] == []
 
 
 def test_released_conformal_sets_keep_their_fitted_attributes(data):
     sets = humanprior.ConformalSets(score="prior", prior=data.prior)
-    assert set(RELEASED["conformal"]) <= set(vars(sets.conformalize(data.logits, data.labels)))
+    sets.conformalize(data.logits, data.labels)
+    assert [name for name in signatures(FROZEN)["conformal"] if not hasattr(sets, name)] == []
+
+
+@pytest.mark.filterwarnings("ignore::humanprior.errors.CalibrationWarning")
+def test_released_objects_keep_their_documented_attributes():
+    examples = surface.examples()
+    for kind, names in signatures(FROZEN / "8d95c63")["attributes"].items():
+        assert [name for name in names if not hasattr(examples[kind], name)] == [], kind
