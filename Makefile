@@ -7,7 +7,9 @@ export STUDY
 # Python compiles the modules that are used, once. pip would compile them all, for minutes.
 unexport PYTHONDONTWRITEBYTECODE
 PIP := $(BIN)/python -m pip install --quiet --no-compile
-PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+# Two workers fill two cores, so a numeric library's idle threads must not spin on them.
+PYTEST := OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=passive \
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 .PHONY: run test test-slow lint benchmark docs
 

@@ -33,6 +33,19 @@ def install(site, **versions):
     return site
 
 
+def run_stages(last):
+    """The current folder's stages after `check`, in order and without DVC."""
+    study = read_yaml(Path("params.yaml"))["study"]
+    lists = {"${study.models}": study["models"], "${study.shift.models}": study["shift"]["models"]}
+    for name, stage in list(read_yaml(Path("dvc.yaml"))["stages"].items())[1:]:
+        main = importlib.import_module(f"humanprior.stages.{name}").main
+        models = stage["matrix"].get("m")
+        for arguments in [[model] for model in lists[models]] if models else [[]]:
+            main(*arguments)
+        if name == last:
+            break
+
+
 class Project:
     def __init__(self, root, **environment):
         self.root = root
@@ -133,19 +146,19 @@ class Project:
         for name in ("HUMANPRIOR_MIRROR", "OMP_NUM_THREADS"):
             monkeypatch.setenv(name, self.environment.get(name, ""))
         active._params.cache_clear()
-        study = read_yaml(self.root / "params.yaml")["study"]
         self.run(sys.executable, "-m", "humanprior.stages.check")
-        lists = {
-            "${study.models}": study["models"],
-            "${study.shift.models}": study["shift"]["models"],
-        }
-        for name, stage in list(read_yaml(self.root / "dvc.yaml")["stages"].items())[1:]:
-            main = importlib.import_module(f"humanprior.stages.{name}").main
-            models = stage["matrix"].get("m")
-            for arguments in [[model] for model in lists[models]] if models else [[]]:
-                main(*arguments)
-            if name == last:
-                break
+        run_stages(last)
+
+    def run_apart(self):
+        """Every stage in one new process. Returns the top-level modules that it imported."""
+        script = (
+            f"import sys; sys.path.append({str(ROOT)!r})\n"
+            "from humanprior.stages import check\n"
+            "from tests.pipeline.project import run_stages\n"
+            "check.main(); run_stages('report'); print('\\n', *sys.modules)"
+        )
+        printed = self.run(sys.executable, "-W", "error::RuntimeWarning", "-c", script)
+        return {name.partition(".")[0] for name in printed.splitlines()[-1].split()}
 
     def array(self, store, name):
         return StoredArray(self.root / store / name)[:]

@@ -1,5 +1,6 @@
 """The bundle of a study of stored scores, and what the report and `show` say of it."""
 
+import contextlib
 import json
 import shlex
 import shutil
@@ -34,14 +35,36 @@ BUNDLE = PATHS.artifacts("bundle")
 FROZEN = ROOT / "tests/frozen/bundle-v1"
 
 
-@pytest.fixture(scope="module", autouse=True)
+@pytest.fixture(scope="module")
 def project(tmp_path_factory):
     project = Project.create(tmp_path_factory.mktemp("bundle"), "own-scores")
-    project.set(study__data=write_inputs(project.root / "inputs"), study__models=["other"])
-    with pytest.MonkeyPatch.context() as patch:
-        project.run_here(patch, last="ship")
-        yield project
+    data = write_inputs(project.root / "inputs")
+    project.set(study__data=data, study__models=["other", "encoder"], study__features="encoder")
+    return project
+
+
+@pytest.fixture(scope="module", autouse=True)
+def imported(project):
+    """Runs the study, and makes its folder the current one."""
+    modules = project.run_apart()
     params._params.cache_clear()
+    with contextlib.chdir(project.root):
+        yield modules
+    params._params.cache_clear()
+
+
+def test_the_pipeline_runs_without_labels_or_torch_and_keeps_groups_together(project, imported):
+    assert (project.root / "reports/own-scores/index.html").is_file()
+    assert "pandas" in imported
+    assert "torch" not in imported
+    scores = project.tables("own-scores")["scores"]
+    assert "nll" not in scores
+    assert scores.groupby("method")["nll_human"].mean().idxmin() == "hpc"
+    calibration, scored = (
+        project.array("artifacts/own-scores/splits.zarr", name)[0]
+        for name in ("calibration", "scored")
+    )
+    assert not set(calibration[calibration >= 0] // 3) & set(scored[scored >= 0] // 3)
 
 
 def probs_of(bundle):

@@ -5,6 +5,8 @@ import sys
 from importlib.metadata import version
 from typing import get_args
 
+import pytest
+
 from humanprior.datasets.stored import StoredScores
 from humanprior.io.settings import read_yaml
 from humanprior.pipeline.dependencies import FOLDER, write_dependencies
@@ -64,6 +66,7 @@ def test_the_main_libraries_each_have_a_file_to_watch():
     assert {"numpy", "scipy", "pandas", "sklearn", "PIL", "matplotlib", "torch", "timm"} <= watched
 
 
+@pytest.mark.slow
 def test_a_project_with_its_environment_inside_runs_in_a_copy_and_sees_upgrades(tmp_path):
     site = tmp_path / ".venv/site"
     for name in ("humanprior", "stages", "inputs"):

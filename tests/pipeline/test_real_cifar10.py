@@ -10,6 +10,8 @@ from tests.helpers import ROOT
 from tests.pipeline.project import Project
 from tests.reference import shares
 
+pytestmark = pytest.mark.slow
+
 # NLL against CIFAR-10H votes for ResNet-20, from an independent float64 prototype.
 REFERENCE = {
     "temperature on labels": 0.445,

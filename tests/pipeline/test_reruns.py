@@ -98,6 +98,7 @@ def test_a_stage_declares_all_that_it_opens_imports_and_reads(finished, traces, 
     assert [x for x in names if x not in listed] == []
 
 
+@pytest.mark.slow
 def test_a_section_that_is_left_out_takes_its_defaults(project):
     params = read_yaml(project.root / "params.yaml")
     for section in ("download", "cluster", "conformal", "studies"):
@@ -119,6 +120,7 @@ def test_a_tuning_experiment_extracts_nothing_and_shows_in_dvc(project):
     assert "target_nll" in (project.root / "dvc_plots/index.html").read_text()
 
 
+@pytest.mark.slow
 def test_adding_a_backbone_extracts_only_that_one(project):
     project.set(
         models__wide=TINY_MODEL | {"options": {"width": 24}}, study__models=["digits-cnn", "wide"]
@@ -127,6 +129,7 @@ def test_adding_a_backbone_extracts_only_that_one(project):
     assert ran == {"check", "weights@digits-wide", "extract@digits-wide", "priors@digits"}
 
 
+@pytest.mark.slow
 def test_editing_a_figure_reruns_only_the_report(project):
     with (project.root / "humanprior/report/sections/reliability.py").open("a") as file:
         file.write("\n_FEWEST_ROWS = 3\n")
@@ -142,7 +145,7 @@ def test_a_mistyped_key_stops_the_run_before_any_work(tmp_path):
     assert not (tmp_path / "data").exists()
 
 
-@pytest.fixture(params=["folder", "s3"])
+@pytest.fixture(params=["folder", pytest.param("s3", marks=pytest.mark.slow)])
 def remote(request, tmp_path):
     """The arguments of `dvc remote add` and `modify`, and the environment that goes with them."""
     if request.param == "folder":
@@ -190,6 +193,7 @@ def test_a_colleague_pulls_and_tunes_without_extracting(project, remote, tmp_pat
     }
 
 
+@pytest.mark.slow
 def test_a_queued_experiment_runs_its_own_code_and_params(project):
     project.run(
         "dvc",
@@ -212,6 +216,7 @@ def test_a_queued_experiment_runs_its_own_code_and_params(project):
     assert "hpc.nll" in changed["metrics"]["artifacts/digits/metrics.json"]
 
 
+@pytest.mark.slow
 def test_switching_studies_and_back_runs_nothing(project):
     other = read_yaml(project.root / "params.yaml")["study"]
     project.set(studies__digits=other, studies__other=other | {"name": "other"})

@@ -1,7 +1,5 @@
 """Studies from stored scores: a user's own, and the three published sets."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,7 +11,6 @@ from humanprior.io.settings import read_yaml, validate
 from humanprior.pipeline.schema import Params
 from humanprior.pipeline.sources import AnyDataset
 from tests.helpers import ROOT, simulate
-from tests.pipeline.project import Project
 
 NAMES = ["cat", "dog", "fox", "owl"]
 WORLD = simulate(240, 4, votes=5)
@@ -75,27 +72,6 @@ def test_params_that_do_not_fit_stored_scores_are_named(change, message):
     params = read_yaml(ROOT / "params.yaml")
     with pytest.raises(InputError, match=message):
         validate(Params, params | {"study": params["studies"]["own-scores"] | change}, "")
-
-
-def test_the_pipeline_runs_without_labels_or_torch_and_keeps_groups_together(tmp_path):
-    (traces := tmp_path / "traces").mkdir()
-    (tmp_path / "project").mkdir()
-    tracing = {"PYTHONPATH": str(ROOT / "tests/pipeline/tracing"), "STAGE_TRACES": str(traces)}
-    project = Project.create(tmp_path / "project", "own-scores", **tracing)
-    data = write_inputs(project.root / "inputs")
-    project.set(study__data=data, study__models=["mine", "encoder"], study__features="encoder")
-    assert "report@own-scores" in project.dvc("repro")
-    imported = [x for file in traces.iterdir() for x in json.loads(file.read_text())["imported"]]
-    assert any("/pandas/" in file for file in imported)
-    assert [file for file in imported if "/torch/" in file] == []
-    scores = project.tables("own-scores")["scores"]
-    assert "nll" not in scores
-    assert scores.groupby("method")["nll_human"].mean().idxmin() == "hpc"
-    calibration, scored = (
-        project.array("artifacts/own-scores/splits.zarr", name)[0]
-        for name in ("calibration", "scored")
-    )
-    assert not set(calibration[calibration >= 0] // 3) & set(scored[scored >= 0] // 3)
 
 
 @pytest.mark.parametrize(

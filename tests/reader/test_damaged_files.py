@@ -78,6 +78,7 @@ TOKENS = st.sampled_from(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=1500)
 @given(st.sampled_from([*SAVED_AS.values(), *LABELS.values(), *VOTES.values()]), st.data())
 def test_fuzzed_text_is_read_or_refused_but_never_crashes(original, data):
@@ -123,6 +124,7 @@ DOCUMENTS = st.recursive(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=1500)
 @given(DOCUMENTS, st.sampled_from(["probs", "logits", "labels", "votes", "features", "classes"]))
 def test_any_json_is_read_or_refused_but_never_crashes(document, role):
@@ -134,6 +136,7 @@ def test_any_json_is_read_or_refused_but_never_crashes(document, role):
     assert not np.isnan(sample.logits[:]).any()
 
 
+@pytest.mark.slow
 @settings(max_examples=600)
 @given(st.sampled_from([".npy", ".npz", ".safetensors", ".parquet", ".xlsx"]), st.data())
 def test_fuzzed_binary_files_never_crash(suffix, data):

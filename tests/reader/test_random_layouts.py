@@ -93,10 +93,11 @@ class Layout:
         return counts.rename(self.pick("count", "n", "people")).reset_index()
 
 
+@pytest.mark.parametrize("draws", [30, pytest.param(150, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("kind", ["labels", "by_annotator", "counts", "long", "long_with_counts"])
-def test_a_layout_is_read_rightly_or_refused(kind, tmp_path, monkeypatch):
+def test_a_layout_is_read_rightly_or_refused(kind, draws, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    wrong, refused, seeds = [], [], range(150)
+    wrong, refused, seeds = [], [], range(draws)
     for seed in seeds:
         layout = Layout(seed)
         role = layout.pick("logits", "probs")

@@ -13,9 +13,10 @@ from humanprior.io.settings import read_yaml
 from tests.helpers import ROOT
 from tests.pipeline.project import TINY_MODEL, Project
 
-pytestmark = pytest.mark.skipif(
-    not os.environ.get("CI"), reason="installs packages; set CI=true to run"
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not os.environ.get("CI"), reason="installs packages; set CI=true to run"),
+]
 
 
 def test_the_wheel_and_a_git_url_do_the_whole_job(tmp_path, data):

@@ -153,16 +153,32 @@ def test_it_recommends_one_method_and_writes_every_format(report):
     )
 
 
-@pytest.mark.parametrize(
-    ("classes", "flags"), [(2, ("probs", "votes")), (300, ("logits", "labels"))]
-)
-def test_one_target_alone_and_few_or_many_classes(tmp_path, classes, flags):
-    report = compare(tmp_path, simulate(900, classes), flags, methods=("temperature", "hpc"))
+@pytest.fixture(scope="module")
+def second_report(report, tmp_path_factory):
+    """A report on two classes and votes alone, written over a copy of the first."""
+    folder = tmp_path_factory.mktemp("second")
+    shutil.copytree(report, folder / "report")
+    return compare(folder, simulate(900, 2), ("probs", "votes"), methods=("temperature", "hpc"))
+
+
+def assert_short_page_and_full_csv(report, classes):
     tables = (report / "index.html").read_text().split("<tbody>")[1:]
     assert max(table.partition("</tbody>")[0].count("<tr>") for table in tables) <= 50
     assert len(pd.read_csv(report / "tables/classes.csv")) > 0.7 * classes
 
 
+def test_votes_alone_and_two_classes(second_report):
+    assert_short_page_and_full_csv(second_report, 2)
+
+
+@pytest.mark.slow
+def test_labels_alone_and_many_classes(tmp_path):
+    world, methods = simulate(900, 300), ("temperature", "hpc")
+    report = compare(tmp_path, world, ("logits", "labels"), methods=methods)
+    assert_short_page_and_full_csv(report, 300)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(("flag", "shares"), [("features", [0.02, 0.3]), ("votes", [0.3])])
 def test_a_sweep_survives_shares_too_small_for_the_prior_or_the_votes(tmp_path, flag, shares):
     world = simulate(500)
@@ -204,12 +220,10 @@ def test_a_report_that_holds_an_input_is_kept(report, cli, files):
     assert "report holds the input report/tables/main.csv" in error
 
 
-def test_a_new_report_replaces_an_earlier_one_and_its_stale_files(report, tmp_path):
-    again = shutil.copytree(report, tmp_path / "report")
-    assert (again / "tables/groups.csv").exists()
-    compare(tmp_path, simulate(300, 2), ("probs", "votes"), methods=("temperature", "hpc"))
-    assert not (again / "tables/groups.csv").exists()
-    assert len(pd.read_csv(again / "tables/classes.csv")) == 2
+def test_a_new_report_replaces_an_earlier_one_and_its_stale_files(report, second_report):
+    assert (report / "tables/groups.csv").exists()
+    assert not (second_report / "tables/groups.csv").exists()
+    assert len(pd.read_csv(second_report / "tables/classes.csv")) == 2
 
 
 def test_the_recommendation_is_printed_before_the_other_experiments(
