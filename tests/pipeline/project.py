@@ -76,7 +76,7 @@ class Project:
         for name in ("dvc.yaml", ".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore"):
             shutil.copy(ROOT / name, root / name)
         project, params = cls(root, **environment), read_yaml(ROOT / "params.yaml")
-        params["study"] = read_yaml(ROOT / "params.yaml")["studies"][preset]
+        params["study"] = params["studies"][preset]
         params["split"]["seeds"] = [42, 123]
         params["tune"]["methods"] = {
             k: params["tune"]["methods"][k] for k in ("temperature", "hpc")
@@ -95,6 +95,10 @@ class Project:
             params["study"] |= {"target": "labels", "main_prior": "neighbour"}
             params["study"]["models"] = ["digits-cnn"]
             params["study"]["shift"]["models"] = []
+        # DVC copies all of params.yaml into dvc.lock, which it reads and rewrites for every stage.
+        used = {"digits-cnn", *params["study"]["models"]}
+        params["models"] = {k: v for k, v in params["models"].items() if k in used}
+        params["studies"] = {}
         project.write_params(params)
         project.run("git", "init", "--quiet")
         return project
