@@ -1,6 +1,7 @@
 import csv
 import os
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,13 @@ from matplotlib.text import Text
 from ruamel.yaml import YAML
 
 from humanprior.cli.main import main
+from humanprior.errors import CalibrationWarning
+from humanprior.experiments import sweeps
+from humanprior.io.ownership import replacing_own
 from humanprior.io.settings import read_yaml
 from humanprior.report import drawing
 from humanprior.report.document import Picture
+from humanprior.report.folder import REPORT
 from tests.helpers import ROOT, contents, simulate
 
 pytestmark = pytest.mark.filterwarnings("ignore::humanprior.errors.CalibrationWarning")
@@ -155,9 +160,11 @@ def test_it_recommends_one_method_and_writes_every_format(report):
 
 @pytest.fixture(scope="module")
 def second_report(report, tmp_path_factory):
-    """A report on two classes and votes alone, written over a copy of the first."""
+    """A report on two classes and votes alone, written over the first and a user's notes."""
     folder = tmp_path_factory.mktemp("second")
     shutil.copytree(report, folder / "report")
+    shutil.copy(report.with_name(".report.humanprior"), folder)
+    (folder / "report/notes.txt").write_text("mine")
     return compare(folder, simulate(900, 2), ("probs", "votes"), methods=("temperature", "hpc"))
 
 
@@ -183,35 +190,46 @@ def test_labels_alone_and_many_classes(tmp_path):
 def test_a_sweep_survives_shares_too_small_for_the_prior_or_the_votes(tmp_path, flag, shares):
     world = simulate(500)
     world.votes[np.arange(500) % 10 > 0] = 0
-    sweeps = {key: [] for key in read_yaml(ROOT / "params.yaml")["sweeps"]}
-    sweeps |= {"alpha": [0, 0.5], "smoothing": [0.01], "calibration_share": [0.02, 0.3]}
+    values = {key: [] for key in read_yaml(ROOT / "params.yaml")["sweeps"]}
+    values |= {"alpha": [0, 0.5], "smoothing": [0.01], "calibration_share": [0.02, 0.3]}
     flags, methods = ("logits", "labels", flag), ("temperature", "hpc")
-    report = compare(tmp_path, world, flags, methods=methods, sweeps=sweeps)
+    report = compare(tmp_path, world, flags, methods=methods, sweeps=values)
     table = pd.read_csv(report / "tables/sweep-values.csv").query("sweep == 'calibration_share'")
     assert sorted(set(table["value"])) == shares
 
 
 @pytest.mark.parametrize(
     "name",
-    ["notes.txt", "tables/mine.csv", "tables/main.xlsx", "figures/main.png", "figures/old/a.pdf"],
+    [
+        "notes.txt",
+        "tables/mine.csv",
+        "tables/main.xlsx",
+        "figures/main.png",
+        "figures/old/a.pdf",
+        "calibrator.hpc",
+    ],
 )
-def test_a_users_file_inside_a_report_survives(report, cli, files, name):
-    mine = shutil.copytree(report, files / "report") / name
+def test_a_users_file_inside_a_report_survives(report, tmp_path, name):
+    def write_again():
+        with replacing_own(tmp_path / "report", REPORT) as draft:
+            shutil.copytree(report, draft)
+
+    def files_in(folder):
+        return {path.relative_to(folder): held for path, held in contents(folder).items()}
+
+    write_again()
+    mine = tmp_path / "report" / name
     mine.parent.mkdir(exist_ok=True)
     mine.write_text("mine")
-    before = contents(files)
-    error = cli("compare --logits logits.npy --labels labels.npy --out report", 2)
-    assert f"report holds {name.removesuffix('/a.pdf')}, which is no part of a report" in error
-    assert contents(files) == before
+    before = files_in(tmp_path / "report")
+    with pytest.warns(CalibrationWarning, match=r"kept as \S+report\.1\.bak"):
+        write_again()
+    assert files_in(tmp_path / "report.1.bak") == before
+    assert files_in(tmp_path / "report") == files_in(report)
 
 
-def test_a_users_own_calibrator_inside_a_report_survives(report, cli, files):
-    shutil.copytree(report, "report")
-    cli("fit --logits logits.npy --labels labels.npy --method vector --out report/calibrator.hpc")
-    before = contents(files)
-    error = cli("compare --logits logits.npy --labels labels.npy --out report", 2)
-    assert "report holds calibrator.hpc, which is no part of a report" in error
-    assert contents(files) == before
+def test_compare_keeps_a_report_that_holds_a_users_file(second_report):
+    assert (second_report.with_name("report.1.bak") / "notes.txt").read_text() == "mine"
 
 
 def test_a_report_that_holds_an_input_is_kept(report, cli, files):
@@ -232,7 +250,7 @@ def test_the_recommendation_is_printed_before_the_other_experiments(
     def interrupted(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("humanprior.experiments.sweeps.run", interrupted)
+    monkeypatch.setattr(sweeps, "EXPERIMENT", replace(sweeps.EXPERIMENT, run=interrupted))
     with pytest.raises(SystemExit):
         compare(tmp_path, data, ("logits", "votes"), methods=("temperature", "hpc"))
     assert "To match model to the votes" in capsys.readouterr().out
