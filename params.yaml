@@ -1,4 +1,4 @@
-# Every key is checked before any stage runs. docs/params.md is the reference, and gives the default
+# Every key is checked before any stage runs. docs/reference.md is the reference, and gives the default
 # of each key that may be left out.
 
 # The study that runs: a copy of one preset below. Switch with `make run STUDY=cifar10`, or with

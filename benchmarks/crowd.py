@@ -15,8 +15,8 @@ from humanprior.core.types import Array
 from humanprior.crowd.budget import Queue, share_right
 from humanprior.crowd.crowd import fitted_crowd, probs_and_priority
 from humanprior.crowd.panel import Panel
-from humanprior.data.answers import Answers
 from humanprior.data.checks import check_votes
+from humanprior.data.targets import Answers
 from humanprior.datasets.imagenet16h import MODELS
 from humanprior.errors import quietly
 from humanprior.pipeline.params import Paths

@@ -10,7 +10,7 @@ from crowdkit.aggregation import DawidSkene
 
 from humanprior.core.types import Array
 from humanprior.crowd.budget import share_right
-from humanprior.data.answers import Answers
+from humanprior.data.targets import Answers
 
 
 def _workers(answers: Answers) -> Array:

@@ -12,7 +12,7 @@ from benchmarks import crowd_peers
 from benchmarks.common import Result, command
 from humanprior.core.numerics import softmax
 from humanprior.core.types import Array
-from humanprior.data.answers import Answers
+from humanprior.data.targets import Answers
 
 _ANNOTATORS, _EACH = 100, 5
 

@@ -84,7 +84,7 @@ class _FreeDevice(Runner):
         spec = Model(architecture="builtin/small_cnn", weights="none")
         network = Network(spec, [torch.nn.Flatten()], Preprocessing(px=224, crop=0.875))
         super().__init__(network, Extraction(device="cpu", batch=256))
-        self.decodes_ahead, self.seconds_per_image = True, seconds_per_image
+        self.prefetches, self.seconds_per_image = True, seconds_per_image
 
     def forward(self, pixels: Sequence[Array]) -> tuple[Array, Array]:
         count = len(np.stack(pixels))

@@ -10,7 +10,7 @@ from docs.blocks import write_block
 from docs.worked_example import worked_example
 from humanprior.errors import InputError, reported
 from humanprior.experiments.claims import NOT_RUN
-from humanprior.experiments.claims import Result as Verdicts
+from humanprior.experiments.claims import ClaimTables as Verdicts
 from humanprior.experiments.results import Results
 from humanprior.io.atomic import replacing
 from humanprior.pipeline.params import Paths

@@ -18,7 +18,7 @@ def main() -> None:
         # A user's own study is no test of the paper.
         results = results.plus("theory", None)
     else:
-        results = results.plus("claims", claims.Result.read(paths.artifacts("claims")))
+        results = results.plus("claims", claims.ClaimTables.read(paths.artifacts("claims")))
     folder = Path("reports", paths.study)
     write_report(results, read_provenance(paths), folder, find_bundle(paths, results))
 

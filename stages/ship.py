@@ -21,7 +21,9 @@ from humanprior.study.tuning import plan
 def main() -> None:
     paths = Paths.active()
     study = read_study(paths)
-    results = Results({"evaluate": evaluate.Result.read(paths.artifacts("tables", "evaluate"))})
+    results = Results(
+        {"evaluate": evaluate.EvaluationTables.read(paths.artifacts("tables", "evaluate"))}
+    )
     variants, _ = plan(study, param("tune", Tuning), some_params("study", StudyDesign).skip)
     chosen = {variant.label: variant for variant in variants}[recommend(results.evaluation).method]
     shipped = Shipped(Path(), scores_flag(study.featured), not is_stored(paths, study.featured))

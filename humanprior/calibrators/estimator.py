@@ -17,7 +17,7 @@ from humanprior.data.from_python import make_sample
 from humanprior.data.names import Classes, numbered
 from humanprior.data.parts import FittedColumns
 from humanprior.data.sample import Sample
-from humanprior.errors import InputError, listing, quietly, unknown, warn
+from humanprior.errors import InputError, listing, unknown, warn
 from humanprior.io import container
 from humanprior.priors.prior import Prior
 
@@ -32,10 +32,6 @@ def warn_of_unused_opinions(sample: Sample) -> None:
             f"The second opinions ({listing(sample.opinion_names)}) are ignored. Only a calibrator "
             "of the method pooled that was fitted with them uses them."
         )
-
-
-def as_trial() -> Any:  # MOVED
-    return quietly()
 
 
 class Estimator:

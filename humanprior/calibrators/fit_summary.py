@@ -1,6 +1,6 @@
 """A small summary of a calibrator's fitting rows, which new scores are compared with.
 
-It holds quantiles, means and counts, and no row. docs/formats.md lists its entries.
+It holds quantiles, means and counts, and no row. docs/contributing.md lists its entries.
 """
 
 from collections.abc import Callable

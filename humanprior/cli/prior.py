@@ -11,8 +11,8 @@ from humanprior.cli import options
 from humanprior.cli.show import describe
 from humanprior.core.types import Array
 from humanprior.errors import InputError, require, unknown
-from humanprior.io import own_npy
 from humanprior.io.container import SAVED
+from humanprior.io.npy import PRIOR_MATRIX, save_prior_matrix
 from humanprior.io.ownership import check_output
 from humanprior.priors.controls import CONTROLS
 from humanprior.priors.kinds import KINDS, adjusted
@@ -86,7 +86,7 @@ def _inputs(kind: str, args: Namespace) -> dict[str, Any]:
 
 
 def run(args: Namespace) -> None:
-    check_output(args.out, own_npy.MAYBE_PROBABILITIES if args.out.suffix == ".npy" else SAVED)
+    check_output(args.out, PRIOR_MATRIX if args.out.suffix == ".npy" else SAVED)
     defaults = ["hybrid", "human"] if args.votes else ["neighbour"] if args.features else ["text"]
     kind = args.kind or next((k for k in defaults if not _missing(k, args)), defaults[-1])
     if missing := _missing(kind, args):
@@ -100,7 +100,7 @@ def run(args: Namespace) -> None:
     prior = prior.smooth(args.smoothing)
     prior.classes = prior.classes or inputs["classes"]
     if args.out.suffix == ".npy":
-        own_npy.save(args.out, prior.matrix)
+        save_prior_matrix(args.out, prior.matrix)
     else:
         prior.save(args.out)
     print(f"{describe(prior)}\nSaved {args.out}.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from humanprior.core.types import Array
-from humanprior.data.answers import Answers
+from humanprior.data.targets import Answers
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from humanprior.crowd.model import CrowdModel, softening
 from humanprior.crowd.panel import Panel
 from humanprior.crowd.personal import PersonalTables, can_be_personal, fit_personal
 from humanprior.crowd.posterior import ItemBlock, LeftOut
-from humanprior.data.answers import Answers
+from humanprior.data.targets import Answers
 
 T = TypeVar("T")
 

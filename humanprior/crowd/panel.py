@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from humanprior.core.types import Array
-from humanprior.data.answers import Answers
+from humanprior.data.targets import Answers
 from humanprior.errors import InputError
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from humanprior.crowd.annotators import Annotators
 from humanprior.crowd.crowd import Crowd, fitted_crowd
 from humanprior.crowd.panel import Panel, are_whole
-from humanprior.data.answers import Answers
 from humanprior.data.names import numbered
 from humanprior.data.sample import Sample
+from humanprior.data.targets import Answers
 from humanprior.errors import InputError, unknown, warn
 
 # Every flagged annotator is named, and this many with their reasons.

@@ -9,13 +9,13 @@ import numpy as np
 from humanprior.core.blocks import join, map_blocks, take_rows
 from humanprior.core.types import Array, Rows, Sparse
 from humanprior.data import checks, targets
-from humanprior.data.answers import Answers
 from humanprior.data.class_numbers import Numbering, class_number, indices_of, is_gap, means_names
 from humanprior.data.class_order import class_order, feature_order, settled_classes
 from humanprior.data.coded import Coded
 from humanprior.data.names import Classes, column_order, is_numbered, numbered
 from humanprior.data.parts import FittedColumns, Part, is_opinion, scores_of
 from humanprior.data.sample import Sample, no_scores
+from humanprior.data.targets import Answers
 from humanprior.errors import EmptyError, InputError, listing, warn
 
 

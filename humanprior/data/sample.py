@@ -8,7 +8,7 @@ import numpy as np
 from humanprior.core.blocks import take_rows
 from humanprior.core.types import Array, Rows, Sparse, Target
 from humanprior.data import targets
-from humanprior.data.answers import Answers
+from humanprior.data.targets import Answers
 from humanprior.errors import InputError, unknown
 
 TARGETS: tuple[Target, ...] = ("votes", "labels")

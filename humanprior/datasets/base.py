@@ -21,7 +21,7 @@ class Folders:
 
 @dataclass
 class Prepared:
-    """A loaded data set is two stores, whose arrays docs/formats.md lists.
+    """A loaded data set is two stores, whose arrays docs/contributing.md lists.
 
     Models see only `images`, so they cannot learn from a scored label, and editing the votes
     extracts nothing again.

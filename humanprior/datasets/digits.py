@@ -12,7 +12,7 @@ from PIL import Image
 from pydantic import Field
 
 from humanprior.core.types import Array
-from humanprior.data.answers import Answers
+from humanprior.data.targets import Answers
 from humanprior.datasets.base import Dataset, Folders, Prepared
 
 NAMES = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")

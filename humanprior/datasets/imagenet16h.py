@@ -4,10 +4,10 @@ from typing import Literal
 
 import numpy as np
 
-from humanprior.data.answers import Answers
 from humanprior.data.names import Classes
 from humanprior.data.parts import FittedColumns
 from humanprior.data.sample import Sample, no_scores
+from humanprior.data.targets import Answers
 from humanprior.datasets.base import GITHUB, Folders, Prepared
 from humanprior.datasets.stored import StoredScores, prepared, read_beside
 from humanprior.errors import quietly

@@ -96,6 +96,3 @@ def claims(results: Results, prior_specs: Mapping[str, PriorSpec]) -> ClaimTable
     found = Evidence(results.by_name, has_human_prior=main is not None and main.is_plain_human)
     entries = read_yaml(Path(__file__).with_suffix(".yaml"))
     return ClaimTables(pd.DataFrame(_row(entry, found) for entry in entries))
-
-
-Result = ClaimTables  # MOVED

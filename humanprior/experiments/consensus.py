@@ -19,8 +19,8 @@ from humanprior.crowd.budget import Queue, share_right
 from humanprior.crowd.crowd import fitted_crowd, probs_and_priority
 from humanprior.crowd.panel import Panel, are_whole
 from humanprior.data import targets
-from humanprior.data.answers import Answers
 from humanprior.data.sample import Sample
+from humanprior.data.targets import Answers
 from humanprior.evaluation import score_sample
 from humanprior.experiments.base import Experiment, ResultTables
 from humanprior.io.settings import Settings

@@ -333,6 +333,3 @@ def hpc_reliability(result: EvaluationTables) -> pd.DataFrame:
 
 
 EXPERIMENT = Experiment(run, EvaluationTables)
-
-
-Result = EvaluationTables  # MOVED

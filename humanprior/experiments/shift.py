@@ -234,6 +234,3 @@ def graded_shift(
     )
     mild = _fitted_on(tuned, backbone, levels[0])
     return score_shift(mild, backbone, ORIGIN, sample, sets, aware, coverage), aware
-
-
-Result = ShiftTables  # MOVED

@@ -5,6 +5,7 @@ pandas and Arrow are imported late, since they would double the time of a small 
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +17,6 @@ from humanprior.core.types import Array
 from humanprior.errors import unknown
 from humanprior.io.atomic import replacing
 from humanprior.io.ownership import Kind, check_output, replacing_own
-from humanprior.io.spreadsheet import defuse
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 Columns = dict[str, Array]
 Tables = dict[str, "pd.DataFrame"]
 ENDINGS = (".parquet", ".csv", ".tsv")
+# Text that a spreadsheet would run as a formula.
+_FORMULA = re.compile(r"'*(?:[=@\t\r]|[+-](?![\d.]+$))")
 
 
 def _array(values: Array | list[str]) -> Any:
@@ -140,3 +142,13 @@ def read_tables(folder: Path) -> Tables:
     import pandas as pd
 
     return {path.stem: pd.read_parquet(path) for path in sorted(folder.glob("*.parquet"))}
+
+
+def defuse(text: str) -> str:
+    """Put an apostrophe before text that would be a formula."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def undefuse(text: str) -> str:
+    """Undo `defuse`."""
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text

@@ -25,4 +25,4 @@ def read_results(paths: Paths, shifted_models: Iterable[str] = ()) -> Results:
             f"The {paths.study} study has no results here. Run: make run STUDY={paths.study}"
         )
     shifted = (paths.artifacts("tables", f"shift-{model}") for model in shifted_models)
-    return Results(found).plus("shift", shift.Result.read(*shifted))
+    return Results(found).plus("shift", shift.ShiftTables.read(*shifted))

@@ -15,6 +15,6 @@ def run_experiments(paths: Paths) -> None:
         (draft / "names.txt").write_text("".join(f"{name}\n" for name in names))
         for name in names:
             kind = registry.settings_of(name)
-            result = registry.module_of(name).run(tuned, param(name, kind) if kind else None)
+            result = registry.experiment(name).run(tuned, param(name, kind) if kind else None)
             if result is not None:
                 result.write(draft / name)

@@ -6,8 +6,8 @@ from dataclasses import fields
 from typing import Any
 
 from humanprior.core.types import Array
-from humanprior.data.answers import Answers
 from humanprior.data.checks import check_votes
+from humanprior.data.targets import Answers
 from humanprior.io.store import Store
 from humanprior.loading import load
 from humanprior.pipeline.params import Paths, param, some_params

@@ -5,7 +5,7 @@ A user's text stays text in each.
 
 import re
 
-from humanprior.io.spreadsheet import defuse
+from humanprior.io.tables import defuse
 from humanprior.report.document import Callout, Code, Element, Picture, ReportTable, Section
 
 _LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {

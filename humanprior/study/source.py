@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from humanprior.core.types import Array, Sparse
-from humanprior.data.answers import Answers
+from humanprior.data.targets import Answers
 
 # A backbone is calibrated, a rival is scored as it is, and an encoder only gives embeddings.
 Role = Literal["backbone", "encoder", "rival"]

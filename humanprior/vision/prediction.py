@@ -133,12 +133,10 @@ def predict(
     Examples
     --------
     >>> import humanprior
-    >>> humanprior.predict("bundle", "photos", "photos.csv", top_k=3)  # doctest: +SKIP
-    >>> try:
-    ...     humanprior.predict("nowhere", "photos")
-    ... except humanprior.InputError as error:
-    ...     print(str(error).partition(":")[0])
-    nowhere is not a bundle
+    >>> probs = humanprior.predict("bundle", "images")
+    >>> probs.idxmax(axis=1).to_dict()
+    {'1-1500.png': 'one', '3-3.png': 'three', '7-17.png': 'seven'}
+    >>> humanprior.predict("bundle", "images", "scores.csv", top_k=3)
     """
     bundle, images = Path(bundle), os.fspath(images)
     classes = _read_classes(bundle)

@@ -13,7 +13,7 @@ from humanprior.crowd.model import CrowdModel, finite_logits, softening
 from humanprior.crowd.pairs import log_likelihood, pairs_on
 from humanprior.crowd.panel import Panel
 from humanprior.crowd.posterior import ItemBlock
-from humanprior.data.answers import Answers
+from humanprior.data.targets import Answers
 
 N, K = 30, 4
 UNKNOWN = np.full(N, -1)

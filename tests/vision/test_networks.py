@@ -71,7 +71,7 @@ def test_a_device_has_no_tf32_and_halves_the_batch_when_out_of_memory(network, e
             raise error
         return forward(pixels)
 
-    runner.forward, runner.decodes_ahead = limited, True
+    runner.forward, runner.prefetches = limited, True
     logits = runner([image.copy for image in IMAGES])["logits"]
     assert runner.batch == 2
     assert torch.backends.cudnn.allow_tf32

@@ -26,7 +26,7 @@ def runner_of(as_device, batch):
     spec = Model(architecture="builtin/small_cnn", weights="x")
     network = Network(spec, [torch.nn.Flatten()], Preprocessing(px=8))
     runner = Runner(network, Extraction(device="cpu", batch=batch))
-    runner.decodes_ahead = as_device
+    runner.prefetches = as_device
     return runner
 
 

@@ -12,7 +12,7 @@ from humanprior.core.blocks import map_threads, spans
 from humanprior.core.types import Array
 from humanprior.data.class_numbers import GAPS
 from humanprior.data.coded import Coded
-from humanprior.io import spreadsheet
+from humanprior.io.tables import undefuse
 from humanprior.reader.formats.numbers import NUMBER, to_numbers
 
 HEAD = 200
@@ -60,9 +60,7 @@ class Column:
             encoded = self.cells.dictionary_encode()
             # to_numpy would import pandas, which takes longer than a small file does.
             raw = Coded(encoded.dictionary.to_pylist(), np.from_dlpack(encoded.indices))
-        tidy = [
-            spreadsheet.restore(text) if "'" in text else text for text in map(str.strip, raw.texts)
-        ]
+        tidy = [undefuse(text) if "'" in text else text for text in map(str.strip, raw.texts)]
         return raw if tidy == raw.texts else Coded.merged(tidy, raw.codes)
 
     @cached_property

@@ -9,7 +9,7 @@ from humanprior.core.types import Array
 from humanprior.data.class_numbers import GAPS
 from humanprior.data.names import fold, is_numbered
 from humanprior.errors import EmptyError, InputError, warn
-from humanprior.io import spreadsheet
+from humanprior.io.tables import undefuse
 from humanprior.reader.formats.numbers import NUMBER
 from humanprior.reader.formats.table import HEAD, Grid, Table
 from humanprior.reader.formats.text import MAX_TITLE_ROWS, usual_width
@@ -127,7 +127,7 @@ def _blank_rows(table: Table) -> Array:
 def _body(grid: Grid, skip: int, width: int, header: list[str] | None) -> Table:
     """Without blank rows, and without blank columns that have no heading."""
     table = grid.body(skip, width)
-    names = [*map(spreadsheet.restore, header or ()), *[""] * width]
+    names = [*map(undefuse, header or ()), *[""] * width]
     columns = [c if header is None else replace(c, name=names[c.position]) for c in table.columns]
     table = replace(table, columns=[c for c in columns if c.name or not c.is_blank])
     if not table.columns or (blank := _blank_rows(table)).all():

@@ -116,7 +116,7 @@ class Runner:
         self.gives_logits = network.spec.role != "encoder" and not network.spec.probe
         self.device = choose_device(settings.device)
         on_cpu = self.device.type == "cpu"
-        self.decodes_ahead = not on_cpu
+        self.prefetches = not on_cpu
         self.precision = settings.precision if self.device.type == "cuda" else "float32"
         cache_sized = min(64, max(1, _CPU_BATCH_PIXELS // self.input.px**2))
         self.batch = settings.batch or (cache_sized if on_cpu else 256)
@@ -140,7 +140,7 @@ class Runner:
         No batch spans two groups, so a group's bytes do not depend on its neighbours.
         """
         results: list[tuple[Array, Array]] = []
-        with closing((self._on_device if self.decodes_ahead else self._on_cpu)(groups)) as batches:
+        with closing((self._on_device if self.prefetches else self._on_cpu)(groups)) as batches:
             for batch in batches:
                 if batch is None:
                     yield self._arrays(results) if results else {}
@@ -206,7 +206,7 @@ class Runner:
         # A small square crosses to a device as it is, and is enlarged there. That rounds a little
         # differently, so it must not depend on the rest of the batch.
         is_small = image.width == image.height < self.input.px
-        if is_small and self.decodes_ahead and self.input.crop <= 1:
+        if is_small and self.prefetches and self.input.crop <= 1:
             return np.asarray(image)
         return resize_and_crop(image, self.input)
 
