@@ -11,7 +11,7 @@ PIP := $(BIN)/python -m pip install --quiet --no-compile
 PYTEST := OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=passive \
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run test test-slow lint benchmark docs
+.PHONY: run test test-slow lint benchmark docs site
 
 run: $(VENV)/installed
 	@test -e .git || git init --quiet
@@ -33,18 +33,23 @@ lint: $(VENV)/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Rewrites docs/benchmarks.md. The quality figures read the outputs of five studies.
+# Rewrites docs/appendix/benchmarks.md. The quality figures read the outputs of five studies.
 benchmark: $(VENV)/installed
 	$(PIP) -r requirements.txt --editable ".[benchmark]"
 	for study in imagenet16h ferplus chaosnli cifar10-shift cifar10; do $(MAKE) run STUDY=$$study || exit; done
 	$(BIN)/python -m benchmarks
 
-# Rewrites docs/results.md, docs/claims.md, docs/clip.md, docs/figures and the README's tables.
-# With CLIP=no it needs no CLIP weights, and leaves docs/clip.md as it is.
+# Rewrites docs/figures, and the generated parts of the results, the methods and the appendix.
+# With CLIP=no it needs no CLIP weights, and leaves its table as it is.
 DOCS_STUDIES := $(if $(filter no,$(CLIP)),,cifar10-clip) cifar100-folders cifar10-shift imagenet16h cifar10
 docs: $(VENV)/installed
 	for study in $(DOCS_STUDIES); do $(MAKE) run STUDY=$$study || exit; done
 	$(BIN)/python -m docs.refresh $(DOCS_STUDIES)
+
+# Builds the manual in site/, and fails on a broken link.
+site: $(VENV)/installed
+	$(PIP) -r requirements-docs.txt
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 $(VENV)/installed: requirements.txt constraints.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit("humanprior needs Python 3.11+; name one with PYTHON=" if sys.version_info < (3, 11) else 0)'

@@ -7,7 +7,6 @@ extra_css: [site.css]
 exclude_docs: |
   *.py
   __pycache__/
-  /api.md
 
 theme:
   name: material

@@ -70,6 +70,8 @@ def closure(stage: str, by_name: Iterable[str] = ()) -> list[Path]:
     `by_name` are files of the package that the stage imports through a registry.
     """
     found, waiting = set(), [SCRIPTS / f"{stage}.py", *map(PACKAGE.joinpath, by_name)]
+    # The package itself imports this.
+    waiting.append(PACKAGE / "pickles.py")
     while waiting:
         file = waiting.pop()
         if file not in found:

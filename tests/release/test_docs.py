@@ -20,7 +20,6 @@ from tests.helpers import ROOT
 PAGES = {
     path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8")
     for path in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-    if not path.is_symlink()
 }
 _, DOWNLOAD, STEPS, OFFLINE = re.split(
     r"\n## (?:1\.|2\.|With no network)", PAGES["docs/tutorial.md"]

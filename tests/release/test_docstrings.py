@@ -3,6 +3,7 @@
 import doctest
 import inspect
 import re
+import shutil
 from operator import attrgetter
 
 import pytest
@@ -10,7 +11,9 @@ import pytest
 import humanprior
 from tests.helpers import ROOT
 
-PAGE = (ROOT / "docs/api.md").read_text().partition("## What is public")[2].partition("\n## ")[0]
+PAGE = (
+    (ROOT / "docs/reference.md").read_text().partition("## What is public")[2].partition("\n## ")[0]
+)
 MEMBERS = [
     f"{owner}.{method}"
     for owner, methods in re.findall(r"^\| `(\w+)` \|(.*?)\|", PAGE, re.MULTILINE)
@@ -46,6 +49,8 @@ def test_the_arguments_and_the_result_are_described(name):
 @every_name
 def test_the_example_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    if name == "predict":
+        shutil.copytree(ROOT / "tests/frozen/bundle-v1-with-model", tmp_path, dirs_exist_ok=True)
     text = section(inspect.cleandoc(attrgetter(name)(humanprior).__doc__), "Examples")
     example = doctest.DocTestParser().get_doctest(text, {}, name, None, None)
     assert any(step.want for step in example.examples)
