@@ -34,9 +34,7 @@ def mirror():
     if not folder or not (ROOT / folder / "cifar10h-counts.npy").exists():
         if os.environ.get("REQUIRE_REAL_DATA"):
             pytest.fail(f"HUMANPRIOR_MIRROR is {folder!r}, which does not hold the real data.")
-        pytest.skip(
-            "needs real data: set HUMANPRIOR_MIRROR to a folder of it (docs/contributing.md)"
-        )
+        pytest.skip("needs real data: set HUMANPRIOR_MIRROR to its folder (docs/contributing.md)")
     return (ROOT / folder).resolve()
 
 

@@ -48,7 +48,7 @@ def test_gradients_and_losses_match_the_predictions(method, settings, classes):
     rows, columns = np.nonzero(world.votes)
     inputs = centre(world.logits), world.features if calibrator.n_embedding_ else None
     np.testing.assert_allclose(
-        calibrator.scorer(*inputs, rows, columns)(weights),
+        calibrator.scorer()(*inputs, rows, columns)(weights),
         calibrator.predict_with(weights, *inputs).log_probs()[rows, columns],
         atol=1e-4,
     )
