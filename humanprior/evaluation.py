@@ -8,8 +8,9 @@ from humanprior.calibrators.estimator import warn_of_unused_opinions
 from humanprior.core.blocks import join, map_blocks
 from humanprior.core.types import Array
 from humanprior.data.from_python import make_sample
+from humanprior.data.leakage import has_seen
 from humanprior.data.sample import Sample
-from humanprior.errors import InputError, quietly
+from humanprior.errors import InputError, quietly, warn
 from humanprior.metrics.intervals import bootstrap, summary
 from humanprior.metrics.scores import Scores, score
 
@@ -48,6 +49,11 @@ def figures_of(
         raise InputError(
             "raw (--raw) puts the raw model beside a calibrator, and there is none. "
             "Give one (--calibrator), or leave raw out."
+        )
+    if has_seen(getattr(calibrator, "seen_rows_", None), sample.logits):
+        warn(
+            "The calibrator was fitted on some or all of these rows, so these figures flatter it. "
+            "Evaluate on other rows."
         )
     scores, before = score_sample(sample, calibrator), None if raw is None else score_sample(raw)
     ends = bootstrap(scores, before, sample.groups, seed) if intervals else {}

@@ -8,6 +8,7 @@ import numpy as np
 from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fit_summary import (
     LEVELS,
+    N_BUCKETS,
     VERSION,
     FitSummary,
     Traits,
@@ -176,8 +177,13 @@ _MEASURES = {
 
 
 def _moved_classes(batch: Batch, classes: Array) -> str:
-    moved = np.argsort(-np.abs(batch.mean - batch.mix), kind="stable")[:3]
-    changes = (f"{classes[k]} from {batch.mix[k]:.1%} to {batch.mean[k]:.1%}" for k in moved)
+    shares = np.bincount(batch.centred.argmax(axis=1), minlength=len(classes)) / len(batch.centred)
+    old = batch.summary.top_shares[np.arange(len(classes)) % N_BUCKETS]
+    # With more classes than buckets, the summary bounds a class's old share only from above.
+    is_exact = len(classes) <= N_BUCKETS
+    moved = np.argsort(-(np.abs(shares - old) if is_exact else shares - old), kind="stable")[:3]
+    before = "from" if is_exact else "from at most"
+    changes = (f"{classes[k]} {before} {old[k]:.1%} to {shares[k]:.1%}" for k in moved)
     return f"The mix of predicted classes has changed, most of all {', '.join(changes)}."
 
 

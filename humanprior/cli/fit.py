@@ -32,6 +32,7 @@ def configure(parser: ArgumentParser) -> None:
     )
     options.add_fitting(parser)
     options.add_dropping(parser)
+    options.add_ship_anyway(parser)
     options.add_settings(parser, "rule=geometric")
     options.add_out(parser, "CALIBRATOR", "the file to save")
 
@@ -45,7 +46,9 @@ def run(args: Namespace) -> None:
         calibrator.set_params(prior=options.read_prior(args))
     elif args.prior is not None:
         warn(f"{args.method} uses no prior, so {args.prior} is ignored.")
-    calibrator.fit_sample(options.read_sample(args)).save(args.out)
+    sample = options.read_sample(args)
+    options.refuse_to_ship(args, sample)
+    calibrator.fit_sample(sample).save(args.out)
     print(f"{describe(calibrator)}\nSaved {args.out}.")
     if isinstance(args.method, _Default):
         print("No method was named, so this is hpc. --method auto cross-validates, and often wins.")

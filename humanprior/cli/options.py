@@ -9,7 +9,7 @@ from typing import Any
 from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.estimator import Estimator, warn_of_unused_opinions
 from humanprior.crowd.screening import screened
-from humanprior.data.diagnosis import diagnosed
+from humanprior.data import diagnosis
 from humanprior.data.sample import Sample
 from humanprior.decisions.base import Decision, calibrator_of
 from humanprior.errors import InputError
@@ -80,6 +80,16 @@ def add_dropping(parser: ArgumentParser) -> None:
     parser.add_argument("--drop-unreliable", action="store_true", help=text)
 
 
+def add_ship_anyway(parser: ArgumentParser) -> None:
+    text = "go on although the model's classes are plainly in the wrong order"
+    parser.add_argument("--ship-anyway", action="store_true", help=text)
+
+
+def refuse_to_ship(args: Namespace, sample: Sample) -> None:
+    if not args.ship_anyway:
+        diagnosis.refuse_to_ship(sample.findings, "--ship-anyway")
+
+
 def add_fitting(parser: ArgumentParser) -> None:
     parser.add_argument("--prior", metavar="FILE", help="a saved prior, or a plain K×K array")
     parser.add_argument("--target", choices=("votes", "labels"), help="default: votes, where given")
@@ -136,7 +146,7 @@ def read_sample(
     sample = given.read(fitted.fitted_columns if fitted else None, keep_zeros)
     if hasattr(args, "drop_unreliable"):
         sample = screened(sample, args.drop_unreliable, "--drop-unreliable")
-    sample = diagnosed(sample, given.names())
+    sample = diagnosis.diagnosed(sample, given.names())
     try:
         if fitted and scores_only:
             fitted.check_classes(sample)

@@ -18,6 +18,7 @@ from humanprior.priors.prior import Prior
 
 _LEFT_OUT = (
     "seen_rows_",
+    "findings_",
     "summary_",
     "classes_",
     "links_",
@@ -91,4 +92,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    print(describe(load(args.file)))
+    saved = load(args.file)
+    findings = getattr(saved, "findings_", ())
+    print(*(f"Finding: {text}" for text in findings), describe(saved), sep="\n")

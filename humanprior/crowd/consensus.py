@@ -15,7 +15,7 @@ from humanprior.crowd.fitting import ENOUGH_CHECKED_ITEMS
 from humanprior.crowd.items import doubtful, item_columns, joined, next_rows
 from humanprior.crowd.screening import crowd_of, flagged_in_words, without_flagged
 from humanprior.data.checks import check_number
-from humanprior.data.diagnosis import warn_of_chance
+from humanprior.data.diagnosis import findings_of
 from humanprior.data.from_python import align_values
 from humanprior.data.names import numbered
 from humanprior.data.sample import Sample
@@ -122,8 +122,11 @@ def _warn_of_other_order(found: Sample, logits: Rows, names: Mapping[str, str]) 
         ("labels", None if found.labels is None else found.labels >= 0),
     ):
         if is_given is not None and (rows := np.flatnonzero(is_sure & is_given)[:2048]).size:
-            sample = Sample(logits, **{target: getattr(found, target)}).take(rows)
-            warn_of_chance(sample, sample.logits, "The model's surer predictions", names)
+            sample = Sample(logits, classes=found.classes, **{target: getattr(found, target)}).take(
+                rows
+            )
+            for finding in findings_of(sample, "Where it is surer, the model", names):
+                warn(finding.text)
 
 
 def checked_crowd(

@@ -1,52 +1,170 @@
-"""Warn where labels or votes look wrong beside the scores."""
+"""Find what is wrong between a model's scores and the labels or votes, before any fit."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from humanprior.core.types import Rows
+from humanprior.core.blocks import take_rows
+from humanprior.core.numerics import centre, relative_logits
+from humanprior.core.types import Array, Sparse
 from humanprior.data import targets
 from humanprior.data.leakage import group_ids
-from humanprior.data.sample import TARGETS, Sample
-from humanprior.errors import warn
+from humanprior.data.names import numbered
+from humanprior.data.sample import TARGETS, Finding, Sample
+from humanprior.errors import InputError, listing, warn
+
+# Only so many rows are read, so that a large fit hardly notices.
+_CELLS, _FEWEST_ROWS, _MOST_ROWS = 2**21, 512, 20_000
+# In standard errors: the gain of another order of classes that is reported, and that is fatal.
+_CLEAR, _OVERWHELMING = 3.0, 5.0
+# With fewer rows than this, a model may agree with nothing by bad luck.
+_ROWS_TO_JUDGE = 30
 
 
 def diagnosed(sample: Sample, sources: Mapping[str, str]) -> Sample:
-    """Warn of odd targets, and group the rows that share an id. `sources` names the inputs."""
-    if sample.targets and sample.ids is not None:
+    """Warn of odd targets, keep the findings, and group rows by id. `sources` names the inputs."""
+    if not sample.targets:
+        return sample
+    if sample.ids is not None:
         sample = replace(sample, groups=group_ids(sample.ids, sample.groups))
-    if sample.targets:
-        _warn_of_odd_targets(sample, {target: target for target in TARGETS} | dict(sources))
-    return sample
-
-
-def _warn_of_odd_targets(sample: Sample, name: Mapping[str, str]) -> None:
     if sample.votes is not None and (empty := np.count_nonzero(~targets.has_votes(sample.votes))):
         warn(
-            f"{empty} of {len(sample)} rows in {name['votes']} have no votes. "
+            f"{empty} of {len(sample)} rows in {sources.get('votes', 'votes')} have no votes. "
             "They are left out of every fit and figure that uses votes."
         )
-    warn_of_chance(sample, sample.logits, "The predictions", name)
-    for source, logits in zip(sample.opinion_names, sample.opinions, strict=True):
-        warn_of_chance(sample, logits, f"The predictions of {source}", name)
+    found = findings_of(sample, "The model", sources)
+    for name, logits in zip(sample.opinion_names, sample.opinions, strict=True):
+        found += findings_of(replace(sample, logits=logits), f"The model of {name}", sources)
+    for finding in found:
+        warn(finding.text)
+    return replace(sample, findings=found)
 
 
-def warn_of_chance(sample: Sample, logits: Rows, whose: str, name: Mapping[str, str]) -> None:
-    head = slice(0, min(len(sample), 2048))
-    predicted = logits[head].argmax(axis=1)
+def refuse_to_ship(findings: Iterable[Finding], how_to_go_on: str) -> None:
+    """Stop at a fatal finding. `how_to_go_on` is the flag or the params key that overrides it."""
+    if fatal := [finding.text for finding in findings if finding.is_fatal]:
+        raise InputError(f"Nothing is shipped. {fatal[0]} To go on regardless, use {how_to_go_on}.")
+
+
+def findings_of(
+    sample: Sample, whose: str = "The model", sources: Mapping[str, str] | None = None
+) -> tuple[Finding, ...]:
+    """Say whether the classes are in a wrong order, or else whether the model is at chance."""
+    names = {target: f"the {target}" for target in TARGETS} | dict(sources or {})
+    classes = np.array(sample.classes or numbered(sample.n_classes))
+    count = min(max(_CELLS // sample.n_classes, _FEWEST_ROWS), _MOST_ROWS)
+    found: list[Finding | None] = []
     for target in sample.targets:
-        rows, columns, weights = targets.entries(sample.distribution(target), head)
-        total = weights.sum()
-        if total < 30:
-            continue
-        agreement = weights[predicted[rows] == columns].sum() / total
-        rates = np.bincount(predicted, minlength=sample.n_classes) / len(predicted)
-        chance = weights @ rates[columns] / total
-        margin = min(3.5 * np.sqrt(chance * (1 - chance) / total), 0.1 * (1 - chance))
-        # Rows sorted by class start with one class, where chance is near 1 and says nothing.
-        if chance < 0.75 and agreement < chance + margin:
-            warn(
-                f"{whose} agree with {name[target]} on {agreement:.1%}, where chance gives "
-                f"{chance:.1%}. Check that the rows and the classes are in the same order."
+        shares = sample.distribution(target)
+        rows = np.flatnonzero(targets.has_votes(shares))
+        # At random, since evenly spaced rows may keep step with an order of classes.
+        rows = rows[np.sort(np.random.default_rng(0).permutation(len(rows))[:count])]
+        if len(rows):
+            logits = relative_logits(centre(take_rows(sample.logits, rows)))
+            about = whose, names[target]
+            found.append(
+                _wrong_order(logits, shares[rows], classes, *about)
+                or _at_chance(logits, shares[rows], *about)
             )
+    return tuple(filter(None, found))
+
+
+def _agreement(predicted: Array, shares: Sparse) -> Array:
+    """Return each row's share of its target on the predicted class."""
+    rows, columns, values = targets.entries(shares, slice(0, len(predicted)))
+    return np.bincount(rows, values * (columns == predicted[rows]), len(predicted))
+
+
+def _at_chance(logits: Array, shares: Sparse, whose: str, target: str) -> Finding | None:
+    predicted, (n, k) = logits.argmax(axis=1), logits.shape
+    agreement, chance = _agreement(predicted, shares).mean(), shares.mean(axis=0)[predicted].mean()
+    margin = min(3.5 * np.sqrt(chance * (1 - chance) / n), 0.1 * (1 - chance))
+    # Where one class is nearly always right, chance is near 1 and says nothing.
+    if n < _ROWS_TO_JUDGE or chance >= 0.75 or agreement >= chance + margin:
+        return None
+    # An order of classes shows only where each class has a few rows.
+    suspects = "its rows" if n >= 5 * k else "its rows or its classes"
+    return Finding(
+        f"{whose} agrees with {target} on {agreement:.1%} of rows, where chance gives "
+        f"{chance:.1%}. Either it is weak, or {suspects} do not match those of {target}."
+    )
+
+
+def _wrong_order(
+    logits: Array, shares: Sparse, classes: Array, whose: str, target: str
+) -> Finding | None:
+    order, evidence = _best_order(logits, shares)
+    if not evidence:
+        return None
+    predicted = logits.argmax(axis=1)
+    given, best = (_agreement(x, shares).mean() for x in (predicted, order[predicted]))
+    if best <= given:
+        return None
+    moved = np.flatnonzero(order != np.arange(len(order)))
+    changes = listing((f"{classes[j]} fits {classes[order[j]]}" for j in moved), 6)
+    return Finding(
+        f"{whose} seems to have its classes in another order than {target}: its column {changes}. "
+        f"It agrees with them on {given:.1%} of rows, and on {best:.1%} if its columns are, in "
+        f"order: {listing(classes[order], 100)}. Put the class names in the model's order.",
+        is_fatal=bool(evidence > _OVERWHELMING),
+    )
+
+
+def _best_order(logits: Array, shares: Sparse) -> tuple[Array, float]:
+    """Return the class that each column fits, and the largest gain in standard errors, or 0.
+
+    This is the best assignment of columns to classes (the Hungarian method). It counts only how
+    far a column and a class meet more often than their rates explain, since a model that merely
+    favours the wrong class needs a bias, and no other order. A cycle of the assignment is kept if
+    it beats the given order, and is stronger than the best of so many cycles would be by chance.
+    """
+    from scipy import sparse
+
+    n, k = logits.shape
+    predicted = (logits - logits.mean(axis=0)).argmax(axis=1)
+    meetings = sparse.csr_array((np.ones(n), (predicted, np.arange(n))), (k, n)) @ shares
+    uses, rates = np.bincount(predicted, minlength=k), shares.mean(axis=0)
+
+    # Only a column that fits some class better than its own can start a cycle.
+    columns, others, counts = targets.entries(meetings, slice(0, k))
+    own = meetings.diagonal() - uses * rates
+    is_better = counts - uses[columns] * rates[others] > own[columns] + 1e-9
+    suspects = np.union1d(columns[is_better], others[is_better])
+    order, strongest = np.arange(k), 0.0
+    if not suspects.size:
+        return order, strongest
+    from scipy.optimize import linear_sum_assignment
+    from scipy.special import kl_div
+
+    seen, expected = (
+        meetings[suspects][:, suspects].toarray(),
+        np.outer(uses[suspects], rates[suspects]),
+    )
+    # Of equal assignments, the one that moves the fewest columns.
+    match = linear_sum_assignment(seen - expected + 1e-6 * np.eye(len(seen)), maximize=True)[1]
+    for cycle in _cycles(match):
+        met, by_chance = seen[cycle, match[cycle]], expected[cycle, match[cycle]]
+        surprise = np.sign(met - by_chance) * kl_div(met, by_chance + 1e-12)
+        # Grades that are all one too high fit well, but for the column that has to wrap around.
+        if surprise.sum() < len(cycle) * np.log(k) or surprise.min() < -2:
+            continue
+        moved = np.arange(k)
+        moved[suspects[cycle]] = suspects[match[cycle]]
+        after, before = (_agreement(x, shares) - rates[x] for x in (moved[predicted], predicted))
+        evidence = (after - before).sum() / np.linalg.norm(after - before)
+        if evidence > _CLEAR:
+            order[suspects[cycle]], strongest = moved[suspects[cycle]], max(strongest, evidence)
+    return order, float(strongest)
+
+
+def _cycles(permutation: Array) -> list[list[int]]:
+    """Return the cycles of two or more places."""
+    found, left = [], set(np.flatnonzero(permutation != np.arange(len(permutation))).tolist())
+    while left:
+        cycle = [left.pop()]
+        while (following := int(permutation[cycle[-1]])) != cycle[0]:
+            cycle.append(following)
+            left.remove(following)
+        found.append(cycle)
+    return found

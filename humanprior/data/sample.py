@@ -1,7 +1,7 @@
 """Checked, row-aligned inputs: the one form in which the library passes data around."""
 
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,13 @@ from humanprior.errors import InputError, unknown
 TARGETS: tuple[Target, ...] = ("votes", "labels")
 # Marks a field that has a value for each row, so that `take` keeps it in step with the others.
 _PER_ROW = {"per_row": True}
+
+
+class Finding(NamedTuple):
+    """Something that a user must know before trusting a result. A fatal one stops shipping."""
+
+    text: str
+    is_fatal: bool = False
 
 
 def no_scores(n_items: int) -> Array:
@@ -55,6 +62,7 @@ class Sample:
     # The votes one by one, where they came so, and the annotators whose answers were left out.
     answers: Answers | None = field(default=None, metadata=_PER_ROW)
     dropped: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
 
     def __len__(self) -> int:
         return self.logits.shape[0]
