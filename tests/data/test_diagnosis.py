@@ -67,9 +67,9 @@ def test_evaluate_warns_of_the_fitting_rows_and_of_no_others(data):
 
 
 def test_monitor_quotes_the_shares_that_are_predicted():
-    logits, labels = world(0, 4000, 2, 1)
-    fitted = humanprior.Temperature().fit(logits[:2000], labels[:2000])
-    new = logits[2000:] + np.array([1.0, 0])
-    old_share, new_share = ((z.argmax(axis=1) == 0).mean() for z in (logits[:2000], new))
+    logits, labels = world(0, 2000, 2, 1)
+    fitted = humanprior.Temperature().fit(logits[:1000], labels[:1000])
+    new = logits[1000:] + np.array([1.0, 0])
+    old_share, new_share = ((z.argmax(axis=1) == 0).mean() for z in (logits[:1000], new))
     said = " ".join(humanprior.monitor(fitted, new)["differences"])
     assert f"0 from {old_share:.1%} to {new_share:.1%}" in said
