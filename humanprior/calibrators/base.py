@@ -41,6 +41,8 @@ class Calibrator(Estimator):
         The class names or numbers, in the order of every result's columns.
     target_ : {"votes", "labels"}
         What the calibrator was fitted on.
+    findings_ : list of str
+        What was found wrong with the fit's rows, and the fit's warnings. They are saved with it.
 
     Examples
     --------
@@ -57,6 +59,7 @@ class Calibrator(Estimator):
     # The fields of a `FitSummary`, and hashes of some rows of the fit. Older files have neither.
     summary_: dict[str, Any] | None = None
     seen_rows_: Sketch | None = None
+    findings_: Sequence[str] = ()
     # These are stored only where a guard acts, so files from before the guards mean the same.
     keeps_top_class_: bool = False
     absent_: Array | None = None
@@ -209,8 +212,10 @@ class Calibrator(Estimator):
                 self._fit_with_guards(sample, check_class_mix=True)
             self.seen_rows_ = sketch_scores(sample.logits)
             self.summary_ = vars(summarise(sample, self.block_probs))
-            for message in messages:
-                warn(f"{self.method_name}: {message}")
+            own = [f"{self.method_name}: {message}" for message in dict.fromkeys(messages)]
+            self.findings_ = [found.text for found in getattr(sample, "findings", ())] + own
+            for message in own:
+                warn(message)
         return self
 
     def fit_inner(self, sample: Sample, *, check_class_mix: bool) -> Self:

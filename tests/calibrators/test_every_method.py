@@ -10,6 +10,7 @@ from tests import reference
 from tests.helpers import fit_method, simulate
 
 
+@pytest.mark.filterwarnings("ignore:The predictions agree")
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("target", ["votes", "labels"])
 def test_every_method_improves_saves_and_loads(method, target, tmp_path):
@@ -37,6 +38,9 @@ def test_every_method_improves_saves_and_loads(method, target, tmp_path):
         )
         assert after == pytest.approx(own, rel=1e-4)
         assert after < unfitted
+    elif method == "constant":
+        seen = reference.shares(train.votes) if target == "votes" else np.eye(5)[train.labels]
+        np.testing.assert_allclose(probs - (seen.sum(axis=0) + 0.5) / 302.5, 0, atol=1e-6)
     else:
         assert after < before
 
@@ -61,3 +65,11 @@ def test_the_accuracy_limit_holds_when_people_are_mostly_wrong(data, method):
         evaluate(data.logits, data.labels, calibrator=c)["accuracy"] for c in (fitted, None)
     )
     assert after >= before - 0.0025
+
+
+def test_the_warnings_of_a_fit_are_saved_with_it(data, tmp_path):
+    with pytest.warns(humanprior.CalibrationWarning) as caught:
+        fitted = humanprior.Temperature().fit([[3.0, 0.0], [0.0, 3.0]], [0, 1])
+    fitted.save(tmp_path / "model.hpc")
+    assert humanprior.load(tmp_path / "model.hpc").findings_ == [str(w.message) for w in caught]
+    assert fitted.fit(data.logits, data.labels).findings_ == []

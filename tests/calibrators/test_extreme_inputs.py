@@ -11,7 +11,7 @@ from humanprior.calibrators.registry import METHODS
 from tests import reference
 from tests.helpers import fit_method, simulate
 
-every_method = pytest.mark.parametrize("method", METHODS)
+every_method = pytest.mark.parametrize("method", [m for m in METHODS if m != "constant"])
 warnings_allowed = pytest.mark.filterwarnings("ignore::humanprior.errors.CalibrationWarning")
 WORLD = simulate(120)
 
@@ -150,3 +150,9 @@ def test_items_with_no_votes_do_not_count(method):
 def test_votes_in_another_row_order_are_noticed(data):
     with pytest.warns(CalibrationWarning, match="agree with votes on .* same order"):
         evaluate(data.logits, data.labels, votes=np.random.default_rng(0).permutation(data.votes))
+
+
+def test_the_constant_keeps_masked_classes_impossible_and_unseen_ones_possible():
+    fitted = make_calibrator("constant").fit([[2.0, 0, 1], [0, 2, 1]], [0, 1])
+    found = fitted.predict_proba([[0, 9.0, 1], [-np.inf, 0, 5]])
+    np.testing.assert_allclose(found, [[3 / 7, 3 / 7, 1 / 7], [0, 0.75, 0.25]])

@@ -7,6 +7,7 @@ from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.methods.adaptive import AdaptiveHPC
 from humanprior.calibrators.methods.auto import Auto
 from humanprior.calibrators.methods.binning import Binning
+from humanprior.calibrators.methods.constant import Constant
 from humanprior.calibrators.methods.gated import GatedHPC
 from humanprior.calibrators.methods.hpc import HPC
 from humanprior.calibrators.methods.human_smoothing import HumanSmoothing
@@ -61,5 +62,6 @@ _RECORDS = (
     Method("histogram", Binning, {"form": "histogram"}, complexity=15),
     Method("isotonic", Binning, {"form": "isotonic"}, complexity=16),
     Method("human-smoothing", HumanSmoothing, complexity=1, only_for_paper=True),
+    Method("constant", Constant, complexity=-1),
 )
 SINGLE_MODEL = {method.name: method for method in _RECORDS}
