@@ -18,6 +18,8 @@ from humanprior.errors import InputError, listing, warn
 _CELLS, _FEWEST_ROWS, _MOST_ROWS = 2**21, 512, 20_000
 # In standard errors: the gain of another order of classes that is reported, and that is fatal.
 _CLEAR, _OVERWHELMING = 3.0, 5.0
+# Logits this far below the top all mean "impossible".
+_LOWEST = -30.0
 # With fewer rows than this, a model may agree with nothing by bad luck.
 _ROWS_TO_JUDGE = 30
 
@@ -61,7 +63,7 @@ def findings_of(
         # At random, since evenly spaced rows may keep step with an order of classes.
         rows = rows[np.sort(np.random.default_rng(0).permutation(len(rows))[:count])]
         if len(rows):
-            logits = relative_logits(centre(take_rows(sample.logits, rows)))
+            logits = relative_logits(np.maximum(centre(take_rows(sample.logits, rows)), _LOWEST))
             about = whose, names[target]
             found.append(
                 _wrong_order(logits, shares[rows], classes, *about)
@@ -79,9 +81,10 @@ def _agreement(predicted: Array, shares: Sparse) -> Array:
 def _at_chance(logits: Array, shares: Sparse, whose: str, target: str) -> Finding | None:
     predicted, (n, k) = logits.argmax(axis=1), logits.shape
     agreement, chance = _agreement(predicted, shares).mean(), shares.mean(axis=0)[predicted].mean()
-    margin = min(3.5 * np.sqrt(chance * (1 - chance) / n), 0.1 * (1 - chance))
     # Where one class is nearly always right, chance is near 1 and says nothing.
-    if n < _ROWS_TO_JUDGE or chance >= 0.75 or agreement >= chance + margin:
+    if n < _ROWS_TO_JUDGE or chance >= 0.75:
+        return None
+    if agreement >= chance + min(3.5 * np.sqrt(chance * (1 - chance) / n), 0.1 * (1 - chance)):
         return None
     # An order of classes shows only where each class has a few rows.
     suspects = "its rows" if n >= 5 * k else "its rows or its classes"
@@ -104,7 +107,7 @@ def _wrong_order(
     moved = np.flatnonzero(order != np.arange(len(order)))
     changes = listing((f"{classes[j]} fits {classes[order[j]]}" for j in moved), 6)
     return Finding(
-        f"{whose} seems to have its classes in another order than {target}: its column {changes}. "
+        f"{whose} seems to have its classes in another order than {target}: column {changes}. "
         f"It agrees with them on {given:.1%} of rows, and on {best:.1%} if its columns are, in "
         f"order: {listing(classes[order], 100)}. Put the class names in the model's order.",
         is_fatal=bool(evidence > _OVERWHELMING),

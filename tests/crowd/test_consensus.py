@@ -60,6 +60,7 @@ def test_scores_that_say_nothing_leave_the_votes_in_charge():
 
 @pytest.mark.parametrize("fault", ["never saw a class", "swaps two classes", "rules classes out"])
 @pytest.mark.parametrize("named", [True, False])
+@pytest.mark.filterwarnings("ignore:.*its classes in another order")
 def test_people_who_agree_overrule_a_model_that_is_sure_and_wrong(fault, named):
     world = crowd_world(each=5, skill=(0.9, 0.95))
     logits = {

@@ -32,7 +32,7 @@ def test_stated_roles_win_and_the_reading_is_told(capsys):
     assert "not used: label, seconds" in votes
 
 
-@pytest.mark.filterwarnings("ignore:The predictions agree")
+@pytest.mark.filterwarnings("ignore:The model agrees")
 def test_each_option_of_a_refusal_runs_as_printed(cli, capsys):
     table = pd.DataFrame({"id": IDS, "first look": NAMES, "second look": np.roll(NAMES, 1)})
     error = cli(f"evaluate --probs probs.csv --labels {write(csv(table))}", 2)
