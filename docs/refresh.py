@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from docs import summary
 from docs.blocks import write_block
 from docs.worked_example import worked_example
 from humanprior.errors import InputError, reported
@@ -28,7 +29,6 @@ from humanprior.report.sections import (
     prior,
     reliability,
     shift,
-    summary,
     sweeps,
     theory,
     timing,
@@ -53,6 +53,15 @@ STUDIES = {
 }
 # It has a block of its own, so that the rest can be written where its weights are out of reach.
 CLIP = "cifar10-clip"
+# These are too long for the manual, or repeat a picture. A study's report has them as files.
+UNPUBLISHED = {
+    "annotators",
+    "classes",
+    "conformal-shift",
+    "groups",
+    "sweep-values",
+    "votes-for-labels",
+}
 HEADLINE = {
     UNCALIBRATED: "Raw model",
     temperature_on("labels"): "Temperature on labels",
@@ -85,14 +94,19 @@ def _by_backbone(results: Results, methods: dict[MethodKey, str]) -> ReportTable
 
 
 def _published(title: str, study: str, *parts: Section | list[Element]) -> Section:
-    """Without the folded tables, and with figure names that tell the studies apart."""
+    """Join whole sections, with figure names that tell the studies apart."""
     blocks = [
         block for part in parts for block in (part.blocks if isinstance(part, Section) else part)
     ]
-    kept = (block for block in blocks if not (isinstance(block, ReportTable) and block.folded))
+    kept = (b for b in blocks if not (isinstance(b, ReportTable) and b.name in UNPUBLISHED))
     return Section(
         title, [replace(b, name=f"{study}-{b.name}") if isinstance(b, Picture) else b for b in kept]
     )
+
+
+def _main(results: Results) -> list[Element]:
+    about = results.about
+    return [evaluate.main_table(results, about.overall, "main"), *evaluate.remarks(results)]
 
 
 def _made() -> str:
@@ -104,6 +118,10 @@ def _made() -> str:
 
 def _results(clean: Results, shifted: Results, hundred: Results, noisy: Results) -> list[Section]:
     every = {label: label for label in facts.means(clean).index}
+    t_test = (
+        "p is the paper's paired t-test over seeds, with Bonferroni's correction. Seeds change the "
+        "split and not the weights, so trust the interval over p."
+    )
     probed = (
         "A ResNet-18 with a linear probe on 5,000 training images, at 128 px, scored on the "
         "official test images read from class folders. There are no votes for these images."
@@ -115,7 +133,8 @@ def _results(clean: Results, shifted: Results, hundred: Results, noisy: Results)
             "cifar10",
             summary.findings(clean),
             [" ".join([advice.headline(clean), *advice.caveats(clean)])],
-            evaluate.section(clean, clean.about.overall),
+            [f"{evaluate.how_to_read(clean)} {t_test}"],
+            _main(clean),
             [_by_backbone(clean, every)],
         ),
         *(
@@ -127,7 +146,7 @@ def _results(clean: Results, shifted: Results, hundred: Results, noisy: Results)
         _published(
             "CIFAR-10: conformal sets and cost",
             "cifar10",
-            [conformal.sets_table(clean)],
+            [conformal.sets_table(clean), conformal.coherence(clean)],
             timing.section(clean),
         ),
         _published(
@@ -143,7 +162,7 @@ def _results(clean: Results, shifted: Results, hundred: Results, noisy: Results)
             "cifar100",
             [probed],
             summary.findings(hundred)[:1],
-            evaluate.section(hundred, hundred.about.overall).blocks[1:],
+            _main(hundred),
             prior.section(hundred),
         ),
     ]

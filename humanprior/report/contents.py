@@ -1,4 +1,4 @@
-"""Put the report's sections in order, and show plain tables for an experiment that has none."""
+"""Put the report's sections in order, and cut them down to what goes on the page."""
 
 import importlib
 import importlib.util
@@ -9,7 +9,7 @@ from humanprior.experiments import registry
 from humanprior.experiments.base import ResultTables
 from humanprior.experiments.results import Results
 from humanprior.report.advice import Shipped
-from humanprior.report.document import Element, ReportTable, Section, TableColumn
+from humanprior.report.document import Element, Links, Picture, ReportTable, Section, TableColumn
 from humanprior.report.sections import (
     claims,
     conformal,
@@ -19,7 +19,6 @@ from humanprior.report.sections import (
     recommendation,
     reliability,
     shift,
-    summary,
     sweeps,
     theory,
     timing,
@@ -29,7 +28,6 @@ from humanprior.report.sections import (
 # Each section, with the result without which it is left out. A new experiment needs no line
 # here: its section follows these.
 _PLACED = (
-    (summary.section, "evaluate"),
     (evaluate.section, "evaluate"),
     (reliability.section, "evaluate"),
     (trade_off.section, "evaluate"),
@@ -58,6 +56,7 @@ def _columns(data: pd.DataFrame) -> list[TableColumn]:
 
 
 def plain_section(experiment: str, result: ResultTables) -> Section:
+    """Show the tables of an experiment that has no section of its own."""
     tables: list[Element] = [
         ReportTable(f"{experiment}-{name}", f"{_title(name)}.", data, _columns(data))
         for name, data in result.by_name().items()
@@ -80,3 +79,32 @@ def sections_of(results: Results, shipped: Shipped | None = None) -> list[Sectio
     if results.by_name.get("claims"):
         sections.append(claims.section(results))
     return sections
+
+
+def _shown(block: Element) -> list[Element]:
+    if isinstance(block, Picture):
+        return [block] if block.on_page else []
+    if not isinstance(block, ReportTable):
+        return [block]
+    excerpt = block.excerpt()
+    if excerpt.data.empty:
+        return []
+    if len(excerpt.data) == len(block.data):
+        return [excerpt]
+    text = f"These are {len(excerpt.data)} of the {len(block.data):,} rows in"
+    return [excerpt, Links(text, {f"{block.name}.csv": f"tables/{block.name}.csv"})]
+
+
+def page_of(sections: list[Section]) -> list[Section]:
+    """Return the parts that are marked for the page, and then links to every whole table."""
+    page, files = [], []
+    for section in sections:
+        if section.on_page and (blocks := [x for block in section.blocks for x in _shown(block)]):
+            page.append(Section(section.title, blocks))
+        if paths := {table.name: f"tables/{table.name}.csv" for table in section.tables}:
+            files.append(Links(f"{section.title}:", paths))
+    intro = (
+        "Each file has all of a table's rows and columns, unrounded. Beside it, the same name "
+        "ends in .md for Markdown and in .tex for LaTeX."
+    )
+    return [*page, Section("Every table", [intro, *files])]

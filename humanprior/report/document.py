@@ -1,8 +1,12 @@
-"""A report as plain data, before it becomes HTML or Markdown. All strings are text, not markup."""
+"""A report as plain data, before it becomes HTML or Markdown. All strings are text, not markup.
+
+Sections are built whole, and `on_page` marks the parts that bear on the user's decision. A report
+shows those, and writes every table whole as a file. The manual publishes whole sections.
+"""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -20,6 +24,7 @@ class TableColumn:
     spec: str = ""
     spread: str | None = None
     interval: tuple[str, str] | None = None
+    on_page: bool = True
 
     def text(self, row: Any) -> str:
         if pd.isna(row[self.key]):
@@ -42,15 +47,20 @@ class ReportTable:
     caption: str
     data: pd.DataFrame
     columns: list[TableColumn]
-    folded: bool = False
-    limit: int = SHOWN_ROWS
-    # By position: the row that stands out on the page, and those that it hides until asked.
-    marked: int | None = None
-    tucked: frozenset[int] = frozenset()
+    # For the whole table, or for each row of `data`.
+    on_page: "bool | pd.Series[bool]" = True
+    # The index of the row that stands out.
+    marked: Hashable = None
 
-    def cells(self, limit: int | None = None) -> list[list[tuple[str, Any]]]:
+    def excerpt(self) -> "ReportTable":
+        """Return the rows and the columns that are for the page."""
+        rows = self.data[pd.Series(self.on_page, self.data.index)].head(SHOWN_ROWS)
+        columns = [column for column in self.columns if column.on_page]
+        return replace(self, data=rows, columns=columns, on_page=True)
+
+    def cells(self) -> list[list[tuple[str, Any]]]:
         """Return the text and the value of each cell."""
-        rows = self.data.head(limit or len(self.data)).to_dict("records")
+        rows = self.data.to_dict("records")
         return [[(column.text(row), row[column.key]) for column in self.columns] for row in rows]
 
 
@@ -62,6 +72,7 @@ class Picture:
     reading: str
     draw: Callable[[Any], None]
     inches: tuple[float, float] = (9, 3.6)
+    on_page: bool = True
 
 
 @dataclass(frozen=True)
@@ -77,13 +88,26 @@ class Callout:
     is_warning: bool = False
 
 
-Element = str | ReportTable | Picture | Code | Callout
+@dataclass(frozen=True)
+class Links:
+    """This is a line of text that ends in links to the report's own files, by their labels."""
+
+    text: str
+    paths: dict[str, str]
+
+
+Element = str | ReportTable | Picture | Code | Callout | Links
 
 
 @dataclass(frozen=True)
 class Section:
     title: str
     blocks: list[Element] = field(default_factory=list)
+    on_page: bool = True
+
+    @property
+    def tables(self) -> list[ReportTable]:
+        return [block for block in self.blocks if isinstance(block, ReportTable)]
 
     @property
     def anchor(self) -> str:

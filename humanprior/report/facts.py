@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from humanprior.calibrators.registry import METHODS
 from humanprior.core.types import Target
 from humanprior.experiments import shift
 from humanprior.experiments.recommend import recommend
@@ -10,6 +11,8 @@ from humanprior.report.document import TableColumn
 from humanprior.study.keys import HPC, UNCALIBRATED, MethodKey, temperature_on
 
 NLL: dict[Target, str] = {"votes": "nll_human", "labels": "nll"}
+
+ONLY_FOR_PAPER = [name for name, method in METHODS.items() if method.only_for_paper]
 
 STACKING = (
     "A method with features is stacking: it needs a second model's forward pass, and it changes "
@@ -39,6 +42,29 @@ def contenders(results: Results) -> list[MethodKey]:
     choice = recommend(results.evaluation)
     rows = [UNCALIBRATED, results.baseline, HPC, choice.method, choice.best]
     return list(dict.fromkeys(filter(None, [*rows, choice.with_second_model])))
+
+
+def recommended(results: Results) -> MethodKey:
+    return recommend(results.evaluation).method
+
+
+def worth_showing(results: Results, labels: pd.Series) -> pd.Series:
+    """Say which of these methods a user might choose, or needs as a yardstick.
+
+    The rest only check the paper, aim at the other target, or repeat a method with another prior.
+    """
+    about, methods = results.about, results.evaluation.methods.set_index("label")
+    for_paper = methods["method"].isin(ONLY_FOR_PAPER)
+    aside = ~methods["target"].isin(["", about.target])
+    aside |= ~methods["prior"].isin(["", about.main_prior]) & methods["method"].eq(HPC)
+    aside &= ~methods.index.isin([*contenders(results), temperature_on("labels")])
+    return ~labels.isin(methods.index[for_paper | aside]) | labels.eq(recommended(results))
+
+
+def absent(results: Results, rows: pd.DataFrame) -> str:
+    """Return a sentence to end a caption with, if the recommended method has none of the rows."""
+    is_there = rows["method"].eq(recommended(results)).any()
+    return "" if is_there else " This was not measured for the recommended method."
 
 
 def voters(results: Results) -> str:

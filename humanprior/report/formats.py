@@ -4,9 +4,10 @@ A user's text stays text in each.
 """
 
 import re
+from urllib.parse import quote
 
 from humanprior.io.tables import defuse
-from humanprior.report.document import Callout, Code, Element, Picture, ReportTable, Section
+from humanprior.report.document import Callout, Code, Element, Links, Picture, ReportTable, Section
 
 _LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -50,9 +51,9 @@ def latex_text(text: str) -> str:
     return "".join(_LATEX.get(character, character) for character in _one_line(text))
 
 
-def _grid(table: ReportTable, limit: int | None) -> list[list[str]]:
+def _grid(table: ReportTable) -> list[list[str]]:
     header = [column.title for column in table.columns]
-    return [header, *([text for text, _ in row] for row in table.cells(limit))]
+    return [header, *([text for text, _ in row] for row in table.cells())]
 
 
 def to_csv(table: ReportTable) -> str:
@@ -61,21 +62,21 @@ def to_csv(table: ReportTable) -> str:
     return safe.rename(columns=defuse).to_csv(index=False, lineterminator="\n")
 
 
-def to_markdown(table: ReportTable, limit: int | None = None) -> str:
-    header, *rows = ([markdown_text(text) for text in row] for row in _grid(table, limit))
+def to_markdown(table: ReportTable) -> str:
+    header, *rows = ([markdown_text(text) for text in row] for row in _grid(table))
     rule = ["--:" if column.spec else "---" for column in table.columns]
     return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
 
 
 def to_latex(table: ReportTable) -> str:
-    header, *rows = (" & ".join(map(latex_text, row)) + r" \\" for row in _grid(table, None))
+    header, *rows = (" & ".join(map(latex_text, row)) + r" \\" for row in _grid(table))
     align = "".join("r" if column.spec else "l" for column in table.columns)
     lines = [rf"\begin{{tabular}}{{{align}}}", r"\hline", header, r"\hline", *rows, r"\hline"]
     return "\n".join([*lines, r"\end{tabular}", ""])
 
 
 def to_terminal(table: ReportTable) -> str:
-    grid = [[_one_line(text) for text in row] for row in _grid(table, None)]
+    grid = [[_one_line(text) for text in row] for row in _grid(table)]
     widths = [max(map(len, texts)) for texts in zip(*grid, strict=True)]
     aligns = [">" if column.spec else "<" for column in table.columns]
     return "\n".join(
@@ -87,9 +88,10 @@ def to_terminal(table: ReportTable) -> str:
 def _markdown_block(block: Element, figures: str) -> str:
     text = markdown_text
     if isinstance(block, ReportTable):
-        cut = len(block.data) > block.limit
-        note = f" The first {block.limit} of {len(block.data):,} rows are shown." if cut else ""
-        return f"{text(block.caption)}{note}\n\n{to_markdown(block, block.limit)}".rstrip()
+        return f"{text(block.caption)}\n\n{to_markdown(block)}".rstrip()
+    if isinstance(block, Links):
+        links = (f"[{text(label)}]({quote(path)})" for label, path in block.paths.items())
+        return f"{text(block.text)} {', '.join(links)}."
     if isinstance(block, Picture):
         return f"![{block.name}]({figures}/{block.name}.png)\n\n{text(block.reading)}"
     if isinstance(block, Code):

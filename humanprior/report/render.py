@@ -1,4 +1,4 @@
-"""Write a report: one self-contained page, Markdown, and each table and figure as a file."""
+"""Write a report: one self-contained page, Markdown, each table, and the page's figures."""
 
 import base64
 from collections.abc import Mapping
@@ -11,8 +11,8 @@ from humanprior.experiments.results import Results
 from humanprior.io.ownership import check_output, replacing_own
 from humanprior.report import formats
 from humanprior.report.advice import Shipped
-from humanprior.report.contents import sections_of
-from humanprior.report.document import Picture, ReportTable, Section
+from humanprior.report.contents import page_of, sections_of
+from humanprior.report.document import Callout, Code, Links, Picture, ReportTable, Section
 from humanprior.report.drawing import render
 from humanprior.report.folder import CALIBRATOR, LABEL, REPORT
 from humanprior.report.formats import markdown
@@ -26,9 +26,16 @@ def _html(title: str, sections: list[Section], pngs: Mapping[str, bytes]) -> str
     )
     page = environment.from_string(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
     encoded = {name: base64.b64encode(png).decode() for name, png in pngs.items()}
-    return page.render(
-        title=title, sections=sections, pngs=encoded, kind=lambda x: type(x).__name__
-    )
+    # The template has a macro for each of these classes, and fails on a block of any other.
+    kinds = {
+        "text": str,
+        "table": ReportTable,
+        "picture": Picture,
+        "callout": Callout,
+        "code": Code,
+        "links": Links,
+    }
+    return page.render(title=title, sections=sections, pngs=encoded, kinds=kinds, type=type)
 
 
 def write_report(
@@ -42,19 +49,19 @@ def write_report(
     check_output(folder, REPORT)
     title = f"Calibration report: {results.about.study}"
     sections = [*sections_of(results, shipped), provenance_section(made)]
-    files: dict[str, str | bytes] = {LABEL: "", "report.md": markdown(title, sections)}
-    blocks = [block for section in sections for block in section.blocks]
-    for block in blocks:
-        if isinstance(block, ReportTable):
-            files[f"tables/{block.name}.csv"] = formats.to_csv(block)
-            files[f"tables/{block.name}.md"] = formats.to_markdown(block)
-            files[f"tables/{block.name}.tex"] = formats.to_latex(block)
+    page = page_of(sections)
+    files: dict[str, str | bytes] = {LABEL: "", "report.md": markdown(title, page)}
+    for table in (table for section in sections for table in section.tables):
+        files[f"tables/{table.name}.csv"] = formats.to_csv(table)
+        files[f"tables/{table.name}.md"] = formats.to_markdown(table)
+        files[f"tables/{table.name}.tex"] = formats.to_latex(table)
+    blocks = [block for section in page for block in section.blocks]
     pictures, pngs = [block for block in blocks if isinstance(block, Picture)], {}
     every = run_all("Drawing", render, [(picture,) for picture in pictures])
     for picture, drawn in zip(pictures, every, strict=True):
         files |= {f"figures/{picture.name}.{kind}": data for kind, data in drawn.items()}
         pngs[picture.name] = drawn["png"]
-    files["index.html"] = _html(title, sections, pngs)
+    files["index.html"] = _html(title, page, pngs)
     with replacing_own(folder, REPORT) as draft:
         for name, content in files.items():
             (draft / name).parent.mkdir(parents=True, exist_ok=True)

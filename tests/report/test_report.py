@@ -3,6 +3,7 @@ import os
 import shutil
 from dataclasses import replace
 
+import jinja2
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,17 +13,22 @@ from ruamel.yaml import YAML
 
 from humanprior.cli.main import main
 from humanprior.errors import CalibrationWarning
-from humanprior.experiments import sweeps
+from humanprior.experiments import claims, sweeps
+from humanprior.experiments.results import Results
 from humanprior.io.ownership import replacing_own
 from humanprior.io.settings import read_yaml
-from humanprior.report import drawing
-from humanprior.report.document import Picture
+from humanprior.report import drawing, render
+from humanprior.report.contents import page_of
+from humanprior.report.document import Picture, ReportTable, Section, TableColumn
 from humanprior.report.folder import REPORT
+from humanprior.report.formats import markdown
+from humanprior.report.sections import claims as claims_section
 from tests.helpers import ROOT, contents, simulate
 
 pytestmark = pytest.mark.filterwarnings("ignore::humanprior.errors.CalibrationWarning")
 
 NAMES = ["<script>alert(1)</script>", "=1+1", "a_b%", "$x$", r"$\frac{$ | [a](b)"]
+GROUPS = {"<b>first</b>": NAMES[:2], "<b>rest</b>": NAMES[2:]}
 
 
 def compare(
@@ -52,13 +58,13 @@ def compare(
 
 @pytest.fixture(scope="module")
 def report(tmp_path_factory, data):
-    groups = {"<b>first</b>": NAMES[:2], "@rest": NAMES[2:]}
     return compare(
         tmp_path_factory.mktemp("report"),
         data,
         ("logits", "labels", "votes", "features"),
         NAMES,
-        groups=groups,
+        groups=GROUPS,
+        methods=("temperature", "hpc", "hpc-product", "auto", "auto-other"),
     )
 
 
@@ -102,10 +108,16 @@ def test_the_page_works_offline_in_chromium_and_sorts(report, browser, tmp_path,
     for descending in (False, True):
         page.locator("#table-main th").nth(2).click()
         assert losses() == sorted(losses(), reverse=descending)
-    assert set(page.locator("#table-classes td:first-child").all_text_contents()) == set(NAMES)
+    groups = page.locator("#table-group-gaps td:nth-child(2)").all_text_contents()
+    assert groups
+    assert set(groups) <= set(GROUPS)
+    assert page.locator("b").count() == 0
+    assert "(recommended)" in page.locator("tr.marked").inner_text()
     assert page.locator("script").count() == 1
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-    assert page.evaluate("[...document.links].every(link => document.querySelector(link.hash))")
+    links = page.evaluate("[...document.links].map(link => link.getAttribute('href'))")
+    assert all(page.locator(link).count() for link in links if link.startswith("#"))
+    assert {report / link for link in links if link[0] != "#"} == set(report.glob("tables/*.csv"))
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert not noise
     assert [url for url in requests if not url.startswith("data:")] == [f"file://{alone}"]
@@ -114,7 +126,7 @@ def test_the_page_works_offline_in_chromium_and_sorts(report, browser, tmp_path,
 def test_names_stay_text_in_csv_latex_and_markdown(report):
     with (report / "tables/classes.csv").open(newline="") as file:
         assert {row["class"] for row in csv.DictReader(file)} == {*NAMES, "'=1+1"} - {"=1+1"}
-    latex, markdown = ((report / f"tables/classes.{kind}").read_text() for kind in ("tex", "md"))
+    latex, table = ((report / f"tables/classes.{kind}").read_text() for kind in ("tex", "md"))
     for text in (
         r"\textless{}script\textgreater{}",
         r"a\_b\%",
@@ -123,7 +135,7 @@ def test_names_stay_text_in_csv_latex_and_markdown(report):
     ):
         assert text in latex
     for text in (r"\<script\>", r"\$x\$", r"\| [a\](b)"):
-        assert text in markdown
+        assert text in table
     assert all(path.read_text().isascii() for path in (report / "tables").glob("*.tex"))
 
 
@@ -156,6 +168,59 @@ def test_it_recommends_one_method_and_writes_every_format(report):
         < main_table.loc["hpc", "gain"]
         < main_table.loc["hpc", "high"]
     )
+
+
+def on_page(report, table):
+    """Return the heading and the rows of a table on the page."""
+    found = (report / "index.html").read_text().split(f'id="table-{table}"')[1]
+    heading, *rows = found.partition("</table>")[0].split("<tr")[1:]
+    return heading, rows
+
+
+def test_the_page_leaves_to_the_files_what_does_not_bear_on_the_decision(report):
+    for name in ("index.html", "report.md"):
+        assert "hpc-product" not in (report / name).read_text()
+    assert "seeds" not in on_page(report, "main")[0]
+    whole = pd.read_csv(report / "tables/main.csv", index_col="method")
+    assert 0 <= whole.loc["hpc-product", "p_value"] <= 1
+    assert "hpc-product" in (report / "tables/main.tex").read_text()
+    assert 2 <= len(on_page(report, "conformal")[1]) <= 6
+    assert len(pd.read_csv(report / "tables/conformal-all.csv")) > 30
+    (timed,) = on_page(report, "timing")[1]
+    assert f'data-value="{len(NAMES)}"' in timed
+    assert set(pd.read_csv(report / "tables/timing.csv")["classes"]) == {len(NAMES), 10}
+    drawn = len(list(report.glob("figures/*.png")))
+    assert drawn == (report / "index.html").read_text().count("<img")
+
+
+def test_a_cut_table_says_so_and_a_section_with_nothing_to_show_is_only_linked():
+    data = pd.DataFrame({"a": [1, 2, 3], "b": [4, 5, 6]}, index=[7, 8, 9])
+    columns = [TableColumn("a", "A"), TableColumn("b", "B", on_page=False)]
+    cut = ReportTable("cut", "Cut.", data, columns, data["a"] > 1, marked=9)
+    hidden = [replace(cut, name="x y", on_page=False), Picture("p", "", print, on_page=False)]
+    page = page_of([Section("One", [cut]), Section("Two", hidden), Section("Off", [cut], False)])
+    assert [section.title for section in page] == ["One", "Every table"]
+    text = markdown("", page)
+    assert "| A |\n| --- |\n| 2 |\n| 3 |\n\nThese are 2 of the 3 rows in [cut.csv]" in text
+    assert "Two: [x y](tables/x%20y.csv)." in text
+    assert '<tr class="marked"><td>3</td>' in render._html("", page, {})
+
+
+def test_claims_that_were_not_run_are_only_in_the_file():
+    same = dict.fromkeys(["source", "differs", "rule", "text", "study", "preset"], "")
+    same |= dict.fromkeys(["paper", "value", "low", "high"], 0.1) | {"format": ".1%"}
+    rows = pd.DataFrame(
+        {"claim": ["Tried", "Untried"], "verdict": ["holds", claims.NOT_RUN]} | same
+    )
+    whole = [claims_section.section(Results({"claims": claims.ClaimTables(rows)}))]
+    assert "Untried" in markdown("", whole)
+    assert "Tried" in markdown("", page_of(whole))
+    assert "Untried" not in markdown("", page_of(whole))
+
+
+def test_a_block_of_an_unknown_class_fails_loudly():
+    with pytest.raises(jinja2.UndefinedError):
+        render._html("", [Section("One", [object()])], {})
 
 
 @pytest.fixture(scope="module")

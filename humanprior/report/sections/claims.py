@@ -31,7 +31,7 @@ def section(results: Results) -> Section:
         TableColumn("paper_text", "Paper"),
         TableColumn("ours_text", "Ours"),
         TableColumn("verdict", "Verdict"),
-        TableColumn("basis", "Study, or how to run it"),
+        TableColumn("basis", "Study, or how to run it", on_page=False),
         TableColumn("differs", "Where we differ"),
     ]
     intro = (
@@ -44,5 +44,7 @@ def section(results: Results) -> Section:
         "Each claim, with a verdict by those rules.",
         data.drop(columns=["format", "rule"]),
         columns,
+        on_page=(was_run := data["verdict"] != claims.NOT_RUN),
     )
-    return Section("The paper's claims", [intro, " ".join(rows["rule"].unique()), table])
+    rules = " ".join(rows["rule"].unique())
+    return Section("The paper's claims", [intro, rules, table], on_page=bool(was_run.any()))

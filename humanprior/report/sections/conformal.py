@@ -1,5 +1,6 @@
 """Abstaining, and conformal sets."""
 
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -11,6 +12,7 @@ from humanprior.report.document import Element, Picture, ReportTable, Section, T
 from humanprior.report.drawing import legend_below, look, panels
 from humanprior.study.keys import (
     HPC,
+    UNCALIBRATED,
 )
 
 _SET_COLUMNS = [
@@ -18,7 +20,7 @@ _SET_COLUMNS = [
     TableColumn("coverage_human", "Covers votes", ".1%"),
     TableColumn("set_size", "Mean size", ".3f"),
     TableColumn("empty_sets", "Empty", ".1%"),
-    TableColumn("coherence", "Coherence", ".2f"),
+    TableColumn("coherence", "Coherence", ".2f", on_page=False),
 ]
 
 
@@ -36,59 +38,50 @@ def _risk(results: Results) -> Picture:
                 axes.plot(100 * rows["coverage"], 100 * rows["risk"], **style)
             axes.set(
                 title=f"Against {target}",
-                xlabel="Most confident images kept, per cent",
+                xlabel="Most confident rows kept, per cent",
                 ylabel="Error among them, per cent",
             )
             axes.legend(fontsize=8)
 
     reading = (
-        "The error rate when the least confident images are set aside; lower is better. AURC is "
-        "the area under the curve."
+        "The error rate when the least confident rows are set aside; lower is better. AURC is "
+        f"the area under the curve.{facts.absent(results, results.evaluation.risk_coverage)}"
     )
     return Picture("risk-coverage", reading, draw, (9 if len(targets) > 1 else 5.5, 3.6))
 
 
-def _sets(
-    name: str, caption: str, rows: pd.DataFrame, keys: list[TableColumn], folded: bool
-) -> ReportTable:
+def _sets(name: str, caption: str, rows: pd.DataFrame, keys: list[TableColumn]) -> ReportTable:
     data = (
         rows.drop(columns="seed")
         .groupby([key.key for key in keys], sort=False)
         .mean(numeric_only=True)
         .reset_index()
     )
-    return ReportTable(
-        name,
-        caption,
-        data,
-        keys + [column for column in _SET_COLUMNS if column.key in data],
-        folded,
-        100,
-    )
+    columns = keys + [column for column in _SET_COLUMNS if column.key in data]
+    return ReportTable(name, caption, data, columns, on_page=False)
+
+
+def coherence(results: Results) -> str:
+    judge = results.need(conformal.ConformalTables).conformal["judge"].iloc[0]
+    if not judge:
+        return "Coherence needs a second prior to judge by."
+    return f"Coherence is the mean similarity within sets of two or more, judged by {judge}."
 
 
 def sets_table(results: Results) -> ReportTable:
     rows = results.need(conformal.ConformalTables).conformal
     top = rows["request"].max()
     shown = rows[(rows["request"] == top) & ((rows["score"] == "lac") | (rows["method"] == HPC))]
-    judge = rows["judge"].iloc[0]
-    coherence = (
-        f"Coherence is the mean similarity within sets of two or more, judged by {judge}."
-        if judge
-        else "Coherence needs a second prior to judge by."
-    )
     keys = [
         TableColumn("target", "Sets for"),
         TableColumn("method", "Method"),
         TableColumn("score", "Score"),
     ]
-    return _sets(
-        "conformal",
-        f"Conformal sets at {top:.0%}. {coherence}",
-        shown.sort_values("target", kind="stable"),
-        keys,
-        False,
-    )
+    caption = f"Conformal sets at {top:.0%}. At equal coverage, smaller sets are better."
+    caption += facts.absent(results, shown)
+    table = _sets("conformal", caption, shown.sort_values("target", kind="stable"), keys)
+    data, methods = table.data, [UNCALIBRATED, results.baseline, facts.recommended(results)]
+    return replace(table, on_page=data["score"].eq("lac") & data["method"].isin(methods))
 
 
 def under_shift(results: Results) -> list[Element]:
@@ -114,8 +107,8 @@ def under_shift(results: Results) -> list[Element]:
     )
     keys = [TableColumn("severity", "Severity", "d"), TableColumn("method", "Method")]
     return [
-        Picture("conformal-shift", reading, draw),
-        _sets("conformal-shift", "The figures behind it.", rows, keys, True),
+        Picture("conformal-shift", reading, draw, on_page=False),
+        _sets("conformal-shift", "The figures behind it.", rows, keys),
     ]
 
 
@@ -134,12 +127,8 @@ def section(results: Results) -> Section:
             "Every coverage and score.",
             results.need(conformal.ConformalTables).conformal,
             keys,
-            True,
         ),
     ]
-    blocks += (
-        under_shift(results)
-        if results.get(shift.ShiftTables)
-        else ["Conformal sets under shift need the shifted evaluation."]
-    )
+    if results.get(shift.ShiftTables):
+        blocks += under_shift(results)
     return Section("Abstaining and conformal sets", blocks)

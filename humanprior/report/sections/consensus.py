@@ -108,7 +108,7 @@ def _calibrator_picture(curve: pd.DataFrame) -> Picture:
         "Lower is better. The votes are spread over as many calibration rows as they will go, no "
         "labels are used, and the NLL is a mean over the seeds' scored rows."
     )
-    return Picture("votes-for-calibrator", reading, draw, (6, 3))
+    return Picture("votes-for-calibrator", reading, draw, (6, 3), on_page=False)
 
 
 def flagged(results: Results) -> list[Element]:
@@ -138,7 +138,7 @@ def _annotators(rows: pd.DataFrame) -> ReportTable:
         "Intervals are at 95%."
     )
     ordered = rows.sort_values(["unreliable", "skill"], ascending=[False, True])
-    return ReportTable("annotators", caption, ordered, columns, not rows["unreliable"].any())
+    return ReportTable("annotators", caption, ordered, columns, ordered["unreliable"])
 
 
 def section(results: Results) -> Section:
@@ -156,7 +156,7 @@ def section(results: Results) -> Section:
             TableColumn("confidence", "Mean confidence", ".1%"),
         ]
         table = ReportTable(
-            "votes-for-labels", "The figures behind it.", points, columns, folded=True
+            "votes-for-labels", "The figures behind it.", points, columns, on_page=False
         )
         blocks += [label_picture(results), table]
     blocks.append(_calibrator_picture(curve))

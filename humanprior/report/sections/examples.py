@@ -11,10 +11,10 @@ from humanprior.experiments.results import Results
 from humanprior.report import facts
 from humanprior.report.document import Element, Picture, Section
 from humanprior.report.drawing import BLACK, BLUE, GREY, legend_below, short
+from humanprior.study.keys import HPC
 
 _READINGS = {
     "gains": "The items whose NLL hpc lowers most from the raw model's.",
-    "classes": "The item with the median gain in each class, for up to ten classes.",
     "failures": "The items whose NLL hpc raises most.",
 }
 _ACROSS = 5
@@ -65,4 +65,4 @@ def section(results: Results) -> Section:
         f"in the target's NLL.{note}"
     )
     blocks: list[Element] = [_picture(results, kind) for kind in _READINGS]
-    return Section("Examples", [intro, *blocks])
+    return Section("Examples", [intro, *blocks], on_page=facts.recommended(results) == HPC)

@@ -6,7 +6,7 @@ import numpy as np
 
 from humanprior.experiments.results import Results
 from humanprior.report import facts
-from humanprior.report.document import Element, Picture, ReportTable, Section, TableColumn
+from humanprior.report.document import Picture, ReportTable, Section, TableColumn
 from humanprior.report.drawing import heat_map
 from humanprior.study.keys import (
     HPC,
@@ -52,15 +52,16 @@ def section(results: Results) -> Section:
     columns = [
         TableColumn("prior", "Prior"),
         TableColumn("off_diagonal_correlation", "Correlation off the diagonal", ".2f"),
-        TableColumn("correlation", "Correlation", ".3f"),
-        TableColumn("frobenius", "Frobenius distance", ".2f"),
-        TableColumn("kl", "KL", ".3f"),
-        TableColumn("top5_overlap", "Top-5 overlap", ".2f"),
+        TableColumn("correlation", "Correlation", ".3f", on_page=False),
+        TableColumn("frobenius", "Frobenius distance", ".2f", on_page=False),
+        TableColumn("kl", "KL", ".3f", on_page=False),
+        TableColumn("top5_overlap", "Top-5 overlap", ".2f", on_page=False),
         TableColumn("gain", f"Gain of hpc on {about.target}", "+.1%", interval=("low", "high")),
     ]
     caption = (
         f"Each prior against the {about.main_prior} prior. The diagonal alone puts the full "
         "correlation near 1, so judge by the correlation off it."
     )
-    blocks: list[Element] = [_picture(results), ReportTable("priors", caption, data, columns)]
-    return Section("Priors", blocks)
+    table = ReportTable("priors", caption, data, columns, data["prior"] != about.main_prior)
+    is_used = methods["label"][methods["prior"] != ""].eq(facts.recommended(results)).any()
+    return Section("Priors", [_picture(results), table], on_page=bool(is_used))

@@ -3,7 +3,8 @@
 from typing import Any
 
 from humanprior.experiments.results import Results
-from humanprior.report.document import Element, Picture, Section
+from humanprior.report import facts
+from humanprior.report.document import Picture, Section
 from humanprior.report.drawing import legend_below, look, panels
 
 _OUTCOME = {"labels": "Share of correct predictions", "votes": "Share of votes for the prediction"}
@@ -31,13 +32,10 @@ def _picture(results: Results) -> Picture:
     reading = (
         f"{results.about.featured}, first seed. A line below the diagonal is overconfident, "
         "and one above it underconfident. Bands are 95% intervals; bins with fewer than "
-        f"{_FEWEST_ROWS} images are left out."
+        f"{_FEWEST_ROWS} rows are left out.{facts.absent(results, bins)}"
     )
     return Picture("reliability", reading, draw, (9 if len(targets) > 1 else 5.5, 4.2))
 
 
 def section(results: Results) -> Section:
-    blocks: list[Element] = [_picture(results)]
-    if not results.about.has_votes:
-        blocks.append("Reliability against people needs votes on the scored images.")
-    return Section("Reliability", blocks)
+    return Section("Reliability", [_picture(results)])

@@ -17,7 +17,7 @@ from humanprior.study.keys import (
 )
 
 
-def _table(results: Results, backbone: str, rows: pd.DataFrame, folded: bool) -> ReportTable:
+def _table(results: Results, backbone: str, rows: pd.DataFrame, on_page: bool) -> ReportTable:
     target = results.about.target
     loss, corrupted = facts.NLL[target], rows[rows["severity"] > 0]
     by_set = corrupted.groupby(["method", "corruption", "severity"], sort=False).mean(
@@ -42,7 +42,8 @@ def _table(results: Results, backbone: str, rows: pd.DataFrame, folded: bool) ->
         f"{backbone}: means over {count} {rows['origin'].iloc[0]} sets. Gain is from temperature "
         f"on {target}."
     )
-    return ReportTable(f"shift-{backbone}", caption, data, columns, folded, len(data))
+    shown = facts.worth_showing(results, data["method"]) & on_page
+    return ReportTable(f"shift-{backbone}", caption, data, columns, shown)
 
 
 def _pictures(results: Results, rows: pd.DataFrame) -> list[Element]:
@@ -97,6 +98,7 @@ def _pictures(results: Results, rows: pd.DataFrame) -> list[Element]:
             "worse.",
             grids,
             (9, 1.6 + 0.27 * len(means)),
+            on_page=False,
         ),
     ]
 
@@ -131,6 +133,6 @@ def section(results: Results) -> Section:
     notes = _notes(own.shift["origin"].iloc[0], results.about.has_votes, facts.voters(results))
     blocks: list[Element] = [" ".join(notes), *_pictures(results, groups[-1][1])]
     blocks += [
-        _table(results, str(name), rows, i > 0) for i, (name, rows) in enumerate(groups[::-1])
+        _table(results, str(name), rows, i == 0) for i, (name, rows) in enumerate(groups[::-1])
     ]
     return Section("Under shift", blocks)

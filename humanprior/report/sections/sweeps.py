@@ -138,7 +138,6 @@ def section(results: Results) -> Section:
             "The figures behind both pictures.",
             data,
             [*columns, *facts.metric_columns(data, *_METRICS, "alpha")],
-            True,
         ),
         _ablation(own, loss, "structure"),
         _ablation(own, loss, "mismatch"),
@@ -155,15 +154,4 @@ def section(results: Results) -> Section:
                 "transfer", "hpc fitted for one backbone and used on another.", data, columns
             )
         )
-    present = set(own.sweeps["sweep"])
-    needs = {
-        "The τ sweep needs a centroid, text or zero-shot prior.": "tau" not in present,
-        "The few-shot sweep needs votes as the target.": "few_shot" not in present,
-        "Weighting by annotator or age needs a long table of votes.": not own.sweeps["series"]
-        .str.endswith("annotator")
-        .any(),
-        "Transfer needs two backbones.": own.transfer is None,
-    }
-    return Section(
-        "Sweeps and ablations", blocks + [" ".join(filter(needs.get, needs))] * any(needs.values())
-    )
+    return Section("Sweeps and ablations", blocks, on_page=False)

@@ -59,8 +59,4 @@ def section(results: Results) -> Section:
     blocks: list[Element] = [
         Picture("bounds", reading, draw, (9 if len(drawers) > 1 else 5.5, 3.3))
     ]
-    if len(drawers) < 2:
-        blocks.append(
-            "Theorem 2 needs votes." if own.theorem_1 is not None else "Theorem 1 needs labels."
-        )
-    return Section("Theory", [*blocks, _lemma_table(own.lemmas)])
+    return Section("Theory", [*blocks, _lemma_table(own.lemmas)], on_page=False)

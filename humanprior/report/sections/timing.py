@@ -12,7 +12,7 @@ def section(results: Results) -> Section:
         TableColumn("batch", "Batch", "d"),
         TableColumn("correction_ms", "Correction, ms", ".3f"),
         TableColumn("working_mb", "Working memory, MB", ".2f"),
-        TableColumn("prior_mb", "Prior, MB", ".2g"),
+        TableColumn("prior_mb", "Prior, MB", ".2g", on_page=False),
     ]
     caption = "Applying hpc with a dense prior, in NumPy on the CPU, in float32."
     if "backbone" in rows:
@@ -27,4 +27,5 @@ def section(results: Results) -> Section:
         )
     else:
         caption += " The share of a forward pass needs the model, so only the pipeline measures it."
-    return Section("Cost", [ReportTable("timing", caption, rows, columns)])
+    own = rows["classes"] == results.about.classes
+    return Section("Cost", [ReportTable("timing", caption, rows, columns, own)])

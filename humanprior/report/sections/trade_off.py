@@ -52,7 +52,7 @@ def _targets_picture(results: Results) -> Picture:
         "label. The raw model "
         f"is at {raw['nll_human']:.3f} and {raw['ece']:.1%}, and is not drawn."
     )
-    return Picture("trade-off", reading, draw, (6.5, 3.8))
+    return Picture("trade-off", reading, draw, (6.5, 3.8), on_page=False)
 
 
 def _classes(results: Results) -> list[Element]:
@@ -85,12 +85,13 @@ def _classes(results: Results) -> list[Element]:
             f"By true class. Bars to the right are classes that hpc helps.{some}",
             draw,
             (6.5, 1 + 0.22 * len(shown)),
+            on_page=facts.recommended(results) == HPC,
         ),
-        ReportTable("classes", "The target's NLL by class.", data, columns, True, 25),
+        ReportTable("classes", "The target's NLL by class.", data, columns, on_page=False),
     ]
 
 
-def _groups_table(groups: pd.DataFrame) -> ReportTable:
+def _groups_table(results: Results, groups: pd.DataFrame) -> ReportTable:
     metric = "ece" if "ece" in groups else "ece_human"
     errors = groups.pivot_table(metric, "group", "method", sort=False)
     data = pd.DataFrame(
@@ -104,19 +105,15 @@ def _groups_table(groups: pd.DataFrame) -> ReportTable:
     ]
     return ReportTable(
         "group-gaps",
-        f"{facts.title_of(metric)}, in {len(errors)} groups of classes.",
+        f"{facts.title_of(metric)}, in {len(errors)} groups of classes."
+        + facts.absent(results, groups),
         data.reset_index(),
         columns,
     )
 
 
 def section(results: Results) -> Section:
-    both = len(results.about.targets) == 2
-    blocks: list[Element] = [
-        _targets_picture(results)
-        if both
-        else "The trade-off between the targets needs both labels and votes."
-    ]
+    blocks: list[Element] = [_targets_picture(results)] if len(results.about.targets) == 2 else []
     blocks += _classes(results)
     if (groups := results.evaluation.groups) is not None:
         data = (
@@ -130,9 +127,10 @@ def section(results: Results) -> Section:
             TableColumn("method", "Method"),
             *facts.metric_columns(data, "accuracy", "nll_human", "nll", "ece"),
         ]
-        blocks += [_groups_table(groups), ReportTable("groups", "Each group.", data, columns, True)]
-    else:
-        blocks.append("Calibration by group needs groups of classes, and this study names none.")
+        blocks += [
+            _groups_table(results, groups),
+            ReportTable("groups", "Each group.", data, columns, on_page=False),
+        ]
     columns = [
         TableColumn("method", "Method"),
         TableColumn("top1_flips", "Top-1 flips", ".2%"),
@@ -145,7 +143,5 @@ def section(results: Results) -> Section:
         "How far each method reorders the model's classes, for the first seed. A top-5 flip "
         "changes the set of the five best."
     )
-    return Section(
-        "Targets, classes and groups",
-        [*blocks, ReportTable("ranking", caption, results.evaluation.ranking, columns)],
-    )
+    ranking = ReportTable("ranking", caption, results.evaluation.ranking, columns, on_page=False)
+    return Section("Targets, classes and groups", [*blocks, ranking])

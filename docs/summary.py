@@ -1,12 +1,12 @@
-"""What the study found, in a few computed sentences."""
+"""What a study of the paper found about hpc, in a few computed sentences."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from humanprior.experiments import claims, shift, timing
+from humanprior.experiments import shift
 from humanprior.experiments.results import Results
 from humanprior.report import facts
-from humanprior.report.document import Element, Section
+from humanprior.report.document import Element
 from humanprior.study.keys import (
     HPC,
     HPC_SHIFT_AWARE,
@@ -42,8 +42,6 @@ def _findings(results: Results) -> Iterator[str]:
             f"{error[temperature_on('labels')]:.1%} after temperature on labels and "
             f"{error[HPC]:.1%} after hpc on votes."
         )
-    if not about.has_votes:
-        yield "This study has no votes, so it says nothing about agreement with people."
     if shifted := results.get(shift.ShiftTables):
         last = shifted.shift.iloc[-1]
         gains = facts.shift_gains(results, last["backbone"], about.target)
@@ -56,23 +54,3 @@ def _findings(results: Results) -> Iterator[str]:
 
 def findings(results: Results) -> list[Element]:
     return list(_findings(results))
-
-
-def _closing(results: Results) -> Iterator[str]:
-    if timed := results.get(timing.TimingTables):
-        own = timed.timing[timed.timing["classes"] == results.about.classes].iloc[-1]
-        share = f", {own['overhead']:.3%} of the forward pass" if "backbone" in own else ""
-        yield f"hpc takes {own['correction_ms']:.2g} ms for {own['batch']:.0f} rows{share}."
-    if judged := results.get(claims.ClaimTables):
-        verdicts = judged.claims["verdict"].value_counts()
-        yield (
-            f"The paper's {verdicts.sum()} claims fare as follows on this study: "
-            f"{', '.join(f'{name} ({count})' for name, count in verdicts.items())}."
-        )
-
-
-def section(results: Results) -> Section:
-    blocks = findings(results)
-    if closing := " ".join(_closing(results)):
-        blocks.append(closing)
-    return Section("Summary", blocks)
