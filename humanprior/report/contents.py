@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+from dataclasses import replace
 
 import pandas as pd
 
@@ -77,7 +78,9 @@ def sections_of(results: Results, shipped: Shipped | None = None) -> list[Sectio
             else:
                 sections.append(plain_section(name, result))
     if results.by_name.get("claims"):
-        sections.append(claims.section(results))
+        # Simulated votes are a demonstration, and no test of the paper.
+        is_a_test = not results.about.simulated_votes
+        sections.append(replace(claims.section(results), on_page=is_a_test))
     return sections
 
 

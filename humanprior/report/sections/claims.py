@@ -44,7 +44,7 @@ def section(results: Results) -> Section:
         "Each claim, with a verdict by those rules.",
         data.drop(columns=["format", "rule"]),
         columns,
-        on_page=(was_run := data["verdict"] != claims.NOT_RUN),
+        on_page=data["verdict"] != claims.NOT_RUN,
     )
     rules = " ".join(rows["rule"].unique())
-    return Section("The paper's claims", [intro, rules, table], on_page=bool(was_run.any()))
+    return Section("The paper's claims", [intro, rules, table])
