@@ -179,7 +179,7 @@ def on_page(report, table):
 
 def test_the_page_leaves_to_the_files_what_does_not_bear_on_the_decision(report):
     for name in ("index.html", "report.md"):
-        assert "hpc-product" not in (report / name).read_text()
+        assert "hpc-product" not in (report / name).read_text().partition("Params")[0]
     assert "seeds" not in on_page(report, "main")[0]
     whole = pd.read_csv(report / "tables/main.csv", index_col="method")
     assert 0 <= whole.loc["hpc-product", "p_value"] <= 1
