@@ -48,7 +48,7 @@ studies:
     proxy_prior: dinov2-neighbour  # the prior of methods that may use no votes
     target: labels  # votes or labels
     calibration_share: 0.3  # of the held-out images; the rest are scored
-    skip: []  # entries of tune.methods to leave out
+    skip: []  # entries of tune.methods to leave out; any but hpc and temperature
     # The backbones to score under corruption, on how many test images, and under which.
     shift: &shift {models: [], images: 1000, corruptions: all, severities: [1, 2, 3, 4, 5]}
     groups: {}  # of classes, for calibration by group
@@ -376,6 +376,7 @@ tune:
     histogram: {method: histogram, target: both}
     isotonic: {method: isotonic, target: both}
     human-smoothing: {method: human-smoothing, target: votes}
+    constant: {method: constant}  # ignores the model; added if it is left out
 
 shift:  # shift-aware HPC is fitted on clean calibration images and corrupted copies of them
   fit_corruptions: all  # of the types that are never scored
@@ -395,6 +396,7 @@ sweeps:
 
 conformal:
   coverage: [0.9, 0.95]
+  per_class: false  # true holds the coverage within each true class
 
 consensus:  # what votes buy
   items: 2000  # at most this many are labelled
@@ -409,6 +411,10 @@ timing:
   batches: [32, 128, 512]
   classes: [10, 100, 1000]
 
-ship:  # set one of these, and the bundle also says which items a person should review
+ship:
+  method: null  # a row of the main table, such as temperature, in place of the recommended one
+  anyway: false  # true ships although the model's classes are plainly in the wrong order
+  # Set one of the next two, and the bundle also says which items a person should review.
   max_error: null  # among the items that nobody reviews, such as 0.02
   review_share: null  # of all items, such as 0.1
+  per_class: false  # true holds max_error within each true class

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from humanprior.data.diagnosis import refuse_to_ship
+from humanprior.errors import collecting, warn
 from humanprior.experiments import evaluate
 from humanprior.experiments.recommend import recommend
 from humanprior.experiments.refit import refit, refit_for_review
@@ -9,13 +11,12 @@ from humanprior.experiments.results import Results
 from humanprior.io.ownership import replacing_own
 from humanprior.pipeline.bundle import BUNDLE, scores_flag, write_bundle
 from humanprior.pipeline.params import Paths, param, run, some_params
-from humanprior.pipeline.settings import Shipping
 from humanprior.pipeline.stored import read_study
 from humanprior.pipeline.stored_scores import is_stored
 from humanprior.report.advice import Shipped
 from humanprior.study.build import StudyDesign
-from humanprior.study.settings import Tuning
-from humanprior.study.tuning import plan
+from humanprior.study.settings import Shipping, Tuning
+from humanprior.study.tuning import plan, variant_of
 
 
 def main() -> None:
@@ -24,15 +25,22 @@ def main() -> None:
     results = Results(
         {"evaluate": evaluate.EvaluationTables.read(paths.artifacts("tables", "evaluate"))}
     )
-    variants, _ = plan(study, param("tune", Tuning), some_params("study", StudyDesign).skip)
-    chosen = {variant.label: variant for variant in variants}[recommend(results.evaluation).method]
-    shipped = Shipped(Path(), scores_flag(study.featured), not is_stored(paths, study.featured))
+    tuning, design = param("tune", Tuning), some_params("study", StudyDesign)
     goal = param("ship", Shipping)
-    fitted = (
-        refit_for_review(study, chosen, goal.model_dump(exclude_none=True))
-        if goal.max_error or goal.review_share
-        else refit(study, chosen)
-    )
+    if not goal.anyway:
+        refuse_to_ship(results.evaluation.found, "`ship.anyway: true` in params.yaml")
+    results = results.overridden(design.row_named(goal.method, tuning))
+    chosen = variant_of(recommend(results.evaluation).method, plan(study, tuning, design.skip)[0])
+    shipped = Shipped(Path(), scores_flag(study.featured), not is_stored(paths, study.featured))
+    with collecting() as messages:
+        fitted = (
+            refit_for_review(study, chosen, goal)
+            if goal.max_error or goal.review_share
+            else refit(study, chosen)
+        )
+    for message in messages:
+        warn(message)
+    results = results.with_warnings(messages)
     with replacing_own(paths.artifacts("bundle"), BUNDLE) as draft:
         draft.mkdir()
         write_bundle(draft, study, results, fitted, shipped)

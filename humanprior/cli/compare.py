@@ -5,7 +5,7 @@ from pathlib import Path
 
 from humanprior.cli import options
 from humanprior.data.checks import check_number
-from humanprior.errors import warn
+from humanprior.errors import collecting, warn
 from humanprior.io.ownership import check_output
 from humanprior.priors.prior import as_prior, was_built_from
 
@@ -14,6 +14,7 @@ def configure(parser: ArgumentParser) -> None:
     options.add_files(parser, "logits", "probs", "labels", "votes", "features", "groups")
     options.add_fitting(parser)
     options.add_dropping(parser)
+    options.add_ship_anyway(parser)
     text = "the share of rows to fit on; default: 0.1, or more to reach 500 rows, up to half"
     parser.add_argument("--calibration-share", type=float, metavar="SHARE", help=text)
     text = "a params.yaml with the seeds, methods and experiments; a missing key takes its default"
@@ -36,42 +37,57 @@ def run(args: Namespace) -> None:
     from humanprior.report.provenance import provenance
     from humanprior.report.render import write_report
     from humanprior.report.sections.evaluate import main_table_text
-    from humanprior.study.from_sample import tuned_from_sample
+    from humanprior.study.from_sample import row_for_sample, tuned_from_sample
+    from humanprior.study.tuning import variant_of
 
     check_output(args.out, REPORT)
     settings = Comparison.from_params(args.params and read_yaml(args.params), str(args.params))
     sample, prior = options.read_sample(args), options.read_prior(args)
+    if not settings.ship.anyway:
+        options.refuse_to_ship(args, sample)
+    target = sample.choose_target(args.target)
+    override = row_for_sample(
+        settings.ship.method, sample, target, settings.tune, settings.skip, bool(prior)
+    )
     share = args.calibration_share
     share = min(0.5, max(0.1, 500 / len(sample))) if share is None else share
     check_number("--calibration-share", share, 0, 1, open_low=True)
     given = prior and as_prior(prior, sample.n_classes, sample.classes)
+    warned = []
     if was_built_from(prior, sample):
-        warn(
+        warned.append(
             f"{args.prior} was built from some or all of these rows, so it may have seen the "
             "scored rows and flatter hpc. Build it from other rows, or leave out --prior."
         )
+        warn(warned[0])
     paths = options.files(args).paths()
     tuned = tuned_from_sample(
         paths[0].name,
         sample,
-        target=sample.choose_target(args.target),
+        target=target,
         share=share,
         splitting=settings.split,
         tuning=settings.tune,
         groups=settings.groups,
         prior=given,
+        skip=settings.skip,
     )
-    results = Results({"evaluate": evaluate.run(tuned)})
+    results = Results({"evaluate": evaluate.run(tuned)}).overridden(override)
+    chosen = variant_of(recommend(results.evaluation).method, tuned.variants.values())
     print(f"{main_table_text(results)}\n\n{advice.headline(results)}")
     print(*advice.caveats(results), flush=True)
-    results = settings.completed(results, tuned)
-    calibrator = refit(tuned.study, tuned.variants[recommend(results.evaluation).method])
+    with collecting() as messages:
+        calibrator = refit(tuned.study, chosen)
+    results = settings.completed(results.with_warnings([*warned, *messages]), tuned)
+    calibrator.findings_ = advice.findings(results)
     shipped = advice.Shipped(args.out.absolute(), "probs" if args.probs else "logits")
     hashes = pd.DataFrame(
         [(path.name, sha256_of(path), "local file") for path in paths if path.is_file()],
         columns=["file", "sha256", "hash"],
     )
     used = {"calibration_share": share} | settings.as_params()
+    used |= {"ship": {"method": override}} if override else {}
     used |= {"annotators_left_out": list(sample.dropped)} if sample.dropped else {}
     write_report(results, provenance(used, hashes, {}, Path()), args.out, shipped, calibrator)
-    print(f"\nUse it: {shipped.command}\nReport: {(args.out / 'index.html').absolute()}")
+    print("", *advice.finding_lines(results), sep="\n")
+    print(f"Use it: {shipped.command}\nReport: {(args.out / 'index.html').absolute()}")

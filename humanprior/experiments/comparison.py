@@ -8,7 +8,7 @@ from humanprior.errors import InputError, unknown
 from humanprior.experiments import registry
 from humanprior.experiments.results import Results
 from humanprior.io.settings import Settings, validate
-from humanprior.study.settings import Tuning
+from humanprior.study.settings import Shipping, Tuning
 from humanprior.study.splits import Splitting
 from humanprior.study.tuning import Tuned
 
@@ -21,7 +21,6 @@ _PIPELINE_SECTIONS = (
     "extract",
     "cluster",
     "shift",
-    "ship",
 )
 # These say nothing about the model at hand. Their params are accepted, and they are not run.
 _ABOUT_THE_PAPER = ("theory",)
@@ -35,6 +34,10 @@ class Comparison:
     tune: Tuning
     groups: dict[str, list[str]]
     experiments: dict[str, Settings]
+    # Of these keys, `method` and `anyway` apply.
+    ship: Shipping
+    # This is `study.skip`, the one key of a pipeline's study that applies.
+    skip: list[str]
 
     @classmethod
     def from_params(cls, params: object, source: str) -> "Comparison":
@@ -48,7 +51,7 @@ class Comparison:
         kinds = {
             name: kind for name in registry.EXPERIMENTS if (kind := registry.settings_of(name))
         }
-        known = ("split", "tune", "groups", *kinds, *_PIPELINE_SECTIONS)
+        known = ("split", "tune", "groups", "ship", *kinds, *_PIPELINE_SECTIONS)
         for key in given:
             if key not in known:
                 raise unknown(f"section in {source}:", key, known)
@@ -56,11 +59,14 @@ class Comparison:
         def section(key: str, kind: object) -> Any:
             return validate(kind, {} if given.get(key) is None else given[key], source, key)
 
+        study = section("study", dict[str, Any])
         return cls(
             section("split", Splitting),
             section("tune", Tuning),
             section("groups", dict[str, list[str]]),
             {name: section(name, kind) for name, kind in kinds.items()},
+            section("ship", Shipping),
+            validate(list[str], study.get("skip") or [], source, "study.skip"),
         )
 
     def as_params(self) -> dict[str, Any]:

@@ -32,6 +32,7 @@ class ConformalSettings(Settings):
     """These are the keys of `conformal:` in params.yaml."""
 
     coverage: list[OpenShare] = Field(default=[0.9, 0.95], min_length=1)
+    per_class: bool = False
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,12 @@ def _sets(
         for target in scored.targets:
             for coverage in settings.coverage:
                 sets = ConformalSets(
-                    coverage=coverage, score=score, target=target, prior=prior, seed=key["seed"]
+                    coverage=coverage,
+                    score=score,
+                    target=target,
+                    prior=prior,
+                    seed=key["seed"],
+                    per_class=settings.per_class,
                 )
                 figures = sets.fit_sample(threshold_rows).summary(scored, judge)
                 rows.append(key | {"score": score, "target": target, "request": coverage} | figures)

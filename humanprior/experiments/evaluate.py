@@ -4,6 +4,7 @@ For the featured backbone there is a closer look too, at its curves, its classes
 """
 
 import itertools
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -13,10 +14,10 @@ import pandas as pd
 from humanprior.calibrators.base import Calibrator
 from humanprior.core.blocks import evenly_spaced
 from humanprior.core.types import Array, Target
-from humanprior.data.sample import Sample
+from humanprior.data.sample import Finding, Sample
 from humanprior.evaluation import log_probs, score_sample
 from humanprior.experiments.base import Experiment, ResultTables
-from humanprior.experiments.gains import Losses, gains
+from humanprior.experiments.gains import Losses, accuracy_drops, gains
 from humanprior.metrics import calibration, significance
 from humanprior.metrics.ranking import ranking_change
 from humanprior.metrics.scores import SUFFIX, Scores
@@ -88,16 +89,28 @@ class EvaluationTables(ResultTables):
     prior_similarity: pd.DataFrame
     groups: pd.DataFrame | None = None
     members: pd.DataFrame | None = None
+    # These are of the featured backbone, and decide what is recommended.
+    pairs: pd.DataFrame | None = None
+    accuracy_drops: pd.DataFrame | None = None
+    # What is wrong with the models, and with the shipped fit once there is one.
+    findings: pd.DataFrame | None = None
+    # Its one row is the method that the user chose.
+    override: pd.DataFrame | None = None
 
     @property
     def facts(self) -> About:
         return About(**next(self.about.itertuples(index=False))._asdict())
 
+    @property
+    def found(self) -> list[Finding]:
+        rows = () if self.findings is None else self.findings.itertuples(index=False)
+        return [Finding(*row) for row in rows]
+
 
 def _score_all(
     scored: Sample, calibrators: dict[MethodKey, Calibrator | None], rivals: dict[str, Sample]
-) -> dict[str, tuple[dict[str, Any], dict[Target, Array], Scores | None]]:
-    """Return the figures, each row's NLL by target, and each headline method's scores."""
+) -> dict[str, tuple[dict[str, Any], dict[Target, Array], Scores | None, Array]]:
+    """Return the figures, each row's NLL by target, a headline method's scores, and the errors."""
     cases: dict[str, tuple[Sample, Calibrator | None]] = {
         label: (scored, calibrator) for label, calibrator in calibrators.items()
     }
@@ -107,7 +120,8 @@ def _score_all(
         fitted = {name: getattr(calibrator, f"{name}_", np.nan) for name in ("alpha", "beta")}
         figures = scores.summary() | fitted | {"choice": getattr(calibrator, "choice_", "")}
         losses = {t: scores.rows["nll" + SUFFIX[t]] for t in sample.targets}
-        results[label] = figures, losses, scores if label in HEADLINE else None
+        errors = 1 - scores.rows["accuracy" if sample.labels is not None else "accuracy_human"]
+        results[label] = figures, losses, scores if label in HEADLINE else None, errors
     return results
 
 
@@ -256,6 +270,21 @@ def _methods(tuned: Tuned) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["label", "method", "target", "prior", "features"])
 
 
+def findings_table(findings: Iterable[Finding]) -> pd.DataFrame | None:
+    rows = [(finding.text, finding.is_fatal) for finding in dict.fromkeys(findings)]
+    return pd.DataFrame(rows, columns=["text", "is_fatal"]) if rows else None
+
+
+def _findings(study: Study) -> list[Finding]:
+    """List the findings on every backbone. Only the featured one ships, so only its are fatal."""
+    return [*study.sample.findings] + [
+        Finding(f"On {name}, which is not shipped: {finding.text}", is_fatal=False)
+        for name, sample in study.backbones.items()
+        if name != study.featured
+        for finding in sample.findings
+    ]
+
+
 def run(tuned: Tuned, settings: None = None) -> EvaluationTables:
     study = tuned.study
     keys = [(backbone, seed) for backbone in study.backbones for seed in study.splits]
@@ -275,7 +304,7 @@ def run(tuned: Tuned, settings: None = None) -> EvaluationTables:
             for label, (figures, *_) in found.items()
         )
     )
-    gain_tables = []
+    gain_tables, n_rows = [], len(study.sample)
     for target in study.sample.targets:
         losses = {
             (backbone, seed): Losses(
@@ -287,7 +316,18 @@ def run(tuned: Tuned, settings: None = None) -> EvaluationTables:
         }
         for name in scores["backbone"].unique():
             own = (scoring for (backbone, _), scoring in losses.items() if name in (backbone, MEAN))
-            gain_tables.append(gains(own, len(study.sample), target).assign(backbone=name))
+            gain_tables.append(gains(own, n_rows, target).assign(backbone=name))
+        if target == study.target:
+            own = (losses[study.featured, seed] for seed in study.splits)
+            pairs = gains(own, n_rows, target, every_pair=True).assign(backbone=study.featured)
+    errors = [
+        Losses(
+            seed,
+            split.scored,
+            pd.DataFrame({k: v[3] for k, v in results[study.featured, seed].items()}),
+        )
+        for seed, split in study.splits.items()
+    ]
     headline: Headline = {
         seed: {k: x for k in tuned.headline(seed) if (x := results[study.featured, seed][k][2])}
         for seed in study.splits
@@ -309,6 +349,9 @@ def run(tuned: Tuned, settings: None = None) -> EvaluationTables:
         prior_similarity=_prior_similarity(study),
         groups=groups,
         members=_members(tuned),
+        pairs=pairs.drop(columns="p_value"),
+        accuracy_drops=accuracy_drops(errors, n_rows).assign(limit=tuned.max_accuracy_drop),
+        findings=findings_table(_findings(study)),
     )
 
 

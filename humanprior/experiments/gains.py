@@ -16,7 +16,7 @@ from humanprior.study.keys import (
 
 
 class Losses(NamedTuple):
-    """A scoring holds row numbers, and their NLL (rows × methods, NaN without votes)."""
+    """A scoring holds row numbers, and their losses (rows × methods, NaN without votes)."""
 
     seed: int
     rows: Array
@@ -28,24 +28,42 @@ def _fall(before: Any, after: Any) -> Any:
     return (before - after) / np.maximum(before, FLOOR)
 
 
-def gains(scorings: Iterable[Losses], n_rows: int, target: Target) -> pd.DataFrame:
-    """Return each method's relative fall in NLL, from the raw model and from each temperature."""
-    scorings = list(scorings)
+def _resampled(scorings: list[Losses], n_rows: int) -> pd.DataFrame:
+    """Return each method's mean in each draw of a paired bootstrap over rows."""
     methods = scorings[0].by_method.columns
     sums, counts = np.zeros((n_rows, len(methods))), np.zeros(n_rows)
     for _, rows, losses in scorings:
         sums[rows] += losses.fillna(0).to_numpy()
         counts[rows] += losses.iloc[:, 0].notna().to_numpy()
+    return pd.DataFrame(significance.bootstrap_means(sums, counts), columns=methods)
+
+
+def accuracy_drops(errors: list[Losses], n_rows: int) -> pd.DataFrame:
+    """Return how much more often each method errs than the raw model, and a 95% lower bound."""
+    means = pd.DataFrame([scoring.by_method.mean() for scoring in errors]).mean()
+    draws = _resampled(errors, n_rows)
+    at_least = draws.sub(draws[UNCALIBRATED], axis=0).quantile(0.05)
+    table = pd.DataFrame({"drop": means - means[UNCALIBRATED], "at_least": at_least})
+    return table.reset_index(names="method")
+
+
+def gains(
+    scorings: Iterable[Losses], n_rows: int, target: Target, every_pair: bool = False
+) -> pd.DataFrame:
+    """Return each method's relative fall in NLL, from the raw model and from each temperature.
+
+    With `every_pair`, each method serves as a reference.
+    """
+    scorings = list(scorings)
+    methods = scorings[0].by_method.columns
     means = (
         pd.DataFrame([s.by_method.mean() for s in scorings])
         .groupby([s.seed for s in scorings])
         .mean()
     )
-    draws = pd.DataFrame(significance.bootstrap_means(sums, counts), columns=methods)
-    found = []
-    for reference in methods.intersection(
-        [UNCALIBRATED, temperature_on("votes"), temperature_on("labels")]
-    ):
+    draws, found = _resampled(scorings, n_rows), []
+    usual = [UNCALIBRATED, temperature_on("votes"), temperature_on("labels")]
+    for reference in methods if every_pair else methods.intersection(usual):
         for method in methods:
             low, high = significance.percentile_interval(
                 _fall(draws[reference].to_numpy(), draws[method].to_numpy())

@@ -6,16 +6,34 @@ from typing import Any
 import numpy as np
 
 from humanprior.calibrators.base import Calibrator
+from humanprior.calibrators.fit_summary import summarise
+from humanprior.calibrators.methods.temperature import Temperature
 from humanprior.core.types import Array
 from humanprior.decisions.review import ReviewThreshold
+from humanprior.errors import quietly
 from humanprior.study.prior_specs import View
+from humanprior.study.settings import Shipping
 from humanprior.study.splits import Split
 from humanprior.study.study import Study
 from humanprior.study.tuning import Variant, calibration_rows, given_prior
 
 
-def refit(study: Study, variant: Variant, without: Array | None = None) -> Calibrator:
-    """Fit on all held-out rows but `without`, and rebuild the prior from those rows too."""
+def _as_it_is(study: Study) -> Calibrator:
+    """Return a calibrator that changes nothing: temperature scaling with β = 1."""
+    with quietly():
+        calibrator = Temperature(target=study.target).fit_sample(study.sample)
+    calibrator.beta_, calibrator.seen_rows_ = 1.0, None
+    calibrator.summary_ = vars(summarise(study.sample, calibrator.block_probs))
+    return calibrator
+
+
+def refit(study: Study, variant: Variant | None, without: Array | None = None) -> Calibrator:
+    """Fit on all held-out rows but `without`, and rebuild the prior from those rows too.
+
+    With no variant, the raw model is shipped.
+    """
+    if variant is None:
+        return _as_it_is(study)
     seed, rows, name = study.first_seed, np.arange(len(study.sample)), variant.prior
     if without is not None:
         rows = np.setdiff1d(rows, without)
@@ -29,9 +47,10 @@ def refit(study: Study, variant: Variant, without: Array | None = None) -> Calib
     return variant.fit(calibration_rows(whole, study.featured, seed), prior)
 
 
-def refit_for_review(study: Study, variant: Variant, goal: dict[str, Any]) -> ReviewThreshold:
+def refit_for_review(study: Study, variant: Variant | None, goal: Shipping) -> ReviewThreshold:
     """The threshold's guarantee needs a plain random draw of rows that the fit has not seen."""
     reserved = study.splits[study.first_seed].conformal
-    settings: dict[str, Any] = {"target": study.target, **goal}
+    given = goal.model_dump(exclude_defaults=True, exclude={"method", "anyway"})
+    settings: dict[str, Any] = {"target": study.target, **given}
     rule = ReviewThreshold(refit(study, variant, reserved), **settings)
     return rule.fit_sample(study.sample.take(reserved))

@@ -1,9 +1,12 @@
 """All that a study's experiments found."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
+import pandas as pd
+
+from humanprior.data.sample import Finding
 from humanprior.experiments import evaluate
 from humanprior.experiments.base import ResultTables
 from humanprior.study.keys import MethodKey, temperature_on
@@ -31,6 +34,17 @@ class Results:
 
     def plus(self, name: str, result: ResultTables | None) -> "Results":
         return Results({**self.by_name, name: result})
+
+    def overridden(self, method: str | None) -> "Results":
+        """Return the results with the user's own choice of a row, if any, as the recommendation."""
+        chosen = None if method is None else pd.DataFrame({"method": [method]})
+        return self.plus("evaluate", replace(self.evaluation, override=chosen))
+
+    def with_warnings(self, texts: Iterable[str]) -> "Results":
+        """Return the results with the shipped fit's warnings among their findings."""
+        found = [*self.evaluation.found, *(Finding(text, is_fatal=False) for text in texts)]
+        table = evaluate.findings_table(found)
+        return self.plus("evaluate", replace(self.evaluation, findings=table))
 
     @property
     def evaluation(self) -> evaluate.EvaluationTables:

@@ -11,14 +11,13 @@ from humanprior.errors import missing_extra, warn
 from humanprior.experiments.recommend import recommend
 from humanprior.experiments.results import Results
 from humanprior.io.ownership import Kind
-from humanprior.pipeline.params import Paths, given
-from humanprior.report.advice import Shipped
+from humanprior.pipeline.params import MANIFEST, Paths, given
+from humanprior.report.advice import Shipped, findings
 from humanprior.report.card import card
 from humanprior.report.folder import CALIBRATOR
 from humanprior.study.study import Study
 
 VERSION = 1
-MANIFEST = "bundle.json"
 BUNDLE = Kind("bundle", label=(MANIFEST, '"has_model"'))
 
 
@@ -34,9 +33,11 @@ def write_bundle(
     shipped: Shipped,
 ) -> None:
     """Write every part of a bundle but `model/`."""
-    fitted.save(folder / CALIBRATOR)
     rule = fitted if isinstance(fitted, ReviewThreshold) else None
     calibrator = fitted.calibrator if isinstance(fitted, ReviewThreshold) else fitted
+    calibrator.findings_ = findings(results)
+    fitted.save(folder / CALIBRATOR)
+    choice = recommend(results.evaluation)
     reserved = len(study.splits[study.first_seed].conformal) if rule else 0
     if find_spec("onnx"):
         export_onnx(calibrator, folder / "calibrator.onnx")
@@ -46,7 +47,9 @@ def write_bundle(
         "version": VERSION,
         "study": study.name,
         "model": study.featured,
-        "method": recommend(results.evaluation).method,
+        "method": choice.method,
+        "overridden": choice.reason == "override",
+        "warnings": [finding.text for finding in results.evaluation.found],
         "classes": list(study.classes),
         "has_model": shipped.has_model,
     }

@@ -16,6 +16,7 @@ T = TypeVar("T")
 S = TypeVar("S", bound=Settings)
 
 PARAMS = Path("params.yaml")
+MANIFEST = "bundle.json"
 
 
 @functools.cache

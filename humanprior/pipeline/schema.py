@@ -8,10 +8,10 @@ from humanprior.datasets.stored import StoredScores
 from humanprior.errors import unknown
 from humanprior.experiments.registry import EXPERIMENTS, settings_of
 from humanprior.io.settings import Name, Settings, Sha256
-from humanprior.pipeline.settings import Cluster, Download, Shipping
+from humanprior.pipeline.settings import Cluster, Download
 from humanprior.pipeline.sources import AnyDataset
 from humanprior.study.build import StudyDesign
-from humanprior.study.settings import PRIOR_CHOICES, Tuning
+from humanprior.study.settings import PRIOR_CHOICES, Shipping, Tuning
 from humanprior.study.splits import Sharing, Splitting
 from humanprior.vision.corruptions.settings import FittedShift, ScoredShift
 from humanprior.vision.specs import Extraction, Model
@@ -79,8 +79,8 @@ class _Sections(Settings):
             _must_be_in(f"prior in study.{key}:", getattr(study, key), study.priors)
         for name, prior in study.priors.items():
             prior.check_references(f"study.priors.{name}", models, study.priors)
-        for name in study.skip:
-            _must_be_in("method in study.skip:", name, self.tune.methods)
+        self.tune.check_skip(study.skip)
+        study.row_named(self.ship.method, self.tune)
         everywhere = {name for other in (study, *self.studies.values()) for name in other.priors}
         for name, method in self.tune.methods.items():
             choices = [*PRIOR_CHOICES, *sorted(everywhere)]

@@ -85,7 +85,8 @@ def calibrator_file(backbone: str, seed: int, label: str) -> str:
 
 def read_tuned(paths: Paths) -> Tuned:
     study = read_study(paths)
-    variants, left_out = plan(study, param("tune", Tuning), some_params("study", StudyDesign).skip)
+    tuning = param("tune", Tuning)
+    variants, left_out = plan(study, tuning, some_params("study", StudyDesign).skip)
     fitted = {
         backbone: {
             seed: {
@@ -98,4 +99,5 @@ def read_tuned(paths: Paths) -> Tuned:
         }
         for backbone in study.backbones
     }
-    return Tuned(study, {variant.label: variant for variant in variants}, left_out, fitted)
+    by_label = {variant.label: variant for variant in variants}
+    return Tuned(study, by_label, left_out, fitted, tuning.max_accuracy_drop)

@@ -6,15 +6,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from humanprior.experiments.recommend import recommend
+from humanprior.experiments.recommend import ROWS_TO_SHOW, SMALL, paired_gains, recommend
 from humanprior.experiments.results import Results
 from humanprior.metrics.scores import SUFFIX
 from humanprior.report import facts
 from humanprior.report.document import ReportTable, TableColumn
 from humanprior.report.folder import CALIBRATOR
-from humanprior.study.keys import UNCALIBRATED
+from humanprior.study.keys import CONSTANT, UNCALIBRATED
 
-_NOTABLE_DROP = 0.005
 _OPTIMISM = "The recommendation was picked on these rows, so its figures are slightly optimistic."
 SIMULATED = (
     "The votes are simulated and model-labelled: small models gave them, not people. These "
@@ -46,52 +45,114 @@ class Shipped:
 def headline(results: Results) -> str:
     about, choice = results.about, recommend(results.evaluation)
     aim = {"votes": f"the votes of {facts.voters(results)}", "labels": "the true labels"}
-    reason = (
-        f"It ties with the best, {choice.best}, and is simpler."
-        if choice.method != choice.best
-        else "It is the simplest of several that tie for the best."
-        if len(choice.tied) > 1
-        else "It is the best of the methods that need only this model's scores."
+    reason = {
+        "best": "It is the best of the methods that need only this model's scores"
+        + (" and keep its accuracy." if choice.less_accurate else "."),
+        "simplest": f"It is shown to be within {SMALL:.0%} of the best, {choice.best}, and is "
+        "simpler.",
+        "safest": f"These rows cannot tell it from the best, {choice.best}, and it is the safest.",
+        "raw": "No method that keeps its accuracy is shown to improve on it, so the shipped "
+        "calibrator changes nothing.",
+        "override": "You chose it, with ship.method.",
+    }[choice.reason]
+    method = "the model as it is" if choice.method == UNCALIBRATED else choice.method
+    return f"To match {about.featured} to {aim[about.target]}, use {method}. {reason}"
+
+
+def _beside_constant(results: Results) -> list[str]:
+    """Say so if no calibration of the model clearly beats ignoring it."""
+    about, methods = results.about, results.evaluation.methods
+    gains = paired_gains(results.evaluation, CONSTANT)
+    own = methods["label"][
+        (methods["target"] == about.target)
+        & ~methods["features"]
+        & ~methods["method"].isin([CONSTANT, "pooled"])
+    ]
+    if gains.empty:
+        return []
+    best = gains.loc[[UNCALIBRATED, *own]].nlargest(1, "gain").iloc[0]
+    if best["gain"] >= SMALL and best["low"] > 0:
+        return []
+    loss = facts.means(results, about.featured)[facts.NLL[about.target]]
+    verdict = (
+        "The model adds nothing that these rows can show"
+        if best["gain"] < SMALL
+        else "These rows cannot show that the model adds anything"
     )
-    return f"To match {about.featured} to {aim[about.target]}, use {choice.method}. {reason}"
+    return [
+        f"{verdict}. At its best it has an NLL of {loss[best.name]:.3f}, and a constant, which "
+        f"ignores it and always gives the class shares, has {loss[CONSTANT]:.3f}."
+    ]
 
 
 def doubts(results: Results) -> list[str]:
-    """Return reasons not to follow the recommendation."""
-    about, method = results.about, recommend(results.evaluation).method
-    from_raw = facts.gains(results, about.target, UNCALIBRATED, about.featured).loc[method]
+    """Return every reason not to rely on the recommendation."""
+    about, tables = results.about, results.evaluation
+    choice, found = recommend(tables), _beside_constant(results)
+    method, loss = choice.method, facts.means(results, about.featured)[facts.NLL[about.target]]
+    if about.scored_rows < ROWS_TO_SHOW:
+        found.append(
+            f"Only {about.scored_rows} rows are scored in each run. That is too few to rank the "
+            "methods, and every figure is rough."
+        )
+    from_raw = paired_gains(tables, UNCALIBRATED).loc[method]
+    figures = f"an NLL of {loss[method]:.3f} against {loss[UNCALIBRATED]:.3f}"
     if from_raw["high"] < 0:
-        return ["But the raw model is clearly better here, so keep it until you know why."]
-    if from_raw["low"] <= 0:
-        return ["But it is not clearly better than the raw model, which you may as well keep."]
-    accuracy = facts.means(results, about.featured).get("accuracy")
-    if accuracy is not None and (drop := accuracy[UNCALIBRATED] - accuracy[method]) > _NOTABLE_DROP:
-        return [
-            f"But it lowers accuracy by {100 * drop:.1f} points. If that matters, choose another "
-            "row of the main table; temperature scaling never changes an answer."
-        ]
-    return []
+        found.append(f"The raw model is clearly better than {method}, which has {figures}.")
+    elif from_raw["low"] <= 0 and method != UNCALIBRATED:
+        found.append(
+            f"With {figures}, {method} is not clearly better than the raw model, which you may "
+            "as well keep."
+        )
+    if tables.accuracy_drops is not None:
+        cost = tables.accuracy_drops.set_index("method").loc[method]
+        if cost["drop"] > cost["limit"]:
+            is_noise = cost["at_least"] <= cost["limit"]
+            found.append(
+                f"On the scored rows, {method} lowers accuracy by {100 * cost['drop']:.2f} points, "
+                f"where tune.max_accuracy_drop allows {100 * cost['limit']:.2f}. "
+                + "The excess may be noise. " * bool(is_noise)
+                + "With `ship.method: temperature`, no answer changes."
+            )
+    return found
+
+
+def findings(results: Results) -> list[str]:
+    """Return the one list that the terminal, the report, the card and the calibrator all carry."""
+    found = [finding.text for finding in results.evaluation.found]
+    return list(dict.fromkeys([*found, *doubts(results)]))
+
+
+def finding_lines(results: Results) -> list[str]:
+    """Return the findings as the terminal prints them."""
+    return [f"Finding: {text}" for text in findings(results)]
 
 
 def caveats(results: Results) -> list[str]:
+    """Return what qualifies a sound recommendation. What is wrong with one is in `findings`."""
     about, choice = results.about, recommend(results.evaluation)
     loss = facts.means(results, about.featured)[facts.NLL[about.target]]
-    found = doubts(results)
-    if other := choice.with_second_model:
-        found.append(
-            f"With a second model to run, {other} reaches a lower NLL: {loss[other]:.3f} against "
-            f"{loss[choice.method]:.3f}."
-        )
+    better = {
+        "With a second model to run": choice.with_second_model,
+        "At more cost in accuracy than tune.max_accuracy_drop allows": choice.less_accurate,
+    }
+    found = [
+        f"{price}, {other} reaches a lower NLL: {loss[other]:.3f} against "
+        f"{loss[choice.method]:.3f}."
+        for price, other in better.items()
+        if other and loss[other] < loss[choice.method]
+    ]
     return [*found, _OPTIMISM]
 
 
 def rule(results: Results) -> str:
     tied = recommend(results.evaluation).tied
     return (
-        "The recommendation is the simplest method that ties with the best, among those that need "
-        "only the model's own scores. A method ties if its gain over temperature scaling lies "
-        "within the paired 95% interval of the best gain."
-        + f" These tie, simplest first: {'; '.join(tied)}."
+        "The candidates need only the model's own scores, keep its accuracy, and are no worse than "
+        "the raw model. The simplest is recommended whose paired 95% interval shows it to be "
+        f"within {SMALL:.0%} of the best NLL. Where the rows cannot tell auto from the best, auto "
+        "is recommended, as the safest."
+        + f" These are within {SMALL:.0%}, simplest first: {'; '.join(tied)}."
         * (len(tied) > 1)
     )
 

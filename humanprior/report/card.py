@@ -30,7 +30,9 @@ def card(
         * (about.target == "votes"),
         " ".join(advice.caveats(results)),
     ]
-    parts = {"Use": use, "Expected figures": figures, "Limits": limits}
+    found: list[Element] = [*advice.findings(results)]
+    parts = {"Findings": found} if found else {}
+    parts |= {"Use": use, "Expected figures": figures, "Limits": limits}
     if rule:
         how = "The other held-out rows set the threshold for the column named review."
         parts["Review"] = [" ".join([how, *threshold_in_words(rule).splitlines()])]

@@ -11,7 +11,7 @@ from humanprior.report import advice
 def main() -> None:
     paths = Paths.active()
     results = read_results(paths)
-    print(f"\n{advice.headline(results)}", *advice.doubts(results))
+    print(f"\n{advice.headline(results)}", *advice.finding_lines(results), sep="\n")
     if shipped := find_bundle(paths, results):
         print(f"Bundle: {shipped.folder.absolute()}")
     print(f"Report: {Path('reports', paths.study, 'index.html').absolute()}")

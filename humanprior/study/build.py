@@ -18,11 +18,14 @@ from humanprior.data.names import class_indices
 from humanprior.data.sample import Sample
 from humanprior.errors import InputError, listing
 from humanprior.io.settings import Name, Settings
+from humanprior.study.keys import MethodKey
 from humanprior.study.prior_specs import AnyPrior, Priors
 from humanprior.study.probe import ProbeLogits, fit_probe
+from humanprior.study.settings import Tuning
 from humanprior.study.source import Source
 from humanprior.study.splits import Split
 from humanprior.study.study import Study
+from humanprior.study.tuning import row_named
 
 
 class StudyDesign(Settings):
@@ -38,6 +41,11 @@ class StudyDesign(Settings):
     features: Name | None = None
     skip: list[Name] = Field(default_factory=list)
     groups: dict[str, Annotated[list[str], Field(min_length=1)]] = Field(default_factory=dict)
+
+    def row_named(self, name: str | None, tuning: Tuning) -> MethodKey | None:
+        """Return the row that `ship.method` names, supposing that there are labels and votes."""
+        others = [prior for prior in self.priors if prior != self.main_prior]
+        return row_named(name, tuning, self.skip, self.target, ("votes", "labels"), others)
 
 
 def class_groups(named: Mapping[str, list[str]], source: Source) -> dict[str, Array]:

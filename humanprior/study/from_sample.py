@@ -1,6 +1,6 @@
 """A study of one model's outputs that are already in memory, as `compare` has them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,11 +15,12 @@ from humanprior.errors import quietly
 from humanprior.io.settings import validate
 from humanprior.priors.prior import Prior, check_dense_size
 from humanprior.study.build import StudyDesign, build_study
+from humanprior.study.keys import MethodKey
 from humanprior.study.prior_specs import build_priors
 from humanprior.study.settings import Tuning
 from humanprior.study.source import Source
 from humanprior.study.splits import Splitting, make_splits
-from humanprior.study.tuning import Tuned, plan, tune
+from humanprior.study.tuning import Tuned, plan, row_named, tune
 
 BACKBONE, GIVEN = "model", "given"
 # Above this many classes the slow methods take many minutes, as in the ImageNet presets.
@@ -52,6 +53,24 @@ def _priors(sample: Sample) -> dict[str, Any]:
     return specs | {"logit-centroid": {"kind": "centroid", "encoder": "logits"}}
 
 
+def _skipped(sample: Sample, tuning: Tuning, skip: Collection[str]) -> list[str]:
+    slow = [name for name, method in METHODS.items() if method.slow and name in tuning.methods]
+    return [*skip, *(slow if sample.n_classes > _MANY_CLASSES else ())]
+
+
+def row_for_sample(
+    name: str | None,
+    sample: Sample,
+    target: Target,
+    tuning: Tuning,
+    skip: Collection[str],
+    has_prior: bool,
+) -> MethodKey | None:
+    """Return the row that `ship.method` names, among those that `tuned_from_sample` will make."""
+    others = list(_priors(sample))[0 if has_prior else 1 :]
+    return row_named(name, tuning, _skipped(sample, tuning, skip), target, sample.targets, others)
+
+
 def tuned_from_sample(
     name: str,
     sample: Sample,
@@ -62,11 +81,11 @@ def tuned_from_sample(
     tuning: Tuning,
     groups: Mapping[str, list[str]],
     prior: Prior | None = None,
+    skip: Collection[str] = (),
 ) -> Tuned:
     check_dense_size(sample.n_classes)
     sample = sample.take(np.arange(len(sample)))
     source, specs = _source(sample), _priors(sample)
-    slow = [name for name, method in METHODS.items() if method.slow]
     keys = {
         "name": name,
         "priors": specs,
@@ -74,7 +93,7 @@ def tuned_from_sample(
         "proxy_prior": next(key for key in specs if key != "human"),
         "target": target,
         "features": None if sample.features is None else "features",
-        "skip": slow if sample.n_classes > _MANY_CLASSES else (),
+        "skip": _skipped(sample, tuning, skip),
         "groups": groups,
     }
     design: StudyDesign = validate(StudyDesign, keys, "The params")
@@ -88,4 +107,5 @@ def tuned_from_sample(
     with quietly():  # The sample has given its warnings already.
         study = build_study(design, source, splits, priors)
     variants, left_out = plan(study, tuning, design.skip)
-    return Tuned(study, {v.label: v for v in variants}, left_out, tune(study, variants))
+    by_label, fitted = {v.label: v for v in variants}, tune(study, variants)
+    return Tuned(study, by_label, left_out, fitted, tuning.max_accuracy_drop)

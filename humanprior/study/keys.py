@@ -7,6 +7,7 @@ from humanprior.core.types import Target
 MethodKey = NewType("MethodKey", str)
 
 UNCALIBRATED = MethodKey("uncalibrated")
+CONSTANT = MethodKey("constant")
 HPC = MethodKey("hpc")
 HPC_TS = MethodKey("hpc+ts")
 HPC_GEOMETRIC = MethodKey("hpc-geometric")

@@ -1,11 +1,13 @@
-"""The keys of `tune:` in params.yaml, and the rows that the main table has by default."""
+"""The keys of `tune:` and `ship:` in params.yaml, and the main table's default rows."""
 
+from collections.abc import Iterable
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from humanprior.calibrators.registry import METHODS, make_calibrator
-from humanprior.io.settings import Name, Settings, Share
+from humanprior.errors import InputError, unknown
+from humanprior.io.settings import Name, OpenShare, Settings, Share
 
 PRIOR_CHOICES = ("main", "proxy", "all")
 # `auto` tries the first of these, and the shift experiment fits the second.
@@ -54,10 +56,47 @@ class Tuning(Settings):
     max_accuracy_drop: Share = 0.0025
     methods: dict[Name, MethodEntry] = Field(default_factory=_usual_methods)
 
+    @field_validator("methods")
+    @classmethod
+    def _with_constant(cls, methods: dict[str, MethodEntry]) -> dict[str, MethodEntry]:
+        """Add the row that shows whether the model adds anything."""
+        return methods | {"constant": methods.get("constant", MethodEntry(method="constant"))}
+
+    def check_skip(self, skip: Iterable[str]) -> None:
+        """Refuse an entry of `study.skip` that cannot be obeyed."""
+        for name in skip:
+            if name not in self.methods:
+                raise unknown("method in study.skip:", name, self.methods)
+            if name in ("hpc", "temperature"):
+                raise InputError(
+                    f"study.skip names {name}, which every report compares, so it cannot be "
+                    "skipped. Take it out of the list. To ship another method, set ship.method."
+                )
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         if not {"hpc", "temperature"} <= set(self.methods):
             raise ValueError("methods must hold hpc and temperature, which the report compares.")
         if self.methods["temperature"].target != "both" or self.methods["hpc"].target != "study":
             raise ValueError("temperature keeps `target: both`, and hpc the study's target.")
+        return self
+
+
+class Shipping(Settings):
+    """These are the keys of `ship:`. With either goal, the bundle also says what to review."""
+
+    method: str | None = None
+    anyway: bool = False
+    max_error: OpenShare | None = None
+    review_share: OpenShare | None = None
+    per_class: bool = False
+    confidence: OpenShare = 0.95
+    target: Literal["votes", "labels"] | None = None
+
+    @model_validator(mode="after")
+    def _check_one_goal(self) -> Self:
+        if self.max_error and self.review_share:
+            raise ValueError("give max_error or review_share, and not both.")
+        if self.per_class and not self.max_error:
+            raise ValueError("per_class holds max_error within each class, so give max_error too.")
         return self

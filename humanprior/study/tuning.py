@@ -1,7 +1,7 @@
 """Fit every method of a study, on the calibration rows alone."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from humanprior.calibrators.fitting.with_prior import PriorRecipe
 from humanprior.calibrators.registry import METHODS, make_calibrator
 from humanprior.core.types import Array, Target
 from humanprior.data.sample import Sample
-from humanprior.errors import InputError
+from humanprior.errors import InputError, unknown
 from humanprior.priors.prior import Prior
 from humanprior.study.keys import (
     HEADLINE,
@@ -126,31 +126,69 @@ def _priors_of(spec: MethodEntry, study: Study) -> list[str]:
     return choices.get(spec.prior, [spec.prior] if spec.prior in study.priors else [])
 
 
+def _targets_of(spec: MethodEntry, target: Target, available: Sequence[Target]) -> list[Target]:
+    others = tuple(other for other in available if other != target)
+    wanted = {"study": (target,), "other": others, "both": available}
+    return [one for one in available if one in wanted.get(spec.target, (spec.target,))]
+
+
 def _label(key: str, spec: MethodEntry, target: Target) -> MethodKey:
     if spec.target == "both":
         return on_target(key, target)
     return on_target(spec.method, target) if spec.target == "other" else MethodKey(key)
 
 
+def row_named(
+    name: str | None,
+    tuning: Tuning,
+    skip: Collection[str],
+    target: Target,
+    available: Sequence[Target],
+    other_priors: Iterable[str],
+) -> MethodKey | None:
+    """Return the row of the main table that `ship.method` names, by its label or its entry.
+
+    This needs no study, so a wrong name is refused before any work.
+    """
+    if name is None:
+        return None
+    rows, other_priors = {str(UNCALIBRATED): UNCALIBRATED}, list(other_priors)
+    for key, spec in tuning.methods.items():
+        if spec.features or METHODS[spec.method].second_model:
+            if name in (key, as_ensemble(MethodKey(key))):
+                raise InputError(
+                    f"ship.method is {name}, which needs a second model, and only one is shipped. "
+                    "Name another method, or fit this one with `humanprior fit`."
+                )
+        elif key not in skip:
+            # The study's target comes last, so an entry's own name stands for that row.
+            for one in sorted(_targets_of(spec, target, available), key=lambda x: x == target):
+                label = _label(key, spec, one)
+                others = [with_prior(label, x) for x in other_priors if spec.prior == "all"]
+                rows |= {key: label, label: label} | {other: other for other in others}
+    if name in skip:
+        raise InputError(f"ship.method is {name}, which this study skips. Name another method.")
+    if name not in rows:
+        raise unknown("method in ship.method:", name, rows)
+    return rows[name]
+
+
 def plan(
     study: Study, tuning: Tuning, skip: Collection[str] = ()
 ) -> tuple[list[Variant], dict[str, str]]:
     """List the variants that this study has the inputs for, and what each other method needs."""
+    tuning.check_skip(skip)
     variants, left_out = [], {}
     available = study.sample.targets
     for key, spec in tuning.methods.items():
         known = make_calibrator(spec.method, **spec.settings).get_params()
         shared = {name: getattr(tuning, name) for name in ("smoothing", "max_accuracy_drop")}
         settings = {k: v for k, v in shared.items() if k in known} | spec.settings
-        others = tuple(target for target in available if target != study.target)
-        wanted = {"study": (study.target,), "other": others, "both": available}.get(
-            spec.target, (spec.target,)
-        )
-        targets = [target for target in available if target in wanted]
+        targets = _targets_of(spec, study.target, available)
         priors: list[str | None] = [*_priors_of(spec, study)] if "prior" in known else [None]
         second_model = METHODS[spec.method].second_model
         needs = {
-            "more time, so they are skipped": key in skip and key not in ("hpc", "temperature"),
+            "more time, so they are skipped": key in skip,
             f"{spec.target.replace('other', 'a second target')} to fit on": not targets,
             "labels to fit β on": known.get("beta") == "labels" and "labels" not in available,
             f"a {spec.prior} prior": not priors,
@@ -171,6 +209,14 @@ def plan(
     if len({slug(variant.label) for variant in variants}) < len(variants):
         raise InputError("Two entries of tune.methods get the same label. Rename or remove one.")
     return variants, left_out
+
+
+def variant_of(label: MethodKey, variants: Iterable[Variant]) -> Variant | None:
+    """Return the variant of a row that is to be shipped, or None for the raw model."""
+    known = {UNCALIBRATED: None} | {variant.label: variant for variant in variants}
+    if label not in known:
+        raise unknown("method in ship.method, for this study's inputs:", label, known)
+    return known[label]
 
 
 def tune(study: Study, variants: list[Variant]) -> FittedCalibrators:
@@ -198,6 +244,7 @@ class Tuned:
     variants: dict[MethodKey, Variant]
     left_out: dict[str, str]
     fitted: FittedCalibrators
+    max_accuracy_drop: float = Tuning.model_fields["max_accuracy_drop"].default
 
     def calibrators(
         self, seed: int, backbone: str | None = None

@@ -111,13 +111,19 @@ def test_simulated_votes_are_marked_on_the_card_and_the_first_screen():
     assert "model-labelled" in markdown("", sections_of(results)[:1])
 
 
-def test_a_loss_of_accuracy_is_a_doubt(monkeypatch):
+def test_a_loss_of_accuracy_is_a_finding_on_the_card():
     results = read_results(PATHS)
     assert advice.doubts(results) == []
-    means = advice.facts.means(results, results.about.featured).assign(accuracy=0.9)
-    means.loc["hpc", "accuracy"] = 0.88
-    monkeypatch.setattr(advice.facts, "means", lambda *_: means)
-    assert "lowers accuracy by 2.0 points" in advice.doubts(results)[0]
+    drops = results.evaluation.accuracy_drops.assign(drop=0.02, at_least=0.0)
+    results = results.plus("evaluate", replace(results.evaluation, accuracy_drops=drops))
+    text = card(results, advice.Shipped(Path()), 240)
+    assert text.index("lowers accuracy by 2.00 points") < text.index("To match")
+
+
+def test_results_of_an_earlier_release_still_give_a_recommendation():
+    results = read_results(PATHS)
+    old = replace(results.evaluation, pairs=None, accuracy_drops=None, findings=None)
+    assert "use hpc." in card(results.plus("evaluate", old), advice.Shipped(Path()), 240)
 
 
 def test_without_a_bundle_no_file_is_named():

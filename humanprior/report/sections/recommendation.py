@@ -45,6 +45,7 @@ def section(results: Results, shipped: advice.Shipped | None = None) -> Section:
     blocks: list[Element] = [
         *[Callout(advice.SIMULATED, is_warning=True)] * results.about.simulated_votes,
         *consensus.flagged(results),
+        *(Callout(text, is_warning=True) for text in advice.findings(results)),
         Callout(advice.headline(results)),
         " ".join(advice.caveats(results)),
         _how(shipped),
