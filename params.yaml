@@ -396,7 +396,7 @@ sweeps:
 
 conformal:
   coverage: [0.9, 0.95]
-  per_class: false  # true holds the coverage within each true class
+  per_class: false  # true holds the coverage within each true class, on clean images
 
 consensus:  # what votes buy
   items: 2000  # at most this many are labelled

@@ -15,6 +15,7 @@ import pytest
 
 from humanprior import load
 from humanprior.cli.main import main
+from humanprior.errors import InputError
 from humanprior.pipeline import params
 from humanprior.pipeline.bundle import find_bundle
 from humanprior.pipeline.results import read_results
@@ -163,3 +164,24 @@ def test_a_review_threshold_is_set_on_rows_that_the_fit_left_out(project, tmp_pa
     text = (BUNDLE / "card.md").read_text()
     assert f"on {len(study.sample) - len(reserved)} held-out rows" in text
     assert f"below {rule.threshold_:.6g}" in text
+
+
+def test_an_override_and_a_fatal_finding_reach_every_reader(project, tmp_path, monkeypatch, capsys):
+    shutil.copytree(project.root, tmp_path / "copy")
+    copy = Project(tmp_path / "copy")
+    monkeypatch.chdir(copy.root)
+    found = pd.DataFrame({"text": ["The order is wrong."], "is_fatal": [True]})
+    found.to_parquet(PATHS.artifacts("tables", "evaluate", "findings.parquet"))
+    with pytest.raises(InputError, match=r"ship\.anyway"):
+        ship.main()
+    copy.set(ship__method="temperature", ship__anyway=True)
+    params._params.cache_clear()
+    ship.main()
+    show.main()
+    params._params.cache_clear()
+    shipped = load(BUNDLE / "calibrator.hpc")
+    assert (shipped.method_name, shipped.findings_) == ("temperature", ["The order is wrong."])
+    for text in (capsys.readouterr().out, (BUNDLE / "card.md").read_text()):
+        assert "use temperature on votes. You chose it" in text
+        assert "The order is wrong." in text
+    assert find_bundle(PATHS, read_results(PATHS))
