@@ -84,7 +84,8 @@ def given_prior(study: Study, name: str, seed: int) -> GivenPrior:
 
 def calibration_rows(study: Study, backbone: str, seed: int) -> Sample:
     rows = study.splits[seed].calibration
-    return replace(study.backbones[backbone].take(rows), places=np.arange(len(rows)))
+    # The sample's findings come from the scored rows too.
+    return replace(study.backbones[backbone].take(rows), places=np.arange(len(rows)), findings=())
 
 
 @dataclass(frozen=True)
