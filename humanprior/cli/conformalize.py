@@ -5,6 +5,7 @@ from pathlib import Path
 
 from humanprior.cli import options
 from humanprior.cli.show import describe
+from humanprior.decisions.base import worst_class_in_words
 from humanprior.decisions.sets import SCORES, ConformalSets
 from humanprior.io.container import SAVED
 from humanprior.io.ownership import check_output
@@ -15,7 +16,10 @@ def configure(parser: ArgumentParser) -> None:
     options.add_files(parser, "logits", "probs", "labels", "votes", "features", "opinion")
     parser.add_argument("--coverage", type=float, default=0.9, help="default: 0.9")
     parser.add_argument("--score", choices=SCORES, default="lac", help="default: lac")
+    text = "make the coverage hold within each true class"
+    parser.add_argument("--per-class", action="store_true", help=text)
     options.add_fitting(parser)
+    options.add_ship_anyway(parser)
     options.add_settings(parser, "randomised=false")
     options.add_out(parser, "SETS", "the file to save; apply and evaluate take it as a calibrator")
 
@@ -24,6 +28,9 @@ def run(args: Namespace) -> None:
     check_output(args.out, SAVED)
     calibrator, _ = options.read_calibrator(args.calibrator)
     sets = ConformalSets(calibrator, coverage=args.coverage, score=args.score, target=args.target)
+    sets.set_params(per_class=args.per_class)
     sets.set_params(prior=options.read_prior(args), **options.settings(args))
-    sets.fit_sample(options.read_sample(args, calibrator)).save(args.out)
-    print(f"{describe(sets)}\nSaved {args.out}.")
+    sample = options.read_sample(args, calibrator)
+    options.refuse_to_ship(args, sample)
+    sets.fit_sample(sample).save(args.out)
+    print(f"{describe(sets)}\n{worst_class_in_words(sets, sets.worst_class_)}\nSaved {args.out}.")

@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from humanprior.cli import options
+from humanprior.decisions.base import worst_class_in_words
 from humanprior.errors import quietly
 from humanprior.evaluation import figures_of
 
@@ -43,8 +44,9 @@ def _table(figures: dict[str, float], has_raw: bool) -> str:
         if not name.startswith(("raw_", "change_")) and not name.endswith(("_low", "_high")):
             rows.append([name, *(_cell(figures, prefix + name) for prefix in prefixes)])
     width = 2 + max(len(cell) for row in rows for cell in row[1:])
+    first = max(20, 2 + max(len(row[0]) for row in rows))
     return "\n".join(
-        (f"{name:20}" + "".join(cell.ljust(width) for cell in cells)).rstrip()
+        (name.ljust(first) + "".join(cell.ljust(width) for cell in cells)).rstrip()
         for name, *cells in rows
     )
 
@@ -59,3 +61,9 @@ def run(args: Namespace) -> None:
     figures = figures_of(sample, calibrator, as_it_is, args.intervals, seed=0)
     figures |= sets.summary(sample) if sets else {}
     print(json.dumps(figures) if args.json else _table(figures, args.raw))
+    if sets:
+        target = sets.target_ if sets.target_ in sample.targets else sample.targets[0]
+        misses = sets.class_misses(sample, target)
+        sets.warn_of_far_class(misses)
+        if not args.json:
+            print(worst_class_in_words(sets, misses.worst(sets.classes_)))

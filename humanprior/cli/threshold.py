@@ -20,6 +20,9 @@ def configure(parser: ArgumentParser) -> None:
     goal.add_argument("--review-share", type=float, metavar="SHARE", help=text)
     text = "the probability that --max-error holds; default: 0.95"
     parser.add_argument("--confidence", type=float, default=0.95, help=text)
+    text = "of each true class's items, at most --max-error are decided wrongly with no review"
+    parser.add_argument("--per-class", action="store_true", help=text)
+    options.add_ship_anyway(parser)
     parser.add_argument("--target", choices=("votes", "labels"), help="default: votes, where given")
     options.add_out(parser, "FILE", "the file to save; apply and evaluate take it as a calibrator")
 
@@ -35,7 +38,10 @@ def run(args: Namespace) -> None:
         review_share=args.review_share,
         confidence=args.confidence,
         target=args.target,
+        per_class=args.per_class,
     )
     rule.check_settings()
-    rule.fit_sample(options.read_sample(args, calibrator)).save(args.out)
+    sample = options.read_sample(args, calibrator)
+    options.refuse_to_ship(args, sample)
+    rule.fit_sample(sample).save(args.out)
     print(f"{threshold_in_words(rule)}\nSaved {args.out}.")

@@ -10,10 +10,11 @@ from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.estimator import Estimator
 from humanprior.calibrators.prediction import Logits, Prediction
 from humanprior.core.blocks import join, map_blocks
-from humanprior.core.types import Array
+from humanprior.core.types import Array, Target
 from humanprior.data.leakage import has_seen
 from humanprior.data.sample import Sample
-from humanprior.errors import InputError, warn
+from humanprior.decisions.classes import ClassMisses
+from humanprior.errors import InputError, collecting, unknown, warn
 from humanprior.priors.prior import Prior
 
 # Takes one block's float64 probabilities and its rows, and returns a decision for each row.
@@ -29,6 +30,9 @@ class Decision(Estimator):
     # What the decision is called in a table of predictions.
     output: ClassVar[str]
     calibrator: Calibrator | None
+    per_class: bool
+    # One number, or with `per_class` an array with one for each class.
+    threshold_: Any
 
     def __getattr__(self, name: str) -> Any:
         calibrator = vars(self).get("calibrator")
@@ -41,19 +45,55 @@ class Decision(Estimator):
         return copy.deepcopy(self.clone())
 
     def fit_sample(self, sample: Sample) -> Self:
-        """Set the rule on checked input."""
+        """Set the rule on checked input, and keep what was found about it and its calibrator."""
         with self.fitting(sample):
-            if self.calibrator is not None:
-                self.calibrator.check_fits(sample)
-                self.n_embedding_ = self.calibrator.n_embedding_
-                self.n_opinions_ = self.calibrator.n_opinions_
-                if has_seen(self.calibrator.seen_rows_, sample.logits):
-                    warn(
-                        "The calibrator was fitted on some or all of these rows, so "
-                        + self._harm_of_seen_rows()
-                    )
-            self._fit(sample)
+            with collecting() as own:
+                if self.calibrator is not None:
+                    self._check_calibrator(self.calibrator, sample)
+                misses = self._fit(sample)
+                self.worst_class_ = misses.worst(self.classes_)
+                self.warn_of_far_class(misses)
+            inherited = getattr(self.calibrator, "findings_", ())
+            found = [*(finding.text for finding in sample.findings), *inherited, *own]
+            self.findings_ = list(dict.fromkeys(found))
+            for message in own:
+                warn(message)
         return self
+
+    def _check_calibrator(self, calibrator: Calibrator, sample: Sample) -> None:
+        calibrator.check_fits(sample)
+        self.n_embedding_ = calibrator.n_embedding_
+        self.n_opinions_ = calibrator.n_opinions_
+        if has_seen(calibrator.seen_rows_, sample.logits):
+            warn(
+                "The calibrator was fitted on some or all of these rows, so "
+                + self._harm_of_seen_rows()
+            )
+
+    def check_settings(self) -> None:
+        if self.per_class not in (True, False):
+            raise unknown("value of per_class:", self.per_class, ("true", "false"))
+
+    def to_stored(self) -> tuple[str, dict[str, Any]]:
+        # An earlier release refuses a setting that it does not know. So it reads a file without
+        # this one, and cannot misread the thresholds of a file that has it.
+        name, fields = super().to_stored()
+        if not self.per_class:
+            del fields["settings"]["per_class"]
+        return name, fields
+
+    def warn_of_far_class(self, misses: ClassMisses) -> None:
+        """Warn if a class is failed far more often than the rule's setting would suggest."""
+        allowed = self._allowed_misses()
+        if allowed is None or not (far := misses.far_off(allowed, self.classes_)):
+            return
+        advice = (
+            "The promise for each class holds only for rows like those that set the thresholds."
+            if self.per_class
+            else "The promise is an average over all classes. To make it hold within each, use "
+            "--per-class (per_class=True)."
+        )
+        warn(f"One class fares far worse than was asked: {self.class_in_words(far)}. {advice}")
 
     def prediction(self, centred: Array, features: Any) -> Prediction:
         if self.calibrator is None:
@@ -93,7 +133,19 @@ class Decision(Estimator):
         """Measure the decisions on rows with labels or votes."""
         raise NotImplementedError
 
-    def _fit(self, sample: Sample) -> None:
+    def class_misses(self, sample: Sample, target: Target) -> ClassMisses:
+        """Measure how often the decisions fail each true class."""
+        raise NotImplementedError
+
+    def class_in_words(self, found: dict[str, Any]) -> str:
+        """Say, in a clause, how one class of `ClassMisses` fares."""
+        raise NotImplementedError
+
+    def _allowed_misses(self) -> float | None:
+        raise NotImplementedError
+
+    def _fit(self, sample: Sample) -> ClassMisses:
+        """Set the threshold, and return how it does on these rows."""
         raise NotImplementedError
 
     def _decider(self, sample: Sample) -> Decide:
@@ -101,6 +153,11 @@ class Decision(Estimator):
 
     def _harm_of_seen_rows(self) -> str:
         raise NotImplementedError
+
+
+def worst_class_in_words(decision: Decision, worst: dict[str, Any]) -> str:
+    """Say which class the decision fails most often."""
+    return f"The worst class on these rows: {decision.class_in_words(worst)}."
 
 
 def calibrator_of(fitted: Any, name: str = "This calibrator") -> Calibrator:

@@ -1,4 +1,9 @@
-"""The confidence below which an item goes to a person."""
+"""Which items go to a person.
+
+The plain rule reviews an item whose highest probability is low. The rule for each class reviews an
+item if any class other than the predicted one reaches its own threshold. So a rare class with a low
+threshold sends to review the items that might belong to it, and few others.
+"""
 
 import math
 from collections.abc import Sequence
@@ -11,9 +16,16 @@ from humanprior.core.blocks import join, map_blocks
 from humanprior.core.types import Array, Target
 from humanprior.data import checks, targets
 from humanprior.data.sample import Sample
-from humanprior.decisions.base import Decide, Decision
-from humanprior.decisions.guarantee import fewest_rows, guaranteed_threshold
-from humanprior.errors import InputError, warn
+from humanprior.decisions.base import Decide, Decision, worst_class_in_words
+from humanprior.decisions.classes import ClassMisses, short_of_rows, split_by_class
+from humanprior.decisions.error_ranking import warn_if_temperature_ranks_better
+from humanprior.decisions.guarantee import (
+    class_thresholds,
+    fewest_rows,
+    fewest_rows_of_a_class,
+    guaranteed_threshold,
+)
+from humanprior.errors import InputError, listing, warn
 from humanprior.metrics.scores import SUFFIX
 
 # With fewer rows on either side, a budget's threshold is a rough guess.
@@ -38,14 +50,23 @@ class ReviewThreshold(Decision):
         there are any.
     seed : int
         The seed of the random draws.
+    per_class : bool
+        Whether `max_error` limits, for every true class at once, the share of its items that are
+        decided wrongly with no review.
 
     Attributes
     ----------
-    threshold_ : float
-        The lowest probability that needs no review. It is infinite if every item needs one.
+    threshold_ : float, or with `per_class` an array of shape (K,)
+        The lowest probability that needs no review. It is infinite if every item needs one. With
+        `per_class`, an item is reviewed if a class that is not predicted reaches its value here.
     reviewed_, error_ : float
         On the rows of the fit, the share that is reviewed, and the error rate among the rest. The
         latter is None if no row is left.
+    worst_class_ : dict
+        On those rows, the `class` that is most often decided wrongly with no review, that share
+        (`missed`), and its count of `rows`.
+    findings_ : list of str
+        The warnings about these rows, the calibrator and the threshold.
 
     Examples
     --------
@@ -70,6 +91,7 @@ class ReviewThreshold(Decision):
         confidence: float = 0.95,
         target: str | None = None,
         seed: int = 0,
+        per_class: bool = False,
     ) -> None:
         self.calibrator = calibrator
         self.max_error = max_error
@@ -77,6 +99,7 @@ class ReviewThreshold(Decision):
         self.confidence = confidence
         self.target = target
         self.seed = seed
+        self.per_class = per_class
 
     def fit(
         self,
@@ -154,7 +177,8 @@ class ReviewThreshold(Decision):
         Returns
         -------
         boolean array of shape (N,)
-            True where the calibrator's highest probability is below `threshold_`.
+            True where the calibrator's highest probability is below `threshold_`, or with
+            `per_class`, where another class reaches its own.
 
         Examples
         --------
@@ -175,6 +199,12 @@ class ReviewThreshold(Decision):
             raise InputError(
                 "Give either max_error (--max-error) or review_share (--review-share), not both."
             )
+        super().check_settings()
+        if self.per_class and self.max_error is None:
+            raise InputError(
+                "per_class (--per-class) limits each class's errors, and a review share promises "
+                "nothing about errors. Give max_error (--max-error) in its place."
+            )
         goal = "review_share" if self.max_error is None else "max_error"
         for name in (goal, "confidence"):
             checks.check_number(name, getattr(self, name), 0, 1, open_low=True)
@@ -183,38 +213,53 @@ class ReviewThreshold(Decision):
         checks.check_count("seed", self.seed, 0)
 
     def _decider(self, sample: Sample) -> Decide:
+        if self.per_class:
+            return lambda probs, rows: (_rivals(probs) >= self.threshold_).any(axis=1)
         return lambda probs, rows: probs.max(axis=1) < self.threshold_
 
-    def _top_classes(self, sample: Sample) -> tuple[Array, Array]:
-        """Return each row's highest probability, and its class."""
+    def _with_top_classes(self, sample: Sample, measure: Decide) -> tuple[Array, Array]:
+        """Return what `measure` gives for each row's probabilities, and each row's top class."""
 
         def work(logits: Array, rows: slice) -> tuple[Array, Array]:
             probs = self.exact_probs(logits, sample, rows)
-            return probs.max(axis=1), probs.argmax(axis=1)
+            return measure(probs, rows), probs.argmax(axis=1)
 
-        confidences, predicted = zip(*map_blocks(work, sample.logits), strict=True)
-        return join(confidences), join(predicted)
+        measured, predicted = zip(*map_blocks(work, sample.logits), strict=True)
+        return join(measured), join(predicted)
 
     def _harm_of_seen_rows(self) -> str:
         return "new rows may have more errors than these suggest. Set the threshold on other rows."
 
-    def _fit(self, sample: Sample) -> None:
-        confidences, predicted = self._top_classes(sample)
-        if self.max_error is not None:
-            self.threshold_ = self._for_error(self.max_error, sample, confidences, predicted)
-        elif self.review_share is not None:
-            self.threshold_ = _for_budget(self.review_share, confidences)
-        review = confidences < self.threshold_
+    def _fit(self, sample: Sample) -> ClassMisses:
+        if self.per_class and self.max_error is not None:
+            self.threshold_ = self._for_each_class(self.max_error, sample)
+            review, predicted = self._with_top_classes(sample, self._decider(sample))
+        else:
+            confidences, predicted = self._with_top_classes(sample, lambda p, _: p.max(axis=1))
+            if self.max_error is not None:
+                self.threshold_ = self._for_error(self.max_error, sample, confidences, predicted)
+            elif self.review_share is not None:
+                self.threshold_ = _for_budget(self.review_share, confidences)
+            review = confidences < self.threshold_
+            if review.any():
+                warn_if_temperature_ranks_better(self.calibrator, sample, self.target_)
         self.reviewed_ = float(review.mean())
         self.error_ = _error_rate(sample, self.target_, predicted, ~review)
+        return _class_misses(sample, self.target_, predicted, ~review)
+
+    def _independent_rows(self, sample: Sample, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Return one row of each item that has a target, and its label or one of its votes."""
+        target = sample.distribution(self.target_)
+        rows = rng.permutation(np.flatnonzero(targets.has_votes(target)))
+        if sample.groups is not None:
+            rows = rows[np.unique(sample.groups[rows], return_index=True)[1]]
+        return rows, targets.draw_one(target[rows], rng)
 
     def _for_error(
         self, max_error: float, sample: Sample, confidences: Array, predicted: Array
     ) -> float:
-        target, rng = sample.distribution(self.target_), np.random.default_rng(self.seed)
-        rows = rng.permutation(np.flatnonzero(targets.has_votes(target)))
-        if sample.groups is not None:
-            rows = rows[np.unique(sample.groups[rows], return_index=True)[1]]
+        rng = np.random.default_rng(self.seed)
+        rows, answers = self._independent_rows(sample, rng)
         goal = f"an error rate of at most {100 * max_error:g}% with {100 * self.confidence:g}%"
         if len(rows) < (needed := fewest_rows(max_error, self.confidence)):
             warn(
@@ -223,7 +268,7 @@ class ReviewThreshold(Decision):
                 "times as many."
             )
             return math.inf
-        wrong = targets.draw_one(target[rows], rng) != predicted[rows]
+        wrong = answers != predicted[rows]
         found = guaranteed_threshold(confidences[rows], wrong, max_error, self.confidence, rng)
         if found == math.inf:
             warn(
@@ -233,15 +278,60 @@ class ReviewThreshold(Decision):
             )
         return found
 
+    def _for_each_class(self, max_error: float, sample: Sample) -> Array:
+        rows, answers = self._independent_rows(sample, np.random.default_rng(self.seed))
+        answer_of = np.full(len(sample), -1)
+        answer_of[rows] = answers
+
+        def wrong_rows(logits: Array, span: slice) -> tuple[Array, Array]:
+            probs, own = self.exact_probs(logits, sample, span), answer_of[span]
+            is_wrong = (own >= 0) & (own != probs.argmax(axis=1))
+            return _rivals(probs[is_wrong]), own[is_wrong]
+
+        rivals, classes = map(join, zip(*map_blocks(wrong_rows, sample.logits), strict=True))
+        counts = np.bincount(answers, minlength=sample.n_classes)
+        errors = split_by_class(rivals, classes, sample.n_classes)
+        found = class_thresholds(errors, counts, max_error, self.confidence)
+        needed = fewest_rows_of_a_class(max_error, self.confidence, sample.n_classes)
+        is_short = counts < needed
+        if is_short.any():
+            warn(
+                f"Too few rows to promise at most {100 * max_error:g}% of errors within each class "
+                f"with {100 * self.confidence:g}% confidence: a class needs {needed:,}, and "
+                f"{short_of_rows(counts, is_short, self.classes_)}. To keep the promise, every "
+                f"item {'that is not predicted as that class ' * int(is_short.sum() == 1)}goes to "
+                "review. Give more rows of such a class, or allow more errors."
+            )
+        return found
+
+    def _allowed_misses(self) -> float | None:
+        return self.max_error
+
+    def class_in_words(self, found: dict[str, Any]) -> str:
+        return (
+            f"{found['missed']:.1%} of class {found['class']!r} (rows: {found['rows']:,}) is "
+            "decided wrongly with no review"
+        )
+
+    def class_misses(self, sample: Sample, target: Target) -> ClassMisses:
+        review, predicted = self._with_top_classes(sample, self._decider(sample))
+        return _class_misses(sample, target, predicted, ~review)
+
     def summary(self, sample: Sample) -> dict[str, float]:
-        """The share that is reviewed, and the error rate of the rest against each target."""
-        confidences, predicted = self._top_classes(sample)
-        review = confidences < self.threshold_
+        """The share reviewed, the error rate of the rest, and the worst class's share missed."""
+        review, predicted = self._with_top_classes(sample, self._decider(sample))
         found = {"reviewed": float(np.average(review, weights=sample.weights))}
         for target in sample.targets:
             if (error := _error_rate(sample, target, predicted, ~review)) is not None:
                 found["kept_error" + SUFFIX[target]] = error
+            missed = _class_misses(sample, target, predicted, ~review).missed
+            found["worst_class_missed" + SUFFIX[target]] = float(missed.max(initial=0))
         return found
+
+
+def _rivals(probs: Array) -> Array:
+    """Return the probabilities with -1 at each row's top class, so that it reaches no threshold."""
+    return np.where(np.arange(probs.shape[1]) == probs.argmax(axis=1, keepdims=True), -1.0, probs)
 
 
 def _for_budget(share: float, confidences: Array) -> float:
@@ -261,16 +351,46 @@ def _error_rate(sample: Sample, target: Target, predicted: Array, kept: Array) -
     return float(shares @ (columns != predicted[rows]) / shares.sum()) if shares.any() else None
 
 
+def _class_misses(sample: Sample, target: Target, predicted: Array, kept: Array) -> ClassMisses:
+    wanted = sample.distribution(target)
+    rows, columns, _ = targets.entries(wanted, slice(0, len(sample)))
+    return ClassMisses.of(wanted, kept[rows] & (columns != predicted[rows]), sample.weights)
+
+
+def _rule_in_words(rule: ReviewThreshold) -> str:
+    if not rule.per_class:
+        return f"An item goes to review if its highest probability is below {rule.threshold_:.6g}."
+    limits = [
+        f"{limit:.6g} for {str(name)!r}"
+        for name, limit in zip(rule.classes_, rule.threshold_, strict=True)
+        if limit < math.inf
+    ]
+    if not limits:
+        return "No item goes to review."
+    return (
+        "An item goes to review if a class other than the predicted one has a probability of at "
+        f"least: {listing(limits, 20)}."
+    )
+
+
 def threshold_in_words(rule: ReviewThreshold) -> str:
-    if rule.threshold_ == math.inf:
+    """Say what the rule is, how it did on the rows that set it, and what it promises."""
+    if not rule.per_class and rule.threshold_ == math.inf:
         return "Every item goes to review."
-    text = f"An item goes to review if its highest probability is below {rule.threshold_:.6g}."
-    text += f"\nThat is {rule.reviewed_:.1%} of these rows."
+    lines = [_rule_in_words(rule), f"That is {rule.reviewed_:.1%} of these rows."]
     if rule.error_ is not None:
-        text += f" The rest disagree with {rule.error_:.2%} of their {rule.target_}."
+        lines[-1] += f" The rest disagree with {rule.error_:.2%} of their {rule.target_}."
     if rule.max_error is not None:
-        text += (
-            f"\nWith {100 * rule.confidence:g}% confidence, that rate is at most "
-            f"{100 * rule.max_error:g}% on new rows like these."
+        limit = f"at most {100 * rule.max_error:g}%"
+        promise = (
+            f"{limit} of each true class is decided wrongly with no review,"
+            if rule.per_class
+            else f"that rate is {limit}"
         )
-    return text
+        lines.append(
+            f"With {100 * rule.confidence:g}% confidence, {promise} on new rows like these."
+        )
+    # A file from an earlier release does not have it.
+    if worst := getattr(rule, "worst_class_", None):
+        lines.append(worst_class_in_words(rule, worst))
+    return "\n".join(lines)

@@ -1,4 +1,10 @@
-"""Split conformal prediction sets over any calibrator."""
+"""Split conformal prediction sets over any calibrator.
+
+A new row's score is as likely to take any rank among the n rows that set the threshold. So it is at
+most the ceil((n + 1)·coverage)-th lowest with at least the probability `coverage`. The same holds
+among the rows of one true class, which gives each class its own threshold (Vovk 2012). With votes,
+one vote drawn from each row stands for its label.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -10,12 +16,13 @@ import numpy as np
 from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fitting.with_prior import SMOOTHING
 from humanprior.core.blocks import join, map_blocks
-from humanprior.core.types import Array
+from humanprior.core.types import Array, Sparse, Target
 from humanprior.data import checks, targets
 from humanprior.data.from_python import make_sample
 from humanprior.data.sample import Sample
 from humanprior.decisions import set_scores
 from humanprior.decisions.base import Decide, Decision
+from humanprior.decisions.classes import ClassMisses, short_of_rows, split_by_class
 from humanprior.errors import InputError, unknown, warn
 from humanprior.metrics.scores import SUFFIX
 from humanprior.priors.prior import Prior, as_prior
@@ -34,6 +41,10 @@ SCORES = tuple(_SCORES)
 def conformal_rank(n: int, coverage: float) -> int:
     """ceil((n + 1)·coverage), in exact fractions, since in floats 100 × 0.07 exceeds 7."""
     return math.ceil((n + 1) * Fraction(str(coverage)))
+
+
+def _conformal_threshold(scores: Array, coverage: float) -> float:
+    return float(np.sort(np.append(scores, np.inf))[conformal_rank(len(scores), coverage) - 1])
 
 
 class ConformalSets(Decision):
@@ -63,11 +74,18 @@ class ConformalSets(Decision):
         How many top ranks have no such penalty.
     seed : int
         The seed of the random draws.
+    per_class : bool
+        Whether the coverage holds within each true class, and not only on average over them.
 
     Attributes
     ----------
-    threshold_ : float
+    threshold_ : float, or with `per_class` an array of shape (K,)
         The highest score in a set. It is infinite if there are too few rows for the coverage.
+    worst_class_ : dict
+        On the rows of the fit, the `class` that its sets leave out most often, the share `missed`,
+        and its count of `rows`.
+    findings_ : list of str
+        The warnings about these rows, the calibrator and the sets.
 
     Examples
     --------
@@ -96,6 +114,7 @@ class ConformalSets(Decision):
         raps_penalty: float = 0.01,
         raps_free_ranks: int = 2,
         seed: int = 0,
+        per_class: bool = False,
     ) -> None:
         self.calibrator = calibrator
         self.coverage = coverage
@@ -107,6 +126,7 @@ class ConformalSets(Decision):
         self.raps_penalty = raps_penalty
         self.raps_free_ranks = raps_free_ranks
         self.seed = seed
+        self.per_class = per_class
 
     def conformalize(
         self,
@@ -206,6 +226,7 @@ class ConformalSets(Decision):
         return self.decisions(sample)
 
     def check_settings(self) -> None:
+        super().check_settings()
         checks.check_number("coverage", self.coverage, 0, 1, open_low=True)
         checks.check_number("alpha", self.alpha, 0, 1)
         checks.check_number("raps_penalty", self.raps_penalty, 0)
@@ -222,7 +243,7 @@ class ConformalSets(Decision):
             "Conformalize on other rows."
         )
 
-    def _fit(self, sample: Sample) -> None:
+    def _fit(self, sample: Sample) -> ClassMisses:
         if self.score == "prior":
             prior = self.fitted_prior() if self.prior is None else self.prior
             if prior is None:
@@ -233,18 +254,48 @@ class ConformalSets(Decision):
         answers[known] = targets.draw_one(target[known], rng)
         scores_of = self._scores_of(sample, rng)
 
-        def own_scores(logits: Array, rows: slice) -> Array:
-            scores = scores_of(self.exact_probs(logits, sample, rows), rows)
-            return scores[np.arange(len(scores)), answers[rows]]
+        def own_scores(logits: Array, span: slice) -> tuple[Array, Array]:
+            scores = scores_of(self.exact_probs(logits, sample, span), span)
+            rows, columns, _ = targets.entries(target, span)
+            return scores[np.arange(len(scores)), answers[span]], scores[rows, columns]
 
-        found = join(map_blocks(own_scores, sample.logits))[known]
-        rank = conformal_rank(len(found), self.coverage)
-        if rank > len(found):
+        drawn, voted = map(join, zip(*map_blocks(own_scores, sample.logits), strict=True))
+        if self.per_class:
+            self.threshold_ = self._for_each_class(drawn[known], answers[known])
+        else:
+            self.threshold_ = _conformal_threshold(drawn[known], self.coverage)
+            if self.threshold_ == math.inf:
+                warn(
+                    f"{known.sum()} rows are too few for a coverage of {self.coverage:g}, "
+                    "so every set holds all classes."
+                )
+        limits = np.broadcast_to(self.threshold_, sample.n_classes)[target.indices]
+        return ClassMisses.of(target, voted > limits, sample.weights)
+
+    def _for_each_class(self, scores: Array, answers: Array) -> Array:
+        by_class = split_by_class(scores, answers, len(self.classes_))
+        found = np.array([_conformal_threshold(own, self.coverage) for own in by_class])
+        if self.coverage == 1:
+            warn("No count of rows is enough for a coverage of 1, so every set holds all classes.")
+        elif np.isinf(found).any():
+            coverage = Fraction(str(self.coverage))
+            counts = np.bincount(answers, minlength=len(found))
             warn(
-                f"{len(found)} rows are too few for a coverage of {self.coverage:g}, "
-                "so every set holds all classes."
+                f"Too few rows for a coverage of {self.coverage:g} within each class: a class "
+                f"needs {math.ceil(coverage / (1 - coverage)):,}, and "
+                f"{short_of_rows(counts, np.isinf(found), self.classes_)}. Every set holds such "
+                "a class, which keeps the promise. For smaller sets, give more of its rows."
             )
-        self.threshold_ = float(np.sort(np.append(found, np.inf))[rank - 1])
+        return found
+
+    def _allowed_misses(self) -> float:
+        return 1 - self.coverage
+
+    def class_in_words(self, found: dict[str, Any]) -> str:
+        return (
+            f"the sets cover {1 - found['missed']:.1%} of class {found['class']!r} "
+            f"(rows: {found['rows']:,})"
+        )
 
     def _scores_of(
         self, sample: Sample, rng: np.random.Generator
@@ -267,14 +318,23 @@ class ConformalSets(Decision):
         decide = self._decider(sample)
         return lambda logits, rows: decide(self.exact_probs(logits, sample, rows), rows)
 
-    def summary(self, sample: Sample, similarity: Array | None = None) -> dict[str, float]:
-        """Coverage of each target, mean size, and coherence under a K×K `similarity`."""
-        sets_of, wanted = (
-            self.block_sets(sample),
-            {t: sample.distribution(t) for t in sample.targets},
-        )
+    def class_misses(self, sample: Sample, target: Target) -> ClassMisses:
+        return self._measure(sample, None)[1][target]
 
-        def totals(logits: Array, span: slice) -> dict[str, Any]:
+    def summary(self, sample: Sample, similarity: Array | None = None) -> dict[str, float]:
+        """Coverage, overall and of the worst class; size; and coherence under `similarity`."""
+        figures, misses = self._measure(sample, similarity)
+        for target, found in misses.items():
+            figures["worst_class_coverage" + SUFFIX[target]] = float(1 - found.missed.max())
+        return figures
+
+    def _measure(
+        self, sample: Sample, similarity: Array | None
+    ) -> tuple[dict[str, float], dict[Target, ClassMisses]]:
+        sets_of = self.block_sets(sample)
+        wanted: dict[Target, Sparse] = {t: sample.distribution(t) for t in sample.targets}
+
+        def totals(logits: Array, span: slice) -> tuple[dict[str, Any], dict[Target, Array]]:
             sets = sets_of(logits, span)
             sizes = sets.sum(axis=1)
             counts = np.ones(len(sets)) if sample.weights is None else sample.weights[span]
@@ -282,17 +342,23 @@ class ConformalSets(Decision):
                 "set_size": (counts @ sizes, counts.sum()),
                 "empty_sets": (counts @ (sizes == 0), counts.sum()),
             }
+            covered = {}
             for name, target in wanted.items():
                 rows, columns, shares = targets.entries(target, span)
-                shares = shares * counts[rows]
-                found["coverage" + SUFFIX[name]] = (shares @ sets[rows, columns], shares.sum())
+                shares, covered[name] = shares * counts[rows], sets[rows, columns]
+                found["coverage" + SUFFIX[name]] = (shares @ covered[name], shares.sum())
             if similarity is not None:
                 found["coherence"] = (pair_similarities(sets, similarity).sum(), (sizes > 1).sum())
-            return found
+            return found, covered
 
-        parts = list(map_blocks(totals, sample.logits))
+        parts, covered = zip(*map_blocks(totals, sample.logits), strict=True)
         sums = {name: np.sum([part[name] for part in parts], axis=0) for name in parts[0]}
-        return {name: float(total / count) for name, (total, count) in sums.items() if count}
+        figures = {name: float(total / count) for name, (total, count) in sums.items() if count}
+        return figures, {
+            name: ClassMisses.of(target, ~join(part[name] for part in covered), sample.weights)
+            for name, target in wanted.items()
+            if "coverage" + SUFFIX[name] in figures
+        }
 
 
 def pair_similarities(sets: Array, similarity: Array) -> Array:
