@@ -144,7 +144,10 @@ def test_from_the_command_line(cli, files, data):
     sets = np.load("out.sets.npy")
     assert sets[np.arange(600), data.labels].sum() == 571
     printed = json.loads(
-        cli("evaluate --calibrator sets.hpc --logits logits.npy --labels labels.npy --json")
+        cli(
+            "evaluate --calibrator sets.hpc --logits logits.npy --labels labels.npy --json",
+            warning="flatter",
+        )
     )
     assert (printed["coverage"], printed["set_size"]) == pytest.approx(
         (571 / 600, sets.sum() / 600)
