@@ -17,6 +17,7 @@ from benchmarks import (
     fitting,
     images,
     new_data,
+    per_class,
     quality,
     reading,
     scale,
@@ -33,6 +34,7 @@ _GROUPS = {
     "Quality": (quality.margins, quality.coverage, across_sets.across_sets),
     "Consensus": (crowd.labels, crowd.rounds, crowd.annotators, crowd_scale.consensus_at_scale),
     "New data": (new_data.new_data,),
+    "Rare classes": (per_class.rare_classes,),
     "Speed and size": (
         fitting.grid,
         quality.auto_speed,
