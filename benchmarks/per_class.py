@@ -56,7 +56,7 @@ def _fear() -> tuple[Array, Array]:
     with TemporaryDirectory() as name:
         downloader().fetch_into(source.sources(), Path(name))
         loaded = source.load(Folders(Path(name), Path(name)))
-    logits, fear = loaded.scores["vgg13-crossentropy"]["logits"], NAMES.index("fear")
+    logits, fear = loaded.scores["vgg13-crossentropy"]["test_logits"], NAMES.index("fear")
     others = logsumexp(np.delete(logits, fear, axis=1), axis=1)
     return np.column_stack([others, logits[:, fear]]), (loaded.targets["labels"] == fear) * 1
 
