@@ -81,6 +81,7 @@ def _sets(
                     target=target,
                     prior=prior,
                     seed=key["seed"],
+                    per_class=settings.per_class,
                 )
                 figures = sets.fit_sample(threshold_rows).summary(scored, judge)
                 rows.append(key | {"score": score, "target": target, "request": coverage} | figures)

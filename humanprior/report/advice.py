@@ -46,8 +46,8 @@ def headline(results: Results) -> str:
     about, choice = results.about, recommend(results.evaluation)
     aim = {"votes": f"the votes of {facts.voters(results)}", "labels": "the true labels"}
     reason = {
-        "best": "It is the best of the methods that need only this model's scores"
-        + (" and keep its accuracy." if choice.less_accurate else "."),
+        "best": "It is the best of the methods that need only this model's scores and keep "
+        "its accuracy.",
         "simplest": f"It is shown to be within {SMALL:.0%} of the best, {choice.best}, and is "
         "simpler.",
         "safest": f"These rows cannot tell it from the best, {choice.best}, and it is the safest.",

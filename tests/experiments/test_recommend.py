@@ -9,11 +9,12 @@ from humanprior import HPC, centroid_prior, human_prior, load
 from humanprior.cli.main import main
 from humanprior.data.from_python import make_sample
 from humanprior.errors import InputError
+from humanprior.experiments import conformal
 from humanprior.experiments.gains import Losses, accuracy_drops, gains
 from humanprior.experiments.recommend import recommend
-from humanprior.experiments.refit import refit
+from humanprior.experiments.refit import refit, refit_for_review
 from humanprior.study.from_sample import tuned_from_sample
-from humanprior.study.settings import Tuning
+from humanprior.study.settings import Shipping, Tuning
 from humanprior.study.splits import Splitting
 from humanprior.study.tuning import row_named
 from tests.helpers import simulate
@@ -173,3 +174,14 @@ def test_the_refit_and_its_prior_use_every_row():
     whole = HPC(prior=centroid_prior(world.features, world.labels), target="votes")
     whole.fit(world.logits, world.labels, votes=world.votes)
     np.testing.assert_allclose(proxy.prior_.matrix, whole.prior_.matrix, atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::humanprior.errors.CalibrationWarning")
+def test_the_per_class_keys_reach_the_decisions(tuned):
+    goal = Shipping(max_error=0.2, per_class=True, method="hpc")
+    assert refit_for_review(tuned.study, tuned.variants["hpc"], goal).per_class
+    plain, by_class = (
+        conformal.run(tuned, conformal.ConformalSettings(coverage=[0.9], per_class=flag)).conformal
+        for flag in (False, True)
+    )
+    assert not plain["set_size"].equals(by_class["set_size"])
