@@ -132,7 +132,7 @@ def _results(clean: Results, shifted: Results, hundred: Results, noisy: Results)
             "CIFAR-10",
             "cifar10",
             summary.findings(clean),
-            [" ".join([advice.headline(clean), *advice.caveats(clean)])],
+            [" ".join([advice.headline(clean), *advice.findings(clean), *advice.caveats(clean)])],
             [f"{evaluate.how_to_read(clean)} {t_test}"],
             _main(clean),
             [_by_backbone(clean, every)],

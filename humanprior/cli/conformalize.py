@@ -5,7 +5,6 @@ from pathlib import Path
 
 from humanprior.cli import options
 from humanprior.cli.show import describe
-from humanprior.decisions.base import worst_class_in_words
 from humanprior.decisions.sets import SCORES, ConformalSets
 from humanprior.io.container import SAVED
 from humanprior.io.ownership import check_output
@@ -33,4 +32,4 @@ def run(args: Namespace) -> None:
     sample = options.read_sample(args, calibrator)
     options.refuse_to_ship(args, sample)
     sets.fit_sample(sample).save(args.out)
-    print(f"{describe(sets)}\n{worst_class_in_words(sets, sets.worst_class_)}\nSaved {args.out}.")
+    print(f"{describe(sets)}\nSaved {args.out}.")

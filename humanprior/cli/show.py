@@ -11,6 +11,8 @@ from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.estimator import Estimator
 from humanprior.calibrators.methods.pooled import Pooled
 from humanprior.data.names import numbered
+from humanprior.decisions.base import Decision, worst_class_in_words
+from humanprior.decisions.review import ReviewThreshold, threshold_in_words
 from humanprior.errors import listing
 from humanprior.loading import load
 from humanprior.monitoring import NO_SUMMARY
@@ -19,6 +21,7 @@ from humanprior.priors.prior import Prior
 _LEFT_OUT = (
     "seen_rows_",
     "findings_",
+    "worst_class_",
     "summary_",
     "classes_",
     "links_",
@@ -54,11 +57,20 @@ def _describe_members(pool: Pooled) -> list[str]:
     ]
 
 
+def _decision_in_words(decision: Decision) -> list[str]:
+    if isinstance(decision, ReviewThreshold):
+        return threshold_in_words(decision).splitlines()
+    worst = vars(decision).get("worst_class_")  # Older files have none.
+    return [worst_class_in_words(decision, worst)] if worst else []
+
+
 def _describe_value(value: Any) -> str:
     if isinstance(value, Prior | Estimator):
         return describe(value, nested=True)
     if isinstance(value, dict):
         return ", ".join(f"{key} {_describe_value(item)}" for key, item in value.items())
+    if isinstance(value, np.ndarray) and value.ndim == 1 and len(value) <= 10:
+        return ", ".join(map(_describe_value, value.tolist()))
     if isinstance(value, np.ndarray):
         return f"({'×'.join(map(str, value.shape))} values)"
     return f"{value:.4g}" if isinstance(value, float) else str(value)
@@ -76,6 +88,8 @@ def describe(saved: Prior | Estimator, nested: bool = False) -> str:
         for key, value in values.items():
             if value is not None and key not in left_out:
                 lines.append(textwrap.indent(f"{key[:-1]}: {_describe_value(value)}", "  "))
+        if isinstance(saved, Decision) and not nested:
+            lines += [f"  {line}" for line in _decision_in_words(saved)]
         calibrator = getattr(saved, "calibrator", saved)
         if isinstance(calibrator, Calibrator) and not nested:
             kept = "has a summary of its fitting rows, for monitor and --adapt"

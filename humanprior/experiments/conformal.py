@@ -83,7 +83,8 @@ def _sets(
                     seed=key["seed"],
                     per_class=settings.per_class,
                 )
-                figures = sets.fit_sample(threshold_rows).summary(scored, judge)
+                with quietly():  # The table gives each one's worst class.
+                    figures = sets.fit_sample(threshold_rows).summary(scored, judge)
                 rows.append(key | {"score": score, "target": target, "request": coverage} | figures)
     return rows
 

@@ -108,7 +108,10 @@ class EvaluationTables(ResultTables):
 
 
 def _score_all(
-    scored: Sample, calibrators: dict[MethodKey, Calibrator | None], rivals: dict[str, Sample]
+    scored: Sample,
+    calibrators: dict[MethodKey, Calibrator | None],
+    rivals: dict[str, Sample],
+    keeps_all: bool,
 ) -> dict[str, tuple[dict[str, Any], dict[Target, Array], Scores | None, Array]]:
     """Return the figures, each row's NLL by target, a headline method's scores, and the errors."""
     cases: dict[str, tuple[Sample, Calibrator | None]] = {
@@ -121,7 +124,7 @@ def _score_all(
         figures = scores.summary() | fitted | {"choice": getattr(calibrator, "choice_", "")}
         losses = {t: scores.rows["nll" + SUFFIX[t]] for t in sample.targets}
         errors = 1 - scores.rows["accuracy" if sample.labels is not None else "accuracy_human"]
-        results[label] = figures, losses, scores if label in HEADLINE else None, errors
+        results[label] = figures, losses, scores if keeps_all or label in HEADLINE else None, errors
     return results
 
 
@@ -171,10 +174,10 @@ def _prior_similarity(study: Study) -> pd.DataFrame:
     )
 
 
-def _curves(study: Study, headline: Headline) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _curves(study: Study, first_seed: dict[MethodKey, Scores]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return the first seed's reliability bins, and its risk at each coverage."""
     bins, risks = [], []
-    for label, found in headline[study.first_seed].items():
+    for label, found in first_seed.items():
         for target in study.sample.targets:
             key = {"method": label, "against": target}
             bins.append(pd.DataFrame(key | calibration.reliability(*found.pairs(target))._asdict()))
@@ -293,6 +296,7 @@ def run(tuned: Tuned, settings: None = None) -> EvaluationTables:
             study.parts(seed, backbone)[1],
             tuned.calibrators(seed, backbone),
             {name: rival.take(study.splits[seed].scored) for name, rival in study.rivals.items()},
+            (backbone, seed) == (study.featured, study.first_seed),
         )
         for backbone, seed in keys
     )
@@ -332,7 +336,11 @@ def run(tuned: Tuned, settings: None = None) -> EvaluationTables:
         seed: {k: x for k in tuned.headline(seed) if (x := results[study.featured, seed][k][2])}
         for seed in study.splits
     }
-    reliability, risk_coverage = _curves(study, headline)
+    # Any method may be recommended, and the report then draws it.
+    first = results[study.featured, study.first_seed]
+    reliability, risk_coverage = _curves(
+        study, {MethodKey(k): v[2] for k, v in first.items() if v[2]}
+    )
     classes, groups = _by_class_and_group(study, headline)
     return EvaluationTables(
         about=pd.DataFrame([asdict(_about(study))]),

@@ -16,7 +16,7 @@ from humanprior.calibrators.methods.adaptive import AdaptiveHPC
 from humanprior.core.types import Array
 from humanprior.data.sample import Sample
 from humanprior.decisions.sets import ConformalSets
-from humanprior.errors import InputError
+from humanprior.errors import InputError, quietly
 from humanprior.evaluation import score_sample
 from humanprior.experiments.base import ResultTables
 from humanprior.experiments.conformal import judge_of
@@ -116,17 +116,18 @@ def _conformalize(
     coverage: float,
 ) -> list[tuple[str, ConformalSets]]:
     rows = clean.take(tuned.study.splits[seed].conformal)
-    return [
-        (
-            label,
-            ConformalSets(methods[label], coverage=coverage, target=target, seed=seed).fit_sample(
-                rows
-            ),
-        )
-        for label in (*tuned.headline(seed), HPC_SHIFT_AWARE)
-        for target in rows.targets
-        if label in methods
-    ]
+    with quietly():
+        return [
+            (
+                label,
+                ConformalSets(
+                    methods[label], coverage=coverage, target=target, seed=seed
+                ).fit_sample(rows),
+            )
+            for label in (*tuned.headline(seed), HPC_SHIFT_AWARE)
+            for target in rows.targets
+            if label in methods
+        ]
 
 
 def score_shift(

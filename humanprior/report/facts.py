@@ -8,7 +8,7 @@ from humanprior.experiments import shift
 from humanprior.experiments.recommend import recommend
 from humanprior.experiments.results import Results
 from humanprior.report.document import TableColumn
-from humanprior.study.keys import HPC, UNCALIBRATED, MethodKey, temperature_on
+from humanprior.study.keys import HEADLINE, HPC, UNCALIBRATED, MethodKey, temperature_on
 
 NLL: dict[Target, str] = {"votes": "nll_human", "labels": "nll"}
 
@@ -65,6 +65,11 @@ def absent(results: Results, rows: pd.DataFrame) -> str:
     """Return a sentence to end a caption with, if the recommended method has none of the rows."""
     is_there = rows["method"].eq(recommended(results)).any()
     return "" if is_there else " This was not measured for the recommended method."
+
+
+def drawn(results: Results, table: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows of the headline methods and of the recommended one."""
+    return table[table["method"].isin([*HEADLINE, recommend(results.evaluation).method])]
 
 
 def voters(results: Results) -> str:

@@ -29,9 +29,8 @@ def _risk(results: Results) -> Picture:
 
     def draw(figure: Any) -> None:
         for axes, target in zip(panels(figure, len(targets)), targets, strict=True):
-            curves = results.evaluation.risk_coverage[
-                results.evaluation.risk_coverage["against"] == target
-            ]
+            curves = facts.drawn(results, results.evaluation.risk_coverage)
+            curves = curves[curves["against"] == target]
             for method, rows in curves.groupby("method", sort=False):
                 area = means.loc[method, "aurc_human" if target == "votes" else "aurc"]
                 style = look(str(method)) | {"label": f"{method}, AURC {area:.4f}", "markevery": 12}
@@ -45,7 +44,7 @@ def _risk(results: Results) -> Picture:
 
     reading = (
         "The error rate when the least confident rows are set aside; lower is better. AURC is "
-        f"the area under the curve.{facts.absent(results, results.evaluation.risk_coverage)}"
+        "the area under the curve."
     )
     return Picture("risk-coverage", reading, draw, (9 if len(targets) > 1 else 5.5, 3.6))
 

@@ -12,7 +12,7 @@ _FEWEST_ROWS = 10
 
 
 def _picture(results: Results) -> Picture:
-    bins, targets = results.evaluation.reliability, results.about.targets
+    bins, targets = facts.drawn(results, results.evaluation.reliability), results.about.targets
 
     def draw(figure: Any) -> None:
         for axes, target in zip(panels(figure, len(targets)), targets, strict=True):
@@ -32,7 +32,7 @@ def _picture(results: Results) -> Picture:
     reading = (
         f"{results.about.featured}, first seed. A line below the diagonal is overconfident, "
         "and one above it underconfident. Bands are 95% intervals; bins with fewer than "
-        f"{_FEWEST_ROWS} rows are left out.{facts.absent(results, bins)}"
+        f"{_FEWEST_ROWS} rows are left out."
     )
     return Picture("reliability", reading, draw, (9 if len(targets) > 1 else 5.5, 4.2))
 
