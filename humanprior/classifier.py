@@ -34,7 +34,8 @@ class CalibratedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator): 
         trained on. An unfitted one is trained on all rows, and calibrated on out-of-fold scores.
     method : str or Calibrator, optional
         A name from docs/methods.md, or a calibrator whose settings are used. By default, "auto"
-        where there are votes, a prior or features, and "temperature" with labels alone.
+        where there are votes, a prior or features, and "temperature-bias" with labels alone, which
+        also undoes class weights.
     prior : Prior or array of shape (K, K), optional
         For the methods that take one. Without class names, it follows the sorted classes.
     response_method : {"auto", "decision_function", "predict_proba"}
@@ -100,7 +101,7 @@ class CalibratedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator): 
         self
             The fitted classifier.
         """
-        calibrator, is_fitted = self._new_calibrator(votes), _is_fitted(self.estimator)
+        is_fitted = _is_fitted(self.estimator)
         if y is None and (votes is None or not is_fitted):
             raise InputError(
                 "fit requires y to be passed, but the target y is None. Give y, or give votes "
@@ -116,6 +117,7 @@ class CalibratedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator): 
             if not sample_weight.any():
                 raise InputError("Every sample_weight is zero. Give some rows a positive weight.")
             sample_weight = checks.check_weights(sample_weight, "sample_weight")
+        calibrator = self._new_calibrator(votes, sample_weight)
         if is_fitted:
             model, response = self.estimator, self._response(self.estimator)
             scores = getattr(model, response)(X)
@@ -165,9 +167,12 @@ class CalibratedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator): 
     def _features(self, X: Any) -> Any:
         return None if self.features is None else self.features(X)
 
-    def _new_calibrator(self, votes: Any) -> Calibrator:
-        has_labels_alone = votes is None and self.prior is None and self.features is None
-        method = self.method or ("temperature" if has_labels_alone else "auto")
+    def _new_calibrator(self, votes: Any, weights: Array | None) -> Calibrator:
+        if self.method is None and votes is None and self.prior is None and self.features is None:
+            # In scikit-learn a weight of 2 is a repeated row, and so is twice the evidence.
+            count = 1.0 if weights is None else max(float(weights[weights > 0].mean()), 1.0)
+            return make_calibrator("temperature-bias", mean_count=count)
+        method = self.method or "auto"
         calibrator = method.clone() if isinstance(method, Calibrator) else make_calibrator(method)
         return calibrator if self.prior is None else calibrator.set_params(prior=self.prior)
 

@@ -84,7 +84,7 @@ def test_a_search_never_refits_a_fitted_model(model):
 
 def test_the_default_method_follows_what_is_given():
     wrapped, y = CalibratedClassifier(MODEL), NAMES[INDEX[HELD]]
-    assert wrapped.fit(X[HELD], y).calibrator_.method_name == "temperature"
+    assert wrapped.fit(X[HELD], y).calibrator_.method_name == "temperature-bias"
     frame = pd.DataFrame(X[HELD], index=[f"item{i}" for i in range(150)])
     with pytest.warns(UserWarning, match="feature names"):
         wrapped.fit(frame.add_prefix("x"), votes={"item": frame.index[::-1], "label": y[::-1]})
@@ -104,3 +104,15 @@ def test_strange_labels_and_pairwise_scores_are_refused():
     pairwise = make_pipeline(SVC(decision_function_shape="ovo")).fit(X, INDEX)
     with pytest.raises(InputError, match="ovr"):
         CalibratedClassifier(pairwise).fit(X, INDEX)
+
+
+@pytest.mark.parametrize("shares", [[0.97, 0.03], [0.8, 0.15, 0.04, 0.01]])
+def test_the_default_undoes_class_weights(shares):
+    X, y = make_classification(
+        9000, 8, n_informative=5, n_classes=len(shares), weights=shares, flip_y=0, random_state=0
+    )
+    model = LogisticRegression(class_weight="balanced").fit(X[:3000], y[:3000])
+    wrapped = CalibratedClassifier(model).fit(X[3000:6000], y[3000:6000])
+    assert model.predict_proba(X)[:, -1].mean() > 4 * shares[-1]
+    np.testing.assert_allclose(wrapped.predict_proba(X[6000:]).mean(axis=0), shares, atol=0.015)
+    assert wrapped.calibrator_.findings_ == []

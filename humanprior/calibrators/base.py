@@ -53,6 +53,8 @@ class Calibrator(Estimator):
 
     # Whether the method can favour one class over another, and so can learn the rows' mix.
     learns_classes: ClassVar[bool] = True
+    # Whether taking over the rows' mix is its purpose, which then needs no warning.
+    aims_at_mix: ClassVar[bool] = False
     # A method that takes this as a setting may lose no more accuracy on the calibration rows.
     max_accuracy_drop: float = 1.0
 
@@ -210,10 +212,12 @@ class Calibrator(Estimator):
         with self.fitting(sample):
             with collecting() as messages:
                 self._fit_with_guards(sample, check_class_mix=True)
+                if note := class_guards.note_on_shares(self.block_probs, sample, self.target_):
+                    self._remark(note)
             self.seen_rows_ = sketch_scores(sample.logits)
             self.summary_ = vars(summarise(sample, self.block_probs))
             own = [f"{self.method_name}: {message}" for message in dict.fromkeys(messages)]
-            self.findings_ = [found.text for found in getattr(sample, "findings", ())] + own
+            self.findings_ = [found.text for found in sample.findings] + own
             for message in own:
                 warn(message)
         return self
@@ -232,7 +236,7 @@ class Calibrator(Estimator):
     def _fit_with_guards(self, sample: Sample, check_class_mix: bool) -> None:
         sample = _counted_rows(sample)
         check_class_mix &= self.learns_classes
-        absent = class_guards.absent_classes(sample) if check_class_mix else None
+        absent = class_guards.absent_classes(sample, self.target_) if check_class_mix else None
         if absent is not None and self._spares_absent_classes():
             self.absent_ = np.flatnonzero(absent)
             self.absent_beta_ = fit_beta(Problem.of(sample, self.target_).with_pseudo_vote())
@@ -250,7 +254,7 @@ class Calibrator(Estimator):
             self.keeps_top_class_ = True
 
         # Weights are how a user states the mix.
-        is_mix_unstated = check_class_mix and sample.weights is None
+        is_mix_unstated = check_class_mix and sample.weights is None and not self.aims_at_mix
         if is_mix_unstated and (
             note := class_guards.note_on_mix(self.prediction, sample, self.target_)
         ):

@@ -9,7 +9,7 @@ import numpy as np
 
 from humanprior import pickles
 from humanprior.calibrators.prediction import Prediction
-from humanprior.calibrators.sklearn_hooks import refuse_misreading_scorer
+from humanprior.calibrators.sklearn_hooks import refuse_misreading_caller
 from humanprior.core.blocks import join, map_blocks
 from humanprior.core.numerics import centre
 from humanprior.core.types import Array, Target
@@ -82,7 +82,7 @@ class Estimator:
         array([[0.75, 0.25]])
         """
         self.check_fitted()
-        refuse_misreading_scorer(self.classes_)
+        refuse_misreading_caller(self.classes_)
         sample = self.sample_to_predict(logits, probs=probs, features=features, opinions=opinions)
         return join(self._probability_blocks(sample))
 
@@ -121,7 +121,7 @@ class Estimator:
         array([[-0.29, -1.39]])
         """
         self.check_fitted()
-        refuse_misreading_scorer(self.classes_)
+        refuse_misreading_caller(self.classes_)
         sample = self.sample_to_predict(logits, probs=probs, features=features, opinions=opinions)
         return self.log_probs(sample)
 

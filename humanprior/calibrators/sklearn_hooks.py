@@ -29,32 +29,45 @@ def metadata_request(calibrator: Any) -> Any:
     return request
 
 
-def _calling_scorer() -> dict[str, Any] | None:
-    """The local values of the scikit-learn scorer that is asking for probabilities, if any.
+def _caller(module: str, function: str) -> dict[str, Any] | None:
+    """Return the local values of that function of scikit-learn, if it is waiting for this call.
 
-    A scorer calls plain `predict_proba` and consults no hook, so only the stack shows it.
+    Its callers use plain `predict_proba` and consult no hook, so only the stack shows them.
     """
-    module = "sklearn.metrics._scorer"
     if module in sys.modules:
         for frame, _ in traceback.walk_stack(inspect.currentframe()):
-            if (frame.f_globals.get("__name__"), frame.f_code.co_name) == (module, "_score"):
+            if (frame.f_globals.get("__name__"), frame.f_code.co_name) == (module, function):
                 return dict(frame.f_locals)
     return None
 
 
-def refuse_misreading_scorer(classes: Array) -> None:
-    """scikit-learn's metrics take the columns to be the sorted labels, whatever `classes_` says."""
-    if classes.dtype.kind != "U" or (scorer := _calling_scorer()) is None:
+def _assumed_columns(names: list[str]) -> list[str] | None:
+    """Return the labels that a waiting scikit-learn function takes the columns for, if any."""
+    if (scorer := _caller("sklearn.metrics._scorer", "_score")) is not None:
+        if len(names) == 2 and scorer.get("pos_label") is not None:
+            return None  # The scorer finds that class's column by name.
+        return [str(label) for label in np.unique(np.asarray(scorer.get("y_true", names)))]
+    module = "sklearn.model_selection._validation"
+    fold = _caller(module, "_fit_and_predict")
+    if fold is None or fold.get("y") is None or fold.get("method") == "predict":
+        return None
+    # cross_val_predict has replaced each label by its rank, which the fit read as a column.
+    if encoder := (_caller(module, "cross_val_predict") or {}).get("le"):
+        return [str(label) for label in encoder.classes_]
+    # Another process cannot see the labels, so they are taken to be the classes' names.
+    return sorted(names, key=int) if all(map(str.isdecimal, names)) else sorted(names)
+
+
+def refuse_misreading_caller(classes: Array) -> None:
+    """scikit-learn takes the columns to be the sorted labels, whatever `classes_` says."""
+    if classes.dtype.kind != "U" or (labels := _assumed_columns(classes.tolist())) is None:
         return
-    if len(classes) == 2 and scorer.get("pos_label") is not None:
-        return  # The scorer finds that class's column by name.
-    labels = np.unique(np.asarray(scorer.get("y_true", classes)))
-    columns = Classes.named(classes.tolist()).find([str(label) for label in labels])
+    columns = Classes.named(classes.tolist()).find(labels)
     # Labels that name no class are column positions, which sort as the columns do.
     if (columns >= 0).all() and (np.diff(columns) < 0).any():
         raise InputError(
-            f"scikit-learn's scorers read the columns as {listing(labels)}, but this calibrator's "
-            f"are {listing(classes)}, so the figure would be wrong. Leave scoring unset, which "
-            "gives the log-likelihood, or sort the columns before fit, or use humanprior.evaluate "
-            "or humanprior.CalibratedClassifier."
+            f"scikit-learn reads the columns as {listing(labels)}, but this calibrator's are "
+            f"{listing(classes)}, so the result would be wrong. Leave scoring unset, which gives "
+            "the log-likelihood, or sort the columns before fit, or use humanprior.evaluate or "
+            "humanprior.CalibratedClassifier."
         )

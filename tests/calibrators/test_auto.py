@@ -20,12 +20,23 @@ def test_auto_takes_features_only_when_they_help(data):
     assert Auto().fit(data.logits, data.labels, votes=data.votes, features=noise).n_embedding_ == 0
 
 
-@pytest.mark.parametrize(
-    ("rows", "allowed"), [(15, {"temperature"}), (100, {"temperature", "hpc"})]
-)
-def test_auto_stays_simple_on_little_data(data, rows, allowed):
-    fitted = Auto().fit(data.logits[:rows], votes=data.votes[:rows])
-    assert {fitted.choice_, *fitted.losses_} == allowed
+def test_auto_compares_nothing_on_a_handful_of_rows(data):
+    fitted = Auto().fit(data.logits[:15], votes=data.votes[:15])
+    assert (fitted.shares_, fitted.losses_) == ({"temperature": 1}, {})
+
+
+def test_auto_averages_the_methods_that_few_rows_cannot_tell_apart(tmp_path):
+    world = simulate(60, 3, spread=2)
+    fitted = Auto().fit(world.logits, world.labels)
+    assert fitted.runners_up_
+    assert max(fitted.shares_, key=fitted.shares_.get) == fitted.choice_
+    each = [c.predict_proba(world.logits) for c in (fitted.chosen_, *fitted.runners_up_)]
+    average = np.average(each, axis=0, weights=list(fitted.shares_.values()))
+    fitted.save(tmp_path / "model.hpc")
+    found = humanprior.load(tmp_path / "model.hpc").predict_proba(world.logits)
+    # Levelling moves only the rows whose top class has changed.
+    same = average.argmax(axis=1) == world.logits.argmax(axis=1)
+    np.testing.assert_allclose(found[same], average[same], atol=1e-4)
 
 
 def test_copies_of_an_item_share_a_fold(data):

@@ -114,7 +114,8 @@ def test_a_gain_from_the_class_mix_is_named_and_weights_undo_it(method):
         misled = make_calibrator(method).fit_sample(sample)
     assert method != "auto" or "class mix" in misled.reason_
     even = replace(sample, weights=1 / np.bincount(sample.labels)[sample.labels])
-    plain = label_loss(Temperature().fit_sample(sample), new)
+    with pytest.warns(CalibrationWarning, match="gets a mean probability"):
+        plain = label_loss(Temperature().fit_sample(sample), new)
     assert label_loss(misled, new) > 1.1 * plain
     assert label_loss(make_calibrator(method).fit_sample(even), new) < 1.02 * plain
 
@@ -176,7 +177,7 @@ def test_a_few_votes_that_all_agree_do_not_make_the_model_certain(method):
     assert label_loss(fitted, world) < reference.nll(world.probs, np.eye(5)[world.labels])
 
 
-@pytest.mark.filterwarnings("ignore:The predictions agree")
+@pytest.mark.filterwarnings("ignore:The model (agrees|seems)")
 def test_the_product_rule_blames_only_a_model_that_is_no_better_than_chance(data):
     sound = make_calibrator("hpc-product").fit(data.logits, data.labels, votes=data.votes)
     assert sound.beta_ < 1e-3

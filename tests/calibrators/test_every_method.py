@@ -10,7 +10,7 @@ from tests import reference
 from tests.helpers import fit_method, simulate
 
 
-@pytest.mark.filterwarnings("ignore:The predictions agree")
+@pytest.mark.filterwarnings("ignore:The model agrees")
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("target", ["votes", "labels"])
 def test_every_method_improves_saves_and_loads(method, target, tmp_path):

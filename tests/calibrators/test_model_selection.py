@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import sklearn
 from sklearn.metrics import get_scorer
-from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 
 from humanprior import HPC, AdaptiveHPC, CalibrationWarning, InputError, Pooled, Temperature
@@ -33,6 +33,19 @@ def test_a_scorer_that_would_misread_the_columns_fails(scoring, names):
     for model in (calibrator, make_pipeline(calibrator)):
         with pytest.raises(InputError, match="Leave scoring unset"):
             get_scorer(scoring)(model, logits, labels)
+
+
+def test_cross_val_predict_is_right_or_refused():
+    def predicted(logits, labels):
+        return cross_val_predict(Temperature(), logits, labels, cv=KFold(2), method="predict_proba")
+
+    _, logits, labels = fitted(UNSORTED)
+    with pytest.raises(InputError, match="sort the columns"):
+        predicted(logits, labels)
+    right = predicted(WORLD.logits, WORLD.labels)
+    np.testing.assert_allclose(predicted(logits, WORLD.labels), right, atol=1e-5)
+    in_order = predicted(logits[sorted(UNSORTED)], labels)
+    np.testing.assert_allclose(in_order, right[:, np.argsort(UNSORTED)], atol=1e-5)
 
 
 def test_two_unsorted_classes_need_a_positive_one():

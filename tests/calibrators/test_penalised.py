@@ -89,6 +89,7 @@ def test_a_fit_ends_at_the_minimum_that_plain_bfgs_finds(method, spread):
     assert penalised(found)[0] <= lowest + 2e-5
 
 
+@pytest.mark.filterwarnings("ignore:.*Class 0 gets a mean probability")
 def test_bcts_undoes_a_bias_and_a_huge_penalty_gives_temperature():
     world = simulate(5000)
     biased = world.logits + np.array([4, 0, 0, 0, 0])
@@ -101,6 +102,7 @@ def test_bcts_undoes_a_bias_and_a_huge_penalty_gives_temperature():
     np.testing.assert_allclose(stiff, plain, atol=1e-3)
 
 
+@pytest.mark.filterwarnings("ignore:The calibrator was fitted on some or all")
 def test_learned_alpha_finds_the_rows_where_people_disagree():
     world, rng = simulate(2000), np.random.default_rng(1)
     murky = rng.random((2000, 1)) < 0.5

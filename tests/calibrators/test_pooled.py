@@ -31,7 +31,7 @@ def pool():
 
 def test_it_finds_the_true_weights_and_names_a_useless_member():
     labels, first, second, noise = witnesses(6000, 1)
-    with pytest.warns(CalibrationWarning, match="predictions of opinion 2 agree"):
+    with pytest.warns(CalibrationWarning, match="model of opinion 2 agrees"):
         pool = Pooled(inner="temperature").fit(first, labels, opinions=[second, noise])
     factors = pool.weights_ * [member["beta"] for member in pool.members_]
     np.testing.assert_allclose(factors, [0.5, 3, 0], rtol=0.06, atol=0.03)

@@ -75,8 +75,8 @@ def test_rows_that_do_not_fit_in_memory_still_reach_the_final_fit(with_features,
     assert np.abs(streamed - in_memory).mean() < 1e-3
     auto = fitted(Auto(world.prior))
     assert "on 250 rows" in auto.reason_
-    again = fitted(auto.chosen_.clone())
-    np.testing.assert_allclose(auto.predict_proba(**given), again.predict_proba(**given), atol=1e-6)
+    found, again = (c.predict_proba(**given) for c in (auto.chosen_, fitted(auto.chosen_.clone())))
+    np.testing.assert_allclose(found, again, atol=1e-6)
 
 
 def test_auto_counts_its_passes_in_a_command_and_is_silent_in_python(data, capsys, monkeypatch):

@@ -31,6 +31,8 @@ class Term:
     curvature: float | Array
     knob: str | None = "penalty"
     start: float | Array = 0.0
+    # No penalty setting raises the ridge above this.
+    most: float = np.inf
 
 
 @dataclass
@@ -62,7 +64,8 @@ class Objective:
         def flat(value: Callable[[Term], float | Array]) -> Array:
             return self._layout.flat({name: value(term) for name, term in self.terms.items()})
 
-        ridge = flat(lambda t: t.ridge * (penalties[t.knob] if t.knob else 1) / self.rows)
+        ridge = flat(lambda t: t.ridge * (penalties[t.knob] if t.knob else 1))
+        ridge = np.minimum(ridge, flat(lambda t: t.most)) / self.rows
         first = flat(lambda t: t.start) if start is None else self._layout.flat(start)
 
         def penalised(vector: Array) -> tuple[float, Array]:

@@ -82,6 +82,11 @@ class Problem:
         weighted = targets.scale_rows(shares, importance)
         return cls(sample.logits, weighted, sample.true_classes(), importance, n_votes)
 
+    @property
+    def n_rows(self) -> int:
+        """How many rows have a label or a vote."""
+        return int(np.count_nonzero(targets.has_votes(self.target)))
+
     @cached_property
     def _disagreements(self) -> float:
         """How many votes are not for the model's top class, counted until there are enough."""
@@ -176,7 +181,7 @@ class Problem:
         if beta <= low * 1.01:
             warn(
                 f"β stopped at its lower bound, {beta:.3g}: these rows never reward confidence, as "
-                "when the scores are no better than chance. Check the order of rows and classes."
+                "when the scores are no better than chance."
             )
         elif beta >= high / 1.01:
             warn(

@@ -1,5 +1,6 @@
 """Our adaptive forms: `softmax(β(x)·z + g(z, C) + z·W + b + f(x)·V) · Cα(x)`."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,6 +9,8 @@ import numpy as np
 from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fitting import covariates
 from humanprior.calibrators.fitting.adaptive_loss import AtEntries, FormulaInputs
+from humanprior.calibrators.fitting.beta import fit_beta
+from humanprior.calibrators.fitting.class_bias import bias_ridge
 from humanprior.calibrators.fitting.folds import MAX_CELLS, Scorer
 from humanprior.calibrators.fitting.linear import (
     add_linear,
@@ -46,7 +49,6 @@ from humanprior.core.numerics import (
 )
 from humanprior.core.types import Array, Target
 from humanprior.data.sample import Sample
-from humanprior.data.targets import has_votes
 from humanprior.errors import InputError, unknown, warn
 from humanprior.priors.prior import was_built_from
 
@@ -225,8 +227,10 @@ class AdaptiveHPC(Calibrator):
 
         few = few_rows(sample)
         terms = self._terms(self._design(centre(few.logits[:]).astype(np.float32), few.features))
-        rows = int(np.count_nonzero(has_votes(problem.target)))
-        return Objective(terms, rows, summed_over_blocks(problem, prepared))
+        # Many weights need a strong penalty, which must not hold back a bias that is plain to see.
+        ridge = bias_ridge(problem.thinned, fit_beta(problem.thinned), problem.thinned.n_rows)
+        terms["bias"] = replace(terms["bias"], most=ridge)
+        return Objective(terms, problem.n_rows, summed_over_blocks(problem, prepared))
 
     def _statistics(self, block: Block) -> Array:
         relative = bounded_relative(scaled_logits(block.logits, self.beta_))

@@ -1,4 +1,8 @@
-"""Choose a calibrator by cross-validation inside the calibration rows."""
+"""Compare calibrators by cross-validation, and average those that the rows cannot tell apart.
+
+On few rows the winner is largely luck, and an average is safer than any one choice. With more
+rows the others fall clearly behind, and the winner is left alone.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,20 +21,25 @@ from humanprior.calibrators.fitting.with_prior import (
 )
 from humanprior.calibrators.methods.adaptive import AdaptiveHPC
 from humanprior.calibrators.methods.hpc import HPC
+from humanprior.calibrators.methods.scaling import LinearScaling
 from humanprior.calibrators.methods.temperature import Temperature
-from humanprior.calibrators.prediction import Prediction
+from humanprior.calibrators.methods.temperature_bias import TemperatureBias
+from humanprior.calibrators.prediction import Prediction, Probabilities
 from humanprior.core.progress import counting_passes
 from humanprior.core.types import Array
 from humanprior.data.sample import Sample
-from humanprior.errors import warn
+from humanprior.errors import quietly, warn
 from humanprior.priors.controls import control_prior
 from humanprior.priors.prior import Prior, was_built_from
 
-# With fewer rows than these, cross-validation is too noisy to tell the forms apart.
+# With fewer rows than this, cross-validation is too noisy to tell the forms apart.
 ROWS_TO_COMPARE = 20
-ROWS_TO_ADAPT = 200
 # A candidate displaces an earlier one only if it wins by this many standard errors.
 _MARGIN = 0.5
+# A candidate's weight halves each time that it trails the winner by so many standard errors.
+_HALVING, _LEAST_WEIGHT = 0.7, 0.1
+# The adaptive form has the terms of the linear forms, so these are only tried where they are cheap.
+_LINEAR_CLASSES, _LINEAR_CELLS = 128, 2**17
 
 
 @dataclass(frozen=True)
@@ -39,6 +48,16 @@ class _Candidate:
     calibrator: Calibrator
     uses_features: bool
     losses: Array
+    # Whether its penalty was chosen on the same held-out rows, which flatters its losses.
+    is_tuned: bool = False
+
+    @property
+    def needs_features(self) -> bool:
+        """Whether it needs them to predict, and not only to build its prior."""
+        return self.uses_features and isinstance(self.calibrator, AdaptiveHPC)
+
+    def fit(self, sample: Sample) -> Calibrator:
+        return self.calibrator.fit_inner(_view(sample, self.uses_features), check_class_mix=False)
 
 
 def _view(sample: Sample, with_features: bool) -> Sample:
@@ -46,8 +65,9 @@ def _view(sample: Sample, with_features: bool) -> Sample:
 
 
 class Auto(Calibrator):
-    """Choose temperature scaling, `HPC` or `AdaptiveHPC` by cross-validation.
+    """Choose among `HPC`, `AdaptiveHPC` and the scaling methods by cross-validation.
 
+    Methods that are not clearly behind the winner are averaged with it.
     If `fit` gets features, they are tried as conditions that set β and α, and stacked. If either
     wins, they are needed to predict.
 
@@ -68,6 +88,10 @@ class Auto(Calibrator):
         The winner, fitted on all rows.
     choice_, reason_ : str
         Its name, and why it was chosen.
+    runners_up_ : list of Calibrator
+        The methods that are averaged with the winner, if any.
+    shares_ : dict
+        Each method's share of the average, the winner's first.
     losses_ : dict
         Each candidate's cross-validated NLL.
 
@@ -81,6 +105,8 @@ class Auto(Calibrator):
     """
 
     stored_as = "auto"
+    # Older files hold the winner alone.
+    runners_up_: Sequence[Calibrator] = ()
 
     def __init__(
         self,
@@ -102,7 +128,8 @@ class Auto(Calibrator):
         return True
 
     def fitted_prior(self) -> Prior | None:
-        return self.chosen_.fitted_prior()
+        priors = (each.fitted_prior() for each in (self.chosen_, *self.runners_up_))
+        return next((prior for prior in priors if prior is not None), None)
 
     def _remark(self, note: str) -> None:
         super()._remark(note)
@@ -113,6 +140,14 @@ class Auto(Calibrator):
         fitted = [trial.prediction for trial in trials]
         return _Candidate(name, calibrator, True, held_out_losses(fitted, folds, self.target_))
 
+    def _linear(self, folds: Sequence[Fold]) -> list[_Candidate]:
+        dirichlet = LinearScaling("dirichlet", target=self.target_)
+        penalties, losses = cross_validate(dirichlet, folds, self.target_)
+        return [
+            self._plain("temperature-bias", TemperatureBias(target=self.target_), folds),
+            _Candidate("dirichlet", dirichlet.set_params(**penalties), False, losses, True),
+        ]
+
     def _adaptive(
         self, prior: Any, folds: Sequence[Fold], role: str | None, penalty: float | None
     ) -> _Candidate:
@@ -122,7 +157,7 @@ class Auto(Calibrator):
         seen = [(_view(train, with_features), _view(held, with_features)) for train, held in folds]
         penalties, losses = cross_validate(calibrator, seen, self.target_)
         name = "hpc-adaptive with features" if role == "stack" else calibrator.method_name
-        return _Candidate(name, calibrator.set_params(**penalties), with_features, losses)
+        return _Candidate(name, calibrator.set_params(**penalties), with_features, losses, True)
 
     def _candidates(self, sample: Sample, given: Any) -> list[_Candidate]:
         """The methods to compare, in order of preference.
@@ -137,8 +172,8 @@ class Auto(Calibrator):
             priors["hpc"] = None
         plain = [self._plain(name, HPC(**self._settings(p)), folds) for name, p in priors.items()]
         candidates = [*plain, self._plain("temperature", Temperature(target=self.target_), folds)]
-        if len(sample) < ROWS_TO_ADAPT:
-            return candidates
+        if sample.n_classes <= _LINEAR_CLASSES and len(sample) * sample.n_classes <= _LINEAR_CELLS:
+            candidates += self._linear(folds)
         prior = priors[_winner(plain).name] if plain else control_prior("uniform", sample.n_classes)
         # A prior from neighbours needs features that the form from logits alone is not shown.
         from_features = prior is None and sample.votes is None
@@ -166,12 +201,15 @@ class Auto(Calibrator):
     def _fit(self, sample: Sample) -> bool:
         with counting_passes():
             self._choose_and_fit(sample)
-        return True  # The winner has kept the accuracy limit.
+        # These keep the accuracy limit by themselves, but an average need not.
+        return not self.runners_up_ and isinstance(self.chosen_, HPC | AdaptiveHPC | Temperature)
 
     def _choose_and_fit(self, whole: Sample) -> None:
         given, (sample, count) = self._unseen_prior(whole), rows_in_memory(whole, self.target_)
         self.losses_: dict[str, float] = {}
-        if Problem.of(sample, self.target_).has_few_disagreements:
+        close: list[tuple[_Candidate, float]] = []
+        problem = Problem.of(sample, self.target_)
+        if problem.has_few_disagreements:
             # The smoothed identity adds only a floor to temperature scaling.
             prior = control_prior("identity", sample.n_classes) if given is None else given
             name = "hpc with the identity prior" if given is None else "hpc"
@@ -182,24 +220,55 @@ class Auto(Calibrator):
             self.reason_ = f"{len(sample)} rows are too few to compare methods."
         else:
             candidates = self._candidates(sample, given)
-            best = _winner(candidates)
+            # As in Akaike's criterion, a tuned value costs one nat, which votes share out.
+            cost = float(np.mean(1 / problem.n_votes)) / len(sample)
+            charged = [replace(c, losses=c.losses + cost * c.is_tuned) for c in candidates]
+            best = _winner(charged)
+            close = _runners_up(best, charged)
             self.losses_ = {c.name: float(c.losses.mean()) for c in candidates}
             self.reason_ = _reason(best.name, self.losses_, len(sample))
         self.choice_ = best.name
         final = whole if count > len(sample) else sample
-        final = _view(final, best.uses_features)
-        self.chosen_ = best.calibrator.fit_inner(final, check_class_mix=False)
+        self.chosen_ = best.fit(final)
+        with quietly():
+            self.runners_up_ = [candidate.fit(final) for candidate, _ in close]
+        weights = {best.name: 1.0} | {candidate.name: weight for candidate, weight in close}
+        self.shares_ = {name: weight / sum(weights.values()) for name, weight in weights.items()}
+        if close:
+            shares = ", ".join(f"{name} {share:.0%}" for name, share in self.shares_.items())
+            self.reason_ += f" Others are close, so the result is an average: {shares}."
         self.n_embedding_ = self.chosen_.n_embedding_
 
     def _forward(self, centred: Array, features: Any) -> Prediction:
-        return self.chosen_.prediction(centred, features)
+        if not self.runners_up_:
+            return self.chosen_.prediction(centred, features)
+        parts = zip((self.chosen_, *self.runners_up_), self.shares_.values(), strict=True)
+        first, *rest = (share * each.prediction(centred, features).probs() for each, share in parts)
+        return Probabilities(sum(rest, first))
+
+
+def _lead(candidate: _Candidate, other: _Candidate) -> float:
+    """Return by how many standard errors the candidate's held-out loss is below the other's."""
+    gains = other.losses - candidate.losses
+    return float((gains.mean() - 1e-5) / (gains.std() / np.sqrt(len(gains)) + 1e-12))
+
+
+def _runners_up(
+    best: _Candidate, candidates: Sequence[_Candidate]
+) -> list[tuple[_Candidate, float]]:
+    """Return the candidates close to the winner, with weights where the winner's is 1.
+
+    Only a winner can make features necessary, since they cost the user a second model.
+    """
+    others = [c for c in candidates if c is not best and c.needs_features <= best.needs_features]
+    weights = [(c, 0.5 ** max(-_lead(c, best) / _HALVING, 0)) for c in others]
+    return [(c, weight) for c, weight in weights if weight >= _LEAST_WEIGHT]
 
 
 def _winner(candidates: Sequence[_Candidate]) -> _Candidate:
     best = candidates[0]
     for candidate in candidates[1:]:
-        gains = best.losses - candidate.losses
-        if gains.mean() > _MARGIN * gains.std() / np.sqrt(len(gains)) + 1e-5:
+        if _lead(candidate, best) > _MARGIN:
             best = candidate
     return best
 
@@ -208,5 +277,4 @@ def _reason(choice: str, losses: dict[str, float], rows: int) -> str:
     figures = ", ".join(f"{name} {loss:.4f}" for name, loss in losses.items())
     lowest = losses[choice] == min(losses.values())
     why = "It has the lowest" if lowest else "No other form is clearly better in"
-    few = f" Adaptive forms need {ROWS_TO_ADAPT} rows." if rows < ROWS_TO_ADAPT else ""
-    return f"{why} cross-validated NLL on {rows:,} rows: {figures}.{few}"
+    return f"{why} cross-validated NLL on {rows:,} rows: {figures}."

@@ -15,6 +15,7 @@ from humanprior.calibrators.methods.learned_alpha import LearnedAlphaHPC
 from humanprior.calibrators.methods.no_votes import NoVotesHPC
 from humanprior.calibrators.methods.scaling import LinearScaling
 from humanprior.calibrators.methods.temperature import Temperature
+from humanprior.calibrators.methods.temperature_bias import TemperatureBias
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ _RECORDS = (
     Method("hpc-no-votes", NoVotesHPC, complexity=6),
     Method("auto", Auto, complexity=17),
     Method("temperature", Temperature, complexity=0),
+    Method("temperature-bias", TemperatureBias, complexity=1),
     Method("bcts", LinearScaling, {"form": "bcts"}, complexity=9),
     Method("vector", LinearScaling, {"form": "vector"}, complexity=10),
     Method("matrix", LinearScaling, {"form": "matrix"}, complexity=14, slow=True),

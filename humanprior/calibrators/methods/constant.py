@@ -22,6 +22,7 @@ class Constant(Calibrator):
     """
 
     stored_as = "constant"
+    aims_at_mix = True
 
     def __init__(self, *, target: str | None = None) -> None:
         self.target = target
