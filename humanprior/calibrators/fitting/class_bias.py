@@ -43,7 +43,7 @@ def _block_slopes(block: Block, beta: float, bias: Array) -> _Slopes:
     shares = block.weights / weights[block.rows]
     return _Slopes(
         loss=weights @ log_totals - block.weights @ block.at_target(scores),
-        of_beta=-block.weights @ block.at_target(logits),
+        of_beta=-float(block.weights @ block.at_target(logits)),
         of_bias=mean - np.bincount(block.columns, block.weights, len(bias)),
         beta_beta=weights @ np.vecdot(tilted, logits),
         beta_bias=weights @ tilted,
@@ -54,7 +54,7 @@ def _block_slopes(block: Block, beta: float, bias: Array) -> _Slopes:
 
 def _slopes(problem: Problem, beta: float, bias: Array) -> _Slopes:
     parts = problem.map(partial(_block_slopes, beta=beta, bias=bias))
-    return _Slopes(*(sum(values) for values in zip(*parts, strict=True)))
+    return _Slopes(*(np.sum(values, axis=0) for values in zip(*parts, strict=True)))
 
 
 def _ridge(at: _Slopes, bias: Array, problem: Problem, rows: float) -> float:

@@ -20,6 +20,7 @@ from humanprior.calibrators.fitting.with_prior import (
     choose_prior,
 )
 from humanprior.calibrators.methods.adaptive import AdaptiveHPC
+from humanprior.calibrators.methods.constant import Constant
 from humanprior.calibrators.methods.hpc import HPC
 from humanprior.calibrators.methods.scaling import LinearScaling
 from humanprior.calibrators.methods.temperature import Temperature
@@ -146,6 +147,7 @@ class Auto(Calibrator):
         return [
             self._plain("temperature-bias", TemperatureBias(target=self.target_), folds),
             _Candidate("dirichlet", dirichlet.set_params(**penalties), False, losses, True),
+            self._plain("constant", Constant(target=self.target_), folds),
         ]
 
     def _adaptive(
@@ -223,7 +225,8 @@ class Auto(Calibrator):
             # As in Akaike's criterion, a tuned value costs one nat, which votes share out.
             cost = float(np.mean(1 / problem.n_votes)) / len(sample)
             charged = [replace(c, losses=c.losses + cost * c.is_tuned) for c in candidates]
-            best = _winner(charged)
+            # The constant can lead the average, but `chosen_` always says what the model is worth.
+            best = _winner([c for c in charged if not isinstance(c.calibrator, Constant)])
             close = _runners_up(best, charged)
             self.losses_ = {c.name: float(c.losses.mean()) for c in candidates}
             self.reason_ = _reason(best.name, self.losses_, len(sample))
@@ -260,9 +263,15 @@ def _runners_up(
 
     Only a winner can make features necessary, since they cost the user a second model.
     """
+    leader = _winner(candidates)
+
+    def weight(candidate: _Candidate) -> float:
+        lag = 0 if candidate is leader else max(-_lead(candidate, leader), 0)
+        return float(0.5 ** (lag / _HALVING))
+
     others = [c for c in candidates if c is not best and c.needs_features <= best.needs_features]
-    weights = [(c, 0.5 ** max(-_lead(c, best) / _HALVING, 0)) for c in others]
-    return [(c, weight) for c, weight in weights if weight >= _LEAST_WEIGHT]
+    unit = max(weight(best), _LEAST_WEIGHT)
+    return [(c, weight(c) / unit) for c in others if weight(c) >= _LEAST_WEIGHT]
 
 
 def _winner(candidates: Sequence[_Candidate]) -> _Candidate:

@@ -1,0 +1,61 @@
+"""auto beside the obvious methods on few rows, with each public set of votes and stored scores."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.common import Result, downloader
+from humanprior.calibrators.registry import make_calibrator
+from humanprior.data.from_python import make_sample
+from humanprior.data.sample import Sample
+from humanprior.datasets.base import Folders
+from humanprior.datasets.chaosnli import ChaosNli
+from humanprior.datasets.ferplus import FerPlus
+from humanprior.datasets.imagenet16h import ImageNet16H
+from humanprior.datasets.stored import StoredScores
+
+SETS = {
+    "ImageNet-16H": ImageNet16H(kind="imagenet16h"),
+    "FER+": FerPlus(kind="ferplus"),
+    "ChaosNLI": ChaosNli(kind="chaosnli"),
+}
+RIVALS = ("constant", "temperature", "bcts", "dirichlet")
+ROWS = (50, 100, 300, 1000)
+SEEDS = range(5)
+
+
+def _samples(dataset: StoredScores) -> Iterator[tuple[str, Sample]]:
+    with tempfile.TemporaryDirectory() as folder:
+        for source in dataset.sources():
+            path = Path(folder, source.name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(downloader().fetch(source), path)
+        found = dataset.load(Folders(Path(folder), Path(folder)))
+    labels = found.targets["labels"] if found.has_labels else None
+    votes, groups = found.targets["votes"], found.targets.get("groups")
+    for model, scores in found.scores.items():
+        yield model, make_sample(scores["test_logits"], labels, votes=votes, groups=groups)
+
+
+def _losses(sample: Sample, rows: int, seed: int) -> list[float]:
+    """Return the NLL of auto and of each rival, on the items that the fit did not see."""
+    groups = np.arange(len(sample)) if sample.groups is None else sample.groups
+    order = np.argsort(np.random.default_rng(seed).permutation(groups.max() + 1)[groups])
+    seen = sample.take(order[:rows])
+    scored = sample.take(np.flatnonzero(~np.isin(groups, groups[order[:rows]])))
+    fits = (make_calibrator(method).fit_trial(seen) for method in ("auto", *RIVALS))
+    return [-fit.score(scored.logits, votes=scored.votes) for fit in fits]
+
+
+def auto_on_few_rows() -> Iterator[Result]:
+    for name, dataset in SETS.items():
+        for model, sample in _samples(dataset):
+            means = [np.mean([_losses(sample, n, seed) for seed in SEEDS], axis=0) for n in ROWS]
+            yield Result(
+                f"auto on 50, 100, 300 and 1,000 rows of {name}, {model}",
+                "NLL ratios of " + ", ".join(f"{m[0] / m[1:].min():.3f}" for m in means),
+                "The best of " + ", ".join(RIVALS),
+            )
