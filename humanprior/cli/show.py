@@ -21,6 +21,7 @@ from humanprior.priors.prior import Prior
 _LEFT_OUT = (
     "seen_rows_",
     "findings_",
+    "runners_up_",
     "worst_class_",
     "summary_",
     "classes_",

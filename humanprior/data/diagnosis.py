@@ -78,13 +78,29 @@ def _agreement(predicted: Array, shares: Sparse) -> Array:
     return np.bincount(rows, values * (columns == predicted[rows]), len(predicted))
 
 
+def _unbiased_top(logits: Array) -> Array:
+    """Return each row's top class, once no class is favoured on average."""
+    top: Array = (logits - logits.mean(axis=0)).argmax(axis=1)
+    return top
+
+
+def _beside_chance(predicted: Array, shares: Sparse) -> tuple[float, float, bool]:
+    """Return the agreement, what chance gives, and whether the first is clearly higher."""
+    agreement = float(_agreement(predicted, shares).mean())
+    chance = min(float(shares.mean(axis=0)[predicted].mean()), 1)
+    margin = min(3.5 * np.sqrt(chance * (1 - chance) / len(predicted)), 0.1 * (1 - chance))
+    return agreement, chance, bool(agreement >= chance + margin)
+
+
 def _at_chance(logits: Array, shares: Sparse, whose: str, target: str) -> Finding | None:
-    predicted, (n, k) = logits.argmax(axis=1), logits.shape
-    agreement, chance = _agreement(predicted, shares).mean(), shares.mean(axis=0)[predicted].mean()
+    n, k = logits.shape
+    agreement, chance, is_above = _beside_chance(logits.argmax(axis=1), shares)
     # Where one class is nearly always right, chance is near 1 and says nothing.
-    if n < _ROWS_TO_JUDGE or chance >= 0.75:
+    if n < _ROWS_TO_JUDGE or chance >= 0.75 or is_above:
         return None
-    if agreement >= chance + min(3.5 * np.sqrt(chance * (1 - chance) / n), 0.1 * (1 - chance)):
+    # A strong model that favours one class too much is not weak.
+    unbiased, by_chance, _ = _beside_chance(_unbiased_top(logits), shares)
+    if unbiased - by_chance > _OVERWHELMING * np.sqrt(by_chance * (1 - by_chance) / n):
         return None
     # An order of classes shows only where each class has a few rows.
     suspects = "its rows" if n >= 5 * k else "its rows or its classes"
@@ -125,7 +141,7 @@ def _best_order(logits: Array, shares: Sparse) -> tuple[Array, float]:
     from scipy import sparse
 
     n, k = logits.shape
-    predicted = (logits - logits.mean(axis=0)).argmax(axis=1)
+    predicted = _unbiased_top(logits)
     meetings = sparse.csr_array((np.ones(n), (predicted, np.arange(n))), (k, n)) @ shares
     uses, rates = np.bincount(predicted, minlength=k), shares.mean(axis=0)
 

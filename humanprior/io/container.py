@@ -15,7 +15,7 @@ from humanprior.core.types import Array
 from humanprior.errors import InputError
 from humanprior.io.ownership import Kind, replacing_own
 
-VERSION = 2
+VERSION = 3
 _KEY = "humanprior"
 SAVED = Kind("saved object")
 

@@ -42,6 +42,13 @@ def test_a_weak_or_biased_model_is_not_blamed_for_its_order(n, k, skill):
         assert not blames_order(logits + rng.normal(0, seed % 3, k), labels)
 
 
+def test_a_strong_model_that_always_names_one_class_is_not_called_weak():
+    logits, labels = world(0, 1000, 2, 3)
+    assert not findings_of(Sample(logits + np.array([12, 0]), labels))
+    (finding,) = findings_of(Sample(logits + np.array([12, 0]), labels[::-1]))
+    assert "Either it is weak" in finding.text
+
+
 def test_a_judge_that_grades_too_high_is_not_blamed_for_its_order():
     rng = np.random.default_rng(0)
     labels = rng.choice(4, 3000)

@@ -18,12 +18,25 @@ FROZEN = ROOT / "tests/frozen"
 EXPECTED = np.load(FROZEN / "v1/expected.npz")
 
 
-@pytest.mark.parametrize("name", [*(name for name in METHODS if name != "pooled"), "sparse-hpc"])
+@pytest.mark.parametrize(
+    "name", sorted({file.stem for file in FROZEN.glob("v1/*.hpc")} - {"pooled", "sets"})
+)
 def test_a_stored_calibrator_still_predicts_the_same(name):
     loaded = humanprior.load(FROZEN / f"v1/{name}.hpc")
     found = loaded.predict_proba(EXPECTED["logits"], features=EXPECTED["features"])
     np.testing.assert_allclose(found, EXPECTED[name], atol=1e-7)
     assert loaded.classes_.tolist() == ["cat", "dog", "émeu"]
+
+
+@pytest.mark.parametrize("name", ["constant", "temperature-bias", "auto"])
+def test_a_stored_calibrator_of_version_3_still_predicts_the_same(name):
+    stored, loaded = np.load(FROZEN / "v3/expected.npz"), humanprior.load(FROZEN / f"v3/{name}.hpc")
+    np.testing.assert_allclose(loaded.predict_proba(stored["logits"]), stored[name], atol=1e-7)
+    assert name != "auto" or loaded.runners_up_
+
+
+def test_every_method_has_a_frozen_file():
+    assert set(METHODS) <= {file.stem for file in FROZEN.glob("v*/*.hpc")}
 
 
 def test_a_stored_ensemble_still_predicts_the_same():
