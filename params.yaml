@@ -376,6 +376,7 @@ tune:
     histogram: {method: histogram, target: both}
     isotonic: {method: isotonic, target: both}
     human-smoothing: {method: human-smoothing, target: votes}
+    temperature-bias: {method: temperature-bias}
     constant: {method: constant}  # ignores the model; added if it is left out
 
 shift:  # shift-aware HPC is fitted on clean calibration images and corrupted copies of them

@@ -22,6 +22,7 @@ from benchmarks import (
     reading,
     scale,
     studies,
+    tasks,
 )
 from benchmarks.common import PAGE, Result
 from docs.blocks import read_block, write_block
@@ -31,7 +32,7 @@ from humanprior.report.formats import markdown_text, to_markdown
 from humanprior.report.provenance import hardware, versions
 
 _GROUPS = {
-    "Quality": (quality.margins, quality.coverage, across_sets.across_sets),
+    "Quality": (quality.margins, quality.coverage, across_sets.across_sets, tasks.auto_on_few_rows),
     "Consensus": (crowd.labels, crowd.rounds, crowd.annotators, crowd_scale.consensus_at_scale),
     "New data": (new_data.new_data,),
     "Rare classes": (per_class.rare_classes,),

@@ -98,6 +98,7 @@ def test_an_edit_that_keeps_the_size_and_the_time_is_kept(cli):
     assert Path("o.csv.1.bak").read_bytes() == edited
 
 
+@pytest.mark.filterwarnings("ignore:.*gets a mean probability")
 def test_our_table_gives_way_to_one_with_other_classes(cli, data):
     np.save("three.npy", data.logits[:, :3])
     Temperature().fit(data.logits[:, :3], data.labels % 3).save("three.hpc")
