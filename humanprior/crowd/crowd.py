@@ -50,6 +50,10 @@ class Crowd:
         care = self.panel.mean_care(self.model.care)
         return self.each_block(lambda block: items_of(block, self.known, self.trust, care))
 
+    def gain_from_scores(self) -> tuple[float, float] | None:
+        """What the scores add to a held-out answer's log-likelihood, and its standard error."""
+        return None
+
     def annotators(self, classes: Sequence[str]) -> Annotators | None:
         if self.panel.names is None:
             return None
@@ -105,6 +109,8 @@ def _trust(crowd: Crowd) -> tuple[float, float]:
 
 
 def fitted_crowd(logits: Rows, panel: Panel, known: Array | None = None) -> Crowd:
+    if not logits.shape[1]:
+        logits = np.zeros((logits.shape[0], len(panel.rates)), np.float32)
     known = np.full(logits.shape[0], -1) if known is None else known
     is_large = (len(panel.item) + logits.shape[0]) * logits.shape[1] > _LARGE_CELLS
     rounds = range(1 + _ROUNDS if panel.n_annotators > 1 else 1)
