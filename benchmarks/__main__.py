@@ -12,6 +12,7 @@ from benchmarks import (
     across_sets,
     commands,
     crowd,
+    crowd_annotators,
     crowd_scale,
     extraction,
     fitting,
@@ -33,7 +34,18 @@ from humanprior.report.provenance import hardware, versions
 
 _GROUPS = {
     "Quality": (quality.margins, quality.coverage, across_sets.across_sets, tasks.auto_on_few_rows),
-    "Consensus": (crowd.labels, crowd.rounds, crowd.annotators, crowd_scale.consensus_at_scale),
+    "Consensus": (
+        crowd.ten_crowds,
+        crowd.weak_scores,
+        crowd.known_labels,
+        crowd.imagenet16h_labels,
+        crowd.imagenet16h_rounds,
+        crowd.cifar_labels,
+        crowd.cifar_rounds,
+        crowd_scale.million_answers,
+    ),
+    "Annotators": (crowd_annotators.annotators,),
+    "Consensus with many classes": (crowd_scale.consensus_at_scale,),
     "New data": (new_data.new_data,),
     "Rare classes": (per_class.rare_classes,),
     "Speed and size": (

@@ -1,204 +1,178 @@
 """Consensus beside its peers, on real votes. True labels only score, unless a row says so."""
 
-import functools
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
-from benchmarks import crowd_peers
+from benchmarks import crowd_peers as peers
 from benchmarks.common import Result
-from humanprior import HPC, evaluate
-from humanprior.core.blocks import join
-from humanprior.core.numerics import softmax
+from benchmarks.crowd_data import Case, cifar, imagenet16h, public_crowds
 from humanprior.core.types import Array
-from humanprior.crowd.budget import Queue, share_right
-from humanprior.crowd.crowd import fitted_crowd, probs_and_priority
-from humanprior.crowd.panel import Panel
-from humanprior.data.checks import check_votes
-from humanprior.data.targets import Answers
-from humanprior.datasets.imagenet16h import MODELS
-from humanprior.errors import quietly
-from humanprior.pipeline.params import Paths
-from humanprior.pipeline.stored import read_source
-from humanprior.study.probe import ProbeLogits, fit_probe
 
-_ALL, _KNOWN, _DRAWS = 10**6, 200, 3
+_KNOWN, _DRAWS, _ROUNDS = 100, 10, 10
+_WITHOUT_A_MODEL: dict[str, Callable[[Case], Array]] = {
+    "consensus": Case.ours,
+    "majority": peers.majority,
+    "Dawid–Skene": peers.dawid_skene,
+    "GLAD": peers.glad,
+    "MACE": peers.mace,
+    "CROWDLAB": peers.crowdlab,
+}
 
 
-@dataclass(frozen=True)
-class Case:
-    name: str
-    logits: Array
-    truth: Array
-    queue: Queue
-    # The votes an item to try.
-    votes: tuple[int, ...] = (2, 3)
-
-    @property
-    def probs(self) -> Array:
-        return softmax(self.logits.astype(float))
-
-    def majority_of_all(self) -> float:
-        return share_right(self.queue.answers.counts().toarray(), self.truth)
+def _row(work: str, figures: dict[str, str]) -> Result:
+    """Make a row of each method's figure, with ours in the first column."""
+    others = "; ".join(f"{name} {text}" for name, text in figures.items() if name != "consensus")
+    return Result(work, figures["consensus"], others)
 
 
-def _poor_panel(truth: Array, n_classes: int) -> Answers:
-    """Thirty simulated annotators, right on 25% to 75% of items, each with their own mistakes."""
-    rng, item = np.random.default_rng(0), np.arange(len(truth)).repeat(3)
-    skill = rng.uniform(0.2, 0.7, (30, 1, 1))
-    tables = skill * np.eye(n_classes) + (1 - skill) * rng.dirichlet(
-        [1] * n_classes, (30, n_classes)
+def _both(accuracy: float, confidence: float) -> str:
+    return f"{accuracy:.1%} ({confidence:.0%})"
+
+
+def ten_crowds() -> Iterator[Result]:
+    found: dict[str, list[tuple[float, float]]] = {name: [] for name in _WITHOUT_A_MODEL}
+    for case in public_crowds():
+        for name, method in _WITHOUT_A_MODEL.items():
+            probs = method(case)
+            found[name].append((case.accuracy(probs), case.confidence(probs)))
+        yield _row(f"No scores; {case.name}", {name: _both(*x[-1]) for name, x in found.items()})
+    yield _row(
+        "No scores; mean of the ten crowds",
+        {name: _both(*np.mean(x, axis=0)) for name, x in found.items()},
     )
-    who = np.argsort(rng.random((len(truth), 30)), axis=1)[:, :3].ravel()
-    said = rng.multinomial(1, tables[who, truth[item]]).argmax(axis=1)
-    return Answers((len(truth), n_classes), item, said, np.ones(len(item)), who.astype(str))
-
-
-@functools.cache
-def cases() -> list[Case]:
-    noisy, found = read_source(Paths("imagenet16h"), MODELS), []
-    assert noisy.answers is not None
-    for model in MODELS:
-        logits, queue = noisy.arrays(model, "test_logits"), Queue.shuffled(noisy.answers, 0)
-        found.append(Case(f"ImageNet-16H, {model}", logits, noisy.labels, queue, (2, 3, _ALL)))
-    cifar = read_source(Paths("cifar10"), ["resnet56", "dinov2-small"])
-    logits, queue = (
-        cifar.arrays("resnet56", "test_logits"),
-        Queue.shuffled(Answers.of(cifar.votes), 0),
+    yield _row(
+        "No scores; accuracy less the majority's on the worst crowd, in points",
+        {
+            name: f"{100 * np.subtract(x, found['majority'])[:, 0].min():+.1f}"
+            for name, x in found.items()
+            if name != "majority"
+        },
     )
-    found.append(Case("CIFAR-10H, resnet56", logits, cifar.labels, queue))
-
-    # CIFAR-10N's answers are on training images, so these probes learn from test images.
-    assert cifar.training_votes is not None
-    train, test = (cifar.arrays("dinov2-small", f"{x}_features")[:] for x in ("train", "test"))
-    votes, truth = (values[: len(train)] for values in cifar.training_votes)
-    queue = Queue.shuffled(Answers.of(check_votes(votes, None)), 0)
-    for rows in (50, 2000):
-        logits = ProbeLogits(train, fit_probe(test[:rows], cifar.labels[:rows]))[:]
-        found.append(Case(f"CIFAR-10N, a probe fitted on {rows:,} images", logits, truth, queue))
-    weak = found[-2].logits
-    queue = Queue.shuffled(_poor_panel(truth, 10), 0)
-    return [*found, Case("Simulated poor annotators, the probe on 50 images", weak, truth, queue)]
+    yield _row(
+        "No scores; mean distance of confidence from accuracy, in points",
+        {name: f"{100 * np.abs(np.diff(x)).mean():.1f}" for name, x in found.items()},
+    )
 
 
-def _gap(probs: Array, truth: Array) -> float:
-    return float(probs.max(axis=1).mean()) - share_right(probs, truth)
+def _with_simulated_model(case: Case, accuracy: float | None) -> Case:
+    """Add random logits. With an `accuracy`, the top one is on the true class that often."""
+    rng, rows = np.random.default_rng(0), np.flatnonzero(case.truth >= 0)
+    logits = 2 * rng.standard_normal((len(case.truth), case.n_classes))
+    if accuracy is not None:
+        miss = rng.integers(1, case.n_classes, len(rows)) * (rng.random(len(rows)) >= accuracy)
+        wanted, top = (case.truth[rows] + miss) % case.n_classes, logits[rows].argmax(axis=1)
+        logits[rows, wanted], logits[rows, top] = logits[rows, top], logits[rows, wanted]
+    return replace(case, logits=logits)
 
 
-def _gap_with_known_labels(case: Case, answers: Answers, seed: int) -> float:
-    known = np.full(len(case.truth), -1)
-    rows = np.random.default_rng(seed).permutation(len(known))[:_KNOWN]
-    known[rows] = case.truth[rows]
-    probs = join(x.class_probs for x in fitted_crowd(case.logits, Panel.of(answers), known).items())
-    return _gap(probs[known < 0], case.truth[known < 0])
+def _spread(points: pd.Series) -> str:
+    ends = (f"{points[name]:+.1f} on {name}" for name in (points.idxmin(), points.idxmax()))
+    return f"{points.mean():+.1f} on average, from {' to '.join(ends)}"
 
 
-def labels() -> Iterator[Result]:
-    gaps, known_gaps = [], []
-    for case in cases():
-        told = []
-        for count in case.votes:
-            answers = case.queue.first(count)
-            probs = probs_and_priority(case.logits, answers)[0]
-            ours = share_right(probs, case.truth)
-            peers = crowd_peers.accuracies(answers, case.probs, case.truth)
-            others = ", ".join(f"{name} {value:.1%}" for name, value in peers.items())
-            told.append(f"{'all' if count == _ALL else count} votes {ours:.1%} ({others})")
-            gaps.append(_gap(probs, case.truth))
-            known_gaps.append([_gap_with_known_labels(case, answers, x) for x in range(_DRAWS)])
-        yield Result(
-            f"Labels; {case.name} ({share_right(case.logits, case.truth):.1%} alone)",
-            "; ".join(told),
-            "Majority, crowd-kit and cleanlab",
-        )
-    for work, found, limit in (
-        ("no labels", gaps, 4),
-        (f"{_KNOWN} known labels, {_DRAWS} draws of them, on the other items", known_gaps, 2),
-    ):
-        points = 100 * np.ravel(found)
-        yield Result(
-            f"Mean confidence less accuracy in the cases above; {work}",
-            f"{points.min():+.1f} to {points.max():+.1f}; {np.sum(abs(points) <= limit)} of "
-            f"{len(points)} are within {limit} points",
+def _accuracies(cases: list[Case], method: Callable[[Case], Array]) -> pd.Series:
+    return pd.Series({case.name: 100 * case.accuracy(method(case)) for case in cases})
+
+
+def weak_scores() -> Iterator[Result]:
+    methods = {name: _WITHOUT_A_MODEL[name] for name in ("consensus", "CROWDLAB")}
+    without = {name: _accuracies(public_crowds(), method) for name, method in methods.items()}
+    for kind, accuracy in (("Random", None), ("35% accurate", 0.35), ("60% accurate", 0.6)):
+        cases = [_with_simulated_model(case, accuracy) for case in public_crowds()]
+        yield _row(
+            f"{kind} scores on the ten crowds; change in accuracy, in points",
+            {name: _spread(_accuracies(cases, x) - without[name]) for name, x in methods.items()},
         )
 
 
-def rounds() -> Iterator[Result]:
-    for case in cases()[:-1]:
-        batch, probs = len(case.truth) // 10, case.probs
-        ours = functools.partial(probs_and_priority, case.logits)
-        *_, (_, found) = case.queue.in_rounds(ours, batch, 10)
-        theirs = functools.partial(crowd_peers.active_lab, probs)
-        *_, (bought, _) = case.queue.in_rounds(theirs, batch, 10)
-        table, accuracy = crowd_peers.wide(bought), share_right(found, case.truth)
-        peer = max(
-            np.mean(crowd_peers.crowdlab(table, probs, x) == case.truth) for x in (False, True)
+def _gap(case: Case, n_known: int, seed: int) -> float:
+    """Give mean confidence less accuracy in points, on the items whose label was not given."""
+    rows = np.random.default_rng(seed).permutation(np.flatnonzero(case.truth >= 0))[:n_known]
+    probs = case.ours(labels={int(row): int(case.truth[row]) for row in rows} or None)
+    hidden = case.truth.copy()
+    hidden[rows] = -1
+    rest = replace(case, truth=hidden)
+    return 100 * (rest.confidence(probs) - rest.accuracy(probs))
+
+
+def known_labels() -> Iterator[Result]:
+    for case in public_crowds():
+        if np.sum(case.truth >= 0) >= 2 * _KNOWN:
+            gaps = [_gap(case, _KNOWN, seed) for seed in range(_DRAWS)]
+            yield Result(
+                f"{_KNOWN} known labels; {case.name}; confidence less accuracy, in points",
+                f"{np.mean(gaps):+.1f}; single draws {min(gaps):+.1f} to {max(gaps):+.1f}",
+                f"With none known, {_gap(case, 0, 0):+.1f}",
+            )
+
+
+def _labels(whole: Case, *counts: int | None) -> Iterator[Result]:
+    """Give a row for each number of votes an item, where None is all of them."""
+    assert whole.logits is not None
+    for count in counts:
+        case = whole if count is None else whole.first(count)
+        ours = case.ours()
+        others = {
+            "majority": peers.majority(case),
+            "Dawid–Skene": peers.dawid_skene(case),
+            "CROWDLAB": peers.crowdlab(case),
+            "with calibrate_probs": peers.crowdlab(case, calibrate=True),
+        }
+        yield _row(
+            f"{case.name} ({case.accuracy(whole.logits):.1%} alone); {count or 'all'} votes",
+            {"consensus": _both(case.accuracy(ours), case.confidence(ours))}
+            | {name: f"{case.accuracy(probs):.1%}" for name, probs in others.items()},
         )
-        yield Result(
-            f"One vote an item, asked in ten rounds; {case.name}",
-            f"{accuracy:.1%}; ActiveLab {peer:.1%}; majority of all {case.majority_of_all():.1%}",
-            "cleanlab and the majority",
-        )
 
 
-def spoiled(answers: Answers, names: Array, truth: Array, rng: np.random.Generator) -> Answers:
-    """The first of two annotators clicks at random, and the second takes one class for another."""
-    taken, given = rng.choice(answers.shape[1], 2, replace=False)
-    clicks = rng.integers(answers.shape[1], size=len(answers.item))
-    label = np.where(answers.annotator == names[0], clicks, answers.label)
-    has_habit = (answers.annotator == names[1]) & (truth[answers.item] == taken)
-    return replace(answers, label=np.where(has_habit, given, label))
+def _with_poor_annotators(case: Case) -> Case:
+    """Simulate thirty people, right on 25% to 75% of items, each with their own mistakes."""
+    rng, n_items, n_classes = np.random.default_rng(0), len(case.truth), case.n_classes
+    skill, item = rng.uniform(0.2, 0.7, (30, 1, 1)), np.arange(n_items).repeat(3)
+    mistakes = rng.dirichlet([1] * n_classes, (30, n_classes))
+    tables = skill * np.eye(n_classes) + (1 - skill) * mistakes
+    who = np.argsort(rng.random((n_items, 30)), axis=1)[:, :3].ravel()
+    said = rng.multinomial(1, tables[who, case.truth[item]]).argmax(axis=1)
+    votes = pd.DataFrame({"item": item, "annotator": who, "label": said})
+    return replace(case, name="Simulated poor annotators, the probe on 50 images", votes=votes)
 
 
-def _flagged(logits: Array, answers: Answers) -> set[str]:
-    found = fitted_crowd(logits, Panel.of(answers)).annotators([""] * answers.shape[1])
-    assert found is not None
-    return set(found.annotator[found.unreliable])
+def imagenet16h_labels() -> Iterator[Result]:
+    for case in imagenet16h():
+        yield from _labels(case, 2, 3, None)
 
 
-def _named(work: str, outcomes: list[tuple[set[str], set[str]]]) -> Result:
-    caught = sum(planted <= flagged for planted, flagged in outcomes)
-    clean = sum(flagged <= planted for planted, flagged in outcomes)
+def cifar_labels() -> Iterator[Result]:
+    for case in (*cifar(), _with_poor_annotators(cifar()[1])):
+        yield from _labels(case, 2, 3)
+
+
+def _bought(case: Case, priority: Callable[[Case], Array]) -> Case:
+    """Replay the answers. A round buys one for the top tenth of items that have any left."""
+    available, bought = case.counts().sum(axis=1), np.zeros(len(case.truth), int)
+    for _ in range(_ROUNDS):
+        order = np.argsort(-priority(case.first(bought)), kind="stable")
+        bought[order[(bought < available)[order]][: len(bought) // _ROUNDS]] += 1
+    return case.first(bought)
+
+
+def _rounds(case: Case) -> Result:
+    ours = _bought(case, lambda so_far: so_far.consensus().items["priority"].to_numpy()).ours()
+    theirs = _bought(case, peers.active_lab)
+    peer = max(case.accuracy(peers.crowdlab(theirs, calibrate)) for calibrate in (False, True))
     return Result(
-        f"A random clicker and a habit, planted {work}",
-        f"both named in {caught} of {len(outcomes)} runs; no honest one in {clean}",
+        f"One vote an item, asked in ten rounds; {case.name}",
+        _both(case.accuracy(ours), case.confidence(ours)),
+        f"ActiveLab {peer:.1%}; majority of all votes {case.accuracy(case.counts()):.1%}",
     )
 
 
-def annotators() -> Iterator[Result]:
-    cifar, names = cases()[3], np.array([f"annotator {i}" for i in range(12)])
-    votes, outcomes, losses = cifar.queue.answers.counts().toarray(), [], []
-    for seed in range(100):
-        rng = np.random.default_rng(seed)
-        rows, scored = np.split(rng.permutation(len(votes)), [1000])
-        honest = Queue.shuffled(cifar.queue.answers.take(rows), seed).first(3)
-        who = np.argsort(rng.random((len(rows), 12)), axis=1)[:, :3].ravel()
-        answers = spoiled(replace(honest, annotator=names[who]), names, cifar.truth[rows], rng)
-        flagged = _flagged(cifar.logits[rows], answers)
-        outcomes.append((set(names[:2]), flagged))
-        with quietly():
-            fits = (
-                HPC().fit(cifar.logits[rows], votes=kept.counts())
-                for left_out in (names[:2], list(flagged), [])
-                for kept in [answers.only(~np.isin(names[who], left_out))]
-            )
-            scores = (
-                evaluate(cifar.logits[scored], votes=votes[scored], calibrator=x) for x in fits
-            )
-            losses.append([figures["nll_human"] for figures in scores])
-    yield _named("among twelve simulated annotators who draw CIFAR-10H's votes", outcomes)
-    never, dropped, kept = np.transpose(losses)
-    yield Result(
-        "hpc fitted with the flagged left out, in those runs",
-        f"at worst {(dropped / never).max() - 1:+.1%}; with them kept, "
-        f"{(kept / never).mean() - 1:+.1%} on average",
-        "Never having had them",
-    )
+def imagenet16h_rounds() -> Iterator[Result]:
+    return map(_rounds, imagenet16h())
 
-    noisy, outcomes = cases()[2], []
-    for rng in map(np.random.default_rng, range(20)):
-        pair = rng.choice(np.unique(np.asarray(noisy.queue.answers.annotator)), 2, replace=False)
-        answers = spoiled(noisy.queue.answers, pair, noisy.truth, rng)
-        outcomes.append((set(pair), _flagged(noisy.logits, answers)))
-    yield _named("among ImageNet-16H's 145 people, who each see about 12 images a class", outcomes)
+
+def cifar_rounds() -> Iterator[Result]:
+    return map(_rounds, cifar())

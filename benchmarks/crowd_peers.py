@@ -1,77 +1,90 @@
-"""Majority vote, Dawid–Skene, CROWDLAB and ActiveLab, each on our form of answers."""
+"""The peers of `consensus`. Each gives the probability of each class on each item."""
 
 import contextlib
 import warnings
+from typing import Any
 
 import numpy as np
-import pandas as pd
 from cleanlab import multiannotator
-from crowdkit.aggregation import DawidSkene
+from crowdkit.aggregation import GLAD, MACE, DawidSkene
 
+from benchmarks.crowd_data import Case
+from humanprior.core.numerics import softmax
 from humanprior.core.types import Array
-from humanprior.crowd.budget import share_right
-from humanprior.data.targets import Answers
 
 
-def _workers(answers: Answers) -> Array:
+def _workers(case: Case) -> Array:
     """Where the votes name nobody, an item's first, second... vote stand for annotators."""
-    if answers.annotator is not None:
-        return np.unique(answers.annotator, return_inverse=True)[1]
-    return np.arange(len(answers.item)) - np.searchsorted(answers.item, answers.item)
+    if "annotator" in case.votes:
+        return np.unique(case.votes["annotator"], return_inverse=True)[1]
+    return case.votes.groupby("item").cumcount().to_numpy()
 
 
-def wide(answers: Answers) -> Array:
-    """cleanlab's form: a column for each annotator, with NaN for no answer."""
-    workers = _workers(answers)
-    table = np.full((answers.shape[0], 1 + workers.max(initial=0)), np.nan)
-    table[answers.item, workers] = answers.label
-    return table[:, ~np.isnan(table).all(axis=0)]
+def majority(case: Case) -> Array:
+    counts = case.counts()
+    return counts / counts.sum(axis=1, keepdims=True)
 
 
-def dawid_skene(answers: Answers) -> Array:
-    table = pd.DataFrame(
-        {"task": answers.item, "worker": _workers(answers), "label": answers.label}
-    )
+def _crowd_kit(model: Any, case: Case) -> Array:
+    table = case.votes[["item", "label"]].rename(columns={"item": "task"})
     with warnings.catch_warnings(action="ignore"):
-        return DawidSkene(n_iter=50).fit_predict(table).sort_index().to_numpy(np.int64)
+        return case.in_order(model.fit_predict_proba(table.assign(worker=_workers(case))))
 
 
-def crowdlab(table: Array, probs: Array, calibrate: bool = False) -> Array:
-    """An item with no answer keeps the model's class."""
-    labels, voted = probs.argmax(axis=1), ~np.isnan(table).all(axis=1)
-    if voted.any():
-        with warnings.catch_warnings(action="ignore"):
-            found = multiannotator.get_label_quality_multiannotator(
-                table[voted],
-                probs[voted],
-                calibrate_probs=calibrate,
-                return_detailed_quality=False,
-                return_annotator_stats=False,
-                verbose=False,
-            )
-        labels[voted] = found["label_quality"]["consensus_label"].to_numpy(np.int64)
-    return labels
+def dawid_skene(case: Case) -> Array:
+    return _crowd_kit(DawidSkene(), case)
 
 
-def accuracies(answers: Answers, probs: Array, truth: Array) -> dict[str, float]:
-    table = wide(answers)
-    return {
-        "majority": share_right(answers.counts().toarray(), truth),
-        "Dawid–Skene": float(np.mean(dawid_skene(answers) == truth)),
-        "CROWDLAB": float(np.mean(crowdlab(table, probs) == truth)),
-        "with calibrate_probs": float(np.mean(crowdlab(table, probs, calibrate=True) == truth)),
-    }
+def glad(case: Case) -> Array:
+    """It stops after 5 iterations and not 100, since it is slow. The page says so."""
+    return _crowd_kit(GLAD(n_iter=5), case)
 
 
-def active_lab(probs: Array, answers: Answers) -> tuple[Array, Array]:
-    """`probs` unchanged, and the priorities, with the highest to be asked first."""
-    table, scores = wide(answers), np.empty(len(probs))
-    voted = ~np.isnan(table).all(axis=1)
+def mace(case: Case) -> Array:
+    """It starts once and not ten times, since it is slow. The page says so."""
+    return _crowd_kit(MACE(n_restarts=1), case)
+
+
+def _for_cleanlab(case: Case) -> tuple[Array, Array, Array]:
+    """Give a column of answers for each annotator, the model's probabilities, and who has votes.
+
+    cleanlab demands a model, so a case with none gets equal probabilities.
+    """
+    workers, shape = _workers(case), (len(case.truth), case.n_classes)
+    table = np.full((shape[0], 1 + workers.max(initial=0)), np.nan)
+    table[case.votes["item"], workers] = case.votes["label"]
+    probs = softmax(np.zeros(shape) if case.logits is None else case.logits.astype(float))
+    return table, probs, ~np.isnan(table).all(axis=1)
+
+
+def crowdlab(case: Case, calibrate: bool = False) -> Array:
+    """Put CROWDLAB's quality score on its label, the only class that it reports, and 0 elsewhere.
+
+    An item with no answer keeps the model's probabilities.
+    """
+    table, probs, voted = _for_cleanlab(case)
+    with warnings.catch_warnings(action="ignore"):
+        found = multiannotator.get_label_quality_multiannotator(
+            table[voted],
+            probs[voted],
+            calibrate_probs=calibrate,
+            return_detailed_quality=False,
+            return_annotator_stats=False,
+            verbose=False,
+        )["label_quality"]
+    probs[voted] = 0
+    probs[voted, found["consensus_label"].to_numpy(int)] = found["consensus_quality_score"]
+    return probs
+
+
+def active_lab(case: Case) -> Array:
+    """Give each item's priority, with the highest to be asked first."""
+    table, probs, voted = _for_cleanlab(case)
+    scores = np.empty(len(probs))
     with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(None):
-        labelled, unlabelled = multiannotator.get_active_learning_scores(
+        scores[voted], scores[~voted] = multiannotator.get_active_learning_scores(
             table[voted] if voted.any() else None,
             probs[voted] if voted.any() else None,
             None if voted.all() else probs[~voted],
         )
-    scores[voted], scores[~voted] = labelled, unlabelled
-    return probs, -scores
+    return -scores
