@@ -23,7 +23,7 @@ _WITHOUT_A_MODEL: dict[str, Callable[[Case], Array]] = {
 
 
 def _row(work: str, figures: dict[str, str]) -> Result:
-    """Make a row of each method's figure, with ours in the first column."""
+    """Make a row of each method's figure, with ours apart from the peers."""
     others = "; ".join(f"{name} {text}" for name, text in figures.items() if name != "consensus")
     return Result(work, figures["consensus"], others)
 
