@@ -73,18 +73,18 @@ def _spread(points: pd.Series) -> str:
     return f"{points.mean():+.1f} on average, from {' to '.join(ends)}"
 
 
-def _accuracies(cases: list[Case], method: Callable[[Case], Array]) -> pd.Series:
-    return pd.Series({case.name: 100 * case.accuracy(method(case)) for case in cases})
+def _accuracies(cases: list[Case]) -> pd.Series:
+    return pd.Series({case.name: 100 * case.accuracy(case.ours()) for case in cases})
 
 
 def weak_scores() -> Iterator[Result]:
-    methods = {name: _WITHOUT_A_MODEL[name] for name in ("consensus", "CROWDLAB")}
-    without = {name: _accuracies(public_crowds(), method) for name, method in methods.items()}
+    without = _accuracies(public_crowds())
     for kind, accuracy in (("Random", None), ("35% accurate", 0.35), ("60% accurate", 0.6)):
         cases = [_with_simulated_model(case, accuracy) for case in public_crowds()]
-        yield _row(
+        yield Result(
             f"{kind} scores on the ten crowds; change in accuracy, in points",
-            {name: _spread(_accuracies(cases, x) - without[name]) for name, x in methods.items()},
+            _spread(_accuracies(cases) - without),
+            "The same answers with no scores",
         )
 
 

@@ -54,7 +54,7 @@ def _for_cleanlab(case: Case) -> tuple[Array, Array, Array]:
     table = np.full((shape[0], 1 + workers.max(initial=0)), np.nan)
     table[case.votes["item"], workers] = case.votes["label"]
     probs = softmax(np.zeros(shape) if case.logits is None else case.logits.astype(float))
-    return table, probs, ~np.isnan(table).all(axis=1)
+    return table, probs, np.asarray(~np.isnan(table).all(axis=1))
 
 
 def crowdlab(case: Case, calibrate: bool = False) -> Array:
