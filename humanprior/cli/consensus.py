@@ -1,7 +1,8 @@
-"""Label items from a model's scores and a few votes, judge annotators, and say what to ask next."""
+"""Label items from votes and any model's scores, judge annotators, and say what to ask next."""
 
 import json
 import os
+import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
@@ -12,9 +13,11 @@ import numpy as np
 
 from humanprior.cli import options
 from humanprior.core.types import Array
+from humanprior.crowd.agreement import krippendorff_alpha
 from humanprior.crowd.annotators import Annotators
 from humanprior.crowd.consensus import checked_crowd
 from humanprior.crowd.crowd import Crowd
+from humanprior.crowd.findings import SAMPLE_SIZE, checking_order, findings
 from humanprior.crowd.items import (
     PROBABLY_WRONG,
     Columns,
@@ -24,22 +27,24 @@ from humanprior.crowd.items import (
     next_rows,
 )
 from humanprior.crowd.panel import Panel
+from humanprior.crowd.screening import without_annotators
 from humanprior.data.checks import check_number
 from humanprior.data.names import free_name, numbered
 from humanprior.data.sample import Sample
-from humanprior.errors import EmptyError, InputError
+from humanprior.errors import InputError
 from humanprior.io.ownership import Kind
 from humanprior.io.tables import TableFile
-from humanprior.reader.inputs import Files
-from humanprior.reader.roles.known import Known
+from humanprior.reader.roles import sheets
+from humanprior.reader.rounds import keep_round, read_rounds
 
 _FIRST = ("id", "label", "confidence", "votes", "priority")
 _DOUBTS = ("id", "given", "given_wrong", "label", "confidence", "votes", "disagreement")
 _BATCH_SIZE = 100
+_HOW_TO_CHECK = "write a random sample with --check FILE, fill it in, and give it as --labels."
 
 
 def configure(parser: ArgumentParser) -> None:
-    options.add_files(parser, "logits", "probs", "votes", "labels")
+    options.add_files(parser, "logits", "probs", "votes", "labels", repeated="votes")
     options.add_dropping(parser)
     options.add_out(parser, "TABLE", "a row for each item; .csv, .tsv or .parquet")
     text = "fill the class columns with the chance that each is true, not with the next votes"
@@ -47,7 +52,8 @@ def configure(parser: ArgumentParser) -> None:
     for name, text in {
         "annotators": "each annotator's skill, and whether and why they seem unreliable",
         "doubts": "the items whose given label is probably wrong, or that people disagree on",
-        "batch": "the items to ask about next",
+        "batch": "the items to ask about next; answers typed into it are read on the next run",
+        "check": "a random sample to find the true labels of, and then to give as --labels",
     }.items():
         parser.add_argument(f"--{name}", type=Path, metavar="TABLE", help=f"also write {text}")
     text = f"the number of items in --batch; default: {_BATCH_SIZE}"
@@ -60,7 +66,8 @@ def _outputs(args: Namespace, classes: Sequence[str]) -> dict[str, TableFile]:
         "out": ("consensus labels", [*map(free, _FIRST), *classes]),
         "annotators": ("annotators", [field.name for field in fields(Annotators)]),
         "doubts": ("doubtful items", [*_DOUBTS, "reason"]),
-        "batch": ("items to ask about", ["id", "priority", "votes", "answered_by"]),
+        "batch": ("items to ask about", [*sheets.BATCH, *sheets.TO_FILL]),
+        "check": ("items to check", list(sheets.CHECK)),
     }
     tables = {
         key: TableFile(path, Kind(kind), headings)
@@ -109,40 +116,69 @@ def _summary(columns: Columns) -> str:
     )
 
 
-def _read(files: Files) -> Sample:
-    known = Known(files.options, partial=True)
-    try:
-        return files.read(known=known)
-    except EmptyError:
-        return replace(files, votes=None).read(known=known)
+def _write_batch(table: TableFile, found: Sample, priority: Array, size: int) -> None:
+    """List every answer so far as given, whether or not the consensus left it out."""
+    rows, panel = next_rows(priority, size), Panel.of(found.single_answers())
+    told = found.item_ids()[rows], priority[rows], panel.votes[rows], _answered_by(panel, rows)
+    table.write([[*told, *(np.full(len(rows), "") for _ in sheets.TO_FILL)]])
 
 
-def run(args: Namespace) -> None:
-    options.check_scores_given(args)
+def _write_check(table: TableFile, ids: Array, known: Array, classes: Array) -> None:
+    """Put the labels that are known already below the sample, so that one file holds them all."""
+    drawn = checking_order(ids)[:SAMPLE_SIZE]
+    rows = np.concatenate([drawn, np.setdiff1d(np.flatnonzero(known >= 0), drawn)])
+    table.write([[ids[rows], np.where(known[rows] >= 0, classes[known[rows]], "")]])
+
+
+def _check_request(args: Namespace) -> None:
+    if args.logits and args.probs:
+        options.check_scores_given(args)
+    if not (args.votes or args.labels or args.logits or args.probs):
+        raise InputError("Give --votes, a model's --logits or --probs, or both.")
     if args.batch_size is not None:
         check_number("--batch-size", args.batch_size, 1)
         if args.batch is None:
             raise InputError("--batch-size needs a file to write to. Add --batch next.csv.")
-    files = options.files(args)
-    found = _read(files)
-    if args.annotators and (found.answers is None or found.answers.annotator is None):
+
+
+def run(args: Namespace) -> None:
+    _check_request(args)
+    votes = args.votes or []
+    files = replace(options.files(args), votes=" and ".join(votes) or None)
+    everything, is_filled = read_rounds(files, votes, args.batch)
+    found = everything
+    if args.drop_annotator and found.votes is not None:
+        source = files.votes or str(args.batch)
+        found, dropped = without_annotators(found, args.drop_annotator, source)
+        print(f"Left out {dropped:,} answers of {source}, as asked.", file=sys.stderr)
+    if args.annotators and found.votes is not None and found.single_answers().annotator is None:
         raise InputError(
             "--annotators needs votes that say who gave each answer. Give a row for each answer "
             "with an annotator column, or a column for each annotator."
         )
-    classes = found.classes or numbered(found.logits.shape[1])
-    tables = _outputs(args, classes)
+    classes = np.array(found.classes or numbered(found.n_classes))
+    tables, ids = _outputs(args, classes.tolist()), found.item_ids()
     crowd, annotators = checked_crowd(found, files.names(), args.drop_unreliable)
 
-    ids = np.arange(found.logits.shape[0]) if found.ids is None else found.ids
-    columns = _write_items(tables["out"], crowd, ids, np.array(classes), args.class_probs)
-    if annotators and args.annotators:
-        tables["annotators"].write([list(vars(annotators).values())])
+    columns = _write_items(tables["out"], crowd, ids, classes, args.class_probs)
+    told = [
+        _summary(columns),
+        *findings(crowd, krippendorff_alpha(crowd.panel), ids, _HOW_TO_CHECK),
+    ]
+    if args.annotators:
+        nobody = [np.zeros(0, str) for _ in fields(Annotators)]
+        tables["annotators"].write([list(vars(annotators).values()) if annotators else nobody])
     if args.doubts:
         rows, reasons = doubtful(columns)
         tables["doubts"].write([[*(columns[name][rows] for name in _DOUBTS), reasons]])
+    if args.check:
+        _write_check(tables["check"], ids, crowd.known, classes)
+    if is_filled:
+        told.append(
+            f"The answers in {args.batch} are now in {keep_round(args.batch)}, which every run "
+            "with this --batch reads. For any other run, give it with another --votes."
+        )
     if args.batch:
-        rows = next_rows(columns["priority"], args.batch_size or _BATCH_SIZE)
-        batch = [columns[name][rows] for name in ("id", "priority", "votes")]
-        tables["batch"].write([[*batch, _answered_by(crowd.panel, rows)]])
-    print(f"{_summary(columns)}\nWrote {', '.join(str(table.path) for table in tables.values())}.")
+        size = args.batch_size or _BATCH_SIZE
+        _write_batch(tables["batch"], everything, columns["priority"], size)
+    print(*told, f"Wrote {', '.join(str(table.path) for table in tables.values())}.", sep="\n")

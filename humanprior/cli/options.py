@@ -56,11 +56,14 @@ _READING: dict[str, tuple[Sequence[Any] | None, str]] = {
 }
 
 
-def add_files(parser: ArgumentParser, *roles: str) -> None:
+def add_files(parser: ArgumentParser, *roles: str, repeated: str | None = None) -> None:
     group = parser.add_argument_group("input files", _FORMATS)
     for role in (*roles, "classes"):
         if role == "opinion":
             group.add_argument("--opinion", action="append", metavar="FILE", help=_OPINION)
+        elif role == repeated:
+            text = f"{_FILES[role]}; may be repeated"
+            group.add_argument(f"--{role}", action="append", metavar="FILE", help=text)
         else:
             group.add_argument(f"--{role.replace('_', '-')}", metavar="FILE", help=_FILES[role])
     group = parser.add_argument_group("for files that could be read in two ways")

@@ -46,7 +46,11 @@ def refined_care(panel: Panel, care: Array, expected: Array) -> Array:
 
 
 def _skill(panel: Panel, right: Array, answers: Array) -> tuple[Array, Array, Array]:
-    """Wilson's interval, widened for the doubt about which answers are right."""
+    """Return each annotator's expected agreement with the consensus, and its 95% interval.
+
+    It is Wilson's interval, widened for the doubt about which answers are right. It leaves out
+    errors that the crowd shares, so it is not an interval for agreement with the true labels.
+    """
     skill, doubt = (
         np.bincount(panel.who, x, len(answers)) / answers for x in (right, right * (1 - right))
     )

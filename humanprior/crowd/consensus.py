@@ -1,4 +1,4 @@
-"""Combine a model's scores and a few people's answers into labels."""
+"""Combine a few people's answers, and a model's scores if there are any, into labels."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,14 +9,17 @@ import numpy as np
 from humanprior.core.blocks import join, map_blocks
 from humanprior.core.numerics import softmax
 from humanprior.core.types import Array, Rows
+from humanprior.crowd.agreement import Agreement, krippendorff_alpha
 from humanprior.crowd.annotators import Annotators
 from humanprior.crowd.crowd import Crowd
+from humanprior.crowd.findings import SAMPLE_SIZE, checking_order, findings
 from humanprior.crowd.fitting import ENOUGH_CHECKED_ITEMS
 from humanprior.crowd.items import doubtful, item_columns, joined, next_rows
 from humanprior.crowd.screening import crowd_of, flagged_in_words, without_flagged
 from humanprior.data.checks import check_number
+from humanprior.data.class_numbers import class_number
 from humanprior.data.diagnosis import findings_of
-from humanprior.data.from_python import align_values
+from humanprior.data.from_python import align_values, is_long_table
 from humanprior.data.names import numbered
 from humanprior.data.sample import Sample
 from humanprior.data.targets import has_votes
@@ -30,6 +33,8 @@ if TYPE_CHECKING:
 class Consensus:
     """What `consensus` found. Every table has the scores' rows, in their order.
 
+    With no scores, the index is that of the vote counts, or a long table's items in sorted order.
+
     Parameters
     ----------
     items : data frame
@@ -41,8 +46,17 @@ class Consensus:
     next_votes : data frame of N rows and K columns
         How the next people would vote.
     annotators : data frame or None
-        For each annotator: `answers`, `skill` (the share of their answers that are right),
-        `unreliable`, `reason`, `skill_low` and `skill_high`. None if the votes name nobody.
+        For each annotator: `answers`, `skill` (the share of their answers that are right, as the
+        consensus judges them), `unreliable`, `reason`, `skill_low` and `skill_high`. The last two
+        are a 95% interval for agreement with the consensus, and not with the true labels, since
+        they leave out errors that the crowd shares. None if the votes name nobody.
+    agreement : named tuple or None
+        Krippendorff's `alpha` for unordered classes, its 95% interval from `low` to `high`, and the
+        number of `items` with two or more answers. None if there are fewer than 20 such items, or
+        if all their answers are the same.
+    notes : tuple of str
+        What the command prints: how far the confidence is tested, whether the scores helped, the
+        agreement, and any two groups of annotators who answer differently.
 
     Examples
     --------
@@ -56,6 +70,26 @@ class Consensus:
     class_probs: "pd.DataFrame"
     next_votes: "pd.DataFrame"
     annotators: "pd.DataFrame | None"
+    agreement: Agreement | None = None
+    notes: tuple[str, ...] = ()
+
+    def to_check(self) -> "pd.Index":
+        """Return a random sample of 100 items, whose true classes would test the confidence.
+
+        Give those classes to `consensus` as `labels`, and `notes` reports the test.
+
+        Returns
+        -------
+        index
+            Some of the index of `items`. The same items always give the same sample.
+
+        Examples
+        --------
+        >>> import humanprior
+        >>> len(humanprior.consensus(votes=[[3, 0], [0, 3]] * 80).to_check())
+        100
+        """
+        return self.items.index[checking_order(self.items.index.to_numpy())[:SAMPLE_SIZE]]
 
     def ask_next(self, count: int) -> "pd.DataFrame":
         """Return the items on which one more vote is worth most.
@@ -101,13 +135,15 @@ class Consensus:
 
 def _warn_of_little_evidence(crowd: Crowd) -> None:
     checked, answered = crowd.panel.checked_items(crowd.known), np.count_nonzero(crowd.panel.votes)
+    has_scores = crowd.logits.shape[1] > 0
     if not answered and (crowd.known < 0).all():
-        warn("There are no answers yet, so the confidence is the model's own, and unchecked.")
+        whose = "the model's own, and unchecked" if has_scores else "a guess"
+        warn(f"There are no answers yet, so the confidence is {whose}.")
     elif checked < min(ENOUGH_CHECKED_ITEMS, len(crowd.known) / 2):
         warn(
             f"Few items ({checked}) have a second answer or a known label, so people's errors can "
-            "hardly be told from the model's. The labels, confidence, doubts and skills rest "
-            "partly on a default, that people often err where the model is unsure. Get a second "
+            "hardly be measured. The labels, confidence, doubts and skills rest partly on a "
+            "default. Get a second "
             f"answer, or the true label, for {ENOUGH_CHECKED_ITEMS} answered items."
         )
 
@@ -134,7 +170,8 @@ def checked_crowd(
 ) -> tuple[Crowd, Annotators | None]:
     """Fit, with the warnings that a user needs. The annotators include any who were left out."""
     names = {"votes": "votes", "labels": "labels"} | dict(sources)
-    _warn_of_other_order(found, found.logits, names)
+    if found.has_scores:
+        _warn_of_other_order(found, found.logits, names)
     crowd = crowd_of(found, names["votes"])
     annotators = crowd.annotators(found.classes or numbered(found.n_classes))
     if drop_unreliable:
@@ -146,6 +183,19 @@ def checked_crowd(
     return crowd, annotators
 
 
+def _class_names(found: Sample, votes: Any, are_given: bool) -> Array:
+    """Name the classes in the tables. Those that came from numbers in the votes stay numbers."""
+    names = found.classes or numbered(found.n_classes)
+    if found.classes and (are_given or found.has_scores):
+        return np.array(names)
+    if not is_long_table(votes) or found.has_scores:
+        return np.arange(len(names)) if names == numbered(len(names)) else np.array(names)
+    dtype = np.asarray(votes["label"]).dtype
+    if dtype.kind not in "fiub":
+        return np.array(names)
+    return np.array([class_number(name) for name in names]).astype(dtype)
+
+
 def consensus(
     logits: Any = None,
     votes: Any = None,
@@ -155,24 +205,25 @@ def consensus(
     classes: Sequence[Any] | None = None,
     drop_unreliable: bool = False,
 ) -> Consensus:
-    """Combine a model's scores with whatever answers exist. It needs no true labels.
+    """Label items from whatever answers exist. It needs no true labels, and no model.
 
-    The model must not have been trained on these answers. Do not use the result to score that
-    model, because the result leans toward it.
+    A model whose scores are given must not have been trained on these answers. Do not use the
+    result to score that model, because the result leans toward it.
 
     Parameters
     ----------
-    logits : array of shape (N, K)
+    logits : array of shape (N, K), optional
         The model's logits, for N items and K classes.
     votes : array of shape (N, K), or a long table
         Vote counts, or a table with the columns `item`, `label` and optionally `annotator`. An
         item may have no votes.
-    probs : array of shape (N, K)
+    probs : array of shape (N, K), optional
         The model's probabilities. Give these or `logits`, and not both.
     labels : dict, Series or array of shape (N,), optional
         Classes that are known to be true, by item. In an array, -1 or None means unknown.
     classes : sequence of K names, optional
-        The class names in column order. By default, a data frame's column names.
+        The class names in column order. By default, a data frame's column names, or with no scores
+        the answers that occur.
     drop_unreliable : bool
         Leave out the flagged annotators. Without it, their answers count for less.
 
@@ -188,21 +239,32 @@ def consensus(
     >>> found = humanprior.consensus(logits, votes, classes=["cat", "dog"])
     >>> found.items["label"].tolist()[-2:]
     ['dog', 'dog']
+    >>> answers = {"item": ["a.png", "b.png"] * 3, "label": ["cat", "dog"] * 3}
+    >>> humanprior.consensus(votes=answers).items["label"].to_dict()
+    {'a.png': 'cat', 'b.png': 'dog'}
     """
     import pandas as pd
 
-    if (logits is None) == (probs is None):
+    scores = probs if logits is None else logits
+    if logits is not None and probs is not None:
         raise InputError("Give either logits or probabilities, and not both.")
+    if scores is None and votes is None:
+        raise InputError("Give votes, a model's logits or probabilities, or both.")
     values = {"logits": logits, "probs": probs, "votes": votes, "labels": labels}
     try:
         found = align_values(values, classes, partial=True)
     except EmptyError:
+        if scores is None:
+            raise
         found = align_values(values | {"votes": None}, classes, partial=True)
     crowd, annotators = checked_crowd(found, {}, drop_unreliable)
-    names: Array = np.array(found.classes) if found.classes else np.arange(found.n_classes)
-    scores = probs if logits is None else logits
-    index = scores.index if isinstance(scores, pd.DataFrame) else None
-    blocks = list(crowd.items())
+    names = _class_names(found, votes, classes is not None)
+    if scores is None:
+        index = pd.Index(found.item_ids())
+    else:
+        index = scores.index if isinstance(scores, pd.DataFrame) else pd.RangeIndex(len(found))
+    blocks, agreement = list(crowd.items()), krippendorff_alpha(crowd.panel)
+    how_to_check = "find the true classes of the items in to_check(), and give them as labels."
 
     def by_class(parts: list[Array]) -> "pd.DataFrame":
         return pd.DataFrame(np.concatenate(parts), index, names, copy=False)
@@ -212,4 +274,6 @@ def consensus(
         by_class([block.class_probs for block in blocks]),
         by_class([block.next_votes for block in blocks]),
         annotators and pd.DataFrame(vars(annotators)).set_index("annotator"),
+        agreement,
+        tuple(findings(crowd, agreement, index.to_numpy(), how_to_check)),
     )

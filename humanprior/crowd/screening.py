@@ -10,7 +10,6 @@ from humanprior.crowd.crowd import Crowd, fitted_crowd
 from humanprior.crowd.panel import Panel, are_whole
 from humanprior.data.names import numbered
 from humanprior.data.sample import Sample
-from humanprior.data.targets import Answers
 from humanprior.errors import InputError, unknown, warn
 
 # Every flagged annotator is named, and this many with their reasons.
@@ -18,11 +17,7 @@ _EXPLAINED = 5
 
 
 def crowd_of(found: Sample, source: str = "votes") -> Crowd:
-    if found.answers or found.votes is not None:
-        answers = found.answers or Answers.of(found.votes)
-    else:
-        answers = Answers.none(len(found), found.n_classes)
-    return fitted_crowd(found.logits, Panel.of(answers, source), found.labels)
+    return fitted_crowd(found.logits, Panel.of(found.single_answers(), source), found.labels)
 
 
 def flagged_in_words(annotators: Annotators) -> str:
@@ -51,11 +46,14 @@ def without_flagged(found: Sample, annotators: Annotators | None) -> Sample:
 
 
 def screened(found: Sample, drop: bool, option: str) -> Sample:
-    """`option` is how the user asks for `drop`."""
+    """Judge the annotators, and keep their table. `option` is how the user asks for `drop`."""
     answers, annotators = found.answers, None
     if found.has_scores and answers and answers.annotator is not None and are_whole(answers):
         classes = found.classes or numbered(answers.shape[1])
         annotators = crowd_of(found).annotators(classes)
+    if annotators:
+        kept = ~(annotators.unreliable & drop)
+        found = replace(found, annotators={k: v[kept] for k, v in vars(annotators).items()})
     if drop:
         return without_flagged(found, annotators)
     if annotators and annotators.unreliable.any():

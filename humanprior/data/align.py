@@ -10,7 +10,12 @@ from humanprior.core.blocks import join, map_blocks, take_rows
 from humanprior.core.types import Array, Rows, Sparse
 from humanprior.data import checks, targets
 from humanprior.data.class_numbers import Numbering, class_number, indices_of, is_gap, means_names
-from humanprior.data.class_order import class_order, feature_order, settled_classes
+from humanprior.data.class_order import (
+    class_order,
+    classes_of_answers,
+    feature_order,
+    settled_classes,
+)
 from humanprior.data.coded import Coded
 from humanprior.data.names import Classes, column_order, is_numbered, numbered
 from humanprior.data.parts import FittedColumns, Part, is_opinion, scores_of
@@ -147,6 +152,8 @@ def _votes(part: Part | None, frame: _Frame) -> tuple[Sparse | None, Answers | N
         warn(f"{missing}.")
     if not isinstance(part.values, Coded):
         return _counts(part, frame), None
+    if frame.partial and all(is_gap(text, frame.classes) for text in part.values.texts):
+        return None, None
     answers = _single_answers(part, frame)
     return checks.check_votes(answers.counts(), None, part.source), answers
 
@@ -212,7 +219,10 @@ def align(
     no label is left out, or with `partial` has the label -1. With `keep_zeros`, a probability of 0
     becomes a logit of -inf.
     """
-    classes, scores = settled_classes(parts, listed, fitted), scores_of(parts)
+    scores = scores_of(parts)
+    if partial and not scores and not listed.names:
+        listed = classes_of_answers(parts)
+    classes = settled_classes(parts, listed, fitted)
     final = fitted.classes if fitted and fitted.classes.names else classes
     to_final = column_order(classes.names, final, "The input") if classes.names else None
     logits, reordered = None, False

@@ -80,6 +80,33 @@ def _refuse_ids_as_classes(names: Sequence[str], part: Part, role: str) -> None:
         )
 
 
+def classes_of_answers(parts: Mapping[str, Part]) -> Classes:
+    """Name the classes as the answers do, or else the labels, where there are no scores.
+
+    With no columns of scores to count, a number is a name: grades from 1 to 5 stay so.
+    """
+    for role in ("votes", "labels"):
+        if (part := parts.get(role)) is None:
+            continue
+        if part.classes.names or not isinstance(part.values, Coded):
+            return Classes.named(part.classes.names or numbered(part.values.shape[-1]))
+        names = _classes_in(part.values, part.source).names
+        if names is None:
+            numbers = {class_number(text): text for text in part.values.texts}
+            if role == "votes" and -1 in numbers:
+                raise InputError(
+                    f"-1 in {part.source} could be a class or a gap. List the classes (--classes)."
+                )
+            names = tuple(numbers[x] for x in sorted(x for x in numbers if x not in (None, -1)))
+        if len(names) > 1:
+            _refuse_ids_as_classes(names, part, role)
+            return Classes.named(names)
+    raise InputError(
+        "There are no scores, and the answers so far name fewer than two classes. List the classes "
+        "(--classes, or classes= in Python)."
+    )
+
+
 def settled_classes(
     parts: Mapping[str, Part], listed: Classes, fitted: FittedColumns | None
 ) -> Classes:

@@ -169,6 +169,14 @@ def align_values(
     checks.check_same_lengths(lengths)
     n_items = next(iter(lengths.values()), 0)
     index = next((value.index for value in given.values() if hasattr(value, "iloc")), None)
+    if partial and long is not None and not given:
+        import pandas as pd
+
+        items = pd.Index(_field(long, "item"))
+        if items.hasnans:
+            raise InputError(f"{name['votes']} has a row with no item. Fill it in, or drop it.")
+        index = items.unique().sort_values()
+        n_items = len(index)
     if long is not None:
         parts["votes"] = _long_table(long, name["votes"], index, n_items if given else None)
         n_items = n_items or 1 + int(np.asarray(parts["votes"].rows).max())
@@ -181,6 +189,7 @@ def align_values(
         listed=listed,
         fitted=fitted,
         numbering=numbering,
+        ids=np.asarray(index) if partial and index is not None else None,
         keep_zeros=keep_zeros,
         partial=partial,
     )

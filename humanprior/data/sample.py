@@ -63,6 +63,8 @@ class Sample:
     answers: Answers | None = field(default=None, metadata=_PER_ROW)
     dropped: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()
+    # The columns of the table of annotators, where they were judged on all rows of the input.
+    annotators: dict[str, Array] | None = None
 
     def __len__(self) -> int:
         return self.logits.shape[0]
@@ -73,7 +75,18 @@ class Sample:
 
     @property
     def n_classes(self) -> int:
-        return self.logits.shape[1] or (0 if self.votes is None else self.votes.shape[1])
+        others = len(self.classes or ()) if self.votes is None else self.votes.shape[1]
+        return self.logits.shape[1] or others
+
+    def item_ids(self) -> Array:
+        """Return the items' own ids, or else their row numbers."""
+        return np.arange(len(self)) if self.ids is None else self.ids
+
+    def single_answers(self) -> Answers:
+        """Return the votes as answers, whichever way they came. There may be none."""
+        if self.votes is None:
+            return Answers.none(len(self), self.n_classes)
+        return self.answers or Answers.of(self.votes)
 
     @property
     def targets(self) -> tuple[Target, ...]:

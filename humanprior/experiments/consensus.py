@@ -129,14 +129,16 @@ def run(tuned: Tuned, settings: ConsensusSettings) -> ConsensusTables | None:
     if labelling := _labelling(study, answers, settings):
         tasks.append(("label_budget", (_in_rounds, *labelling)))
         tasks.append(("label_budget", (_evenly, *labelling, settings.votes_per_item)))
-    if answers.annotator is not None:
+    tables: dict[str, list[pd.DataFrame]] = {}
+    if study.source.annotators:
+        tables["annotators"] = [pd.DataFrame(study.source.annotators)]
+    elif answers.annotator is not None:
         tasks.append(("annotators", (_annotators, study.sample, answers, study.classes)))
     for seed in study.splits:
         parts = (replace(part, features=None, opinions=()) for part in study.parts(seed))
         tasks.append(
             ("calibrator_budget", (_calibrating, *parts, seed, settings.calibration_votes))
         )
-    tables: dict[str, list[pd.DataFrame]] = {}
     for (name, _), table in zip(tasks, run_all("Votes", call, [t for _, t in tasks]), strict=True):
         tables.setdefault(name, []).append(table)
     return ConsensusTables(

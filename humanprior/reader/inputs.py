@@ -23,7 +23,7 @@ from humanprior.reader.class_mix import read_class_mix
 from humanprior.reader.formats.files import open_file, split_name
 from humanprior.reader.formats.nested import spread_columns, spread_rows
 from humanprior.reader.formats.table import Grid, Table
-from humanprior.reader.roles import headings, ids
+from humanprior.reader.roles import headings, ids, sheets
 from humanprior.reader.roles.classes import read_classes
 from humanprior.reader.roles.exports import refuse_zooniverse
 from humanprior.reader.roles.header import below_header
@@ -54,7 +54,7 @@ def read_file(name: str, role: str, known: Known, key: str | None = None) -> tup
         table = table.as_columns()
     if role == "votes":
         refuse_zooniverse(table)
-        table = spread_rows(table)
+        table = spread_rows(sheets.without_lists(table))
     table = spread_columns(replace(table, decimal=known.options.decimal))
     reading = _READERS[role](table, select(table, selector), role, known)
     unused = dict.fromkeys(

@@ -39,6 +39,7 @@ def _source(sample: Sample) -> Source:
         sample.votes,
         lambda model, name: arrays.get((model, name)),
         answers=sample.answers,
+        annotators=sample.annotators,
         models={BACKBONE: "backbone"},
         has_labels=sample.labels is not None,
         groups=group_copies(sample.logits, sample.groups),

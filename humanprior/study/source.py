@@ -23,6 +23,8 @@ class Source:
     arrays: Callable[[str, str], Any]
     training_votes: tuple[Array, Array] | None = None
     answers: Answers | None = None
+    # The columns of the table of annotators, if the crowd model has been fitted already.
+    annotators: dict[str, Array] | None = None
     models: Mapping[str, Role] = field(default_factory=dict)
     has_labels: bool = True
     # Whether models gave the votes, and not people.

@@ -10,6 +10,7 @@ from tests.crowd.world import CLASSES, counts_of, crowd_world
 
 WORLD = crowd_world(planted=True)
 BASE = "consensus --logits z.csv --votes answers.csv --out out.csv"
+PARAMS = "{split: {seeds: [0]}, consensus: {calibration_votes: [30], votes_per_item: [1]}}"
 pytestmark = pytest.mark.filterwarnings("ignore:.*unreliable")
 
 
@@ -78,8 +79,26 @@ def test_a_batch_that_people_have_filled_in_is_kept(cli):
 )
 def test_bad_requests_are_refused_before_anything_is_written(cli, more, message):
     counts_of(WORLD).to_csv("counts.csv")
-    assert message in cli(f"{BASE} {more}", 2)
+    base = BASE.replace("--votes answers.csv", "") if "--votes" in more else BASE
+    assert message in cli(f"{base} {more}", 2)
     assert not Path("out.csv").exists()
+
+
+@pytest.mark.slow
+def test_compare_fits_the_crowd_on_all_rows_once(cli, monkeypatch):
+    from humanprior.crowd import screening
+    from humanprior.experiments import consensus
+
+    fits, fit = [], screening.fitted_crowd
+    for module in (screening, consensus):
+        monkeypatch.setattr(module, "fitted_crowd", lambda *given: fits.append(1) or fit(*given))
+    # In this process, where the fits can be counted.
+    monkeypatch.setattr(consensus, "run_all", lambda _, work, tasks: [work(*x) for x in tasks])
+    WORLD.answers.to_csv("answers.csv", index=False)
+    Path("p.yaml").write_text(PARAMS)
+    cli("compare --logits z.csv --votes answers.csv --params p.yaml --out r", warning="w0")
+    assert len(fits) == 1
+    assert "seems to click at random" in Path("r/index.html").read_text()
 
 
 def test_names_stay_text_in_the_tables(cli):

@@ -185,7 +185,8 @@ def rows_of_items(
         return linked_rows(table, link, known), f"joined on {link.column.title}"
     if known.needs_ids:
         raise InputError(
-            f"{table.source} does not say which image each row is for. Add a column of paths."
+            f"{table.source} does not say which item each row is for. Add a column of ids, such "
+            "as the images' paths."
         )
     if len(table) != known.rows:
         raise InputError(

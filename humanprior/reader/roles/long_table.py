@@ -97,6 +97,8 @@ def read_long(
         names, rows = [], links.linked_rows(table, link, known, repeats=True)
     else:  # Items that only this file knows go in the order of their names.
         names = sorted(item.coded.texts)
+        if known.partial and item.is_whole:
+            names.sort(key=len)  # So 2 comes before 10.
         rows = item.coded.spread(match(names, item.coded.texts, loosely=False))
     part = Part(
         table.source,

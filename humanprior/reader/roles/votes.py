@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from humanprior.errors import InputError
 from humanprior.reader.formats.table import Column, Table
-from humanprior.reader.roles import ids, links
+from humanprior.reader.roles import ids, links, sheets
 from humanprior.reader.roles.annotators import read_annotators
 from humanprior.reader.roles.counts import named_counts, read_counts
 from humanprior.reader.roles.exports import export_of
@@ -38,7 +38,7 @@ def read_votes(table: Table, chosen: Selection, role: str, known: Known) -> Read
     is_array = table.matrix is not None and table.matrix.dtype.kind not in "US"
     if is_array and known.options.votes_layout in (None, "counts"):
         return read_matrix(table, chosen, role, known)
-    table = table.as_columns()
+    table, chosen = sheets.typed_in(table.as_columns(), chosen, known)
     export, chosen = export_of(table), positional_roles(table, chosen, known)
     layout = _stated_layout(chosen, export is not None, known)
     labels = chosen.roles.get("label", [])
