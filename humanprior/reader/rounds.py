@@ -1,6 +1,6 @@
 """Read all that a labelling team has so far: its files of answers, filled-in batches and labels.
 
-One file sets the items and the classes. Each of the others is then joined to those items.
+The scores set the items and the classes, or else the votes do. Other files are joined to them.
 """
 
 import re
@@ -16,7 +16,7 @@ from humanprior.crowd.panel import are_whole
 from humanprior.data.class_numbers import class_number
 from humanprior.data.coded import match
 from humanprior.data.names import Classes, numbered
-from humanprior.data.sample import Sample
+from humanprior.data.sample import Sample, no_scores
 from humanprior.data.targets import Answers
 from humanprior.errors import EmptyError, InputError, quietly, warn
 from humanprior.io.atomic import replacing
@@ -71,6 +71,23 @@ def _first(files: Files) -> Sample:
             if not (files.logits or files.probs):
                 raise
     return replace(files, votes=None).read(known=known)
+
+
+def _with_items_of(files: Files, found: Sample) -> Sample:
+    """Add the items that another file of votes has. With no scores, no file need list them all."""
+    known = Known(files.options, Classes.named(found.classes), listed=True, partial=True)
+    try:
+        with quietly():
+            ids = files.read(known=known).ids
+    except EmptyError:
+        return found
+    if ids is None or found.ids is None:
+        return found
+    ids = np.concatenate([found.ids, ids[match(found.ids.tolist(), ids.tolist()) < 0]])
+    answers = replace(found.single_answers(), shape=(len(ids), found.n_classes))
+    return Sample(
+        no_scores(len(ids)), votes=answers.counts(), classes=found.classes, ids=ids, answers=answers
+    )
 
 
 def _joined(files: Files, found: Sample, source: str) -> Sample:
@@ -182,13 +199,15 @@ def read_rounds(files: Files, votes: Sequence[str], batch: Path | None) -> tuple
             raise
         found, labels_wait, main = _first(replace(first, votes=None, labels=files.labels)), "", None
     source = scores or main or str(files.labels)
+    others = [name for name in dict.fromkeys(votes) if name != first.votes]
+    for name in others if main and not scores else ():
+        found = _with_items_of(Files(votes=name, options=options), found)
     if labels_wait:
         labelled = _joined(Files(labels=files.labels, options=options), found, source)
         found = replace(found, labels=labelled.labels)
 
     answers, is_filled = found.single_answers(), False
     seen: set[tuple[int, float, int]] = set()
-    others = [name for name in dict.fromkeys(votes) if name != first.votes]
     for name in [*others, *_batches(batch, votes)]:
         is_given = name in others
         how = options if is_given else replace(options, votes_layout=None, id_column=None)

@@ -65,6 +65,18 @@ def test_with_no_scores_numbers_stay_the_numbers_that_they_are(cli):
     assert (out.to_numpy() == WORLD.truth.map(grades).to_numpy()).mean() > 0.9
 
 
+@pytest.mark.parametrize("cut", [450, 601])
+def test_with_no_scores_each_file_brings_its_items(cli, cut):
+    cli(BASE)
+    whole = pd.read_csv("out.csv", index_col="id")
+    WORLD.answers[:cut].to_csv("answers.csv", index=False)
+    WORLD.answers[cut:].to_csv("later.csv", index=False)
+    cli(f"{BASE} --votes later.csv")
+    assert votes().to_dict() == whole["votes"].to_dict()
+    labels = pd.read_csv("out.csv", index_col="id")["label"]
+    assert (labels[whole.index] == whole["label"]).mean() > 0.98
+
+
 def test_counts_with_no_scores_keep_their_index(cli):
     counts = counts_of(WORLD)
     counts.to_csv("answers.csv")
