@@ -1,125 +1,134 @@
-"""Fit the crowd model to scores and answers, and report on the items and the annotators."""
+"""Fit the crowd model to answers and any scores, and report on the items and the annotators."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
-from humanprior.core.blocks import join, map_blocks
-from humanprior.core.numerics import log_softmax
-from humanprior.core.progress import with_progress
+from humanprior.core.blocks import join, map_blocks, take_rows
+from humanprior.core.numerics import log_softmax, softmax
+from humanprior.core.optimiser import minimise
 from humanprior.core.types import Array, Rows
 from humanprior.crowd.annotators import Annotators, judge_annotators, refined_care
-from humanprior.crowd.fitting import fit_crowd
+from humanprior.crowd.fitting import CrowdModel, fit_crowd, rows_for_scores
 from humanprior.crowd.items import Items, items_of
-from humanprior.crowd.model import CrowdModel, softening
 from humanprior.crowd.panel import Panel
-from humanprior.crowd.personal import PersonalTables, can_be_personal, fit_personal
-from humanprior.crowd.posterior import ItemBlock, LeftOut
+from humanprior.crowd.posterior import ItemBlock, LeftOut, settled
+from humanprior.crowd.scores import ScoreModel
 from humanprior.data.targets import Answers
 
 T = TypeVar("T")
 
-_ROUNDS = 3
-# The scale of a Student's t prior on the logarithms of `trust`. Its heavy tails let known labels
-# correct a large error, while the luck of a small sample moves little.
-_TRUST_SPREAD = 0.05
-_TRUST_CELLS = 2_000_000
-_LARGE_CELLS = 5_000_000
+# The standard deviation of the prior on each correction that known labels make.
+_CORRECTION_SPREAD = 1
 
 
 @dataclass(frozen=True)
 class Crowd:
+    # These are zeros where there are no scores.
     logits: Rows
     panel: Panel
     # Each item's true class, or -1.
     known: Array
     model: CrowdModel
-    personal: PersonalTables | None = None
-    # The weights of the scores and of the answers in the reported probabilities.
-    trust: tuple[float, float] = (1, 1)
+    # From known labels: the log weights of the scores and the answers, then a bias for each class.
+    correction: Array
 
-    def each_block(self, work: Callable[[ItemBlock], T]) -> Iterator[T]:
+    def _each_block(self, work: Callable[[ItemBlock, Array, Array], T]) -> Iterator[T]:
+        """`work` also gets the prior, and the class probabilities as if no label were known."""
+
         def on_block(logits: Array, rows: slice) -> T:
-            return work(ItemBlock(self.model, self.panel, self.personal, logits, rows))
+            block = ItemBlock(self.model.tables, np.arange(rows.start, rows.stop), self.known)
+            prior = self.model.prior(logits)
+            sources = self.model.sources(block, prior)
+            return work(block, prior, softmax(_corrected(sources, self.correction)))
 
         return map_blocks(on_block, self.logits)
 
     def items(self) -> Iterator[Items]:
-        care = self.panel.mean_care(self.model.care)
-        return self.each_block(lambda block: items_of(block, self.known, self.trust, care))
-
-    def gain_from_scores(self) -> tuple[float, float] | None:
-        """What the scores add to a held-out answer's log-likelihood, and its standard error."""
-        return None
+        return self._each_block(partial(items_of, strength=self.model.strength))
 
     def annotators(self, classes: Sequence[str]) -> Annotators | None:
         if self.panel.names is None:
             return None
 
-        def work(block: ItemBlock) -> tuple[LeftOut, Array]:
-            right = block.posterior(self.known, self.trust)[block.item, block.label]
-            return block.left_out(block.posterior(self.known))[0], right
+        def work(block: ItemBlock, prior: Array, probs: Array) -> tuple[LeftOut, Array]:
+            return block.left_out(prior), settled(probs, block.known)[block.item, block.label]
 
-        parts, right = zip(*self.each_block(work), strict=True)
+        parts, right = zip(*self._each_block(work), strict=True)
         left_out = LeftOut(*(join(getattr(x, f.name) for x in parts) for f in fields(LeftOut)))
-        return judge_annotators(self.panel, self.model.care, left_out, join(right), classes)
+        start = np.full(self.panel.n_annotators, self.model.tables.skill)
+        care = refined_care(self.panel, start, left_out.expected)
+        return judge_annotators(self.panel, care, left_out, join(right), classes)
+
+    def gain_from_scores(self) -> tuple[float, float] | None:
+        """Return what the scores add to a held-out answer's log-likelihood, and its standard error.
+
+        Each answer is predicted from its item's other answers, with the scores and without. The
+        scores' weight comes from the other half of the items. None without scores, or with fewer
+        than two answered items.
+        """
+        model, items = self.model, np.flatnonzero(self.panel.votes)
+        if model.scores is None or len(items) < 2:
+            return None
+        items = items[rows_for_scores(len(items), len(model.rates))]
+        block = ItemBlock(model.tables, items, np.full(len(self.known), -1))
+        logits, likelihood = take_rows(self.logits, items), block.states(np.ones(1)).sum(axis=1)
+        start, prior = ScoreModel.unfitted(logits, model.rates), np.empty(likelihood.shape)
+        half = np.random.default_rng(0).permutation(len(items)) % 2 == 0
+        for rows in (half, ~half):
+            prior[rows] = start.fitted(logits[~rows], likelihood[~rows]).probs(logits[rows])
+        gains = (block.held_out(prior) - block.held_out(model.rates)) / block.votes
+        return float(gains.mean()), float(gains.std(ddof=1) / np.sqrt(len(gains)))
 
 
-def _knowing_annotators(crowd: Crowd) -> Crowd:
-    """Learn each annotator's care and own confusions from all their answers."""
-    is_personal = can_be_personal(crowd.panel)
-
-    def work(block: ItemBlock) -> tuple[Array, ...]:
-        posterior = block.posterior(crowd.known)
-        left_out, without = block.left_out(posterior)
-        return (left_out.expected, posterior, without) if is_personal else (left_out.expected,)
-
-    expected, *posteriors = map(join, zip(*crowd.each_block(work), strict=True))
-    care = refined_care(crowd.panel, crowd.model.care, expected)
-    personal = fit_personal(crowd.panel, care, *posteriors) if is_personal else None
-    return replace(crowd, model=replace(crowd.model, care=care), personal=personal)
+def _corrected(sources: Array, correction: Array) -> Array:
+    return sources @ np.exp(correction[:2]) + correction[2:]
 
 
-def _trust(crowd: Crowd) -> tuple[float, float]:
-    """Start from the usual softening, and let known labels correct it."""
-    from scipy.optimize import minimize
+def _correction(crowd: Crowd) -> Array:
+    """Fit the reported probabilities to the known labels, which show the errors that all share."""
+    from scipy.optimize import minimize_scalar
 
-    usual = 1 / softening(crowd.model.tilt)
-    labelled = np.flatnonzero(crowd.known >= 0)
-    if not labelled.size:
-        return usual, usual
-    rows = labelled[:: 1 + len(labelled) * crowd.logits.shape[1] // _TRUST_CELLS]
+    model, items = crowd.model, np.flatnonzero(crowd.known >= 0)
+    if not items.size:
+        return crowd.correction
+    items = items[rows_for_scores(len(items), len(model.rates))]
+    prior = model.prior(take_rows(crowd.logits, items))
+    sources = model.sources(ItemBlock(model.tables, items, crowd.known), prior)
+    truth = crowd.known[items, None] == np.arange(len(model.rates))
 
-    def work(block: ItemBlock) -> Array:
-        inside = rows[(rows >= block.rows.start) & (rows < block.rows.stop)] - block.rows.start
-        return np.stack([np.log(block.probs[inside]), block.evidence[inside]], axis=2)
+    def loss(values: Array) -> tuple[float, Array]:
+        logs, pull = log_softmax(_corrected(sources, values)), values / _CORRECTION_SPREAD**2
+        error = np.exp(logs) - truth
+        slopes = np.tensordot(error, sources) * np.exp(values[:2]), error.sum(axis=0)
+        return pull @ values / 2 - logs[truth].sum(), pull + np.concatenate(slopes)
 
-    sources, truth = join(crowd.each_block(work)).astype(float), crowd.known[rows]
+    units = np.full(len(crowd.correction), len(items) ** -0.5)
+    found = minimise(loss, crowd.correction, units, gradient_tolerance=1e-3).point
+    logits = _corrected(sources, found)
+    right = np.count_nonzero(logits.argmax(axis=1) == crowd.known[items])
+    variance = 1 + right * (1 - right / len(items))
 
-    def loss(logs: Array) -> float:
-        log_probs = log_softmax(sources @ (usual * np.exp(logs)))
-        penalty = 2 * np.log1p(logs @ logs / (2 * _TRUST_SPREAD**2))
-        return penalty - log_probs[np.arange(len(rows)), truth].sum()
+    # The likeliest weights need not make the mean confidence the share right, so one scale does.
+    def mismatch(log: float) -> float:
+        excess = softmax(np.exp(log) * logits).max(axis=1).sum() - right
+        return excess**2 / variance + (log / _CORRECTION_SPREAD) ** 2
 
-    fits = (minimize(loss, np.full(2, start), bounds=[(-3, 3)] * 2) for start in (0, -0.7, 0.7))
-    of_scores, of_answers = usual * np.exp(min(fits, key=lambda fit: fit.fun).x)
-    return float(of_scores), float(of_answers)
+    log = minimize_scalar(mismatch, bounds=(-3, 3)).x
+    return np.concatenate([found[:2] + log, found[2:] * np.exp(log)])
 
 
 def fitted_crowd(logits: Rows, panel: Panel, known: Array | None = None) -> Crowd:
-    if not logits.shape[1]:
-        logits = np.zeros((logits.shape[0], len(panel.rates)), np.float32)
-    known = np.full(logits.shape[0], -1) if known is None else known
-    is_large = (len(panel.item) + logits.shape[0]) * logits.shape[1] > _LARGE_CELLS
-    rounds = range(1 + _ROUNDS if panel.n_annotators > 1 else 1)
-    for done in with_progress(rounds, "round", delay_s=0 if is_large else 2):
-        if not done:
-            crowd = Crowd(logits, panel, known, fit_crowd(logits, panel, known))
-        elif done == 1 or crowd.personal:
-            crowd = _knowing_annotators(crowd)
-    return replace(crowd, trust=_trust(crowd))
+    """Fit the model. Logits without columns stand for no scores."""
+    shape = logits.shape[0], len(panel.rates)
+    known = np.full(shape[0], -1) if known is None else known
+    model = fit_crowd(logits if logits.shape[1] else None, panel, known)
+    logits = logits if logits.shape[1] else np.broadcast_to(np.float32(0), shape)
+    crowd = Crowd(logits, panel, known, model, np.zeros(2 + shape[1]))
+    return replace(crowd, correction=_correction(crowd))
 
 
 def probs_and_priority(logits: Rows, answers: Answers) -> tuple[Array, Array]:

@@ -1,190 +1,129 @@
-"""Fit the crowd model to pairs of answers, with guards for what they cannot show."""
+"""Fit the annotators' tables and the scores' weight in turns, by expectation–maximisation."""
 
-from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
-from humanprior.core.blocks import evenly_spaced, take_rows
-from humanprior.core.numerics import sigmoid
-from humanprior.core.optimiser import MAX_STEPS, WeightVector, minimise
+from humanprior.core.blocks import BLOCK_CELLS, evenly_spaced, join, map_threads, take_rows
+from humanprior.core.numerics import safe_log, sigmoid, softmax
+from humanprior.core.progress import with_progress
 from humanprior.core.types import Array, Rows
-from humanprior.crowd.model import LEAST, CrowdModel, finite_logits, softening
-from humanprior.crowd.pairs import Pairs, log_likelihood, pairs_of
+from humanprior.crowd.model import CORRELATION, TABLE_ANSWERS, Tables
 from humanprior.crowd.panel import Panel
-from humanprior.errors import warn
+from humanprior.crowd.posterior import ItemBlock, settled
+from humanprior.crowd.scores import ScoreModel
 
-Free = dict[str, Array]
-Limits = dict[str, float]
-
-# Beyond this, the answers cannot tell a lean toward the model from the model being right.
-MAX_TILT = 0.15
-# With more, people who are always right could pass for people who always err together.
-_MAX_ECHO = 0.1
-_MAX_TABLE_CLASSES = 200
-# The standard deviations of the priors on the free values.
-_SPREAD = {"log_beta": 0.6, "bias": 0.5, "sharpness": 4.0, "confusions": 1.0, "care": 1.0}
-_SPREAD |= {"tilt": 0.05, "echo": 0.1, "log_missed": 4.0}
-_PRECISION = {name: spread**-2.0 for name, spread in _SPREAD.items()}
-_USUAL_CARE_LOGIT = 2.5
-# A wrong answer that is this common, beside the right one, is checked for being the model's error.
-_LARGE_CONFUSION = 0.4
-# A search ends when no slope is above this, in nats for each standard error. A small gain in one
-# step would be no sign of the end, since the likelihood has long, flat valleys.
-_ROUGH, _FINE = 1, 0.01
-_CLEAR_NATS = 2
-# Scores whose top two classes are closer or further apart than this are on some other scale.
-_USUAL_GAPS = (0.5, 8)
-# Where a lone answer and the model differ, nothing shows which of the two erred, and the fit
-# would take people to be always right. So each lone answer strengthens the prior on `sharpness`.
-_PULL_OF_LONE_ANSWER = 0.01
-# That holds until this many items have a second answer or a known label, or people are seen to err
-# at this rate even where the model is sure.
-ENOUGH_CHECKED_ITEMS, _VISIBLE_ERROR_RATE = 100, 0.08
+# With fewer items that have a second answer or a known label, the fit rests on its start.
+ENOUGH_CHECKED_ITEMS = 100
+# The rounds stop short of the optimum, where a class would drift toward whatever people agree on.
+_ROUNDS, _ROUNDS_A_SCORE_FIT = 25, 6
+# The fit starts from the shares of the votes, among which the scores have this many.
+_VOTES_OF_SCORES = 0.5
+# The prior odds that an item is unclear: that no class's table explains its answers.
+_UNCLEAR = 0.01
+# The items' classes are inferred with the scores' help, which hides most of people's lean toward
+# them. So the lean that shows is multiplied, up to a limit.
+_LEAN_FACTOR, _MAX_LEAN = 6, 0.5
+# The tables see at most this many answers × classes, and the scores' fit as many items × classes.
+_TABLE_CELLS, _SCORE_CELLS, _SCORE_ITEMS = 10_000_000, 100_000, 1000
 
 
-def _usual(n_classes: int, panel: Panel) -> Free:
-    """The free values before any answer is seen. Without names, everyone is careful."""
-    values = {
-        "log_beta": np.zeros(1),
-        "bias": np.zeros(n_classes),
-        "log_missed": np.full((1, n_classes), np.log(LEAST / n_classes)),
-        "sharpness": np.log([n_classes - 1]) + 1,
-        "tilt": np.zeros(1),
-        "echo": np.zeros(1),
-    }
-    if n_classes <= _MAX_TABLE_CLASSES:
-        values["confusions"] = np.zeros((n_classes, n_classes))
-    if panel.names is not None:
-        values["care"] = np.full(panel.n_annotators, _USUAL_CARE_LOGIT)
-    return values
+@dataclass(frozen=True)
+class CrowdModel:
+    tables: Tables
+    # How common each class is, which is all that is known of an item without scores or answers.
+    rates: Array
+    scores: ScoreModel | None
+    # In predicting an item's next vote, its class counts for this many of its own votes.
+    strength: float = 1
+    # How far people's mistakes follow the scores.
+    lean: float = 0
+
+    def prior(self, logits: Array) -> Array:
+        return self.rates[None] if self.scores is None else self.scores.probs(logits)
+
+    def sources(self, block: ItemBlock, prior: Array) -> Array:
+        """Return what the scores say of each class, and what the answers say, as two log-odds.
+
+        Both are discounted for the errors that people share with each other and with the model.
+        The scores fade as votes come in. An item whose answers fit no class gets their shares.
+        """
+        votes, counts = block.votes[:, None], block.counts()
+        logs, others = block.evidence() + np.log(self.rates), np.maximum(votes - 1, 0)
+        usual = logs.max(axis=1) - np.log(softmax(logs).max(axis=1))
+        unclear = sigmoid(block.evidence_if_unclear(counts) - usual + np.log(_UNCLEAR))[:, None]
+        probs = softmax(logs / np.where(votes, 1 + CORRELATION * others + self.lean, 1))
+        probs += unclear * ((counts + self.rates) / (votes + 1) - probs)
+        weight = (1 - unclear) * self.strength / (self.strength + others)
+        both = weight * np.log(prior / self.rates), safe_log(probs)
+        return np.stack(both, axis=2) / (1 + self.lean / 2)
 
 
-def _model(free: Free) -> CrowdModel:
-    return CrowdModel(
-        beta=np.exp(free["log_beta"]).item(),
-        bias=free["bias"],
-        missed=np.exp(free["log_missed"]),
-        sharpness=free["sharpness"].item(),
-        confusions=free.get("confusions"),
-        tilt=free["tilt"].item(),
-        # People who share the model's difficulties share each other's too.
-        echo=free["echo"].item() + free["tilt"].item(),
-        care=sigmoid(free["care"]) if "care" in free else np.ones(1),
-    )
+def rows_for_scores(n_items: int, n_classes: int) -> Array:
+    return evenly_spaced(n_items, max(_SCORE_CELLS // n_classes, _SCORE_ITEMS))
 
 
-def _log_beta_for(centred: Array, least_gap: float, most_gap: float) -> Array:
-    """As near to 0 as keeps the top two classes this many nats apart, on a typical item."""
-    gap = np.median(-np.partition(centred, -2, axis=1)[:, -2])
-    return np.log([np.clip(gap, least_gap, most_gap) / gap]) if gap > 0 else np.zeros(1)
+def _strength(block: ItemBlock, prior: Array) -> float:
+    """Find the strength with which each item's other votes best predict a held-out one."""
+    from scipy.optimize import minimize_scalar
+
+    expected = block.left_out(prior).expected
+    same, others = block.counts()[block.item, block.label] - 1, block.votes[block.item] - 1
+
+    def loss(log: float) -> float:
+        chances = (np.exp(log) * expected + same) / (np.exp(log) + others)
+        return (log - 2) ** 2 / 2 - block.count @ safe_log(chances)
+
+    return float(np.exp(minimize_scalar(loss, bounds=(-2, 5)).x))
 
 
-def _optimum(
-    pairs: list[Pairs],
-    usual: Free,
-    start: Free,
-    precision: Limits,
-    highest: Limits,
-    tolerance: float,
-    held: Iterable[str] = (),
-) -> tuple[Free, float]:
-    """The likeliest values under normal priors around `usual`, and their loss.
-
-    Those named in `held` stay as they start.
-    """
-    layout = WeightVector({name: values.shape for name, values in usual.items()})
-    flat, named = layout.flat, layout.named
-    # L-BFGS needs fewer steps when each value is measured in units of about its standard error.
-    weight = {name: 1 / values.size for name, values in usual.items()} | {"tilt": 100, "echo": 10}
-    centres, precisions = flat(usual), flat(precision)
-    units = (0.1 * sum(len(block.centred) for block in pairs) * flat(weight) + precisions) ** -0.5
-
-    def loss(vector: Array) -> tuple[float, Array]:
-        model, away = _model(named(vector)), vector - centres
-        values, gradients = zip(*(log_likelihood(model, block) for block in pairs), strict=True)
-        value, gradient = sum(values), {k: sum(x[k] for x in gradients) for k in gradients[0]}
-        gradient["log_beta"] = gradient["beta"] * model.beta
-        gradient["log_missed"] = gradient["missed"] * model.missed
-        gradient["tilt"] += gradient["echo"]
-        gradient["care"] *= model.care * (1 - model.care)
-        return float(precisions @ away**2 / 2 - value), precisions * away - flat(gradient)
-
-    # With every bound finite, the first step would be the whole gradient, and far too long.
-    low: Mapping[str, Array | float] = dict.fromkeys(usual, -30.0) | {
-        "log_missed": -np.inf,
-        "tilt": 0,
-        "echo": 0,
-        "sharpness": 0.2,
-    }
-    high: Mapping[str, Array | float] = dict.fromkeys(usual, 20.0) | highest
-    low, high = ({**limits, **{name: start[name] for name in held}} for limits in (low, high))
-    bounds = flat(low), flat(high)
-    found = minimise(loss, flat(start), units, gradient_tolerance=tolerance, bounds=bounds)
-    if found.cut_short:
-        warn(f"The fit to the answers stopped after {MAX_STEPS} steps, short of its optimum.")
-    return named(found.point), found.loss
+def _lean(block: ItemBlock, prior: Array) -> float:
+    """Measure how much likelier the scores find people's mistakes than the class's usual ones."""
+    top = block.states(prior).sum(axis=1).argmax(axis=1)[block.item]
+    is_wrong = top != block.label
+    probs, count = prior[block.item[is_wrong]], block.count[is_wrong]
+    given = np.take_along_axis(probs, block.label[is_wrong, None], axis=1)
+    order = (given - probs) / (given + probs) * block.tables.mistakes[top[is_wrong]]
+    shown = count @ order.sum(axis=1) / (count.sum() + TABLE_ANSWERS)
+    return float(np.clip(_LEAN_FACTOR * shown, 0, _MAX_LEAN))
 
 
-def _error_rate(model: CrowdModel, panel: Panel) -> float:
-    """How often a person is wrong, in a model without any lean."""
-    right = np.exp(model.sharpness) / model.to_classes(np.ones((1, len(panel.rates))))
-    care = panel.mean_care(model.care)
-    return float(1 - care * right[0] @ panel.rates - (1 - care) * panel.rates @ panel.rates)
+def fit_crowd(logits: Rows | None, panel: Panel, known: Array) -> CrowdModel:
+    """`known` has each item's true class, or -1. A large crowd is fitted on a sample of items."""
+    k, items = len(panel.rates), np.flatnonzero((panel.votes > 0) | (known >= 0))
+    cells = max(len(panel.item), len(items), 1) * k
+    items = items[evenly_spaced(len(items), -(-len(items) * _TABLE_CELLS // cells))]
+    tables = Tables.of(panel, items[:0], np.zeros((0, 2, k)))
+    parts = np.array_split(np.arange(len(items)), 1 + min(cells, _TABLE_CELLS) // BLOCK_CELLS)
+    counts = join(ItemBlock(tables, items[part], known).counts() for part in parts)
+    votes = counts.sum(axis=1, keepdims=True)
+    rates = (settled(counts / np.maximum(votes, 1), known[items]).sum(0) + 1) / (len(items) + k)
+    flat, scores, few = np.full(k, 1 / k), None, rows_for_scores(len(items), k)
+    if logits is not None:
+        scores = ScoreModel.unfitted(take_rows(logits, evenly_spaced(len(known), 2000)), rates)
+    if not len(items):
+        return CrowdModel(tables, rates, scores)
+    chosen = None if logits is None else take_rows(logits, items)
 
+    def refitted(tables: Tables) -> tuple[ScoreModel | None, Array]:
+        if scores is None or chosen is None:
+            return None, np.broadcast_to(rates, counts.shape)
+        likelihood = ItemBlock(tables, items[few], known).states(flat).sum(axis=1)
+        fitted = scores.fitted(chosen[few], likelihood)
+        return fitted, fitted.probs(chosen)
 
-def _without_lean(pairs: list[Pairs], usual: Free, log_beta: Array) -> tuple[Free, float]:
-    # The table comes second. From a poor start, it could swap the classes' meanings.
-    bare = {name: values for name, values in usual.items() if name != "confusions"}
-    start = bare | {"log_beta": log_beta, "log_missed": usual["log_missed"] + 10}
-    rough, _ = _optimum(pairs, bare, start, _PRECISION, {"tilt": 0, "echo": 0}, _ROUGH)
-    return _optimum(pairs, usual, usual | rough, _PRECISION, {"tilt": 0, "echo": _MAX_ECHO}, _FINE)
+    def states_of(part: Array) -> Array:
+        return ItemBlock(tables, items[part], known).states(prior[part]).astype(np.float32)
 
-
-def _has_large_confusion(model: CrowdModel) -> bool:
-    if model.table is None:
-        return False
-    return bool(np.sort(model.table)[:, -2].max() > _LARGE_CONFUSION * np.exp(model.sharpness))
-
-
-def fit_crowd(logits: Rows, panel: Panel, known: Array) -> CrowdModel:
-    """`known` has each item's true class, or -1.
-
-    There is one fit without a lean toward the model, and one with it. In a near tie, the first
-    wins where enough items are checked, and otherwise the second, which is more cautious.
-    """
-    usual = _usual(logits.shape[1], panel)
-    if not len(panel.item) and (known < 0).all():
-        return _model(usual)
-    pairs = pairs_of(logits, panel, known)
-    head = finite_logits(take_rows(logits, evenly_spaced(len(known), 2000)))
-    usual["log_beta"], timid = _log_beta_for(head, *_USUAL_GAPS), _log_beta_for(head, 2, 2)
-    plain, plain_loss = _without_lean(pairs, usual, timid)
-    lone_answers = sum(block.lone_answers for block in pairs)
-    is_mostly_lone = 2 * lone_answers > sum(len(block.centred) for block in pairs)
-    if _has_large_confusion(_model(plain)) and not is_mostly_lone:
-        # It may be the model's and not people's. Then people agree on those items.
-        by_class = usual | {"log_missed": usual["log_missed"].repeat(logits.shape[1], axis=0)}
-        other, loss = _without_lean(pairs, by_class, timid)
-        if loss < plain_loss:
-            usual, plain, plain_loss = by_class, other, loss
-
-    checked = panel.checked_items(known) / ENOUGH_CHECKED_ITEMS
-    pull = _PULL_OF_LONE_ANSWER * lone_answers / (1 + checked)
-    precision = _PRECISION | {"sharpness": _PRECISION["sharpness"] + pull}
-    # A larger β would lean people toward the model as a larger tilt does, so it has a limit too.
-    more, tilt = np.log(softening(MAX_TILT)), {"tilt": np.array([MAX_TILT])}
-    highest = {"tilt": MAX_TILT, "echo": _MAX_ECHO, "log_beta": plain["log_beta"].item() + more}
-    leaning = usual | tilt | {"log_beta": usual["log_beta"] + more}
-    # Refitted, the table and the bias would turn the model's own confusions into people's. But lone
-    # answers leave the first table empty.
-    held = set() if is_mostly_lone else plain.keys() & {"bias", "confusions"}
-    tilted, loss = _optimum(pairs, leaning, plain | tilt, precision, highest, _FINE, held)
-
-    can_tell = checked >= 1 or _error_rate(_model(plain), panel) > _VISIBLE_ERROR_RATE
-    if can_tell and plain_loss < loss + (_CLEAR_NATS if checked >= 1 else -_CLEAR_NATS):
-        return _model(plain)
-    if "confusions" in held:
-        # The lean explains much of what the table held, which would otherwise count twice.
-        start = tilted | {"confusions": tilted["confusions"] / 2}
-        tilted, _ = _optimum(pairs, leaning, start, precision, highest, _FINE, held)
-    return _model(tilted)
+    scores, prior = refitted(tables)
+    shares = (counts + _VOTES_OF_SCORES * prior) / (votes + _VOTES_OF_SCORES)
+    # An item starts as easy to the degree that its votes go to its class.
+    states = settled(shares, known[items])[:, None] * np.stack([shares, 1 - shares], axis=1)
+    tables = Tables.of(panel, items, states)
+    for done in with_progress(range(1, _ROUNDS), "round", delay_s=2):
+        tables = Tables.of(panel, items, join(map_threads(states_of, parts)))
+        if done % _ROUNDS_A_SCORE_FIT == 0:
+            scores, prior = refitted(tables)
+    block = ItemBlock(tables, items[few], known)
+    lean = 0 if scores is None else _lean(block, prior[few])
+    return CrowdModel(tables, rates, scores, _strength(block, prior[few]), lean)

@@ -10,13 +10,14 @@ import numpy as np
 
 from humanprior.core.numerics import TINY, row_sum
 from humanprior.core.types import Array
-from humanprior.crowd.posterior import ItemBlock
+from humanprior.crowd.model import CORRELATION
+from humanprior.crowd.posterior import ItemBlock, settled
 
 # A vote's value looks only at an item's likeliest classes, so its cost does not grow with K².
 _CANDIDATES = 6
 # For priority and disagreement, an item's own votes outweigh its class after this many, even where
 # the fit finds people independent. Otherwise an even split would always seem one vote from settled.
-_MAX_STRENGTH = 2.5
+_MAX_STRENGTH = 1 / CORRELATION - 1
 
 
 @dataclass(frozen=True)
@@ -32,28 +33,18 @@ class Items:
     disagreement: Array
 
 
-def _next_votes(block: ItemBlock, posterior: Array, care: float) -> Array:
-    fresh = block.lean * block.model.to_answers(posterior / block.totals)
-    shares = block.strength * fresh + block.careful_votes
-    return care * shares / row_sum(shares) + (1 - care) * block.panel.rates.astype(np.float32)
-
-
-def _value_of_a_vote(block: ItemBlock, posterior: Array, strength: float) -> Array:
-    """The expected fall in the Brier score of the item's class, after one more careful vote.
+def _value_of_a_vote(confusions: Array, counts: Array, posterior: Array, strength: float) -> Array:
+    """Compute the expected fall in the Brier score of the item's class, after one more vote.
 
     Each vote on an item says less than the one before, since people echo each other. So an item
     that people keep disagreeing on drops down the list, although its class stays in doubt.
     """
     n_top = min(_CANDIDATES, posterior.shape[1])
     top = np.argpartition(-posterior, n_top - 1, axis=1)[:, :n_top]
-    belief, lean, totals, votes = (
-        np.take_along_axis(x, top, axis=1)
-        for x in (posterior, block.lean, block.totals, block.careful_votes)
-    )
+    belief, votes = (np.take_along_axis(x, top, axis=1) for x in (posterior, counts))
     # Indexed by item, class and answer. All other answers count as one.
-    fresh = block.model.table_among(top) * lean[:, None, :] / totals[:, :, None]
-    total = strength + row_sum(block.careful_votes)[:, :, None]
-    chances = (strength * fresh + votes[:, None, :]) / total
+    fresh = confusions[top[:, :, None], top[:, None, :]]
+    chances = (strength * fresh + votes[:, None, :]) / (strength + row_sum(counts)[:, :, None])
     chances = np.concatenate([chances, np.maximum(1 - chances.sum(2, keepdims=True), 0)], axis=2)
     joint = belief[:, :, None] * chances
     answers = joint.sum(axis=1, keepdims=True) / belief.sum(axis=1)[:, None, None]
@@ -61,37 +52,33 @@ def _value_of_a_vote(block: ItemBlock, posterior: Array, strength: float) -> Arr
     return moves.sum(axis=(1, 2))
 
 
-def _disagreement(block: ItemBlock, posterior: Array, strength: float) -> Array:
-    """The chance that two more careful people give different answers."""
-    model, votes = block.model, block.careful_votes
-    count = row_sum(votes)
-    # For each class, Σ_k (strength · its shares[k] + votes[k])².
-    squares = strength**2 * model.to_classes(block.lean**2, power=2) / block.totals**2
-    squares += 2 * strength * model.to_classes(block.lean * votes) / block.totals + row_sum(
-        votes**2
-    )
-    apart = 1 - row_sum(posterior * squares) / (strength + count) ** 2
-    return np.clip(apart * (1 - 1 / (block.strength + count + 1)), 0, 1)[:, 0]
+def _disagreement(fresh: Array, squares: Array, counts: Array, strength: float) -> Array:
+    """Compute the chance that two more people differ, if each item's shares are a Dirichlet's.
+
+    `fresh` has the expected shares of its class's answers, and `squares` their sum of squares.
+    """
+    total = strength + row_sum(counts)
+    alike = strength**2 * squares + row_sum((2 * strength * fresh + counts) * counts)
+    return np.clip((total**2 - alike) / (total * (total + 1)), 0, 1)[:, 0]
 
 
-def items_of(block: ItemBlock, known: Array, trust: tuple[float, float], care: float) -> Items:
-    """`care` is that of the people who will answer next."""
-    probs, unlabelled = block.posterior(known, trust), block.posterior(None, trust)
-    counts = np.zeros_like(probs)
-    np.add.at(counts, (block.item, block.label), block.panel.count[block.entries])
-    votes = row_sum(counts)[:, 0].round().astype(np.int64)
-    most_voted = np.where(votes > 0, (counts + unlabelled / 2).argmax(axis=1), -1)
-    given = np.where(known[block.rows] >= 0, known[block.rows], most_voted)
-    strength = min(block.strength, _MAX_STRENGTH)
+def items_of(block: ItemBlock, prior: Array, unlabelled: Array, strength: float) -> Items:
+    """`unlabelled` has the class probabilities as if no label were known."""
+    probs, counts = settled(unlabelled, block.known), block.counts()
+    most_voted = np.where(block.votes > 0, (counts + unlabelled / 2).argmax(axis=1), -1)
+    given = np.where(block.known >= 0, block.known, most_voted)
+    confusions, cautious = block.tables.confusions, min(strength, _MAX_STRENGTH)
+    # The fit was made to predict answers, so this needs no discount.
+    belief = block.states(prior).sum(axis=1).astype(np.float32)
+    fresh, squares = belief @ confusions, belief @ block.tables.agreement[:, None]
     return Items(
-        probs,
-        # The fit was made to predict answers, so this needs no softening.
-        _next_votes(block, block.posterior(known), care),
-        votes,
-        _value_of_a_vote(block, probs, strength).astype(np.float32),
+        probs.astype(np.float32),
+        ((strength * fresh + counts) / (strength + block.votes[:, None])).astype(np.float32),
+        block.votes.round().astype(np.int64),
+        _value_of_a_vote(confusions, counts, probs, cautious).astype(np.float32),
         given,
         np.where(given >= 0, 1 - unlabelled[np.arange(len(given)), given], np.nan),
-        _disagreement(block, probs, strength),
+        _disagreement(fresh, squares, counts, cautious),
     )
 
 

@@ -1,9 +1,8 @@
-"""How a model's scores and people's answers depend on an item's true class.
+"""How people's answers depend on an item's class: the model of Dawid and Skene, with hard items.
 
-The class y has the probabilities softmax(β·z + b). People answer k in proportion to
-C[y, k] · p[k]^tilt, so they lean toward the classes that the model finds likely too. Two answers on
-one item have a correlation of `echo`, as if each item drew its own shares from a Dirichlet. Each
-annotator answers in this way with the probability `care`, and otherwise clicks at random.
+An item has a class, and is either easy or hard. Each annotator has a table of confusions for each
+of the two kinds, so people who err on the same items are not taken to confirm each other. Arrays
+of states are indexed by item or answer, then by kind, then by class.
 """
 
 from dataclasses import dataclass
@@ -11,96 +10,91 @@ from functools import cached_property
 
 import numpy as np
 
-from humanprior.core.numerics import FLOOR, MASKED_BELOW, centre, row_sum, softmax
+from humanprior.core.numerics import TINY, row_sum
 from humanprior.core.types import Array
+from humanprior.crowd.panel import Panel, sum_by
 
-# No class is ever less likely than this, in all.
-LEAST = 1e-6
-# Beside the right answer's entry in C, that of a wrong one stays below this.
-MAX_CONFUSION = 0.9
-
-
-def finite_logits(logits: Array) -> Array:
-    """Centred, and with a masked class merely very unlikely, since people may still name it."""
-    centred = centre(logits)
-    if centred.min() > MASKED_BELOW:
-        return centred
-    lowest = np.where(centred > MASKED_BELOW, centred, 0).min(axis=1, keepdims=True)
-    return np.maximum(centred, np.minimum(lowest, float(np.log(FLOOR))))
-
-
-def softening(tilt: float) -> float:
-    """The temperature of the reported probabilities, where no labels are known.
-
-    Errors that people share with the model look like agreement, so the fit alone is too sure.
-    """
-    return 1 + 2 * tilt
+# Each row of an annotator's tables starts with this many answers, which follow their own skill and
+# the crowd's confusions. Their skill starts with a few answers at the crowd's.
+TABLE_ANSWERS, SKILL_ANSWERS = 20, 3
+# People err together, so n answers are worth n / (1 + ρ·(n - 1)). Answers alone cannot show ρ,
+# since a shared error looks like agreement.
+CORRELATION = 0.25
 
 
 @dataclass(frozen=True)
-class CrowdModel:
-    beta: float
-    bias: Array
-    # For each class, the odds that an item is of it although the scores do not show it. One row
-    # serves all items, or else there is a row for each class that the scores may show in its place.
-    missed: Array
-    # C is e^sharpness on its diagonal. Elsewhere it is about e^confusions, or 1 for many classes.
-    sharpness: float
-    confusions: Array | None
-    tilt: float
-    echo: float
-    care: Array
+class Tables:
+    """The annotators' answers, counted by the states that their items are believed to be in."""
+
+    panel: Panel
+    # Each item's row in `states`, and each entry's row in `counts`. The last rows are zeros, for
+    # whatever a large crowd's sample did not meet.
+    row: Array
+    cell: Array
+    states: Array
+    counts: Array
+    # For each annotator: their answers by state, and in all, and those that are right.
+    totals: Array
+    answers: Array
+    right: Array
+    # The whole crowd's share of right answers and of each kind of item.
+    skill: float
+    kinds: Array
+    # Indexed by class and answer: how the crowd answers, and how it does when it is wrong.
+    confusions: Array
+    mistakes: Array
+
+    @classmethod
+    def of(cls, panel: Panel, items: Array, states: Array) -> "Tables":
+        """Count the answers on `items`, which are in `states` with these probabilities."""
+        from scipy import sparse
+
+        k, (entries, item) = len(panel.rates), panel.entries_on(items)
+        cells, cell = panel.cells
+        is_met = np.bincount(cell[entries], minlength=len(cells)) > 0
+        cell = np.where(is_met, np.cumsum(is_met) - 1, -1)[cell]
+        who, label = np.divmod(cells[is_met], k)
+        states = np.concatenate([states, np.zeros((1, 2, k))], dtype=np.float32)
+        where = panel.count[entries].astype(np.float32), (cell[entries], item)
+        counts = sparse.coo_array(where, (len(who) + 1, len(states))) @ states.reshape(-1, 2 * k)
+        totals = sum_by(who, counts[:-1], panel.n_annotators).reshape(-1, 2, k)
+        by_class = counts[:-1, :k] + counts[:-1, k:]
+        right = np.bincount(who, by_class[np.arange(len(who)), label], panel.n_annotators)
+        answers, pooled = totals.sum(axis=(1, 2)), sum_by(label, by_class, k).T
+        skill = float((right.sum() + 2) / (answers.sum() + 3))
+        mistakes = (pooled + 1) * (1 - np.eye(k, dtype=np.float32))
+        mistakes /= row_sum(mistakes)
+        hits = (np.diag(pooled) + TABLE_ANSWERS * skill) / (pooled.sum(axis=1) + TABLE_ANSWERS)
+        kinds = states.sum(axis=0, dtype=float).sum(axis=1) + 1
+        row = np.full(len(panel.starts) - 1, -1)
+        row[items] = np.arange(len(items))
+        confusions = np.diag(hits) + (1 - hits[:, None]) * mistakes
+        counted = counts.reshape(-1, 2, k), totals, answers, right
+        return cls(
+            panel, row, cell, states, *counted, skill, kinds / kinds.sum(), confusions, mistakes
+        )
 
     @cached_property
-    def table(self) -> Array | None:
-        if self.confusions is None:
-            return None
-        # No wrong answer may rival the right one, or the model's mistakes would pass for people's.
-        top = np.exp(self.sharpness)
-        table = 1 / (np.exp(-self.confusions) + 1 / (MAX_CONFUSION * top))
-        np.fill_diagonal(table, top)
-        return table
+    def agreement(self) -> Array:
+        """For each class, the chance that two independent answers are the same."""
+        return (self.confusions**2).sum(axis=1)
 
-    def score_probs(self, centred: Array) -> Array:
-        """What the scores say about the class."""
-        probs = softmax(self.beta * centred + self.bias.astype(centred.dtype))
-        return (1 - LEAST) * probs + LEAST / centred.shape[1]
+    def chances(self, entries: Array) -> Array:
+        """Compute the chance of each answer in each state, by counts that leave that answer out.
 
-    def class_probs(self, score_probs: Array) -> Array:
-        missed = self.missed.astype(score_probs.dtype)
-        odds = score_probs + self.missed_rows(score_probs) @ missed
-        return odds / row_sum(odds)
-
-    def missed_rows(self, score_probs: Array) -> Array:
-        """How much each row of `missed` applies to each item."""
-        return score_probs if len(self.missed) > 1 else np.ones_like(score_probs[:, :1])
-
-    def to_classes(self, by_answer: Array, power: int = 1) -> Array:
-        """Σ_k C[y, k]^power · x[k], for each row x."""
-        if self.table is None:
-            return row_sum(by_answer) + float(np.expm1(power * self.sharpness)) * by_answer
-        return by_answer @ (self.table.T**power).astype(by_answer.dtype)
-
-    def to_answers(self, by_class: Array) -> Array:
-        """Σ_y x[y] · C[y, k], for each row x."""
-        if self.table is None:
-            return self.to_classes(by_class)
-        return by_class @ self.table.astype(by_class.dtype)
-
-    def answer_probs(self, lean: Array, totals: Array, item: Array, label: Array) -> Array:
-        """For each answer and each class y, the chance of that answer from a careful person.
-
-        `lean` is p^tilt for each item, and `totals` is `to_classes(lean)`.
+        An answer is no evidence for a habit that would explain that same answer.
         """
-        probs = lean[item, label][:, None] / totals[item]
-        if self.table is None:
-            probs[np.arange(len(item)), label] *= np.exp(self.sharpness)
-        else:
-            probs *= self.table.T.astype(probs.dtype)[label]
-        return probs
-
-    def table_among(self, classes: Array) -> Array:
-        """For each row of M distinct classes, their M×M part of C."""
-        if self.table is None:
-            return 1 + np.expm1(self.sharpness) * np.eye(classes.shape[1])
-        return self.table[classes[:, :, None], classes[:, None, :]]
+        who, label = self.panel.who[entries], self.panel.label[entries]
+        each = np.arange(len(entries))
+        row, count = self.row[self.panel.item[entries]], self.panel.count[entries]
+        own = self.states[row] * count.astype(np.float32)[:, None, None]
+        right = self.right[who] - own[each, 0, label] - own[each, 1, label]
+        others = self.answers[who] - count * (row >= 0)
+        skill = (right + SKILL_ANSWERS * self.skill) / (others + SKILL_ANSWERS)
+        usual = self.mistakes.T[label] * (1 - skill).astype(np.float32)[:, None]
+        usual[each, label] = skill
+        chances = self.counts[self.cell[entries]] - own
+        chances += TABLE_ANSWERS * usual[:, None]
+        own -= self.totals[who]
+        chances /= TABLE_ANSWERS - own
+        return np.maximum(chances, TINY, out=chances)

@@ -1,6 +1,7 @@
 """Hold people's answers in one fixed order, so that a file's order cannot change a result."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -71,23 +72,25 @@ class Panel:
         """Average the annotators' `care` over their answers. With no answers, it is 1."""
         return float(care[self.who].mean()) if len(self.who) else 1.0
 
+    @cached_property
+    def cells(self) -> tuple[Array, Array]:
+        """The values of annotator × K + answer that occur, and each entry's place among them."""
+        return np.unique(self.who * len(self.rates) + self.label, return_inverse=True)
+
     def entries_of(self, rows: slice) -> slice:
         return slice(self.starts[rows.start], self.starts[rows.stop])
 
+    def entries_on(self, items: Array) -> tuple[Array, Array]:
+        """Return the entries of these items, and each entry's place in `items`."""
+        sizes = self.starts[items + 1] - self.starts[items]
+        place = np.arange(len(items)).repeat(sizes)
+        return np.arange(len(place)) + (self.starts[items + 1] - np.cumsum(sizes))[place], place
 
-def sum_by(groups: Array, values: Array, n_groups: int) -> Array:
+
+def sum_by(groups: Array, values: Array, n_groups: int, weights: Array | None = None) -> Array:
     """Add up the rows of `values` that share a group."""
     from scipy import sparse
 
-    ones, places = np.ones(len(groups), values.dtype), np.arange(len(groups) + 1)
-    return sparse.csc_array((ones, groups, places), (n_groups, len(groups))) @ values
-
-
-def sum_before(groups: Array, values: Array) -> tuple[Array, Array]:
-    """For each entry, the sum over the earlier entries of its group, and over the whole group."""
-    order = np.argsort(groups, kind="stable")
-    ordered, running = groups[order], np.concatenate([[0], np.cumsum(values[order])])
-    first, last = np.searchsorted(ordered, ordered), np.searchsorted(ordered, ordered, "right")
-    before, whole = np.empty(len(groups)), np.empty(len(groups))
-    before[order], whole[order] = running[:-1] - running[first], running[last] - running[first]
-    return before, whole
+    weights = np.ones(len(groups), values.dtype) if weights is None else weights
+    places = np.arange(len(groups) + 1)
+    return sparse.csc_array((weights, groups, places), (n_groups, len(groups))) @ values

@@ -1,25 +1,20 @@
 """Combine the scores and each item's answers by Bayes' rule, a block of items at a time."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from humanprior.core.numerics import TINY, row_sum, safe_log, softmax
+from humanprior.core.numerics import row_sum, safe_log, softmax
 from humanprior.core.types import Array
-from humanprior.crowd.model import CrowdModel, finite_logits
-from humanprior.crowd.panel import Panel, sum_before, sum_by
-from humanprior.crowd.personal import PersonalTables
-
-# Even where the fit finds people independent, many votes must not settle an even split.
-_LEAST_ECHO = 0.03
+from humanprior.crowd.model import Tables
+from humanprior.crowd.panel import sum_by
 
 
 @dataclass(frozen=True)
 class LeftOut:
     """For each answer, what the scores and the item's other answers expect of it."""
 
-    # The chance of this answer from a careful person.
+    # The chance of this answer from a typical person.
     expected: Array
     # The likeliest class, its probability, and the chance of this answer if that class is true.
     top: Array
@@ -27,78 +22,56 @@ class LeftOut:
     expected_if_top: Array
 
 
+def settled(probs: Array, known: Array) -> Array:
+    """Replace the rows of items whose class is known."""
+    return np.where(known[:, None] < 0, probs, known[:, None] == np.arange(probs.shape[1]))
+
+
 class ItemBlock:
-    """The items at `rows`, where `logits` are their scores."""
+    """Some items' answers, and how likely they are in each state. `known` has classes, or -1."""
 
-    def __init__(
-        self,
-        model: CrowdModel,
-        panel: Panel,
-        personal: PersonalTables | None,
-        logits: Array,
-        rows: slice,
-    ) -> None:
-        self.model, self.panel, self.personal, self.rows = model, panel, personal, rows
-        self.entries = panel.entries_of(rows)
-        self.item, self.label = panel.item[self.entries] - rows.start, panel.label[self.entries]
-        self.care = model.care[panel.who[self.entries]]
-        # How many votes the class's own shares count for, beside the item's real ones.
-        self.strength = 1 / max(model.echo, _LEAST_ECHO) - 1
-        from_scores = model.score_probs(finite_logits(logits.astype(np.float32)))
-        self.probs, self.lean = model.class_probs(from_scores), from_scores**model.tilt
-        self.totals = model.to_classes(self.lean)
-        self.careful = model.answer_probs(self.lean, self.totals, self.item, self.label)
-        self.weight = self.care * panel.count[self.entries]
-        self.same_before, self.same = sum_before(
-            self.item * logits.shape[1] + self.label, self.weight
-        )
-        self.all_before, self.all = sum_before(self.item, self.weight)
+    def __init__(self, tables: Tables, items: Array, known: Array) -> None:
+        self.tables, self.items, self.known, panel = tables, items, known[items], tables.panel
+        entries, self.item = panel.entries_on(items)
+        self.label, self.count = panel.label[entries], panel.count[entries]
+        self.votes = np.bincount(self.item, self.count, len(items))
+        self.k, self.chances = len(panel.rates), tables.chances(entries)
+        logs = np.log(self.chances).reshape(-1, 2 * self.k)
+        self.logs = sum_by(self.item, logs, len(items), self.count)
+        self.logs += np.log(tables.kinds).repeat(self.k)
 
-    def _after(self, same: Array, every: Array, care: Array | float) -> Array:
-        """For each class, the chance of each answer after these votes for it, and in all."""
-        share = care / (self.strength + every)
-        rest = share * same + (1 - care) * self.panel.rates[self.label]
-        slope = (share * self.strength).astype(np.float32)
-        return self.careful * slope[:, None] + rest.astype(np.float32)[:, None]
+    def states(self, prior: Array) -> Array:
+        """Compute each state's probability, given the answers, a known label and a class prior."""
+        is_ruled_out = settled(np.ones((1, self.k)), self.known) == 0
+        logs = self.logs + np.tile(np.where(is_ruled_out, -np.inf, np.log(prior)), 2)
+        return softmax(logs).reshape(-1, 2, self.k)
 
-    def _from_annotator(self, same: Array, every: Array) -> Array:
-        chances = self._after(same, every, self.care)
-        return chances if self.personal is None else self.personal.adjusted(chances, self.entries)
-
-    @cached_property
     def evidence(self) -> Array:
-        """The log-likelihood of each item's answers under each class, up to a constant."""
+        """Return the log-likelihood of each item's answers under each class."""
+        return np.logaddexp(self.logs[:, : self.k], self.logs[:, self.k :])
+
+    def evidence_if_unclear(self, counts: Array) -> Array:
+        """Return it for an item that has shares of answers of its own, from a Dirichlet(1/K)."""
         from scipy.special import gammaln
 
-        logs = safe_log(self._from_annotator(self.same_before, self.all_before))
-        count = self.panel.count[self.entries]
-        if (many := np.flatnonzero(count > 1)).size:
-            start = self.strength * self.careful[many].astype(np.float64)
-            more = gammaln(start + count[many, None]) - gammaln(start + 1)
-            logs[many] += more - more.max(axis=1, keepdims=True)
-        return sum_by(self.item, logs, len(self.probs))
+        item, label = np.nonzero(counts)
+        logs = gammaln(counts[item, label] + 1 / self.k) - gammaln(1 / self.k)
+        return np.bincount(item, logs, len(counts)) - gammaln(self.votes + 1)
 
-    def posterior(self, known: Array | None, trust: tuple[float, float] = (1, 1)) -> Array:
-        """`trust` weighs the scores and the answers. `known` has every item's class, or -1."""
-        probs = softmax(float(trust[0]) * np.log(self.probs) + float(trust[1]) * self.evidence)
-        if known is not None:
-            rows = np.flatnonzero(known[self.rows] >= 0)
-            probs[rows] = 0
-            probs[rows, known[self.rows][rows]] = 1
-        return probs
+    def held_out(self, prior: Array) -> Array:
+        """Sum, for each item, the log-chance of each of its answers given all the others."""
+        odds = (self.states(prior)[self.item] / self.chances).sum(axis=(1, 2))
+        return -np.bincount(self.item, self.count * safe_log(odds), len(self.items))
 
-    def left_out(self, posterior: Array) -> tuple[LeftOut, Array]:
-        """Also the posterior that each answer's item would have without that answer."""
-        same, every = self.same - self.weight, self.all - self.weight
-        without = posterior[self.item] / np.maximum(self._from_annotator(same, every), TINY)
+    def left_out(self, prior: Array) -> LeftOut:
+        without = self.states(prior).astype(np.float32)[self.item] / self.chances
+        without = without[:, 0] + without[:, 1]
         without /= row_sum(without)
-        careful, entry, top = self._after(same, every, 1.0), np.arange(len(same)), without.argmax(1)
-        expected = row_sum(without * careful)[:, 0]
-        return LeftOut(expected, top, without[entry, top], careful[entry, top]), without
+        usual, top = self.tables.confusions.T[self.label], without.argmax(axis=1)
+        each = np.arange(len(top))
+        return LeftOut(row_sum(without * usual)[:, 0], top, without[each, top], usual[each, top])
 
-    @cached_property
-    def careful_votes(self) -> Array:
-        """Each item's votes by class, weighted by their annotators' care."""
-        votes = np.zeros_like(self.probs)
-        np.add.at(votes, (self.item, self.label), self.weight)
-        return votes
+    def counts(self) -> Array:
+        """Return each item's votes by class."""
+        cells = self.item * self.k + self.label
+        return np.bincount(cells, self.count, len(self.items) * self.k).reshape(-1, self.k)
