@@ -19,6 +19,8 @@ _HONEST_CARE, _RANDOM_CARE = 0.6, 0.15
 _SLIP, _HABIT = 0.12, 0.95
 _PSEUDO_ANSWERS = 10
 _Z_95 = 1.96
+# Of 0, 0.5 and 1, the least at which the intervals cover 95% of ten public crowds' annotators.
+_LASTING_DOUBT = 0.5
 
 
 @dataclass(frozen=True)
@@ -46,10 +48,11 @@ def refined_care(panel: Panel, care: Array, expected: Array) -> Array:
 
 
 def _skill(panel: Panel, right: Array, answers: Array) -> tuple[Array, Array, Array]:
-    """Return each annotator's expected agreement with the consensus, and its 95% interval.
+    """Return each annotator's expected share of right answers, and its 95% interval.
 
-    It is Wilson's interval, widened for the doubt about which answers are right. It leaves out
-    errors that the crowd shares, so it is not an interval for agreement with the true labels.
+    It is Wilson's interval, widened twice for the doubt about which answers are right. Part of that
+    doubt averages out over an annotator's answers. Part does not, since a consensus that misjudges
+    one of their answers misjudges similar ones too.
     """
     skill, doubt = (
         np.bincount(panel.who, x, len(answers)) / answers for x in (right, right * (1 - right))
@@ -57,11 +60,8 @@ def _skill(panel: Panel, right: Array, answers: Array) -> tuple[Array, Array, Ar
     variance = np.maximum(skill * (1 - skill), 1e-12)
     pull = _Z_95**2 * (1 + doubt / variance) / answers
     middle, half = skill + pull / 2, np.sqrt(pull * variance + pull**2 / 4)
-    return (
-        skill,
-        np.maximum(middle - half, 0) / (1 + pull),
-        np.minimum((middle + half) / (1 + pull), 1),
-    )
+    middle, half = middle / (1 + pull), half / (1 + pull) + _LASTING_DOUBT * doubt
+    return skill, np.maximum(middle - half, 0), np.minimum(middle + half, 1)
 
 
 def _chances(panel: Panel, care: Array | float, expected: Array) -> Array:

@@ -48,8 +48,8 @@ class Consensus:
     annotators : data frame or None
         For each annotator: `answers`, `skill` (the share of their answers that are right, as the
         consensus judges them), `unreliable`, `reason`, `skill_low` and `skill_high`. The last two
-        are a 95% interval for agreement with the consensus, and not with the true labels, since
-        they leave out errors that the crowd shares. None if the votes name nobody.
+        are a 95% interval, which does not hold where most of the crowd makes the same mistake.
+        None if the votes name nobody.
     agreement : named tuple or None
         Krippendorff's `alpha` for unordered classes, its 95% interval from `low` to `high`, and the
         number of `items` with two or more answers. None if there are fewer than 20 such items, or

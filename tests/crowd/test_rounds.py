@@ -169,3 +169,13 @@ def test_only_the_random_sample_is_presented_as_a_test(cli):
     tested = re.search(r"Tested on .*", cli(f"{BASE} --labels check.csv"))[0]
     assert f"{(found.items['label'][drawn] == truth).mean():.0%} were right" in tested
     assert tested in humanprior.consensus(votes=WORLD.answers, labels=truth).notes
+
+
+@pytest.mark.parametrize("more", ["", "--votes answers.csv"])
+@pytest.mark.parametrize("scores", ["", "--logits z.csv"])
+def test_known_labels_work_before_any_answer(cli, scores, more):
+    WORLD.answers.head(0).to_csv("answers.csv", index=False)
+    WORLD.truth.where(np.arange(300) < 40).to_csv("known.csv")
+    cli(f"consensus {scores} {more} --labels known.csv --out out.csv --batch next.csv")
+    assert pd.read_csv("out.csv")["label"][:40].tolist() == WORLD.truth[:40].tolist()
+    assert not set(pd.read_csv("next.csv")["id"]) & set(WORLD.truth.index[:40])

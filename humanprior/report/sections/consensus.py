@@ -129,13 +129,13 @@ def _annotators(rows: pd.DataFrame) -> ReportTable:
     columns = [
         TableColumn("annotator", "Annotator"),
         TableColumn("answers", "Answers", ",d"),
-        TableColumn("skill", "Agrees with consensus", ".0%", interval=("skill_low", "skill_high")),
+        TableColumn("skill", "Right answers", ".0%", interval=("skill_low", "skill_high")),
         TableColumn("reason", "Flag"),
     ]
     caption = (
         f"{rows['unreliable'].sum()} of {len(rows):,} annotators whose votes are used are flagged "
         "for random clicking or a habit. The flagged come first, and then the least skilled. "
-        "Intervals are at 95%, and leave out any errors that the consensus shares."
+        "Intervals are at 95%, and assume that most of the crowd does not make the same mistake."
     )
     ordered = rows.sort_values(["unreliable", "skill"], ascending=[False, True])
     return ReportTable("annotators", caption, ordered, columns, ordered["unreliable"])
