@@ -179,3 +179,10 @@ def test_known_labels_work_before_any_answer(cli, scores, more):
     cli(f"consensus {scores} {more} --labels known.csv --out out.csv --batch next.csv")
     assert pd.read_csv("out.csv")["label"][:40].tolist() == WORLD.truth[:40].tolist()
     assert not set(pd.read_csv("next.csv")["id"]) & set(WORLD.truth.index[:40])
+
+
+def test_it_says_whether_the_scores_helped():
+    shuffled = WORLD.logits.sample(frac=1, random_state=0).set_axis(WORLD.logits.index)
+    for logits, helped in (WORLD.logits, True), (shuffled, False):
+        (note,) = (x for x in humanprior.consensus(logits, WORLD.answers).notes if "scores" in x)
+        assert ("The scores helped" in note) == helped
