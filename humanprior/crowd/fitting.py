@@ -25,7 +25,7 @@ _UNCLEAR = 0.01
 # them. So the lean that shows is multiplied, up to a limit.
 _LEAN_FACTOR, _MAX_LEAN = 6, 0.5
 # The tables see at most this many answers × classes, and the scores' fit as many items × classes.
-_TABLE_CELLS, _SCORE_CELLS, _SCORE_ITEMS = 10_000_000, 100_000, 1000
+_TABLE_CELLS, _SCORE_CELLS, _SCORE_ITEMS = 5_000_000, 100_000, 1000
 
 
 @dataclass(frozen=True)
