@@ -10,8 +10,8 @@ from benchmarks.quality import PEERS, one_row_per_vote
 from docs.blocks import write_block
 from humanprior.core.numerics import softmax
 from humanprior.evaluation import evaluate
+from humanprior.pipeline.experiments import read_results
 from humanprior.pipeline.params import Paths
-from humanprior.pipeline.results import read_results
 from humanprior.pipeline.stored import read_study
 from humanprior.report import facts
 from humanprior.report.document import ReportTable, TableColumn

@@ -14,8 +14,8 @@ from humanprior.experiments.claims import NOT_RUN
 from humanprior.experiments.claims import ClaimTables as Verdicts
 from humanprior.experiments.results import Results
 from humanprior.io.atomic import replacing
+from humanprior.pipeline.experiments import read_results
 from humanprior.pipeline.params import Paths
-from humanprior.pipeline.results import read_results
 from humanprior.report import advice, facts
 from humanprior.report.document import Element, Picture, ReportTable, Section, TableColumn
 from humanprior.report.drawing import render

@@ -1,8 +1,8 @@
 """Give a verdict on each of the paper's claims."""
 
 from humanprior.experiments.claims import claims
+from humanprior.pipeline.experiments import read_results
 from humanprior.pipeline.params import Paths, param, run
-from humanprior.pipeline.results import read_results
 from humanprior.study.prior_specs import AnyPrior
 
 

@@ -4,7 +4,7 @@ import json
 
 from humanprior.datasets.base import Dataset
 from humanprior.io.atomic import replacing
-from humanprior.pipeline.fetching import downloader
+from humanprior.pipeline.inputs import downloader
 from humanprior.pipeline.params import Paths, param, run
 from humanprior.pipeline.sources import AnyDataset
 

@@ -1,20 +1,18 @@
-"""Score every calibrator, and write the figures that DVC shows as metrics and plots."""
+"""Score every calibrator."""
 
 import json
 
-from humanprior.experiments import evaluate
+from humanprior.experiments.evaluate import headline_metrics, hpc_reliability
 from humanprior.io.atomic import write_text
+from humanprior.pipeline.experiments import run_experiment
 from humanprior.pipeline.params import Paths, run
-from humanprior.pipeline.stored import read_tuned
 
 
 def main() -> None:
-    paths = Paths.active()
-    result = evaluate.run(read_tuned(paths))
-    result.write(paths.artifacts("tables", "evaluate"))
-    metrics, bins = evaluate.headline_metrics(result), evaluate.hpc_reliability(result)
-    write_text(paths.artifacts("metrics.json"), json.dumps(metrics, indent=1))
-    write_text(paths.artifacts("reliability.csv"), bins.to_csv(index=False))
+    paths, result = Paths.active(), run_experiment("evaluate")
+    # Released projects track these two files as this stage's outputs.
+    write_text(paths.artifacts("metrics.json"), json.dumps(headline_metrics(result), indent=1))
+    write_text(paths.artifacts("reliability.csv"), hpc_reliability(result).to_csv(index=False))
 
 
 if __name__ == "__main__":

@@ -1,11 +1,14 @@
-"""Run every registered experiment that has no stage of its own."""
+"""Run the `consensus` experiment. Released projects know its stage by this name."""
 
+from humanprior.io.atomic import write_text
+from humanprior.pipeline.experiments import run_experiment
 from humanprior.pipeline.params import Paths, run
-from humanprior.pipeline.shared_stage import run_experiments
 
 
 def main() -> None:
-    run_experiments(Paths.active())
+    run_experiment("consensus")
+    # With this list the folder is never empty, which DVC would warn about.
+    write_text(Paths.active().artifacts("tables", "experiments", "names.txt"), "consensus\n")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Extract one model's logits and features."""
 
+from humanprior.pipeline.inputs import is_stored, pass_on
 from humanprior.pipeline.params import Paths, run
-from humanprior.pipeline.stored_scores import is_stored, pass_on
 
 
 def main(name: str) -> None:
@@ -9,7 +9,7 @@ def main(name: str) -> None:
     if is_stored(paths, name):
         pass_on(paths, name, "outputs")
     else:
-        from humanprior.pipeline.outputs import write_outputs  # Stored scores need no torch.
+        from humanprior.pipeline.extraction import write_outputs  # Stored scores need no torch.
 
         write_outputs(paths, name)
 

@@ -1,7 +1,7 @@
 """Extract one backbone's outputs on every corrupted set, loading it once."""
 
+from humanprior.pipeline.inputs import is_stored, pass_on
 from humanprior.pipeline.params import Paths, run
-from humanprior.pipeline.stored_scores import is_stored, pass_on
 
 
 def main(name: str) -> None:
@@ -9,9 +9,8 @@ def main(name: str) -> None:
     if is_stored(paths, name):
         pass_on(paths, name, "shifted")
     else:
-        from humanprior.pipeline.shifted_outputs import (
-            write_shifted_outputs,  # Stored scores need no torch.
-        )
+        # Stored scores need no torch.
+        from humanprior.pipeline.extraction import write_shifted_outputs
 
         write_shifted_outputs(paths, name)
 

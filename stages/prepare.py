@@ -2,9 +2,9 @@
 
 from humanprior.datasets.base import Dataset, Folders
 from humanprior.io.store import write_store
+from humanprior.pipeline.inputs import write_scores
 from humanprior.pipeline.params import Paths, param, run
 from humanprior.pipeline.sources import AnyDataset
-from humanprior.pipeline.stored_scores import write_scores
 
 
 def main() -> None:

@@ -1,12 +1,24 @@
 """Fit shift-aware HPC for one backbone, and score every method on the corrupted sets."""
 
+from humanprior.core.types import Array
 from humanprior.experiments import conformal
-from humanprior.experiments.shift import graded_shift, shift_results
+from humanprior.experiments.shift import Shifted, graded_shift, shift_results
 from humanprior.io.atomic import replacing
+from humanprior.io.store import Store
 from humanprior.pipeline.params import Paths, param, run
-from humanprior.pipeline.shifted import read_shifted
-from humanprior.pipeline.stored import read_tuned
+from humanprior.pipeline.stored import outputs_of, read_logits, read_tuned
 from humanprior.vision.corruptions.settings import FittedShift
+
+
+def read_shifted(paths: Paths, backbone: str) -> Shifted:
+    store = Store(paths.artifacts("shifted", f"{backbone}.zarr"), "outputs")
+
+    def read(key: str) -> tuple[Array, Array]:
+        source = outputs_of(paths, backbone) if key == "test" else store
+        return read_logits(paths, source, key), source[f"{key}_features"][:]
+
+    notes = store.attributes
+    return Shifted(backbone, notes["origin"], notes["sets"], store["rows"][:], read)
 
 
 def main(name: str) -> None:

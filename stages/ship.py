@@ -9,10 +9,10 @@ from humanprior.experiments.recommend import recommend
 from humanprior.experiments.refit import refit, refit_for_review
 from humanprior.experiments.results import Results
 from humanprior.io.ownership import replacing_own
-from humanprior.pipeline.bundle import BUNDLE, scores_flag, write_bundle
+from humanprior.pipeline.bundle import BUNDLE, scores_flag, write_bundle, write_figures, write_model
+from humanprior.pipeline.inputs import is_stored
 from humanprior.pipeline.params import Paths, param, run, some_params
 from humanprior.pipeline.stored import read_study
-from humanprior.pipeline.stored_scores import is_stored
 from humanprior.report.advice import Shipped
 from humanprior.study.build import StudyDesign
 from humanprior.study.settings import Shipping, Tuning
@@ -45,10 +45,8 @@ def main() -> None:
         draft.mkdir()
         write_bundle(draft, study, results, fitted, shipped)
         if shipped.has_model:
-            # Here, since a study of stored scores never imports torch.
-            from humanprior.pipeline.bundle_model import write_model
-
             write_model(paths, study.featured, draft / "model")
+    write_figures(paths.artifacts("shipped"), results, fitted)
 
 
 if __name__ == "__main__":

@@ -4,8 +4,7 @@ from humanprior.data.names import class_indices
 from humanprior.errors import InputError
 from humanprior.io.store import Store
 from humanprior.pipeline.params import Paths, param, run, some_params
-from humanprior.pipeline.split_store import save_splits
-from humanprior.study.splits import Sharing, Splitting, make_splits
+from humanprior.study.splits import Sharing, Splitting, make_splits, save_splits
 
 
 def main() -> None:

@@ -1,14 +1,11 @@
 """Check the paper's bounds and lemmas."""
 
-from humanprior.experiments import theory
-from humanprior.pipeline.params import Paths, param, run
-from humanprior.pipeline.stored import read_tuned
+from humanprior.pipeline.experiments import run_experiment
+from humanprior.pipeline.params import run
 
 
 def main() -> None:
-    paths = Paths.active()
-    result = theory.run(read_tuned(paths), param("theory", theory.TheorySettings))
-    result.write(paths.artifacts("tables", "theory"))
+    run_experiment("theory")
 
 
 if __name__ == "__main__":

@@ -1,23 +1,37 @@
 """Time the correction against the featured backbone's forward pass."""
 
-from humanprior.experiments import timing
+from collections.abc import Sequence
+
+from humanprior.experiments.timing import ForwardPass, TimingSettings, measure, seconds
 from humanprior.io.store import Store
+from humanprior.pipeline.experiments import folder_of
+from humanprior.pipeline.inputs import is_stored
 from humanprior.pipeline.params import Paths, param, run
-from humanprior.pipeline.stored_scores import is_stored
+from humanprior.vision.specs import Extraction
+
+
+def time_forward_pass(paths: Paths, batches: Sequence[int]) -> ForwardPass:
+    models = param("study.models", list[str])
+    if is_stored(paths, models[0]):
+        return ForwardPass({}, {})
+    # These are imported late, since a study of stored scores runs without torch.
+    from humanprior.vision.extract.runner import Runner
+    from humanprior.vision.models.network import Network, read_spec
+
+    backbone = [m for m in models if read_spec(paths.data("weights", m)).role == "backbone"][-1]
+    network = Network.load(paths.data("weights", backbone), paths.inputs)
+    runner = Runner(network, param("extract", Extraction))
+    runner.bare_forward(min(batches))()
+    taken = {count: seconds(runner.bare_forward(count), 0.5, 1) for count in batches}
+    return ForwardPass(taken, {"backbone": backbone, **runner.describe()})
 
 
 def main() -> None:
-    paths, settings = Paths.active(), param("timing", timing.TimingSettings)
+    # This stage needs no calibrator, so it does not wait for tuning as run_experiment would.
+    paths, settings = Paths.active(), param("timing", TimingSettings)
     n_classes = len(Store(paths.data("targets.zarr"), "targets")["classes"])
-    forward = timing.ForwardPass({}, {})
-    if not is_stored(paths, param("study.models", list[str])[0]):
-        from humanprior.pipeline.forward_pass import (
-            time_forward_pass,  # Stored scores need no torch.
-        )
-
-        forward = time_forward_pass(paths, settings.batches)
-    result = timing.measure(settings, n_classes, forward)
-    result.write(paths.artifacts("tables", "timing"))
+    result = measure(settings, n_classes, time_forward_pass(paths, settings.batches))
+    result.write(folder_of(paths, "timing"))
 
 
 if __name__ == "__main__":

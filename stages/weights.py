@@ -1,7 +1,7 @@
 """Train one model, or download its weights and check that they load strictly."""
 
+from humanprior.pipeline.inputs import is_stored, write_no_weights
 from humanprior.pipeline.params import Paths, run
-from humanprior.pipeline.stored_scores import is_stored, write_no_weights
 
 
 def main(name: str) -> None:

@@ -6,13 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from humanprior.core.types import Array
+from humanprior.data.answers import are_whole
 from humanprior.data.targets import Answers
 from humanprior.errors import InputError
-
-
-def are_whole(answers: Answers) -> bool:
-    """Whether they are numbers of votes, and not shares."""
-    return not (answers.count % 1).any()
 
 
 @dataclass(frozen=True)

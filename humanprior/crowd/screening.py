@@ -1,16 +1,15 @@
 """Name the annotators who seem unreliable, and leave out those or others if asked."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-
-import numpy as np
 
 from humanprior.crowd.annotators import Annotators
 from humanprior.crowd.crowd import Crowd, fitted_crowd
-from humanprior.crowd.panel import Panel, are_whole
+from humanprior.crowd.panel import Panel
+from humanprior.data.answers import are_whole
+from humanprior.data.answers import without_annotators as without_annotators
 from humanprior.data.names import numbered
 from humanprior.data.sample import Sample
-from humanprior.errors import InputError, unknown, warn
+from humanprior.errors import warn
 
 # Every flagged annotator is named, and this many with their reasons.
 _EXPLAINED = 5
@@ -59,19 +58,3 @@ def screened(found: Sample, drop: bool, option: str) -> Sample:
     if annotators and annotators.unreliable.any():
         warn(f"{flagged_in_words(annotators)} To leave them out, add {option}.")
     return found
-
-
-def without_annotators(found: Sample, names: Sequence[str], source: str) -> tuple[Sample, int]:
-    """Also the number of answers that were left out."""
-    if found.answers is None or found.answers.annotator is None:
-        raise InputError(
-            f"Annotators cannot be left out, since {source} does not say who gave each answer."
-        )
-    if strangers := set(names) - set(present := np.unique(found.answers.annotator).tolist()):
-        raise unknown(f"annotator in {source}:", min(strangers), present)
-    is_dropped = np.isin(found.answers.annotator, names)
-    if is_dropped.all():
-        raise InputError(f"Every annotator of {source} would be left out. Keep at least one.")
-    kept = found.answers.only(~is_dropped)
-    found = replace(found, answers=kept, votes=kept.counts(), dropped=(*found.dropped, *names))
-    return found, int(is_dropped.sum())

@@ -11,7 +11,7 @@ from humanprior.data.sample import Sample, no_scores
 from humanprior.datasets.base import GITHUB, Folders, Prepared
 from humanprior.datasets.stored import StoredScores, prepared
 from humanprior.io.download import RemoteFile
-from humanprior.study.source import Role
+from humanprior.vision.specs import Role
 
 # In the order of the logits. The votes' own list has neutral second, so they are read by letter.
 NAMES = ("entailment", "contradiction", "neutral")

@@ -10,7 +10,7 @@ from humanprior.datasets.base import GITHUB, Folders, Prepared
 from humanprior.datasets.stored import StoredScores, prepared
 from humanprior.errors import InputError
 from humanprior.io.download import RemoteFile
-from humanprior.study.source import Role
+from humanprior.vision.specs import Role
 
 NAMES = ("neutral", "happiness", "surprise", "sadness", "anger", "disgust", "fear", "contempt")
 _VOTES = RemoteFile(

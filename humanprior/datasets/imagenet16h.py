@@ -14,7 +14,7 @@ from humanprior.errors import quietly
 from humanprior.io.download import RemoteFile
 from humanprior.reader.inputs import Files
 from humanprior.reader.roles.known import Options
-from humanprior.study.source import Role
+from humanprior.vision.specs import Role
 
 NOISE = (80, 95, 110, 125)
 MODELS = ("alexnet", "densenet161", "vgg19")

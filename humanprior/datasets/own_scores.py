@@ -14,7 +14,7 @@ from humanprior.datasets.stored import StoredScores, prepared, read_beside
 from humanprior.io.settings import Name, local_file
 from humanprior.reader.inputs import Files
 from humanprior.reader.roles.known import Options
-from humanprior.study.source import Role
+from humanprior.vision.specs import Role
 
 
 class OwnScores(StoredScores):

@@ -17,7 +17,7 @@ from humanprior.errors import InputError, listing
 from humanprior.reader.formats.table import Column
 from humanprior.reader.inputs import read_file
 from humanprior.reader.roles.known import Known, Options
-from humanprior.study.source import Role
+from humanprior.vision.specs import Role
 
 
 class StoredScores(Dataset):

@@ -78,6 +78,6 @@ class Comparison:
         """Run every experiment that the results lack so far, and add its tables."""
         for name in registry.EXPERIMENTS:
             if name not in (*results.by_name, *_ABOUT_THE_PAPER):
-                found = registry.experiment(name).run(tuned, self.experiments.get(name))
+                found = registry.EXPERIMENTS[name].run(tuned, self.experiments.get(name))
                 results = results.plus(name, found)
         return results

@@ -17,8 +17,9 @@ from humanprior.core.blocks import take_rows
 from humanprior.core.types import Array
 from humanprior.crowd.budget import Queue, share_right
 from humanprior.crowd.crowd import fitted_crowd, probs_and_priority
-from humanprior.crowd.panel import Panel, are_whole
+from humanprior.crowd.panel import Panel
 from humanprior.data import targets
+from humanprior.data.answers import are_whole
 from humanprior.data.sample import Sample
 from humanprior.data.targets import Answers
 from humanprior.evaluation import score_sample

@@ -1,6 +1,7 @@
 """The folder that a study ships. docs/shipping.md describes its format."""
 
 import json
+import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -10,12 +11,17 @@ from humanprior.deploy.onnx_graph import export_onnx
 from humanprior.errors import missing_extra, warn
 from humanprior.experiments.recommend import recommend
 from humanprior.experiments.results import Results
+from humanprior.io.atomic import write_text
 from humanprior.io.ownership import Kind
-from humanprior.pipeline.params import MANIFEST, Paths, given
+from humanprior.io.store import Store
+from humanprior.metrics.scores import SUFFIX
+from humanprior.pipeline.params import MANIFEST, Paths, given, param
 from humanprior.report.advice import Shipped, findings
 from humanprior.report.card import card
 from humanprior.report.folder import CALIBRATOR
+from humanprior.study.keys import UNCALIBRATED
 from humanprior.study.study import Study
+from humanprior.vision.specs import Extraction
 
 VERSION = 1
 BUNDLE = Kind("bundle", label=(MANIFEST, '"has_model"'))
@@ -63,6 +69,29 @@ def write_bundle(
         (folder / name).write_text(text, encoding="utf-8", newline="\n")
 
 
+def write_figures(folder: Path, results: Results, fitted: Calibrator | ReviewThreshold) -> None:
+    """Write what DVC shows of the shipped method and the raw model, against the study's target.
+
+    The figures are the study's, from scored rows: metrics are means over seeds, and the bins are
+    the first seed's. The review share is that of the rows on which the threshold was set.
+    """
+    tables, about = results.evaluation, results.about
+    method = recommend(tables).method
+    summary = tables.summary[tables.summary["backbone"] == about.featured]
+    bins = tables.reliability[tables.reliability["against"] == about.target]
+    metrics: dict[str, str | float] = {"method": method}
+    for prefix, row in {"": method, "raw_": UNCALIBRATED}.items():
+        means = summary[summary["method"] == row].set_index("metric")["mean"]
+        for name in (x + SUFFIX[about.target] for x in ("nll", "ece", "accuracy")):
+            metrics[prefix + name] = round(float(means[name]), 5)
+        # DVC draws a line for each file, and cannot split one file's rows by a column.
+        line = bins.loc[bins["method"] == row, ["method", "confidence", "outcome"]].dropna()
+        write_text(folder / f"{prefix}reliability.csv", line.to_csv(index=False))
+    if isinstance(fitted, ReviewThreshold):
+        metrics["review_share"] = round(fitted.reviewed_, 5)
+    write_text(folder / "metrics.json", json.dumps(metrics, indent=1))
+
+
 def find_bundle(paths: Paths, results: Results) -> Shipped | None:
     """None in a project with no ship stage, or if the bundle is of another recommendation."""
     folder = paths.artifacts("bundle")
@@ -73,3 +102,32 @@ def find_bundle(paths: Paths, results: Results) -> Shipped | None:
     if (held["model"], held["method"]) != (model, method):
         return None
     return Shipped(folder, scores_flag(model), held["has_model"])
+
+
+def write_model(paths: Paths, model: str, folder: Path) -> None:
+    """Fill a bundle's `model` folder with all that scoring new images takes."""
+    # These are imported late, since a study of stored scores runs without torch.
+    from safetensors.numpy import save
+
+    from humanprior.vision.bundled_model import INPUTS, NETWORK, PROBE, SCORING, Scoring
+    from humanprior.vision.models.network import BUILT_FROM, DESCRIPTION, read_spec
+
+    weights = paths.data("weights", model)
+    spec = read_spec(weights)
+    shutil.copytree(weights, folder / NETWORK, copy_function=shutil.copyfile)
+    # Other inputs, such as votes, stay behind.
+    for file in json.loads((weights / DESCRIPTION).read_text())[BUILT_FROM]:
+        copy = folder / INPUTS / file
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(paths.inputs / file, copy)
+    if spec.probe:
+        probe = Store(paths.artifacts("outputs", f"{model}.zarr"), "outputs")["probe"][:]
+        (folder / PROBE).write_bytes(save({"probe": probe.copy(order="C")}))
+    columns = Store(paths.data("targets.zarr"), "targets").read("head_columns")
+    scoring = Scoring(
+        as_stored=Store(paths.data("images.zarr"), "images").attributes.get("as_stored", False),
+        head_columns=None if columns is None else columns.tolist(),
+        precision=param("extract", Extraction).precision,
+        own_features=given("study.features") == model,
+    )
+    (folder / SCORING).write_text(scoring.model_dump_json(indent=1))

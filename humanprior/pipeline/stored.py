@@ -11,11 +11,10 @@ from humanprior.data.targets import Answers
 from humanprior.io.store import Store
 from humanprior.loading import load
 from humanprior.pipeline.params import Paths, param, some_params
-from humanprior.pipeline.split_store import load_splits
 from humanprior.study.build import StudyDesign, build_study
 from humanprior.study.settings import Tuning
 from humanprior.study.source import Source
-from humanprior.study.splits import Split
+from humanprior.study.splits import Split, load_splits
 from humanprior.study.study import Study
 from humanprior.study.tuning import Tuned, plan, slug
 

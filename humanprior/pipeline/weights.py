@@ -1,12 +1,32 @@
-"""A model's weights, ready for extraction."""
+"""A model's weights, ready for extraction, and the user's files that building it takes.
 
+Those files are found by watching the model being built.
+"""
+
+import functools
+import importlib.util
+import os
+import sys
+import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from humanprior.errors import listing, warn
 from humanprior.io.atomic import replacing, sha256_of
+from humanprior.io.settings import local_path
 from humanprior.io.store import Store
-from humanprior.pipeline.fetching import downloader
+from humanprior.io.template import PACKAGE, SCRIPTS
+from humanprior.pipeline.code import user_modules
+from humanprior.pipeline.inputs import downloader
 from humanprior.pipeline.libraries import model_versions
-from humanprior.pipeline.model_files import BUILT_FROM, files_to_build
-from humanprior.pipeline.params import Paths, param
+from humanprior.pipeline.params import Paths, given, param
 from humanprior.vision.images import class_prompts, open_split
+from humanprior.vision.models.architectures import build
+from humanprior.vision.models.factories import forget_modules
+from humanprior.vision.models.network import BUILT_FROM, Network
 from humanprior.vision.models.pixels import choose_device
 from humanprior.vision.models.pretrained import (
     check_standard_order,
@@ -26,7 +46,7 @@ def write_weights(paths: Paths, name: str) -> None:
         network, records = load_pretrained(spec, paths.inputs, downloader())
     else:
         images, labels = open_split(path, "train", paths.inputs), store["train_labels"][:]
-        device = choose_device(param("extract", Extraction).device)
+        device = choose_device(given("extract.device") or Extraction().device)
         network, records = train(spec, spec.train, images, labels, device, paths.inputs), []
     outputs, n_classes = network.output_width(), len(class_prompts(store))
     if spec.role != "encoder" and outputs not in (n_classes, store.attributes.get("head_width")):
@@ -47,3 +67,128 @@ def write_weights(paths: Paths, name: str) -> None:
     libraries = model_versions(spec.architecture, paths.inputs)
     with replacing(paths.data("weights", name)) as draft:
         network.save(draft, {"sources": records, BUILT_FROM: files, "libraries": libraries})
+
+
+# Compiled readers open these without telling Python, so they count where a text names them.
+_READ_UNSEEN = (".safetensors", ".h5", ".hdf5", ".onnx", ".pt", ".pth", ".npz", ".so", ".dll")
+_TEXTS = (".py", ".json", ".yaml", ".yml", ".toml", ".ini", ".cfg")
+# Libraries read these to learn about the machine.
+_SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/usr/lib", "/usr/share", "/System")
+
+
+@dataclass
+class _Opened:
+    read: set[str] = field(default_factory=set)
+    created: set[str] = field(default_factory=set)
+
+
+_watchers: list[_Opened] = []
+
+
+def _on_event(event: str, details: tuple[Any, ...]) -> None:
+    """Record a file that Python opens or imports, while a model is being watched."""
+    if not _watchers or event not in ("open", "import"):
+        return
+    # An import names its file only for a compiled module. Other modules are opened.
+    file, flags = (details[0], details[2]) if event == "open" else (details[1], os.O_RDONLY)
+    if isinstance(file, str | bytes | os.PathLike):
+        opened = _watchers[-1]
+        files = opened.created if flags & (os.O_TRUNC | os.O_EXCL | os.O_WRONLY) else opened.read
+        files.add(os.path.abspath(os.fsdecode(file)))
+
+
+@functools.cache
+def _add_hook() -> None:
+    """Add the audit hook only once, since a hook cannot be removed."""
+    sys.addaudithook(_on_event)
+
+
+@contextmanager
+def _watching() -> Iterator[_Opened]:
+    """Collect the files that are read or created inside the block."""
+    _add_hook()
+    _watchers.append(_Opened())
+    try:
+        yield _watchers[-1]
+    finally:
+        _watchers.pop()
+
+
+def _source_of(file: str) -> Path:
+    with suppress(ValueError):
+        return Path(importlib.util.source_from_cache(file) if file.endswith(".pyc") else file)
+    return Path(file)
+
+
+def _is_under(file: Path, *folders: str | Path) -> bool:
+    return any(file.is_relative_to(folder) for folder in folders)
+
+
+def _is_installed(file: Path) -> bool:
+    is_library = bool({"site-packages", "dist-packages"} & set(file.parts))
+    return is_library or _is_under(file, sysconfig.get_path("stdlib"), PACKAGE, SCRIPTS)
+
+
+def _opened_by_factory(spec: Model, inputs: Path) -> set[Path]:
+    """Build and run the model, and return the files that it read in `inputs`.
+
+    Any other file of the user's that it reads gets a warning.
+    """
+    roots = [inputs, inputs.resolve()]
+    starts = tuple(f"{root}{os.sep}" for root in roots)
+    # A module that is imported already would open nothing.
+    forget_modules(lambda _, file: file.startswith(starts) and not _is_installed(Path(file)))
+    with _watching() as opened:
+        # Run once too, since a layer may read its file on first use.
+        Network.of(spec, build(spec, inputs)).output_width()
+    inside, outside = set(), set()
+    for file in map(_source_of, opened.read - opened.created):
+        if _is_installed(file) or not file.is_file():
+            continue
+        if root := next((root for root in roots if file.is_relative_to(root)), None):
+            inside.add(inputs / file.relative_to(root))
+        elif not _is_under(file, sys.prefix, *_SYSTEM):
+            outside.add(file)
+    if outside:
+        warn(
+            f"{spec.architecture} reads {listing(sorted(outside))}, outside {inputs}. A change "
+            "there reruns nothing, and the bundle gets no copy. Move what the model needs into "
+            "that folder, or set study.inputs to a folder that holds it."
+        )
+    return inside
+
+
+def _named_by(files: set[Path], options: object, inputs: Path) -> set[Path]:
+    """Return the binary files in `inputs` whose names occur in `options` or in these files."""
+    texts = [file.read_text("utf-8", "replace") for file in files if file.suffix in _TEXTS]
+    text = "\n".join([str(options), *texts])
+    if not any(suffix in text for suffix in _READ_UNSEEN):
+        return set()
+    unseen = (file for file in inputs.rglob("*") if file.suffix in _READ_UNSEEN)
+    return {
+        file
+        for file in unseen
+        if any(f"{start}{file.name}" in text for start in "'\"/\\ ")
+        and file.is_file()
+        and not _is_installed(file)
+    }
+
+
+def files_to_build(spec: Model, inputs: Path) -> list[str]:
+    """List the files that building the model reads, relative to `inputs`.
+
+    The model's weights are stored apart, and are not among them.
+    """
+    library, _, name = spec.architecture.partition("/")
+    inputs = Path(os.path.abspath(inputs))
+    if library == "file":
+        files = _opened_by_factory(spec, inputs)
+        # These include the modules that it imports only on another device.
+        files |= user_modules(local_path(inputs, name.partition(":")[0]), inputs)
+        files |= _named_by(files, spec.options, inputs)
+    elif library == "open_clip" and name.startswith("local-dir:"):
+        # Its tokenizer's files are read only when a text is encoded.
+        files = set(local_path(inputs, name.removeprefix("local-dir:")).glob("*.json"))
+    else:
+        return []
+    return sorted(file.relative_to(inputs).as_posix() for file in files)

@@ -1,24 +1,25 @@
 """Read a user's files: parse each, give its columns their roles, and align them all."""
 
 import functools
+import importlib
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from humanprior.core.types import Array
-from humanprior.crowd.screening import without_annotators
 from humanprior.data.align import align
+from humanprior.data.answers import without_annotators
 from humanprior.data.class_numbers import Numbering
 from humanprior.data.class_order import classes_so_far
-from humanprior.data.names import Classes, column_order, is_numbered, numbered
+from humanprior.data.names import Classes
 from humanprior.data.parts import FittedColumns, Part, is_opinion, opinion_role, scores_of
 from humanprior.data.sample import Sample
 from humanprior.data.weights import UNIFORM, with_class_mix
 from humanprior.errors import InputError, listing
-from humanprior.priors.prior import Prior
 from humanprior.reader.class_mix import read_class_mix
 from humanprior.reader.formats.files import open_file, split_name
 from humanprior.reader.formats.nested import spread_columns, spread_rows
@@ -172,16 +173,7 @@ class Files:
         return with_class_mix(found, mix, f"The class mix {self.class_mix}")
 
 
-def read_prior_matrix(name: str, options: Options) -> Prior:
-    """A K×K table. Its rows and its columns are each put in order by their names."""
-    reading, _ = read_file(name, "probs", Known(replace(options, id_column=None)), key="prior")
-    values, columns = reading.part.values[:], reading.part.classes.names
-    rows = reading.keys[0].coded.array().tolist() if reading.keys else []
-    if columns and is_numbered(columns):
-        values, columns = values[:, column_order(columns, numbered(len(columns)), name)], None
-    wanted = numbered(len(rows)) if is_numbered(rows) else columns
-    order = column_order(rows, wanted, f"The first column of {name}") if rows and wanted else None
-    try:
-        return Prior(values if order is None else values[order], columns)
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
+def read_prior_matrix(name: str, options: Options) -> Any:
+    """TEMPORARY: delete once cli/options.py imports this from reader/prior_matrix.py."""
+    module = importlib.import_module("humanprior.reader.prior_matrix")
+    return module.read_prior_matrix(name, options)

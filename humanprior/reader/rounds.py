@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from humanprior.core.types import Array
-from humanprior.crowd.panel import are_whole
+from humanprior.data.answers import are_whole
 from humanprior.data.class_numbers import class_number
 from humanprior.data.coded import match
 from humanprior.data.names import Classes, numbered

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from humanprior.pipeline.bundle import find_bundle
+from humanprior.pipeline.experiments import read_results
 from humanprior.pipeline.params import Paths, run
-from humanprior.pipeline.results import read_results
 from humanprior.report import advice
 
 

@@ -12,6 +12,7 @@ from pydantic import Field
 
 from humanprior.calibrators.base import exact_log_softmax
 from humanprior.core.blocks import one_blas_thread
+from humanprior.core.probe import ProbeLogits, fit_probe
 from humanprior.core.types import Array, Target
 from humanprior.data.from_python import make_sample
 from humanprior.data.names import class_indices
@@ -20,7 +21,6 @@ from humanprior.errors import InputError, listing
 from humanprior.io.settings import Name, Settings
 from humanprior.study.keys import MethodKey
 from humanprior.study.prior_specs import AnyPrior, Priors
-from humanprior.study.probe import ProbeLogits, fit_probe
 from humanprior.study.settings import Tuning
 from humanprior.study.source import Source
 from humanprior.study.splits import Split

@@ -1,7 +1,8 @@
 """Which held-out rows calibrate, and which are scored."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import Annotated
 
 import numpy as np
@@ -91,3 +92,40 @@ def make_splits(
         scored = members(rest) if scored_only is None else np.flatnonzero(scored_only)
         splits[seed] = Split(members(calibration), scored, members(conformal))
     return splits
+
+
+_PARTS = [part.name for part in fields(Split)]
+
+
+def save_splits(path: Path, splits: Mapping[int, Split]) -> None:
+    """Store each seed's rows.
+
+    Layout 1 has a seeds × rows array for each part. Groups can give the seeds parts of different
+    sizes, and then layout 2 has `PART_rows`, with seed after seed, and `PART_sizes`.
+    """
+    from humanprior.io.store import write_store  # Zarr is slow to import.
+
+    parts = {name: [getattr(split, name) for split in splits.values()] for name in _PARTS}
+    is_even = all(len(set(map(len, rows))) == 1 for rows in parts.values())
+    arrays = {"seeds": np.array([*splits])}
+    for name, rows in parts.items():
+        if is_even:
+            arrays[name] = np.stack(rows)
+        else:
+            arrays[f"{name}_rows"] = np.concatenate(rows)
+            arrays[f"{name}_sizes"] = np.array([len(each) for each in rows])
+    write_store(path, "splits", arrays, None if is_even else {"layout": 2})
+
+
+def load_splits(path: Path) -> dict[int, Split]:
+    from humanprior.io.store import Store
+
+    store = Store(path, "splits")
+
+    def part(name: str) -> list[Array]:
+        if store.attributes.get("layout", 1) == 1:
+            return list(store[name][:])
+        return np.split(store[f"{name}_rows"][:], np.cumsum(store[f"{name}_sizes"][:])[:-1])
+
+    seeds = store["seeds"][:].tolist()
+    return {seed: Split(*rows) for seed, *rows in zip(seeds, *map(part, _PARTS), strict=True)}

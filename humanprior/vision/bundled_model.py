@@ -12,11 +12,11 @@ from safetensors.numpy import load_file
 from tqdm import tqdm
 
 from humanprior.core.blocks import spans
+from humanprior.core.probe import ProbeLogits
 from humanprior.core.types import Array
 from humanprior.errors import InputError, listing
 from humanprior.io import store
 from humanprior.io.settings import Settings, validate
-from humanprior.study.probe import ProbeLogits
 from humanprior.vision.containers import Entry, decode, read_entries
 from humanprior.vision.extract.runner import Runner
 from humanprior.vision.images import Decode, verified_checksums

@@ -17,6 +17,8 @@ TORCHSCRIPT = (
 Split = Literal["test", "train"]
 Colour = tuple[float, float, float]
 
+Role = Literal["backbone", "encoder", "rival"]
+
 
 class Training(Settings):
     epochs: Count = 30
@@ -52,7 +54,7 @@ class Model(Settings):
     sha256: Sha256 | None = None
     train: Training | None = None
     input: Preprocessing = Preprocessing()
-    role: Literal["backbone", "encoder", "rival"] = "backbone"
+    role: Role = "backbone"
     probe: bool = False
     splits: Annotated[list[Split], Field(min_length=1)] | None = None
     train_images: Count | None = None

@@ -10,8 +10,8 @@ import humanprior.experiments
 import humanprior.report.sections
 from humanprior.errors import InputError
 from humanprior.experiments import evaluate, registry, theory
-from humanprior.pipeline import params, shared_stage
-from humanprior.pipeline.results import read_results
+from humanprior.pipeline import experiments, params
+from humanprior.pipeline.experiments import read_results
 from humanprior.report.contents import sections_of
 from tests.experiments.small_study import METHODS
 
@@ -59,8 +59,8 @@ def toy(files, monkeypatch):
         folder.mkdir()
         monkeypatch.setattr(package, "__path__", [*package.__path__, str(folder)])
     (files / "experiments/toy.py").write_text(TOY)
-    monkeypatch.setattr(registry, "WITHOUT_OWN_STAGE", ("toy",))
-    monkeypatch.setattr(registry, "EXPERIMENTS", ("evaluate", "toy"))
+    added = importlib.import_module("humanprior.experiments.toy").EXPERIMENT
+    monkeypatch.setattr(registry, "EXPERIMENTS", {"evaluate": evaluate.EXPERIMENT, "toy": added})
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     yield
     for package in (humanprior.experiments, humanprior.report.sections):
@@ -79,16 +79,16 @@ def test_compare_runs_it_with_its_params_and_shows_plain_tables(toy, cli, files)
     assert pd.read_csv(files / "out/tables/toy-counts.csv")["scaled_rows"].tolist() == [1800]
 
 
-def test_the_shared_stage_stores_it_and_its_own_section_shows_it(toy, tuned, files, monkeypatch):
-    paths, given = params.Paths("small"), {}
+def test_the_runner_stores_it_and_its_own_section_shows_it(toy, tuned, files, monkeypatch):
+    paths, given = params.Paths("small"), {"study": {"name": "small"}}
     monkeypatch.setattr(params, "_params", lambda: given)
-    monkeypatch.setattr(shared_stage, "read_tuned", lambda _: tuned)
+    monkeypatch.setattr(experiments, "read_tuned", lambda _: tuned)
     evaluate.run(tuned).write(paths.artifacts("tables", "evaluate"))
     # As in a project whose dvc.yaml lacks the stage.
     without = [section.title for section in sections_of(read_results(paths))]
 
-    shared_stage.run_experiments(paths)
-    assert (files / "artifacts/small/tables/experiments/toy/counts.parquet").exists()
+    experiments.run_experiment("toy")
+    assert (files / "artifacts/small/tables/toy/counts.parquet").exists()
     (files / "sections/toy.py").write_text(SECTION)
     importlib.invalidate_caches()
     *others, own = sections_of(read_results(paths))
@@ -96,7 +96,7 @@ def test_the_shared_stage_stores_it_and_its_own_section_shows_it(toy, tuned, fil
     assert (own.title, own.blocks) == ("Own toy", ["It found 1200."])
 
     given["toy"] = {"factor": 0}
-    shared_stage.run_experiments(paths)
+    experiments.run_experiment("toy")
     assert [section.title for section in sections_of(read_results(paths))] == without
 
 

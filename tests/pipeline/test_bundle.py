@@ -18,7 +18,7 @@ from humanprior.cli.main import main
 from humanprior.errors import InputError
 from humanprior.pipeline import params
 from humanprior.pipeline.bundle import find_bundle
-from humanprior.pipeline.results import read_results
+from humanprior.pipeline.experiments import read_results
 from humanprior.pipeline.stored import read_study
 from humanprior.report import advice
 from humanprior.report.card import card
@@ -185,3 +185,17 @@ def test_an_override_and_a_fatal_finding_reach_every_reader(project, tmp_path, m
         assert "use temperature on votes. You chose it" in text
         assert "The order is wrong." in text
     assert find_bundle(PATHS, read_results(PATHS))
+
+
+def test_dvc_gets_the_figures_of_the_shipped_method_and_the_raw_model(project):
+    folder, tables = PATHS.artifacts("shipped"), project.tables("own-scores")
+    metrics = json.loads((folder / "metrics.json").read_text())
+    method = json.loads((BUNDLE / "bundle.json").read_text())["method"]
+    assert metrics["method"] == method
+    means = tables["scores"].groupby("method")[["nll_human", "ece_human"]].mean()
+    for prefix, row in {"": method, "raw_": "uncalibrated"}.items():
+        for name, mean in means.loc[row].items():
+            assert metrics[prefix + name] == pytest.approx(mean, abs=1e-5)
+        line = pd.read_csv(folder / f"{prefix}reliability.csv")
+        assert set(line["method"]) == {row}
+        assert line["confidence"].is_monotonic_increasing

@@ -11,7 +11,7 @@ from safetensors.torch import save_file
 
 from humanprior.errors import CalibrationWarning
 from humanprior.pipeline import params
-from humanprior.pipeline.model_files import files_to_build
+from humanprior.pipeline.weights import files_to_build
 from humanprior.stages import prepare, weights
 from humanprior.vision.specs import Model
 from tests.pipeline.project import install

@@ -13,7 +13,7 @@ import pytest
 
 from humanprior.io.store import write_store
 from humanprior.pipeline import params
-from humanprior.pipeline.outputs import write_outputs
+from humanprior.pipeline.extraction import write_outputs
 from tests.helpers import ROOT
 from tests.pipeline.project import Project
 

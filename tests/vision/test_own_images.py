@@ -6,9 +6,9 @@ import pytest
 from PIL import Image
 
 from humanprior import CalibrationWarning, InputError
+from humanprior.core.probe import ProbeLogits, fit_probe
 from humanprior.datasets.base import Folders
 from humanprior.datasets.own_images import OwnImages
-from humanprior.study.probe import ProbeLogits, fit_probe
 from humanprior.vision.containers import decode
 from tests.pipeline.project import Project
 

@@ -19,7 +19,7 @@ from humanprior.cli.main import main
 from humanprior.errors import missing_extra
 from humanprior.io import store
 from humanprior.pipeline import params
-from humanprior.pipeline.bundle_model import write_model
+from humanprior.pipeline.bundle import write_model
 from humanprior.pipeline.stored import outputs_of, read_logits
 from tests.helpers import ROOT
 from tests.vision.test_own_images import COLOURS, fill

@@ -13,7 +13,7 @@ from PIL import Image
 from humanprior.datasets.base import Folders
 from humanprior.datasets.own_images import OwnImages
 from humanprior.io.store import StoredArray, write_store
-from humanprior.pipeline import jobs, params
+from humanprior.pipeline import extraction, params
 from humanprior.vision.corruptions.sets import Corrupted
 from humanprior.vision.extract.extraction import extracting
 from humanprior.vision.extract.runner import Runner
@@ -65,7 +65,7 @@ class Extractor:
         prepared = OwnImages(kind="images", test="test").load(Folders(PATHS.inputs, PATHS.inputs))
         images, out = PATHS.data("images.zarr"), Path("out.zarr")
         write_store(images, "images", prepared.images, prepared.image_attributes)
-        job = jobs.make_job("extract", PATHS, "net")
+        job = extraction.make_job("extract", PATHS, "net")
         job = replace(job, side=Path(work, "side")) if work else job
         self.decoded.clear()
         with extracting(
@@ -134,9 +134,9 @@ def test_any_other_change_extracts_everything(extract, monkeypatch):
     changes = {
         "the weights' record": lambda: rewrite(described, '"members"', '"libraries": 1, "members"'),
         "settings": lambda: rewrite(Path("params.yaml"), "cpu,", "cpu, batch: 64,"),
-        "code": lambda: monkeypatch.setattr(jobs, "listing_of", str),
-        "libraries": lambda: monkeypatch.setattr(jobs, "stage_versions", len),
-        "torch": lambda: monkeypatch.setattr(jobs, "version", str),
+        "code": lambda: monkeypatch.setattr(extraction, "listing_of", str),
+        "libraries": lambda: monkeypatch.setattr(extraction, "stage_versions", len),
+        "torch": lambda: monkeypatch.setattr(extraction, "version", str),
         "device": lambda: monkeypatch.setattr(Runner, "describe", lambda _: {"device": "other"}),
         "something that nothing lists": lambda: monkeypatch.setenv("GAIN", "2"),
     }

@@ -21,6 +21,8 @@ from humanprior.vision.models.pixels import normalise
 from humanprior.vision.specs import Model, Preprocessing
 
 DESCRIPTION = "model.json"
+# The description's key for the files of the inputs folder that building the model reads.
+BUILT_FROM = "built_from"
 
 
 @dataclass

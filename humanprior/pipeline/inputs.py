@@ -1,13 +1,21 @@
-"""What the model stages do for a model whose scores were given: they pass the scores on."""
+"""What a study takes from outside: downloads, and scores that were given in place of a model.
+
+The model stages pass given scores on as they are, so nothing here imports torch.
+"""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
 from humanprior.core.types import Array
+from humanprior.errors import InputError
 from humanprior.io import store
 from humanprior.io.atomic import replacing
-from humanprior.pipeline.params import Paths
+from humanprior.io.download import MIRROR, Downloader
+from humanprior.io.web import WEB
+from humanprior.pipeline.params import Paths, param, project_root, work_folder
+from humanprior.pipeline.settings import Download
 
 
 def _place(paths: Paths, model: str) -> Path:
@@ -36,3 +44,20 @@ def pass_on(paths: Paths, model: str, folder: str) -> None:
     """To artifacts/STUDY/`folder`, where extraction would have put them."""
     with replacing(paths.artifacts(folder, f"{model}.zarr")) as draft:
         shutil.copytree(_place(paths, model), draft)
+
+
+def downloader() -> Downloader:
+    mirror = os.environ.get(MIRROR)
+    if mirror and not mirror.startswith(WEB):
+        folder = project_root() / os.path.expanduser(mirror)
+        if not folder.is_dir():
+            raise InputError(f"{MIRROR} is {mirror!r}, which is no folder or URL. Fix or unset it.")
+        mirror = str(folder)
+    settings = param("download", Download)
+    return Downloader(
+        work_folder() / "downloads",
+        mirror,
+        param("study.pins", dict[str, str]),
+        settings.timeout_s,
+        settings.attempts,
+    )

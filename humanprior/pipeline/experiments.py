@@ -1,18 +1,33 @@
-"""All of a study's stored results."""
+"""Run a study's experiments, and read their stored tables."""
 
 import json
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from humanprior.errors import InputError
 from humanprior.experiments import registry, shift
 from humanprior.experiments.results import Results
-from humanprior.pipeline.params import MANIFEST, Paths
+from humanprior.io.tables import write_tables
+from humanprior.pipeline.params import MANIFEST, Paths, param
+from humanprior.pipeline.stored import read_tuned
 
 
-def _folder_of(paths: Paths, experiment: str) -> Path:
-    shared = ["experiments"] if experiment in registry.WITHOUT_OWN_STAGE else []
-    return paths.artifacts("tables", *shared, experiment)
+def folder_of(paths: Paths, name: str) -> Path:
+    # Released projects call the stage of `consensus` "experiments", and track this folder.
+    return paths.artifacts("tables", "experiments/consensus" if name == "consensus" else name)
+
+
+def run_experiment(name: str) -> Any:
+    """Run a registered experiment on the active study, and store and return its tables.
+
+    If the study lacks what the experiment needs, its folder is left empty and the result is None.
+    """
+    paths, experiment = Paths.active(), registry.EXPERIMENTS[name]
+    settings = param(name, experiment.settings) if experiment.settings else None
+    result = experiment.run(read_tuned(paths), settings)
+    write_tables(folder_of(paths, name), result.by_name() if result else {})
+    return result
 
 
 def _as_shipped(paths: Paths, results: Results) -> Results:
@@ -29,8 +44,8 @@ def _as_shipped(paths: Paths, results: Results) -> Results:
 def read_results(paths: Paths, shifted_models: Iterable[str] = ()) -> Results:
     """By name, and never by listing the folder, which may hold a removed model's tables."""
     found = {
-        name: registry.result_of(name).read(_folder_of(paths, name))
-        for name in registry.EXPERIMENTS
+        name: experiment.tables.read(folder_of(paths, name))
+        for name, experiment in registry.EXPERIMENTS.items()
     }
     if found["evaluate"] is None:
         raise InputError(

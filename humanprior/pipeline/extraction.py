@@ -1,0 +1,107 @@
+"""Extract a model's outputs on the clean and the corrupted images, with its probe if any."""
+
+import hashlib
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from humanprior.core.blocks import evenly_spaced
+from humanprior.core.probe import ProbeLogits, fit_probe
+from humanprior.errors import InputError, listing
+from humanprior.io import store
+from humanprior.io.atomic import sha256_of
+from humanprior.pipeline.code import closure, listing_of
+from humanprior.pipeline.libraries import stage_versions
+from humanprior.pipeline.params import Paths, given, param, work_folder
+from humanprior.pipeline.settings import Cluster
+from humanprior.vision.corruptions.sets import shifted_sets
+from humanprior.vision.corruptions.settings import FittedShift, ScoredShift
+from humanprior.vision.extract.cluster import on_cluster
+from humanprior.vision.extract.extraction import Writer, extracting
+from humanprior.vision.extract.shards import Job, write_shard, write_shards
+from humanprior.vision.images import Chosen, class_prompts, has_split, open_split
+from humanprior.vision.models.network import Network, read_spec
+from humanprior.vision.specs import Extraction
+
+
+def _hash_of(folder: Path, *parts: Any) -> str:
+    files = [sha256_of(file) for file in sorted(folder.rglob("*")) if file.is_file()]
+    return hashlib.sha256("\n".join(map(str, [*parts, *files])).encode()).hexdigest()
+
+
+def make_job(stage: str, paths: Paths, model: str, settings: Any = None) -> Job:
+    """The side folder is named after everything that could change the result.
+
+    `settings` are those that choose or alter the images, which each image's own key covers.
+    """
+    extraction, weights = param("extract", Extraction), paths.data("weights", model)
+    # The weights' folder also records the preprocessing, and the model's own files and libraries.
+    code = listing_of(stage), stage_versions(closure(stage)), version("torch")
+    recipe = _hash_of(weights, *code, extraction)
+    key = _hash_of(paths.data("images.zarr"), recipe, settings)[:16]
+    side = work_folder() / stage / paths.study / model / key
+    return Job(weights.absolute(), paths.inputs.absolute(), extraction, recipe, side)
+
+
+def shard_writer(stage: str) -> Writer:
+    address = param("cluster", Cluster).scheduler
+    if address is None:
+        return write_shards
+    return partial(on_cluster, address, partial(listing_of, stage), write_shard)
+
+
+def write_outputs(paths: Paths, name: str) -> None:
+    images, job = paths.data("images.zarr"), make_job("extract", paths, name)
+    spec, prepared = read_spec(job.model), store.Store(images, "images")
+    classes, labels = class_prompts(prepared), prepared.read("train_labels")
+    splits = [split for split in spec.extracted_splits if has_split(images, split)] or ["test"]
+    sets = {str(split): open_split(images, split, job.inputs) for split in splits}
+    if "train" in sets:
+        rows = evenly_spaced(len(labels), spec.train_images or len(labels))
+        sets["train"], labels = Chosen(sets["train"], rows), labels[rows]
+    if spec.probe and (absent := np.delete(classes, [] if labels is None else labels)).size:
+        raise InputError(
+            f"{name} needs a linear probe, but there are no training images of {listing(absent)}. "
+            "Add some to study.data."
+        )
+    out = paths.artifacts("outputs", f"{name}.zarr")
+    with extracting(job, sets, out, shard_writer("extract")) as draft:
+        store.set_attributes(draft, {"role": spec.role})
+        if "train" in sets:
+            store.add_array(draft / "train_labels", labels)
+        if spec.probe:
+            head = fit_probe(store.StoredArray(draft / "train_features")[:], labels)
+            store.add_array(draft / "probe", head)
+            store.add_array(
+                draft / "test_logits", ProbeLogits(store.StoredArray(draft / "test_features"), head)
+            )
+        if spec.library == "open_clip":
+            clip: Any = Network.load(job.model, job.inputs).members[0]
+            store.add_array(draft / "class_embeddings", clip.embed_classes(classes.tolist()))
+
+
+def _given(section: str, *keys: str) -> dict[str, Any]:
+    return {key: value for key in keys if (value := given(f"{section}.{key}")) is not None}
+
+
+def write_shifted_outputs(paths: Paths, name: str) -> None:
+    # Only these keys are read, so that a change to the sections' others extracts nothing.
+    settings = FittedShift(**_given("shift", "fit_corruptions", "fit_copies", "seed"))
+    scored = ScoredShift(models=[], **_given("study.shift", "images", "corruptions", "severities"))
+    images = paths.data("images.zarr")
+    count = len(open_split(images, "test", paths.inputs))
+    rows = np.sort(np.random.default_rng(settings.seed).permutation(count)[: scored.images])
+    sets, origin = shifted_sets(images, paths.inputs, scored, settings, rows)
+    relevant = scored.model_dump(exclude={"models"}) | settings.model_dump(exclude={"clean_copies"})
+    job = make_job("extract_shift", paths, name, relevant)
+    head = store.Store(paths.artifacts("outputs", f"{name}.zarr"), "outputs").read("probe")
+    out = paths.artifacts("shifted", f"{name}.zarr")
+    with extracting(job, sets, out, shard_writer("extract_shift")) as draft:
+        store.set_attributes(draft, {"origin": origin, "sets": list(sets)})
+        store.add_array(draft / "rows", rows)
+        for key in sets if head is not None else ():
+            features = store.StoredArray(draft / f"{key}_features")
+            store.add_array(draft / f"{key}_logits", ProbeLogits(features, head))
