@@ -1,7 +1,6 @@
 """The registry of the data sets that `study.data.kind` can name.
 
-A new data set is a module in `humanprior.datasets`, and a line of `AnyDataset`. The imports are
-written out, since a stage's code is found by following them.
+A new data set is a module in `humanprior.datasets`, and a line of `AnyDataset`.
 """
 
 from typing import Annotated

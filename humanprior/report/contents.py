@@ -1,7 +1,5 @@
 """Put the report's sections in order, and cut them down to what goes on the page."""
 
-import importlib
-import importlib.util
 from dataclasses import replace
 
 import pandas as pd
@@ -14,6 +12,7 @@ from humanprior.report.document import Element, Links, Picture, ReportTable, Sec
 from humanprior.report.sections import (
     claims,
     conformal,
+    consensus,
     evaluate,
     examples,
     prior,
@@ -26,8 +25,8 @@ from humanprior.report.sections import (
     trade_off,
 )
 
-# Each section, with the result without which it is left out. A new experiment needs no line
-# here: its section follows these.
+# Each section, with the result without which it is left out. An experiment with no line
+# here has its plain tables shown after these.
 _PLACED = (
     (evaluate.section, "evaluate"),
     (reliability.section, "evaluate"),
@@ -39,6 +38,7 @@ _PLACED = (
     (timing.section, "timing"),
     (examples.section, "examples"),
     (theory.section, "theory"),
+    (consensus.section, "consensus"),
 )
 
 
@@ -72,11 +72,7 @@ def sections_of(results: Results, shipped: Shipped | None = None) -> list[Sectio
     placed = {name for _, name in _PLACED}
     for name in registry.EXPERIMENTS:
         if name not in placed and (result := results.by_name.get(name)):
-            module = f"humanprior.report.sections.{name}"
-            if importlib.util.find_spec(module):
-                sections.append(importlib.import_module(module).section(results))
-            else:
-                sections.append(plain_section(name, result))
+            sections.append(plain_section(name, result))
     if results.by_name.get("claims"):
         # Simulated votes are a demonstration, and no test of the paper.
         is_a_test = not results.about.simulated_votes

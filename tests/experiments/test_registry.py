@@ -1,4 +1,4 @@
-"""A new experiment is one module and one registry line."""
+"""A new experiment is a module, a line of the registry and a stage."""
 
 import importlib
 import sys
@@ -12,6 +12,7 @@ from humanprior.errors import InputError
 from humanprior.experiments import evaluate, registry, theory
 from humanprior.pipeline import experiments, params
 from humanprior.pipeline.experiments import read_results
+from humanprior.report import contents
 from humanprior.report.contents import sections_of
 from tests.experiments.small_study import METHODS
 
@@ -91,6 +92,8 @@ def test_the_runner_stores_it_and_its_own_section_shows_it(toy, tuned, files, mo
     assert (files / "artifacts/small/tables/toy/counts.parquet").exists()
     (files / "sections/toy.py").write_text(SECTION)
     importlib.invalidate_caches()
+    section = importlib.import_module("humanprior.report.sections.toy").section
+    monkeypatch.setattr(contents, "_PLACED", (*contents._PLACED, (section, "toy")))
     *others, own = sections_of(read_results(paths))
     assert [section.title for section in others] == without
     assert (own.title, own.blocks) == ("Own toy", ["It found 1200."])

@@ -164,6 +164,8 @@ def test_a_review_threshold_is_set_on_rows_that_the_fit_left_out(project, tmp_pa
     text = (BUNDLE / "card.md").read_text()
     assert f"on {len(study.sample) - len(reserved)} held-out rows" in text
     assert f"below {rule.threshold_:.6g}" in text
+    metrics = json.loads(PATHS.artifacts("shipped", "metrics.json").read_text())
+    assert metrics["review_share"] == pytest.approx(0.25, abs=0.02)
 
 
 def test_an_override_and_a_fatal_finding_reach_every_reader(project, tmp_path, monkeypatch, capsys):
