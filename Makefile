@@ -16,7 +16,6 @@ PYTEST := OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=passive \
 run: $(VENV)/installed
 	@test -e .git || git init --quiet
 	@test -z "$$STUDY" || $(BIN)/python -m humanprior.stages.switch "$$STUDY"
-	@$(MAKE) --no-print-directory --silent $(VENV)/checked
 	$(BIN)/dvc repro
 	@$(BIN)/python -m humanprior.stages.show
 
@@ -59,9 +58,4 @@ $(VENV)/installed: requirements.txt constraints.txt pyproject.toml
 
 $(VENV)/installed-dev: requirements-dev.txt $(VENV)/installed
 	$(PIP) -r requirements-dev.txt
-	touch "$@"
-
-# DVC sees only the pins. After any other install, `check` must note the libraries' versions again.
-$(VENV)/checked: $(wildcard $(VENV)/lib/*/site-packages)
-	$(BIN)/dvc repro --force check
 	touch "$@"

@@ -1,5 +1,5 @@
 # Every key is checked before any stage runs. docs/reference.md is the reference, and gives the default
-# of each key that may be left out.
+# of each key. The `check` stage adds a missing key that dvc.yaml lists.
 
 # The study that runs: a copy of one preset below. Switch with `make run STUDY=cifar10`, or with
 #   dvc exp run -S 'study=${studies.cifar10}'
@@ -331,6 +331,16 @@ models:
   resnet20-smoothing: {architecture: builtin/cifar_resnet, train: {<<: *cifar, label_smoothing: 0.1}, role: rival}
   resnet20-mixup: {architecture: builtin/cifar_resnet, train: {<<: *cifar, mixup: 1.0}, role: rival}
   resnet20-ensemble: {architecture: builtin/cifar_resnet, train: {<<: *cifar, members: 5}, role: rival}
+
+  # These bring their scores, and DVC needs an entry for each.
+  mine: null
+  alexnet: null
+  densenet161: null
+  vgg19: null
+  vgg13-crossentropy: null
+  vgg13-majority: null
+  bert: null
+  roberta: null
 
 download:
   timeout_s: 60  # without a byte arriving

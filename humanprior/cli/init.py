@@ -7,17 +7,20 @@ from argparse import ArgumentParser, Namespace
 from importlib.util import find_spec
 from pathlib import Path
 
-from humanprior.errors import InputError, missing_extra
+from humanprior.errors import InputError, missing_extra, warn
 from humanprior.io.atomic import keep_backup, replacing
 from humanprior.io.ownership import Kind, check_output
-from humanprior.io.template import template
-from humanprior.pipeline.project_files import STUDIES, params_text, pipeline_text
+from humanprior.io.settings import parse_yaml, validate
+from humanprior.io.template import SCRIPTS, template
+from humanprior.pipeline import project_files
+from humanprior.pipeline.project_files import STUDIES, params_text
+from humanprior.pipeline.versions import MODEL_LIBRARIES, PINS, pins_text
 
 _KEPT = (".dvc/config", "inputs/README.md")
-_MERGED = (".gitignore", ".dvcignore", ".dvc/.gitignore")
+_MERGED = (".gitignore", ".gitattributes", ".dvcignore", ".dvc/.gitignore")
 _OURS = b"humanprior.stages.check"
 # These are the user's to edit, so they get no record. Nothing is lost from them: a list of
-# patterns only grows, and the old dvc.yaml is kept.
+# patterns or of params only grows, and the old dvc.yaml is kept.
 _PROJECT_FILE = Kind("project file")
 
 
@@ -45,10 +48,35 @@ def _merged(old: bytes, name: str) -> bytes:
     return old + gap + b"".join(line + b"\n" for line in lacking)
 
 
+def _pipeline_files(folder: Path, old_params: bytes, checks_the_paper: bool) -> dict[str, bytes]:
+    """Make dvc.yaml, the pinned versions, and params.yaml with the keys that it lacks."""
+    from humanprior.pipeline.schema import Params  # Late, since it imports every experiment.
+
+    # A clone of the repository watches its own code.
+    is_clone = folder == SCRIPTS.parent
+    pipeline = _template("dvc.yaml") if is_clone else project_files.pipeline_text(checks_the_paper)
+    files, libraries = {"dvc.yaml": pipeline}, MODEL_LIBRARIES
+    try:
+        params = parse_yaml(old_params, "params.yaml")
+        checked = validate(Params, params, "params.yaml")
+    except InputError as error:
+        warn(f"{error}\nIt is kept as it is. Correct it, and run `humanprior init` again.")
+    else:
+        keys = project_files.declared_keys(parse_yaml(pipeline, "dvc.yaml"), params)
+        keys = [*project_files.usual_keys(params), *keys]
+        files["params.yaml"] = project_files.with_keys(old_params.decode(), checked, keys)
+        libraries = project_files.libraries_to_pin(params, folder)
+    if not is_clone:
+        files[PINS] = pins_text(libraries)
+    return {name: text.encode() for name, text in files.items()}
+
+
 def _write_project(folder: Path, study: str | None) -> None:
     old = _read(folder / "dvc.yaml")
     if old and _OURS not in old:
         raise InputError(f"{folder} has a dvc.yaml of another pipeline. Name a new folder.")
+    if (pins := _read(folder / PINS)) and b"humanprior==" not in pins:
+        raise InputError(f"{folder} has a {PINS} that is not humanprior's. Rename it.")
     has_params = os.path.lexists(folder / "params.yaml")
     if study and has_params and _read(folder / "params.yaml") != params_text(study).encode():
         raise InputError(
@@ -57,8 +85,8 @@ def _write_project(folder: Path, study: str | None) -> None:
         )
     # An update keeps the stages as they were chosen.
     checks_the_paper = not study and (not old or b"stages.sweeps" in old)
-    wanted = {"dvc.yaml": pipeline_text(folder, checks_the_paper).encode()}
-    wanted |= {} if has_params else {"params.yaml": params_text(study).encode()}
+    params = _read(folder / "params.yaml") if has_params else params_text(study).encode()
+    wanted = _pipeline_files(folder, params, checks_the_paper)
     wanted |= {n: _template(n).encode() for n in _KEPT if not os.path.lexists(folder / n)}
     wanted |= {name: _merged(_read(folder / name), name) for name in _MERGED}
     changed = {name: new for name, new in wanted.items() if new != _read(folder / name)}
@@ -67,6 +95,8 @@ def _write_project(folder: Path, study: str | None) -> None:
         check_output(folder / name, _PROJECT_FILE)
     if old and "dvc.yaml" in changed:
         print(f"The old dvc.yaml is kept as {keep_backup(folder / 'dvc.yaml').name}.")
+    if has_params and "params.yaml" in changed:
+        print("The keys that params.yaml lacked are added, with their defaults.")
     for name, content in changed.items():
         with replacing(os.path.realpath(folder / name)) as draft:
             draft.write_bytes(content)

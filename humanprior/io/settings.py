@@ -4,7 +4,7 @@ import difflib
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 from ruamel.yaml import YAML
@@ -36,7 +36,15 @@ class Settings(BaseModel):
                     else f"Use: {', '.join(cls.model_fields)}."
                 )
                 raise ValueError(f"unknown key {key!r}. {fix}")
-        return values
+        if not isinstance(values, Mapping):
+            return values
+        return {k: v for k, v in values.items() if v is not None or not cls._null_is_default(k)}
+
+    @classmethod
+    def _null_is_default(cls, key: str) -> bool:
+        """Where null is no value of its own, it is the same as leaving the key out."""
+        field = cls.model_fields[key]
+        return not field.is_required() and type(None) not in get_args(field.annotation)
 
 
 def validate(kind: Any, value: Any, source: str, key: str = "") -> Any:
@@ -51,12 +59,17 @@ def validate(kind: Any, value: Any, source: str, key: str = "") -> Any:
         raise InputError("\n".join([f"{source} has bad settings:", *lines])) from None
 
 
-def read_yaml(path: Path) -> Any:
+def parse_yaml(source: Path | str | bytes, name: str) -> Any:
     """Read YAML 1.2, as DVC does: `1e-3` is a number, `no` is text, and a key cannot repeat."""
     try:
-        return YAML(typ="safe").load(path)
+        return YAML(typ="safe").load(source)
     except (OSError, YAMLError) as error:
-        raise InputError(f"Cannot read {path}: {error}") from error
+        raise InputError(f"Cannot read {name}: {error}") from error
+
+
+def read_yaml(path: Path) -> Any:
+    """Read a YAML file."""
+    return parse_yaml(path, str(path))
 
 
 def local_path(inputs: Path, name: str) -> Path:

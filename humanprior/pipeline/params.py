@@ -1,22 +1,116 @@
-"""What every stage needs: params, the study's paths, and errors without a traceback."""
+"""What every stage needs: the params that it declares, the study's paths, and a guarded run.
+
+DVC files a stage's outputs under the params and deps that dvc.yaml lists, as they are when the
+command ends. So `run` lets a stage read no other params, and fails if those change meanwhile.
+"""
 
 import functools
 import gc
+import hashlib
+import json
 import os
+import shutil
+import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar, get_origin, overload
 
-from humanprior.errors import reported
-from humanprior.io.settings import Settings, read_yaml, validate
+from humanprior.errors import InputError, reported
+from humanprior.io.atomic import replacing, sha256_of
+from humanprior.io.settings import Count, Positive, Settings, read_yaml, validate
+from humanprior.io.template import template
+from humanprior.pipeline.versions import PINS, differences, read_pins
 
 T = TypeVar("T")
 S = TypeVar("S", bound=Settings)
 
 PARAMS = Path("params.yaml")
+PIPELINE = Path("dvc.yaml")
 MANIFEST = "bundle.json"
+CHECKSUMS = "artifacts/.checksums"
+# In a project that a release made, each stage depends on a note that `check` writes here.
+NOTES = "artifacts/.code"
+# The study's name is in each stage's name. The others cannot change what a stage writes.
+_FREE_KEYS = ("study.name", "download", "cluster")
+
+
+class Download(Settings):
+    timeout_s: Positive = 60
+    attempts: Count = 4
+
+
+class Cluster(Settings):
+    scheduler: str | None = None
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One stage of dvc.yaml, for one model if it has a matrix of them. The key "" is every key."""
+
+    name: str
+    model: str
+    keys: list[str]
+    deps: list[str]
+    outs: list[str]
+
+    @property
+    def note(self) -> Path | None:
+        """The note that this stage depends on, if its project was made by a release."""
+        return next((Path(dep) for dep in self.deps if dep.startswith(NOTES)), None)
+
+    def values(self, params: Any) -> str:
+        """Write the values of the stage's keys as text, for comparing."""
+        # The first release's `weights` has one note for all models, and lists their keys itself.
+        shared = self.note is not None and self.note.name == "weights"
+        keys = [key for key in self.keys if not (shared and key.startswith("models."))]
+        return json.dumps({key: value_at(params, key) for key in keys}, sort_keys=True, default=str)
+
+
+def _listed(entries: list[Any]) -> list[str]:
+    """List the paths of deps or outs, any of which may carry options."""
+    return [entry if isinstance(entry, str) else next(iter(entry)) for entry in entries]
+
+
+def _keys_in(entries: list[Any]) -> list[str]:
+    """List the keys of params.yaml in a stage's `params:`."""
+    by_file = [{str(PARAMS): [x]} if isinstance(x, str) else x for x in entries]
+    return [key for x in by_file if str(PARAMS) in x for key in x[str(PARAMS)] or [""]]
+
+
+@functools.cache
+def _our_stages() -> Any:
+    return read_yaml(template("dvc.yaml"))["stages"]
+
+
+def stages_of(pipeline: Any, params: Any) -> Iterator[Stage]:
+    """Expand dvc.yaml's stages for the active study.
+
+    A released dvc.yaml lists its keys where DVC does not see them, so its stages take ours.
+    """
+    study = {key: value_at(params, f"study.{key}") for key in ("name", "inputs")}
+    for name, entry in pipeline["stages"].items():
+        deps, keys = _listed(entry.get("deps", [])), _keys_in(entry.get("params", []))
+        if any(dep.startswith(NOTES) for dep in deps) and name in _our_stages():
+            keys += _keys_in(_our_stages()[name].get("params", []))
+        outs = _listed([*entry.get("outs", []), *entry.get("metrics", [])])
+        models = entry.get("matrix", {}).get("m", [""])
+        if isinstance(models, str):
+            models = value_at(params, models.strip("${}")) or []
+        for model in models:
+            names = {"item.s": study["name"], "item.m": model, "study.inputs": study["inputs"]}
+            yield Stage(name, model, *([_filled(x, names) for x in xs] for xs in (keys, deps, outs)))
+
+
+def _filled(text: str, names: dict[str, Any]) -> str:
+    for name, value in names.items():
+        text = text.replace(f"${{{name}}}", str(value))
+    return text
+
+
+# The stage that this process runs, once `run` has started it.
+_running: list[Stage] = []
 
 
 @functools.cache
@@ -26,13 +120,19 @@ def _params() -> Any:
 
 def value_at(params: Any, key: str) -> Any:
     """What params.yaml has under a dotted key, or None."""
-    for part in key.split("."):
+    for part in filter(None, key.split(".")):
         params = params.get(part) if isinstance(params, dict) else None
     return params
 
 
 def given(key: str) -> Any:
     """Every read of params.yaml goes through here."""
+    for stage in _running:
+        if not any(not x or f"{key}.".startswith(f"{x}.") for x in (*stage.keys, *_FREE_KEYS)):
+            raise InputError(
+                f"The stage {stage.name} reads {key}, so list that under its `params:` in "
+                f"{PIPELINE}. After an upgrade, `humanprior init .` does so."
+            )
     return value_at(_params(), key)
 
 
@@ -85,8 +185,87 @@ class Paths:
         return Path(param("study.inputs", str))
 
 
-def run(main: Callable[..., None]) -> None:
+def checksum(folder: Path) -> str:
+    """Hash the names and contents of a folder's files."""
+    files = {x.relative_to(folder).as_posix(): x for x in folder.rglob("*") if x.is_file()}
+    lines = "".join(f"{sha256_of(files[name])}  {name}\n" for name in sorted(files))
+    return hashlib.sha256(lines.encode()).hexdigest()
+
+
+def _verify_models(stage: Stage, stages: list[Stage]) -> None:
+    """Make sure that each model's outputs are the ones whose checksums the stage depends on."""
+    folders = tuple(f"{dep}/" for dep in stage.deps if dep.startswith(CHECKSUMS))
+    for file in (Path(out) for other in stages for out in other.outs if out.startswith(folders)):
+        if not file.is_file():
+            raise InputError(f"{file} is missing. Run `dvc repro`, and commit {CHECKSUMS}.")
+        expected, name = file.read_text(encoding="utf-8").split()
+        if not Path(name).exists():
+            # `dvc repro --pull` fetches only what a stage lists by name.
+            subprocess.run([sys.executable, "-m", "dvc", "pull", name], check=False)
+        if checksum(Path(name)) != expected:
+            raise InputError(f"{name} is missing, or differs from {file}. Run `dvc repro`.")
+
+
+def check_start(stage: Stage) -> None:
+    """Refuse to start where the outputs would be filed under other params or versions."""
+    if stage.note and not (
+        stage.note.is_file()
+        and stage.note.read_text(encoding="utf-8").endswith(f"{stage.values(_params())}\n")
+    ):
+        raise InputError(
+            f"{PARAMS} has changed since `check` noted the params of {stage.name}. Run a plain "
+            "`dvc repro`. To let DVC watch the params itself, run `humanprior init .`."
+        )
+    if PINS in stage.deps and (found := differences(read_pins(Path(PINS)))):
+        raise InputError(
+            f"This environment differs from {PINS}: {'; '.join(found)}. Install the pinned "
+            "versions, or run `humanprior init .` to pin these, which reruns the stages."
+        )
+
+
+def _start(name: str, model: str) -> None:
+    """Find this script's stage in dvc.yaml. A script that is no stage may read any key."""
+    pipeline = read_yaml(PIPELINE) if PIPELINE.is_file() else {"stages": {}}
+    if name not in pipeline["stages"]:
+        return
+    stages = list(stages_of(pipeline, _params()))
+    stage = next((x for x in stages if (x.name, x.model) == (name, model)), None)
+    # DVC fills in the study's name and models once, when it starts.
+    ours = "-".join(filter(None, [str(given("study.name")), model]))
+    group, _, theirs = os.environ.get("DVC_STAGE", "").partition("@")
+    if stage is None or (group == name and theirs not in ("", ours)):
+        raise InputError(f"The study in {PARAMS} no longer has this stage. Run `dvc repro` again.")
+    check_start(stage)
+    _verify_models(stage, stages)
+    _running.append(stage)
+
+
+def _check_end(stage: Stage) -> None:
+    """Remove the outputs if their params have changed, since DVC would record the new ones."""
+    if stage.values(read_yaml(PARAMS)) != stage.values(_params()):
+        for out in map(Path, stage.outs):
+            if out.is_dir() and not out.is_symlink():
+                shutil.rmtree(out)
+            else:
+                out.unlink(missing_ok=True)
+        raise InputError(f"{PARAMS} changed while {stage.name} ran. Run `dvc repro` again.")
+
+
+def write_checksums(_model: str) -> None:
+    """Write each out of the running stage: the checksum of the matching one of its last deps."""
+    (stage,) = _running
+    for dep, out in zip(stage.deps[-len(stage.outs) :], stage.outs, strict=True):
+        with replacing(Path(out)) as draft:
+            draft.write_bytes(f"{checksum(Path(dep))}  {dep}\n".encode())
+
+
+def run(main: Callable[..., None], guarded: bool = True) -> None:
+    """Run a stage's script, and report bad input without a traceback."""
     with reported():
+        if guarded:
+            _start(Path(sys.argv[0]).stem, "".join(sys.argv[1:2]))
         main(*sys.argv[1:])
-    # Collecting torch's many objects at exit would add half a second to a stage.
-    gc.freeze()
+        # Collecting torch's many objects at exit would add half a second to a stage.
+        gc.freeze()
+        for stage in _running:
+            _check_end(stage)

@@ -1,17 +1,34 @@
-"""The dvc.yaml and params.yaml of a project outside the repository."""
+"""Write and update a project's dvc.yaml, params.yaml and pinned versions."""
 
 import io
-import json
+import re
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
 from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap
 
-from humanprior.io.template import PACKAGE, SCRIPTS, template
-from humanprior.pipeline.libraries import version_files
+from humanprior.errors import InputError, unknown
+from humanprior.io.atomic import keep_backup, write_text
+from humanprior.io.settings import read_yaml
+from humanprior.io.template import template
+from humanprior.pipeline.params import stages_of
+from humanprior.pipeline.versions import (
+    CODE_FOLDERS,
+    MODEL_LIBRARIES,
+    PINS,
+    STORED_KINDS,
+    study_versions,
+)
 
 STUDIES = ("own-images", "own-scores")
 # These check the paper, and a user's own study does without them.
 PAPERS_STAGES = ("sweeps", "theory", "claims")
+# From the key to the last indented line before the next key or comment at the margin.
+_BLOCK = re.compile(r"^study:.*\n(?:(?:[ \t]*\n)*[ \t]+\S.*\n)*", re.MULTILINE)
 
 
 def params_text(study: str | None) -> str:
@@ -20,30 +37,116 @@ def params_text(study: str | None) -> str:
     return (short if study else template("params.yaml")).read_text(encoding="utf-8")
 
 
-def _without_the_papers_stages(text: str) -> str:
+def _editor() -> YAML:
+    """Make a reader and writer of YAML that keeps comments, quotes and long lines."""
     yaml = YAML()
     yaml.width, yaml.preserve_quotes = 1000, True
-    pipeline = yaml.load(text)
-    outs = [out for name in PAPERS_STAGES for out in pipeline["stages"].pop(name)["outs"]]
-    deps = pipeline["stages"]["report"]["deps"]
-    deps[:] = [dep for dep in deps if dep not in outs]
-    gone = {out.rpartition("/")[2] for out in outs}
-    pipeline["plots"] = [
-        x for x in pipeline["plots"] if next(iter(x)).rpartition("/")[2] not in gone
-    ]
-    yaml.dump(pipeline, shorter := io.StringIO())
-    return shorter.getvalue()
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.representer.add_representer(
+        type(None), lambda writer, _: writer.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
+    return yaml
 
 
-def pipeline_text(folder: Path, checks_the_paper: bool) -> str:
-    """The repository's dvc.yaml. Outside a clone, it watches the installed code and libraries.
+def _written(values: Any) -> str:
+    _editor().dump(values, text := io.StringIO())
+    return text.getvalue()
 
-    The paths are absolute, since the copy that runs an experiment has no `.venv`.
+
+def pipeline_text(checks_the_paper: bool) -> str:
+    """The repository's dvc.yaml, with the pinned versions in place of the code."""
+    pipeline = _editor().load(template("dvc.yaml"))
+    stages, gone = pipeline["stages"], []
+    for name in () if checks_the_paper else PAPERS_STAGES:
+        gone += stages.pop(name)["outs"]
+    for stage in stages.values():
+        kept = [x for x in stage["deps"] if x not in gone and x.split("/")[0] not in CODE_FOLDERS]
+        stage["deps"] = [PINS if dep == "requirements.txt" else dep for dep in kept]
+    files = {out.rpartition("/")[2] for out in gone}
+    pipeline["plots"] = [x for x in pipeline["plots"] if Path(next(iter(x))).name not in files]
+    return _written(pipeline)
+
+
+def libraries_to_pin(params: Any, folder: Path) -> set[str]:
+    """List the libraries of any model that the project may run. Stored scores need none."""
+    study = params["study"]
+    if study["data"]["kind"] in STORED_KINDS and not params.get("studies"):
+        return set()
+    here = params | {"study": study | {"inputs": folder / study["inputs"]}}
+    return MODEL_LIBRARIES.union(*study_versions(here).values())
+
+
+def _leaves(values: Any, above: str = "") -> Iterator[str]:
+    for key, value in values.items():
+        if isinstance(value, dict) and value:
+            yield from _leaves(value, f"{above}{key}.")
+        else:
+            yield f"{above}{key}"
+
+
+def usual_keys(params: Any) -> list[str]:
+    """List the keys that users change, which are those of the starters, for this study's models."""
+    starter = f"own-{params['study']['data']['kind']}"
+    shown = YAML(typ="safe").load(params_text(starter if starter in STUDIES else STUDIES[0]))
+    keys = [key for key in _leaves(shown) if ".mine" not in key and ".priors." not in key]
+    of_model = list(_leaves(shown["models"]["mine"] or {}))
+    # Presets are copied whole, so a file that has them is not meant to be short or to grow.
+    for model in () if params.get("studies") else params["study"]["models"]:
+        keys += [f"models.{model}.{key}" for key in of_model]
+    return [key for key in keys if starter in STUDIES or not key.startswith("study.data.")]
+
+
+def declared_keys(pipeline: Any, params: Any) -> list[str]:
+    """List the keys that DVC must find in params.yaml."""
+    return [key for stage in stages_of(pipeline, params) if not stage.note for key in stage.keys]
+
+
+def with_keys(text: str, checked: BaseModel, keys: list[str]) -> str:
+    """Add the keys that params.yaml lacks, each with the value that it takes when left out.
+
+    `checked` is the file as validated. Its values and comments stay.
     """
-    text = template("dvc.yaml").read_text(encoding="utf-8")
-    if folder != SCRIPTS.parent:
-        for key, code in (("package", PACKAGE), ("scripts", SCRIPTS)):
-            text = text.replace(f"- {key}: {code.name}", f"- {key}: {json.dumps(code.as_posix())}")
-        libraries = "".join(f",\n      {json.dumps(file.as_posix())}" for file in version_files())
-        text = text.replace(", requirements.txt", libraries)
-    return text if checks_the_paper else _without_the_papers_stages(text)
+    params, added = _editor().load(text), False
+    for key in filter(None, keys):
+        place, value, parts = params, checked, key.split(".")
+        for depth, part in enumerate(parts, 1):
+            value = value.get(part) if isinstance(value, dict) else getattr(value, part, None)
+            is_section = isinstance(value, BaseModel) or (depth < len(parts) and value is not None)
+            if part not in place or (is_section and place[part] is None):
+                # A model's `input` defaults to what its architecture says, which null stands for.
+                default = None if "input" in parts[2:] else to_jsonable_python(value)
+                place[part], added = _section() if is_section else default, True
+            if not is_section:
+                break
+            place = place[part]
+    return _written(params) if added else text
+
+
+def _section() -> CommentedMap:
+    (section := CommentedMap()).fa.set_flow_style()
+    return section
+
+
+def as_yaml(values: dict[str, Any]) -> str:
+    """In full, with no anchors: DVC's overrides would change everything that shares one."""
+    yaml = YAML(typ="safe")
+    yaml.width, yaml.default_flow_style = 1000, None
+    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    yaml.representer.ignore_aliases = lambda _: True
+    yaml.dump(values, text := io.StringIO())
+    return text.getvalue()
+
+
+def switch(path: Path, name: str) -> None:
+    """Copy a preset of params.yaml into its `study:` block, and leave the rest as it is."""
+    params = read_yaml(path)
+    presets, text = params.get("studies", {}), path.read_text(encoding="utf-8")
+    if name not in presets:
+        raise unknown("study", name, presets)
+    if params.get("study") == presets[name]:
+        return
+    if not _BLOCK.search(text):
+        raise InputError(f"{path} has no `study:` line. Restore it from version control.")
+    if params["study"] not in presets.values():
+        print(f"The study block matched no preset, so the old file is kept as {keep_backup(path)}.")
+    write_text(path, _BLOCK.sub(lambda _: as_yaml({"study": presets[name]}), text, count=1))

@@ -8,7 +8,7 @@ from humanprior.datasets.stored import StoredScores
 from humanprior.errors import unknown
 from humanprior.experiments.registry import EXPERIMENTS, settings_of
 from humanprior.io.settings import Name, Settings, Sha256
-from humanprior.pipeline.settings import Cluster, Download
+from humanprior.pipeline.params import Cluster, Download
 from humanprior.pipeline.sources import AnyDataset
 from humanprior.study.build import StudyDesign
 from humanprior.study.settings import PRIOR_CHOICES, Shipping, Tuning
@@ -31,7 +31,8 @@ class StudyParams(StudyDesign, Sharing):
 class _Sections(Settings):
     study: StudyParams
     studies: dict[Name, StudyParams] = Field(default_factory=dict)
-    models: dict[Name, Model] = Field(default_factory=dict)
+    # A model whose scores are stored has an empty entry, for DVC to find.
+    models: dict[Name, Model | None] = Field(default_factory=dict)
     download: Download = Download()
     extract: Extraction = Extraction()
     cluster: Cluster = Cluster()
@@ -44,7 +45,7 @@ class _Sections(Settings):
         """Stored scores bring their own models, which need no entry under `models`."""
         data = self.study.data
         if not isinstance(data, StoredScores):
-            return self.models
+            return {name: model for name, model in self.models.items() if model}
         if self.study.shift.models and not data.has_severities:
             raise ValueError("stored scores cannot be corrupted. Set study.shift.models to [].")
         return {

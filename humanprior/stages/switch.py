@@ -1,7 +1,7 @@
 """Make a preset of params.yaml the active study. Not a stage."""
 
 from humanprior.pipeline.params import PARAMS, run
-from humanprior.pipeline.switching import switch
+from humanprior.pipeline.project_files import switch
 
 
 def main(name: str) -> None:

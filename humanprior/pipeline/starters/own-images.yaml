@@ -1,5 +1,4 @@
-# Put your files in inputs/, name them here, and run `dvc repro`.
-# A key that is left out takes its default; the manual's page on params lists them all.
+# Put your files in inputs/, name them here, and run `dvc repro`. The manual lists every key.
 study:
   name: own-images
   inputs: inputs
@@ -8,25 +7,36 @@ study:
     test: test  # class folders, or a table of paths and labels; not the model's training images
     train: train  # for a model that has no head for your classes; or null
     votes: null  # people's answers on the test images, in any layout
+    classes: null  # a file of class names, in the order of the model's outputs
   models: [mine]
   target: labels  # or votes
-  # With votes, use {kind: human}.
-  priors:
-    main: {kind: centroid, encoder: mine}
+  priors: {main: {kind: centroid, encoder: mine}}  # with votes, use {kind: human}
   main_prior: main
+  proxy_prior: null  # the prior of methods that may use no votes
   calibration_share: 0.3  # of the test images; the rest are scored
-  shift: {models: []}  # [mine] also scores the model on corrupted images
-
+  ensemble: []  # models whose mean prediction is scored too
+  opinions: []  # models that `pooled` adds to each backbone
+  features: null  # the model whose embeddings some methods get
+  skip: []  # methods to leave out
+  groups: {}  # of classes, for calibration by group
+  pins: {}  # file name: sha256, to accept a download that differs from the official one
+  shift: {models: [], images: 1000, corruptions: all, severities: [1, 2, 3, 4, 5]}
 models:
   mine:
     architecture: timm/resnet18.a1_in1k
     weights: null  # your checkpoint; null takes the architecture's published weights
-
-split:
-  seeds: [42, 123, 456, 789, 1011]
-
+    input: {px: null, crop: null, mean: null, std: null}  # null takes the architecture's own
+split: {seeds: [42, 123, 456, 789, 1011], conformal_share: 0.35}
 tune:
   smoothing: 0.01  # the share of each row of the prior that is spread evenly
   max_accuracy_drop: 0.0025  # on the calibration rows
-
-ship: {max_error: null, review_share: null}  # set one, to mark items for a person to review
+ship:
+  method: null  # such as temperature, in place of the recommended one
+  max_error: null  # set this or the next, to mark items for a person to review
+  review_share: null
+  per_class: false  # true holds max_error within each true class
+conformal: {coverage: [0.9, 0.95], per_class: false}
+extract: {device: auto, precision: float32, batch: null}
+shift: {fit_corruptions: all, fit_copies: 2, clean_copies: 2, seed: 0}
+consensus: {items: 2000}
+timing: {batches: [32, 128, 512], classes: [10, 100, 1000]}

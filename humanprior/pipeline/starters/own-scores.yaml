@@ -1,5 +1,4 @@
-# Put your files in inputs/, name them here, and run `dvc repro`.
-# A key that is left out takes its default; the manual's page on params lists them all.
+# Put your files in inputs/, name them here, and run `dvc repro`. The manual lists every key.
 study:
   name: own-scores
   inputs: inputs
@@ -9,20 +8,32 @@ study:
     votes: votes.csv  # people's answers, in any layout
     labels: null  # optional beside votes
     groups: null  # rows of one group stay on one side of every split
+    classes: null  # a file of class names, in the order of the model's outputs
   models: [mine]
   target: votes  # or labels
-  # With labels alone, use {kind: centroid, encoder: mine}.
-  priors:
-    main: {kind: human}
+  priors: {main: {kind: human}}  # with labels alone, use {kind: centroid, encoder: mine}
   main_prior: main
+  proxy_prior: null  # the prior of methods that may use no votes
   calibration_share: 0.3  # of the rows; the rest are scored
-  shift: {models: []}
-
-split:
-  seeds: [42, 123, 456, 789, 1011]
-
+  ensemble: []  # models whose mean prediction is scored too
+  opinions: []  # models that `pooled` adds to each backbone
+  features: null  # the model whose embeddings some methods get
+  skip: []  # methods to leave out
+  groups: {}  # of classes, for calibration by group
+  pins: {}  # file name: sha256, to accept a download that differs from the official one
+  shift: {models: [], images: 1000, corruptions: all, severities: [1, 2, 3, 4, 5]}
+models: {mine: null}  # stored scores need no description
+split: {seeds: [42, 123, 456, 789, 1011], conformal_share: 0.35}
 tune:
   smoothing: 0.01  # the share of each row of the prior that is spread evenly
   max_accuracy_drop: 0.0025  # on the calibration rows
-
-ship: {max_error: null, review_share: null}  # set one, to mark items for a person to review
+ship:
+  method: null  # such as temperature, in place of the recommended one
+  max_error: null  # set this or the next, to mark items for a person to review
+  review_share: null
+  per_class: false  # true holds max_error within each true class
+conformal: {coverage: [0.9, 0.95], per_class: false}
+extract: {device: auto, precision: float32, batch: null}
+shift: {fit_corruptions: all, fit_copies: 2, clean_copies: 2, seed: 0}
+consensus: {items: 2000}
+timing: {batches: [32, 128, 512], classes: [10, 100, 1000]}
