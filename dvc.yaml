@@ -1,32 +1,34 @@
-# Each stage is the script stages/NAME.py, which Python finds as humanprior.stages.NAME.
-# It depends on artifacts/.code/NAME, which `check` writes: the hashes of the code that it imports,
-# the versions of the libraries that compute it, and the values of the keys under its `meta.params`.
-# So a key that is left out takes its default.
-# The study's name is in every stage name and path, so switching back to a study runs nothing.
-vars:
-  - package: humanprior
-  - scripts: stages
-
+# Each stage lists its script and the code that it imports, its inputs, and its params. It can read
+# no other params. The study's name is in every stage name and path, so switching back runs nothing.
+# In a project from `humanprior init`, versions.txt stands for the code.
 stages:
   check:
     cmd: python -m humanprior.stages.check
-    deps: ["${package}", "${scripts}", requirements.txt]
-    # By value, since dvc exp run rewrites the file's layout.
+    deps: [stages/check.py, requirements.txt, humanprior]
     params: [{params.yaml: }]
-    outs: [artifacts/.code]
+    # This file never changes. It only makes `check` run first.
+    outs: [&checked artifacts/.checked]
 
   download:
     matrix: &study {s: ["${study.name}"]}
     cmd: python -m humanprior.stages.download
-    deps: [artifacts/.code/download]
-    meta: {params: [study.data, study.pins]}
+    deps:
+      [stages/download.py, requirements.txt, humanprior/core, humanprior/data, humanprior/datasets,
+       humanprior/errors.py, humanprior/io, humanprior/pipeline, humanprior/reader,
+       humanprior/vision,
+       *checked]
+    params: [study.data, study.pins]
     outs: [&downloads "data/${item.s}/downloads"]
 
   prepare:
     matrix: *study
     cmd: python -m humanprior.stages.prepare
-    deps: [artifacts/.code/prepare, *downloads, "${study.inputs}"]
-    meta: {params: [study.data]}
+    deps:
+      [stages/prepare.py, requirements.txt, humanprior/core, humanprior/data, humanprior/datasets,
+       humanprior/errors.py, humanprior/io, humanprior/pipeline, humanprior/reader,
+       humanprior/vision,
+       *downloads, "${study.inputs}"]
+    params: [study.data, study.inputs]
     # A study has either images or stored scores, and the other store is empty.
     outs:
       - &images data/${item.s}/images.zarr
@@ -36,151 +38,251 @@ stages:
   split:
     matrix: *study
     cmd: python -m humanprior.stages.split
-    deps: [artifacts/.code/split, *targets]
-    meta: {params: [split, study.calibration_share, study.target, study.groups]}
+    deps:
+      [stages/split.py, requirements.txt, humanprior/core, humanprior/data, humanprior/errors.py,
+       humanprior/io, humanprior/pipeline, humanprior/study,
+       *targets]
+    params: [split, study.calibration_share, study.target, study.groups]
     outs: [&splits "artifacts/${item.s}/splits.zarr"]
 
   weights:
     matrix: &models {s: ["${study.name}"], m: "${study.models}"}
     cmd: python -m humanprior.stages.weights ${item.m}
-    deps: ["artifacts/.code/weights-${item.m}", *images, *scores, "${study.inputs}"]
-    meta: {params: ["models.${item.m}", study.pins]}
+    deps:
+      [stages/weights.py, requirements.txt, humanprior/core, humanprior/data, humanprior/errors.py,
+       humanprior/io, humanprior/pipeline, humanprior/vision,
+       *images, *scores, "${study.inputs}"]
+    params: ["models.${item.m}", study.pins, study.inputs, extract.device]
     outs: [&weights "data/${item.s}/weights/${item.m}"]
 
   extract:
     matrix: *models
     cmd: python -m humanprior.stages.extract ${item.m}
-    deps: [artifacts/.code/extract, *images, *scores, *weights]
-    meta: {params: [extract]}
+    deps:
+      [stages/extract.py, requirements.txt, humanprior/core, humanprior/errors.py, humanprior/io,
+       humanprior/pipeline, humanprior/vision,
+       *images, *scores, *weights]
+    params: [extract, study.inputs]
     outs: [&output "artifacts/${item.s}/outputs/${item.m}.zarr"]
+
+  # `deps` cannot expand a list of models, so a stage that takes them all depends on a folder of
+  # their checksums. Git tracks it, so every clone has the same one, even before `dvc pull`.
+  checksum:
+    matrix: *models
+    cmd: python -m humanprior.stages.checksum ${item.m}
+    deps:
+      [stages/checksum.py, requirements.txt, humanprior/errors.py, humanprior/io,
+       humanprior/pipeline,
+       *weights, *output]
+    outs:
+      - artifacts/.checksums/${item.s}/weights/${item.m}: {cache: false}
+      - artifacts/.checksums/${item.s}/outputs/${item.m}: {cache: false}
 
   extract_shift:
     matrix: &shifted {s: ["${study.name}"], m: "${study.shift.models}"}
     cmd: python -m humanprior.stages.extract_shift ${item.m}
-    deps: [artifacts/.code/extract_shift, *images, *scores, *weights, *output]
-    meta:
-      params:
-        - extract
-        - [study.shift.images, study.shift.corruptions, study.shift.severities]
-        - [shift.fit_corruptions, shift.fit_copies, shift.seed]
+    deps:
+      [stages/extract_shift.py, requirements.txt, humanprior/core, humanprior/errors.py,
+       humanprior/io, humanprior/pipeline, humanprior/vision,
+       *images, *scores, *weights, *output]
+    params:
+      [extract, study.inputs, study.shift.images, study.shift.corruptions, study.shift.severities,
+       shift.fit_corruptions, shift.fit_copies, shift.seed]
     outs: [&corrupted "artifacts/${item.s}/shifted/${item.m}.zarr"]
 
   priors:
     matrix: *study
     cmd: python -m humanprior.stages.priors
-    deps: [artifacts/.code/priors, *targets, *splits, &outputs "artifacts/${item.s}/outputs"]
-    meta: {params: [study.priors]}
+    deps:
+      [stages/priors.py, requirements.txt, humanprior/calibrators, humanprior/core,
+       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/errors.py, humanprior/io,
+       humanprior/loading.py, humanprior/metrics, humanprior/pickles.py, humanprior/pipeline,
+       humanprior/priors, humanprior/study,
+       *targets, *splits, &outputs "artifacts/.checksums/${item.s}/outputs"]
+    params: [study.priors]
     outs: [&priors "artifacts/${item.s}/priors"]
 
   tune:
     matrix: *study
     cmd: python -m humanprior.stages.tune
-    deps: [artifacts/.code/tune, *targets, *splits, *outputs, *priors]
-    meta: &tuned
-      params:
-        - &design
-          - tune
-          - study.models
-          - study.ensemble
-          - study.opinions
-          - study.features
-          - study.priors
-          - study.main_prior
-          - study.proxy_prior
-          - study.target
-          - study.skip
-          - study.groups
+    deps:
+      [stages/tune.py, requirements.txt, humanprior/calibrators, humanprior/core, humanprior/crowd,
+       humanprior/data, humanprior/decisions, humanprior/errors.py, humanprior/io,
+       humanprior/loading.py, humanprior/metrics, humanprior/pickles.py, humanprior/pipeline,
+       humanprior/priors, humanprior/study,
+       *targets, *splits, *outputs, *priors]
+    params:
+      - &design
+        params.yaml:
+          [tune, study.models, study.ensemble, study.opinions, study.features, study.priors,
+           study.main_prior, study.proxy_prior, study.target, study.skip, study.groups]
     outs: [&calibrators "artifacts/${item.s}/calibrators"]
 
   evaluate:
     matrix: *study
     cmd: python -m humanprior.stages.evaluate
-    deps: [artifacts/.code/evaluate, *targets, *splits, *outputs, *priors, *calibrators]
-    meta: *tuned
-    outs: ["artifacts/${item.s}/tables/evaluate", "artifacts/${item.s}/reliability.csv"]
-    metrics: ["artifacts/${item.s}/metrics.json"]
+    deps:
+      [stages/evaluate.py, requirements.txt, humanprior/calibrators, humanprior/core,
+       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/errors.py,
+       humanprior/evaluation.py, humanprior/experiments, humanprior/io, humanprior/loading.py,
+       humanprior/metrics, humanprior/pickles.py, humanprior/pipeline, humanprior/priors,
+       humanprior/study,
+       *targets, *splits, *outputs, *priors, *calibrators]
+    params: [*design]
+    outs:
+      - &evaluate artifacts/${item.s}/tables/evaluate
+      - artifacts/${item.s}/metrics.json
+      - artifacts/${item.s}/reliability.csv
 
   shift:
     matrix: *shifted
     cmd: python -m humanprior.stages.shift ${item.m}
-    deps: [artifacts/.code/shift, *corrupted, *targets, *splits, *outputs, *priors, *calibrators]
-    meta: {params: [*design, shift, conformal]}
+    deps:
+      [stages/shift.py, requirements.txt, humanprior/calibrators, humanprior/core, humanprior/crowd,
+       humanprior/data, humanprior/decisions, humanprior/errors.py, humanprior/evaluation.py,
+       humanprior/experiments, humanprior/io, humanprior/loading.py, humanprior/metrics,
+       humanprior/pickles.py, humanprior/pipeline, humanprior/priors, humanprior/study,
+       humanprior/vision,
+       *corrupted, *targets, *splits, *outputs, *priors, *calibrators]
+    params: [*design, shift, conformal]
     outs:
-      - artifacts/${item.s}/tables/shift-${item.m}
+      - &shift artifacts/${item.s}/tables/shift-${item.m}
       - artifacts/${item.s}/shift-calibrators/${item.m}
+
+  checksum_shift:
+    matrix: *shifted
+    cmd: python -m humanprior.stages.checksum_shift ${item.m}
+    deps:
+      [stages/checksum_shift.py, requirements.txt, humanprior/errors.py, humanprior/io,
+       humanprior/pipeline,
+       *shift]
+    outs:
+      - artifacts/.checksums/${item.s}/shift/${item.m}: {cache: false}
 
   sweeps:
     matrix: *study
     cmd: python -m humanprior.stages.sweeps
-    deps: [artifacts/.code/sweeps, *targets, *splits, *outputs, *priors, *calibrators]
-    meta: {params: [*design, sweeps]}
-    outs: ["artifacts/${item.s}/tables/sweeps", "artifacts/${item.s}/alpha.csv"]
+    deps:
+      [stages/sweeps.py, requirements.txt, humanprior/calibrators, humanprior/core,
+       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/errors.py,
+       humanprior/evaluation.py, humanprior/experiments, humanprior/io, humanprior/loading.py,
+       humanprior/metrics, humanprior/pickles.py, humanprior/pipeline, humanprior/priors,
+       humanprior/study,
+       *targets, *splits, *outputs, *priors, *calibrators]
+    params: [*design, sweeps]
+    outs: [&sweeps "artifacts/${item.s}/tables/sweeps", "artifacts/${item.s}/alpha.csv"]
 
   conformal:
     matrix: *study
     cmd: python -m humanprior.stages.conformal
-    deps: [artifacts/.code/conformal, *targets, *splits, *outputs, *priors, *calibrators]
-    meta: {params: [*design, conformal]}
-    outs: ["artifacts/${item.s}/tables/conformal"]
+    deps:
+      [stages/conformal.py, requirements.txt, humanprior/calibrators, humanprior/core,
+       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/errors.py,
+       humanprior/evaluation.py, humanprior/experiments, humanprior/io, humanprior/loading.py,
+       humanprior/metrics, humanprior/pickles.py, humanprior/pipeline, humanprior/priors,
+       humanprior/study,
+       *targets, *splits, *outputs, *priors, *calibrators]
+    params: [*design, conformal]
+    outs: [&conformal "artifacts/${item.s}/tables/conformal"]
 
   examples:
     matrix: *study
     cmd: python -m humanprior.stages.examples
-    deps: [artifacts/.code/examples, *targets, *splits, *outputs, *priors, *calibrators, *images]
-    meta: *tuned
-    outs: ["artifacts/${item.s}/tables/examples"]
+    deps:
+      [stages/examples.py, requirements.txt, humanprior/calibrators, humanprior/core,
+       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/errors.py,
+       humanprior/evaluation.py, humanprior/experiments, humanprior/io, humanprior/loading.py,
+       humanprior/metrics, humanprior/pickles.py, humanprior/pipeline, humanprior/priors,
+       humanprior/study, humanprior/vision,
+       *targets, *splits, *outputs, *priors, *calibrators, *images]
+    params: [*design, study.inputs]
+    outs: [&examples "artifacts/${item.s}/tables/examples"]
 
   theory:
     matrix: *study
     cmd: python -m humanprior.stages.theory
-    deps: [artifacts/.code/theory, *targets, *splits, *outputs, *priors, *calibrators]
-    meta: {params: [*design, theory]}
-    outs: ["artifacts/${item.s}/tables/theory"]
+    deps:
+      [stages/theory.py, requirements.txt, humanprior/calibrators, humanprior/core,
+       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/errors.py,
+       humanprior/evaluation.py, humanprior/experiments, humanprior/io, humanprior/loading.py,
+       humanprior/metrics, humanprior/pickles.py, humanprior/pipeline, humanprior/priors,
+       humanprior/study,
+       *targets, *splits, *outputs, *priors, *calibrators]
+    params: [*design, theory]
+    outs: [&theory "artifacts/${item.s}/tables/theory"]
 
   timing:
     matrix: *study
     cmd: python -m humanprior.stages.timing
-    deps: [artifacts/.code/timing, *targets, *scores, &all_weights "data/${item.s}/weights"]
-    meta: {params: [timing, extract, study.models]}
-    outs: ["artifacts/${item.s}/tables/timing"]
+    deps:
+      [stages/timing.py, requirements.txt, humanprior/calibrators, humanprior/core,
+       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/errors.py,
+       humanprior/evaluation.py, humanprior/experiments, humanprior/io, humanprior/loading.py,
+       humanprior/metrics, humanprior/pickles.py, humanprior/pipeline, humanprior/priors,
+       humanprior/study, humanprior/vision,
+       *targets, *scores, &all_weights "artifacts/.checksums/${item.s}/weights"]
+    params: [timing, extract, study.models, study.inputs]
+    outs: [&timing "artifacts/${item.s}/tables/timing"]
 
-  # Every registered experiment that has no stage above. `check` adds their params.
+  # This runs the `consensus` experiment.
   experiments:
     matrix: *study
     cmd: python -m humanprior.stages.experiments
-    deps: [artifacts/.code/experiments, *targets, *splits, *outputs, *priors, *calibrators]
-    meta: *tuned
-    outs: ["artifacts/${item.s}/tables/experiments"]
+    deps:
+      [stages/experiments.py, requirements.txt, humanprior/calibrators, humanprior/core,
+       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/errors.py,
+       humanprior/evaluation.py, humanprior/experiments, humanprior/io, humanprior/loading.py,
+       humanprior/metrics, humanprior/pickles.py, humanprior/pipeline, humanprior/priors,
+       humanprior/study,
+       *targets, *splits, *outputs, *priors, *calibrators]
+    params: [*design, consensus]
+    outs: [&consensus "artifacts/${item.s}/tables/experiments"]
 
   claims:
     matrix: *study
     cmd: python -m humanprior.stages.claims
-    deps: [artifacts/.code/claims, &tables "artifacts/${item.s}/tables"]
-    meta: {params: [study.shift.models, study.priors]}
+    deps:
+      [stages/claims.py, requirements.txt, humanprior/calibrators, humanprior/core,
+       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/errors.py,
+       humanprior/evaluation.py, humanprior/experiments, humanprior/io, humanprior/loading.py,
+       humanprior/metrics, humanprior/pickles.py, humanprior/pipeline, humanprior/priors,
+       humanprior/study,
+       *evaluate, *sweeps, *conformal, *examples, *theory, *timing, *consensus,
+       &checksums "artifacts/.checksums/${item.s}"]
+    params: [study.shift.models, study.priors]
     outs: [&claims "artifacts/${item.s}/claims"]
 
   ship:
     matrix: *study
     cmd: python -m humanprior.stages.ship
     deps:
-      - artifacts/.code/ship
-      - artifacts/${item.s}/tables/evaluate
-      - *targets
-      - *splits
-      - *outputs
-      - *priors
-      - *images
-      - *scores
-      - *all_weights
-      - ${study.inputs}
-    meta: {params: [*design, study.data, extract, ship]}
-    outs: [&bundle "artifacts/${item.s}/bundle"]
+      [stages/ship.py, requirements.txt, humanprior/calibrators, humanprior/core, humanprior/crowd,
+       humanprior/data, humanprior/decisions, humanprior/deploy, humanprior/errors.py,
+       humanprior/evaluation.py, humanprior/experiments, humanprior/io, humanprior/loading.py,
+       humanprior/metrics, humanprior/pickles.py, humanprior/pipeline, humanprior/priors,
+       humanprior/report, humanprior/study, humanprior/vision,
+       *evaluate, *targets, *splits, *outputs, *priors, *images, *scores, *all_weights,
+       "${study.inputs}"]
+    params: [*design, study.data, study.inputs, extract, ship]
+    outs:
+      - &bundle artifacts/${item.s}/bundle
+      - artifacts/${item.s}/shipped/reliability.csv
+      - artifacts/${item.s}/shipped/raw_reliability.csv
+    metrics: ["artifacts/${item.s}/shipped/metrics.json"]
 
   report:
     matrix: *study
     cmd: python -m humanprior.stages.report
-    deps: [artifacts/.code/report, *tables, *claims, *bundle, *downloads, *all_weights, *outputs]
-    meta: {params: [study, split, tune]}
+    deps:
+      [stages/report.py, requirements.txt, humanprior/calibrators, humanprior/core,
+       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/deploy,
+       humanprior/errors.py, humanprior/evaluation.py, humanprior/experiments, humanprior/io,
+       humanprior/loading.py, humanprior/metrics, humanprior/pickles.py, humanprior/pipeline,
+       humanprior/priors, humanprior/report, humanprior/study, humanprior/vision,
+       *evaluate, *sweeps, *conformal, *examples, *theory, *timing, *consensus, *checksums, *claims,
+       *bundle, *downloads]
+    # The report ends with a copy of the params.
+    params: [{params.yaml: }]
     outs: ["reports/${item.s}"]
 
 artifacts:
@@ -194,7 +296,9 @@ plots:
       title: NLL of the target by the prior's weight
       x: alpha
       y: target_nll
-  - artifacts/${study.name}/reliability.csv:
-      title: Reliability of hpc against the target
+  - reliability:
+      title: Reliability of the shipped method and of the raw model
       x: confidence
-      y: outcome
+      y:
+        artifacts/${study.name}/shipped/reliability.csv: outcome
+        artifacts/${study.name}/shipped/raw_reliability.csv: outcome

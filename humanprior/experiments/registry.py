@@ -17,7 +17,6 @@ EXPERIMENTS: dict[str, Experiment] = {
     "timing": timing.EXPERIMENT,
     "consensus": consensus.EXPERIMENT,
 }
-WITHOUT_OWN_STAGE = ("consensus",)  # TEMPORARY: delete with its use in pipeline/dependencies.py.
 
 
 def settings_of(name: str) -> type[Settings] | None:

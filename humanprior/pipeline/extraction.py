@@ -13,10 +13,8 @@ from humanprior.core.probe import ProbeLogits, fit_probe
 from humanprior.errors import InputError, listing
 from humanprior.io import store
 from humanprior.io.atomic import sha256_of
-from humanprior.pipeline.code import closure, listing_of
-from humanprior.pipeline.libraries import stage_versions
-from humanprior.pipeline.params import Paths, given, param, work_folder
-from humanprior.pipeline.settings import Cluster
+from humanprior.pipeline.params import Cluster, Paths, given, param, work_folder
+from humanprior.pipeline.versions import stage_version
 from humanprior.vision.corruptions.sets import shifted_sets
 from humanprior.vision.corruptions.settings import FittedShift, ScoredShift
 from humanprior.vision.extract.cluster import on_cluster
@@ -39,7 +37,7 @@ def make_job(stage: str, paths: Paths, model: str, settings: Any = None) -> Job:
     """
     extraction, weights = param("extract", Extraction), paths.data("weights", model)
     # The weights' folder also records the preprocessing, and the model's own files and libraries.
-    code = listing_of(stage), stage_versions(closure(stage)), version("torch")
+    code = stage_version(stage), version("torch")
     recipe = _hash_of(weights, *code, extraction)
     key = _hash_of(paths.data("images.zarr"), recipe, settings)[:16]
     side = work_folder() / stage / paths.study / model / key
@@ -50,7 +48,7 @@ def shard_writer(stage: str) -> Writer:
     address = param("cluster", Cluster).scheduler
     if address is None:
         return write_shards
-    return partial(on_cluster, address, partial(listing_of, stage), write_shard)
+    return partial(on_cluster, address, partial(stage_version, stage), write_shard)
 
 
 def write_outputs(paths: Paths, name: str) -> None:

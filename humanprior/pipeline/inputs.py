@@ -14,8 +14,7 @@ from humanprior.io import store
 from humanprior.io.atomic import replacing
 from humanprior.io.download import MIRROR, Downloader
 from humanprior.io.web import WEB
-from humanprior.pipeline.params import Paths, param, project_root, work_folder
-from humanprior.pipeline.settings import Download
+from humanprior.pipeline.params import Download, Paths, param, project_root, work_folder
 
 
 def _place(paths: Paths, model: str) -> Path:

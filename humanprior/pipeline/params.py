@@ -100,7 +100,9 @@ def stages_of(pipeline: Any, params: Any) -> Iterator[Stage]:
             models = value_at(params, models.strip("${}")) or []
         for model in models:
             names = {"item.s": study["name"], "item.m": model, "study.inputs": study["inputs"]}
-            yield Stage(name, model, *([_filled(x, names) for x in xs] for xs in (keys, deps, outs)))
+            yield Stage(
+                name, model, *([_filled(x, names) for x in xs] for xs in (keys, deps, outs))
+            )
 
 
 def _filled(text: str, names: dict[str, Any]) -> str:

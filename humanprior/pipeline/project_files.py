@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
-from pydantic_core import to_jsonable_python
+from pydantic_core import to_json
 from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedMap
 
 from humanprior.errors import InputError, unknown
 from humanprior.io.atomic import keep_backup, write_text
@@ -61,7 +60,8 @@ def pipeline_text(checks_the_paper: bool) -> str:
         gone += stages.pop(name)["outs"]
     for stage in stages.values():
         kept = [x for x in stage["deps"] if x not in gone and x.split("/")[0] not in CODE_FOLDERS]
-        stage["deps"] = [PINS if dep == "requirements.txt" else dep for dep in kept]
+        stage["deps"].clear()
+        stage["deps"].extend(PINS if dep == "requirements.txt" else dep for dep in kept)
     files = {out.rpartition("/")[2] for out in gone}
     pipeline["plots"] = [x for x in pipeline["plots"] if Path(next(iter(x))).name not in files]
     return _written(pipeline)
@@ -114,17 +114,12 @@ def with_keys(text: str, checked: BaseModel, keys: list[str]) -> str:
             is_section = isinstance(value, BaseModel) or (depth < len(parts) and value is not None)
             if part not in place or (is_section and place[part] is None):
                 # A model's `input` defaults to what its architecture says, which null stands for.
-                default = None if "input" in parts[2:] else to_jsonable_python(value)
-                place[part], added = _section() if is_section else default, True
+                default = {} if is_section else None if "input" in parts[2:] else value
+                place[part], added = _editor().load(to_json(default).decode()), True
             if not is_section:
                 break
             place = place[part]
     return _written(params) if added else text
-
-
-def _section() -> CommentedMap:
-    (section := CommentedMap()).fa.set_flow_style()
-    return section
 
 
 def as_yaml(values: dict[str, Any]) -> str:

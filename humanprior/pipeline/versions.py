@@ -193,7 +193,7 @@ def read_pins(path: Path) -> Versions:
 
 
 def differences(pins: Versions) -> list[str]:
-    """Describe each installed version that is not the pinned one. An absent library runs nothing."""
+    """Describe each installed version that is not as pinned. An absent library runs nothing."""
     found = {name: _own_version() if name == "humanprior" else _version(name) for name in pins}
     return [
         f"{name} is {found[name]}, not {pinned}".replace("  #", " with")

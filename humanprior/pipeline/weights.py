@@ -19,10 +19,9 @@ from humanprior.io.atomic import replacing, sha256_of
 from humanprior.io.settings import local_path
 from humanprior.io.store import Store
 from humanprior.io.template import PACKAGE, SCRIPTS
-from humanprior.pipeline.code import user_modules
 from humanprior.pipeline.inputs import downloader
-from humanprior.pipeline.libraries import model_versions
 from humanprior.pipeline.params import Paths, given, param
+from humanprior.pipeline.versions import model_versions, user_modules
 from humanprior.vision.images import class_prompts, open_split
 from humanprior.vision.models.architectures import build
 from humanprior.vision.models.factories import forget_modules

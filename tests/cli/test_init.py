@@ -1,7 +1,12 @@
+import re
+
 import pytest
 
 from humanprior.io.settings import read_yaml, validate
+from humanprior.pipeline.params import value_at
+from humanprior.pipeline.project_files import declared_keys, params_text
 from humanprior.pipeline.schema import Params
+from tests.release.test_old_project import restore
 
 PAPER = {"sweeps", "theory", "claims"}
 
@@ -10,8 +15,9 @@ PAPER = {"sweeps", "theory", "claims"}
 def test_a_users_study_is_short_and_has_none_of_the_papers_stages(cli, tmp_path, study):
     cli(f"init {tmp_path} --study {study}")
     params = tmp_path / "params.yaml"
-    assert len(params.read_text().splitlines()) <= 32
+    assert len(params.read_text().splitlines()) <= 45
     assert validate(Params, read_yaml(params), "").study.name == study
+    assert params.read_text() == params_text(study)
     pipeline = (tmp_path / "dvc.yaml").read_text()
     assert {"tune", "report"} <= set(read_yaml(tmp_path / "dvc.yaml")["stages"])
     assert [name for name in (*PAPER, "alpha.csv") if name in pipeline] == []
@@ -24,3 +30,26 @@ def test_without_a_study_every_stage_and_preset_is_there_and_params_are_kept(cli
     assert set(read_yaml(tmp_path / "dvc.yaml")["stages"]) >= PAPER
     assert "has a params.yaml already" in cli(f"init {tmp_path} --study own-scores", 2)
     assert "cifar10" in read_yaml(tmp_path / "params.yaml")["studies"]
+
+
+@pytest.mark.parametrize("name", ["own-images", "own-scores", "presets"])
+def test_an_update_adds_keys_and_keeps_values_and_comments(cli, tmp_path, name):
+    restore(name, tmp_path)
+    path = tmp_path / "params.yaml"
+    old, before = path.read_text(), validate(Params, read_yaml(path), "")
+    cli(f"init {tmp_path}")
+    new, params = path.read_text(), read_yaml(path)
+    after = validate(Params, params, "")
+    models = {name: model for name, model in after.models.items() if model}
+    assert after.model_copy(update={"models": models}).model_dump() == before.model_dump()
+    assert not any(x.input.model_fields_set for name, x in models.items() if name == "mine")
+    assert re.findall("# .*", new) == re.findall("# .*", old)
+    assert "method" in params["ship"]
+    assert name == "presets" or "classes" in params["study"]["data"]
+    for key in filter(None, declared_keys(read_yaml(tmp_path / "dvc.yaml"), params)):
+        section, _, last = key.rpartition(".")
+        assert last in value_at(params, section)
+    for file in ("dvc.yaml", "versions.txt"):
+        assert not re.search(r"[\s\"'\[]/\w", (tmp_path / file).read_text())
+    cli(f"init {tmp_path}")
+    assert path.read_text() == new

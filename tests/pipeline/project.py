@@ -18,6 +18,14 @@ from tests.helpers import ROOT
 
 # Another process may be writing these while the code is copied.
 HALF_COMPILED = shutil.ignore_patterns("*.pyc.*")
+PROJECT_FILES = (
+    "dvc.yaml",
+    ".gitattributes",
+    ".gitignore",
+    ".dvcignore",
+    ".dvc/config",
+    ".dvc/.gitignore",
+)
 TINY_MODEL = {
     "architecture": "builtin/small_cnn",
     "train": {"epochs": 6, "batch": 32},
@@ -38,6 +46,8 @@ def run_stages(last):
     study = read_yaml(Path("params.yaml"))["study"]
     lists = {"${study.models}": study["models"], "${study.shift.models}": study["shift"]["models"]}
     for name, stage in list(read_yaml(Path("dvc.yaml"))["stages"].items())[1:]:
+        if name.startswith("checksum"):
+            continue  # Only DVC and its guards read these.
         main = importlib.import_module(f"humanprior.stages.{name}").main
         models = stage["matrix"].get("m")
         for arguments in [[model] for model in lists[models]] if models else [[]]:
@@ -73,7 +83,7 @@ class Project:
             shutil.copytree(ROOT / name, root / name, ignore=HALF_COMPILED)
         (root / ".dvc").mkdir()
         shutil.copy(ROOT / "requirements.txt", root)
-        for name in ("dvc.yaml", ".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore"):
+        for name in PROJECT_FILES:
             shutil.copy(ROOT / name, root / name)
         project, params = cls(root, **environment), read_yaml(ROOT / "params.yaml")
         params["study"] = params["studies"][preset]

@@ -1,4 +1,4 @@
-"""An upgrade reruns the stages that it affects, wherever the environment lies."""
+"""A project from `init` pins its versions, and notices another environment."""
 
 import shutil
 import sys
@@ -9,14 +9,13 @@ import pytest
 
 from humanprior.datasets.stored import StoredScores
 from humanprior.io.settings import read_yaml
-from humanprior.pipeline.dependencies import FOLDER, write_dependencies
-from humanprior.pipeline.libraries import STORED_KINDS, study_versions, version_files
+from humanprior.pipeline import versions
+from humanprior.pipeline.project_files import libraries_to_pin, params_text
 from humanprior.pipeline.sources import AnyDataset
 from tests.helpers import ROOT
-from tests.pipeline.project import HALF_COMPILED, TINY_MODEL, Project, install
+from tests.pipeline.project import HALF_COMPILED, PROJECT_FILES, TINY_MODEL, Project, install
 
 PARAMS = read_yaml(ROOT / "params.yaml")
-STAGES = read_yaml(ROOT / "dvc.yaml") | {"vars": [{"package": ROOT / "humanprior"}]}
 MODELS = {
     "plain": TINY_MODEL,
     "library": {"architecture": "timm/resnet18"},
@@ -24,46 +23,39 @@ MODELS = {
 }
 
 
-def test_an_upgrade_changes_only_the_stages_that_the_library_computes(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_a_models_libraries_include_what_its_factory_imports(tmp_path):
     (tmp_path / "inputs/nets").mkdir(parents=True)
     (tmp_path / "inputs/nets/net.py").write_text("from layers import head")
     (tmp_path / "inputs/layers.py").write_text("def head():\n    import timm, yaml")
+    found = {
+        name: set(versions.model_versions(model["architecture"], tmp_path / "inputs"))
+        for name, model in MODELS.items()
+    }
+    assert found == {
+        "plain": {"torch"},
+        "library": {"torch", "timm"},
+        "factory": {"torch", "timm", "PyYAML"},
+    }
     study = PARAMS["studies"]["digits"] | {"models": list(MODELS)}
-
-    def notes():
-        write_dependencies(STAGES, PARAMS | {"study": study, "models": MODELS})
-        return {file.name: file.read_text() for file in FOLDER.iterdir()}
-
-    def changed_by(**versions):
-        with monkeypatch.context() as patch:
-            patch.syspath_prepend(install(tmp_path / "-".join(versions), **versions))
-            return {name for name, text in notes().items() if text != before[name]}
-
-    before = notes()
-    assert changed_by(matplotlib="99") == {"report"}
-    assert changed_by(timm="99") == {"weights-library", "weights-factory"}
-    assert changed_by(PyYAML="99") == {"weights-factory"}
-    assert changed_by(torch="99") == {f"weights-{name}" for name in MODELS}
-    by_numpy = changed_by(numpy="99")
-    assert {"extract", "tune", "evaluate"} <= by_numpy
-    assert "download" not in by_numpy
-    assert not {"weights-plain", "extract"} & changed_by(pandas="99", onnx="99")
-    build = version("torch").partition("+")[0] + "+other"
-    assert changed_by(torch=build, transformers="99", tqdm="99") == set()
+    assert "PyYAML" in libraries_to_pin({"study": study, "models": MODELS}, tmp_path)
 
 
-def test_stored_scores_depend_on_no_models_library():
+def test_stored_scores_depend_on_no_models_library(tmp_path):
     kinds = [x for x in get_args(get_args(AnyDataset)[0]) if issubclass(x, StoredScores)]
-    assert {get_args(x.model_fields["kind"].annotation)[0] for x in kinds} == set(STORED_KINDS)
-    # The other preset's model has the same name as these scores.
-    assert study_versions(PARAMS | {"study": PARAMS["studies"]["own-images"]})
-    assert study_versions(PARAMS | {"study": PARAMS["studies"]["own-scores"]}) == {}
+    named = {get_args(x.model_fields["kind"].annotation)[0] for x in kinds}
+    assert named == set(versions.STORED_KINDS)
+    (path := tmp_path / "params.yaml").write_text(params_text("own-scores"))
+    assert libraries_to_pin(read_yaml(path), tmp_path) == set()
 
 
-def test_the_main_libraries_each_have_a_file_to_watch():
-    watched = {file.parent.name for file in version_files()}
-    assert {"numpy", "scipy", "pandas", "sklearn", "PIL", "matplotlib", "torch", "timm"} <= watched
+def test_another_release_differs_from_the_pins_and_another_build_does_not(tmp_path, monkeypatch):
+    (path := tmp_path / versions.PINS).write_text(versions.pins_text(["torch"]))
+    pins, numpy = versions.read_pins(path), version("numpy")
+    build = version("torch").partition("+")[0] + "+other"
+    monkeypatch.syspath_prepend(install(tmp_path / "same", torch=build, tqdm="99"))
+    assert versions.differences(pins) == []
+    monkeypatch.syspath_prepend(install(tmp_path / "newer", numpy="99"))
+    assert versions.differences(pins) == [f"numpy is 99, not {numpy}"]
 
 
 @pytest.mark.slow
@@ -72,20 +64,15 @@ def test_a_project_with_its_environment_inside_runs_in_a_copy_and_sees_upgrades(
     for name in ("humanprior", "stages", "inputs"):
         shutil.copytree(ROOT / name, site / name, ignore=HALF_COMPILED)
     (site / ".dvc").mkdir()
-    for name in ("dvc.yaml", ".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore"):
+    for name in PROJECT_FILES:
         shutil.copy(ROOT / name, site / name)
-    (install(site, timm="1") / "timm").mkdir()
-    (site / "timm/__init__.py").write_text("__version__ = '1'")
-    project = Project(tmp_path, PYTHONPATH=str(site))
-    project.run(sys.executable, "-m", "humanprior", "init", ".", "--study", "own-images")
+    project, init = Project(tmp_path, PYTHONPATH=str(site)), ("-m", "humanprior", "init", ".")
+    project.run(sys.executable, *init, "--study", "own-images")
     project.commit()
     assert project.dvc("exp", "run", "--temp", "check") == {"check"}
     project.dvc("repro", "check")
-    assert "up to date" in project.run("dvc", "status", "check")
-    shutil.rmtree(site / "timm-1.dist-info")
-    (install(site, timm="99") / "timm/__init__.py").write_text("__version__ = '99'")
-    assert project.dvc("repro", "check") == {"check"}
-    assert "timm==99" in (tmp_path / FOLDER / "weights-mine").read_text()
     with (site / "humanprior/priors/embedding.py").open("a") as file:
         file.write("# A new release.\n")
+    assert "differs from versions.txt: humanprior is" in project.run("dvc", "repro", fails=True)
+    project.run(sys.executable, *init)
     assert project.dvc("repro", "check") == {"check"}

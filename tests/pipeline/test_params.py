@@ -5,11 +5,12 @@ import pytest
 
 from humanprior import InputError
 from humanprior.io.settings import read_yaml, validate
-from humanprior.pipeline.code import closure
+from humanprior.pipeline.params import CHECKSUMS, stages_of, value_at
 from humanprior.pipeline.schema import Params
 from humanprior.stages import switch
 from humanprior.study.settings import Tuning
 from tests.helpers import ROOT
+from tests.pipeline.test_stage_imports import folders_imported_by
 
 PARAMS, STAGES = read_yaml(ROOT / "params.yaml"), read_yaml(ROOT / "dvc.yaml")["stages"]
 
@@ -56,13 +57,26 @@ def test_no_key_is_one_that_the_run_cache_ignores():
     assert not {"size", "nfiles"} & (keys(PARAMS) | keys(Params.model_json_schema()))
 
 
-def test_each_stage_has_a_script_and_depends_on_no_code_that_it_does_not_use():
+def test_each_stage_depends_on_its_script_and_on_just_the_code_that_it_imports():
     assert {path.stem for path in (ROOT / "stages").glob("*.py")} == set(STAGES)
-    for name, stage in STAGES.items():
-        assert name == "check" or stage["deps"][0].startswith(f"artifacts/.code/{name}")
-    assert not any("calibrators" in file.parts for file in closure("extract"))
-    assert not any("report" in file.parts for file in closure("evaluate"))
-    assert ROOT / "humanprior/report/render.html" in closure("report")
+    for name in STAGES.keys() - {"check"}:
+        deps = STAGES[name]["deps"]
+        listed = {x.removeprefix("humanprior/") for x in deps if x.startswith("humanprior/")}
+        assert f"stages/{name}.py" in deps
+        assert listed | {f"{name}.py"} == folders_imported_by(name) | {f"{name}.py"}, name
+
+
+@pytest.mark.parametrize("name", PARAMS["studies"])
+def test_dvc_finds_every_key_and_can_pull_every_dependency_of_a_preset(name):
+    params = PARAMS | {"study": PARAMS["studies"][name]}
+    stages = list(stages_of({"stages": STAGES}, params))
+    for key in {key for stage in stages for key in stage.keys if key}:
+        section, _, last = key.rpartition(".")
+        assert last in value_at(params, section)
+    # Git tracks the checksums, so they are never pulled.
+    pulled = [out for stage in stages for out in stage.outs if not out.startswith(CHECKSUMS)]
+    for dep in {dep for stage in stages for dep in stage.deps}:
+        assert not any(out.startswith(f"{dep}/") for out in pulled)
 
 
 def test_params_yaml_shows_the_defaults_and_needs_few_keys():

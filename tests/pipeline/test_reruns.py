@@ -7,15 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from humanprior.experiments.registry import WITHOUT_OWN_STAGE
 from humanprior.io.settings import read_yaml
-from humanprior.pipeline.dependencies import declared_keys
+from humanprior.pipeline.params import CHECKSUMS, stages_of
 from tests.helpers import ROOT
 from tests.pipeline.project import TINY_MODEL, Project, install
 
 STAGES = read_yaml(ROOT / "dvc.yaml")["stages"]
-# These only say where a stage works, or how, and cannot change what it writes.
-HARMLESS_KEYS = ("study.name", "study.inputs", "download", "cluster")
+METRICS = "artifacts/digits/shipped/metrics.json"
 
 
 @pytest.fixture(scope="module")
@@ -62,40 +60,27 @@ def test_a_second_run_does_nothing_whatever_a_killed_stage_left(finished):
     assert "humanprior predict artifacts/digits/bundle " in page
 
 
-def filled(text):
-    for name, value in {
-        "item.s": "digits",
-        "item.m": "digits-cnn",
-        "study.inputs": "inputs",
-    }.items():
-        text = text.replace(f"${{{name}}}", value)
-    return text
-
-
-def is_under(name, declared, separator):
-    return any(f"{name}{separator}".startswith(f"{filled(x)}{separator}") for x in declared)
+def is_under(name, declared):
+    return any(f"{name}/".startswith(f"{x}/") for x in declared)
 
 
 @pytest.mark.parametrize("name", [name for name in STAGES if name != "check"])
-def test_a_stage_declares_all_that_it_opens_imports_and_reads(finished, traces, name):
-    stage, trace = STAGES[name], json.loads((traces / f"{name}.json").read_text())
-    declared = [*stage["deps"], *stage["outs"], *stage.get("metrics", ())]
+def test_a_stage_declares_all_that_it_opens_and_imports(finished, traces, name):
+    stages = stages_of({"stages": STAGES}, read_yaml(finished.root / "params.yaml"))
+    stage = next(stage for stage in stages if stage.name == name)
+    trace, declared = json.loads((traces / f"{name}.json").read_text()), stage.deps + stage.outs
+    for folder in (dep for dep in stage.deps if dep.startswith(CHECKSUMS)):
+        files = (x for x in (finished.root / folder).rglob("*") if x.is_file())
+        declared += [file.read_text().split()[1] for file in files]
     stored = [x for x in trace["opened"] if x.startswith(("data/", "artifacts/", "inputs/"))]
     # A hidden draft becomes one of the stage's own outputs.
-    assert [x for x in stored if "/." not in x and not is_under(x, declared, "/")] == []
+    assert [x for x in stored if "/." not in x and not is_under(x, declared)] == []
 
-    # extract_shift reads two sections whole, and lists the keys of them that it uses.
-    keys = [*declared_keys(stage), *HARMLESS_KEYS]
-    keys += ["shift", "study.shift"] if name == "extract_shift" else []
-    keys += ["extract"] if name == "weights" else []
-    keys += WITHOUT_OWN_STAGE if name == "experiments" else []
-    assert [key for key in trace["keys"] if not is_under(key, keys, ".")] == []
-
-    listed = (finished.root / filled(stage["deps"][0])).read_text()
     ours = [Path(x) for x in trace["imported"] if Path(x).is_relative_to(finished.root)]
-    names = [f"{x.parent.name}/{x.name}" for x in ours if x.name != "__init__.py"]
-    assert names
-    assert [x for x in names if x not in listed] == []
+    # The package imports pickles.py, which only matters to a user's own pickles.
+    code = [x for x in ours if x.name not in ("__init__.py", "pickles.py")]
+    assert code
+    assert [x for x in code if not is_under(x.relative_to(finished.root), declared)] == []
 
 
 @pytest.mark.slow
@@ -107,17 +92,20 @@ def test_a_section_that_is_left_out_takes_its_defaults(project):
     before = project.tables("digits", "conformal")["conformal"]
     project.write_params(params)
     assert "conformal@digits" in project.dvc("repro", "conformal@digits")
+    assert read_yaml(project.root / "params.yaml")["study"]["pins"] == {}
     assert project.tables("digits", "conformal")["conformal"].equals(before)
 
 
 def test_a_tuning_experiment_extracts_nothing_and_shows_in_dvc(project):
-    ran = project.dvc("exp", "run", "-S", "tune.smoothing=0.5", "evaluate@digits")
-    assert kinds(ran) == {"check", "tune", "evaluate"}
-    changed = json.loads(project.run("dvc", "metrics", "diff", "--json"))
-    assert "hpc.nll" in changed["artifacts/digits/metrics.json"]
-    assert "hpc.nll" in project.run("dvc", "exp", "show", "--csv")
+    ran = project.dvc("exp", "run", "-S", "tune.smoothing=0.5", "ship@digits")
+    assert kinds(ran) == {"check", "tune", "evaluate", "ship"}
+    changed = json.loads(project.run("dvc", "metrics", "diff", "--all", "--json"))
+    assert "nll" in changed[METRICS]
+    assert "raw_nll" in project.run("dvc", "exp", "show", "--csv")
     project.run("dvc", "plots", "show")
-    assert "target_nll" in (project.root / "dvc_plots/index.html").read_text()
+    page = (project.root / "dvc_plots/index.html").read_text()
+    assert "target_nll" in page
+    assert "uncalibrated" in page
 
 
 @pytest.mark.slow
@@ -126,14 +114,15 @@ def test_adding_a_backbone_extracts_only_that_one(project):
         models__wide=TINY_MODEL | {"options": {"width": 24}}, study__models=["digits-cnn", "wide"]
     )
     ran = project.dvc("repro", "priors@digits")
-    assert ran == {"check", "weights@digits-wide", "extract@digits-wide", "priors@digits"}
+    of_model = {f"{name}@digits-wide" for name in ("weights", "extract", "checksum")}
+    assert ran == {"check", *of_model, "priors@digits"}
 
 
 @pytest.mark.slow
-def test_editing_a_figure_reruns_only_the_report(project):
+def test_editing_a_figure_reruns_only_the_report_and_the_card(project):
     with (project.root / "humanprior/report/sections/reliability.py").open("a") as file:
         file.write("\n_FEWEST_ROWS = 3\n")
-    assert project.dvc("repro") == {"check", "report@digits"}
+    assert project.dvc("repro") == {"check", "ship@digits", "report@digits"}
     assert "fewer than 3 images" in (project.root / "reports/digits/report.md").read_text()
 
 
@@ -204,7 +193,9 @@ def test_a_queued_experiment_runs_its_own_code_and_params(project):
         "queued",
         "-S",
         "tune.smoothing=0.9",
-        "evaluate@digits",
+        "-S",
+        "ship.method=hpc",
+        "ship@digits",
     )
     # A run that imported the workspace's code would now fail.
     (project.root / "stages/tune.py").write_text("raise SystemExit(1)")
@@ -213,7 +204,7 @@ def test_a_queued_experiment_runs_its_own_code_and_params(project):
     finally:
         project.run("dvc", "queue", "stop", "--kill")
     changed = json.loads(project.run("dvc", "exp", "diff", "HEAD", "queued", "--json"))
-    assert "hpc.nll" in changed["metrics"]["artifacts/digits/metrics.json"]
+    assert "nll" in changed["metrics"][METRICS]
 
 
 @pytest.mark.slow

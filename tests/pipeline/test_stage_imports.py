@@ -3,7 +3,7 @@
 import pytest
 
 from humanprior.experiments.registry import EXPERIMENTS
-from humanprior.pipeline.code import imported_names
+from humanprior.pipeline.versions import imported_names
 from tests.helpers import ROOT
 
 LATER = {"calibrators", "study", "experiments", "report", "crowd", "priors"}

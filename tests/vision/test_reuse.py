@@ -134,8 +134,8 @@ def test_any_other_change_extracts_everything(extract, monkeypatch):
     changes = {
         "the weights' record": lambda: rewrite(described, '"members"', '"libraries": 1, "members"'),
         "settings": lambda: rewrite(Path("params.yaml"), "cpu,", "cpu, batch: 64,"),
-        "code": lambda: monkeypatch.setattr(extraction, "listing_of", str),
-        "libraries": lambda: monkeypatch.setattr(extraction, "stage_versions", len),
+        "code": lambda: monkeypatch.setattr("humanprior.pipeline.versions.code_digest", str),
+        "libraries": lambda: monkeypatch.setattr("humanprior.pipeline.versions.as_pins", len),
         "torch": lambda: monkeypatch.setattr(extraction, "version", str),
         "device": lambda: monkeypatch.setattr(Runner, "describe", lambda _: {"device": "other"}),
         "something that nothing lists": lambda: monkeypatch.setenv("GAIN", "2"),

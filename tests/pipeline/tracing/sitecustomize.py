@@ -1,4 +1,4 @@
-"""With this folder on PYTHONPATH, each stage notes its files, imports and params."""
+"""With this folder on PYTHONPATH, each stage notes its files and imports."""
 
 import atexit
 import json
@@ -7,11 +7,7 @@ import sys
 
 
 def trace(stage):
-    sys.path.insert(0, os.getcwd())
-    from humanprior.pipeline import params
-
-    opened, keys, given = set(), set(), params.given
-    params.given = lambda key: keys.add(key) or given(key)
+    opened = set()
 
     def on_event(event, arguments):
         if event == "open" and isinstance(arguments[0], str | os.PathLike):
@@ -19,7 +15,7 @@ def trace(stage):
 
     def write():
         files = [getattr(m, "__file__", None) for m in list(sys.modules.values())]
-        found = {"opened": [*opened], "keys": [*keys], "imported": [*filter(None, files)]}
+        found = {"opened": [*opened], "imported": [*filter(None, files)]}
         with open(os.path.join(os.environ["STAGE_TRACES"], f"{stage}.json"), "w") as file:
             json.dump(found, file)
 

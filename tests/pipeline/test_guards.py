@@ -1,0 +1,106 @@
+"""A stage runs only under the params, versions and inputs that DVC will record for it."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from humanprior.io.settings import read_yaml
+from humanprior.pipeline import params
+from humanprior.pipeline.project_files import params_text, pipeline_text
+from humanprior.pipeline.versions import PINS, pins_text
+from humanprior.stages import check
+from tests.release.test_old_project import restore
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run a function as a stage of a new project, and return the error that it ends with."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(params.gc, "freeze", lambda: None)
+    Path("dvc.yaml").write_text(pipeline_text(checks_the_paper=False))
+    Path("params.yaml").write_text(params_text("own-scores"))
+    Path(PINS).write_text(pins_text([]))
+
+    def run(stage, main=lambda *_: None):
+        monkeypatch.setattr(sys, "argv", stage.split())
+        monkeypatch.setattr(params, "_running", [])
+        params._params.cache_clear()
+        try:
+            params.run(main)
+        except SystemExit as stop:
+            return f"{stop.code}: {capsys.readouterr().err}"
+
+    yield run
+    params._params.cache_clear()
+
+
+def edit(old, new, name="params.yaml"):
+    assert old in (text := Path(name).read_text())
+    Path(name).write_text(text.replace(old, new))
+
+
+def test_a_stage_reads_only_the_params_that_it_declares(run):
+    assert run("split", lambda: params.given("split.seeds")) is None
+    for key in ("tune.smoothing", "study", "splitting"):
+        assert f"split reads {key}," in run("split", lambda key=key: params.given(key))
+    assert "reads models.other" in run("weights mine", lambda _: params.given("models.other"))
+    edit("params: [split,", "params: [tune, split,", "dvc.yaml")
+    assert run("split", lambda: params.given("tune.smoothing")) is None
+
+
+def test_a_stage_leaves_no_output_if_its_params_change_while_it_runs(run):
+    (out := Path("artifacts/own-scores/splits.zarr")).mkdir(parents=True)
+    assert run("split", lambda: edit("smoothing: 0.01", "smoothing: 0.5")) is None
+    assert out.exists()
+    assert "changed while split ran" in run("split", lambda: edit("[42,", "[41,"))
+    assert not out.exists()
+
+
+def test_a_stage_refuses_another_study_or_model_than_dvc_started_with(run, monkeypatch):
+    assert "no longer has this stage" in run("extract dropped")
+    monkeypatch.setenv("DVC_STAGE", "split@former")
+    assert "no longer has this stage" in run("split")
+
+
+def test_a_stage_refuses_versions_other_than_the_pinned_ones(run):
+    edit("# code ", "# code 0", PINS)
+    assert run("split").startswith("2: Error: This environment differs from versions.txt")
+
+
+def test_a_stage_refuses_outputs_that_are_newer_than_their_checksums(run):
+    for folder in ("data/own-scores/weights/mine", "artifacts/own-scores/outputs/mine.zarr"):
+        Path(folder).mkdir(parents=True)
+        (file := Path(folder, "values")).write_text("first")
+    assert "outputs/mine is missing" in run("tune")
+    assert run("checksum mine", params.write_checksums) is None
+    assert run("tune") is None
+    file.write_text("second")
+    assert "differs from artifacts/.checksums" in run("tune")
+
+
+def test_check_adds_the_keys_that_dvc_needs(run):
+    whole = read_yaml(Path("params.yaml"))
+    edit("  skip: []  # methods to leave out\n", "")
+    edit("models: {mine: null}  # stored scores need no description\n", "")
+    edit("fit_copies: 2, ", "")
+    check.main()
+    assert read_yaml(Path("params.yaml")) == whole
+
+
+def test_a_released_stage_refuses_params_that_check_did_not_note(run, tmp_path):
+    restore("own-scores", tmp_path)
+    shutil.copy("params.yaml", "before.yaml")
+    check.main()
+    assert Path("params.yaml").read_text() == Path("before.yaml").read_text()
+    notes = {file.name: file.read_text() for file in Path(params.NOTES).iterdir()}
+    assert run("tune") is None
+    edit("smoothing: 0.01", "smoothing: 0.5")
+    assert "has changed since `check` noted" in run("tune")
+    assert run("extract mine") is None
+    check.main()
+    assert run("tune") is None
+    changed = {name for name, text in notes.items() if Path(params.NOTES, name).read_text() != text}
+    assert "tune" in changed
+    assert not changed & {"prepare", "weights-mine", "extract", "priors"}
