@@ -27,7 +27,7 @@ from humanprior.crowd.items import (
     next_rows,
 )
 from humanprior.crowd.panel import Panel
-from humanprior.crowd.screening import without_annotators
+from humanprior.data.answers import without_annotators
 from humanprior.data.checks import check_number
 from humanprior.data.names import free_name, numbered
 from humanprior.data.sample import Sample

@@ -16,7 +16,8 @@ from humanprior.errors import InputError
 from humanprior.io import container
 from humanprior.loading import load
 from humanprior.priors.prior import Prior
-from humanprior.reader.inputs import Files, read_prior_matrix
+from humanprior.reader.inputs import Files
+from humanprior.reader.prior_matrix import read_prior_matrix
 from humanprior.reader.roles.known import Options
 from humanprior.reader.roles.votes import LAYOUTS
 

@@ -5,8 +5,7 @@ from dataclasses import replace
 from humanprior.crowd.annotators import Annotators
 from humanprior.crowd.crowd import Crowd, fitted_crowd
 from humanprior.crowd.panel import Panel
-from humanprior.data.answers import are_whole
-from humanprior.data.answers import without_annotators as without_annotators
+from humanprior.data.answers import are_whole, without_annotators
 from humanprior.data.names import numbered
 from humanprior.data.sample import Sample
 from humanprior.errors import warn

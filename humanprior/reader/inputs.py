@@ -1,12 +1,10 @@
 """Read a user's files: parse each, give its columns their roles, and align them all."""
 
 import functools
-import importlib
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -171,9 +169,3 @@ class Files:
             return found
         mix = read_class_mix(self.class_mix, Known(self.options, Classes.named(found.classes)))
         return with_class_mix(found, mix, f"The class mix {self.class_mix}")
-
-
-def read_prior_matrix(name: str, options: Options) -> Any:
-    """TEMPORARY: delete once cli/options.py imports this from reader/prior_matrix.py."""
-    module = importlib.import_module("humanprior.reader.prior_matrix")
-    return module.read_prior_matrix(name, options)

@@ -18,8 +18,9 @@ def main() -> None:
     about = results.about
     if about.simulated_votes or not about.has_votes:
         lack = "simulated, model-labelled votes" if about.simulated_votes else "no votes"
-        hint = " The quickest with real votes: make run STUDY=chaosnli"
-        print(f"This study has {lack}." + hint * Path("Makefile").is_file())
+        print(f"This study has {lack}.")
+        if Path("Makefile").is_file():
+            print("The quickest study with real votes: make run STUDY=chaosnli")
 
 
 if __name__ == "__main__":
