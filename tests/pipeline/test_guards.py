@@ -37,7 +37,8 @@ def run(tmp_path, monkeypatch, capsys):
 
 
 def edit(old, new, name="params.yaml"):
-    assert old in (text := Path(name).read_text())
+    text = Path(name).read_text()
+    assert old in text
     Path(name).write_text(text.replace(old, new))
 
 
