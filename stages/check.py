@@ -1,4 +1,4 @@
-"""Validate params.yaml before any work, and add the keys that dvc.yaml lists and it lacks."""
+"""Validate params.yaml before any work, and add the usual keys that it lacks."""
 
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from humanprior.io.settings import read_yaml, validate
 from humanprior.io.template import PACKAGE, SCRIPTS
 from humanprior.pipeline import versions
 from humanprior.pipeline.params import NOTES, PARAMS, PIPELINE, Stage, check_start, run, stages_of
-from humanprior.pipeline.project_files import declared_keys, with_keys
+from humanprior.pipeline.project_files import declared_keys, usual_keys, with_keys
 from humanprior.pipeline.schema import Params
 
 
@@ -55,7 +55,12 @@ def main() -> None:
     check_start(check)
     _warn_of_versions(check, params)
     old = PARAMS.read_text(encoding="utf-8")
-    if (new := with_keys(old, checked, declared_keys(pipeline, params))) != old:
+    # A study that is a copy of a preset must stay equal to it.
+    keys = [
+        *([] if params.get("studies") else usual_keys(params)),
+        *declared_keys(pipeline, params),
+    ]
+    if (new := with_keys(old, checked, keys)) != old:
         write_text(PARAMS, new)
         print(f"The keys that {PARAMS} lacked are added, with their defaults.")
     # The text never changes, so this orders the stages and reruns none of them.

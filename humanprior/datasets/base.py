@@ -5,8 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from humanprior.core.types import Array
+from humanprior.data.checks import check_classes
+from humanprior.data.names import Classes
 from humanprior.io.download import RemoteFile
-from humanprior.io.settings import Settings
+from humanprior.io.settings import Settings, local_file
+from humanprior.reader.roles.classes import read_classes
 
 GITHUB = "https://raw.githubusercontent.com"
 
@@ -17,6 +20,13 @@ class Folders:
 
     downloads: Path
     inputs: Path
+
+
+def listed_classes(classes: str | list[str | int] | None, inputs: Path) -> Classes:
+    """Read `study.data.classes`, which is a list of names or a file of them."""
+    if isinstance(classes, str):
+        return read_classes(local_file(inputs, classes))
+    return Classes.named(check_classes(classes or ()))
 
 
 @dataclass

@@ -14,12 +14,11 @@ from humanprior.data.class_numbers import Numbering, indices_of
 from humanprior.data.coded import Coded
 from humanprior.data.names import Classes
 from humanprior.datasets import cifar_n
-from humanprior.datasets.base import Dataset, Folders, Prepared
+from humanprior.datasets.base import Dataset, Folders, Prepared, listed_classes
 from humanprior.errors import InputError, listing, warn
 from humanprior.io.download import RemoteFile, source_at
 from humanprior.io.settings import Sha256, local_file, local_path
 from humanprior.reader.image_tables import read_image_table, read_image_votes
-from humanprior.reader.roles.classes import read_classes
 from humanprior.reader.roles.known import Options
 from humanprior.vision.containers import SUFFIXES, Entry, list_entries
 from humanprior.vision.images import index_arrays, verified_checksums
@@ -80,7 +79,7 @@ def _sorted_classes(found: set[str]) -> list[str]:
     if all(name.isdecimal() for name in names) and names != sorted(names, key=int):
         raise InputError(
             f"The classes are numbers, which sort differently as text ({listing(names)}). "
-            "List them in the order of the model's outputs, in a file named by study.data.classes."
+            "List them in the order of the model's outputs, in study.data.classes."
         )
     return names
 
@@ -91,7 +90,7 @@ class OwnImages(Dataset):
     train: str | None = None
     archive: str | None = None
     sha256: Sha256 | None = None
-    classes: str | None = None
+    classes: str | list[str | int] | None = None
     votes: str | None = None
     reading: Options = Options()
     train_votes: Literal["cifar10n", "cifar100n"] | None = None
@@ -133,9 +132,7 @@ class OwnImages(Dataset):
         """Index and check every image, and read the labels and any votes."""
         container, place = self._container(folders)
         named = {"test": self.test} | ({"train": self.train} if self.train else {})
-        classes = (
-            read_classes(local_file(folders.inputs, self.classes)) if self.classes else Classes()
-        )
+        classes = listed_classes(self.classes, folders.inputs)
         splits = {
             split: self._list(name, container, folders.inputs, classes)
             for split, name in named.items()

@@ -9,11 +9,11 @@ from pydantic import Field, model_validator
 
 from humanprior.data.diagnosis import diagnosed
 from humanprior.data.leakage import group_copies
-from humanprior.datasets.base import Folders, Prepared
+from humanprior.datasets.base import Folders, Prepared, listed_classes
 from humanprior.datasets.stored import StoredScores, prepared, read_beside
 from humanprior.io.settings import Name, local_file
 from humanprior.reader.inputs import Files
-from humanprior.reader.roles.known import Options
+from humanprior.reader.roles.known import Known, Options
 from humanprior.vision.specs import Role
 
 
@@ -27,7 +27,7 @@ class OwnScores(StoredScores):
     votes: str | None = None
     labels: str | None = None
     groups: str | None = None
-    classes: str | None = None
+    classes: str | list[str | int] | None = None
     reading: Options = Options()
 
     @model_validator(mode="after")
@@ -45,9 +45,7 @@ class OwnScores(StoredScores):
         return scored | {name: "encoder" for name in self.features if name not in scored}
 
     def _files(self, inputs: Path, role: str, scores: str) -> Files:
-        named = {role: scores} | {
-            key: getattr(self, key) for key in ("votes", "labels", "groups", "classes")
-        }
+        named = {role: scores} | {key: getattr(self, key) for key in ("votes", "labels", "groups")}
         paths: dict[str, Any] = {
             key: local_file(inputs, name) for key, name in named.items() if name
         }
@@ -62,7 +60,7 @@ class OwnScores(StoredScores):
         ]
         (first, role, file), *others = scores
         files = self._files(folders.inputs, role, file)
-        found = files.read()
+        found = files.read(known=Known(self.reading, listed_classes(self.classes, folders.inputs)))
         sample = diagnosed(found, files.names())
         # The sample has joined repeated ids. Identical scores are copies too.
         found = replace(found, groups=group_copies(sample.logits, sample.groups))

@@ -47,13 +47,25 @@ class Settings(BaseModel):
         return not field.is_required() and type(None) not in get_args(field.annotation)
 
 
+def _keys_along(value: Any, problem: Any) -> list[str]:
+    """List the keys that lead to a problem. pydantic also names the kinds that it tried."""
+    keys = []
+    for step in problem["loc"]:
+        if step in (value if isinstance(value, Mapping) else ()) or (
+            isinstance(value, list) and isinstance(step, int)
+        ):
+            keys.append(str(step))
+            value = value[step]
+    return [*keys, str(problem["loc"][-1])] if problem["type"] == "missing" else keys
+
+
 def validate(kind: Any, value: Any, source: str, key: str = "") -> Any:
     try:
         return TypeAdapter(kind).validate_python(value)
     except ValidationError as error:
         lines = []
         for problem in error.errors()[:10]:
-            place = ".".join(filter(None, [key, *map(str, problem["loc"])])) or "the top level"
+            place = ".".join(filter(None, [key, *_keys_along(value, problem)])) or "the top level"
             shown = "" if isinstance(problem["input"], Mapping) else f" is {problem['input']!r}"
             lines.append(f"  {place}{shown}: {problem['msg'].removeprefix('Value error, ')}")
         raise InputError("\n".join([f"{source} has bad settings:", *lines])) from None

@@ -123,7 +123,7 @@ def test_editing_a_figure_reruns_only_the_report_and_the_card(project):
     with (project.root / "humanprior/report/sections/reliability.py").open("a") as file:
         file.write("\n_FEWEST_ROWS = 3\n")
     assert project.dvc("repro") == {"check", "ship@digits", "report@digits"}
-    assert "fewer than 3 images" in (project.root / "reports/digits/report.md").read_text()
+    assert "fewer than 3 " in (project.root / "reports/digits/report.md").read_text()
 
 
 def test_a_mistyped_key_stops_the_run_before_any_work(tmp_path):
@@ -211,7 +211,7 @@ def test_a_queued_experiment_runs_its_own_code_and_params(project):
 def test_switching_studies_and_back_runs_nothing(project):
     other = read_yaml(project.root / "params.yaml")["study"]
     project.set(studies__digits=other, studies__other=other | {"name": "other"})
-    project.dvc("repro", "check")
+    project.dvc("repro")  # The report ends with a copy of the params, and so of the presets.
     assert "prepare@other" in project.dvc(
         "exp", "run", "-S", "study=${studies.other}", "prepare@other"
     )

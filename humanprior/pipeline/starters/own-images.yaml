@@ -7,7 +7,7 @@ study:
     test: test  # class folders, or a table of paths and labels; not the model's training images
     train: train  # for a model that has no head for your classes; or null
     votes: null  # people's answers on the test images, in any layout
-    classes: null  # a file of class names, in the order of the model's outputs
+    classes: null  # a list or a file of names, in the order of the model's outputs
   models: [mine]
   target: labels  # or votes
   priors: {main: {kind: centroid, encoder: mine}}  # with votes, use {kind: human}

@@ -8,7 +8,7 @@ study:
     votes: votes.csv  # people's answers, in any layout
     labels: null  # optional beside votes
     groups: null  # rows of one group stay on one side of every split
-    classes: null  # a file of class names, in the order of the model's outputs
+    classes: null  # a list or a file of names, in the order of the model's outputs
   models: [mine]
   target: votes  # or labels
   priors: {main: {kind: human}}  # with labels alone, use {kind: centroid, encoder: mine}
