@@ -108,13 +108,14 @@ def with_keys(text: str, checked: BaseModel, keys: list[str]) -> str:
     """
     params, added = _editor().load(text), False
     for key in filter(None, keys):
-        place, value, parts = params, checked, key.split(".")
+        value: Any = checked
+        place, parts = params, key.split(".")
         for depth, part in enumerate(parts, 1):
             value = value.get(part) if isinstance(value, dict) else getattr(value, part, None)
             is_section = isinstance(value, BaseModel) or (depth < len(parts) and value is not None)
             if part not in place or (is_section and place[part] is None):
                 # A model's `input` defaults to what its architecture says, which null stands for.
-                default = {} if is_section else None if "input" in parts[2:] else value
+                default: Any = {} if is_section else None if "input" in parts[2:] else value
                 place[part], added = _editor().load(to_json(default).decode()), True
             if not is_section:
                 break

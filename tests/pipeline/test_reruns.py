@@ -91,7 +91,9 @@ def test_a_section_that_is_left_out_takes_its_defaults(project):
     del params["study"]["pins"], params["split"]["conformal_share"]
     before = project.tables("digits", "conformal")["conformal"]
     project.write_params(params)
-    assert "conformal@digits" in project.dvc("repro", "conformal@digits")
+    # `check` writes the defaults back, and they are the values of the last run.
+    assert project.dvc("repro", "conformal@digits") == {"check"}
+    assert project.dvc("repro", "-f", "-s", "conformal@digits") == {"conformal@digits"}
     assert read_yaml(project.root / "params.yaml")["study"]["pins"] == {}
     assert project.tables("digits", "conformal")["conformal"].equals(before)
 
@@ -212,7 +214,8 @@ def test_switching_studies_and_back_runs_nothing(project):
     other = read_yaml(project.root / "params.yaml")["study"]
     project.set(studies__digits=other, studies__other=other | {"name": "other"})
     project.dvc("repro")  # The report ends with a copy of the params, and so of the presets.
-    assert "prepare@other" in project.dvc(
-        "exp", "run", "-S", "study=${studies.other}", "prepare@other"
-    )
+    both = ("-S", "studies.other.calibration_share=0.4", "-S", "study=${studies.other}")
+    assert "prepare@other" in project.dvc("exp", "run", *both, "prepare@other")
+    assert "calibration_share: 0.4" in project.run("git", "diff", "params.yaml")
+    project.set(studies__other__calibration_share=other["calibration_share"])
     assert project.dvc("exp", "run", "-S", "study=${studies.digits}") == set()
