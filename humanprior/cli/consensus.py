@@ -34,7 +34,7 @@ from humanprior.data.sample import Sample
 from humanprior.errors import InputError
 from humanprior.io.ownership import Kind
 from humanprior.io.tables import TableFile
-from humanprior.reader.roles import sheets
+from humanprior.reader.roles.long_table import BATCH, CHECK, TO_FILL
 from humanprior.reader.rounds import keep_round, read_rounds
 
 _FIRST = ("id", "label", "confidence", "votes", "priority")
@@ -66,8 +66,8 @@ def _outputs(args: Namespace, classes: Sequence[str]) -> dict[str, TableFile]:
         "out": ("consensus labels", [*map(free, _FIRST), *classes]),
         "annotators": ("annotators", [field.name for field in fields(Annotators)]),
         "doubts": ("doubtful items", [*_DOUBTS, "reason"]),
-        "batch": ("items to ask about", [*sheets.BATCH, *sheets.TO_FILL]),
-        "check": ("items to check", list(sheets.CHECK)),
+        "batch": ("items to ask about", [*BATCH, *TO_FILL]),
+        "check": ("items to check", list(CHECK)),
     }
     tables = {
         key: TableFile(path, Kind(kind), headings)
@@ -120,7 +120,7 @@ def _write_batch(table: TableFile, found: Sample, priority: Array, size: int) ->
     """List every answer so far as given, whether or not the consensus left it out."""
     rows, panel = next_rows(priority, size), Panel.of(found.single_answers())
     told = found.item_ids()[rows], priority[rows], panel.votes[rows], _answered_by(panel, rows)
-    table.write([[*told, *(np.full(len(rows), "") for _ in sheets.TO_FILL)]])
+    table.write([[*told, *(np.full(len(rows), "") for _ in TO_FILL)]])
 
 
 def _write_check(table: TableFile, ids: Array, known: Array, classes: Array) -> None:

@@ -17,7 +17,7 @@ from humanprior.io import container
 from humanprior.loading import load
 from humanprior.priors.prior import Prior
 from humanprior.reader.inputs import Files
-from humanprior.reader.prior_matrix import read_prior_matrix
+from humanprior.reader.other_tables import read_prior_matrix
 from humanprior.reader.roles.known import Options
 from humanprior.reader.roles.votes import LAYOUTS
 
@@ -52,7 +52,7 @@ _READING: dict[str, tuple[Sequence[Any] | None, str]] = {
     ),
     "votes_layout": (
         LAYOUTS,
-        "a column for each class, or for each annotator, or a row for each vote",
+        "a column for each class or annotator, a row for each vote, or a column for each item",
     ),
 }
 
@@ -187,7 +187,11 @@ def read_prior(args: Namespace) -> Prior | None:
     if (name := args.prior) is None:
         return None
     if not container.holds_ours(Path(name)):
-        return read_prior_matrix(name, _reading(args))
+        matrix, classes = read_prior_matrix(name, _reading(args))
+        try:
+            return Prior(matrix, classes)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
     if not isinstance(prior := load(name), Prior):
         raise InputError(
             f"{name} holds a calibrator, not a prior. Make one with `humanprior prior`."

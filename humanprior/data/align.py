@@ -56,7 +56,7 @@ class _Frame:
         if not len(lacking):
             return ""
         names = lacking if self.ids is None else self.ids[lacking]
-        return f"{part.source} has no row for {len(names)} items ({listing(names)})"
+        return f"{part.source} has nothing for {len(names)} items ({listing(names)})"
 
     def numbering_of(self, items: Array) -> Numbering:
         def predicted() -> Array | None:
@@ -88,8 +88,8 @@ def _indices(part: Part | None, frame: _Frame, are_classes: bool) -> Array | Non
     if frame.partial:
         is_blank = part.values.spread([is_gap(text, frame.classes) for text in part.values.texts])
         rows[is_blank[rows]] = -1
-        if (rows < 0).all():
-            raise InputError(f"{part.source} holds no label at all. Check it, or leave it out.")
+    if (rows < 0).all():
+        raise InputError(f"{part.source} holds no label at all. Check it, or leave it out.")
     present, indices = np.flatnonzero(rows >= 0), np.full(frame.n_items, -1, np.int64)
     cells = part.values.take(rows[present])
     if are_classes:

@@ -15,6 +15,14 @@ from humanprior.errors import EmptyError, InputError, listing
 
 # Wide enough for float16 and for probabilities printed with a few digits.
 SUM_TOLERANCE = 0.02
+SIGMOIDS = (
+    "One sigmoid for each class, as multi-label and one-vs-rest models give, is not supported. If "
+    "each item has exactly one class, export the values from before the sigmoids."
+)
+ONLY_TOP_CLASS = (
+    "The confidence of each row's top class cannot be calibrated here: export a score for every "
+    "class."
+)
 
 
 def as_array(values: Any, name: str) -> Any:
@@ -77,16 +85,17 @@ def _checked_logits(block: Array, start: int, name: str) -> Array:
 
 
 def _logits_from_probs(block: Array, start: int, name: str, keep_zeros: bool) -> Array:
-    fix = "If these are logits, pass them as logits (--logits)."
     _refuse_first(np.isnan(block), block, start, name, "NaN is no probability; drop that row.")
     outside = (block < 0) | (block > 1 + SUM_TOLERANCE)
-    _refuse_first(outside, block, start, name, f"Probabilities lie in 0..1. {fix}")
+    # Measurements lie outside 0..1 too, but a model's logits are seldom all positive.
+    fix = " If these are logits, pass them as logits (--logits)." if block.min() < 0 else ""
+    _refuse_first(outside, block, start, name, f"Probabilities lie in 0..1.{fix}")
     totals = block.sum(axis=1)
     off = np.flatnonzero(np.abs(totals - 1) > SUM_TOLERANCE)
     if off.size:
         raise InputError(
             f"Row {start + off[0]} of {name} sums to {totals[off[0]]:.4g}, but probabilities sum "
-            f"to 1. Give one column for every class. {fix}"
+            f"to 1. Give one column for every class. {SIGMOIDS}"
         )
     if keep_zeros:
         with np.errstate(divide="ignore"):
@@ -144,8 +153,9 @@ def check_scores(values: Any, *, are_probs: bool, name: str, keep_zeros: bool = 
     matrix = as_array(values, name)
     if len(matrix.shape) == 1 or matrix.shape[1:] == (1,):
         raise InputError(
-            f"{name} has shape {matrix.shape}, a single score for each row. Give rows × classes: "
-            "for two classes, the columns [1 - p, p] or the logits [0, z] (--positive-class)."
+            f"{name} has shape {matrix.shape}, a single score for each row. {ONLY_TOP_CLASS} "
+            "If there are two classes, and it is always for the same one, give the columns "
+            "[1 - p, p] or the logits [0, z] (--positive-class)."
         )
     matrix = as_matrix(matrix, name)
     if not are_probs and _looks_like_probabilities(matrix):

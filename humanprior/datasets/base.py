@@ -9,7 +9,7 @@ from humanprior.data.checks import check_classes
 from humanprior.data.names import Classes
 from humanprior.io.download import RemoteFile
 from humanprior.io.settings import Settings, local_file
-from humanprior.reader.roles.classes import read_classes
+from humanprior.reader.class_lists import read_classes
 
 GITHUB = "https://raw.githubusercontent.com"
 

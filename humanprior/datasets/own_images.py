@@ -18,7 +18,7 @@ from humanprior.datasets.base import Dataset, Folders, Prepared, listed_classes
 from humanprior.errors import InputError, listing, warn
 from humanprior.io.download import RemoteFile, source_at
 from humanprior.io.settings import Sha256, local_file, local_path
-from humanprior.reader.image_tables import read_image_table, read_image_votes
+from humanprior.reader.other_tables import read_image_table, read_image_votes
 from humanprior.reader.roles.known import Options
 from humanprior.vision.containers import SUFFIXES, Entry, list_entries
 from humanprior.vision.images import index_arrays, verified_checksums

@@ -39,7 +39,7 @@ def read_beside(first: Sample, name: str, role: str, options: Options) -> Array:
     classes = Classes.named(first.classes) if first.classes else Classes(count=n_classes)
     keys = [] if first.ids is None else [Column(first.ids, options.id_column or "id")]
     known = Known(options, classes, rows=n_items, source="the first model's scores", keys=keys)
-    part = read_file(name, role, known)[0].part
+    part = read_file(name, role, known).reading.part
     if part.rows is not None:
         if lacking := np.setdiff1d(np.arange(n_items), part.rows).tolist():
             ids = listing(keys[0].coded.array()[lacking]) if keys else listing(lacking)

@@ -1,10 +1,15 @@
-"""Read a user's files: parse each, give its columns their roles, and align them all."""
+"""Read a user's files, and align them all.
+
+Each file is parsed into a table. `roles` finds a map of its columns to roles, and the readers obey
+only that map, which is printed as a selector so that the user can check it and pin it.
+"""
 
 import functools
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,51 +23,106 @@ from humanprior.data.parts import FittedColumns, Part, is_opinion, opinion_role,
 from humanprior.data.sample import Sample
 from humanprior.data.weights import UNIFORM, with_class_mix
 from humanprior.errors import InputError, listing
-from humanprior.reader.class_mix import read_class_mix
+from humanprior.reader.class_lists import read_class_mix, read_classes
 from humanprior.reader.formats.files import open_file, split_name
 from humanprior.reader.formats.nested import spread_columns, spread_rows
-from humanprior.reader.formats.table import Grid, Table
-from humanprior.reader.roles import headings, ids, sheets
-from humanprior.reader.roles.classes import read_classes
-from humanprior.reader.roles.exports import refuse_zooniverse
+from humanprior.reader.formats.table import Table
+from humanprior.reader.read_answers import read_answers, read_labels
+from humanprior.reader.read_scores import read_numbers
+from humanprior.reader.roles import headings, joins, long_table
+from humanprior.reader.roles.blocks import ColumnGroup, block_of
 from humanprior.reader.roles.header import below_header
 from humanprior.reader.roles.known import Known, Options, Reading
-from humanprior.reader.roles.labels import read_labels
-from humanprior.reader.roles.matrices import read_matrix
-from humanprior.reader.roles.selectors import keys_of, select
-from humanprior.reader.roles.votes import read_votes
-from humanprior.reader.roles.weights import read_weights
+from humanprior.reader.roles.labels import label_roles
+from humanprior.reader.roles.scores import refuse_unnamed, score_roles, unlike_logits
+from humanprior.reader.roles.selectors import (
+    Roles,
+    Selection,
+    select,
+    selector_of,
+    with_selector,
+    written,
+)
+from humanprior.reader.roles.votes import split_answers, vote_roles
 
-# In the order of reading. The first file sets the items.
+# How each file's roles are found and then read. The first file sets the items.
 _READERS = {
-    "logits": read_matrix,
-    "probs": read_matrix,
-    "features": read_matrix,
-    "labels": read_labels,
-    "groups": read_labels,
-    "votes": read_votes,
-    "sample_weight": read_weights,
+    "logits": (score_roles, read_numbers),
+    "probs": (score_roles, read_numbers),
+    "features": (score_roles, read_numbers),
+    "labels": (label_roles, read_labels),
+    "groups": (label_roles, read_labels),
+    "votes": (vote_roles, read_answers),
+    "sample_weight": (label_roles, read_numbers),
 }
 
 
-def read_file(name: str, role: str, known: Known, key: str | None = None) -> tuple[Reading, Table]:
-    """One file in one role. How it was read goes to standard error."""
-    content, selector = open_file(name, headings.KEYS.get(key or role, (key or role,)))
-    table = below_header(content, known) if isinstance(content, Grid) else content
-    if selector is not None:
-        table = table.as_columns()
-    if role == "votes":
-        refuse_zooniverse(table)
-        table = spread_rows(sheets.without_lists(table))
+@dataclass(frozen=True)
+class ReadFile:
+    table: Table
+    roles: Roles
+    reading: Reading
+    # The logits, if neither the user nor their headings say that each is a class.
+    unsure: ColumnGroup | None
+
+
+def _is_counts(table: Table, known: Known) -> bool:
+    """An array of votes holds counts, unless it has names, or NaN for gaps as cleanlab's has."""
+    if table.matrix is None or known.options.votes_layout or table.matrix.dtype.kind in "US":
+        return table.matrix is not None and known.options.votes_layout == "counts"
+    return not (isinstance(table.matrix, np.ndarray) and np.isnan(table.matrix).any())
+
+
+def _mapped(
+    table: Table, selector: str | None, role: str, known: Known
+) -> tuple[Table, Selection, Roles]:
+    """Spread any lists in the table's cells, and find its map."""
     table = spread_columns(replace(table, decimal=known.options.decimal))
-    reading = _READERS[role](table, select(table, selector), role, known)
-    unused = dict.fromkeys(
-        c.group or c.key for c in table.others(*reading.used) if not ids.is_index(c)
+    if role == "votes":
+        table = split_answers(table, known)
+    if words := {*map(str.lower, known.options.abstain)}:
+        table = replace(table, columns=[replace(c, gaps=c.gaps | words) for c in table.columns])
+    chosen = select(table, selector)
+    if role == "votes":
+        table, chosen = long_table.typed_in(table, chosen, known)
+    find_roles = _READERS[role][0] if table.matrix is None else score_roles
+    return table, chosen, find_roles(table, chosen, role, known)
+
+
+def read_file(name: str, role: str, known: Known, key: str | None = None) -> ReadFile:
+    """Read one file in one role. How it was read goes to standard error."""
+    content, selector = open_file(name, headings.KEYS.get(key or role, (key or role,)))
+    table = below_header(content, known)
+    takes_selector = table.matrix is None or selector is not None
+    is_matrix = _is_counts(table, known) if role == "votes" else _READERS[role][0] is score_roles
+    if role == "votes" and not (is_matrix or takes_selector or known.options.votes_layout):
+        known = replace(known, options=replace(known.options, votes_layout="annotators"))
+    table = table if is_matrix and selector is None else table.as_columns()
+    longer, lists = table, []
+    if role == "votes":
+        long_table.refuse_zooniverse(table)
+        longer, lists = spread_rows(table := long_table.without_lists(table))
+    longer, chosen, roles = _mapped(longer, selector, role, known)
+    if lists and not any(
+        c.position in lists for x in ("label", "classes") for c in roles.get(x, ())
+    ):
+        # The lists hold no answers, so a row for each entry would count an answer several times.
+        longer, chosen, roles = _mapped(table, selector, role, known)
+    table, is_counts = longer, role == "votes" and not roles.keys() & {"label", "annotator"}
+    reading = (read_numbers if is_counts else _READERS[role][1])(table, roles, role, known)
+
+    unused = table.others(*(column for columns in roles.values() for column in columns))
+    names = dict.fromkeys(c.group or c.key for c in unused if not joins.is_index(c))
+    line = f"Read {table.source}: {len(table):,} rows; {', '.join(filter(None, reading.told))}"
+    line += f"; not used: {listing(names, 8)}." if names else "."
+    if takes_selector and len(table.columns) > 1:
+        line += f" Same as {with_selector(table, selector_of(table, roles, role))}"
+    print(line, file=sys.stderr)
+    is_open = (
+        role == "logits" and "classes" in roles and not (chosen.columns or known.classes.count)
     )
-    left_out = f"; not used: {listing(unused, 8)}" if unused else ""
-    told = ", ".join(filter(None, reading.told))
-    print(f"Read {table.source}: {len(table):,} rows; {told}{left_out}.", file=sys.stderr)
-    return reading, table
+    block = block_of(roles["classes"], role, known) if is_open else None
+    return ReadFile(table, roles, reading, None if not block or block.is_family else block)
 
 
 def _predicted(parts: Mapping[str, Part], classes: Classes) -> Array | None:
@@ -74,30 +134,29 @@ def _predicted(parts: Mapping[str, Part], classes: Classes) -> Array | None:
     return classes.find(scores.classes.names)[top] if scores.classes.names else top
 
 
-def _refuse_strays(reading: Reading, found: Sample) -> None:
-    """A column of logits that is unlike the others, and that no target names, is no class."""
-    votes = [] if found.votes is None else [found.votes.indices]
-    named = np.concatenate([*votes, [] if found.labels is None else found.labels])
-    width, source = reading.part.values.shape[-1], reading.part.source
-    # With a stray among them, the last class's position would be one short of the last column.
-    if not len(named) or np.isin([*reading.strays, width - 1], named).all():
-        return
-    columns = [column for column in reading.used[:width] if column is not None]
-    stray = columns[next((i for i in reading.strays if i not in named), reading.strays[0])]
-    others = keys_of([c for c in columns if c is not stray]) if width <= 30 else "FIRST:END"
-    raise InputError(
-        f"In {source}, {stray.title} is unlike the other logits, so it may be no class. If it is "
-        f"one, list the classes (--classes). If not, pick the others: {source}::{others}"
-    )
+def _targets(found: Sample) -> Array:
+    """List the class of every label and answer. A table of counts names all its classes."""
+    if found.votes is not None and found.answers is None:
+        return np.arange(found.n_classes)
+    answers = [] if found.answers is None else found.answers.label
+    labels = [] if found.labels is None else found.labels[found.labels >= 0]
+    return np.concatenate([answers, labels])
 
 
-def _with_items(known: Known, reading: Reading) -> Known:
+def _with_items(known: Known, file: ReadFile) -> Known:
     """The first file sets the items. If it has no ids, a file in the same order lends its own."""
+    reading, source = file.reading, file.table.source
     if known.rows is None:
-        return replace(known, rows=reading.rows, source=reading.part.source, keys=reading.keys)
-    lacks_ids = all(ids.is_weak(key, known.options) for key in known.keys)
-    if lacks_ids and reading.part.rows is None and reading.keys:
-        return replace(known, source=reading.part.source, keys=[*reading.keys, *known.keys])
+        known = replace(known, rows=reading.rows, source=source, keys=reading.keys)
+        if known.options.id_column or any(
+            joins.is_plainly_id(c, known.options) for c in known.keys
+        ):
+            return known
+        strays = unlike_logits(file.unsure.columns) if file.unsure else []
+        spare = [c for c in file.table.others(*file.roles.get("classes", ())) if c.is_fraction]
+        return replace(known, decimals=[*spare, *strays])
+    if joins.lacks_ids(known) and reading.joined_on is None and reading.keys:
+        return replace(known, source=source, keys=[*reading.keys, *known.keys])
     return known
 
 
@@ -134,18 +193,25 @@ class Files:
         given: Mapping[str, Part] | None = None,
     ) -> Sample:
         """`known` and `given` are for a caller that has the items, and some parts, already."""
-        known, parts, readings = known or Known(self.options), dict(given or {}), []
+        start = known = known or Known(self.options)
+        parts, files = dict(given or {}), list[ReadFile]()
         listed, is_asked = read_classes(self.classes) if self.classes else known.classes, False
         for role, name in self.names().items():
             classes = classes_so_far(parts, listed, fitted)
             predicted = functools.cache(functools.partial(_predicted, dict(parts), classes))
             known = replace(known, classes=classes, listed=bool(listed.names), predicted=predicted)
             main = "probs" if "probs" in parts else "logits"
-            reading, table = read_file(name, main if is_opinion(role) else role, known)
-            parts[role] = reading.part
-            readings.append(reading)
-            is_asked |= any(ids.is_asked(column, self.options) for column in table.columns)
-            known = _with_items(known, reading)
+            file = read_file(name, main if is_opinion(role) else role, known)
+            if (key := file.reading.joined_on) and key in known.decimals:
+                # Only now does it show that this column of the first file is its ids.
+                first, text = next(iter(self.names().items()))
+                if "::" not in text:
+                    pinned: Any = {first: f"{text}::item={written(files[0].table, [key])}"}
+                    return replace(self, **pinned).read(fitted, keep_zeros, start)
+            parts[role] = file.reading.part
+            files.append(file)
+            is_asked |= any(joins.is_asked(column, self.options) for column in file.table.columns)
+            known = _with_items(known, file)
         if self.options.id_column not in (None, "none", "index") and not is_asked:
             raise InputError(
                 f"No input has a column {self.options.id_column!r}. Check --id-column."
@@ -163,8 +229,8 @@ class Files:
         if self.options.drop_annotator and self.votes:
             found, dropped = without_annotators(found, self.options.drop_annotator, self.votes)
             print(f"Left out {dropped:,} answers of {self.votes}, as asked.", file=sys.stderr)
-        if readings and readings[0].strays:
-            _refuse_strays(readings[0], found)
+        if files and files[0].unsure:
+            refuse_unnamed(files[0].table, files[0].unsure, _targets(found))
         if self.class_mix is None:
             return found
         mix = read_class_mix(self.class_mix, Known(self.options, Classes.named(found.classes)))

@@ -22,11 +22,11 @@ from humanprior.errors import EmptyError, InputError, quietly, warn
 from humanprior.io.atomic import replacing
 from humanprior.io.ownership import written_as
 from humanprior.reader.formats.files import open_file, split_name
-from humanprior.reader.formats.table import Column, Grid
+from humanprior.reader.formats.table import Column
 from humanprior.reader.inputs import Files
-from humanprior.reader.roles import sheets
 from humanprior.reader.roles.header import below_header
 from humanprior.reader.roles.known import Known
+from humanprior.reader.roles.long_table import BATCH, CHECK, columns_called
 
 # The annotator of an answer that has no name, among answers that have.
 UNNAMED = "(unnamed)"
@@ -41,10 +41,10 @@ def _columns(name: str, headings: tuple[str, ...]) -> list[Column]:
     try:
         with quietly():
             content, _ = open_file(name, ())
-            table = below_header(content, Known()) if isinstance(content, Grid) else content
+            table = below_header(content, Known())
     except InputError:
         return []
-    return sheets.columns_called(table, headings)
+    return columns_called(table, headings)
 
 
 def _kept_rounds(batch: Path) -> dict[int, Path]:
@@ -111,7 +111,7 @@ def _joined(files: Files, found: Sample, source: str) -> Sample:
 def _votes_when_asked(name: str, ids: Array) -> Array:
     """Return each item's number of votes when a batch was written, or else infinity."""
     then = np.full(len(ids) + 1, np.inf)
-    if columns := _columns(name, sheets.BATCH):
+    if columns := _columns(name, BATCH):
         item, _, votes, _ = columns
         rows = item.coded.spread(match(ids.astype(str).tolist(), item.coded.texts))
         then[rows] = votes.coded.spread(np.array(list(map(class_number, votes.coded.texts)), float))
@@ -170,11 +170,11 @@ def _batches(batch: Path | None, votes: Sequence[str]) -> list[str]:
     names = [str(p) for p in _kept_rounds(batch).values() if not any(map(p.samefile, given))]
     if not batch.is_file() or written_as(batch):
         return names
-    if _columns(str(batch), sheets.BATCH):
+    if _columns(str(batch), BATCH):
         return [*names, str(batch)]
     warn(
         f"No answers are read from {batch}, since it lacks a batch's columns "
-        f"({', '.join(sheets.BATCH)}). If it holds answers, give them with another --votes."
+        f"({', '.join(BATCH)}). If it holds answers, give them with another --votes."
     )
     return names
 
@@ -186,9 +186,9 @@ def read_rounds(files: Files, votes: Sequence[str], batch: Path | None) -> tuple
     """
     options, scores = replace(files.options, drop_annotator=()), files.logits or files.probs
     # A sheet has only some of the items, under the ids that the other files gave them.
-    main = next((name for name in votes if not _columns(name, sheets.BATCH)), None)
+    main = next((name for name in votes if not _columns(name, BATCH)), None)
     main = main or (None if scores else next(iter(votes), None))
-    labels_wait = files.labels and (_columns(files.labels, sheets.CHECK) if scores else main)
+    labels_wait = files.labels and (_columns(files.labels, CHECK) if scores else main)
     first = replace(
         files, votes=main, labels=None if labels_wait else files.labels, options=options
     )

@@ -20,8 +20,8 @@ from humanprior.errors import InputError, listing, missing_extra, warn
 from humanprior.io.outputs import OutputBlock
 from humanprior.io.store import StoredArray
 from humanprior.loading import load
-from humanprior.reader.formats.files import open_file, split_name
-from humanprior.reader.formats.table import Grid
+from humanprior.reader.formats.files import split_name
+from humanprior.reader.other_tables import read_image_paths
 from humanprior.vision.containers import SUFFIXES, list_entries
 
 if TYPE_CHECKING:
@@ -182,32 +182,6 @@ def _in_folder(folder: Path) -> list[str]:
     return list(filter(_is_image, shown))
 
 
-def _in_table(name: str) -> list[str]:
-    table, selector = open_file(name, ())
-    if isinstance(table, Grid):
-        if not table.head:
-            return []
-        first = table.head[0]
-        has_header = not any(map(_is_image, first))
-        titles: list[str | None] = list(first) if has_header else [None] * len(first)
-        columns = table.body(int(has_header), len(first)).columns
-    else:
-        columns = table.columns
-        titles = [column.name for column in columns]
-    keys = [title or str(index) for index, title in enumerate(titles)]
-    chosen = [
-        column
-        for key, column in zip(keys, columns, strict=True)
-        if (key == selector if selector else any(map(_is_image, column.head.coded.texts)))
-    ]
-    if len(chosen) != 1:
-        raise InputError(
-            f"{name} needs one column of image paths, and has {len(chosen)}. Its columns are "
-            f"{listing(keys)}. Choose one with FILE::COLUMN."
-        )
-    return chosen[0].coded.array().tolist()
-
-
 def list_images(name: str) -> tuple[Path, list[str], list[str]]:
     """Return the folder that paths start from, each image's id, and its path."""
     path, _ = split_name(name)
@@ -217,7 +191,7 @@ def list_images(name: str) -> tuple[Path, list[str], list[str]]:
     elif _is_image(path.name):
         folder, ids, files = path.parent, [path.name], [path.name]
     else:
-        folder, ids = path.parent, _in_table(name)
+        folder, ids = path.parent, read_image_paths(name, _is_image)
         files = [text.replace("\\", "/") for text in ids]
         if missing := [repr(file) for file in files if not (folder / file).is_file()]:
             raise InputError(

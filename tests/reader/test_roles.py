@@ -15,7 +15,7 @@ import pytest
 from humanprior import InputError
 from humanprior.cli.main import main
 from humanprior.data.coded import match
-from humanprior.reader.roles.classes import read_classes
+from humanprior.reader.class_lists import read_classes
 from tests.helpers import ROOT
 from tests.reader.saved_files import CLASSES, IDS, NAMES, PROBS, WORLD, csv, long_table, read, write
 

@@ -15,8 +15,7 @@ from humanprior.data.checks import as_array
 from humanprior.data.coded import text_of
 from humanprior.errors import InputError, listing, require, unknown
 from humanprior.io.npy import NpyOnDisk, read_header
-from humanprior.reader.formats import limits
-from humanprior.reader.formats.table import Column, Table
+from humanprior.reader.formats.table import MAX_BYTES, Column, Table, check_bytes, check_shape
 
 # Larger arrays stay on disk where their format allows.
 IN_MEMORY_BYTES = 2**27
@@ -31,7 +30,7 @@ def _npy(path: Path) -> Loaders:
     size = path.stat().st_size
     with path.open("rb") as file:
         shape, dtype = read_header(file, size, str(path))
-    limits.check_shape(shape, dtype.itemsize, str(path), read_whole=False)
+    check_shape(shape, dtype.itemsize, str(path), read_whole=False)
     return {"": lambda: NpyOnDisk(path, shape, dtype) if size > IN_MEMORY_BYTES else np.load(path)}
 
 
@@ -41,7 +40,7 @@ def _check_unpacked_size(path: Path, members: Collection[zipfile.ZipInfo]) -> No
         raise InputError(
             f"{path} claims to unpack to {size:,} bytes, which it cannot. It is damaged."
         )
-    limits.check_bytes(size, limits.MAX_BYTES, str(path))
+    check_bytes(size, MAX_BYTES, str(path))
 
 
 def _npz(path: Path) -> Loaders:
@@ -49,7 +48,7 @@ def _npz(path: Path) -> Loaders:
         _check_unpacked_size(path, [member])
         with zipfile.ZipFile(path) as archive, archive.open(member) as file:
             shape, dtype = read_header(file, member.file_size, f"{member.filename} in {path}")
-            limits.check_shape(shape, dtype.itemsize, str(path))
+            check_shape(shape, dtype.itemsize, str(path))
             file.seek(0)
             return np.lib.format.read_array(file)
 
@@ -63,7 +62,7 @@ def _safetensors(path: Path) -> Loaders:
     def load(key: str) -> Any:
         with safe_open(path, "numpy") as file:
             described = file.get_slice(key)
-            limits.check_shape(described.get_shape(), 4, str(path))
+            check_shape(described.get_shape(), 4, str(path))
             if described.get_dtype() != "BF16":
                 return file.get_tensor(key)
         # NumPy has no bfloat16, which is the upper half of a float32.
@@ -94,7 +93,7 @@ def _torch(path: Path) -> Loaders:
 
     def load(value: Any) -> Any:
         if isinstance(value, torch.Tensor):
-            limits.check_shape(value.shape, value.element_size(), str(path))
+            check_shape(value.shape, value.element_size(), str(path))
         elif not isinstance(value, list) or not all(
             isinstance(x, str | int | float) for x in value
         ):
@@ -114,10 +113,8 @@ def _zarr(path: Path) -> Loaders:
     def load(key: str) -> Any:
         array = StoredArray(path / key)
         name, item_bytes = str(array.path), array.dtype.itemsize
-        limits.check_shape(array.shape, item_bytes, name, read_whole=False)
-        limits.check_bytes(
-            array.chunks[0] * math.prod(array.shape[1:]) * item_bytes, limits.MAX_BYTES, name
-        )
+        check_shape(array.shape, item_bytes, name, read_whole=False)
+        check_bytes(array.chunks[0] * math.prod(array.shape[1:]) * item_bytes, MAX_BYTES, name)
         return array if math.prod(array.shape) * item_bytes > IN_MEMORY_BYTES else array[:]
 
     return {key: partial(load, key) for key in array_names(path)}

@@ -3,14 +3,24 @@
 import re
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
-from humanprior.errors import InputError
+import numpy as np
+
+from humanprior.data.coded import text_of
+from humanprior.errors import InputError, listing, unknown
 from humanprior.reader.formats.arrays import FORMATS, read_arrays
-from humanprior.reader.formats.excel import read_workbook
 from humanprior.reader.formats.json_files import read_json
-from humanprior.reader.formats.parquet import parts_in, read_parquet
-from humanprior.reader.formats.table import Grid, Table
-from humanprior.reader.formats.text import read_csv, read_text
+from humanprior.reader.formats.table import (
+    HEAD,
+    MAX_BYTES,
+    Column,
+    Grid,
+    Table,
+    check_bytes,
+    check_shape,
+)
+from humanprior.reader.formats.text import padded_columns, read_csv, read_text
 
 _NOT_READ = {
     ".pkl .pickle .joblib": (
@@ -41,6 +51,85 @@ def ending_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
+def _parts_in(folder: Path) -> list[Path]:
+    """In the order of their numbers, so that part 10 follows part 9."""
+    found = [p for p in folder.rglob("*") if p.suffix in (".parquet", ".pq") and p.is_file()]
+    shown = [p for p in found if not any(x[0] in "._" for x in p.relative_to(folder).parts)]
+    return sorted(shown, key=lambda part: (part.parent, len(part.name), part.name))
+
+
+def _cells(values: Any) -> Any:
+    import pyarrow as pa
+
+    if pa.types.is_nested(values.type):
+        return values.to_numpy()
+    if pa.types.is_floating(values.type) or (
+        pa.types.is_integer(values.type) and not values.null_count
+    ):
+        return values.to_numpy()
+    return values.cast(pa.string()).fill_null("").combine_chunks()
+
+
+def _read_parquet(path: Path) -> Table:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    parts = _parts_in(path) if path.is_dir() else [path]
+    try:
+        described = [pq.read_metadata(part) for part in parts]
+        groups = [part.row_group(i) for part in described for i in range(part.num_row_groups)]
+        cells = sum(g.column(i).num_values for g in groups for i in range(g.num_columns))
+        check_shape((sum(x.num_rows for x in described), described[0].num_columns), 8, str(path))
+        check_bytes(8 * cells, MAX_BYTES, str(path))
+        table = pq.read_table(parts) if path.is_dir() else pq.ParquetFile(path).read()
+        # pandas stores a nameless index last.
+        columns = [
+            Column(_cells(values), name.replace("__index_level_0__", ""), i)
+            for i, (name, values) in enumerate(zip(table.column_names, table.columns, strict=True))
+            if not pa.types.is_binary(values.type)
+        ]
+        if not columns or not np.all([len(column) for column in columns]):
+            raise InputError(f"{path} has no rows of numbers or text. Check the file.")
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        raise InputError(
+            f"{path} is not a Parquet table of numbers and text, or is damaged ({error})."
+        ) from error
+    return Table(str(path), columns)
+
+
+def _read_workbook(path: Path, sheet: str | None) -> Grid:
+    """The named sheet, or the only one of any length."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+    except CalamineError as error:
+        raise InputError(
+            f"{path} is damaged or locked, or no workbook ({error}). Save it again."
+        ) from error
+    longest = max((found.height for found in sheets.values()), default=0)
+    filled = [name for name, found in sheets.items() if 5 * found.height >= longest]
+    if sheet is None and len(filled) != 1:
+        options = listing((f"{path}::sheet={name}" for name in filled), 8)
+        raise InputError(f"{path} has several sheets. Pick one: {options}.")
+    if (sheet := sheet or filled[0]) not in sheets:
+        raise unknown(f"sheet in {path}:", sheet, sheets)
+    source = str(path) if len(sheets) == 1 else f"{path} (sheet {sheet})"
+    cells = (
+        [text_of(x).strip() for x in row] for row in sheets[sheet].to_python(skip_empty_area=False)
+    )
+    rows = [(line, row) for line, row in enumerate(cells, 1) if any(row)]
+    margin = min((next(i for i, cell in enumerate(row) if cell) for _, row in rows), default=0)
+    rows = [(line, row[margin:]) for line, row in rows]
+
+    def body(skip: int, width: int) -> Table:
+        columns = padded_columns(iter(rows[skip:]), width, source)
+        return Table(source, columns, place=lambda row: f"row {rows[skip + row][0]}")
+
+    return Grid(source, [row for _, row in rows[:HEAD]], body)
+
+
 def open_file(name: str, usual_keys: Collection[str]) -> tuple[Grid | Table, str | None]:
     """The content, and what is left of the selector once it has picked an array or a sheet."""
     path, selector = split_name(name)
@@ -52,21 +141,20 @@ def open_file(name: str, usual_keys: Collection[str]) -> tuple[Grid | Table, str
         if path.is_dir() and not any(
             (path / x).exists() for x in ("zarr.json", ".zgroup", ".zarray")
         ):
-            if not parts_in(path):
+            if not _parts_in(path):
                 raise InputError(
                     f"{path} is a folder with no Zarr store or Parquet parts in it. Name a file of "
                     "scores, labels or votes. Images go through the pipeline (humanprior init)."
                 )
-            return read_parquet(path), selector
+            return _read_parquet(path), selector
         if path.suffix.lower() in FORMATS or path.is_dir():
             return read_arrays(path, selector, usual_keys)
         if ending in (".parquet", ".pq"):
-            return read_parquet(path), selector
+            return _read_parquet(path), selector
         if ending in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
             sheet = re.fullmatch(r"sheet=([^,]*),?(.*)", selector or "")
-            return read_workbook(path, sheet and sheet[1]), (
-                sheet[2] or None
-            ) if sheet else selector
+            rest = (sheet[2] or None) if sheet else selector
+            return _read_workbook(path, sheet and sheet[1]), rest
         text = read_text(path)
         is_json = ending in (".json", ".jsonl", ".ndjson") or re.match(r'\s*(\[\s*)*\{\s*"', text)
         return (read_json if is_json else read_csv)(text, str(path)), selector

@@ -4,6 +4,7 @@ import ast
 import itertools
 import json
 import re
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
@@ -33,13 +34,13 @@ def _parse(text: str) -> Any:
 
 def _objects(column: Column) -> list[Any] | None:
     """The cells as Python objects, if any is a list or an object."""
-    if column.head.floats is not None:
+    if column.floats is not None:
         return None
     if isinstance(column.cells, np.ndarray) and any(
         issubclass(kind, _NESTED) for kind in set(map(type, column.cells))
     ):
         return column.cells.tolist()
-    if not any(isinstance(_parse(text), _NESTED) for text in column.head.coded.texts[:20]):
+    if not any(isinstance(_parse(text), _NESTED) for text in column.coded.texts[:20]):
         return None
     parsed = [_parse(text) for text in column.coded.texts]
     return [parsed[code] for code in column.coded.codes]
@@ -106,19 +107,27 @@ def spread_columns(table: Table) -> Table:
     return replace(table, columns=columns)
 
 
-def spread_rows(table: Table) -> Table:
-    """Where one column holds lists of records, such as an item's answers, a row for each record."""
-    lists = {}
+def spread_rows(table: Table) -> tuple[Table, list[int]]:
+    """Give each entry of an item's lists a row, and return the positions of those lists.
+
+    That is done for one list of records, or for lists that run side by side, such as answers and
+    their annotators.
+    """
+    by_lengths: dict[tuple[int, ...], dict[Column, list[Any]]] = defaultdict(dict)
     for column in table.columns:
-        cells = _objects(column) or []
-        first = next((x[0] for x in cells if _is_list(x) and len(x)), None)
-        if isinstance(first, dict):
-            lists[column] = [x if _is_list(x) and len(x) else [None] for x in cells]
-    if len(lists) != 1:
-        return table
-    [(column, cells)] = lists.items()
-    longer = table.take(np.repeat(np.arange(len(cells)), [len(x) for x in cells]))
-    longer.columns[table.columns.index(column)] = Column.of(
-        [x for row in cells for x in row], column.name, column.position
-    )
-    return longer
+        lists = [x if _is_list(x) and len(x) else [None] for x in _objects(column) or []]
+        # Prodigy repeats the choices that it offered on every answer.
+        if any(x[0] is not None for x in lists) and column.name != "options":
+            by_lengths[tuple(map(len, lists))][column] = [x for row in lists for x in row]
+    found = []
+    for lengths, entries in by_lengths.items():
+        kinds = {type(x) for cells in entries.values() for x in cells}
+        if dict in kinds or (str in kinds and len(entries) > 1):
+            found.append((lengths, entries))
+    if len(found) != 1:
+        return table, []
+    [(lengths, entries)] = found
+    longer = table.take(np.repeat(np.arange(len(table)), lengths))
+    for column, cells in entries.items():
+        longer.columns[table.columns.index(column)] = Column.of(cells, column.name, column.position)
+    return longer, [column.position for column in entries]

@@ -1,5 +1,6 @@
-"""A user's table, before its columns have a meaning."""
+"""A user's table, before its columns have a meaning. A column's kind rests on all its rows."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -12,10 +13,112 @@ from humanprior.core.blocks import map_threads, spans
 from humanprior.core.types import Array
 from humanprior.data.class_numbers import GAPS
 from humanprior.data.coded import Coded
+from humanprior.errors import InputError
 from humanprior.io.tables import undefuse
-from humanprior.reader.formats.numbers import NUMBER, to_numbers
 
+# So many rows show a text file's separator, titles and header.
 HEAD = 200
+NUMBER = re.compile(
+    r"(?i)[-+−]?(([0-9]+([.,][0-9]{3})*([.,][0-9]*)?|[.,][0-9]+)(e[-+−]?[0-9]+)?|inf(inity)?|nan)"
+    r"\s?%?"
+)
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3})+")
+_EARLY_MARK = re.compile(r"[.,](?=.*[.,])|%")
+# Ids with a few repeats are still ids, so that the repeats are reported.
+_MOSTLY_DISTINCT = 0.8
+
+MAX_ROWS = 100_000_000
+MAX_COLUMNS = 200_000
+# For formats that are read whole. .npy and Zarr are read by slabs, at any size.
+MAX_BYTES = 2**33
+MAX_TEXT_BYTES = 2**30
+
+
+def check_shape(shape: Sequence[int], item_bytes: int, name: str, read_whole: bool = True) -> None:
+    if len(shape) not in (1, 2) or 0 in shape:
+        raise InputError(
+            f"{name} has shape {tuple(shape)}. Give a column or a table of rows, not empty."
+        )
+    if shape[0] > MAX_ROWS or math.prod(shape[1:]) > MAX_COLUMNS:
+        raise InputError(
+            f"{name} claims shape {tuple(shape)}. The limits are {MAX_ROWS:,} rows and "
+            f"{MAX_COLUMNS:,} columns; check the file, and that it is not transposed."
+        )
+    if read_whole:
+        check_bytes(math.prod(shape) * item_bytes, MAX_BYTES, name)
+
+
+def check_bytes(size: int, limit: int, name: str) -> None:
+    if size > limit:
+        raise InputError(
+            f"{name} would take {size / 2**30:,.1f} GiB at once, and the limit is "
+            f"{limit / 2**30:g}. "
+            "Save it as .npy, or as Zarr with small chunks: those are read a part at a time."
+        )
+
+
+def _decimal_mark(cells: Array, place: Callable[[int, int], str]) -> str:
+    commas, points = (np.strings.find(cells, mark) >= 0 for mark in ",.")
+    if not commas.any():
+        return "."
+    row, column = np.argwhere(commas)[0]
+    if points.any() or all(_GROUPED.fullmatch(text) for text in cells[commas][:1000].tolist()):
+        raise InputError(
+            f"{place(row, column)}: the comma in {cells[row, column]!r} could mark decimals or "
+            "thousands. Say which mark is the decimal one: --decimal comma or --decimal point."
+        )
+    return ","
+
+
+def _to_numbers(
+    cells: Array, decimal: str | None, empty: float | None, place: Callable[[int, int], str]
+) -> Array:
+    """2-D text cells as floats. `decimal` is "comma", "point", or None to tell from the cells."""
+    mark = {"comma": ",", "point": "."}.get(decimal or "") or _decimal_mark(cells, place)
+    text, other = cells, "." if mark == "," else ","
+    if decimal is not None:
+        for row, column in np.argwhere(np.strings.find(cells, other) >= 0):
+            if not _GROUPED.fullmatch(cells[row, column].partition(mark)[0]):
+                raise InputError(
+                    f"{place(row, column)}: {cells[row, column]!r} does not fit --decimal "
+                    f"{decimal}."
+                )
+        text = np.strings.replace(text, other, "")
+    percent = np.strings.endswith(text, "%")
+    # Python would read 1_0 as 10.
+    for old, new in ((",", "."), ("−", "-"), ("_", "x")):
+        if (np.strings.find(text, old) >= 0).any():
+            text = np.strings.replace(text, old, new)
+    if empty is not None:
+        text = np.where(text == "", str(empty), text)
+    if percent.any():
+        text = np.strings.rstrip(text, "%")
+    try:
+        return text.astype(np.float64) / np.where(percent, 100, 1)
+    except ValueError:
+        row, column = next(index for index, cell in np.ndenumerate(text) if not _is_float(cell))
+        what = (
+            f"{cells[row, column][:40]!r} is not a number"
+            if cells[row, column]
+            else "the cell is empty"
+        )
+        raise InputError(
+            f"{place(row, column)}: {what}. Fix the cell, or pick other columns with FILE::COLUMNS."
+        ) from None
+
+
+def _is_float(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
+
+
+def _rough_number(text: str) -> float:
+    """Read a text that fits `NUMBER`, with its last mark as the decimal one."""
+    plain = _EARLY_MARK.sub("", text).replace(",", ".").replace("−", "-")
+    return float(plain) / (100 if text[-1] == "%" else 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +130,8 @@ class Column:
     position: int = 0
     # The column of lists or objects that this is one place of.
     group: str | None = None
+    # What stands for no value, in lower case.
+    gaps: frozenset[str] = GAPS
 
     @classmethod
     def of(cls, values: Sequence[Any], *where: Any) -> "Column":
@@ -64,58 +169,57 @@ class Column:
         return raw if tidy == raw.texts else Coded.merged(tidy, raw.codes)
 
     @cached_property
-    def head(self) -> "Column":
-        """The first rows, which tell most kinds of column apart at little cost."""
-        return self if len(self) <= HEAD else replace(self, cells=self.cells[:HEAD])
-
-    @cached_property
     def floats(self) -> Array | None:
         """The numbers, if every cell is a plain one."""
         if isinstance(self.cells, np.ndarray):
             return self.cells if self.is_typed else None
         try:
-            is_worth_trying = self.head is self or self.head.floats is not None
-            return np.from_dlpack(self.cells.cast("double")) if is_worth_trying else None
+            self.cells[:HEAD].cast("double")  # A long column of text is slow to fail.
+            return np.from_dlpack(self.cells.cast("double"))
         except ValueError:
             return None
 
     @cached_property
-    def _filled(self) -> list[str]:
-        texts = self.head.coded.texts
-        return [texts[code] for code in self.head.coded.codes if texts[code].lower() not in GAPS]
+    def rough(self) -> Array:
+        """Each cell's number, or NaN. It serves to find roles; `Table.numbers` reads strictly."""
+        if self.floats is not None:
+            return self.floats.astype(float, copy=False)
+        found = map(NUMBER.fullmatch, self.coded.texts)
+        return self.coded.spread([_rough_number(x[0]) if x else np.nan for x in found])
+
+    @cached_property
+    def is_filled(self) -> Array:
+        return self.coded.spread([text.lower() not in self.gaps for text in self.coded.texts])
 
     @cached_property
     def is_text(self) -> bool:
         """Mostly not numbers. A column of numbers with a typo is an error, not text."""
-        if self.head.floats is not None:
+        if self.floats is not None:
             return False
-        texts = self._filled or [t for t in self.coded.texts if t.lower() not in GAPS]
-        return 2 * sum(bool(NUMBER.fullmatch(text)) for text in texts) < len(texts)
+        return bool(2 * np.isnan(self.rough[self.is_filled]).sum() > self.is_filled.sum())
 
     @cached_property
-    def is_whole(self) -> bool:
-        """Whether it holds numbers such as ids, counts and labels: 0, 1, 2..., or gaps."""
-        if (numbers := self.head.floats) is None:
-            whole = (re.fullmatch(r"\d+([.,]0*([eE]\+00)?)?", text) for text in self._filled)
-            return not self.is_text and all(whole)
-        known = numbers[~np.isnan(numbers)]
-        return bool(((known >= -1) & (known < np.inf) & (known == np.floor(known))).all())
+    def is_fraction(self) -> bool:
+        if self.is_text:
+            return False
+        return any(((x > np.floor(x)) | np.isinf(x)).any() for x in (self.rough[:9], self.rough))
 
     @property
-    def is_fraction(self) -> bool:
-        return not self.is_text and not self.is_whole
+    def is_whole(self) -> bool:
+        """Whether it holds numbers such as ids, counts and labels, or only gaps."""
+        return not self.is_text and not self.is_fraction
 
     @property
     def is_blank(self) -> bool:
-        if self.head.floats is not None:
-            return bool(np.isnan(self.head.floats).all()) and self.coded.texts == [""]
-        return all(column.coded.texts == [""] for column in (self.head, self))
+        return (self.floats is None or np.isnan(self.floats[0])) and self.coded.texts == [""]
 
     @property
     def is_distinct(self) -> bool:
-        return all(
-            len(c.coded.texts) == len(c) and "" not in c.coded.texts for c in (self.head, self)
-        )
+        return len(self.coded.texts) == len(self) and "" not in self.coded.texts
+
+    @property
+    def is_varied(self) -> bool:
+        return len(self) > 2 and len(self.coded.texts) >= _MOSTLY_DISTINCT * len(self)
 
     def take(self, rows: Array) -> "Column":
         return replace(self, cells=self.cells.take(rows))
@@ -129,6 +233,13 @@ def _side_by_side(columns: list[Any]) -> Array:
         values[:, part] = np.array(columns[part]).T
 
     map_threads(fill, spans(len(columns), 32))
+    return values
+
+
+def rough_numbers(columns: Sequence[Column]) -> Array:
+    """Rows × columns, with 0 for a cell that is no finite number."""
+    values = _side_by_side([column.rough for column in columns])
+    values[~np.isfinite(values)] = 0
     return values
 
 
@@ -166,9 +277,9 @@ class Table:
         """Rows × columns. An empty cell is an error unless `empty` gives its value."""
         if all(c.floats is not None and (c.is_typed or self.decimal != "comma") for c in columns):
             values = _side_by_side([column.floats for column in columns])
-            return values if empty is None else np.nan_to_num(values, nan=empty)
+            return values if empty is None else np.where(np.isnan(values), empty, values)
         texts = [c.coded.spread(np.array(c.coded.texts, np.dtypes.StringDType())) for c in columns]
-        return to_numbers(
+        return _to_numbers(
             np.column_stack(texts),
             self.decimal,
             empty,

@@ -13,9 +13,15 @@ from pathlib import Path
 import numpy as np
 
 from humanprior.errors import InputError, warn
-from humanprior.reader.formats import limits
-from humanprior.reader.formats.numbers import NUMBER
-from humanprior.reader.formats.table import HEAD, Column, Grid, Table
+from humanprior.reader.formats.table import (
+    HEAD,
+    MAX_TEXT_BYTES,
+    NUMBER,
+    Column,
+    Grid,
+    Table,
+    check_bytes,
+)
 
 # Rarer marks come first: a file with semicolons may well have decimal commas too.
 _DELIMITERS = "\t;|,"
@@ -32,10 +38,10 @@ def read_text(path: Path) -> str:
 
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            raw = file.read(limits.MAX_TEXT_BYTES + 1)
+            raw = file.read(MAX_TEXT_BYTES + 1)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} is not a whole gzip file ({error}). Copy it again.") from error
-    limits.check_bytes(len(raw), limits.MAX_TEXT_BYTES, str(path))
+    check_bytes(len(raw), MAX_TEXT_BYTES, str(path))
     # With so small a sample, the first encoding that fits wins. Statistics misjudge short files.
     encodings = [json.detect_encoding(raw).removesuffix("-sig"), "cp1252"]
     decoded = from_bytes(raw, 1, 1, cp_isolation=encodings, preemptive_behaviour=False).best()
@@ -63,7 +69,7 @@ def _rows(text: str, delimiter: str | None, source: str, strict: bool = False) -
     lines = (line[0] for line in _lines(text))
     if delimiter is None:
         lines, delimiter = (line.strip() for line in lines), " "
-    csv.field_size_limit(limits.MAX_TEXT_BYTES)
+    csv.field_size_limit(MAX_TEXT_BYTES)
     reader, last = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict), 0
     try:
         for row in reader:
@@ -113,9 +119,12 @@ def _regular_columns(
     from pyarrow import csv as arrow
 
     types = {str(i): pa.float64() if is_float else pa.string() for i, is_float in enumerate(floats)}
+    # Arrow's threads let go of the buffer late. If Python owned it, they could abort the exit.
+    own = pa.allocate_buffer(len(body))
+    memoryview(own).cast("B")[:] = body
     try:
         table = arrow.read_csv(
-            pa.BufferReader(body),
+            pa.BufferReader(own),
             arrow.ReadOptions(
                 column_names=list(types), block_size=2**22 if len(floats) < 5000 else 2**25
             ),
@@ -152,8 +161,10 @@ def _quick_columns(
     body = memoryview(text.encode())[len(above.encode()) :]
     as_text = [False] * width
     # Most of a wide table is scores, and these parse fastest straight to numbers.
+    # Its outer columns stay text, since as a number the id 12.10 would be 12.1.
     if width == len(row) > _WIDE:
-        floats = [bool(_PLAIN_FRACTION.fullmatch(cell)) for cell in row]
+        inner = [bool(_PLAIN_FRACTION.fullmatch(cell)) for cell in row[3:-3]]
+        floats = [*as_text[:3], *inner, *as_text[-3:]]
         if columns := _regular_columns(body, delimiter, floats, '"' in text):
             return columns
     return _regular_columns(body, delimiter, as_text, '"' in text)

@@ -10,8 +10,7 @@ from humanprior.data.class_numbers import GAPS
 from humanprior.data.names import fold, is_numbered
 from humanprior.errors import EmptyError, InputError, warn
 from humanprior.io.tables import undefuse
-from humanprior.reader.formats.numbers import NUMBER
-from humanprior.reader.formats.table import HEAD, Grid, Table
+from humanprior.reader.formats.table import NUMBER, Grid, Table
 from humanprior.reader.formats.text import MAX_TITLE_ROWS, usual_width
 from humanprior.reader.roles import headings
 from humanprior.reader.roles.known import Known
@@ -88,7 +87,7 @@ def _is_header(first: list[str], below: list[list[str]], known: Known) -> bool:
 def _numbers_are_a_header(first: list[str], table: Table, known: Known) -> bool:
     """A first row such as 0, 1, 2 is a header if the row count says so, or its form does."""
     names = [cell for cell in first if cell]
-    rest = [replace(column, cells=column.cells[1:HEAD]) for column in table.columns]
+    rest = [replace(column, cells=column.cells[1:]) for column in table.columns]
     if (
         len(table) < 2
         or not all(re.fullmatch(r"-?\d+", x) for x in names)
@@ -138,7 +137,15 @@ def _body(grid: Grid, skip: int, width: int, header: list[str] | None) -> Table:
     return replace(table.take(np.flatnonzero(~blank)), place=table.place)
 
 
-def below_header(grid: Grid, known: Known) -> Table:
+def table_below(grid: Grid, skip: int) -> Table:
+    """Read the rows after `skip`. The last of those is the header, if it is as wide as they are."""
+    width, last = usual_width(grid.head[skip:]), grid.head[skip - 1] if skip else []
+    return _body(grid, skip, width, last if len(last) == width else None)
+
+
+def below_header(grid: Grid | Table, known: Known) -> Table:
+    if isinstance(grid, Table):
+        return grid
     if not grid.head:
         raise EmptyError(f"{grid.source} is empty. Check the file.")
     # numpy.savetxt puts "# " before its header.

@@ -16,6 +16,7 @@ ITEM = (
     _THING,
     "u?u?ids?|row|idx",
 )
+ID = "(.* )?u?u?id"
 INDEX = r"|unnamed: \d+( \d+)?|index|level 0"
 TRUTH = r"(.* )?(true|truth|gt|gold(en)?|actual|correct (label|class|answer))( .*)?"
 LABEL = r"labels?|(class|label) (name|id|idx|index)|class|targets?|category|y"
@@ -33,10 +34,11 @@ SUMMARY = (
     r"conf|confidence|entropy|loss|margin|nll|weight|total|sum|total votes|max \w+|top ?\d+( \w+)?"
 )
 SPLIT = "split|fold|set|(is )?correct"
+BATCH = "(batch|shard|round|session|wave)( (id|no|nr|number))?"
 DISTRIBUTION = ".*(counts?|counter|dist|distribution)"
 # Columns that hold classes, but not one person's answers.
 VERDICTS = (TRUTH, PREDICTION, CONSENSUS)
-BOOKKEEPING = (*ITEM, INDEX, TRUTH, LABEL, PREDICTION, TIME, SPLIT)
+BOOKKEEPING = (*ITEM, INDEX, TRUTH, LABEL, PREDICTION, TIME, SPLIT, BATCH)
 NOTES = (*BOOKKEEPING, SUMMARY)
 ANY = (
     *ITEM,

@@ -1,115 +1,239 @@
-"""Votes with a row for each answer, or for each item and label with a count."""
+"""Find the roles in a table with a row for each answer: any long table, an export, or a batch."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from humanprior.core.types import Array
-from humanprior.data.class_numbers import is_gap
-from humanprior.data.coded import Coded, match
-from humanprior.data.parts import Part
-from humanprior.errors import InputError, warn
+from humanprior.errors import EmptyError, InputError
 from humanprior.reader.formats.table import Column, Table
-from humanprior.reader.roles import headings, ids, links
-from humanprior.reader.roles.class_columns import count_pairs, without_abstentions
-from humanprior.reader.roles.exports import Export, rejected
-from humanprior.reader.roles.headings import is_called
-from humanprior.reader.roles.known import Known, Reading, refuse_empty
-from humanprior.reader.roles.long_roles import find_annotator, find_answer, find_count, find_item
-from humanprior.reader.roles.selectors import Selection
+from humanprior.reader.roles import headings
+from humanprior.reader.roles.headings import is_called, not_called, rank
+from humanprior.reader.roles.joins import Ids, is_index, is_weak, looks_like_files
+from humanprior.reader.roles.known import Known
+from humanprior.reader.roles.labels import (
+    choose_classes,
+    count_pairs,
+    one_hot,
+    status_role,
+    with_likely_classes,
+)
+from humanprior.reader.roles.selectors import (
+    Roles,
+    Selection,
+    selector_of,
+    two_readings,
+    which_column,
+)
+
+_ANSWERS = (headings.ANSWER, headings.LABEL)
+# The shares of distinct pairs that still count as "all", since real tables double a few rows.
+_ONCE_FOR_EACH_PERSON = 0.95
+_ONCE_FOR_EACH_LABEL = 0.9
+# What a batch says of each item, and the columns that it leaves empty.
+BATCH, TO_FILL = ("id", "priority", "votes", "answered_by"), ("annotator", "answer")
+CHECK = ("id", "checked_label")
 
 
-def _ages(column: Column) -> Array | None:
-    """Days before the latest answer, from ISO dates or Unix seconds. None for other forms."""
-    import pandas as pd
+@dataclass(frozen=True)
+class Export:
+    """Patterns for headings. A table is of this tool if it has all of `marks`."""
 
-    if column.is_text:
-        times = pd.to_datetime(column.coded.texts, format="ISO8601", utc=True, errors="coerce")
-    else:
-        seconds = pd.to_numeric(column.coded.texts, errors="coerce")
-        times = pd.to_datetime(seconds, unit="s", errors="coerce")
-    if times.isna().all():
-        return None
-    return column.coded.spread((times.max() - times) / pd.Timedelta(days=1))
+    name: str
+    marks: tuple[str, ...]
+    annotator: str
+    items: str
+    answers: str
+
+    def columns(self, table: Table, pattern: str) -> list[Column]:
+        return [column for column in table.columns if re.fullmatch(pattern, column.name or "")]
 
 
-def _without_rejected(
-    table: Table, cells: Coded, notes: Sequence[Column], known: Known
-) -> tuple[Coded, str]:
-    """With rejected work as gaps, and its count in words."""
-    dropped = rejected(table, notes)
-    if not dropped.any():
-        return cells, ""
-    labels = [text for text in cells.texts if not is_gap(text, known.classes)]
-    is_answered = cells.spread([not is_gap(text, known.classes) for text in cells.texts])
-    if len(labels) == 1 and (dropped & is_answered).any():
+_STUDIO_DATA = r"(?!(annotation_id|annotator|lead_time|was_cancelled|(created|updated)_at)$).+"
+_EXPORTS = (
+    Export("an MTurk batch", ("WorkerId", r"Answer\..+"), "WorkerId", r"Input\..+", r"Answer\..+"),
+    Export(
+        "a Toloka export",
+        ("INPUT:.+", "OUTPUT:.+"),
+        "ASSIGNMENT:(worker|user)_id",
+        "INPUT:.+",
+        "OUTPUT:.+",
+    ),
+    Export(
+        "a Label Studio export",
+        ("annotation_id", "annotator", "id"),
+        "annotator",
+        _STUDIO_DATA,
+        rf"(?!id$){_STUDIO_DATA}",
+    ),
+)
+
+
+def export_of(table: Table) -> Export | None:
+    return next((x for x in _EXPORTS if all(x.columns(table, mark) for mark in x.marks)), None)
+
+
+def refuse_zooniverse(table: Table) -> None:
+    if {"classification_id", "annotations", "subject_ids"} <= {c.name for c in table.columns}:
         raise InputError(
-            f"Every label in {table.source} is {labels[0]!r}, so its {dropped.sum():,} rejected "
-            "rows seem to be the other answer. Put the class that each row chose in the label "
-            "column, and drop the column that accepts or rejects."
-        )
-    kept = Coded.merged([*cells.texts, ""], np.where(dropped, len(cells.texts), cells.codes))
-    return kept, f"{dropped.sum():,} rejected or skipped answers left out"
-
-
-def _check_answers(table: Table, given: Array, item: Column, who: Column | None) -> None:
-    refuse_empty(table, item, "item", given)
-    if who is None or not given.any():
-        return
-    if again := given.sum() - count_pairs(item.coded.take(given), who.coded.take(given)):
-        warn(
-            f"In {table.source}, {again} answers repeat an annotator's item. Each counts as a vote."
+            f"{table.source} is a raw Zooniverse export, whose answers depend on the workflow. "
+            "Extract them into a table of item, annotator and label, for example with "
+            "panoptes_aggregation."
         )
 
 
-def read_long(
-    table: Table,
-    chosen: Selection,
-    export: Export | None,
-    link: links.Link | None,
-    candidates: Sequence[Column],
-    known: Known,
-) -> Reading:
-    stated = {role: next(iter(columns), None) for role, columns in chosen.roles.items()}
-    item = link.column if link else find_item(table, candidates, known)
-    if link is None and known.rows is not None:
-        link = links.link_to_row_numbers(table, item, known)
-    rest = [c for c in table.others(item, *stated.values()) if not ids.is_index(c)]
-    offered = [c for c in export.columns(table, export.answers) if c in rest] if export else rest
-    label = stated.get("label") or find_answer(table, chosen.columns or offered, item, known)
-    rest = [c for c in rest if c is not label and not c.is_blank and not known.holds_names(c)]
-    if "annotator" in stated:
-        who = stated["annotator"]
-    elif export:
-        who = next(iter(export.columns(table, export.annotator)), None)
-    else:
-        who = find_annotator(rest, item)
-    # A row that names its annotator is one answer, whatever else it counts.
-    is_settled = "count" in stated or who or export
-    count = stated.get("count") if is_settled else find_count(table, rest, item, label)
-    time = stated.get("time", next((c for c in rest if is_called(c, headings.TIME)), None))
+def columns_called(table: Table, names: tuple[str, ...]) -> list[Column]:
+    """Return the columns of these names, or none unless the table has them all."""
+    by_name = {column.name: column for column in table.columns}
+    return [by_name[name] for name in names] if by_name.keys() >= set(names) else []
 
-    cells, aside = without_abstentions(label.coded, known)
-    cells, dropped = _without_rejected(table, cells, [c for c in rest if c is not who], known)
-    given = ~cells.spread([is_gap(text, known.classes) for text in cells.texts])
-    _check_answers(table, given, item, who)
-    if link:
-        names, rows = [], links.linked_rows(table, link, known, repeats=True)
-    else:  # Items that only this file knows go in the order of their names.
-        names = sorted(item.coded.texts)
-        if known.partial and item.is_whole:
-            names.sort(key=len)  # So 2 comes before 10.
-        rows = item.coded.spread(match(names, item.coded.texts, loosely=False))
-    part = Part(
-        table.source,
-        cells,
-        rows,
-        count=table.numbers([count], 0)[:, 0].astype(float) if count else None,
-        annotator=who.coded.array() if who else None,
-        age_days=_ages(time) if time else None,
+
+def without_lists(table: Table) -> Table:
+    """Empty a batch's lists of earlier annotators, which would be read as a row for each."""
+    if not (ours := columns_called(table, BATCH)):
+        return table
+    emptied = replace(ours[-1], cells=np.full(len(table), ""))
+    return replace(table, columns=[emptied if c is ours[-1] else c for c in table.columns])
+
+
+def typed_in(table: Table, chosen: Selection, known: Known) -> tuple[Table, Selection]:
+    """Reduce a batch to its ids and what people typed. Any other table stays as it is."""
+    if not (ours := columns_called(table, BATCH)):
+        return table, chosen
+    if chosen.columns or "label" in chosen.roles:
+        return replace(table, columns=table.others(*ours[1:])), chosen
+    typed = [column for column in table.others(*ours) if not column.is_blank]
+    people = [column for column in typed if is_called(column, headings.ANNOTATOR)]
+    usual = [column for column in typed if is_called(column, headings.ANSWER, headings.LABEL)]
+    answers = usual or [c for c in typed if c not in people and known.holds_classes(c)]
+    if not answers:
+        raise EmptyError(f"{table.source} holds no answer. Type them into its column 'answer'.")
+    roles = {"item": ours[:1], "label": answers} | chosen.roles
+    return replace(table, columns=[ours[0], *people, *answers]), replace(chosen, roles=roles)
+
+
+def _no_column(table: Table, what: str) -> InputError:
+    return InputError(
+        f"{table.source} has no column of {what}. State the roles: FILE::item=A,label=B."
     )
-    roles = {"item": item, "annotator": who, "label": label, "count": count, "time": time}
-    selector = ",".join(f"{role}={column.key}" for role, column in roles.items() if column)
-    told = [f"{export.name if export else 'a long table'} with {selector}", dropped, aside]
-    keys = [Column(np.array(names, object), item.name)]
-    return Reading(part, told, [*roles.values()], len(names), keys)
+
+
+def _varies_within(item: Column, column: Column) -> bool:
+    return count_pairs(item.coded, column.coded) > len(item.coded.texts)
+
+
+class _ItemLikeness(NamedTuple):
+    """Compared in this order."""
+
+    numbers_the_rows: bool
+    repeats_under_a_usual_heading: bool
+    repeats_file_names: bool
+    repeats: bool
+    usualness: int
+
+    @classmethod
+    def of(cls, column: Column, known: Known) -> "_ItemLikeness":
+        repeats = not column.is_distinct
+        return cls(
+            column.is_whole and len(column.coded.texts) == known.rows,
+            repeats and is_called(column, *headings.ITEM),
+            repeats and looks_like_files(column),
+            repeats,
+            -rank(column, *headings.ITEM),
+        )
+
+
+def _find_item(table: Table, ids: Ids, known: Known) -> Column:
+    if ids.link:
+        return ids.link.column
+    candidates = [c for c in ids.candidates if ids.is_stated or not c.is_fraction] or ids.plain()
+    if not candidates:
+        raise _no_column(table, "items")
+    strong = [c for c in candidates if not is_weak(c, known.options)] or candidates
+    likely = not_called(strong, headings.ANNOTATOR, headings.COUNT, headings.TIME, *_ANSWERS)
+    if known.classes.count:
+        likely = [c for c in likely if not known.holds_classes(c)] or likely
+    likeness = {c: _ItemLikeness.of(c, known) for c in likely}
+    best, *tied = [c for c in likely if likeness[c] == max(likeness.values())]
+    if rivals := [c for c in tied if _varies_within(best, c) or _varies_within(c, best)]:
+        raise which_column(table, "the items", [best, *rivals], "item=")
+    return best
+
+
+def _find_answer(table: Table, columns: Sequence[Column], item: Column, known: Known) -> Roles:
+    if not columns:
+        raise _no_column(table, "answers")
+    guessed, columns = with_likely_classes(columns, known), not_called(columns, headings.ANNOTATOR)
+    fitting = [c for c in columns if guessed.holds_classes(c)]
+    if not any(c.is_text for c in fitting):
+        fitting += [c for c in columns if c not in fitting and is_called(c, *_ANSWERS)]
+    if not fitting and (hot := one_hot(columns, known)):
+        return {"classes": hot}
+    fitting = fitting or [c for c in columns if c.is_text and not c.is_distinct] or list(columns)
+    # A column that is the same on all of an item's rows holds its true label, or a prediction.
+    varying = [c for c in fitting if _varies_within(item, c)]
+    if any(is_called(c, *_ANSWERS) for c in varying):
+        fitting = varying
+    elif any(c.is_text for c in varying):
+        fitting = [c for c in fitting if c in varying or is_called(c, "label|answer")]
+    likely = not_called(fitting, *headings.VERDICTS, headings.COUNT)
+    option = selector_of(table, {"item": [item]}) + ",label="
+    return {"label": [choose_classes(table, likely, known, _ANSWERS, option)]}
+
+
+def _find_annotator(columns: Sequence[Column], item: Column) -> Column | None:
+    """A value that comes back again and again, but seldom twice on one item."""
+    if usual := [c for c in columns if is_called(c, headings.ANNOTATOR) and not c.is_fraction]:
+        return usual[0]
+    texts = [c for c in columns if c.is_text and not is_called(c, headings.TIME)]
+    recurring = [c for c in texts if 2 * len(c.coded.texts) <= len(c)]
+    enough = _ONCE_FOR_EACH_PERSON * len(item)
+    people = [c for c in recurring if count_pairs(item.coded, c.coded) >= enough]
+    return people[0] if len(people) == 1 and len(item.coded.texts) < enough else None
+
+
+def _find_count(table: Table, rest: Sequence[Column], item: Column, label: Column) -> Column | None:
+    """A number beside distinct pairs of item and label: single answers would repeat a pair."""
+    numbers = [c for c in rest if not c.is_text and not is_called(c, *headings.BOOKKEEPING)]
+    usual = [c for c in numbers if is_called(c, headings.COUNT) and not is_called(c, ".*total.*")]
+    if len(item.coded.texts) == len(table):
+        return next(iter(usual), None)
+    n_pairs = count_pairs(item.coded, label.coded)
+    if n_pairs < _ONCE_FOR_EACH_LABEL * len(table):
+        return next((c for c in usual if _varies_within(item, c)), None)
+    # A row's own number is on no other, and an item's total is the same on all of its rows.
+    numbers = usual or [c for c in numbers if not (c.is_whole and c.is_distinct and len(c) > 20)]
+    numbers = [c for c in numbers if _varies_within(item, c)] or usual
+    numbers = [c for c in numbers if c.is_whole] or numbers
+    if not numbers:
+        return None
+    is_sure = bool(usual) or (n_pairs == len(table) and numbers[0].is_whole)
+    if is_sure and len(numbers) == 1:
+        return numbers[0]
+    titles, counts = [*(c.title for c in numbers), "no column"], [*([c] for c in numbers), []]
+    options = [selector_of(table, {"item": [item], "label": [label], "count": x}) for x in counts]
+    raise two_readings(table, "the count of votes", titles, options)
+
+
+def long_roles(table: Table, chosen: Selection, ids: Ids, known: Known) -> Roles:
+    export, item = export_of(table), _find_item(table, ids, known)
+    roles = chosen.roles | {"item": [item]}
+    rest = [c for c in table.others(*(c for x in roles.values() for c in x)) if not is_index(c)]
+    if not roles.keys() & {"label", "classes"}:
+        offered = [c for c in rest if not export or re.fullmatch(export.answers, c.key)]
+        roles |= _find_answer(table, chosen.columns or offered, item, known)
+    answers = roles.get("label") or roles["classes"]
+    rest = [c for c in rest if c not in answers and not c.is_blank and not known.holds_names(c)]
+    found = {"time": next((c for c in rest if is_called(c, headings.TIME)), None)}
+    if export:
+        found["annotator"] = next(iter(export.columns(table, export.annotator)), None)
+    elif "annotator" not in roles:
+        found["annotator"] = _find_annotator(rest, item)
+    # A row that names its annotator is one answer, whatever else it counts.
+    if not (export or "count" in roles or roles.get("annotator") or found.get("annotator")):
+        found["count"] = _find_count(table, rest, item, answers[0])
+    # With an annotator's role, even an empty one, columns of classes are one-hot and not counts.
+    roles = {"annotator": []} | {role: [c] for role, c in found.items() if c} | roles
+    return roles | status_role([c for c in rest if c not in roles["annotator"]], chosen)

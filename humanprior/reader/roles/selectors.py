@@ -1,24 +1,34 @@
-"""What follows `FILE::`: columns, or columns with their roles."""
+"""The map of roles to columns, and its written form: the selector that follows `FILE::`."""
 
 import fnmatch
+import itertools
 import re
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from humanprior.data.names import fold
 from humanprior.errors import InputError, listing, unknown
 from humanprior.reader.formats.table import Column, Table
 
-ROLES = ("item", "annotator", "label", "count", "time", "classes")
+# An empty list says that no column has the role.
+Roles = dict[str, list[Column]]
+
+ROLES = ("item", "items", "annotator", "label", "count", "time", "status", "classes", "names")
+_ONE_COLUMN = ("annotator", "count", "time")
 _ALSO_CALLED = {"id": "item", "task": "item", "worker": "annotator", "answer": "label"}
+_ALSO_CALLED |= {"features": "classes", "groups": "label", "sample_weight": "label"}
+# A longer list of headings is written as a pattern or a range.
+_SHORT = 60
 
 
 @dataclass(frozen=True)
 class Selection:
+    """What the user stated: columns with no role, or a part of the map."""
+
     columns: list[Column] | None = None
-    # An empty list says that no column has the role.
-    roles: dict[str, list[Column]] = field(default_factory=dict)
+    roles: Roles = field(default_factory=dict)
 
     @property
     def is_picked(self) -> bool:
@@ -73,19 +83,53 @@ def select(table: Table, selector: str | None) -> Selection:
         if role not in ROLES:
             raise unknown(f"role in {table.source}::{selector}:", role, ROLES)
         roles[role] = [] if text == "none" else _columns(table, text)
-        count = len(roles[role])
-        is_allowed = count >= 1 if role in ("classes", "label") else count <= 1
-        if not is_allowed:
+        if (count := len(roles[role])) > 1 and role in _ONE_COLUMN:
             raise InputError(f"{role}={text} fits {count} columns of {table.source}. Name one.")
+        if not count and role in ("label", "classes", "items"):
+            raise InputError(f"{role}=none leaves nothing in {table.source}. Name a column.")
     return Selection(roles.get("classes"), roles)
+
+
+def _shared_start(texts: Sequence[str]) -> str:
+    alike = itertools.takewhile(lambda x: x[0] == x[1], zip(min(texts), max(texts), strict=False))
+    return "".join(letter for letter, _ in alike)
+
+
+def written(table: Table, columns: Sequence[Column]) -> str:
+    """Write the text that picks exactly these columns: their headings, or else a shorter form."""
+    keys = [column.key for column in columns]
+    start, end = _shared_start(keys), _shared_start([key[::-1] for key in keys])
+    runs = itertools.groupby(enumerate(columns), lambda pair: pair[1].position - pair[0])
+    places = [[column.position for _, column in run] for _, run in runs]
+    forms = [",".join(dict.fromkeys(c.group or c.key for c in columns)), ",".join(keys)]
+    forms += [f"{start}*{end[::-1]}"] if start or end else []
+    ranges = ",".join(f"{run[0]}:{run[-1] + 1}" for run in places)
+    forms.insert(len(forms) if all(c.name for c in columns) or len(keys) == 1 else 0, ranges)
+    for form in sorted(forms, key=lambda form: max(len(form), _SHORT)):
+        with suppress(InputError):
+            if form != "none" and "=" not in form and _columns(table, form) == list(columns):
+                return form
+    return ",".join(keys)
+
+
+def with_selector(table: Table, selector: str) -> str:
+    """Write `FILE::SELECTOR` as a shell takes it."""
+    file = re.sub(r" \(sheet (.*)\)::", r"::sheet=\1,", f"{table.source}::")
+    return shlex.quote(file + selector)
+
+
+def selector_of(table: Table, roles: Roles, option: str = "") -> str:
+    """Write a map. A file of features, groups or weights has that `option` as its main role."""
+    names = {_ALSO_CALLED.get(option): option}
+    texts = {role: written(table, roles[role]) if roles[role] else "none" for role in roles}
+    return ",".join(f"{names.get(role, role)}={texts[role]}" for role in ROLES if role in roles)
 
 
 def two_readings(
     table: Table, what: str, titles: Sequence[str], selectors: Sequence[str]
 ) -> InputError:
     """The refusal that gives the exact option for each reading."""
-    file = re.sub(r" \(sheet (.*)\)::", r"::sheet=\1,", f"{table.source}::")
-    options = " or ".join(shlex.quote(file + selector) for selector in selectors[:6])
+    options = " or ".join(with_selector(table, selector) for selector in selectors[:6])
     return InputError(
         f"In {table.source}, {what} could be {' or '.join(titles[:6])}. Say which: {options}"
     )
@@ -94,15 +138,13 @@ def two_readings(
 def which_column(
     table: Table, what: str, columns: Sequence[Column], option: str = ""
 ) -> InputError:
-    return two_readings(table, what, [c.title for c in columns], [option + c.key for c in columns])
+    selectors = [option + written(table, [column]) for column in columns[:6]]
+    return two_readings(table, what, [column.title for column in columns], selectors)
 
 
 def with_or_without(
-    table: Table, columns: Sequence[Column], doubtful: Column, if_kept: str, if_not: str
+    table: Table, role: str, columns: list[Column], doubtful: Column, *titles: str
 ) -> InputError:
-    selectors = [keys_of(columns), keys_of([c for c in columns if c is not doubtful])]
-    return two_readings(table, doubtful.title, [if_kept, if_not], selectors)
-
-
-def keys_of(columns: Sequence[Column]) -> str:
-    return ",".join(column.key for column in columns)
+    others = [column for column in columns if column is not doubtful]
+    selectors = [selector_of(table, {role: kept}) for kept in (columns, others)]
+    return two_readings(table, doubtful.title, titles, selectors)

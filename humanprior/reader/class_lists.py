@@ -1,4 +1,4 @@
-"""Lists of class names, as models and data sets ship them."""
+"""Files about the classes: their names, as models and data sets ship them, and their shares."""
 
 import ast
 import re
@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from humanprior.data.checks import check_classes
 from humanprior.data.coded import text_of
 from humanprior.data.names import Classes, told_apart
+from humanprior.data.weights import UNIFORM
 from humanprior.errors import InputError
 from humanprior.reader.formats.files import ending_of, open_file, split_name
 from humanprior.reader.formats.json_files import parse_json
@@ -16,7 +18,7 @@ from humanprior.reader.formats.text import read_text
 from humanprior.reader.roles import headings
 from humanprior.reader.roles.header import below_header
 from humanprior.reader.roles.headings import is_called
-from humanprior.reader.roles.ids import is_index
+from humanprior.reader.roles.joins import is_index
 from humanprior.reader.roles.known import Known, Options
 from humanprior.reader.roles.selectors import select, which_column
 
@@ -116,3 +118,24 @@ def read_classes(name: str) -> Classes:
     if len(names) < 2:
         raise InputError(f"{path} lists {len(names)} classes. Give at least two, one on each line.")
     return Classes.named(told_apart(names), told_apart(aliases))
+
+
+def read_class_mix(name: str, known: Known) -> Any:
+    """Shares by class name where the file has names, and else in class order."""
+    if name == UNIFORM:
+        return name
+    content, selector = open_file(name, ("class_mix",))
+    table = below_header(content, known).as_columns()
+    columns = select(table, selector).columns or table.columns
+    if len(table) == 1:
+        names, shares = [c.name for c in columns], table.numbers(columns, None)[0]
+        return dict(zip(check_classes(names), shares, strict=True)) if all(names) else shares
+    if len(columns) > 2:
+        raise InputError(
+            f"{table.source} has {len(columns)} columns. Give a column of classes and a column of "
+            f"shares, or pick them: FILE::CLASS,SHARE"
+        )
+    shares = table.numbers(columns[-1:], None)[:, 0]
+    if len(columns) == 1:
+        return shares
+    return dict(zip(check_classes(columns[0].coded.array().tolist()), shares, strict=True))
