@@ -12,7 +12,7 @@ from humanprior.data.names import Classes, told_apart
 from humanprior.data.weights import UNIFORM
 from humanprior.errors import InputError
 from humanprior.reader.formats.files import ending_of, open_file, split_name
-from humanprior.reader.formats.json_files import parse_json
+from humanprior.reader.formats.nested import parse_json
 from humanprior.reader.formats.table import Column, Grid, Table
 from humanprior.reader.formats.text import read_text
 from humanprior.reader.roles import headings

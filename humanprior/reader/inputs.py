@@ -29,20 +29,13 @@ from humanprior.reader.formats.nested import spread_columns, spread_rows
 from humanprior.reader.formats.table import Table
 from humanprior.reader.read_answers import read_answers, read_labels
 from humanprior.reader.read_scores import read_numbers
-from humanprior.reader.roles import headings, joins, long_table
+from humanprior.reader.roles import headings, joins, long_table, selectors
 from humanprior.reader.roles.blocks import ColumnGroup, block_of
 from humanprior.reader.roles.header import below_header
 from humanprior.reader.roles.known import Known, Options, Reading
 from humanprior.reader.roles.labels import label_roles
 from humanprior.reader.roles.scores import refuse_unnamed, score_roles, unlike_logits
-from humanprior.reader.roles.selectors import (
-    Roles,
-    Selection,
-    select,
-    selector_of,
-    with_selector,
-    written,
-)
+from humanprior.reader.roles.selectors import Roles, Selection, select, selector_of, with_selector
 from humanprior.reader.roles.votes import split_answers, vote_roles
 
 # How each file's roles are found and then read. The first file sets the items.
@@ -83,8 +76,6 @@ def _mapped(
     if words := {*map(str.lower, known.options.abstain)}:
         table = replace(table, columns=[replace(c, gaps=c.gaps | words) for c in table.columns])
     chosen = select(table, selector)
-    if role == "votes":
-        table, chosen = long_table.typed_in(table, chosen, known)
     find_roles = _READERS[role][0] if table.matrix is None else score_roles
     return table, chosen, find_roles(table, chosen, role, known)
 
@@ -101,11 +92,12 @@ def read_file(name: str, role: str, known: Known, key: str | None = None) -> Rea
     longer, lists = table, []
     if role == "votes":
         long_table.refuse_zooniverse(table)
-        longer, lists = spread_rows(table := long_table.without_lists(table))
+        if (typed := long_table.typed_in(table)) is not table:
+            table, selector = typed, selector or "item=id"
+        longer, lists = spread_rows(table)
     longer, chosen, roles = _mapped(longer, selector, role, known)
-    if lists and not any(
-        c.position in lists for x in ("label", "classes") for c in roles.get(x, ())
-    ):
+    answers = roles.get("label") or roles.get("classes", ())
+    if lists and all(column.position not in lists for column in answers):
         # The lists hold no answers, so a row for each entry would count an answer several times.
         longer, chosen, roles = _mapped(table, selector, role, known)
     table, is_counts = longer, role == "votes" and not roles.keys() & {"label", "annotator"}
@@ -118,10 +110,8 @@ def read_file(name: str, role: str, known: Known, key: str | None = None) -> Rea
     if takes_selector and len(table.columns) > 1:
         line += f" Same as {with_selector(table, selector_of(table, roles, role))}"
     print(line, file=sys.stderr)
-    is_open = (
-        role == "logits" and "classes" in roles and not (chosen.columns or known.classes.count)
-    )
-    block = block_of(roles["classes"], role, known) if is_open else None
+    is_open = role == "logits" and not (chosen.columns or known.classes.count)
+    block = block_of(roles["classes"], role, known) if is_open and "classes" in roles else None
     return ReadFile(table, roles, reading, None if not block or block.is_family else block)
 
 
@@ -148,9 +138,7 @@ def _with_items(known: Known, file: ReadFile) -> Known:
     reading, source = file.reading, file.table.source
     if known.rows is None:
         known = replace(known, rows=reading.rows, source=source, keys=reading.keys)
-        if known.options.id_column or any(
-            joins.is_plainly_id(c, known.options) for c in known.keys
-        ):
+        if any(joins.is_plainly_id(key, known.options) for key in known.keys):
             return known
         strays = unlike_logits(file.unsure.columns) if file.unsure else []
         spare = [c for c in file.table.others(*file.roles.get("classes", ())) if c.is_fraction]
@@ -206,7 +194,9 @@ class Files:
                 # Only now does it show that this column of the first file is its ids.
                 first, text = next(iter(self.names().items()))
                 if "::" not in text:
-                    pinned: Any = {first: f"{text}::item={written(files[0].table, [key])}"}
+                    pinned: Any = {
+                        first: f"{text}::item={selectors.written(files[0].table, [key])}"
+                    }
                     return replace(self, **pinned).read(fitted, keep_zeros, start)
             parts[role] = file.reading.part
             files.append(file)

@@ -17,7 +17,6 @@ from humanprior.reader.roles import headings, joins
 from humanprior.reader.roles.headings import is_called, is_list_place
 from humanprior.reader.roles.known import NO_CLASS, Known, Reading
 from humanprior.reader.roles.labels import count_pairs, is_set, void_rows
-from humanprior.reader.roles.long_table import export_of
 from humanprior.reader.roles.selectors import Roles, selector_of, with_selector
 from humanprior.reader.roles.votes import ids_in_headings
 
@@ -162,9 +161,8 @@ def _read_long(table: Table, roles: Roles, label: Column, known: Known) -> Readi
         )
     people, ages = who.coded.array() if who else None, _ages(time) if time else None
     part = Part(table.source, cells, rows, count=counts, annotator=people, age_days=ages)
-    kind = export.name if (export := export_of(table)) else "a long table"
     keys = [Column(np.array(names, object), item.name)]
-    return Reading(part, [kind, *told], len(names), keys, link and link.key)
+    return Reading(part, ["a long table", *told], len(names), keys, link and link.key)
 
 
 def _read_grid(table: Table, roles: Roles, known: Known) -> Reading:

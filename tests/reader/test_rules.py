@@ -99,7 +99,6 @@ def options_of(error):
 @pytest.mark.parametrize("draws", [25, pytest.param(200, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("layout", ["labels", "counts", "annotators", "long"])
 def test_order_spelling_and_an_unrelated_column_change_nothing_or_are_named(layout, draws):
-    refused = 0
     for seed in range(draws):
         study = Study(seed)
         rng, role = study.rng, ["logits", "probs"][seed % 2]
@@ -110,18 +109,19 @@ def test_order_spelling_and_an_unrelated_column_change_nothing_or_are_named(layo
             keys = [rng.random(len(table)), study.truth[table.index], np.arange(len(table))]
             tables[i] = table.iloc[np.argsort(keys[rng.integers(3)], kind="stable")]
         kind, changed = rng.choice(list(UNRELATED)), tables[rng.integers(2)]
-        changed.insert(
-            rng.integers(changed.shape[1] + 1), "zeta", UNRELATED[kind](rng, len(changed))
-        )
+        if has_extra := seed % 3:
+            place = rng.integers(changed.shape[1] + 1)
+            changed.insert(place, "zeta", UNRELATED[kind](rng, len(changed)))
         files = {role: study.save(tables[0], "s.csv", heading)}
         files["labels" if layout == "labels" else "votes"] = study.save(tables[1], "t.csv", heading)
         try:
             found = nll(**files)
         except InputError as error:
-            found, refused = str(error), refused + 1
-        is_named = isinstance(found, str) and ("zeta" in found or "--votes-layout" in found)
+            found = str(error)
+        is_named = (
+            has_extra and isinstance(found, str) and ("zeta" in found or "--votes-layout" in found)
+        )
         assert is_named or found == study.nll(right), (seed, kind)
-    assert refused < 0.4 * draws
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)

@@ -21,6 +21,7 @@ from humanprior.reader.formats.table import MAX_BYTES, Column, Table, check_byte
 IN_MEMORY_BYTES = 2**27
 # Deflate cannot do better than about a thousandfold.
 _MAX_RATIO = 1100
+_DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, TypeError, RuntimeError, OSError)
 
 # By key, a function that loads that array. A file with one nameless array has the key "".
 Loaders = Mapping[str, Callable[[], Any]]
@@ -161,16 +162,7 @@ def read_arrays(
         return Table(str(path), [] if ids is None else [Column(ids, "ids")], matrix, names), None
     except InputError:
         raise
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        SafetensorError,
-        EOFError,
-        ValueError,
-        TypeError,
-        RuntimeError,
-        OSError,
-    ) as error:
+    except (*_DAMAGED, SafetensorError) as error:
         raise InputError(
             f"{path} is damaged, or not a {path.suffix} file ({error}). Save or copy it again."
         ) from error

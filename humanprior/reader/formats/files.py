@@ -10,7 +10,7 @@ import numpy as np
 from humanprior.data.coded import text_of
 from humanprior.errors import InputError, listing, unknown
 from humanprior.reader.formats.arrays import FORMATS, read_arrays
-from humanprior.reader.formats.json_files import read_json
+from humanprior.reader.formats.nested import read_json
 from humanprior.reader.formats.table import (
     HEAD,
     MAX_BYTES,

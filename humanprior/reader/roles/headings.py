@@ -23,13 +23,15 @@ LABEL = r"labels?|(class|label) (name|id|idx|index)|class|targets?|category|y"
 PREDICTION = r"(.* )?(pred|preds|predicted|predictions?|model|suggest\w+|top ?\d+|y ?hat)( .*)?"
 CONSENSUS = r"(.* )?(majority|consensus|final|plurality|aggregated?)( .*)?"
 ANSWER = r"(.* )?(answer|vote|choice|chosen|response|annotation|classification)( label)?"
+# MTurk and Toloka mark the columns that people filled in, unlike those that they were shown.
+TYPED = "(answer|output) (?!id$).+"
 _PERSON = (
     "annotator|worker|rater|coder|labell?er|judge|user|participant|subj|reviewer|expert|reader"
 )
 ANNOTATOR = rf"(.* )?({_PERSON}|subject|person|who)( ?(id|name|email))?"
 ONE_ANNOTATOR = rf"({_PERSON}|ann|label|answer) ?\w{{1,12}}|(vote|a|r|w) ?\d+"
 COUNT = r"(.* )?(counts?|votes|n|num|freq|frequency|tally)( .*)?"
-TIME = r"time|timestamp|date|(created|updated) at|submit time|assignment:(submitted|started)"
+TIME = r"time|timestamp|date|(created|updated) at|submit time|assignment (submitted|started)"
 SUMMARY = (
     r"conf|confidence|entropy|loss|margin|nll|weight|total|sum|total votes|max \w+|top ?\d+( \w+)?"
 )
@@ -71,7 +73,7 @@ KEYS = {
 
 @functools.lru_cache(maxsize=10_000)
 def word(name: str) -> str:
-    return fold(re.sub(r"(?<=[a-z])(?=[A-Z])|[-.]", " ", name))
+    return fold(re.sub(r"(?<=[a-z])(?=[A-Z])|[-.:]", " ", name))
 
 
 def rank(heading: Column | str, *patterns: str) -> int:

@@ -126,9 +126,8 @@ def _strength(link: Link, known: Known, is_stated: bool) -> _Strength | None:
         return None
     overlap = round(shared / (fewer + more - shared), 1)
     text_matches, usualness = is_text and 2 * shared >= fewer, -rank(column, *headings.ITEM)
-    return _Strength(
-        key.is_varied and is_most, text_matches, overlap, is_usual, same_heading, usualness
-    )
+    names_each_item = key.is_varied and is_most
+    return _Strength(names_each_item, text_matches, overlap, is_usual, same_heading, usualness)
 
 
 def _ranked(links: list[Link], known: Known, is_stated: bool) -> list[tuple[_Strength, Link]]:
@@ -250,12 +249,9 @@ class Ids:
         if is_stated or (options.id_column == "none" and not repeats):
             found = chosen.roles.get("item", [])
         else:
-            found = [c for c in columns if is_asked(c, options)] or [
-                c
-                for c in columns
-                if not (c.is_blank or is_list_place(c))
-                and (repeats or c.is_fraction or could_be_id(c))
-            ]
+            found = [c for c in columns if repeats or c.is_fraction or could_be_id(c)]
+            found = [c for c in found if not (c.is_blank or is_list_place(c))]
+            found = [c for c in columns if is_asked(c, options)] or found
             found.sort(key=lambda c: _doubts(c, options, repeats))
         return cls(table, known, found, find_link(table, found, known, is_stated), is_stated)
 
@@ -287,13 +283,8 @@ def _doubts(column: Column, options: Options, repeats: bool) -> tuple[int, ...]:
     """Sort by these. A fold may be headed "id", so a value for each row beats a heading."""
     if column.is_fraction and not could_be_id(column):
         return (2,)
-    usualness = rank(column, *headings.ITEM)
-    return (
-        is_weak(column, options),
-        not (repeats or column.is_varied),
-        usualness,
-        not column.is_text,
-    )
+    is_coarse = not (repeats or column.is_varied)
+    return is_weak(column, options), is_coarse, rank(column, *headings.ITEM), not column.is_text
 
 
 def lacks_ids(known: Known) -> bool:

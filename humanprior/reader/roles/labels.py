@@ -37,7 +37,7 @@ _MAX_STATUSES = 10
 def void_rows(column: Column) -> Array:
     """Mark the rows whose answers this column rejects, discards or leaves as drafts."""
     texts = column.coded.texts
-    if is_called(column, rf"(?!not )(.*[ :])?({_VOID.pattern})"):
+    if is_called(column, rf"(?!not )(.* )?({_VOID.pattern})"):
         return column.is_filled & column.coded.spread([fold(text) not in _NO for text in texts])
     if is_called(column, "(.* )?(approved|accepted|valid)"):
         return column.coded.spread([fold(text) in _NO for text in texts])

@@ -1,32 +1,16 @@
 """Find the roles in a table with a row for each answer: any long table, an export, or a batch."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
-
-import numpy as np
+from dataclasses import replace
 
 from humanprior.errors import EmptyError, InputError
 from humanprior.reader.formats.table import Column, Table
-from humanprior.reader.roles import headings
+from humanprior.reader.roles import headings, labels, selectors
 from humanprior.reader.roles.headings import is_called, not_called, rank
 from humanprior.reader.roles.joins import Ids, is_index, is_weak, looks_like_files
 from humanprior.reader.roles.known import Known
-from humanprior.reader.roles.labels import (
-    choose_classes,
-    count_pairs,
-    one_hot,
-    status_role,
-    with_likely_classes,
-)
-from humanprior.reader.roles.selectors import (
-    Roles,
-    Selection,
-    selector_of,
-    two_readings,
-    which_column,
-)
+from humanprior.reader.roles.labels import choose_classes, count_pairs, one_hot, status_role
+from humanprior.reader.roles.selectors import Roles, Selection, selector_of, two_readings
 
 _ANSWERS = (headings.ANSWER, headings.LABEL)
 # The shares of distinct pairs that still count as "all", since real tables double a few rows.
@@ -35,44 +19,6 @@ _ONCE_FOR_EACH_LABEL = 0.9
 # What a batch says of each item, and the columns that it leaves empty.
 BATCH, TO_FILL = ("id", "priority", "votes", "answered_by"), ("annotator", "answer")
 CHECK = ("id", "checked_label")
-
-
-@dataclass(frozen=True)
-class Export:
-    """Patterns for headings. A table is of this tool if it has all of `marks`."""
-
-    name: str
-    marks: tuple[str, ...]
-    annotator: str
-    items: str
-    answers: str
-
-    def columns(self, table: Table, pattern: str) -> list[Column]:
-        return [column for column in table.columns if re.fullmatch(pattern, column.name or "")]
-
-
-_STUDIO_DATA = r"(?!(annotation_id|annotator|lead_time|was_cancelled|(created|updated)_at)$).+"
-_EXPORTS = (
-    Export("an MTurk batch", ("WorkerId", r"Answer\..+"), "WorkerId", r"Input\..+", r"Answer\..+"),
-    Export(
-        "a Toloka export",
-        ("INPUT:.+", "OUTPUT:.+"),
-        "ASSIGNMENT:(worker|user)_id",
-        "INPUT:.+",
-        "OUTPUT:.+",
-    ),
-    Export(
-        "a Label Studio export",
-        ("annotation_id", "annotator", "id"),
-        "annotator",
-        _STUDIO_DATA,
-        rf"(?!id$){_STUDIO_DATA}",
-    ),
-)
-
-
-def export_of(table: Table) -> Export | None:
-    return next((x for x in _EXPORTS if all(x.columns(table, mark) for mark in x.marks)), None)
 
 
 def refuse_zooniverse(table: Table) -> None:
@@ -90,28 +36,14 @@ def columns_called(table: Table, names: tuple[str, ...]) -> list[Column]:
     return [by_name[name] for name in names] if by_name.keys() >= set(names) else []
 
 
-def without_lists(table: Table) -> Table:
-    """Empty a batch's lists of earlier annotators, which would be read as a row for each."""
-    if not (ours := columns_called(table, BATCH)):
-        return table
-    emptied = replace(ours[-1], cells=np.full(len(table), ""))
-    return replace(table, columns=[emptied if c is ours[-1] else c for c in table.columns])
-
-
-def typed_in(table: Table, chosen: Selection, known: Known) -> tuple[Table, Selection]:
+def typed_in(table: Table) -> Table:
     """Reduce a batch to its ids and what people typed. Any other table stays as it is."""
     if not (ours := columns_called(table, BATCH)):
-        return table, chosen
-    if chosen.columns or "label" in chosen.roles:
-        return replace(table, columns=table.others(*ours[1:])), chosen
+        return table
     typed = [column for column in table.others(*ours) if not column.is_blank]
-    people = [column for column in typed if is_called(column, headings.ANNOTATOR)]
-    usual = [column for column in typed if is_called(column, headings.ANSWER, headings.LABEL)]
-    answers = usual or [c for c in typed if c not in people and known.holds_classes(c)]
-    if not answers:
+    if all(is_called(column, headings.ANNOTATOR) for column in typed):
         raise EmptyError(f"{table.source} holds no answer. Type them into its column 'answer'.")
-    roles = {"item": ours[:1], "label": answers} | chosen.roles
-    return replace(table, columns=[ours[0], *people, *answers]), replace(chosen, roles=roles)
+    return replace(table, columns=[ours[0], *typed])
 
 
 def _no_column(table: Table, what: str) -> InputError:
@@ -124,25 +56,11 @@ def _varies_within(item: Column, column: Column) -> bool:
     return count_pairs(item.coded, column.coded) > len(item.coded.texts)
 
 
-class _ItemLikeness(NamedTuple):
-    """Compared in this order."""
-
-    numbers_the_rows: bool
-    repeats_under_a_usual_heading: bool
-    repeats_file_names: bool
-    repeats: bool
-    usualness: int
-
-    @classmethod
-    def of(cls, column: Column, known: Known) -> "_ItemLikeness":
-        repeats = not column.is_distinct
-        return cls(
-            column.is_whole and len(column.coded.texts) == known.rows,
-            repeats and is_called(column, *headings.ITEM),
-            repeats and looks_like_files(column),
-            repeats,
-            -rank(column, *headings.ITEM),
-        )
+def _item_likeness(column: Column, known: Known) -> tuple[int, ...]:
+    numbers_the_rows = column.is_whole and len(column.coded.texts) == known.rows
+    repeats, is_usual = not column.is_distinct, is_called(column, *headings.ITEM, "input .+")
+    signs = (repeats and is_usual, repeats and looks_like_files(column), repeats)
+    return numbers_the_rows, *signs, -rank(column, *headings.ITEM)
 
 
 def _find_item(table: Table, ids: Ids, known: Known) -> Column:
@@ -155,17 +73,20 @@ def _find_item(table: Table, ids: Ids, known: Known) -> Column:
     likely = not_called(strong, headings.ANNOTATOR, headings.COUNT, headings.TIME, *_ANSWERS)
     if known.classes.count:
         likely = [c for c in likely if not known.holds_classes(c)] or likely
-    likeness = {c: _ItemLikeness.of(c, known) for c in likely}
+    likeness = {c: _item_likeness(c, known) for c in likely}
     best, *tied = [c for c in likely if likeness[c] == max(likeness.values())]
     if rivals := [c for c in tied if _varies_within(best, c) or _varies_within(c, best)]:
-        raise which_column(table, "the items", [best, *rivals], "item=")
+        raise selectors.which_column(table, "the items", [best, *rivals], "item=")
     return best
 
 
 def _find_answer(table: Table, columns: Sequence[Column], item: Column, known: Known) -> Roles:
     if not columns:
         raise _no_column(table, "answers")
-    guessed, columns = with_likely_classes(columns, known), not_called(columns, headings.ANNOTATOR)
+    guessed, columns = (
+        labels.with_likely_classes(columns, known),
+        not_called(columns, headings.ANNOTATOR),
+    )
     fitting = [c for c in columns if guessed.holds_classes(c)]
     if not any(c.is_text for c in fitting):
         fitting += [c for c in columns if c not in fitting and is_called(c, *_ANSWERS)]
@@ -218,21 +139,19 @@ def _find_count(table: Table, rest: Sequence[Column], item: Column, label: Colum
 
 
 def long_roles(table: Table, chosen: Selection, ids: Ids, known: Known) -> Roles:
-    export, item = export_of(table), _find_item(table, ids, known)
+    item = _find_item(table, ids, known)
     roles = chosen.roles | {"item": [item]}
     rest = [c for c in table.others(*(c for x in roles.values() for c in x)) if not is_index(c)]
     if not roles.keys() & {"label", "classes"}:
-        offered = [c for c in rest if not export or re.fullmatch(export.answers, c.key)]
+        offered = [c for c in rest if is_called(c, headings.TYPED) and not c.is_fraction] or rest
         roles |= _find_answer(table, chosen.columns or offered, item, known)
     answers = roles.get("label") or roles["classes"]
     rest = [c for c in rest if c not in answers and not c.is_blank and not known.holds_names(c)]
     found = {"time": next((c for c in rest if is_called(c, headings.TIME)), None)}
-    if export:
-        found["annotator"] = next(iter(export.columns(table, export.annotator)), None)
-    elif "annotator" not in roles:
+    if "annotator" not in roles:
         found["annotator"] = _find_annotator(rest, item)
     # A row that names its annotator is one answer, whatever else it counts.
-    if not (export or "count" in roles or roles.get("annotator") or found.get("annotator")):
+    if not ("count" in roles or roles.get("annotator") or found.get("annotator")):
         found["count"] = _find_count(table, rest, item, answers[0])
     # With an annotator's role, even an empty one, columns of classes are one-hot and not counts.
     roles = {"annotator": []} | {role: [c] for role, c in found.items() if c} | roles

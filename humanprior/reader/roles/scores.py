@@ -13,20 +13,12 @@ from humanprior.data.class_numbers import class_number
 from humanprior.data.coded import Coded
 from humanprior.errors import InputError
 from humanprior.reader.formats.table import Column, Table, rough_numbers
-from humanprior.reader.roles import headings
+from humanprior.reader.roles import headings, selectors
 from humanprior.reader.roles.blocks import ColumnGroup, block_of, find_block, sum_error
 from humanprior.reader.roles.headings import is_called
 from humanprior.reader.roles.joins import Ids
 from humanprior.reader.roles.known import MIN_ROWS, Known
-from humanprior.reader.roles.selectors import (
-    Roles,
-    Selection,
-    two_readings,
-    which_column,
-    with_or_without,
-    with_selector,
-    written,
-)
+from humanprior.reader.roles.selectors import Roles, Selection, two_readings, with_selector, written
 
 ALL_SCORES = "Calibration needs a score for every class: export them all, in a column for each."
 # So many scores do not all fall in one range by chance.
@@ -66,7 +58,7 @@ def refuse_unnamed(table: Table, block: ColumnGroup, targets: Array) -> None:
         )
     if doubtful:
         titles = "a class that no target names", "a note"
-        raise with_or_without(table, "classes", columns, doubtful[0], *titles)
+        raise selectors.with_or_without(table, "classes", columns, doubtful[0], *titles)
 
 
 def _refuse_dropped_columns(
@@ -101,7 +93,7 @@ def _probabilities(table: Table, columns: list[Column], known: Known) -> list[Co
         return columns
     fitting = [c for c in columns if c.is_fraction and not ((c.rough < 0) | (c.rough > 1)).any()]
     if known.options.positive_class is not None and len(fitting) > 1:
-        raise which_column(table, "the probability", fitting)
+        raise selectors.which_column(table, "the probability", fitting)
     if known.options.positive_class is None and 0 < len(fitting) < len(columns):
         options = (with_selector(table, written(table, [column])) for column in fitting[:6])
         raise InputError(

@@ -19,7 +19,7 @@ ROLES = ("item", "items", "annotator", "label", "count", "time", "status", "clas
 _ONE_COLUMN = ("annotator", "count", "time")
 _ALSO_CALLED = {"id": "item", "task": "item", "worker": "annotator", "answer": "label"}
 _ALSO_CALLED |= {"features": "classes", "groups": "label", "sample_weight": "label"}
-# A longer list of headings is written as a pattern or a range.
+# A longer list of headings is written as a range.
 _SHORT = 60
 
 
@@ -90,19 +90,12 @@ def select(table: Table, selector: str | None) -> Selection:
     return Selection(roles.get("classes"), roles)
 
 
-def _shared_start(texts: Sequence[str]) -> str:
-    alike = itertools.takewhile(lambda x: x[0] == x[1], zip(min(texts), max(texts), strict=False))
-    return "".join(letter for letter, _ in alike)
-
-
 def written(table: Table, columns: Sequence[Column]) -> str:
     """Write the text that picks exactly these columns: their headings, or else a shorter form."""
     keys = [column.key for column in columns]
-    start, end = _shared_start(keys), _shared_start([key[::-1] for key in keys])
     runs = itertools.groupby(enumerate(columns), lambda pair: pair[1].position - pair[0])
     places = [[column.position for _, column in run] for _, run in runs]
     forms = [",".join(dict.fromkeys(c.group or c.key for c in columns)), ",".join(keys)]
-    forms += [f"{start}*{end[::-1]}"] if start or end else []
     ranges = ",".join(f"{run[0]}:{run[-1] + 1}" for run in places)
     forms.insert(len(forms) if all(c.name for c in columns) or len(keys) == 1 else 0, ranges)
     for form in sorted(forms, key=lambda form: max(len(form), _SHORT)):

@@ -12,24 +12,18 @@ from humanprior.data.names import Classes
 from humanprior.errors import InputError, listing, warn
 from humanprior.reader.formats.nested import spread_columns
 from humanprior.reader.formats.table import Column, Table, rough_numbers
-from humanprior.reader.roles import headings
+from humanprior.reader.roles import headings, selectors
 from humanprior.reader.roles.blocks import ColumnGroup, alike, block_of, families, find_block
 from humanprior.reader.roles.headings import is_called
 from humanprior.reader.roles.joins import Ids, is_index, looks_like_files
 from humanprior.reader.roles.known import MIN_ROWS, SOME, Known
 from humanprior.reader.roles.labels import agreement, status_role, with_likely_classes
-from humanprior.reader.roles.long_table import export_of, long_roles
-from humanprior.reader.roles.selectors import (
-    Roles,
-    Selection,
-    two_readings,
-    with_or_without,
-    with_selector,
-    written,
-)
+from humanprior.reader.roles.long_table import long_roles
+from humanprior.reader.roles.selectors import Roles, Selection, two_readings, with_or_without
 
 LAYOUTS = ("counts", "annotators", "long", "items")
 _NO_PERSON = (*headings.VERDICTS, *headings.NOTES)
+_NO_ONE = (*_NO_PERSON, headings.ANNOTATOR)
 _BETWEEN_ANSWERS = re.compile(r"\s*[,;|]\s*")
 # Below this chance, agreeing with the model on every row is no luck.
 _LUCK = 1e-3
@@ -60,13 +54,8 @@ def split_answers(table: Table, known: Known) -> Table:
 
 def _headed_as_annotators(columns: Sequence[Column]) -> list[Column]:
     """Columns such as `rater1` and `rater2`, if most are."""
-    found = [
-        c
-        for c in columns
-        if is_called(c, headings.ONE_ANNOTATOR)
-        and not is_called(c, *_NO_PERSON, headings.ANNOTATOR)
-        and not (c.is_fraction or c.group)
-    ]
+    found = [c for c in columns if is_called(c, headings.ONE_ANNOTATOR) and not c.group]
+    found = [c for c in found if not (c.is_fraction or is_called(c, *_NO_ONE))]
     return found if 2 * len(found) > len(columns) else []
 
 
@@ -141,7 +130,7 @@ def _refuse_counts_too(table: Table, columns: list[Column], known: Known) -> Non
     for block in families([c for c in table.others(*columns) if c.group and c.is_whole], known):
         is_counts = is_called(block.pattern, headings.DISTRIBUTION)
         if is_counts and len(block.columns) == known.classes.count:
-            both = [written(table, columns), block.pattern]
+            both = [selectors.written(table, columns), block.pattern]
             raise two_readings(table, "the votes", both, both)
 
 
@@ -192,51 +181,21 @@ def _item_columns(table: Table, chosen: Selection, known: Known) -> list[Column]
         return answers if layout else []
     ids, keys = ids_in_headings(answers), [key for key in known.keys if key.is_text]
     matches = (np.mean(match(key.coded.texts, ids.coded.texts) >= 0) for key in keys)
-    if any(share > 0.5 for share in matches) or (
-        looks_like_files(ids) and "." in ids.coded.texts[0]
-    ):
+    are_files = looks_like_files(ids) and "." in ids.coded.texts[0]
+    if are_files or any(share > 0.5 for share in matches):
         return answers
     others = table.others(*answers)
     has_items = any(is_called(c, *headings.ITEM[:-1]) or looks_like_files(c) for c in others)
     if has_items or len(table) == known.rows or _headed_as_annotators(answers):
         return []
-    has_people = len(answers) > 4 and any(
-        is_called(c, headings.ANNOTATOR, headings.TIME) for c in others
-    )
+    people = [c for c in others if is_called(c, headings.ANNOTATOR, headings.TIME)]
     is_wide = len(answers) > max(len(table), MIN_ROWS) and answers[0].is_text
-    if has_people or is_wide or len(answers) == known.rows:
+    if (people and len(answers) > 4) or is_wide or len(answers) == known.rows:
         raise InputError(
             f"{table.source} could have a row for each person and a column for each item, or the "
             "reverse. Say what its columns are: --votes-layout items or --votes-layout annotators."
         )
     return []
-
-
-def _count_known_ids(column: Column, known: Known) -> int:
-    texts = set(column.coded.texts)
-    return max((len(texts.intersection(key.coded.texts)) for key in known.keys), default=0)
-
-
-def _item_and_annotator(table: Table, known: Known) -> list[Column]:
-    """In a file without a header. Some tools write the annotator first."""
-    first, middle, last = table.columns
-    if _count_known_ids(middle, known) <= _count_known_ids(first, known):
-        return [first, middle]
-    if middle.is_text:
-        return [middle, first]
-    # Annotators' numbers can match ids by chance.
-    orders = ((first, middle), (middle, first))
-    options = [f"item={a.key},annotator={b.key},label={last.key}" for a, b in orders]
-    raise two_readings(table, "the items", [first.title, middle.title], options)
-
-
-def _by_position(columns: Sequence[Column], known: Known) -> dict[str, list[Column]]:
-    if len(columns) == 2:
-        return {"item": [columns[0]], "annotator": [], "label": [columns[1]]}
-    first, middle, last = columns
-    if known.holds_names(middle) and not last.is_text:
-        return {"item": [first], "label": [middle], "count": [last]}
-    return {"item": [first], "annotator": [middle], "label": [last]}
 
 
 def _positional_roles(table: Table, chosen: Selection, known: Known) -> Selection:
@@ -245,23 +204,28 @@ def _positional_roles(table: Table, chosen: Selection, known: Known) -> Selectio
     columns = chosen.columns or (table.columns if table.columns[0].name is None else [])
     if chosen.roles or len(columns) not in (2, 3) or layout not in (None, "long"):
         return chosen
-    roles = _by_position(columns, known)
-    item, label, guessed = roles["item"][0], roles["label"][0], known
+    item, *who, label = columns
+    roles = {"item": [item], "annotator": who, "label": [label]}
+    if who and known.holds_names(who[0]) and not label.is_text:
+        roles, (label,) = {"item": [item], "label": who, "count": [label]}, who
+    guessed, is_called_item = known, is_called(item, *headings.ITEM)
     if label.is_text and not known.classes.names:
         guessed = replace(known, classes=Classes.named(label.coded.texts))
-    is_called_item = is_called(item, *headings.ITEM)
     has_items = not guessed.holds_classes(item) or (is_called_item and not known.classes.count)
     has_answers = guessed.holds_classes(label) and (chosen.is_picked or not item.is_distinct)
-    could_be_counts = (
-        not any(c.is_text for c in columns)
-        and known.classes.count in (None, len(columns))
-        and not (is_called_item or known.has_fewer_items(table))
-    )
+    fits_counts = known.classes.count in (None, len(columns)) and not known.has_fewer_items(table)
+    could_be_counts = fits_counts and not (is_called_item or any(c.is_text for c in columns))
     if layout != "long" and (could_be_counts or not has_items or not has_answers):
         return chosen
-    if roles.get("annotator") and not chosen.is_picked:
-        item, annotator = _item_and_annotator(table, known)
-        roles |= {"item": [item], "annotator": [annotator]}
+    ids = {text for key in known.keys for text in key.coded.texts}
+    first, second = (len(ids.intersection(c.coded.texts)) for c in columns[:2])
+    if roles.get("annotator") and not chosen.is_picked and second > first:
+        # Some tools write the annotator first, but annotators' numbers can match ids by chance.
+        turned = roles | {"item": who, "annotator": [item]}
+        if not who[0].is_text:
+            both = [selectors.selector_of(table, x) for x in (roles, turned)]
+            raise two_readings(table, "the items", [item.title, who[0].title], both)
+        roles = turned
     return Selection(roles=roles)
 
 
@@ -297,6 +261,10 @@ def _layout_of_numbers(columns: Sequence[Column], known: Known) -> str:
 
 
 def _counts_or_annotators(table: Table, numbers: list[Column], known: Known) -> str:
+    # Named classes would head their counts, so a few columns of larger numbers are notes.
+    if known.classes.names and numbers[0].name and len(numbers) != known.classes.count:
+        fitting = [c for c in numbers if c.group or known.holds_classes(c)]
+        numbers = fitting if 2 * len(fitting) > len(numbers) else numbers
     has_lists = any(c.group for c in numbers)
     block = find_block(table, numbers, "votes", known) if has_lists else None
     with_notes = _layout_of_numbers(block.columns if block else numbers, known)
@@ -336,7 +304,7 @@ def _stated_layout(table: Table, chosen: Selection, known: Known) -> str | None:
         return "annotators"
     if known.options.votes_layout:
         return known.options.votes_layout
-    if export_of(table) or roles.keys() & {"label", "annotator", "count"}:
+    if roles.keys() & {"label", "annotator", "count"}:
         return "long"
     return "counts" if "classes" in roles else None
 
@@ -345,18 +313,6 @@ def _could_be_bare_id(column: Column) -> bool:
     """Without a header, small numbers are votes."""
     is_varied = 2 * len(column.coded.texts) > len(column)
     return bool(column.name) or is_index(column) or (column.is_text and is_varied)
-
-
-def _refuse_status(table: Table, roles: Roles, chosen: Selection, known: Known) -> None:
-    """Where a row has several answers, a mark beside them may be for any one of them."""
-    notes = table.others(*(column for columns in roles.values() for column in columns))
-    status = status_role([c for c in notes if not known.holds_names(c)], chosen).get("status")
-    if status and "status" not in chosen.roles:
-        raise InputError(
-            f"In {table.source}, {status[0].title} marks answers as rejected, discarded or draft, "
-            "but a row has several. Empty those cells, or give each answer a row. If the column "
-            f"means something else, say so: {with_selector(table, 'status=none')}"
-        )
 
 
 def vote_roles(table: Table, chosen: Selection, role: str, known: Known) -> Roles:
@@ -369,8 +325,6 @@ def vote_roles(table: Table, chosen: Selection, role: str, known: Known) -> Role
     block = _named_counts(table, chosen, known) if layout in (None, "counts") else None
 
     offered = table.others(*(block.columns if block else chosen.columns or labels))
-    if export := export_of(table):
-        offered = export.columns(table, export.items)
     offered = [c for c in offered if not known.holds_names(c)]
     if table.columns[0].name is None and not chosen.roles:
         offered = [c for c in offered if _could_be_bare_id(c)]
@@ -399,7 +353,12 @@ def vote_roles(table: Table, chosen: Selection, role: str, known: Known) -> Role
             _refuse_the_model(table, columns, items, known)
         _refuse_counts_too(table, columns, known)
     roles = {"item": ids.role(columns), "classes" if layout == "counts" else "label": columns}
-    if len(columns) == 1:
-        return roles | status_role(table.others(*columns, *roles["item"]), chosen)
-    _refuse_status(table, roles, chosen, known)
-    return roles | status_role([], chosen)
+    notes = [c for c in table.others(*columns, *roles["item"]) if not known.holds_names(c)]
+    status = status_role(notes, chosen)
+    if columns[1:] and status and "status" not in chosen.roles:
+        raise InputError(
+            f"In {table.source}, {status['status'][0].title} marks answers as void, but a row has "
+            "several. Empty those cells, or give each answer a row. If the column means something "
+            f"else, say so: {selectors.with_selector(table, 'status=none')}"
+        )
+    return roles | status
