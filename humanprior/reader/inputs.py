@@ -89,7 +89,7 @@ def read_file(name: str, role: str, known: Known, key: str | None = None) -> Rea
     if role == "votes" and not (is_matrix or takes_selector or known.options.votes_layout):
         known = replace(known, options=replace(known.options, votes_layout="annotators"))
     table = table if is_matrix and selector is None else table.as_columns()
-    longer, lists = table, []
+    longer, lists = table, list[int]()
     if role == "votes":
         long_table.refuse_zooniverse(table)
         if (typed := long_table.typed_in(table)) is not table:
@@ -128,9 +128,9 @@ def _targets(found: Sample) -> Array:
     """List the class of every label and answer. A table of counts names all its classes."""
     if found.votes is not None and found.answers is None:
         return np.arange(found.n_classes)
-    answers = [] if found.answers is None else found.answers.label
-    labels = [] if found.labels is None else found.labels[found.labels >= 0]
-    return np.concatenate([answers, labels])
+    parts = (found.answers and found.answers.label, found.labels)
+    named = np.concatenate([[], *(part for part in parts if part is not None)])
+    return named[named >= 0]
 
 
 def _with_items(known: Known, file: ReadFile) -> Known:
@@ -143,7 +143,7 @@ def _with_items(known: Known, file: ReadFile) -> Known:
         strays = unlike_logits(file.unsure.columns) if file.unsure else []
         spare = [c for c in file.table.others(*file.roles.get("classes", ())) if c.is_fraction]
         return replace(known, decimals=[*spare, *strays])
-    if joins.lacks_ids(known) and reading.joined_on is None and reading.keys:
+    if joins.lacks_ids(known) and reading.link is None and reading.keys:
         return replace(known, source=source, keys=[*reading.keys, *known.keys])
     return known
 
@@ -190,7 +190,7 @@ class Files:
             known = replace(known, classes=classes, listed=bool(listed.names), predicted=predicted)
             main = "probs" if "probs" in parts else "logits"
             file = read_file(name, main if is_opinion(role) else role, known)
-            if (key := file.reading.joined_on) and key in known.decimals:
+            if file.reading.link and (key := file.reading.link.key) in known.decimals:
                 # Only now does it show that this column of the first file is its ids.
                 first, text = next(iter(self.names().items()))
                 if "::" not in text:

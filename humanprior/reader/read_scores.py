@@ -64,8 +64,8 @@ def _from_columns(table: Table, roles: Roles, role: str, known: Known) -> Part:
         return Part(table.source, values, classes=Classes.named(headed if is_named else None))
     if roles.get("names"):
         return _unranked(table, values, roles["names"], known)
-    names = class_names(block, role, known) if len(headed) > 1 else None
-    names = _checked_names(names, table.source, known)
+    found = class_names(block, role, known) if len(headed) > 1 else None
+    names = _checked_names(found, table.source, known)
     if role == "votes" and block.is_nested and names and known.classes.names:
         # An object of counts has no key for a class that nobody chose.
         present = set(known.classes.find(names).tolist())
@@ -147,4 +147,4 @@ def read_numbers(table: Table, roles: Roles, role: str, known: Known) -> Reading
     what += f" ({listing(part.classes.names, 3)})" if part.classes.names else ""
     aside = sum(np.nansum(c.rough) for c in table.columns if known.abstains(c.key))
     told = [what, f"{aside:,g} abstentions set aside" if aside else "", how]
-    return Reading(part, told, len(table), roles["item"], link and link.key)
+    return Reading(part, told, len(table), roles["item"], link)

@@ -118,9 +118,9 @@ def test_order_spelling_and_an_unrelated_column_change_nothing_or_are_named(layo
             found = nll(**files)
         except InputError as error:
             found = str(error)
-        is_named = (
-            has_extra and isinstance(found, str) and ("zeta" in found or "--votes-layout" in found)
-        )
+        # Numbers that are mostly 0 could be counts too, whatever else the file holds.
+        doubts = ["--votes-layout", *["zeta"] * bool(has_extra)]
+        is_named = isinstance(found, str) and any(doubt in found for doubt in doubts)
         assert is_named or found == study.nll(right), (seed, kind)
 
 

@@ -123,5 +123,5 @@ class Reading:
     # The count of items and their possible ids, for the files that follow.
     rows: int
     keys: Sequence[Column]
-    # The earlier file's column that this one was joined on.
-    joined_on: Column | None = None
+    # The `Link` that joined it to an earlier file.
+    link: Any = None

@@ -35,7 +35,7 @@ def unlike_logits(columns: Sequence[Column]) -> list[Column]:
     low, middle, high = values.min(axis=0), values.mean(axis=0), values.max(axis=0)
     most_have_both_signs = np.median((values < 0).mean(axis=0)) > 0.15
     is_apart = (middle > np.median(high)) | (middle < np.median(low))
-    return [columns[i] for i in np.flatnonzero(is_apart | ((low > 0) & most_have_both_signs))]
+    return list(itertools.compress(columns, is_apart | ((low > 0) & most_have_both_signs)))
 
 
 def refuse_unnamed(table: Table, block: ColumnGroup, targets: Array) -> None:

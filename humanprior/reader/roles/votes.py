@@ -76,7 +76,7 @@ def _apart(columns: Sequence[Column], names: Sequence[Column], known: Known) -> 
 
 def _comes_in_blocks(column: Column) -> bool:
     """In a file that is sorted by class, a batch's number agrees with the answers too."""
-    changes = np.count_nonzero(np.diff(column.coded.codes))
+    changes = int(np.count_nonzero(np.diff(column.coded.codes)))
     return len(column) > 2 * MIN_ROWS and changes < len(column.coded.texts)
 
 
@@ -143,8 +143,8 @@ def _named_counts(table: Table, chosen: Selection, known: Known) -> ColumnGroup 
         return None
     if chosen.is_picked or n_named not in (0, known.classes.count):
         # Alignment then names any classes that differ.
-        counts = [c for c in alike(numbers) if known.heads_a_class(c) or not c.is_varied]
-        return block_of(numbers if chosen.is_picked else counts, "votes", known)
+        kept = [c for c in alike(numbers) if known.heads_a_class(c) or not c.is_varied]
+        return block_of(numbers if chosen.is_picked else kept, "votes", known)
     block = find_block(table, numbers, "votes", known)
     if block and n_named:  # A column of scores may have proved to be ids, which are no counts.
         block = block_of(alike(block.columns), "votes", known)
@@ -334,7 +334,7 @@ def vote_roles(table: Table, chosen: Selection, role: str, known: Known) -> Role
     columns = picked or [c for c in table.others(*plain) if not is_index(c)]
     if not columns:
         raise InputError(f"{table.source} has no columns of votes. Check the file.")
-    item, layout = next(iter(plain), None), layout or (block and "counts")
+    item, layout = next(iter(plain), None), layout or ("counts" if block else None)
     layout = layout or _layout_by_content(table, columns, item, known, chosen.is_picked)
     if layout == "long" and (item or not labels or len(table) != known.rows):
         return long_roles(table, chosen, ids, known)
@@ -348,9 +348,9 @@ def vote_roles(table: Table, chosen: Selection, role: str, known: Known) -> Role
         columns = block.columns if block else columns
     elif not picked:
         columns = _annotators(table, columns, known)
-        items = ids.link.codes() if ids.link else np.arange(len(table))
+        rows = ids.link.codes() if ids.link else np.arange(len(table))
         if ids.link.key.is_distinct if ids.link else len(table) == known.rows:
-            _refuse_the_model(table, columns, items, known)
+            _refuse_the_model(table, columns, rows, known)
         _refuse_counts_too(table, columns, known)
     roles = {"item": ids.role(columns), "classes" if layout == "counts" else "label": columns}
     notes = [c for c in table.others(*columns, *roles["item"]) if not known.holds_names(c)]
