@@ -105,6 +105,8 @@ def match(items: Sequence[str], others: Sequence[str], loosely: bool = True) -> 
 
     Loosely, one path may be the end of the other. Only an unambiguous match counts.
     """
+    if not loosely and 10 * len(others) < len(items) and set(others).isdisjoint(items):
+        return np.full(len(others), -1)  # Far quicker than indexing the items.
     free = dict(zip(items, range(len(items)), strict=True))
     free.pop("", None)
     found = np.array([free.pop(text, -1) for text in others], np.int64)

@@ -151,7 +151,8 @@ def _best_order(logits: Array, shares: Sparse) -> tuple[Array, float]:
     is_better = counts - uses[columns] * rates[others] > own[columns] + 1e-9
     suspects = np.union1d(columns[is_better], others[is_better])
     order, strongest = np.arange(k), 0.0
-    if not suspects.size:
+    # Single meetings show nothing, and the solver is slow to import.
+    if not (counts[is_better] > 1).any():
         return order, strongest
     from scipy.optimize import linear_sum_assignment
     from scipy.special import kl_div

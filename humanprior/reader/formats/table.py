@@ -23,6 +23,7 @@ NUMBER = re.compile(
     r"\s?%?"
 )
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3})+")
+_NUMBER_START = re.compile(r"(?i)[-+−.,0-9]|inf|nan")
 _EARLY_MARK = re.compile(r"[.,](?=.*[.,])|%")
 # Ids with a few repeats are still ids, so that the repeats are reported.
 _MOSTLY_DISTINCT = 0.8
@@ -184,6 +185,8 @@ class Column:
         """Each cell's number, or NaN. It serves to find roles; `Table.numbers` reads strictly."""
         if self.floats is not None:
             return self.floats.astype(float, copy=False)
+        if not any(map(_NUMBER_START.match, {text[:3] for text in self.coded.texts})):
+            return np.full(len(self), np.nan)
         found = map(NUMBER.fullmatch, self.coded.texts)
         return self.coded.spread([_rough_number(x[0]) if x else np.nan for x in found])
 
@@ -196,6 +199,8 @@ class Column:
         """Mostly not numbers. A column of numbers with a typo is an error, not text."""
         if self.floats is not None:
             return False
+        if np.isnan(self.rough).all():
+            return any(text.lower() not in self.gaps for text in self.coded.texts)
         return bool(2 * np.isnan(self.rough[self.is_filled]).sum() > self.is_filled.sum())
 
     @cached_property

@@ -1,6 +1,7 @@
 """CSV and its relatives. Arrow parses the rows; this finds the separator."""
 
 import csv
+import functools
 import gzip
 import itertools
 import json
@@ -9,6 +10,7 @@ import zlib
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -111,20 +113,30 @@ def _delimiter(text: str, source: str) -> str | None:
     return None if is_spaced else ","
 
 
+def _arrow_input(text: str, start: int, source: str) -> Any:
+    """Arrow's threads let go of their input late. If Python owned it, they could abort the exit."""
+    import pyarrow as pa
+
+    if text.isascii() and len(text) == Path(source).stat().st_size and source[-3:] != ".gz":
+        file = pa.OSFile(source)  # The text is the file as it is, and a copy of it would be slow.
+        file.seek(start)
+        return file
+    with pa.BufferOutputStream() as copy:
+        copy.write(text[start:].encode())
+        return pa.BufferReader(copy.getvalue())
+
+
 def _regular_columns(
-    body: memoryview, delimiter: str, floats: list[bool], is_quoted: bool
+    body: Any, delimiter: str, floats: list[bool], is_quoted: bool
 ) -> list[Column]:
     """No columns where the rows differ in width, or where one of `floats` has other text."""
     import pyarrow as pa
     from pyarrow import csv as arrow
 
     types = {str(i): pa.float64() if is_float else pa.string() for i, is_float in enumerate(floats)}
-    # Arrow's threads let go of the buffer late. If Python owned it, they could abort the exit.
-    own = pa.allocate_buffer(len(body))
-    memoryview(own).cast("B")[:] = body
     try:
         table = arrow.read_csv(
-            pa.BufferReader(own),
+            body,
             arrow.ReadOptions(
                 column_names=list(types), block_size=2**22 if len(floats) < 5000 else 2**25
             ),
@@ -150,7 +162,7 @@ def padded_columns(rows: Iterator[Row], width: int, source: str) -> list[Column]
 
 
 def _quick_columns(
-    text: str, lines_above: int, delimiter: str, row: list[str], width: int
+    text: str, source: str, lines_above: int, delimiter: str, row: list[str], width: int
 ) -> list[Column]:
     """Through Arrow, or no columns if the file is too untidy for it. `row` is any row of data."""
     mark = re.escape(delimiter)
@@ -158,16 +170,16 @@ def _quick_columns(
     if has_space_before_quotes or not delimiter.isascii():
         return []
     above = "".join(line[0] for line in itertools.islice(_lines(text), lines_above))
-    body = memoryview(text.encode())[len(above.encode()) :]
+    body, is_quoted = functools.partial(_arrow_input, text, len(above), source), '"' in text
     as_text = [False] * width
     # Most of a wide table is scores, and these parse fastest straight to numbers.
     # Its outer columns stay text, since as a number the id 12.10 would be 12.1.
     if width == len(row) > _WIDE:
         inner = [bool(_PLAIN_FRACTION.fullmatch(cell)) for cell in row[3:-3]]
         floats = [*as_text[:3], *inner, *as_text[-3:]]
-        if columns := _regular_columns(body, delimiter, floats, '"' in text):
+        if columns := _regular_columns(body(), delimiter, floats, is_quoted):
             return columns
-    return _regular_columns(body, delimiter, as_text, '"' in text)
+    return _regular_columns(body(), delimiter, as_text, is_quoted)
 
 
 def _has_line_breaks(table: Table, text: str, skipped: int) -> bool:
@@ -193,7 +205,9 @@ def read_csv(text: str, source: str) -> Grid:
 
     def body(skip: int, width: int) -> Table:
         lines_above = head[skip - 1][0] if skip else 0
-        quick = delimiter and _quick_columns(text, lines_above, delimiter, head[-1][1], width)
+        quick = delimiter and _quick_columns(
+            text, source, lines_above, delimiter, head[-1][1], width
+        )
         columns = quick or padded_columns(rows(skip), width, source)
         table = Table(
             source, columns, place=lambda row: f"line {next(rows(skip + row), (row,))[0]}"

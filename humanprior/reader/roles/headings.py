@@ -79,11 +79,13 @@ def word(name: str) -> str:
 def rank(heading: Column | str, *patterns: str) -> int:
     """The place of the first pattern that fits, or their count."""
     name = heading if isinstance(heading, str) else heading.name
-    if name is not None:
-        for place, pattern in enumerate(patterns):
-            if re.fullmatch(pattern, word(name)):
-                return place
-    return len(patterns)
+    found = None if name is None else _any_of(patterns).fullmatch(word(name))
+    return int(str(found.lastgroup)[1:]) if found else len(patterns)
+
+
+@functools.cache
+def _any_of(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(f"(?P<p{place}>{text})" for place, text in enumerate(patterns)))
 
 
 def is_called(heading: Column | str, *patterns: str) -> bool:

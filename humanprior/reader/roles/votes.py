@@ -24,7 +24,7 @@ from humanprior.reader.roles.selectors import Roles, Selection, two_readings, wi
 LAYOUTS = ("counts", "annotators", "long", "items")
 _NO_PERSON = (*headings.VERDICTS, *headings.NOTES)
 _NO_ONE = (*_NO_PERSON, headings.ANNOTATOR)
-_BETWEEN_ANSWERS = re.compile(r"\s*[,;|]\s*")
+_MARK = re.compile("[,;|]")
 # Below this chance, agreeing with the model on every row is no luck.
 _LUCK = 1e-3
 # Fewer distinct items than this share of the rows is no accident of a few doubled rows.
@@ -35,13 +35,13 @@ def split_answers(table: Table, known: Known) -> Table:
     """Read cells such as `cat, cat, dog` as lists, unless a class has such a name."""
 
     def split(column: Column) -> list[Column]:
-        if not column.is_text or column.group:
+        if not column.is_text or column.group or not _MARK.search("".join(column.coded.texts)):
             return [column]
         coded = column.coded
-        joined = [text for text in coded.texts if "," in text or ";" in text or "|" in text]
+        joined = list(filter(_MARK.search, coded.texts))
         if 2 * len(joined) < len(coded.texts) or known.classes.find(joined).max() >= 0:
             return [column]
-        lists = [_BETWEEN_ANSWERS.split(text) for text in coded.texts]
+        lists = [[*map(str.strip, _MARK.split(text))] for text in coded.texts]
         parts = Column.of([part for parts in lists for part in parts])
         repeats = any(len(set(x)) < len(x) for x in lists) and not parts.is_varied
         if not (known.holds_classes(parts) if known.classes.names else repeats):
@@ -329,7 +329,7 @@ def vote_roles(table: Table, chosen: Selection, role: str, known: Known) -> Role
     if table.columns[0].name is None and not chosen.roles:
         offered = [c for c in offered if _could_be_bare_id(c)]
     ids = Ids.among(table, offered, chosen, known, repeats=block is None)
-    plain = [*ids.plain(), *filter(looks_like_files, ids.candidates)]
+    plain = ids.plain() or [*filter(looks_like_files, ids.candidates)]
     picked = labels or chosen.columns
     columns = picked or [c for c in table.others(*plain) if not is_index(c)]
     if not columns:
