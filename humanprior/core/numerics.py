@@ -18,13 +18,13 @@ _SHORT = 32
 
 
 def row_sum(x: Array) -> Array:
-    # NumPy reduces along a short last axis slowly, and a product with ones is several times faster.
     """Return each row's sum, as an N×1 array."""
-    return (
-        x @ np.ones((x.shape[1], 1), x.dtype)
-        if x.shape[1] <= _SHORT
-        else x.sum(axis=1, keepdims=True)
-    )
+    if x.shape[1] > _SHORT:
+        return x.sum(axis=1, keepdims=True)
+    # NumPy reduces along a short last axis slowly, and a product with ones is several times faster.
+    # With AVX-512, OpenBLAS can flag an invalid value in lanes that it then discards.
+    with np.errstate(invalid="ignore"):
+        return x @ np.ones((x.shape[1], 1), x.dtype)
 
 
 def row_max(x: Array) -> Array:

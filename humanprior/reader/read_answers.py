@@ -64,7 +64,7 @@ def _counted(marks: Array, what: str) -> str:
 
 
 def _kept_answers(
-    table: Table, columns: Sequence[Column], status: Sequence[Column], known: Known
+    table: Table, columns: Sequence[Column], roles: Roles, known: Known, kept: Sequence[str] = ()
 ) -> tuple[Coded, list[str]]:
     """Return the cells row by row, with all that is no answer empty, and a count of each kind."""
     offsets = np.cumsum([0, *(len(c.coded.texts) for c in columns[:-1])])
@@ -75,12 +75,13 @@ def _kept_answers(
     _refuse_minus_one(table.source, replace(cells, texts=texts), known)
     # Until the classes are known, "None" may be one.
     gaps = [x for x in texts if x and known.classes.count and is_gap(x, known.classes)]
+    gaps = [x for x in gaps if x not in kept]
     told = [_counted(cells.spread(is_aside), "abstentions set aside")]
     told += [
         _counted(cells.spread([x in gaps for x in texts]), f"cells of {listing(gaps)} are gaps")
     ]
     cells = Coded.merged(["", *("" if text in gaps else text for text in texts)], cells.codes + 1)
-    if not status:
+    if not (status := roles.get("status")):
         return cells, told
     is_void = np.repeat(np.any([void_rows(c) for c in status], axis=0), len(columns))
     if len(cells.texts) == 2 and (is_void & (cells.codes > 0)).any():
@@ -137,7 +138,7 @@ def _read_long(table: Table, roles: Roles, label: Column, known: Known) -> Readi
     )
     if item is None:
         raise InputError(f"{table.source} has several rows for an item, so it needs item=COLUMN.")
-    cells, told = _kept_answers(table, [label], roles.get("status", ()), known)
+    cells, told = _kept_answers(table, [label], roles, known)
     given = cells.codes > 0
     _refuse_empty(table, item, "item", given)
     pairs = count_pairs(item.coded.take(given), who.coded.take(given)) if who else given.sum()
@@ -180,7 +181,7 @@ def _read_grid(table: Table, roles: Roles, known: Known) -> Reading:
     hint = joins.LONG_HINT if known.has_fewer_items(items) else ""
     rows, how = joins.rows_of_items(items, link, known, hint)
     rows = np.arange(len(items)) if rows is None else rows
-    cells, told = _kept_answers(table, columns, roles.get("status", ()), known)
+    cells, told = _kept_answers(table, columns, roles, known)
     down, across = np.indices((len(table), len(columns))).reshape(2, -1)
     rows, who_gave = (rows[across], people[down]) if is_turned else (rows[down], people[across])
     told += [_counted((cells.codes > 0) & (rows < 0), "answers for other items left out")]
@@ -218,7 +219,9 @@ def read_labels(table: Table, roles: Roles, role: str, known: Known) -> Reading:
         indices = indices_of(column.coded, table.source, Classes(count=len(names)), numbering)
         cells = Coded.merged(names, indices)
     else:
-        cells, dropped = _kept_answers(table, [column], roles.get("status", ()), known)
+        # Where every item should have a label, -1 is more likely a slip than a gap.
+        kept = [] if known.partial else ["-1"]
+        cells, dropped = _kept_answers(table, [column], roles, known, kept)
         told += dropped
         if (cells.codes == 0).any():
             rows = np.where(cells.codes > 0, np.arange(len(table)) if rows is None else rows, -1)

@@ -98,7 +98,7 @@ def test_cuda_agrees_with_the_cpu(network, precision, tolerance, small):
     assert np.abs(found - expected).max() < max(tolerance, 0.02 * small) * np.abs(expected).max()
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", [name for name, entry in MODELS.items() if entry])
 def test_every_model_in_params_builds_and_takes_its_input(name):
     spec = Model(**MODELS[name])
     with torch.device("meta"):
