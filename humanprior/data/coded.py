@@ -76,6 +76,7 @@ def _path_of(text: str) -> str:
 def _loose(text: str) -> str:
     """Normalise an id's leading zeros, decimals and slashes, which other tools change."""
     path = re.sub(r"^0*(\d+)([.,]0*)?$", r"\1", _path_of(text))
+    path = re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", path)
     return fold(path.replace("\\", "/").removeprefix("./"))
 
 

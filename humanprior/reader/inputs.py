@@ -5,6 +5,8 @@ only that map, which is printed as a selector so that the user can check it and 
 """
 
 import functools
+import itertools
+import shlex
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -26,10 +28,10 @@ from humanprior.errors import InputError, listing
 from humanprior.reader.class_lists import read_class_mix, read_classes
 from humanprior.reader.formats.files import open_file, split_name
 from humanprior.reader.formats.nested import spread_columns, spread_rows
-from humanprior.reader.formats.table import Table
+from humanprior.reader.formats.table import Column, Table
 from humanprior.reader.read_answers import read_answers, read_labels
 from humanprior.reader.read_scores import read_numbers
-from humanprior.reader.roles import headings, joins, long_table, selectors
+from humanprior.reader.roles import headings, joins, long_table
 from humanprior.reader.roles.blocks import ColumnGroup, block_of
 from humanprior.reader.roles.header import below_header
 from humanprior.reader.roles.known import Known, Options, Reading
@@ -57,6 +59,15 @@ class ReadFile:
     reading: Reading
     # The logits, if neither the user nor their headings say that each is a class.
     unsure: ColumnGroup | None
+
+    def with_item(self, item: Column) -> str:
+        """Return the file's name, with the selector that makes this column its ids."""
+        roles = {role: [c for c in own if c is not item] for role, own in self.roles.items()}
+        return shlex.split(_pinned(self.table, roles | {"item": [item]}))[0]
+
+
+def _pinned(table: Table, roles: Roles, role: str = "") -> str:
+    return with_selector(table, selector_of(table, roles, role))
 
 
 def _is_counts(table: Table, known: Known) -> bool:
@@ -103,12 +114,12 @@ def read_file(name: str, role: str, known: Known, key: str | None = None) -> Rea
     table, is_counts = longer, role == "votes" and not roles.keys() & {"label", "annotator"}
     reading = (read_numbers if is_counts else _READERS[role][1])(table, roles, role, known)
 
-    unused = table.others(*(column for columns in roles.values() for column in columns))
+    unused = table.others(*itertools.chain(*roles.values()))
     names = dict.fromkeys(c.group or c.key for c in unused if not joins.is_index(c))
     line = f"Read {table.source}: {len(table):,} rows; {', '.join(filter(None, reading.told))}"
     line += f"; not used: {listing(names, 8)}." if names else "."
     if takes_selector and len(table.columns) > 1:
-        line += f" Same as {with_selector(table, selector_of(table, roles, role))}"
+        line += f" Same as {_pinned(table, roles, role)}"
     print(line, file=sys.stderr)
     is_open = role == "logits" and not (chosen.columns or known.classes.count)
     block = block_of(roles["classes"], role, known) if is_open and "classes" in roles else None
@@ -141,9 +152,11 @@ def _with_items(known: Known, file: ReadFile) -> Known:
         if any(joins.is_plainly_id(key, known.options) for key in known.keys):
             return known
         strays = unlike_logits(file.unsure.columns) if file.unsure else []
-        spare = [c for c in file.table.others(*file.roles.get("classes", ())) if c.is_fraction]
+        spare = [
+            c for c in file.table.others(*itertools.chain(*file.roles.values())) if c.is_fraction
+        ]
         return replace(known, decimals=[*spare, *strays])
-    if joins.lacks_ids(known) and reading.link is None and reading.keys:
+    if joins.lacks_ids(known) and reading.part.rows is None and reading.keys:
         return replace(known, source=source, keys=[*reading.keys, *known.keys])
     return known
 
@@ -189,15 +202,11 @@ class Files:
             predicted = functools.cache(functools.partial(_predicted, dict(parts), classes))
             known = replace(known, classes=classes, listed=bool(listed.names), predicted=predicted)
             main = "probs" if "probs" in parts else "logits"
-            file = read_file(name, main if is_opinion(role) else role, known)
-            if file.reading.link and (key := file.reading.link.key) in known.decimals:
-                # Only now does it show that this column of the first file is its ids.
-                first, text = next(iter(self.names().items()))
-                if "::" not in text:
-                    pinned: Any = {
-                        first: f"{text}::item={selectors.written(files[0].table, [key])}"
-                    }
-                    return replace(self, **pinned).read(fitted, keep_zeros, start)
+            try:
+                file = read_file(name, main if is_opinion(role) else role, known)
+            except joins.LateIds as late:
+                pinned: Any = {next(iter(self.names())): files[0].with_item(*late.args)}
+                return replace(self, **pinned).read(fitted, keep_zeros, start)
             parts[role] = file.reading.part
             files.append(file)
             is_asked |= any(joins.is_asked(column, self.options) for column in file.table.columns)

@@ -163,7 +163,7 @@ def _read_long(table: Table, roles: Roles, label: Column, known: Known) -> Readi
     people, ages = who.coded.array() if who else None, _ages(time) if time else None
     part = Part(table.source, cells, rows, count=counts, annotator=people, age_days=ages)
     keys = [Column(np.array(names, object), item.name)]
-    return Reading(part, ["a long table", *told], len(names), keys, link)
+    return Reading(part, ["a long table", *told], len(names), keys)
 
 
 def _read_grid(table: Table, roles: Roles, known: Known) -> Reading:
@@ -190,7 +190,7 @@ def _read_grid(table: Table, roles: Roles, known: Known) -> Reading:
     are_people = is_turned or not (is_lone or is_list_place(columns[0]))
     part = Part(table.source, cells, rows, annotator=who_gave if are_people else None)
     what = f"{len(people):,} annotators ({listing(people, 8)})" if people[1:].size else "answers"
-    return Reading(part, [what, *told, how], len(items), ids, link)
+    return Reading(part, [what, *told, how], len(items), ids)
 
 
 def read_answers(table: Table, roles: Roles, role: str, known: Known) -> Reading:
@@ -229,4 +229,4 @@ def read_labels(table: Table, roles: Roles, role: str, known: Known) -> Reading:
         joins.refuse_other_values(table, link, rows, cells)
     what = role if len(table.columns) == 1 else f"{role} in {column.title}"
     part = Part(table.source, cells.take(slice(None)), rows, Classes.named(names))
-    return Reading(part, [what, *told], len(table), roles["item"], link)
+    return Reading(part, [what, *told], len(table), roles["item"])

@@ -147,4 +147,4 @@ def read_numbers(table: Table, roles: Roles, role: str, known: Known) -> Reading
     what += f" ({listing(part.classes.names, 3)})" if part.classes.names else ""
     aside = sum(np.nansum(c.rough) for c in table.columns if known.abstains(c.key))
     told = [what, f"{aside:,g} abstentions set aside" if aside else "", how]
-    return Reading(part, told, len(table), roles["item"], link)
+    return Reading(part, told, len(table), roles["item"])

@@ -139,6 +139,15 @@ def test_ids_join_whatever_they_look_like(spelling, width):
     assert found.ids.tolist() == study.ids
 
 
+def test_decimal_ids_join_across_locales():
+    study = Study(0)
+    study.ids = list(map(SPELLINGS["decimal"], range(study.n)))
+    scores = study.save(study.scores("probs"), "s.csv", "case")
+    study.ids = [text.replace(".", ",") for text in study.ids]
+    labels = study.save(study.targets("labels", study.names)[0][::-1], "t.csv", "case")
+    np.testing.assert_array_equal(read(probs=scores, labels=labels).labels, study.truth)
+
+
 def test_a_label_on_each_answer_joins_on_the_item_and_must_agree():
     study = Study(1)
     table = study.targets("long", study.names)[0]

@@ -163,7 +163,7 @@ def find_link(
     if not ranked and table.source != known.source:
         decimals = [key for key in (*keys, *known.decimals) if key.is_fraction]
         pairs = [(c, key) for c in columns if c.is_fraction for key in decimals if key.is_distinct]
-        links = [Link.exact(*pair, known) for pair in pairs]
+        links = [Link.exact(*pair, known).loosened for pair in pairs]
         ranked = _ranked([x for x in links if np.mean(x.found >= 0) > 0.5], known, is_stated)
     own_ids = [c for c in columns if is_stated or is_plainly_id(c, options)]
     their_ids = [key for key in keys if is_plainly_id(key, options)]
@@ -230,6 +230,10 @@ def _link_by_numbers(table: Table, candidates: Sequence[Column], known: Known) -
     return None
 
 
+class LateIds(Exception):
+    """A later file shows that a column of fractions in the first file is its ids."""
+
+
 @dataclass(frozen=True)
 class Ids:
     """The columns that could name a file's items, the likeliest first, and the one that joins."""
@@ -253,7 +257,10 @@ class Ids:
             found = [c for c in found if not (c.is_blank or is_list_place(c))]
             found = [c for c in columns if is_asked(c, options)] or found
             found.sort(key=lambda c: _doubts(c, options, repeats))
-        return cls(table, known, found, find_link(table, found, known, is_stated), is_stated)
+        link = find_link(table, found, known, is_stated)
+        if link and link.key in known.decimals:
+            raise LateIds(link.key)
+        return cls(table, known, found, link, is_stated)
 
     def plain(self) -> list[Column]:
         """Return the columns that hold no values, whichever of them joins."""
@@ -322,8 +329,8 @@ def link_to_row_numbers(table: Table, item: Column, known: Known) -> Link:
     texts = item.coded.texts
     if not item.is_whole or known.needs_ids:
         raise InputError(
-            f"{table.source} names its items ({listing(texts, 3)}), but the other files have no "
-            "such ids. Add an id column to the scores or the labels."
+            f"{table.source} names its items in {item.title} ({listing(texts, 3)}), but the other "
+            "files have no such ids. Add an id column to the scores or the labels."
         )
     indices = [key for key in known.keys if is_index(key)]
     key = next((key for key in indices if tuple(key.coded.array()) != numbered(len(key))), None)

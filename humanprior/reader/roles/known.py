@@ -123,5 +123,3 @@ class Reading:
     # The count of items and their possible ids, for the files that follow.
     rows: int
     keys: Sequence[Column]
-    # The `Link` that joined it to an earlier file.
-    link: Any = None

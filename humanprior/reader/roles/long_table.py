@@ -66,7 +66,7 @@ def _item_likeness(column: Column, known: Known) -> tuple[int, ...]:
 def _find_item(table: Table, ids: Ids, known: Known) -> Column:
     if ids.link:
         return ids.link.column
-    candidates = [c for c in ids.candidates if ids.is_stated or not c.is_fraction] or ids.plain()
+    candidates = [c for c in ids.candidates if not (c.is_fraction and c.is_varied)] or ids.plain()
     if not candidates:
         raise _no_column(table, "items")
     strong = [c for c in candidates if not is_weak(c, known.options)] or candidates
