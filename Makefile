@@ -51,7 +51,7 @@ site: $(VENV)/installed
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 $(VENV)/installed: requirements.txt constraints.txt pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit("humanprior needs Python 3.11+; name one with PYTHON=" if sys.version_info < (3, 11) else 0)'
+	@$(PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info[:2] <= (3, 14) else "The pins need Python 3.11 to 3.14; name one with PYTHON=")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv "$(VENV)"
 	$(PIP) -r requirements.txt
 	touch "$@"

@@ -1,5 +1,6 @@
 """Read back anything that has a `save` method."""
 
+from pathlib import Path
 from typing import Any
 
 from humanprior.calibrators.estimator import Estimator
@@ -27,26 +28,10 @@ def restored(version: int, kind: str, fields: dict[str, Any]) -> Any:
         raise InputError(f"Cannot load this pickle: {error}. Upgrade humanprior.") from error
 
 
+def is_bundle(path: container.PathLike) -> bool:
+    return Path(path, "bundle.json").is_file()
+
+
 def load(path: container.PathLike) -> Any:
-    """Read a saved calibrator, prior, sets or threshold. A damaged or newer file is refused.
-
-    Parameters
-    ----------
-    path : str or path
-        A file that `save` or the `humanprior` command wrote.
-
-    Returns
-    -------
-    Calibrator, Prior, ConformalSets or ReviewThreshold
-        The object that was saved.
-
-    Examples
-    --------
-    >>> import humanprior
-    >>> logits, labels = [[3.0, 0.0]] * 4, [0, 0, 0, 1]
-    >>> calibrator = humanprior.Temperature().fit(logits, labels)
-    >>> calibrator.save("model.hpc")
-    >>> humanprior.load("model.hpc").beta_ == calibrator.beta_
-    True
-    """
-    return container.read(path, _RESTORERS)
+    """Read a saved file, or a bundle's calibrator. `humanprior.load` reads its model too."""
+    return container.read(Path(path, "calibrator.hpc") if is_bundle(path) else path, _RESTORERS)

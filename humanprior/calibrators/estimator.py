@@ -22,10 +22,6 @@ from humanprior.io import container
 from humanprior.priors.prior import Prior
 
 
-class NotFittedError(InputError, AttributeError):
-    """Both kinds of error, as in scikit-learn."""
-
-
 def warn_of_unused_opinions(sample: Sample) -> None:
     if sample.opinions:
         warn(
@@ -209,7 +205,8 @@ class Estimator:
         >>> humanprior.HPC().set_params(alpha=0.3)
         HPC(alpha=0.3)
         """
-        for key, value in params.items():
+        # A nested setting is for the new object, wherever that stands among the arguments.
+        for key, value in sorted(params.items(), key=lambda pair: pair[0].count("__")):
             if key not in self.get_params():
                 raise unknown(f"setting of {type(self).__name__}:", key, self.get_params())
             name, _, inner = key.partition("__")
@@ -389,6 +386,8 @@ class Estimator:
 
     def check_fitted(self) -> None:
         if not self.fitted_values():
+            from humanprior.calibrators.not_fitted import NotFittedError
+
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
     @classmethod

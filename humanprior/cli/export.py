@@ -1,24 +1,43 @@
-"""Write a calibrator as an ONNX model, from `logits` (and `features`) to `probs`."""
+"""Write an ONNX model: of a calibrator from `logits`, or of a bundle from `pixels`, to `probs`."""
 
+import json
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any
 
 from humanprior.cli import options
-from humanprior.errors import warn
+from humanprior.errors import require, warn
 from humanprior.io.ownership import check_output
+from humanprior.loading import is_bundle
+
+_RESIZED = {"center": "its short side", "squash": "both sides", "border": "its long side"}
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("calibrator", type=Path, metavar="CALIBRATOR")
+    parser.add_argument("calibrator", type=Path, metavar="CALIBRATOR", help="or a study's bundle")
     options.add_out(parser, "FILE", "the .onnx file to write")
 
 
+def _in_words(resizing: dict[str, Any]) -> str:
+    px, sides = resizing["px"], _RESIZED[resizing["crop_mode"]]
+    return (
+        f"It takes uint8 RGB `pixels` of shape (N, {px}, {px}, 3). For each image, resize {sides} "
+        f"to {resizing['side']} px with Pillow's {resizing['interpolation']} filter, and cut out "
+        "the centre. The file's metadata says the same, under `resizing`."
+    )
+
+
 def run(args: Namespace) -> None:
+    from humanprior.deploy.bundle import Bundle
     from humanprior.deploy.onnx_graph import ONNX, export_onnx
 
     check_output(args.out, ONNX)
+    bundle = Bundle(args.calibrator, "cpu") if is_bundle(args.calibrator) else None
     calibrator, sets = options.need_calibrator(args.calibrator)
     if sets is not None:
-        warn("Only the calibrator is exported, not the conformal sets or review threshold.")
-    export_onnx(calibrator, args.out)
+        warn("Only the probabilities are exported, not the conformal sets or review threshold.")
+    export_onnx(bundle or calibrator, args.out)
     print(f"Wrote {args.out}.")
+    if bundle:
+        notes = require("onnx", "onnx").load(args.out, format="protobuf").metadata_props
+        print(_in_words(next(json.loads(x.value) for x in notes if x.key == "resizing")))

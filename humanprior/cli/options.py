@@ -1,6 +1,7 @@
 """Options that several commands share, and the objects that they name."""
 
 import json
+import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,8 +13,10 @@ from humanprior.crowd.screening import screened
 from humanprior.data import diagnosis
 from humanprior.data.sample import Sample
 from humanprior.decisions.base import Decision, calibrator_of
-from humanprior.errors import InputError
+from humanprior.errors import InputError, warn
 from humanprior.io import container
+from humanprior.io.outputs import PROBABILITIES
+from humanprior.io.ownership import written_as
 from humanprior.loading import load
 from humanprior.priors.prior import Prior
 from humanprior.reader.inputs import Files
@@ -130,6 +133,17 @@ def _refuse_swapped_opinions(sample: Sample, fitted: Estimator) -> None:
             raise InputError(f"Give --opinion in the order of the fit: {', '.join(wanted)}.")
 
 
+def _tell_if_calibrated(args: Namespace, fitted: Estimator | None) -> None:
+    name = args.probs or args.logits
+    if written_as(name.partition("::")[0]) != PROBABILITIES.name:
+        return
+    text = f"humanprior wrote {name}, so its probabilities are already calibrated."
+    if fitted is None and args.command not in ("fit", "compare"):
+        print(text, file=sys.stderr)
+    else:
+        warn(f"{text} {args.command} needs the model's own scores, as from predict --logits-out.")
+
+
 def check_scores_given(args: Namespace) -> None:
     if (args.logits is None) == (args.probs is None):
         raise InputError("Give either --logits or --probs, and not both.")
@@ -147,6 +161,7 @@ def read_sample(
     """
     check_scores_given(args)
     given = files(args)
+    _tell_if_calibrated(args, fitted)
     sample = given.read(fitted.fitted_columns if fitted else None, keep_zeros)
     if hasattr(args, "drop_unreliable"):
         sample = screened(sample, args.drop_unreliable, "--drop-unreliable")

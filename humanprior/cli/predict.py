@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from humanprior.cli import options
-from humanprior.vision.prediction import predict
+from humanprior.deploy.predict import predict
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -16,9 +16,15 @@ def configure(parser: ArgumentParser) -> None:
         "--top-k", type=int, metavar="K", help="also write the K most probable classes"
     )
     parser.add_argument("--device", default="auto", help="auto, cpu, mps, cuda or cuda:N")
+    text = "go on without the images that cannot be read, and list them"
+    parser.add_argument("--skip-broken", action="store_true", help=text)
+    text = "also write the model's own scores, for monitor, threshold and --adapt"
+    parser.add_argument("--logits-out", type=Path, metavar="FILE", help=text)
     options.add_out(parser, "FILE", ".npy, .zarr, .parquet, .csv or .tsv")
 
 
 def run(args: Namespace) -> None:
-    predict(args.bundle, args.images, args.out, top_k=args.top_k, device=args.device)
-    print(f"Wrote a row for each image to {args.out}.")
+    how = {name: getattr(args, name) for name in ("top_k", "device", "logits_out", "skip_broken")}
+    predict(args.bundle, args.images, args.out, **how)
+    also = f", and their logits to {args.logits_out}" if args.logits_out else ""
+    print(f"Wrote the images' probabilities to {args.out}{also}.")

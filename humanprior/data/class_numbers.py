@@ -42,6 +42,11 @@ def class_number(text: str) -> float | None:
     return float(text.replace(",", ".")) if is_number else None
 
 
+def is_clear_lead(fewer: int, more: int) -> bool:
+    """Whether predictions settle which of two readings is right. A few rows cannot."""
+    return more >= 3 * fewer + 5
+
+
 def means_names(
     as_names: Array, as_positions: Array, source: str, classes: Classes, numbering: Numbering
 ) -> bool:
@@ -52,8 +57,7 @@ def means_names(
     predicted = numbering.predicted()
     names, positions = (int(np.sum((x == predicted) & differ)) for x in (as_names, as_positions))
     fewer, more = sorted((names, positions))
-    # The margin keeps a few rows from deciding.
-    is_clear = more >= 3 * fewer + 5
+    is_clear = is_clear_lead(fewer, more)
     shuffled = is_numbered(without_shared_words(classes.names or ()))
     if not shuffled and (names >= positions or not is_clear):
         return True

@@ -200,6 +200,11 @@ def group_copies(scores: Rows, groups: Array | None = None) -> Array | None:
     return _joined(groups, _same_scores(scores), "scores")
 
 
+def group_images(checksums: Array, groups: Array | None) -> Array | None:
+    """`groups`, joined wherever images are the same file. It warns if that changes them."""
+    return _joined(groups, first_alike(checksums), "image")
+
+
 def group_ids(ids: Array, groups: Array | None = None) -> Array | None:
     """`groups`, joined wherever rows have one id. It warns if that changes them."""
     firsts = first_alike(ids)

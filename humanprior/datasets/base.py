@@ -7,6 +7,7 @@ from typing import Any
 from humanprior.core.types import Array
 from humanprior.data.checks import check_classes
 from humanprior.data.names import Classes
+from humanprior.data.sample import Sample
 from humanprior.io.download import RemoteFile
 from humanprior.io.settings import Settings, local_file
 from humanprior.reader.class_lists import read_classes
@@ -27,6 +28,14 @@ def listed_classes(classes: str | list[str | int] | None, inputs: Path) -> Class
     if isinstance(classes, str):
         return read_classes(local_file(inputs, classes))
     return Classes.named(check_classes(classes or ()))
+
+
+def target_arrays(found: Sample) -> dict[str, Array]:
+    """Return a sample's votes, single answers and groups, as the target store holds them."""
+    arrays = {} if found.votes is None else {"votes": found.votes.toarray()}
+    if found.answers is not None:
+        arrays |= {f"answer_{name}": values for name, values in found.answers.arrays().items()}
+    return arrays if found.groups is None else arrays | {"groups": found.groups}
 
 
 @dataclass

@@ -12,7 +12,7 @@ from humanprior.data import targets
 from humanprior.data.align import align
 from humanprior.data.names import Classes, numbered
 from humanprior.data.sample import Sample
-from humanprior.datasets.base import Dataset, Prepared
+from humanprior.datasets.base import Dataset, Prepared, target_arrays
 from humanprior.errors import InputError, listing
 from humanprior.reader.formats.table import Column
 from humanprior.reader.inputs import read_file
@@ -61,14 +61,11 @@ def prepared(
     n_classes = next(iter(logits.values())).shape[1]
     labels = targets.plurality(found.votes) if found.labels is None else found.labels
     arrays = {"classes": np.array(found.classes or numbered(n_classes)), "labels": labels, **more}
-    if found.votes is not None:
-        arrays["votes"] = found.votes.toarray()
-    if found.answers is not None:
-        arrays |= {f"answer_{name}": values for name, values in found.answers.arrays().items()}
-    if found.groups is not None:
-        arrays["groups"] = found.groups
+    arrays |= target_arrays(found)
     embeddings = {name: relative_logits(centre(z)) for name, z in logits.items()} | dict(features)
     scores = {name: {"test_features": values} for name, values in embeddings.items()}
     for name, values in logits.items():
-        scores[name]["test_logits"] = values
+        scores[name] |= {"test_logits": values, "classes": arrays["classes"]}
+    for own in scores.values() if found.ids is not None else ():
+        own["test_ids"] = np.asarray(found.ids)
     return Prepared({}, arrays, scores=scores, has_labels=found.labels is not None)

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from humanprior.calibrators.base import Calibrator
+from humanprior.deploy.bundle import Bundle
 from humanprior.deploy.trace import Step, trace
 from humanprior.errors import require
 from humanprior.io.container import PathLike
 from humanprior.io.ownership import Kind, replacing_own
 
-_OPSET, _IR_VERSION = 18, 8
+OPSET, _IR_VERSION = 18, 8
 _SAME = {
     "add": "Add",
     "subtract": "Sub",
@@ -30,7 +31,7 @@ _REDUCTIONS = {"sum": "ReduceSum", "max": "ReduceMax", "min": "ReduceMin"}
 ONNX = Kind("ONNX model")
 
 
-class _Graph:
+class Graph:
     def __init__(self) -> None:
         self.onnx = require("onnx", "onnx")
         self.nodes: list[Any] = []
@@ -78,18 +79,44 @@ class _Graph:
         zeros = self.node("ConstantOfShape", self.node("Shape", x))
         return self.node("ScatterElements", zeros, places, products, axis=1, reduction="add")
 
+    def add_calibrator(self, calibrator: Calibrator) -> None:
+        """Add the nodes from `logits`, and any other inputs that it takes, to `probs`."""
+        names: list[str] = []
+        for step in trace(calibrator):
+            names.append(self.add(step, [names[index] for index in step.inputs]))
+        self.nodes[-1].output[0] = "probs"
 
-def export_onnx(calibrator: Calibrator, path: PathLike) -> None:
-    """Write a calibrator as an ONNX model. This needs no torch.
+    def value(self, name: str, *shape: int | str, dtype: str = "FLOAT") -> Any:
+        kind = getattr(self.onnx.TensorProto, dtype)
+        return self.onnx.helper.make_tensor_value_info(name, kind, shape)
+
+    def model(self, inputs: list[Any], outputs: list[Any], **notes: Any) -> Any:
+        """Finish the model. Its metadata holds the `notes`, as JSON."""
+        helper = self.onnx.helper
+        model = helper.make_model(
+            helper.make_graph(self.nodes, "calibrator", inputs, outputs, self.constants),
+            producer_name="humanprior",
+            opset_imports=[helper.make_opsetid("", OPSET)],
+            ir_version=_IR_VERSION,
+        )
+        helper.set_model_props(model, {key: json.dumps(value) for key, value in notes.items()})
+        return model
+
+
+def export_onnx(calibrator: Any, path: PathLike) -> None:
+    """Write a calibrator, or a loaded bundle, as an ONNX model. A calibrator needs no torch.
 
     The model maps float32 `logits` of shape (N, K), and `features` of shape (N, D) if the
     calibrator needs them, to `probs` of shape (N, K), for any N. An ensemble also takes its other
     members' logits, as `opinion1`, `opinion2` and so on.
 
+    A bundle's model maps uint8 `pixels` of shape (N, px, px, 3) to `probs` and `logits`. Its
+    metadata says under `resizing` how to make those pixels.
+
     Parameters
     ----------
-    calibrator : Calibrator
-        A fitted calibrator.
+    calibrator : Calibrator or a bundle's model
+        A fitted calibrator, or what `load` gives for a bundle.
     path : str or path
         The file to write.
 
@@ -103,22 +130,15 @@ def export_onnx(calibrator: Calibrator, path: PathLike) -> None:
     >>> onnx.load("model.onnx").graph.output[0].name
     'probs'
     """
-    graph, names = _Graph(), list[str]()
-    for step in trace(calibrator):
-        names.append(graph.add(step, [names[index] for index in step.inputs]))
-    graph.nodes[-1].output[0] = "probs"
-    helper, n_classes = graph.onnx.helper, len(calibrator.classes_)
-    *inputs, output = (
-        helper.make_tensor_value_info(name, graph.onnx.TensorProto.FLOAT, ["rows", width])
-        for name, width in (calibrator.input_widths | {"probs": n_classes}).items()
-    )
-    model = helper.make_model(
-        helper.make_graph(graph.nodes, "calibrator", inputs, [output], graph.constants),
-        producer_name="humanprior",
-        opset_imports=[helper.make_opsetid("", _OPSET)],
-        ir_version=_IR_VERSION,
-    )
-    helper.set_model_props(model, {"classes": json.dumps(calibrator.classes_.tolist())})
-    graph.onnx.checker.check_model(model, full_check=True)
+    if isinstance(calibrator, Bundle):
+        from humanprior.deploy.bundle_onnx import bundle_as_onnx  # It imports torch.
+
+        model = bundle_as_onnx(calibrator, Graph())
+    else:
+        (graph := Graph()).add_calibrator(calibrator)
+        inputs = [graph.value(name, "rows", x) for name, x in calibrator.input_widths.items()]
+        classes = calibrator.classes_.tolist()
+        model = graph.model(inputs, [graph.value("probs", "rows", len(classes))], classes=classes)
+        graph.onnx.checker.check_model(model, full_check=True)
     with replacing_own(path, ONNX) as draft:
         draft.write_bytes(model.SerializeToString())

@@ -17,11 +17,12 @@ from humanprior.errors import unknown, warn
 from humanprior.io import npy, tables
 from humanprior.io.ownership import Kind, check_output, remove_own, replacing_own
 
-# "probs", and maybe "top_k" (class indices), "sets" (booleans) and "review" (one boolean a row).
+# "probs" or "logits", and maybe "top_k" (class indices), "sets" and "review" (booleans).
 OutputBlock = dict[str, Array]
 
 PROBABILITIES = Kind("probabilities")
-_STORE = Kind(PROBABILITIES.name, label=("zarr.json", '"kind": "predictions"'))
+_KINDS = {"probs": PROBABILITIES, "logits": Kind("logits")}
+_STORE_LABEL = ("zarr.json", '"kind": "predictions"')
 _EXTRAS = ("top_k", "sets", "review")
 _ENDINGS = (".npy", ".zarr", *tables.ENDINGS)
 
@@ -37,8 +38,8 @@ class OutputShape:
 
 def _npy_file(path: Path, array: str) -> tuple[Path, Kind]:
     """A .npy file holds one array, so the others go beside it, as in `out.top_k.npy`."""
-    if array == "probs":
-        return path, PROBABILITIES
+    if array in _KINDS:
+        return path, _KINDS[array]
     return path.with_suffix(f".{array}.npy"), Kind(array)
 
 
@@ -59,10 +60,10 @@ def _write_npy(
             warn(f"{stale} is left as it was, and does not belong to the new {path}.")
 
 
-def _write_zarr(path: Path, layout: OutputShape, blocks: Iterable[OutputBlock]) -> None:
+def _write_zarr(path: Path, kind: Kind, layout: OutputShape, blocks: Iterable[OutputBlock]) -> None:
     from humanprior.io import store
 
-    with replacing_own(path, _STORE) as draft:
+    with replacing_own(path, kind) as draft:
         store.create_group(draft, "predictions")
         store.add_array(draft / "classes", np.array(layout.classes))
         if layout.ids is not None:
@@ -82,7 +83,7 @@ def _columns(layout: OutputShape, blocks: Iterable[OutputBlock]) -> Iterator[dic
     classes, start = np.array(layout.classes), 0
     free = partial(free_name, classes=layout.classes)
     for block in blocks:
-        probs = block["probs"]
+        probs = block["probs" if "probs" in block else "logits"]
         columns: dict[str, Any] = (
             {} if layout.ids is None else {free("id"): layout.ids[start : start + len(probs)]}
         )
@@ -109,17 +110,18 @@ def _columns(layout: OutputShape, blocks: Iterable[OutputBlock]) -> Iterator[dic
 class Destination:
     """A place for predictions. Making one raises unless they may be written there.
 
-    `extras` names the arrays that will come with "probs", and `inputs` the files to leave alone.
+    `extras` names the arrays that will come with `scores`, and `inputs` the files to leave alone.
     """
 
     path: Path
     extras: Sequence[str]
     inputs: Sequence[Path]
+    scores: str = "probs"
 
     def __post_init__(self) -> None:
         if self.ending not in _ENDINGS:
             raise unknown(f"ending of {self.path}:", self.path.suffix, _ENDINGS)
-        check_output(self.path, _STORE if self.ending == ".zarr" else PROBABILITIES, self.inputs)
+        check_output(self.path, self.kind, self.inputs)
         if self.ending == ".npy":
             for name in self.extras:
                 check_output(*_npy_file(self.path, name), self.inputs)
@@ -128,11 +130,15 @@ class Destination:
     def ending(self) -> str:
         return self.path.suffix.lower()
 
+    @property
+    def kind(self) -> Kind:
+        return Kind(_KINDS[self.scores].name, _STORE_LABEL if self.ending == ".zarr" else None)
+
     def write(self, layout: OutputShape, blocks: Iterable[OutputBlock]) -> None:
         """Write the blocks in the format that the path's ending names."""
         if self.ending == ".npy":
             _write_npy(self.path, layout, blocks, self.inputs)
         elif self.ending == ".zarr":
-            _write_zarr(self.path, layout, blocks)
+            _write_zarr(self.path, self.kind, layout, blocks)
         else:
-            tables.write_table(self.path, PROBABILITIES, _columns(layout, blocks))
+            tables.write_table(self.path, self.kind, _columns(layout, blocks))

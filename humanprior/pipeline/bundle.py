@@ -124,10 +124,13 @@ def write_model(paths: Paths, model: str, folder: Path) -> None:
         probe = Store(paths.artifacts("outputs", f"{model}.zarr"), "outputs")["probe"][:]
         (folder / PROBE).write_bytes(save({"probe": probe.copy(order="C")}))
     columns = Store(paths.data("targets.zarr"), "targets").read("head_columns")
+    images = Store(paths.data("images.zarr"), "images").attributes
     scoring = Scoring(
-        as_stored=Store(paths.data("images.zarr"), "images").attributes.get("as_stored", False),
+        as_stored=images.get("as_stored", False),
+        white=images.get("white"),
         head_columns=None if columns is None else columns.tolist(),
         precision=param("extract", Extraction).precision,
         own_features=given("study.features") == model,
     )
-    (folder / SCORING).write_text(scoring.model_dump_json(indent=1))
+    # An earlier release refuses a key that it does not know, so only one that matters is written.
+    (folder / SCORING).write_text(scoring.model_dump_json(indent=1, exclude_defaults=True))

@@ -76,6 +76,12 @@ def write_outputs(paths: Paths, name: str) -> None:
             store.add_array(
                 draft / "test_logits", ProbeLogits(store.StoredArray(draft / "test_features"), head)
             )
+        # With these, the command can read the store as it reads a user's file.
+        if "test" in sets and "test_files" in prepared:
+            store.add_array(draft / "test_ids", prepared["test_files"][:])
+        logits = draft / "test_logits"
+        if logits.exists() and store.StoredArray(logits).shape[1] == len(classes):
+            store.add_array(draft / "classes", classes)
         if spec.library == "open_clip":
             clip: Any = Network.load(job.model, job.inputs).members[0]
             store.add_array(draft / "class_embeddings", clip.embed_classes(classes.tolist()))

@@ -14,7 +14,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from humanprior.errors import listing, warn
+import numpy as np
+
+from humanprior.data.class_numbers import is_clear_lead
+from humanprior.errors import InputError, listing, warn
 from humanprior.io.atomic import replacing, sha256_of
 from humanprior.io.settings import local_path
 from humanprior.io.store import Store
@@ -22,7 +25,8 @@ from humanprior.io.template import PACKAGE, SCRIPTS
 from humanprior.pipeline.inputs import downloader
 from humanprior.pipeline.params import Paths, given, param
 from humanprior.pipeline.versions import model_versions, user_modules
-from humanprior.vision.images import class_prompts, open_split
+from humanprior.vision.extract.runner import Runner
+from humanprior.vision.images import Chosen, class_prompts, open_split
 from humanprior.vision.models.architectures import build
 from humanprior.vision.models.factories import forget_modules
 from humanprior.vision.models.network import BUILT_FROM, Network
@@ -34,6 +38,27 @@ from humanprior.vision.models.pretrained import (
 )
 from humanprior.vision.models.training import train
 from humanprior.vision.specs import Extraction, Model
+
+
+def _columns_by_predictions(name: str, network: Network, paths: Paths) -> list[int] | None:
+    """Choose between the two orders in which libraries sort the classes, by a few predictions."""
+    store = Store(paths.data("images.zarr"), "images")
+    other, rows, labels = (store[f"other_order{x}"][:] for x in ("", "_rows", "_labels"))
+    split = "train" if "train_labels" in store else "test"
+    images = Chosen(open_split(store.path, split, paths.inputs), rows).open(slice(None))
+    top = Runner(network, Extraction(device="cpu"))(images)["logits"].argmax(axis=1)
+    counts = [int(np.sum(top == x)) for x in (labels, other[labels])]
+    classes = class_prompts(store)
+    orders = [listing(classes[x], 30) for x in (slice(None), np.argsort(other))]
+    if not is_clear_lead(*sorted(counts)):
+        raise InputError(
+            f"The outputs of {name} could be in the order of torchvision ({orders[0]}) or of timm "
+            f"({orders[1]}), and its predictions do not show which. List the classes in its order, "
+            "in study.data.classes."
+        )
+    best = int(counts[1] > counts[0])
+    print(f"{name} is right {max(counts)} times against {min(counts)} in the order {orders[best]}.")
+    return other.tolist() if best else None
 
 
 def write_weights(paths: Paths, name: str) -> None:
@@ -52,12 +77,15 @@ def write_weights(paths: Paths, name: str) -> None:
         print(f"{name} has {outputs} outputs for {n_classes} classes, so it gets a linear probe.")
         network.spec = spec.model_copy(update={"probe": True})
     labels_of_outputs = network.built and network.built.classes
-    if labels_of_outputs and spec.role != "encoder" and not network.spec.probe:
+    has_own_head = spec.role != "encoder" and not network.spec.probe
+    if labels_of_outputs and has_own_head:
         classes = class_prompts(store).tolist()
         if outputs == store.attributes.get("head_width"):
             check_standard_order(name, labels_of_outputs, classes)
         else:
             network.columns = columns_by_name(name, labels_of_outputs, classes)
+    elif has_own_head and spec.train is None and "other_order" in store:
+        network.columns = _columns_by_predictions(name, network, paths)
     records += [
         {"file": file, "sha256": sha256_of(paths.inputs / file), "hash": "local file"}
         for file in files
@@ -185,8 +213,8 @@ def files_to_build(spec: Model, inputs: Path) -> list[str]:
         # These include the modules that it imports only on another device.
         files |= user_modules(local_path(inputs, name.partition(":")[0]), inputs)
         files |= _named_by(files, spec.options, inputs)
-    elif library == "open_clip" and name.startswith("local-dir:"):
-        # Its tokenizer's files are read only when a text is encoded.
+    elif library in ("open_clip", "timm") and name.startswith("local-dir:"):
+        # Its settings lie there, and a tokenizer's are read only when a text is encoded.
         files = set(local_path(inputs, name.removeprefix("local-dir:")).glob("*.json"))
     else:
         return []

@@ -5,10 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from humanprior.core.types import Array, Sparse
-from humanprior.data.coded import Coded
+from humanprior.core.types import Array
 from humanprior.data.names import Classes, column_order, is_numbered, numbered
-from humanprior.data.parts import Part
+from humanprior.data.sample import Sample
 from humanprior.errors import InputError, listing, warn
 from humanprior.reader.formats.files import open_file
 from humanprior.reader.formats.nested import spread_columns
@@ -32,8 +31,8 @@ def read_prior_matrix(name: str, options: Options) -> tuple[Array, Sequence[str]
     return values if order is None else values[order], columns
 
 
-def read_image_paths(name: str, is_image: Callable[[str], bool]) -> list[str]:
-    """Read the one column that names images."""
+def read_image_paths(name: str, is_image: Callable[[str], bool]) -> tuple[list[str], list[Column]]:
+    """Read the one column that names images, and return the other columns too."""
     content, selector = open_file(name, ())
     if isinstance(content, Grid):  # Whatever lies above the first image is a title or the header.
         above = next((i for i, row in enumerate(content.head) if any(map(is_image, row))), 0)
@@ -49,7 +48,7 @@ def read_image_paths(name: str, is_image: Callable[[str], bool]) -> list[str]:
         raise InputError(f"{name} has no column of image paths. Its columns are {keys}.")
     if len(columns) > 1:
         raise which_column(table, "the image paths", columns)
-    return columns[0].coded.array().tolist()
+    return columns[0].coded.array().tolist(), table.others(columns[0])
 
 
 def read_image_table(name: str, classes: Classes, options: Options) -> tuple[list[str], Array]:
@@ -63,14 +62,8 @@ def read_image_table(name: str, classes: Classes, options: Options) -> tuple[lis
     return paths.coded.array()[labels != ""].tolist(), labels[labels != ""]
 
 
-def read_image_votes(
-    name: str, images: Sequence[str], labels: Array, classes: Classes, options: Options
-) -> dict[str, Array]:
-    """The arrays of the targets store. Votes are joined on the image's path or file name."""
-    paths = Column(np.array(images, object), "path")
-    known = Known(options, classes, True, len(images), "the test images", [paths], needs_ids=True)
-    given = {"labels": Part("the labels", Coded(list(classes.names or ()), labels))}
-    found = Files(votes=name, options=options).read(known=known, given=given)
-    votes: Sparse = found.votes
-    answers = {} if found.answers is None else found.answers.arrays()
-    return {"votes": votes.toarray()} | {f"answer_{k}": v for k, v in answers.items()}
+def read_image_targets(files: Files, images: Sequence[str], classes: Classes) -> Sample:
+    """Read votes and groups, which are joined on the image's path or file name."""
+    paths, is_listed = Column(np.array(images, object), "path"), bool(classes.names)
+    known = Known(files.options, classes, is_listed, len(images), "the test images", [paths])
+    return files.read(known=replace(known, needs_ids=True, partial=True))

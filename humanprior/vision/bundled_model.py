@@ -2,11 +2,14 @@
 
 import contextlib
 import json
+import os
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from PIL import Image
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 from tqdm import tqdm
@@ -17,10 +20,10 @@ from humanprior.core.types import Array
 from humanprior.errors import InputError, listing
 from humanprior.io import store
 from humanprior.io.settings import Settings, validate
-from humanprior.vision.containers import Entry, decode, read_entries
+from humanprior.vision.containers import Entry, as_bytes, as_viewed, decode, read_entries
 from humanprior.vision.extract.runner import Runner
-from humanprior.vision.images import Decode, verified_checksums
-from humanprior.vision.models.network import Network
+from humanprior.vision.images import Decode
+from humanprior.vision.models.network import Network, read_spec
 from humanprior.vision.specs import Extraction
 
 NETWORK, INPUTS, SCORING, PROBE = "network", "inputs", "scoring.json", "probe.safetensors"
@@ -36,6 +39,8 @@ class Scoring(Settings):
     precision: str
     # Whether calibrators that take features were fitted on this model's.
     own_features: bool
+    # The value that is white in images of more than 8 bits, if the study stated one.
+    white: float | None = None
 
 
 class BundledModel:
@@ -47,21 +52,52 @@ class BundledModel:
             described = json.loads((folder / SCORING).read_bytes())
             self.scoring: Scoring = validate(Scoring, described, str(folder / SCORING))
             # A factory may open inputs/FILE, as it could in the project.
-            with contextlib.chdir(folder):
+            is_factory = read_spec(folder / NETWORK).library == "file"
+            with contextlib.chdir(folder) if is_factory else contextlib.nullcontext():
                 network = Network.load(folder / NETWORK, folder / INPUTS)
             self.probe = load_file(folder / PROBE)["probe"] if network.spec.probe else None
         except (OSError, json.JSONDecodeError, KeyError, SafetensorError) as error:
             raise InputError(
                 f"Cannot load the model in {folder}: {error}. Copy the whole bundle again."
             ) from error
+        self.network = network
         given = {"device": device, "precision": self.scoring.precision}
         self.runner = Runner(network, validate(Extraction, given, "predict"))
 
-    def _open(self, folder: Path, entries: Sequence[Entry]) -> list[Decode]:
-        pairs = zip(read_entries(folder, entries), entries, strict=True)
-        return [partial(decode, x, str(folder / e.name), self.scoring.as_stored) for x, e in pairs]
+    def _open(self, image: Any, name: str) -> Decode:
+        """Prepare to decode a path, an encoded file, a PIL image or an array of pixels."""
+        as_stored, white = self.scoring.as_stored, self.scoring.white
+        if isinstance(image, str | os.PathLike):
+            [image] = read_entries(Path(), [Entry(os.fspath(image), 0, 0)])
+        if isinstance(image, bytes | bytearray | memoryview):
+            return partial(decode, bytes(image), name, as_stored, white)
+        try:
+            if isinstance(image, np.ndarray) and image.shape[2:] in ((), (1,), (3,), (4,)):
+                pixels = image[..., 0] if image.shape[2:] == (1,) else image
+                image = Image.fromarray(as_bytes(pixels, white))
+            if not isinstance(image, Image.Image):
+                raise ValueError("give a path, bytes, a PIL image, or height × width × RGB pixels")
+            return (image.convert("RGB") if as_stored else as_viewed(image, white)).copy
+        except (OSError, ValueError) as error:
+            raise InputError(f"{name} is not a readable image ({error}).") from error
 
-    def _scores(self, found: dict[str, Array], names: Sequence[Path]) -> dict[str, Array]:
+    def score(self, images: Sequence[Any]) -> dict[str, Array]:
+        """Return the logits and features of a few images. Several threads may call this at once."""
+        names = [
+            x if isinstance(x, str | os.PathLike) else f"Image {i}" for i, x in enumerate(images)
+        ]
+        parts = []
+        for rows in spans(len(images), _ROWS):
+            opened = list(map(self._open, images[rows], map(str, names[rows])))
+            parts.append(self._scores(self.runner.in_this_thread(opened), names[rows]))
+        return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+
+    def logits_of_pixels(self, pixels: Sequence[Array]) -> Array:
+        """Score images that are cut to the network's size already."""
+        found = self.runner.arrays([self.runner.forward(pixels)])
+        return self._scores(found, range(len(pixels)))["logits"]
+
+    def _scores(self, found: dict[str, Array], names: Sequence[Any]) -> dict[str, Array]:
         """Turn the network's outputs into logits for the study's classes, which must be finite."""
         features = found["features"]
         logits = found["logits"] if self.probe is None else ProbeLogits(features, self.probe)[:]
@@ -75,19 +111,18 @@ class BundledModel:
         return {"logits": logits, "features": features}
 
     def extract(self, folder: Path, files: Sequence[str], arrays: Sequence[str], out: Path) -> None:
-        """Write these arrays under `out`, once every image has proved readable."""
-        entries = [Entry(file, 0, 0) for file in files]
-        verified_checksums(folder, entries)
+        """Write these arrays under `out`, for many images, on all cores."""
         writers: dict[str, store.ShardWriter] = {}
-        groups = spans(len(entries), _ROWS)
-        results = self.runner.stream(self._open(folder, entries[rows]) for rows in groups)
-        bar = tqdm(desc="Scoring", total=len(entries), unit="image")
+        groups = spans(len(files), _ROWS)
+        paths = ([folder / file for file in files[rows]] for rows in groups)
+        results = self.runner.stream([self._open(x, str(x)) for x in part] for part in paths)
+        bar = tqdm(desc="Scoring", total=len(files), unit="image", disable=None)
         with bar, contextlib.closing(results):
             for rows, outputs in zip(groups, results, strict=True):
                 found = self._scores(outputs, [folder / file for file in files[rows]])
                 for name in arrays:
                     if name not in writers:
-                        shape = (len(entries), found[name].shape[1])
+                        shape = (len(files), found[name].shape[1])
                         writers[name] = store.ShardWriter(out / name, shape, np.float32)
                     writers[name].append(found[name])
-                bar.update(len(entries[rows]))
+                bar.update(len(files[rows]))

@@ -4,8 +4,9 @@ For each split, a store holds either the pixels or the place of each encoded ima
 """
 
 import hashlib
+import itertools
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -83,6 +84,7 @@ class IndexedFiles:
     split: str
     containers: tuple[Path, ...]
     as_stored: bool
+    white: float | None = None
 
     def __len__(self) -> int:
         return len(Store(self.store, "images")[f"{self.split}_places"])
@@ -95,8 +97,9 @@ class IndexedFiles:
             inside = np.flatnonzero(places[:, 0] == index)
             entries = [Entry(str(names[i]), int(places[i, 1]), int(places[i, 2])) for i in inside]
             for i, content in zip(inside, read_entries(container, entries), strict=True):
-                read = partial(decode, content, str(container / names[i]), self.as_stored)
-                decoders[int(i)] = Opened(read, content, f"file as_stored={self.as_stored}")
+                how = self.as_stored, self.white
+                read = partial(decode, content, str(container / names[i]), *how)
+                decoders[int(i)] = Opened(read, content, f"file {how}")
         return [decoders[i] for i in range(len(names))]
 
 
@@ -137,7 +140,8 @@ def open_split(store: Path, split: str, inputs: Path) -> Images:
     if f"{split}_pixels" in opened:
         return StoredPixels(store.absolute(), split)
     containers = tuple(locate(place, store, inputs) for place in opened.attributes["containers"])
-    return IndexedFiles(store.absolute(), split, containers, opened.attributes["as_stored"])
+    how = opened.attributes["as_stored"], opened.attributes.get("white")
+    return IndexedFiles(store.absolute(), split, containers, *how)
 
 
 def class_prompts(store: Store) -> Array:
@@ -152,27 +156,30 @@ def index_arrays(split: str, parts: Sequence[Sequence[Entry]]) -> dict[str, Arra
     return {f"{split}_files": np.array(names), f"{split}_places": np.array(places, np.int64)}
 
 
-def verified_checksums(container: Path, entries: Sequence[Entry]) -> Array:
-    """Decode every image now, so that broken ones are named before a network runs.
+def checked_images(
+    container: Path, entries: Sequence[Entry], white: float | None
+) -> tuple[Array, dict[Entry, str]]:
+    """Decode every image, and return their checksums and what is wrong with the broken ones."""
 
-    The checksums make the store change whenever an image does.
-    """
-
-    def problem_of(pair: tuple[Entry, bytes]) -> str | None:
+    def check(pair: tuple[Entry, bytes | None]) -> tuple[int, str]:
+        entry, content = pair
         try:
-            decode(pair[1], str(container / pair[0].name))
+            content = read_entries(container, [entry])[0] if content is None else content
+            decode(content, str(container / entry.name), white=white)
         except InputError as error:
-            return str(error)
-        return None
+            return 0, str(error)
+        return zlib.crc32(content), ""
 
-    checksums, problems = [], list[str]()
-    for rows in tqdm(spans(len(entries), 128), "Checking images", unit="batch", leave=False):
-        contents = read_entries(container, entries[rows])
-        checksums += [zlib.crc32(content) for content in contents]
-        problems += filter(
-            None, map_threads(problem_of, list(zip(entries[rows], contents, strict=True)))
-        )
+    found = []
+    for rows in tqdm(spans(len(entries), 128), "Checking images", leave=False, disable=None):
+        # An archive is fast only from front to back.
+        contents = [] if container.is_dir() else read_entries(container, entries[rows])
+        found += map_threads(check, list(itertools.zip_longest(entries[rows], contents)))
+    problems = {entry: text for entry, (_, text) in zip(entries, found, strict=True) if text}
+    return np.array([checksum for checksum, _ in found], np.uint32), problems
+
+
+def refuse_broken(problems: Collection[str], fix: str) -> None:
     if problems:
-        more = [f"There are {len(problems) - 20} more."] * (len(problems) > 20)
-        raise InputError("\n".join(problems[:20] + more))
-    return np.array(checksums, np.uint32)
+        more = [f"There are {len(problems) - 20} more."] if len(problems) > 20 else []
+        raise InputError("\n".join([*itertools.islice(problems, 20), *more, fix]))

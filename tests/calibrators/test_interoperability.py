@@ -7,6 +7,7 @@ import torch
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 
+import humanprior
 from humanprior import (
     HPC,
     CalibrationWarning,
@@ -53,3 +54,17 @@ def test_pandas_and_torch_values_are_matched_by_name():
         np.testing.assert_allclose(found, expected.predict_proba(WORLD.logits), atol=1e-6)
     with pytest.raises(InputError, match="another order"):
         HPC().fit(logits, votes=votes[::-1])
+
+
+def test_scikit_learn_catches_the_error_of_an_unfitted_calibrator():
+    from sklearn.exceptions import NotFittedError
+
+    with pytest.raises(NotFittedError) as error:
+        humanprior.HPC().predict_proba([[3.0, 0.0]])
+    assert isinstance(error.value, humanprior.InputError)
+
+
+def test_a_nested_setting_goes_to_the_new_object_in_any_order():
+    sets = humanprior.ConformalSets(humanprior.Temperature())
+    sets.set_params(calibrator__alpha=0.3, calibrator=humanprior.HPC())
+    assert sets.calibrator.alpha == 0.3

@@ -312,4 +312,4 @@ def test_a_fold_headed_id_does_not_name_the_items():
 @pytest.mark.parametrize("top", ["", "file,site\n", "Images to score\n\nfile,site\n", "March,\n"])
 def test_a_table_of_images_may_have_titles_and_empty_rows(top):
     Path("t.csv").write_text(f"{top}a.png,north\n,\n\nb.png,south\n")
-    assert read_image_paths("t.csv", lambda text: text.endswith(".png")) == ["a.png", "b.png"]
+    assert read_image_paths("t.csv", lambda text: text.endswith(".png"))[0] == ["a.png", "b.png"]

@@ -1,6 +1,7 @@
 import hashlib
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -66,7 +67,7 @@ def test_a_device_has_no_tf32_and_halves_the_batch_when_out_of_memory(network, e
     whole, forward = runner([image.copy for image in IMAGES]), runner.forward
 
     def limited(pixels):
-        assert not torch.backends.cudnn.allow_tf32
+        assert torch.backends.cudnn.conv.fp32_precision == "ieee"
         if len(pixels) > 2:
             raise error
         return forward(pixels)
@@ -76,6 +77,35 @@ def test_a_device_has_no_tf32_and_halves_the_batch_when_out_of_memory(network, e
     assert runner.batch == 2
     assert torch.backends.cudnn.allow_tf32
     np.testing.assert_allclose(logits, whole["logits"], atol=1e-3)
+
+
+def test_timing_halves_its_batch_too_whichever_switches_the_process_has_set(network, monkeypatch):
+    monkeypatch.setattr(torch.backends.cuda.matmul, "fp32_precision", "tf32")
+    runner = Runner(network, Extraction(device="cpu", batch=8))
+    run = runner._network
+
+    def limited(images):
+        if len(images) > 2:
+            raise torch.OutOfMemoryError
+        return run(images)
+
+    runner._network, runner.prefetches = limited, True
+    runner.bare_forward(8)()
+    assert (runner.batch, torch.backends.cuda.matmul.fp32_precision) == (2, "tf32")
+
+
+@pytest.mark.parametrize(
+    ("name", "ending"),
+    [
+        ("ViTamin-S.datacomp1b", "ViTamin-S/pytorch_model.bin"),
+        ("ViT-B-32-quickgelu.openai", "openai/open_clip_model.safetensors"),
+    ],
+)
+def test_an_open_clip_tag_names_one_file(name, ending, monkeypatch):
+    config = {"size": 224, "mean": [0.5] * 3, "std": [0.5] * 3, "interpolation": "bicubic"}
+    encoder = SimpleNamespace(clip=SimpleNamespace(visual=SimpleNamespace(preprocess_cfg=config)))
+    monkeypatch.setattr("humanprior.vision.models.clip.ClipEncoder", lambda *_: encoder)
+    assert build(Model(architecture=f"open_clip/{name}"), Path()).weights.endswith(ending)
 
 
 def test_the_timed_forward_pass_runs_every_image_and_prepares_none(network, monkeypatch):

@@ -1,14 +1,24 @@
 import io
+import json
 import shutil
+import struct
+import zlib
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+import torch
 from PIL import Image
 
 from humanprior import CalibrationWarning, InputError
 from humanprior.core.probe import ProbeLogits, fit_probe
+from humanprior.data.leakage import first_alike
 from humanprior.datasets.base import Folders
 from humanprior.datasets.own_images import OwnImages
+from humanprior.errors import collecting
+from humanprior.pipeline import params
+from humanprior.stages import prepare, weights
 from humanprior.vision.containers import decode
 from tests.pipeline.project import Project
 
@@ -54,6 +64,82 @@ def encoded(image, kind, **options):
 )
 def test_each_mode_decodes_as_a_viewer_shows_it(image, kind, colour):
     assert decode(encoded(image, kind), "x").getpixel((0, 0)) == pytest.approx(colour, abs=2)
+
+
+def test_deep_pixels_are_scaled_by_a_stated_rule_or_refused():
+    shares, twelve = Image.new("F", (4, 4), 0.4), encoded(Image.new("I;16", (4, 4), 1638), "PNG")
+    assert decode(encoded(shares, "TIFF"), "x").getpixel((0, 0)) == (102, 102, 102)
+    assert decode(twelve, "x", white=4095).getpixel((0, 0)) == (102, 102, 102)
+    with pytest.raises(InputError, match=r"study\.data\.white"):
+        decode(twelve, "x")
+    with pytest.raises(InputError, match=r"not within 0\.\.1023"):
+        decode(twelve, "x", white=1023)
+    with pytest.raises(InputError, match="-800"):
+        decode(encoded(Image.new("F", (4, 4), -800), "TIFF"), "x")
+
+
+def test_twelve_bits_in_a_colour_png_are_refused():
+    def png(value):
+        header, row = (
+            struct.pack(">IIBBBBB", 1, 1, 16, 2, 0, 0, 0),
+            struct.pack(">xHHH", *[value] * 3),
+        )
+        parts = [b"IHDR" + header, b"IDAT" + zlib.compress(row), b"IEND"]
+        chunks = (
+            struct.pack(">I", len(x) - 4) + x + struct.pack(">I", zlib.crc32(x)) for x in parts
+        )
+        return b"\x89PNG\r\n\x1a\n" + b"".join(chunks)
+
+    assert decode(png(200 * 257), "x").getpixel((0, 0)) == (200, 200, 200)
+    with pytest.raises(InputError, match="16-bit colour"):
+        decode(png(4000), "x")
+
+
+@pytest.mark.parametrize("test", ["flat", "paths.csv", "groups.csv", "votes.csv"])
+def test_images_with_votes_need_no_labels_and_may_have_groups(tmp_path, test):
+    (tmp_path / "flat").mkdir()
+    paths = [f"flat/{i:02}.png" for i in range(12)]
+    for i, path in enumerate(paths):
+        Image.new("RGB", (4, 4), (i, 0, 0)).save(tmp_path / path)
+    said = [["red", "blue", "green"][i % 3] for i in range(11)]
+    votes = pd.DataFrame({"image": paths[:11], "Ana": said, "Ben": said, "Cy": "red"})
+    votes[::-1].to_csv(tmp_path / "votes.csv", index=False)
+    groups = pd.DataFrame({"path": paths, "patient": [f"p{i // 4}" for i in range(12)]})
+    groups.to_csv(tmp_path / "groups.csv", index=False)
+    groups[["path"]].to_csv(tmp_path / "paths.csv", index=False)
+    with collecting() as warnings:
+        found = load(tmp_path, test=test, votes="votes.csv", groups="groups.csv")
+    assert any("flat/11.png" in text for text in warnings)
+    order = np.argsort(found.images["test_files"])
+    assert found.images["test_files"][order].tolist() == paths[:11]
+    assert found.images["classes"][found.targets["labels"][order]].tolist() == said
+    assert not found.has_labels
+    assert first_alike(found.targets["groups"][order]).tolist() == [0] * 4 + [4] * 4 + [8] * 3
+
+
+@pytest.mark.parametrize("order", [[0, 1, 2], [1, 0, 2], None])
+def test_the_order_of_timm_or_torchvision_is_told_by_predictions(tmp_path, monkeypatch, order):
+    fill(tmp_path / "inputs/test", 12)
+    for old, new in {"blue": "Bee", "green": "ant", "red": "cow"}.items():
+        (tmp_path / "inputs/test" / old).rename(tmp_path / "inputs/test" / new)
+    weight = np.eye(3)[::-1][order] if order else np.zeros((3, 3))
+    torch.save({"2.weight": torch.tensor(weight).float()}, tmp_path / "inputs/w.pt")
+    net = HEADLESS.replace("(2), nn.Flatten()", "(1), nn.Flatten(), nn.Linear(3, 3, False)")
+    (tmp_path / "inputs/net.py").write_text(net)
+    entry = {"architecture": "file/net.py:build", "weights": "w.pt", "input": {"px": 8}}
+    study = {"name": "s", "inputs": "inputs", "data": {"kind": "images", "test": "test"}}
+    monkeypatch.setattr(params, "_params", lambda: {"study": study, "models": {"m": entry}})
+    monkeypatch.chdir(tmp_path)
+    prepare.main()
+    if order is None:
+        with pytest.raises(
+            InputError, match=r"torchvision \(Bee, ant, cow\) or of timm \(ant, Bee"
+        ):
+            weights.main("m")
+        return
+    weights.main("m")
+    columns = json.loads(Path("data/s/weights/m/model.json").read_text())["columns"]
+    assert (columns or [0, 1, 2]) == order
 
 
 def test_exif_rotation_is_applied_except_for_benchmarks():

@@ -21,6 +21,7 @@ from humanprior.io import store
 from humanprior.pipeline import params
 from humanprior.pipeline.bundle import write_model
 from humanprior.pipeline.stored import outputs_of, read_logits
+from humanprior.reader.inputs import Files
 from tests.helpers import ROOT
 from tests.vision.test_own_images import COLOURS, fill
 
@@ -55,6 +56,22 @@ def tiny_classifier(folder):
     return lambda image: model(**processor(image, return_tensors="pt")).logits.detach()[0]
 
 
+def saved_with_free_axes(model, kind, inputs):
+    example = (torch.zeros(2, 3, 20, 20),)
+    if kind == "onnx":  # As Optimum saves it, with the classes in another order.
+        axes = {"pixel_values": dict(enumerate(["batch", "channels", "height", "width"]))}
+        how = {"input_names": ["pixel_values"], "dynamic_axes": axes, "dynamo": False}
+        torch.onnx.export(model, example, inputs / "m", **how)
+        (inputs / "config.json").write_text(
+            json.dumps({"id2label": dict(enumerate(CLASSES[::-1]))})
+        )
+    else:
+        free = dict.fromkeys((0, 2, 3), torch.export.Dim.DYNAMIC)
+        with (inputs / "m").open("wb") as file:
+            torch.export.save(torch.export.export(model, example, dynamic_shapes=(free,)), file)
+    return {"architecture": f"{kind}/m", "input": {"px": 24}}
+
+
 def ship(tmp_path, monkeypatch, kind):
     """A bundle and the images, with the project gone, and what the pipeline gave for them."""
     inputs, paths = tmp_path / "project/inputs", params.Paths("s")
@@ -71,6 +88,9 @@ def ship(tmp_path, monkeypatch, kind):
     entry = {"architecture": "file/net.py:build", "options": {"width": 9}, "weights": "w.pt"}
     if kind == "transformers":
         entry, own = {"architecture": "transformers/vit"}, tiny_classifier(inputs / "vit")
+    if kind in ("onnx", "torch_export"):
+        layers = torch.nn.Conv2d(3, 3, 5), torch.nn.AdaptiveAvgPool2d(1), torch.nn.Flatten()
+        entry = saved_with_free_axes(torch.nn.Sequential(*layers).eval(), kind, inputs)
     data = {"kind": "images", "test": "test", "train": "train"}
     settings = {"study": {"name": "s", "inputs": "inputs", "data": data}, "models": {"m": entry}}
     monkeypatch.setattr(params, "_params", lambda: settings)
@@ -85,6 +105,10 @@ def ship(tmp_path, monkeypatch, kind):
     if kind == "transformers":
         theirs = own(Image.open(inputs / "test/blue/0.png"))
         np.testing.assert_allclose(logits[0], theirs[[1, 2, 0]], atol=1e-5)
+    if kind == "onnx":
+        assert json.loads(paths.data("weights/m/model.json").read_text())["columns"] == [2, 1, 0]
+    stored = Files(logits=str(paths.artifacts("outputs/m.zarr"))).read()
+    assert stored.ids[-1] == "test/red/turned.jpg"
     write_model(paths, "m", tmp_path / "bundle/model")
     rng = np.random.default_rng(0)
     labels = rng.integers(0, 3, 90)

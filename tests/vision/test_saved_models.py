@@ -15,6 +15,7 @@ from torch import nn
 from humanprior import InputError
 from humanprior.io.download import Downloader
 from humanprior.vision.extract.runner import Runner
+from humanprior.vision.models.architectures import build
 from humanprior.vision.models.network import Network
 from humanprior.vision.models.pretrained import (
     check_standard_order,
@@ -22,6 +23,7 @@ from humanprior.vision.models.pretrained import (
     load_pretrained,
 )
 from humanprior.vision.specs import Extraction, Model
+from tests.vision.test_predict import saved_with_free_axes
 
 FACTORY = """
 from torch import nn
@@ -166,3 +168,40 @@ def test_a_hub_model_gives_the_logits_of_transformers(tmp_path):
     labels = json.loads((folder / "config.json").read_text())["id2label"]
     assert network.built.classes == [labels[str(i)] for i in range(1000)]
     check_standard_order("m", network.built.classes, ImageNetInfo().label_descriptions())
+
+
+@pytest.mark.parametrize("kind", ["timm", "efficientnet"])
+def test_a_processor_with_its_own_scaling_gives_its_own_logits(tmp_path, kind):
+    import transformers
+
+    if kind == "timm":
+        config = transformers.TimmWrapperConfig(architecture="test_resnet", num_labels=3)
+        model = transformers.TimmWrapperForImageClassification(config)
+        config.pretrained_cfg = model.timm_model.pretrained_cfg
+    else:
+        sizes = {"width_coefficient": 0.1, "depth_coefficient": 0.1, "hidden_dim": 128}
+        model = transformers.EfficientNetForImageClassification(
+            transformers.EfficientNetConfig(**sizes, num_labels=3, initializer_range=0.5)
+        )
+        how = {"size": {"height": 40, "width": 40}, "rescale_offset": True}
+        transformers.EfficientNetImageProcessor(**how).save_pretrained(tmp_path / "m")
+    model.eval().save_pretrained(tmp_path / "m")
+    spec = Model(architecture="transformers/m")
+    Network.of(spec, build(spec, tmp_path)).save(tmp_path / "kept", {})
+    runner = Runner(Network.load(tmp_path / "kept", tmp_path), Extraction(device="cpu"))
+    image = Image.fromarray(np.random.default_rng(0).integers(0, 256, (50, 70, 3), np.uint8))
+    given = transformers.AutoImageProcessor.from_pretrained(tmp_path / "m")(
+        image, return_tensors="pt"
+    )
+    ours = runner._as_input(runner._decode([image.copy]))
+    np.testing.assert_allclose(ours, given["pixel_values"], atol=1e-3)
+    theirs = model(**given).logits.detach()
+    np.testing.assert_allclose(runner([image.copy])["logits"], theirs, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["onnx", "torch_export"])
+def test_a_free_size_is_never_defaulted(tmp_path, kind):
+    layers = torch.nn.Conv2d(3, 3, 5), torch.nn.AdaptiveAvgPool2d(1), torch.nn.Flatten()
+    entry = saved_with_free_axes(torch.nn.Sequential(*layers).eval(), kind, tmp_path)
+    with pytest.raises(InputError, match=r"Set input\.px"):
+        build(Model(architecture=entry["architecture"]), tmp_path)

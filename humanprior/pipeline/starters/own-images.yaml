@@ -4,9 +4,10 @@ study:
   inputs: inputs
   data:
     kind: images
-    test: test  # class folders, or a table of paths and labels; not the model's training images
+    test: test  # class folders or a table of paths, or with votes a flat folder; no training images
     train: train  # for a model that has no head for your classes; or null
     votes: null  # people's answers on the test images, in any layout
+    groups: null  # a table of each test image's patient or video, which no split then divides
     classes: null  # a list or a file of names, in the order of the model's outputs
   models: [mine]
   target: labels  # or votes

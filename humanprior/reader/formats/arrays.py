@@ -152,9 +152,11 @@ def read_arrays(
         elif key not in loaders:
             raise unknown(f"key in {path}:", key, loaders)
         matrix = loaders[key]()
+        # Beside `test_logits`, the ids may be `test_ids`.
+        own = f"{key.partition('_')[0]}_ids"
+        beside = (own if own in loaders else "ids", "classes")
         ids, classes = (
-            loaders[k]()[:].ravel() if k in loaders and k != key else None
-            for k in ("ids", "classes")
+            loaders[k]()[:].ravel() if k in {*loaders} - {key} else None for k in beside
         )
         if ids is not None and len(ids) != matrix.shape[0]:
             raise InputError(f"{path} has {len(ids)} ids for {matrix.shape[0]} rows.")

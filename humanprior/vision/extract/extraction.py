@@ -9,6 +9,7 @@ import shutil
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock
@@ -19,6 +20,7 @@ from humanprior.io import store
 from humanprior.io.atomic import remove, replacing
 from humanprior.vision.extract.shards import ROWS, Job, Shard, Written, worker_of, write_shards
 from humanprior.vision.images import Images
+from humanprior.vision.specs import Extraction
 
 Writer = Callable[[Sequence[Shard]], Iterable[Written]]
 
@@ -61,7 +63,9 @@ def extracting(
     job.side.parent.mkdir(parents=True, exist_ok=True)
     with _lock_of(job.side):
         run = uuid.uuid4().hex
-        _create_arrays(job, sets, worker_of(job, run).widths)
+        # Where others compute, this process needs only the widths, and leaves the device to them.
+        here = job if writer is write_shards else replace(job, settings=Extraction(device="cpu"))
+        _create_arrays(job, sets, worker_of(here, run).widths)
         shards = [
             Shard(job, name, images, rows, run)
             for name, images in sets.items()

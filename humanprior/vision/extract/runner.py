@@ -2,10 +2,12 @@
 
 import itertools
 import math
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -31,6 +33,9 @@ _CPU_WORKERS = 4
 # Ahead of a device, a thread decodes so many images at a time, so all cores share one batch.
 _DECODED_AT_ONCE = 8
 
+# torch's switches belong to the whole process, so threads take turns on a device.
+_DEVICE = threading.RLock()
+
 # Each batch's outputs and features, and None at the end of each group.
 _Batches = Generator[tuple[Array, Array] | None, None, None]
 
@@ -38,15 +43,20 @@ _Batches = Generator[tuple[Array, Array] | None, None, None]
 @contextmanager
 def _true_float32() -> Iterator[None]:
     """By default, CUDA convolves float32 in TF32, which keeps only about three digits."""
-    backends: list[Any] = [torch.backends.cudnn, torch.backends.cuda.matmul]
-    before = [backend.allow_tf32 for backend in backends]
-    try:
-        for backend in backends:
-            backend.allow_tf32 = False
-        yield
-    finally:
-        for backend, allowed in zip(backends, before, strict=True):
-            backend.allow_tf32 = allowed
+    cudnn, matmul = torch.backends.cudnn, torch.backends.cuda.matmul
+    # Since torch 2.9 there are new switches. Once one is set, reading an old one raises.
+    is_new = hasattr(torch.backends, "fp32_precision")
+    key, off = ("fp32_precision", "ieee") if is_new else ("allow_tf32", False)
+    backends: list[Any] = [cudnn.conv if is_new else cudnn, matmul]  # type: ignore[attr-defined]
+    with _DEVICE:
+        before = [getattr(backend, key) for backend in backends]
+        try:
+            for backend in backends:
+                setattr(backend, key, off)
+            yield
+        finally:
+            for backend, value in zip(backends, before, strict=True):
+                setattr(backend, key, value)
 
 
 @contextmanager
@@ -134,6 +144,11 @@ class Runner:
         [found] = self.stream([images])
         return found
 
+    def in_this_thread(self, images: Sequence[Decode]) -> dict[str, Array]:
+        """Run a few images with no pool and no change to torch's threads, as a server needs."""
+        run = self._on_device_now if self.prefetches else self.forward
+        return self.arrays([run(self._decode(images[x])) for x in spans(len(images), self.batch)])
+
     def stream(self, groups: Iterable[Sequence[Decode]]) -> Generator[dict[str, Array], None, None]:
         """Yield each group's arrays, or none for an empty group, and prefetch the next group.
 
@@ -143,34 +158,41 @@ class Runner:
         with closing((self._on_device if self.prefetches else self._on_cpu)(groups)) as batches:
             for batch in batches:
                 if batch is None:
-                    yield self._arrays(results) if results else {}
+                    yield self.arrays(results) if results else {}
                     results = []
                 else:
                     results.append(batch)
 
-    def _arrays(self, results: list[tuple[Array, Array]]) -> dict[str, Array]:
+    def arrays(self, results: list[tuple[Array, Array]]) -> dict[str, Array]:
         outputs, features = (np.concatenate(part) for part in zip(*results, strict=True))
         outputs = outputs if self.columns is None else outputs[:, self.columns]
         return {"features": features} | ({"logits": outputs} if self.gives_logits else {})
 
     def bare_forward(self, count: int) -> Callable[[], object]:
         """Return a call to time: the network alone, on `count` images already on the device."""
-        on_cpu, px = self.device.type == "cpu", self.input.px
-        # A part for each core, since an idle one would make the network look slow.
-        size = min(self.batch, math.ceil(count / cores())) if on_cpu else self.batch
-        noise = np.random.default_rng(0).integers(0, 256, (size, px, px, 3), np.uint8)
-        ready = self._as_input(list(noise))
-        parts = [ready[: rows.stop - rows.start] for rows in spans(count, size)]
+        px, ready = self.input.px, dict[int, Tensor]()
 
-        def run() -> object:
-            if on_cpu:
-                with _cpu_workers() as pool:
-                    return list(pool.map(self._network, parts))
-            with _true_float32():
-                # Reading one value waits for the device to finish.
-                return [self._network(part) for part in parts][-1][0][0, 0].item()
+        def parts(size: int) -> list[Tensor]:
+            if size not in ready:
+                ready.clear()
+                noise = np.random.default_rng(0).integers(0, 256, (size, px, px, 3), np.uint8)
+                ready[size] = self._as_input(list(noise))
+            return [ready[size][: rows.stop - rows.start] for rows in spans(count, size)]
 
-        return run
+        # A CPU gets a part for each core, since an idle one would make the network look slow.
+        def size() -> int:
+            return min(self.batch, count if self.prefetches else math.ceil(count / cores()))
+
+        def on_device() -> object:
+            # Reading one value waits for the device to finish.
+            return [self._network(x) for x in parts(size())][-1][0][0, 0].item()
+
+        def on_cpu() -> object:
+            with _cpu_workers() as pool:
+                return list(pool.map(self._network, parts(size())))
+
+        self._within_memory(lambda: parts(size()))
+        return partial(self._within_memory, on_device) if self.prefetches else on_cpu
 
     def _on_cpu(self, groups: Iterable[Sequence[Decode]]) -> _Batches:
         """Each worker decodes the batches that it runs."""
@@ -193,7 +215,7 @@ class Runner:
                 ready += part or []
                 while len(ready) >= self.batch or (ready and part is None):
                     batch, ready = ready[: self.batch], ready[self.batch :]
-                    yield self._within_memory(batch)
+                    yield self._on_device_now(batch)
                 if part is None:
                     yield None
 
@@ -210,12 +232,19 @@ class Runner:
             return np.asarray(image)
         return resize_and_crop(image, self.input)
 
-    def _within_memory(self, pixels: Sequence[Array]) -> tuple[Array, Array]:
-        """Run these images, and halve the batch for as long as the device runs out of memory."""
+    def _on_device_now(self, pixels: Sequence[Array]) -> tuple[Array, Array]:
+        def run() -> list[tuple[Array, Array]]:
+            return [self.forward(pixels[rows]) for rows in spans(len(pixels), self.batch)]
+
+        outputs, features = map(np.concatenate, zip(*self._within_memory(run), strict=True))
+        return outputs, features
+
+    def _within_memory(self, work: Callable[[], T]) -> T:
+        """Do the work, and halve the batch for as long as the device runs out of memory."""
         while True:
             try:
                 with _true_float32():
-                    parts = [self.forward(pixels[rows]) for rows in spans(len(pixels), self.batch)]
+                    return work()
             except RuntimeError as error:
                 # MPS has no class of its own for this.
                 if not (isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)):
@@ -227,9 +256,6 @@ class Runner:
                     ) from error
                 self.batch //= 2
                 print(f"The device ran out of memory. Going on with batches of {self.batch}.")
-            else:
-                outputs, features = (np.concatenate(part) for part in zip(*parts, strict=True))
-                return outputs, features
 
     def forward(self, pixels: Sequence[Array]) -> tuple[Array, Array]:
         """Run one batch of H×W×3 bytes. As bytes, they reach the device at a quarter the size."""
@@ -244,8 +270,10 @@ class Runner:
     def _send(self, pixels: Sequence[Array]) -> Tensor:
         """Move images of one size to the device, and enlarge them to the network's size."""
         stacked = torch.from_numpy(np.stack(pixels))
-        stacked = stacked.pin_memory() if self.device.type == "cuda" else stacked
-        return enlarge(stacked.to(self.device, non_blocking=True), self.input)
+        # Only CUDA keeps the source of a late copy alive. MPS could read freed memory.
+        is_cuda = self.device.type == "cuda"
+        stacked = stacked.pin_memory() if is_cuda else stacked
+        return enlarge(stacked.to(self.device, non_blocking=is_cuda), self.input)
 
     def _network(self, images: Tensor) -> tuple[Tensor, Tensor]:
         mixed = self.precision != "float32"

@@ -1,10 +1,12 @@
 """Build an untrained network from `library/name`, and say where its weights are."""
 
 import hashlib
+import json
 import math
 import tempfile
 import zipfile
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -71,11 +73,16 @@ def _timm(name: str, model: Model, inputs: Path) -> Built:
     from timm.data.config import resolve_data_config
     from timm.models import vision_transformer
 
-    module = timm.create_model(name, pretrained=False, **model.options)
+    folder = name.removeprefix("local-dir:") if name.startswith("local-dir:") else None
+    name = f"local-dir:{local_path(inputs, folder)}" if folder else name
+    module: Any = timm.create_model(name, pretrained=False, **model.options)
     config = resolve_data_config({}, model=module)
-    hub = module.pretrained_cfg.get("hf_hub_id")  # type: ignore[union-attr,operator]
-    built = Built(module, hub and f"hf://{hub}/model.safetensors")
-    module.headless = module.num_classes == 0  # type: ignore[assignment]
+    hub = module.pretrained_cfg.get("hf_hub_id")
+    place = folder or (hub and f"hf://{hub}")
+    built = Built(module, place and f"{place}/model.safetensors")
+    # Other weights may have been trained for other classes.
+    built.classes = None if model.weights else module.pretrained_cfg.get("label_names")
+    module.headless = module.num_classes == 0
     built.input = {key: config[key] for key in ("crop_mode", "interpolation", "mean", "std")} | {
         "px": model.options.get("img_size", config["input_size"][-1]),
         "crop": config["crop_pct"],
@@ -141,7 +148,8 @@ def _open_clip(name: str, model: Model, inputs: Path) -> Built:
             raise InputError(
                 f"The {tag} weights use the other activation. Add or drop -quickgelu in {name}."
             )
-        weights = f"hf://{known['hf_hub']}{_CLIP_FILE}"
+        # An entry is a repository if it ends in a slash, and otherwise a file.
+        weights = f"hf://{known['hf_hub']}" + (_CLIP_FILE if known["hf_hub"][-1] == "/" else "")
     module = ClipEncoder(name, model.options)
     config = module.clip.visual.preprocess_cfg | known
     size = config["size"]
@@ -185,6 +193,15 @@ def _pytorchcv(name: str, model: Model, inputs: Path) -> Built:
     return Built(module, address, {"px": px, **published}, read)
 
 
+def _names_beside(path: Path) -> list[str] | None:
+    """Read the names of a model's outputs from the config.json that Optimum or timm saves by it."""
+    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+        config = json.loads(path.with_name("config.json").read_bytes())
+        names = config.get("id2label") or dict(enumerate(config["label_names"]))
+        return [str(names[key]) for key in sorted(names, key=int)]
+    return None
+
+
 def _saved(model: Model, path: Path, is_kept: bool) -> Built:
     """Build a whole saved model. `is_kept` says that `path` is our own copy of it."""
     target = _KEPT_AS[model.library]
@@ -200,14 +217,23 @@ def _saved(model: Model, path: Path, is_kept: bool) -> Built:
         )
     if model.options:
         raise InputError(f"{model.architecture} takes no options. Drop them from its entry.")
-    graph, content = (
-        read_onnx(path) if model.library == "onnx" else (read_exported(path), path.read_bytes())
-    )
+    px = model.input.px if "px" in model.input.model_fields_set else None
+    if model.library == "onnx":
+        graph, content = read_onnx(path, px)
+    else:
+        graph, content = read_exported(path, px), path.read_bytes()
+    # A copy of ours has its size in its description.
+    if not (is_kept or px or graph.input):
+        raise InputError(
+            f"{path} leaves the size of its images free. Set input.px in the model's entry to the "
+            "size that it was trained on, and give its input.mean and input.std."
+        )
     return Built(
         graph,
         input=graph.input,
         files=[path],
         keep=lambda folder: (folder / target).write_bytes(content),
+        classes=None if is_kept else _names_beside(path),
     )
 
 

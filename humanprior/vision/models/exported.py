@@ -116,7 +116,9 @@ def _tensors(read: Callable[[str], bytes]) -> dict[str, Tensor]:
     return found
 
 
-def _graph(program: dict[str, Any], tensors: dict[str, Tensor], source: Path) -> Graph:
+def _graph(
+    program: dict[str, Any], tensors: dict[str, Tensor], source: Path, px: int | None
+) -> Graph:
     graph, signature = program["graph"], program["signature"]
     weights, inputs = {}, []
     for [(kind, spec)] in map(dict.items, signature["input_specs"]):
@@ -146,10 +148,10 @@ def _graph(program: dict[str, Any], tensors: dict[str, Tensor], source: Path) ->
         return _value(outputs[0], known)
 
     shape = [size.get("as_int") for size in graph["tensor_values"][inputs[0]]["sizes"]]
-    return Graph(run, shape, source)
+    return Graph(run, shape, source, px)
 
 
-def read_exported(path: Path) -> Graph:
+def read_exported(path: Path, px: int | None = None) -> Graph:
     try:
         with zipfile.ZipFile(path) as archive:
             members = {name.partition("/")[2]: name for name in archive.namelist()}
@@ -160,7 +162,7 @@ def read_exported(path: Path) -> Graph:
                 return archive.read(members[name])
 
             program = json.loads(read("models/model.json"))["graph_module"]
-            return _graph(program, _tensors(read), path)
+            return _graph(program, _tensors(read), path, px)
     except InputError:
         raise
     except (

@@ -78,7 +78,7 @@ class Tapped(nn.Module):
         output = self.module(images)
         features = _pooled(self._seen.input) if self.has_head else output
         # A model that squeezes its output loses the batch axis for one image.
-        return output.reshape(len(images), -1), features.reshape(len(images), -1)
+        return output.reshape(images.shape[0], -1), features.reshape(images.shape[0], -1)
 
     def untap(self) -> None:
         if self._hook:

@@ -10,8 +10,6 @@ from PIL import Image
 from humanprior.core.types import Array
 from humanprior.errors import InputError, listing, require
 from humanprior.io.settings import local_path
-from humanprior.vision.models.pixels import normalise
-from humanprior.vision.specs import Preprocessing
 
 _LOCAL = {"local_files_only": True, "trust_remote_code": False}
 
@@ -65,29 +63,39 @@ class HubClassifier:
         self.classes = [str(config.id2label[i]) for i in range(len(config.id2label))]
         self.input = self._checked_input(folder)
 
+    def _processed(self, image: Image.Image) -> Array:
+        done = self.processor(image, return_tensors="pt")["pixel_values"]
+        return done[0].float().permute(1, 2, 0).numpy()
+
+    def _unscaled(self, image: Image.Image) -> Array:
+        return (self._processed(image) - self._black) * (255 / (self._white - self._black))
+
     def cut(self, image: Image.Image) -> Array:
         """Resize and crop an image as the processor does, and return its bytes."""
-        done = self.processor(image, do_rescale=False, do_normalize=False, return_tensors="pt")
-        return done["pixel_values"][0].permute(1, 2, 0).numpy()
+        return self._unscaled(image).round().clip(0, 255).astype(np.uint8)
 
     def _checked_input(self, folder: Path) -> dict[str, Any]:
-        """Scaling happens on the device, so it must give what the processor would."""
+        """Measure the processor's scaling, which happens on the device, on black and on white.
+
+        Processors have many settings for it, and not all can be turned off.
+        """
         noise = np.random.default_rng(0).integers(0, 256, (90, 125, 3), np.uint8)
-        image, processor = Image.fromarray(noise), self.processor
-        pixels = torch.tensor(self.cut(image))[None]
-        scaled = getattr(processor, "do_normalize", False)
-        mean, std = (processor.image_mean, processor.image_std) if scaled else (0.0, 1.0)
-        found: dict[str, Any] = {"px": pixels.shape[1]} | {
-            key: np.broadcast_to(x, 3).tolist() for key, x in (("mean", mean), ("std", std))
-        }
-        ours = normalise(pixels, Preprocessing(**found))
-        theirs = processor(image, return_tensors="pt")["pixel_values"]
-        if ours.shape[2] != ours.shape[3] or not torch.allclose(ours, theirs.float(), atol=1e-4):
+        try:
+            plain = [self._processed(Image.new("RGB", (96, 96), x)) for x in ("black", "white")]
+            self._black, self._white = (x[len(x) // 2, len(x) // 2] for x in plain)
+            pixels = self._unscaled(Image.fromarray(noise))
+            fits = len(pixels) == pixels.shape[1] and np.allclose(pixels, pixels.round(), 0, 0.01)
+        # A processor may raise anything.
+        except Exception:
+            fits = False
+        if not fits or pixels.min() < -0.5 or pixels.max() > 255.5:
             raise InputError(
                 f"The image processor in {folder} does more than cut out a square and normalise "
                 "it. Wrap the model in a function, and name that as file/FILE.py:FUNCTION."
             )
-        return found
+        std = 1 / (self._white.astype(float) - self._black)
+        found = {"mean": -self._black * std, "std": std}
+        return {"px": len(pixels)} | {key: x.round(6).tolist() for key, x in found.items()}
 
     def save_settings(self, folder: Path) -> None:
         self.module.config.save_pretrained(folder)

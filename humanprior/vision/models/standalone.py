@@ -16,27 +16,36 @@ Shape = Sequence[int | None]
 class Graph(nn.Module):
     """Gives a graph the batch size and the order of axes that it was saved with, on the CPU."""
 
-    def __init__(self, run: Callable[[Tensor], Tensor], shape: Shape, source: Path) -> None:
+    def __init__(
+        self, run: Callable[[Tensor], Tensor], shape: Shape, source: Path, px: int | None = None
+    ) -> None:
+        """`px` is the size to try, where the graph leaves it free."""
         super().__init__()
-        if len(shape) != 4 or 3 not in (shape[1], shape[3]):
+        # Where the channels are free too, as Optimum leaves them, only a run shows their place.
+        places = [i for size in (3, None) for i in (1, 3) if len(shape) == 4 and shape[i] == size]
+        if not places:
             raise InputError(
                 f"{source} takes an input of shape {tuple(shape)}. Export a model that takes a "
                 "batch of RGB images."
             )
-        self.run, self.batch, self.channels_last = run, shape[0], shape[1] != 3
+        self.run, self.batch = run, shape[0]
+        self.onnx_file: bytes | None = None
         self.input = {"px": shape[2]} if shape[2] else {}
-        side = shape[2] or 224
+        side, errors = shape[2] or px or 224, []
         noise = torch.randn(2, 3, side, side, generator=torch.Generator().manual_seed(0))
-        try:
-            output = self(noise)
-        except InputError:
-            raise
-        # Each runtime has errors of its own.
-        except Exception as error:
+        for place in places:
+            self.channels_last = place == 3
+            try:
+                output = self(noise)
+                break
+            # Each runtime has errors of its own.
+            except Exception as error:
+                errors.append(error)
+        else:
             raise InputError(
-                f"{source} cannot take float32 images of {side} px: {error}. Export it for "
-                "square float32 images of a fixed size."
-            ) from error
+                f"{source} cannot take float32 images of {side} px: {errors[0]}. Export it for "
+                "square float32 images, and set input.px if their size is free."
+            ) from errors[0]
         if (output >= 0).all() and torch.allclose(output.sum(-1), torch.ones(1), atol=1e-4):
             raise InputError(f"{source} gives probabilities. Export it without its last softmax.")
 
@@ -53,7 +62,7 @@ class Graph(nn.Module):
         return torch.cat(outputs).to(images.device)
 
 
-def read_onnx(path: Path) -> tuple[Graph, bytes]:
+def read_onnx(path: Path, px: int | None = None) -> tuple[Graph, bytes]:
     """Return the model, and its content as one file, with any external weights drawn in."""
     onnx, runtime = (require(name, "onnxruntime") for name in ("onnx", "onnxruntime"))
     try:
@@ -77,7 +86,9 @@ def read_onnx(path: Path) -> tuple[Graph, bytes]:
         return torch.from_numpy(session.run(wanted, {inputs[0].name: images.numpy()})[0])
 
     shape = [size if isinstance(size, int) and size > 0 else None for size in inputs[0].shape]
-    return Graph(run, shape, path), content
+    graph = Graph(run, shape, path, px)
+    graph.onnx_file = content
+    return graph, content
 
 
 def _drop_last_softmax(graph: Any) -> None:

@@ -1,0 +1,9 @@
+"""The error of an unfitted estimator. It is imported late, since scikit-learn is slow to import."""
+
+from sklearn import exceptions
+
+from humanprior.errors import InputError
+
+
+class NotFittedError(InputError, exceptions.NotFittedError):
+    """Code that catches our error, or scikit-learn's, catches this."""

@@ -1,0 +1,155 @@
+"""Score a folder or a table of images with a bundle, in bounded memory."""
+
+import os
+import tempfile
+from collections import Counter
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from humanprior.applying import destination, output_blocks, write_blocks
+from humanprior.core.blocks import slabs
+from humanprior.core.types import Array
+from humanprior.data.checks import check_number
+from humanprior.deploy.bundle import Bundle
+from humanprior.errors import InputError, listing, warn
+from humanprior.io.outputs import Destination, OutputBlock
+from humanprior.io.store import StoredArray
+from humanprior.reader.formats.files import split_name
+from humanprior.reader.other_tables import read_image_paths
+from humanprior.vision.containers import SUFFIXES, Entry, is_image, list_entries
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _readable(folder: Path, files: list[str], white: float | None, skips: bool) -> list[int]:
+    """Return the rows of the images that can be read. Only `skips` allows others."""
+    from humanprior.vision.images import checked_images, refuse_broken
+
+    entries = [Entry(file, 0, 0) for file in files]
+    problems = checked_images(folder, entries, white)[1]
+    rows = [row for row, entry in enumerate(entries) if entry not in problems]
+    if not (skips and rows):
+        fix = "No image can be read." if skips else "Mend these, or add --skip-broken."
+        refuse_broken(problems.values(), fix)
+    if problems:
+        warn(
+            "\n".join([f"Skipped {len(problems):,} of {len(files):,} images:", *problems.values()])
+        )
+    return rows
+
+
+def predict(
+    bundle: str | os.PathLike[str],
+    images: str | os.PathLike[str],
+    out: str | os.PathLike[str] | None = None,
+    *,
+    top_k: int | None = None,
+    device: str = "auto",
+    logits_out: str | os.PathLike[str] | None = None,
+    skip_broken: bool = False,
+) -> "pd.DataFrame | None":
+    """Give calibrated probabilities for new images, with the model and calibrator of a bundle.
+
+    It needs the `pipeline` extra. A bundle of a `file/` model runs that model's Python code.
+
+    Parameters
+    ----------
+    bundle : str or path
+        The folder that the `ship` stage wrote, or a copy of it.
+    images : str or path
+        A folder of any depth, one image, or a table with a column of paths.
+    out : str or path, optional
+        A .npy, .zarr, .parquet, .csv or .tsv file, which is written a block at a time.
+    top_k : int, optional
+        Also write this many of the most probable classes to `out`.
+    device : str
+        "auto", "cpu", "mps", "cuda" or "cuda:N".
+    logits_out : str or path, optional
+        A file like `out`, for the model's own scores, which `monitor` and `adapt` take.
+    skip_broken : bool
+        Whether to go on without the images that cannot be read. A warning lists them.
+
+    Returns
+    -------
+    DataFrame or None
+        Without `out`, the probabilities, with a row for each path and a column for each class.
+        A bundle with a review threshold adds a last column, `review`.
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> probs = humanprior.predict("bundle", "images")
+    >>> probs.idxmax(axis=1).to_dict()
+    {'1-1500.png': 'one', '3-3.png': 'three', '7-17.png': 'seven'}
+    >>> humanprior.predict("bundle", "images", "scores.csv", top_k=3)
+    """
+    images, model = os.fspath(images), Bundle(bundle, device)
+    if top_k is not None:
+        check_number("--top-k", top_k, 1, len(model.classes))
+        if out is None:
+            raise InputError("top_k adds columns to a file. Give out too, or leave top_k out.")
+    if out and logits_out and os.path.realpath(out) == os.path.realpath(logits_out):
+        raise InputError(
+            f"The probabilities and the logits would both go to {out}. Name two files."
+        )
+    inputs = [Path(bundle), Path(images.partition("::")[0])]
+    place = None if out is None else destination(Path(out), model.decision, top_k, inputs)
+    of_logits = None if logits_out is None else Destination(Path(logits_out), [], inputs, "logits")
+    folder, ids, files = _list_images(images, skip_broken)
+    rows = _readable(folder, files, model.model.scoring.white, skip_broken)
+    with tempfile.TemporaryDirectory(prefix="humanprior-") as scratch:
+        model.model.extract(folder, [files[row] for row in rows], model.arrays, Path(scratch))
+        scores = {name: StoredArray(Path(scratch, name)) for name in model.arrays}
+        sample = model.sample(scores, kept := np.array(ids)[rows])
+        if of_logits:
+            write_blocks(of_logits, sample, ({"logits": x} for _, x in slabs(sample.logits)))
+        blocks = output_blocks(model.calibrator, model.decision, sample, top_k)
+        if place is None:
+            return _as_frame(list(blocks), kept, model.classes)
+        write_blocks(place, sample, blocks)
+    return None
+
+
+def _as_frame(blocks: list[OutputBlock], ids: Array, classes: tuple[str, ...]) -> "pd.DataFrame":
+    import pandas as pd
+
+    probs = np.concatenate([block["probs"] for block in blocks])
+    frame = pd.DataFrame(probs, pd.Index(ids, name="id"), list(classes))
+    if "review" in blocks[0]:
+        flags = np.concatenate([block["review"] for block in blocks])
+        frame.insert(len(classes), "review", flags, allow_duplicates=True)
+    return frame
+
+
+def _in_folder(folder: Path) -> list[str]:
+    paths = (PurePosixPath(entry.name) for entry in list_entries(folder))
+    shown = [str(p) for p in paths if not p.name.startswith(".") and "__MACOSX" not in p.parts]
+    skipped = Counter(Path(x).suffix or "without an ending" for x in shown if not is_image(x))
+    if skipped:
+        warn(f"Files skipped in {folder}: {listing(f'{n} {what}' for what, n in skipped.items())}.")
+    return list(filter(is_image, shown))
+
+
+def _list_images(name: str, skip_broken: bool) -> tuple[Path, list[str], list[str]]:
+    """Return the folder that paths start from, each image's id, and its path."""
+    path, _ = split_name(name)
+    if path.is_dir():
+        folder = path
+        ids = files = _in_folder(path)
+    elif is_image(path.name):
+        folder, ids, files = path.parent, [path.name], [path.name]
+    else:
+        folder, ids = path.parent, read_image_paths(name, is_image)[0]
+        files = [text.replace("\\", "/") for text in ids]
+        missing = [repr(file) for file in files if not (folder / file).is_file()]
+        if missing and not skip_broken:
+            raise InputError(
+                f"{path} lists images that do not exist: {listing(missing)}. Paths are absolute, "
+                "or relative to the table."
+            )
+    if not ids:
+        raise InputError(f"{name} has no images. They end in {', '.join(sorted(SUFFIXES))}.")
+    return folder, ids, files
