@@ -256,7 +256,8 @@ stages:
     matrix: *study
     cmd: python -m humanprior.stages.ship
     deps:
-      [stages/ship.py, requirements.txt, humanprior/calibrators, humanprior/core, humanprior/crowd,
+      [stages/ship.py, requirements.txt, humanprior/applying.py,
+       humanprior/calibrators, humanprior/core, humanprior/crowd,
        humanprior/data, humanprior/decisions, humanprior/deploy, humanprior/errors.py,
        humanprior/evaluation.py, humanprior/experiments, humanprior/io, humanprior/loading.py,
        humanprior/metrics, humanprior/pickles.py, humanprior/pipeline, humanprior/priors,
@@ -274,7 +275,8 @@ stages:
     matrix: *study
     cmd: python -m humanprior.stages.report
     deps:
-      [stages/report.py, requirements.txt, humanprior/calibrators, humanprior/core,
+      [stages/report.py, requirements.txt, humanprior/applying.py,
+       humanprior/calibrators, humanprior/core,
        humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/deploy,
        humanprior/errors.py, humanprior/evaluation.py, humanprior/experiments, humanprior/io,
        humanprior/loading.py, humanprior/metrics, humanprior/pickles.py, humanprior/pipeline,

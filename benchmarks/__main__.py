@@ -67,7 +67,12 @@ _GROUPS = {
         commands.auto_on_every_row,
         commands.apply_to_csv,
     ),
-    "Images": (images.adding_an_image, images.decoding_ahead),
+    "Images": (
+        images.adding_an_image,
+        images.decoding_ahead,
+        images.serving,
+        images.predict_memory,
+    ),
     "Studies": (studies.imagenet_size, studies.digits),
 }
 _PACKAGES = (

@@ -1,6 +1,7 @@
-"""Adding an image, and decoding ahead of a device."""
+"""Adding an image, decoding ahead of a device, and serving a bundle."""
 
 import io
+import json
 import os
 import tempfile
 import time
@@ -8,19 +9,23 @@ from collections.abc import Iterator, Sequence
 from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 import numpy as np
+import timm
 import torch
 from PIL import Image
 from sklearn.datasets import load_sample_images
 
-from benchmarks.common import Result, fastest
+import humanprior
+from benchmarks.common import Result, command, fastest, overconfident
 from humanprior.core.blocks import cores
 from humanprior.core.types import Array
 from humanprior.datasets.base import Folders
 from humanprior.datasets.own_images import OwnImages
 from humanprior.io.store import StoredArray, write_store
+from humanprior.vision.bundled_model import NETWORK, SCORING, Scoring
 from humanprior.vision.containers import decode
 from humanprior.vision.extract.extraction import extracting
 from humanprior.vision.extract.runner import Runner
@@ -116,4 +121,58 @@ def decoding_ahead() -> Iterator[Result]:
         "Decoding across 4 shards of one batch; a simulated device as slow as the decoding",
         f"{apart / streamed:.2f}×: {images / streamed:.0f} against {images / apart:.0f} images/s",
         "One shard at a time",
+    )
+
+
+def _bundle(root: Path, name: str, n_classes: int) -> Network:
+    """Write a bundle of a timm model with synthetic weights, and an `auto` calibrator."""
+    spec = Model(architecture=f"timm/{name}", options={"num_classes": n_classes})
+    (root / "model").mkdir(parents=True)
+    (network := Network.of(spec, build(spec, root))).save(root / "model" / NETWORK, {})
+    scoring = Scoring(as_stored=False, head_columns=None, precision="float32", own_features=False)
+    (root / "model" / SCORING).write_text(scoring.model_dump_json())
+    classes = [f"kind {i}" for i in range(n_classes)]
+    logits, labels = overconfident(1000, n_classes)
+    humanprior.Auto().fit(logits, labels, classes=classes).save(root / "calibrator.hpc")
+    described = {"version": 1, "classes": classes, "has_model": True}
+    (root / "bundle.json").write_text(json.dumps(described))
+    return network
+
+
+def serving() -> Iterator[Result]:
+    files = list(_distinct_jpegs(40))
+    with tempfile.TemporaryDirectory() as folder:
+        module = _bundle(Path(folder), "resnet18.a1_in1k", 10).members[0]
+        model = humanprior.load(folder, device="cpu")
+    config = timm.data.resolve_data_config({}, model=module)  # type: ignore[attr-defined]
+    transform: Any = timm.data.create_transform(**config)  # type: ignore[attr-defined]
+
+    @torch.inference_mode()
+    def bare(content: bytes) -> object:
+        return module(transform(Image.open(io.BytesIO(content)).convert("RGB"))[None])
+
+    (ours, _), (theirs, _) = fastest(
+        lambda: list(map(model.predict_proba, files)), lambda: list(map(bare, files)), rounds=3
+    )
+    yield Result(
+        "A loaded bundle on one JPEG at a time; ResNet-18 at 224 px, synthetic weights",
+        f"{ours / theirs:.2f}×: {25 * ours:.1f} against {25 * theirs:.1f} ms",
+        "timm's transform and forward pass",
+    )
+
+
+def predict_memory() -> Iterator[Result]:
+    files, peaks = list(_distinct_jpegs(100)), []
+    with tempfile.TemporaryDirectory() as folder:
+        root = Path(folder)
+        _bundle(root / "bundle", "test_resnet.r160_in1k", 10)
+        (root / "images").mkdir()
+        for count in (1000, 10_000):
+            for index in range(count):
+                (root / f"images/{index}.jpg").write_bytes(files[index % len(files)])
+            out = ("--out", root / "p.csv", "--logits-out", root / "z.csv")
+            peaks.append(command("predict", root / "bundle", root / "images", *out)[1])
+    yield Result(
+        "Peak memory of predict on 1,000 and on 10,000 JPEGs; a tiny ResNet at 160 px",
+        f"{peaks[0]:.0f} and {peaks[1]:.0f} MB",
     )

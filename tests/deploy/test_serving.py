@@ -1,4 +1,4 @@
-"""From images with votes to a bundle, and from there to a service, by both of the manual's routes."""
+"""From images with votes to a bundle, and on to a service, by both of the manual's routes."""
 
 import io
 import re
@@ -19,6 +19,7 @@ from PIL import Image
 
 import humanprior
 from humanprior import CalibrationWarning, InputError
+from humanprior.errors import collecting
 from tests.helpers import ROOT
 from tests.vision.test_predict import CLASSES, ship
 
@@ -69,8 +70,9 @@ def test_the_logits_calibrate_once_and_the_probabilities_say_what_they_are(froze
     cli(f"predict bundle images --out p.{ending} --logits-out z.{ending}")
     cli(f"apply bundle --logits z.{ending} --out again.csv")
     np.testing.assert_allclose(pd.read_csv("again.csv")[frozen.columns], frozen, atol=1e-5)
-    with pytest.warns(CalibrationWarning, match="already calibrated.*--logits-out"):
+    with collecting() as warnings:
         cli(f"apply bundle --probs p.{ending} --out twice.csv")
+    assert re.search("already calibrated.*--logits-out", warnings[0])
     assert "two files" in cli("predict bundle images --out a.csv --logits-out ./a.csv", 2)
 
 

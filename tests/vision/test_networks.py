@@ -1,5 +1,6 @@
 import hashlib
 import zipfile
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -79,8 +80,10 @@ def test_a_device_has_no_tf32_and_halves_the_batch_when_out_of_memory(network, e
     np.testing.assert_allclose(logits, whole["logits"], atol=1e-3)
 
 
-def test_timing_halves_its_batch_too_whichever_switches_the_process_has_set(network, monkeypatch):
-    monkeypatch.setattr(torch.backends.cuda.matmul, "fp32_precision", "tf32")
+def test_timing_halves_its_batch_too_whichever_switches_the_process_has_set(network, request):
+    matmul = torch.backends.cuda.matmul
+    request.addfinalizer(partial(setattr, matmul, "fp32_precision", matmul.fp32_precision))
+    matmul.fp32_precision = "tf32"
     runner = Runner(network, Extraction(device="cpu", batch=8))
     run = runner._network
 
@@ -91,7 +94,7 @@ def test_timing_halves_its_batch_too_whichever_switches_the_process_has_set(netw
 
     runner._network, runner.prefetches = limited, True
     runner.bare_forward(8)()
-    assert (runner.batch, torch.backends.cuda.matmul.fp32_precision) == (2, "tf32")
+    assert (runner.batch, matmul.fp32_precision) == (2, "tf32")
 
 
 @pytest.mark.parametrize(

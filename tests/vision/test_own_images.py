@@ -186,7 +186,7 @@ def test_a_table_and_an_archive_give_what_the_folders_give(tmp_path):
 def test_numbered_folders_are_not_guessed_and_paths_stay_inside_inputs(tmp_path):
     for number in (1, 2, 10):
         (tmp_path / f"test/{number}").mkdir(parents=True)
-        Image.new("RGB", (4, 4)).save(tmp_path / f"test/{number}/a.png")
+        Image.new("RGB", (4, number)).save(tmp_path / f"test/{number}/a.png")
     with pytest.raises(InputError, match=r"study\.data\.classes"):
         load(tmp_path, test="test")
     (tmp_path / "names.txt").write_text("1\n2\n10\n")

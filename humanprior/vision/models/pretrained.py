@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from humanprior.data.names import fold, plain_number
-from humanprior.errors import InputError, listing, warn
+from humanprior.errors import InputError, listing
 from humanprior.io.atomic import sha256_of
 from humanprior.io.download import Downloader, source_at
 from humanprior.io.settings import local_path
@@ -63,7 +63,7 @@ def load_pretrained(spec: Model, inputs: Path, fetcher: Downloader) -> tuple[Net
     elif spec.library != "file":
         raise InputError(f"{spec.architecture} has no known weights. Give them as `weights`.")
     if spec.library == "file" and "px" not in spec.input.model_fields_set:
-        warn(f"{spec.architecture} gives no image size, so it gets 32 px. Set input.px to say it.")
+        print(f"{spec.architecture} gets images of 32 px. For another size, set input.px.")
     return Network.of(spec, built), records
 
 
