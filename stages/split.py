@@ -13,6 +13,8 @@ def main() -> None:
     # The first stage that knows the data checks what depends on it, before any model runs.
     if param("study.target", str) == "votes" and "votes" not in targets:
         raise InputError("study.target is votes, but this data set has none. Set it to labels.")
+    if param("study.target", str) == "labels" and not targets.attributes.get("has_labels", True):
+        raise InputError("study.target is labels, but there are only votes. Set it to votes.")
     classes = targets["classes"][:].tolist()
     for name, members in param("study.groups", dict[str, list[str]]).items():
         class_indices(members, classes, f"study.groups.{name}")

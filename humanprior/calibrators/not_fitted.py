@@ -5,5 +5,5 @@ from sklearn import exceptions
 from humanprior.errors import InputError
 
 
-class NotFittedError(InputError, exceptions.NotFittedError):
+class NotFittedError(InputError, exceptions.NotFittedError):  # type: ignore[misc]
     """Code that catches our error, or scikit-learn's, catches this."""

@@ -107,7 +107,7 @@ def read_file(name: str, role: str, known: Known, key: str | None = None) -> Rea
             table, selector = typed, selector or "item=id"
         longer, lists = spread_rows(table)
     longer, chosen, roles = _mapped(longer, selector, role, known)
-    answers = roles.get("label") or roles.get("classes", ())
+    answers = roles.get("label") or roles.get("classes", [])
     if lists and all(column.position not in lists for column in answers):
         # The lists hold no answers, so a row for each entry would count an answer several times.
         longer, chosen, roles = _mapped(table, selector, role, known)
