@@ -1,3 +1,5 @@
+SHELL := bash
+.SHELLFLAGS := -o pipefail -c
 PYTHON ?= python3
 VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
@@ -10,13 +12,14 @@ PIP := $(BIN)/python -m pip install --quiet --no-compile
 # Two workers fill two cores, so a numeric library's idle threads must not spin on them.
 PYTEST := OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=passive \
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+A_LINE_A_STAGE := grep --line-buffered -Ev '^(> |(Updat|Generat)ing lock|To (track|enable)|Use .dvc push|[[:cntrl:]]|$$)'
 
 .PHONY: run test test-slow lint benchmark docs site
 
 run: $(VENV)/installed
 	@test -e .git || git init --quiet
 	@test -z "$$STUDY" || $(BIN)/python -m humanprior.stages.switch "$$STUDY"
-	$(BIN)/dvc repro
+	@$(BIN)/dvc repro | $(A_LINE_A_STAGE)
 	@$(BIN)/python -m humanprior.stages.show
 
 test: $(VENV)/installed-dev

@@ -4,8 +4,8 @@
 stages:
   check:
     cmd: python -m humanprior.stages.check
-    deps: [stages/check.py, requirements.txt, humanprior]
-    params: [{params.yaml: }]
+    # As params, the whole file would be copied into dvc.lock, which DVC rewrites after each stage.
+    deps: [stages/check.py, requirements.txt, humanprior, params.yaml]
     # This file never changes. It only makes `check` run first.
     outs: [&checked artifacts/.checked]
 
@@ -220,7 +220,7 @@ stages:
        humanprior/evaluation.py, humanprior/experiments, humanprior/io, humanprior/loading.py,
        humanprior/metrics, humanprior/pickles.py, humanprior/pipeline, humanprior/priors,
        humanprior/study, humanprior/vision,
-       *targets, *scores, &all_weights "artifacts/.checksums/${item.s}/weights"]
+       *targets, *images, *scores, &all_weights "artifacts/.checksums/${item.s}/weights"]
     params: [timing, extract, study.models, study.inputs]
     outs: [&timing "artifacts/${item.s}/tables/timing"]
 

@@ -348,7 +348,7 @@ download:
 
 extract:
   device: auto  # CUDA, else MPS, else the CPU
-  precision: float32  # float16 or bfloat16 for mixed precision on CUDA
+  precision: float32  # or float16, bfloat16, or auto for bfloat16 where it is fast and agrees
   batch: null  # null picks one for the device and the image size
   shard_rows: 512  # a killed run resumes at the last finished shard
 

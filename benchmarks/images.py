@@ -25,7 +25,6 @@ from humanprior.core.types import Array
 from humanprior.datasets.base import Folders
 from humanprior.datasets.own_images import OwnImages
 from humanprior.io.store import StoredArray, write_store
-from humanprior.vision.bundled_model import NETWORK, SCORING, Scoring
 from humanprior.vision.containers import decode
 from humanprior.vision.extract.extraction import extracting
 from humanprior.vision.extract.runner import Runner
@@ -33,7 +32,7 @@ from humanprior.vision.extract.shards import Job
 from humanprior.vision.images import open_split
 from humanprior.vision.models.architectures import build
 from humanprior.vision.models.network import Network
-from humanprior.vision.specs import Extraction, Model, Preprocessing
+from humanprior.vision.specs import NETWORK, SCORING, Extraction, Model, Preprocessing, Scoring
 
 
 def _distinct_jpegs(count: int) -> Iterator[bytes]:

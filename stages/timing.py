@@ -7,7 +7,7 @@ from humanprior.io.store import Store
 from humanprior.pipeline.experiments import folder_of
 from humanprior.pipeline.inputs import is_stored
 from humanprior.pipeline.params import Paths, param, run
-from humanprior.vision.specs import Extraction
+from humanprior.vision.specs import read_spec
 
 
 def time_forward_pass(paths: Paths, batches: Sequence[int]) -> ForwardPass:
@@ -15,12 +15,13 @@ def time_forward_pass(paths: Paths, batches: Sequence[int]) -> ForwardPass:
     if is_stored(paths, models[0]):
         return ForwardPass({}, {})
     # These are imported late, since a study of stored scores runs without torch.
+    from humanprior.pipeline.extraction import extraction_of
     from humanprior.vision.extract.runner import Runner
-    from humanprior.vision.models.network import Network, read_spec
+    from humanprior.vision.models.network import Network
 
     backbone = [m for m in models if read_spec(paths.data("weights", m)).role == "backbone"][-1]
     network = Network.load(paths.data("weights", backbone), paths.inputs)
-    runner = Runner(network, param("extract", Extraction))
+    runner = Runner(network, extraction_of(paths, backbone))
     runner.bare_forward(min(batches))()
     taken = {count: seconds(runner.bare_forward(count), 0.5, 1) for count in batches}
     return ForwardPass(taken, {"backbone": backbone, **runner.describe()})

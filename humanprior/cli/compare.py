@@ -19,6 +19,8 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--calibration-share", type=float, metavar="SHARE", help=text)
     text = "a params.yaml with the seeds, methods and experiments; a missing key takes its default"
     parser.add_argument("--params", type=Path, metavar="FILE", help=text)
+    text = "fit only the methods that can be recommended, and write only the report's first screen"
+    parser.add_argument("--quick", action="store_true", help=text)
     options.add_out(parser, "FOLDER", "a new folder, or that of an earlier report")
 
 
@@ -27,7 +29,7 @@ def run(args: Namespace) -> None:
 
     from humanprior.experiments import evaluate
     from humanprior.experiments.comparison import Comparison
-    from humanprior.experiments.recommend import recommend
+    from humanprior.experiments.recommend import ONLY_FOR_PAPER, recommend
     from humanprior.experiments.refit import refit
     from humanprior.experiments.results import Results
     from humanprior.io.atomic import sha256_of
@@ -38,7 +40,7 @@ def run(args: Namespace) -> None:
     from humanprior.report.render import write_report
     from humanprior.report.sections.evaluate import main_table_text
     from humanprior.study.from_sample import row_for_sample, tuned_from_sample
-    from humanprior.study.tuning import variant_of
+    from humanprior.study.tuning import Variant, variant_of
 
     check_output(args.out, REPORT)
     settings = Comparison.from_params(args.params and read_yaml(args.params), str(args.params))
@@ -61,6 +63,12 @@ def run(args: Namespace) -> None:
         )
         warn(warned[0])
     paths = options.files(args).paths()
+
+    def is_wanted(variant: Variant) -> bool:
+        is_on_target = variant.target == target and not variant.needs_second_model
+        is_yardstick = variant.label == override or variant.method == "temperature"
+        return is_yardstick or (is_on_target and variant.method not in ONLY_FOR_PAPER)
+
     tuned = tuned_from_sample(
         paths[0].name,
         sample,
@@ -71,6 +79,7 @@ def run(args: Namespace) -> None:
         groups=settings.groups,
         prior=given,
         skip=settings.skip,
+        only=is_wanted if args.quick else None,
     )
     results = Results({"evaluate": evaluate.run(tuned)}).overridden(override)
     chosen = variant_of(recommend(results.evaluation).method, tuned.variants.values())
@@ -78,7 +87,8 @@ def run(args: Namespace) -> None:
     print(*advice.caveats(results), flush=True)
     with collecting() as messages:
         calibrator = refit(tuned.study, chosen)
-    results = settings.completed(results.with_warnings([*warned, *messages]), tuned)
+    results = results.with_warnings([*warned, *messages])
+    results = results if args.quick else settings.completed(results, tuned)
     calibrator.findings_ = advice.findings(results)
     shipped = advice.Shipped(args.out.absolute(), "probs" if args.probs else "logits")
     hashes = pd.DataFrame(
@@ -88,6 +98,7 @@ def run(args: Namespace) -> None:
     used = {"calibration_share": share} | settings.as_params()
     used |= {"ship": {"method": override}} if override else {}
     used |= {"annotators_left_out": list(sample.dropped)} if sample.dropped else {}
-    write_report(results, provenance(used, hashes, {}, Path()), args.out, shipped, calibrator)
+    made = provenance(used, hashes, {}, Path())
+    write_report(results, made, args.out, shipped, calibrator, is_brief=args.quick)
     print("", *advice.finding_lines(results), sep="\n")
     print(f"Use it: {shipped.command}\nReport: {(args.out / 'index.html').absolute()}")

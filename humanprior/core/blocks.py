@@ -5,8 +5,9 @@ import math
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
@@ -16,6 +17,7 @@ from humanprior.core.progress import with_progress
 from humanprior.core.types import Array, Rows
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 # A slab is read from disk at once; a block of it is worked on at once.
 SLAB_CELLS = 2**23
@@ -81,6 +83,33 @@ def map_threads(work: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
         return [work(item) for item in items]
     with one_blas_thread():
         return list(_pool(cores(), os.getpid()).map(work, items))
+
+
+def prefetch(
+    pool: Executor,
+    work: Callable[[T], R],
+    items: Iterable[T],
+    limit: int,
+    size: Callable[[T], int] = lambda _: 1,
+) -> Generator[R, None, None]:
+    """Map `work` over `items` in a pool, in order and in bounded memory.
+
+    Unlike `pool.map`, it takes more items only while the sizes of those that wait add up to at most
+    `limit`.
+    """
+    waiting, total = deque[tuple[Future[R], int]](), 0
+    try:
+        for item in items:
+            waiting.append((pool.submit(work, item), size(item)))
+            total += waiting[-1][1]
+            while total > limit:
+                total -= waiting[0][1]
+                yield waiting.popleft()[0].result()
+        while waiting:
+            yield waiting.popleft()[0].result()
+    finally:
+        for future, _ in waiting:
+            future.cancel()
 
 
 def map_blocks(work: Callable[[Array, slice], T], source: Rows, scale: int = 1) -> Iterator[T]:

@@ -64,14 +64,12 @@ def gains(
     draws, found = _resampled(scorings, n_rows), []
     usual = [UNCALIBRATED, temperature_on("votes"), temperature_on("labels")]
     for reference in methods if every_pair else methods.intersection(usual):
-        for method in methods:
-            low, high = significance.percentile_interval(
-                _fall(draws[reference].to_numpy(), draws[method].to_numpy())
-            )
-            p_value = significance.paired_t_test(
-                (means[method] - means[reference]).to_numpy(), len(methods) - 1
-            )
-            gain = _fall(means[reference].mean(), means[method].mean())
+        falls = _fall(draws[[reference]].to_numpy(), draws.to_numpy())
+        ends = np.quantile(falls, significance.ENDS, axis=0)
+        before = means[reference].to_numpy()
+        for method, after, low, high in zip(methods, means.to_numpy().T, *ends, strict=True):
+            p_value = significance.paired_t_test(after - before, len(methods) - 1)
+            gain = _fall(before.mean(), after.mean())
             found.append((method, target, reference, gain, low, high, p_value))
     return pd.DataFrame(
         found, columns=["method", "against", "reference", "gain", "low", "high", "p_value"]

@@ -19,6 +19,9 @@ _SURPRISE = 3.0
 # Two fits of one formula differ by less.
 _ROUNDING = 1e-9
 
+# These are never recommended, so `compare --quick` can leave them out.
+ONLY_FOR_PAPER = [name for name, method in METHODS.items() if method.only_for_paper]
+
 Reason = Literal["best", "simplest", "safest", "raw", "override"]
 
 
@@ -86,13 +89,20 @@ def _candidates(result: EvaluationTables, alone: pd.DataFrame) -> pd.DataFrame:
 
 
 def recommend(result: EvaluationTables) -> Recommendation:
+    """Return the recommendation. It is kept with the tables, since a report asks for it often."""
+    if "recommendation" not in vars(result):
+        vars(result)["recommendation"] = _choose(result)
+    return vars(result)["recommendation"]
+
+
+def _choose(result: EvaluationTables) -> Recommendation:
     """Choose the simplest candidate that is shown to be within 1% of the best.
 
     Where the rows cannot tell the best from `auto`, choose `auto`: it cross-validates, and so is
     the least likely to fail on new rows. An override, where the user gave one, beats both.
     """
     rows, scored = _rows(result), result.facts.scored_rows
-    alone = rows[~rows["needs_more"]]
+    alone = rows[~rows["needs_more"] & ~rows["method"].isin(ONLY_FOR_PAPER)]
     candidates = _candidates(result, alone)
     best, lowest = candidates.index[0], candidates["nll"].iloc[0]
     at_worst = paired_gains(result, best)["low"].reindex(candidates.index)

@@ -116,7 +116,9 @@ class Transfer:
             total = have + int(length) if length.isdecimal() and not decode else None
             with (
                 target.open("ab" if have else "wb") as file,
-                tqdm(desc=self.name, total=total, initial=have, unit="B", unit_scale=True) as bar,
+                tqdm(
+                    None, self.name, total, initial=have, unit="B", unit_scale=True, disable=None
+                ) as bar,
             ):
                 for chunk in response.raw.stream(_CHUNK, decode_content=decode):
                     bar.update(file.write(chunk))

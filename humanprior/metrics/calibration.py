@@ -24,6 +24,14 @@ class Reliability(NamedTuple):
     outcome: Array
     standard_error: Array
 
+    def ece(self) -> float:
+        return float(np.average(np.abs(self.confidence - self.outcome), weights=self.rows))
+
+    def debiased_ece(self) -> float:
+        gaps = np.abs(self.confidence - self.outcome)
+        noisy = list(map(_mean_of_folded_normal, gaps, self.standard_error))
+        return max(0.0, float(np.average(2 * gaps - noisy, weights=self.rows)))
+
 
 def bin_of(confidence: Array) -> Array:
     """Return each value's bin. Bins are equally wide and closed on the right; the first holds 0."""
@@ -34,28 +42,26 @@ def bin_of(confidence: Array) -> Array:
 def reliability(confidence: Array, outcome: Array, weights: Array | None = None) -> Reliability:
     """Average the confidence and the outcome within each bin, as a reliability diagram does."""
     bins = bin_of(confidence)
-    rows = np.bincount(bins, weights, BINS)
-    used = rows > 0
-    stated, seen, squared = (
-        np.bincount(bins, values if weights is None else weights * values, BINS)[used] / rows[used]
-        for values in (confidence, outcome, outcome * outcome)
-    )
-    error = np.sqrt(np.maximum(squared - seen * seen, 0) / rows[used])
-    return Reliability(rows[used], stated, seen, error)
+    each = (np.ones(len(bins)), confidence, outcome, outcome * outcome)
+    weighted = each if weights is None else [weights * values for values in each]
+    return from_sums(np.array([np.bincount(bins, values, BINS) for values in weighted]))
+
+
+def from_sums(sums: Array) -> Reliability:
+    """`sums` is 4 × bins: of the weights, the confidences, the outcomes and their squares."""
+    rows, *totals = sums[:, sums[0] > 0]
+    stated, seen, squared = totals / rows
+    return Reliability(rows, stated, seen, np.sqrt(np.maximum(squared - seen * seen, 0) / rows))
 
 
 def ece(confidence: Array, outcome: Array, weights: Array | None = None) -> float:
     """Return the gap between each bin's confidence and its outcome, averaged over the rows."""
-    bins = reliability(confidence, outcome, weights)
-    return float(np.average(np.abs(bins.confidence - bins.outcome), weights=bins.rows))
+    return reliability(confidence, outcome, weights).ece()
 
 
 def debiased_ece(confidence: Array, outcome: Array, weights: Array | None = None) -> float:
     """Return the ECE less what noise in each bin's outcome adds, taking that noise as normal."""
-    bins = reliability(confidence, outcome, weights)
-    gaps = np.abs(bins.confidence - bins.outcome)
-    noisy = [_mean_of_folded_normal(*pair) for pair in zip(gaps, bins.standard_error, strict=True)]
-    return max(0.0, float(np.average(2 * gaps - noisy, weights=bins.rows)))
+    return reliability(confidence, outcome, weights).debiased_ece()
 
 
 def _mean_of_folded_normal(mean: float, spread: float) -> float:
@@ -79,7 +85,7 @@ def classwise_gaps(probs: Array, labels: Array, weights: Array | None = None) ->
     return gaps
 
 
-def _tied_ranks(confidence: Array) -> Array:
+def tied_ranks(confidence: Array) -> Array:
     """Rank the rows from the surest down. Rows that only rounding tells apart share a rank."""
     negated, places = np.unique(-confidence, return_inverse=True)
     is_lower = np.diff(negated, prepend=negated[:1]) > _ROUNDING * np.abs(negated)
@@ -89,7 +95,7 @@ def _tied_ranks(confidence: Array) -> Array:
 
 def selective_risks(confidence: Array, outcome: Array) -> Array:
     """Return the error rate among the 1, 2, ... N surest rows. Tied rows share their errors."""
-    ties = _tied_ranks(confidence)
+    ties = tied_ranks(confidence)
     counts = np.bincount(ties)
     errors = np.repeat(np.bincount(ties, 1 - outcome) / counts, counts)
     risks: Array = np.cumsum(errors) / np.arange(1, len(errors) + 1)
@@ -100,24 +106,37 @@ def aurc(confidence: Array, outcome: Array, weights: Array | None = None) -> flo
     """Return the area under the risk-coverage curve, which is the mean of `selective_risks`."""
     if weights is None:
         return float(selective_risks(confidence, outcome).mean())
+    return aurc_of_ties(*by_tie(tied_ranks(confidence), weights, 1 - outcome))
+
+
+def by_tie(ties: Array, weights: Array, errors: Array) -> tuple[Array, Array]:
+    """Return each tie's copies and error rate."""
+    rows = np.bincount(ties, weights)
+    rates = np.bincount(ties, weights * errors) / np.where(rows > 0, rows, 1)
+    return rows.astype(weights.dtype), rates
+
+
+def aurc_of_ties(rows: Array, rates: Array, harmonic_numbers: Array | None = None) -> float:
+    """Compute it from each tie's copies and error rate, surest first."""
     from scipy.special import digamma
 
-    ties = _tied_ranks(confidence)
-    rows, errors = np.bincount(ties, weights), np.bincount(ties, weights * (1 - outcome))
-    rows_before, errors_before = np.cumsum(rows) - rows, np.cumsum(errors) - errors
-    # The sum of 1/n over each tie's copies, which is defined for a part of a copy too.
-    harmonic = digamma(rows_before + rows + 1) - digamma(rows_before + 1)
-    risks = errors + (errors_before - errors / rows * rows_before) * harmonic
-    return float(risks.sum() / rows.sum())
+    ends, errors = np.zeros(len(rows) + 1, rows.dtype), rows * rates
+    np.cumsum(rows, out=ends[1:])
+    # Harmonic numbers sum 1/n over copies, and are defined for a part of a copy too.
+    harmonic = digamma(ends + 1) if harmonic_numbers is None else harmonic_numbers.take(ends)
+    # An error counts in the risk at every later coverage. Within its own tie, it counts in part.
+    later = errors.sum() * (1 + harmonic[-1]) - errors @ harmonic[:-1]
+    return float((later - (rates * ends[1:]) @ np.diff(harmonic)) / ends[-1])
 
 
-def as_copies(weights: Array) -> Array:
-    """Turn weights into numbers of copies of each row.
+def as_copies(weights: Array, times: Array | int = 1) -> Array:
+    """Turn weights into numbers of copies of each row, which may be drawn several `times`.
 
     Whole numbers are copies already. Others are scaled to sum to Kish's effective count of rows.
     """
     if not (weights % 1).any():
-        return weights
+        return weights * times
     relative = weights / weights.max()
-    copies: Array = relative * relative.sum() / (relative @ relative)
+    drawn = relative * times
+    copies: Array = drawn * drawn.sum() / (drawn @ relative)
     return copies

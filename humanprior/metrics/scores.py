@@ -49,8 +49,9 @@ class Scores:
             for name in ("accuracy", "nll", "brier", *["kl"] * (target == "votes")):
                 values = self.rows[name + suffix][where][known]
                 figures[name + suffix] = float(np.average(values, weights=weights))
-            figures["ece" + suffix] = calibration.ece(*pairs, weights)
-            figures["ece_debiased" + suffix] = calibration.debiased_ece(*pairs, weights)
+            bins = calibration.reliability(*pairs, weights)
+            figures["ece" + suffix] = bins.ece()
+            figures["ece_debiased" + suffix] = bins.debiased_ece()
             figures["aurc" + suffix] = calibration.aurc(*pairs, weights)
         if isinstance(where, slice):
             if self.classwise_ece is not None:

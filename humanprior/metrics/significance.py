@@ -5,6 +5,8 @@ import numpy as np
 from humanprior.core.types import Array
 
 RESAMPLES = 2000
+# The quantiles that end a 95% interval.
+ENDS = (0.025, 0.975)
 
 
 def seed_interval(values: Array) -> tuple[float, float]:
@@ -49,5 +51,5 @@ def bootstrap_means(sums: Array, counts: Array) -> Array:
 
 def percentile_interval(draws: Array) -> tuple[float, float]:
     """Return the ends of the middle 95% of the draws."""
-    low, high = np.quantile(draws, [0.025, 0.975])
+    low, high = np.quantile(draws, ENDS)
     return float(low), float(high)

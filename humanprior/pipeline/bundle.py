@@ -5,6 +5,8 @@ import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
+from safetensors.numpy import save
+
 from humanprior.calibrators.base import Calibrator
 from humanprior.decisions.review import ReviewThreshold
 from humanprior.deploy.onnx_graph import export_onnx
@@ -15,13 +17,23 @@ from humanprior.io.atomic import write_text
 from humanprior.io.ownership import Kind
 from humanprior.io.store import Store
 from humanprior.metrics.scores import SUFFIX
-from humanprior.pipeline.params import MANIFEST, Paths, given, param
+from humanprior.pipeline.params import MANIFEST, Paths, given
+from humanprior.pipeline.stored import outputs_of
 from humanprior.report.advice import Shipped, findings
 from humanprior.report.card import card
 from humanprior.report.folder import CALIBRATOR
 from humanprior.study.keys import UNCALIBRATED
 from humanprior.study.study import Study
-from humanprior.vision.specs import Extraction
+from humanprior.vision.specs import (
+    BUILT_FROM,
+    DESCRIPTION,
+    INPUTS,
+    NETWORK,
+    PROBE,
+    SCORING,
+    Scoring,
+    read_spec,
+)
 
 VERSION = 1
 BUNDLE = Kind("bundle", label=(MANIFEST, '"has_model"'))
@@ -106,14 +118,9 @@ def find_bundle(paths: Paths, results: Results) -> Shipped | None:
 
 def write_model(paths: Paths, model: str, folder: Path) -> None:
     """Fill a bundle's `model` folder with all that scoring new images takes."""
-    # These are imported late, since a study of stored scores runs without torch.
-    from safetensors.numpy import save
-
-    from humanprior.vision.bundled_model import INPUTS, NETWORK, PROBE, SCORING, Scoring
-    from humanprior.vision.models.network import BUILT_FROM, DESCRIPTION, read_spec
-
     weights = paths.data("weights", model)
-    spec = read_spec(weights)
+    spec, outputs = read_spec(weights), outputs_of(paths, model)
+    precision = outputs.attributes["hardware"][0]["precision"]
     shutil.copytree(weights, folder / NETWORK, copy_function=shutil.copyfile)
     # Other inputs, such as votes, stay behind.
     for file in json.loads((weights / DESCRIPTION).read_text())[BUILT_FROM]:
@@ -121,15 +128,15 @@ def write_model(paths: Paths, model: str, folder: Path) -> None:
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(paths.inputs / file, copy)
     if spec.probe:
-        probe = Store(paths.artifacts("outputs", f"{model}.zarr"), "outputs")["probe"][:]
-        (folder / PROBE).write_bytes(save({"probe": probe.copy(order="C")}))
+        (folder / PROBE).write_bytes(save({"probe": outputs["probe"][:].copy(order="C")}))
     columns = Store(paths.data("targets.zarr"), "targets").read("head_columns")
     images = Store(paths.data("images.zarr"), "images").attributes
     scoring = Scoring(
         as_stored=images.get("as_stored", False),
         white=images.get("white"),
         head_columns=None if columns is None else columns.tolist(),
-        precision=param("extract", Extraction).precision,
+        precision=precision,
+        on_any_device=precision != "float32",
         own_features=given("study.features") == model,
     )
     # An earlier release refuses a key that it does not know, so only one that matters is written.

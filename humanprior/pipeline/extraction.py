@@ -19,10 +19,11 @@ from humanprior.vision.corruptions.sets import shifted_sets
 from humanprior.vision.corruptions.settings import FittedShift, ScoredShift
 from humanprior.vision.extract.cluster import on_cluster
 from humanprior.vision.extract.extraction import Writer, extracting
+from humanprior.vision.extract.precision import SAMPLE, automatic
 from humanprior.vision.extract.shards import Job, write_shard, write_shards
 from humanprior.vision.images import Chosen, class_prompts, has_split, open_split
-from humanprior.vision.models.network import Network, read_spec
-from humanprior.vision.specs import Extraction
+from humanprior.vision.models.network import Network
+from humanprior.vision.specs import Extraction, read_spec
 
 
 def _hash_of(folder: Path, *parts: Any) -> str:
@@ -30,12 +31,30 @@ def _hash_of(folder: Path, *parts: Any) -> str:
     return hashlib.sha256("\n".join(map(str, [*parts, *files])).encode()).hexdigest()
 
 
-def make_job(stage: str, paths: Paths, model: str, settings: Any = None) -> Job:
+def extraction_of(paths: Paths, model: str) -> Extraction:
+    """Return the settings of `extract:`, with a precision chosen in place of `auto`."""
+    settings = param("extract", Extraction)
+    if settings.precision != "auto":
+        return settings
+    precision = "float32"
+    if param("cluster", Cluster).scheduler:
+        print(f"{model} runs in float32, since auto cannot try a cluster's devices.")
+    else:
+        images = open_split(paths.data("images.zarr"), "test", paths.inputs)
+        sample = Chosen(images, evenly_spaced(len(images), SAMPLE)).open(slice(None))
+        network = Network.load(paths.data("weights", model), paths.inputs)
+        precision = automatic(model, network, settings, sample)
+    return settings.model_copy(update={"precision": precision})
+
+
+def make_job(
+    stage: str, paths: Paths, model: str, extraction: Extraction, settings: Any = None
+) -> Job:
     """The side folder is named after everything that could change the result.
 
     `settings` are those that choose or alter the images, which each image's own key covers.
     """
-    extraction, weights = param("extract", Extraction), paths.data("weights", model)
+    weights = paths.data("weights", model)
     # The weights' folder also records the preprocessing, and the model's own files and libraries.
     code = stage_version(stage), version("torch")
     recipe = _hash_of(weights, *code, extraction)
@@ -52,7 +71,8 @@ def shard_writer(stage: str) -> Writer:
 
 
 def write_outputs(paths: Paths, name: str) -> None:
-    images, job = paths.data("images.zarr"), make_job("extract", paths, name)
+    images = paths.data("images.zarr")
+    job = make_job("extract", paths, name, extraction_of(paths, name))
     spec, prepared = read_spec(job.model), store.Store(images, "images")
     classes, labels = class_prompts(prepared), prepared.read("train_labels")
     splits = [split for split in spec.extracted_splits if has_split(images, split)] or ["test"]
@@ -100,8 +120,10 @@ def write_shifted_outputs(paths: Paths, name: str) -> None:
     rows = np.sort(np.random.default_rng(settings.seed).permutation(count)[: scored.images])
     sets, origin = shifted_sets(images, paths.inputs, scored, settings, rows)
     relevant = scored.model_dump(exclude={"models"}) | settings.model_dump(exclude={"clean_copies"})
-    job = make_job("extract_shift", paths, name, relevant)
-    head = store.Store(paths.artifacts("outputs", f"{name}.zarr"), "outputs").read("probe")
+    clean = store.Store(paths.artifacts("outputs", f"{name}.zarr"), "outputs")
+    as_clean = {"precision": clean.attributes["hardware"][0]["precision"]}
+    extraction, head = param("extract", Extraction).model_copy(update=as_clean), clean.read("probe")
+    job = make_job("extract_shift", paths, name, extraction, relevant)
     out = paths.artifacts("shifted", f"{name}.zarr")
     with extracting(job, sets, out, shard_writer("extract_shift")) as draft:
         store.set_attributes(draft, {"origin": origin, "sets": list(sets)})

@@ -19,7 +19,7 @@ from typing import Any, TypeVar, get_origin, overload
 
 from humanprior.errors import InputError, reported
 from humanprior.io.atomic import replacing, sha256_of
-from humanprior.io.settings import Count, Positive, Settings, read_yaml, validate
+from humanprior.io.settings import Count, Positive, Settings, parse_yaml, read_yaml, validate
 from humanprior.io.template import template
 from humanprior.pipeline.versions import PINS, differences, read_pins
 
@@ -115,9 +115,14 @@ def _filled(text: str, names: dict[str, Any]) -> str:
 _running: list[Stage] = []
 
 
+@functools.lru_cache(maxsize=1)
+def _parsed(content: bytes) -> Any:
+    return parse_yaml(content, str(PARAMS))
+
+
 @functools.cache
 def _params() -> Any:
-    return read_yaml(PARAMS)
+    return _parsed(PARAMS.read_bytes()) if PARAMS.is_file() else read_yaml(PARAMS)
 
 
 def value_at(params: Any, key: str) -> Any:
@@ -244,7 +249,7 @@ def _start(name: str, model: str) -> None:
 
 def _check_end(stage: Stage) -> None:
     """Remove the outputs if their params have changed, since DVC would record the new ones."""
-    if stage.values(read_yaml(PARAMS)) != stage.values(_params()):
+    if stage.values(_parsed(PARAMS.read_bytes())) != stage.values(_params()):
         for out in map(Path, stage.outs):
             if out.is_dir() and not out.is_symlink():
                 shutil.rmtree(out)

@@ -29,7 +29,7 @@ from humanprior.vision.extract.runner import Runner
 from humanprior.vision.images import Chosen, class_prompts, open_split
 from humanprior.vision.models.architectures import build
 from humanprior.vision.models.factories import forget_modules
-from humanprior.vision.models.network import BUILT_FROM, Network
+from humanprior.vision.models.network import Network
 from humanprior.vision.models.pixels import choose_device
 from humanprior.vision.models.pretrained import (
     check_standard_order,
@@ -37,7 +37,7 @@ from humanprior.vision.models.pretrained import (
     load_pretrained,
 )
 from humanprior.vision.models.training import train
-from humanprior.vision.specs import Extraction, Model
+from humanprior.vision.specs import BUILT_FROM, Extraction, Model
 
 
 def _columns_by_predictions(name: str, network: Network, paths: Paths) -> list[int] | None:

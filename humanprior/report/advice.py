@@ -6,7 +6,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from humanprior.experiments.recommend import ROWS_TO_SHOW, SMALL, paired_gains, recommend
+from humanprior.experiments.recommend import (
+    ONLY_FOR_PAPER,
+    ROWS_TO_SHOW,
+    SMALL,
+    paired_gains,
+    recommend,
+)
 from humanprior.experiments.results import Results
 from humanprior.metrics.scores import SUFFIX
 from humanprior.report import facts
@@ -46,8 +52,8 @@ def headline(results: Results) -> str:
     about, choice = results.about, recommend(results.evaluation)
     aim = {"votes": f"the votes of {facts.voters(results)}", "labels": "the true labels"}
     reason = {
-        "best": "It is the best of the methods that need only this model's scores and keep "
-        "its accuracy.",
+        "best": "It is the best of the methods for everyday use that need only this model's scores "
+        "and keep its accuracy.",
         "simplest": f"It is shown to be within {SMALL:.0%} of the best, {choice.best}, and is "
         "simpler.",
         "safest": f"These rows cannot tell it from the best, {choice.best}, and it is the safest.",
@@ -66,7 +72,7 @@ def _beside_constant(results: Results) -> list[str]:
     own = methods["label"][
         (methods["target"] == about.target)
         & ~methods["features"]
-        & ~methods["method"].isin([CONSTANT, "pooled"])
+        & ~methods["method"].isin([CONSTANT, "pooled", *ONLY_FOR_PAPER])
     ]
     if gains.empty:
         return []
@@ -149,7 +155,8 @@ def rule(results: Results) -> str:
     tied = recommend(results.evaluation).tied
     return (
         "The candidates need only the model's own scores, keep its accuracy, and are no worse than "
-        "the raw model. The simplest is recommended whose paired 95% interval shows it to be "
+        "the raw model. The variants that only check the paper are not among them. "
+        "The simplest is recommended whose paired 95% interval shows it to be "
         f"within {SMALL:.0%} of the best NLL. Where the rows cannot tell auto from the best, auto "
         "is recommended, as the safest."
         + f" These are within {SMALL:.0%}, simplest first: {'; '.join(tied)}."

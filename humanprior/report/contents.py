@@ -65,9 +65,13 @@ def plain_section(experiment: str, result: ResultTables) -> Section:
     return Section(_title(experiment), tables)
 
 
-def sections_of(results: Results, shipped: Shipped | None = None) -> list[Section]:
-    """Build a section for each result that the study has."""
+def sections_of(
+    results: Results, shipped: Shipped | None = None, is_brief: bool = False
+) -> list[Section]:
+    """Build a section for each result that the study has, or only the first screen."""
     sections = [recommendation.section(results, shipped)]
+    if is_brief:
+        return [*sections, replace(evaluate.section(results), on_page=False)]
     sections += [build(results) for build, name in _PLACED if results.by_name.get(name)]
     placed = {name for _, name in _PLACED}
     for name in registry.EXPERIMENTS:

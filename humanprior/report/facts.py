@@ -2,17 +2,14 @@
 
 import pandas as pd
 
-from humanprior.calibrators.registry import METHODS
 from humanprior.core.types import Target
 from humanprior.experiments import shift
-from humanprior.experiments.recommend import recommend
+from humanprior.experiments.recommend import ONLY_FOR_PAPER, recommend
 from humanprior.experiments.results import Results
 from humanprior.report.document import TableColumn
 from humanprior.study.keys import HEADLINE, HPC, UNCALIBRATED, MethodKey, temperature_on
 
 NLL: dict[Target, str] = {"votes": "nll_human", "labels": "nll"}
-
-ONLY_FOR_PAPER = [name for name, method in METHODS.items() if method.only_for_paper]
 
 STACKING = (
     "A method with features is stacking: it needs a second model's forward pass, and it changes "

@@ -44,11 +44,12 @@ def write_report(
     folder: Path,
     shipped: Shipped | None = None,
     calibrator: Calibrator | None = None,
+    is_brief: bool = False,
 ) -> None:
     """The report points to `shipped`. A `calibrator` is saved in the report's own folder."""
     check_output(folder, REPORT)
     title = f"Calibration report: {results.about.study}"
-    sections = [*sections_of(results, shipped), provenance_section(made)]
+    sections = [*sections_of(results, shipped, is_brief), provenance_section(made)]
     page = page_of(sections)
     files: dict[str, str | bytes] = {LABEL: "", "report.md": markdown(title, page)}
     for table in (table for section in sections for table in section.tables):

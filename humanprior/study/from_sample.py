@@ -1,6 +1,6 @@
 """A study of one model's outputs that are already in memory, as `compare` has them."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from humanprior.study.prior_specs import build_priors
 from humanprior.study.settings import Tuning
 from humanprior.study.source import Source
 from humanprior.study.splits import Splitting, make_splits
-from humanprior.study.tuning import Tuned, plan, row_named, tune
+from humanprior.study.tuning import Tuned, Variant, plan, row_named, tune
 
 BACKBONE, GIVEN = "model", "given"
 # Above this many classes the slow methods take many minutes, as in the ImageNet presets.
@@ -83,6 +83,7 @@ def tuned_from_sample(
     groups: Mapping[str, list[str]],
     prior: Prior | None = None,
     skip: Collection[str] = (),
+    only: Callable[[Variant], bool] | None = None,
 ) -> Tuned:
     check_dense_size(sample.n_classes)
     sample = sample.take(np.arange(len(sample)))
@@ -108,5 +109,6 @@ def tuned_from_sample(
     with quietly():  # The sample has given its warnings already.
         study = build_study(design, source, splits, priors)
     variants, left_out = plan(study, tuning, design.skip)
+    variants = list(filter(only, variants))
     by_label, fitted = {v.label: v for v in variants}, tune(study, variants)
     return Tuned(study, by_label, left_out, fitted, tuning.max_accuracy_drop)

@@ -1,18 +1,24 @@
 """Run independent fits on all cores."""
 
 import itertools
+import multiprocessing
 import operator
+import os
 import re
+import sys
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import is_dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import psutil
-from joblib import Parallel, delayed
+from joblib import wrap_non_picklable_objects
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from humanprior.core.blocks import cores
+from humanprior.core.blocks import cores, prefetch
 from humanprior.data.sample import Sample
 from humanprior.errors import CalibrationWarning, warn
 
@@ -22,6 +28,8 @@ T = TypeVar("T")
 _IDLE_WORKER_BYTES, _GROWTH = 200 * 2**20, 70
 # Work on arrays this large lets go of Python's lock, so threads do as well and copy nothing.
 _LARGE_TASK_BYTES = 12 * 2**20
+# Results come in order, so other workers need this many tasks each while one is slow.
+_TASKS_AHEAD = 8
 
 
 def _logits_in(value: Any) -> dict[int, int]:
@@ -45,6 +53,27 @@ def _workers(task: Sequence[Any]) -> int:
     return max(1, min(cores(), psutil.virtual_memory().available // (2 * each)))
 
 
+def _start_worker(threads: int) -> None:
+    os.environ["OMP_NUM_THREADS"] = str(threads)
+    threadpool_limits(threads)
+
+
+def _sendable(value: Any) -> Any:
+    """Pickle alone cannot send a function that is defined inside another."""
+    return wrap_non_picklable_objects(value, keep_wrapper=False)
+
+
+def _sent_back(call: Callable[[], Any]) -> Any:
+    return _sendable(call())
+
+
+def _in_processes(calls: Iterable[Callable[[], T]], workers: int) -> Iterator[T]:
+    # A fork has all that is imported already, which saves seconds. Only Linux forks safely.
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    with ProcessPoolExecutor(workers, context, _start_worker, (cores() // workers,)) as pool:
+        yield from prefetch(pool, _sent_back, map(_sendable, calls), _TASKS_AHEAD * workers)
+
+
 def run_all(
     label: str, work: Callable[..., T], tasks: Iterable[Sequence[Any]], total: int | None = None
 ) -> list[T]:
@@ -54,12 +83,10 @@ def run_all(
     """
     total, waiting = total or operator.length_hint(tasks) or None, iter(tasks)
     first = list(itertools.islice(waiting, 1))
-    with warnings.catch_warnings():
-        # joblib replaces a worker whose memory has grown, and loses no task by it.
-        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
-        pool = Parallel(_workers(first), return_as="generator", max_nbytes=None)
-        running = pool(delayed(recording)(work, task) for task in itertools.chain(first, waiting))
-        results = list(tqdm(running, label, total, leave=False, mininterval=1))
+    calls = (partial(recording, work, task) for task in itertools.chain(first, waiting))
+    workers = 1 if total == 1 else _workers(first)
+    running = map(operator.call, calls) if workers == 1 else _in_processes(calls, workers)
+    results = list(tqdm(running, label, total, leave=False, mininterval=1, disable=None))
     warn_once_a_kind(label, (message for _, messages in results for message in messages))
     return [result for result, _ in results]
 

@@ -19,28 +19,16 @@ from humanprior.core.probe import ProbeLogits
 from humanprior.core.types import Array
 from humanprior.errors import InputError, listing
 from humanprior.io import store
-from humanprior.io.settings import Settings, validate
+from humanprior.io.settings import validate
 from humanprior.vision.containers import Entry, as_bytes, as_viewed, decode, read_entries
 from humanprior.vision.extract.runner import Runner
 from humanprior.vision.images import Decode
-from humanprior.vision.models.network import Network, read_spec
-from humanprior.vision.specs import Extraction
+from humanprior.vision.models.network import Network
+from humanprior.vision.models.pixels import choose_device
+from humanprior.vision.specs import INPUTS, NETWORK, PROBE, SCORING, Extraction, Scoring, read_spec
 
-NETWORK, INPUTS, SCORING, PROBE = "network", "inputs", "scoring.json", "probe.safetensors"
 # So many encoded files are read at once.
 _ROWS = 256
-
-
-class Scoring(Settings):
-    """These settings record what the study did around the network, so `predict` does it too."""
-
-    as_stored: bool
-    head_columns: list[int] | None
-    precision: str
-    # Whether calibrators that take features were fitted on this model's.
-    own_features: bool
-    # The value that is white in images of more than 8 bits, if the study stated one.
-    white: float | None = None
 
 
 class BundledModel:
@@ -61,8 +49,10 @@ class BundledModel:
                 f"Cannot load the model in {folder}: {error}. Copy the whole bundle again."
             ) from error
         self.network = network
-        given = {"device": device, "precision": self.scoring.precision}
-        self.runner = Runner(network, validate(Extraction, given, "predict"))
+        settings = validate(Extraction, {"device": device}, "predict")
+        if self.scoring.on_any_device or choose_device(device).type == "cuda":
+            settings = settings.model_copy(update={"precision": self.scoring.precision})
+        self.runner = Runner(network, settings)
 
     def _open(self, image: Any, name: str) -> Decode:
         """Prepare to decode a path, an encoded file, a PIL image or an array of pixels."""
@@ -106,7 +96,7 @@ class BundledModel:
         if (odd := np.flatnonzero(~np.isfinite(logits).all(axis=1))).size:
             raise InputError(
                 f"The model gave NaN or inf for {listing(str(names[int(i)]) for i in odd)}. "
-                "Try again with --device cpu, which computes in float32."
+                "Check the images, or run the study with extract.precision: float32."
             )
         return {"logits": logits, "features": features}
 

@@ -1,5 +1,7 @@
 """The settings of a model, of its training and of extraction. No torch here."""
 
+import json
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -13,6 +15,11 @@ TORCHSCRIPT = (
     "TorchScript is never loaded, because its loader unpickles the file and runs its code. Save "
     "the model with torch.export.save or torch.onnx.export, or save its state_dict()."
 )
+
+# In a model's folder: its description, and there the key of the files that building it reads.
+DESCRIPTION, BUILT_FROM = "model.json", "built_from"
+# The parts of a bundle's `model` folder.
+NETWORK, INPUTS, SCORING, PROBE = "network", "inputs", "scoring.json", "probe.safetensors"
 
 Split = Literal["test", "train"]
 Colour = tuple[float, float, float]
@@ -89,10 +96,28 @@ class Model(Settings):
         return self
 
 
+def read_spec(folder: Path) -> Model:
+    return Model(**json.loads((folder / DESCRIPTION).read_text())["model"])
+
+
+class Scoring(Settings):
+    """These settings record what the study did around the network, so `predict` does it too."""
+
+    as_stored: bool
+    head_columns: list[int] | None
+    precision: str
+    # Without this, as in the first bundles, the precision holds only on CUDA.
+    on_any_device: bool = False
+    # Whether calibrators that take features were fitted on this model's.
+    own_features: bool
+    # The value that is white in images of more than 8 bits, if the study stated one.
+    white: float | None = None
+
+
 class Extraction(Settings):
     """Settings that can change the stored numbers."""
 
     device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
-    precision: Literal["float32", "float16", "bfloat16"] = "float32"
+    precision: Literal["float32", "float16", "bfloat16", "auto"] = "float32"
     batch: Count | None = None
     shard_rows: Count = 512

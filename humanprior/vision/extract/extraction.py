@@ -76,7 +76,8 @@ def extracting(
         if remaining < total:
             print(f"Resuming: {len(shards) - len(left)} of {len(shards)} shards are finished.")
         reused = 0
-        with tqdm(desc=out.stem, total=total, initial=total - remaining, unit="image") as bar:
+        done = total - remaining
+        with tqdm(desc=out.stem, total=total, initial=done, unit="image", disable=None) as bar:
             for written in writer(left):
                 bar.update(written.rows)
                 reused += written.reused

@@ -2,10 +2,10 @@
 
 import itertools
 import math
+import platform
 import threading
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any, TypeVar
@@ -15,17 +15,17 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from humanprior.core.blocks import cores, spans
+from humanprior.core.blocks import cores, prefetch, spans
 from humanprior.core.types import Array
-from humanprior.errors import InputError
+from humanprior.errors import InputError, warn
 from humanprior.vision.images import Decode
 from humanprior.vision.models.features import optimised
 from humanprior.vision.models.network import Network
 from humanprior.vision.models.pixels import choose_device, enlarge, normalise, resize_and_crop
+from humanprior.vision.models.standalone import Graph
 from humanprior.vision.specs import Extraction
 
 T = TypeVar("T")
-R = TypeVar("R")
 
 # On a CPU, a batch is fastest while its activations stay in the cache.
 _CPU_BATCH_PIXELS = 4 * 224 * 224
@@ -70,33 +70,6 @@ def _cpu_workers() -> Iterator[ThreadPoolExecutor]:
         torch.set_num_threads(before)
 
 
-def prefetch(
-    pool: Executor,
-    work: Callable[[T], R],
-    items: Iterable[T],
-    limit: int,
-    size: Callable[[T], int] = lambda _: 1,
-) -> Generator[R, None, None]:
-    """Map `work` over `items` on other threads, in order and in bounded memory.
-
-    Unlike `pool.map`, it takes more items only while the sizes of those that wait add up to at most
-    `limit`.
-    """
-    waiting, total = deque[tuple[Future[R], int]](), 0
-    try:
-        for item in items:
-            waiting.append((pool.submit(work, item), size(item)))
-            total += waiting[-1][1]
-            while total > limit:
-                total -= waiting[0][1]
-                yield waiting.popleft()[0].result()
-        while waiting:
-            yield waiting.popleft()[0].result()
-    finally:
-        for future, _ in waiting:
-            future.cancel()
-
-
 def _prefetch_groups(
     pool: ThreadPoolExecutor,
     work: Callable[[Sequence[Decode]], T],
@@ -117,6 +90,36 @@ def _prefetch_groups(
     )
 
 
+def is_native(device: torch.device, precision: str) -> bool:
+    """Whether the device has instructions for this precision, and need not emulate them."""
+    if device.type == "cuda":
+        return precision == "float16" or torch.cuda.is_bf16_supported(including_emulation=False)
+    if device.type != "cpu":
+        return False
+    if precision == "float16":
+        return bool(torch.ops.mkldnn._is_mkldnn_fp16_supported())
+    if platform.machine().lower() in ("x86_64", "amd64"):
+        # oneDNN also counts plain AVX-512, on which it is slower than float32.
+        return bool(torch.cpu._is_avx512_bf16_supported())
+    return torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+
+
+def _possible(precision: str, device: torch.device, network: Network) -> str:
+    """Return the precision that was asked for, or float32 with a warning where it cannot be had."""
+    if precision in ("float32", "auto"):
+        return "float32"
+    if device.type == "mps" or isinstance(network.members[0], Graph):
+        where = "on MPS" if device.type == "mps" else "for an ONNX or exported model"
+        warn(f"{precision} is not supported {where}, so the model runs in float32.")
+        return "float32"
+    if not is_native(device, precision):
+        warn(
+            f"This {device.type} device has no instructions for {precision}, so it is emulated, "
+            "which is slower than float32. In a study, extract.precision: auto avoids that."
+        )
+    return precision
+
+
 class Runner:
     """A runner gives each image's features and, unless the network only embeds, its logits."""
 
@@ -127,13 +130,15 @@ class Runner:
         self.device = choose_device(settings.device)
         on_cpu = self.device.type == "cpu"
         self.prefetches = not on_cpu
-        self.precision = settings.precision if self.device.type == "cuda" else "float32"
+        self.precision = _possible(settings.precision, self.device, network)
         cache_sized = min(64, max(1, _CPU_BATCH_PIXELS // self.input.px**2))
         self.batch = settings.batch or (cache_sized if on_cpu else 256)
         example = network.example()
         self.members = [optimised(member, example) for member in network.members]
         for member in self.members:
             member.module.to(self.device)
+            if self.precision != "float32":
+                member.lower_precision(getattr(torch, self.precision))
 
     def describe(self) -> dict[str, str]:
         """Name the device and the precision, since both can change the numbers."""
@@ -278,7 +283,10 @@ class Runner:
     def _network(self, images: Tensor) -> tuple[Tensor, Tensor]:
         mixed = self.precision != "float32"
         dtype = getattr(torch, self.precision) if mixed else None
-        with torch.inference_mode(), torch.autocast("cuda" if mixed else "cpu", dtype, mixed):
+        with (
+            torch.inference_mode(),
+            torch.autocast(self.device.type if mixed else "cpu", dtype, mixed),
+        ):
             outputs, features = zip(*(member(images) for member in self.members), strict=True)
             logits = outputs[0].float()
             if len(outputs) > 1:

@@ -18,13 +18,13 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from humanprior.core.blocks import cores, spans
+from humanprior.core.blocks import cores, prefetch, spans
 from humanprior.core.types import Array
 from humanprior.errors import InputError
 from humanprior.io import store
 from humanprior.io.atomic import write_text
 from humanprior.vision.extract.reuse import KeptRows, keep_rows
-from humanprior.vision.extract.runner import Runner, prefetch
+from humanprior.vision.extract.runner import Runner
 from humanprior.vision.images import Decode, Images
 from humanprior.vision.models.network import Network
 from humanprior.vision.specs import Extraction

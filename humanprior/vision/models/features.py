@@ -67,7 +67,7 @@ class Tapped(nn.Module):
 
     def __init__(self, module: nn.Module, head: str | None) -> None:
         super().__init__()
-        self.module, self.has_head = module, head is not None
+        self.module, self.head = module, head
         # Several threads run the same module at once.
         self._seen = threading.local()
         self._hook = head is not None and module.get_submodule(head).register_forward_pre_hook(
@@ -76,7 +76,7 @@ class Tapped(nn.Module):
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         output = self.module(images)
-        features = _pooled(self._seen.input) if self.has_head else output
+        features = _pooled(self._seen.input) if self.head is not None else output
         # A model that squeezes its output loses the batch axis for one image.
         return output.reshape(images.shape[0], -1), features.reshape(images.shape[0], -1)
 
@@ -85,12 +85,28 @@ class Tapped(nn.Module):
             self._hook.remove()
 
 
+def _in_float32(layer: nn.Module, inputs: tuple[Tensor], _: Tensor) -> Tensor:
+    with torch.autocast(inputs[0].device.type, enabled=False):
+        return layer.forward(inputs[0].float())
+
+
 @dataclass(frozen=True)
 class Optimised:
     """A tapped module, with the memory layout in which it takes its images."""
 
     module: Tapped
     layout: torch.memory_format
+    is_copy: bool = True
+
+    def lower_precision(self, dtype: torch.dtype) -> None:
+        """Prepare to run under autocast. The last layer keeps float32, or logits would tie."""
+        name = self.module.head
+        head = None if name is None else self.module.module.get_submodule(name)
+        for layer in self.module.modules() if self.is_copy else ():
+            if type(layer) in (nn.Linear, nn.Conv2d) and layer is not head:
+                layer.to(dtype)  # Autocast would convert the weights again for every batch.
+        if head is not None:
+            head.register_forward_hook(_in_float32)
 
     def __call__(self, images: Tensor) -> tuple[Tensor, Tensor]:
         return self.module(images.contiguous(memory_format=self.layout))
@@ -128,4 +144,4 @@ def optimised(module: nn.Module, example: Tensor) -> Optimised:
         # Tracing, copying and another layout each fail in many ways on a user's model.
         except Exception:
             continue
-    return Optimised(Tapped(module, head), torch.contiguous_format)
+    return Optimised(Tapped(module, head), torch.contiguous_format, is_copy=False)

@@ -18,11 +18,7 @@ from humanprior.vision.models.architectures import Built, build
 from humanprior.vision.models.checkpoints import load_strictly, read_state, resize_head
 from humanprior.vision.models.features import checked_output
 from humanprior.vision.models.pixels import normalise
-from humanprior.vision.specs import Model, Preprocessing
-
-DESCRIPTION = "model.json"
-# The description's key for the files of the inputs folder that building the model reads.
-BUILT_FROM = "built_from"
+from humanprior.vision.specs import DESCRIPTION, Model, Preprocessing, read_spec
 
 
 @dataclass
@@ -85,10 +81,6 @@ class Network:
             members.append(built.module.eval())
         preprocessing = Preprocessing(**described["input"])
         return cls(spec, members, preprocessing, built, described.get("columns"))
-
-
-def read_spec(folder: Path) -> Model:
-    return Model(**json.loads((folder / DESCRIPTION).read_text())["model"])
 
 
 def preprocessing_of(spec: Model, defaults: dict[str, Any]) -> Preprocessing:

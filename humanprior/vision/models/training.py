@@ -145,7 +145,7 @@ def _fit(
     optimiser = _Sgd(module, settings, batches * settings.epochs)
     layout = _training_layout(module, normalise(pixels[:2], preprocessing))
     module.train()
-    for _ in trange(settings.epochs, desc="Training", unit="epoch", mininterval=1):
+    for _ in trange(settings.epochs, desc="Training", unit="epoch", mininterval=1, disable=None):
         for rows in np.array_split(rng.permutation(len(labels)), batches):
             images = _augment(normalise(pixels[rows], preprocessing), settings, rng)
             images = images if layout == torch.channels_last else images.contiguous()
