@@ -42,11 +42,10 @@ benchmark: $(VENV)/installed
 	$(BIN)/python -m benchmarks
 
 # Rewrites docs/figures, and the generated parts of the results, the methods and the appendix.
-# With CLIP=no it needs no CLIP weights, and leaves its table as it is.
-DOCS_STUDIES := $(if $(filter no,$(CLIP)),,cifar10-clip) cifar100-folders cifar10-shift imagenet16h cifar10
+DOCS_STUDIES := cifar10-encoders cifar100-folders cifar10-shift imagenet16h cifar10
 docs: $(VENV)/installed
 	for study in $(DOCS_STUDIES); do $(MAKE) run STUDY=$$study || exit; done
-	$(BIN)/python -m docs.refresh $(DOCS_STUDIES)
+	$(BIN)/python -m docs.refresh
 
 # Builds the manual in site/, and fails on a broken link.
 site: $(VENV)/installed

@@ -159,6 +159,24 @@ studies:
     shift: *shift
     groups: {}
 
+  cifar10-encoders:  # the paper's encoders, on as many images as two cores can take; 1.8 GB of weights
+    <<: *voted
+    name: cifar10-encoders
+    data: {kind: cifar10, train_images: 2000, test_images: 4000}
+    models: [resnet56, dinov2-large-112px, clip]
+    opinions: [dinov2-large-112px]
+    features: dinov2-large-112px
+    priors:
+      human: {kind: human}
+      dinov2-neighbour: {kind: neighbour, encoder: dinov2-large-112px, k: 10}
+      dinov2-centroid: {kind: centroid, encoder: dinov2-large-112px, tau: 0.07}
+      clip-centroid: {kind: centroid, encoder: clip, tau: 0.07}
+      clip-zero-shot: {kind: zero-shot, encoder: clip, tau: 0.01}
+      clip-text: {kind: text, encoder: clip, tau: 0.07}
+    proxy_prior: clip-centroid
+    calibration_share: 0.25
+    shift: *shift
+
   cifar10-paper:  # the paper's backbones; meant for a GPU
     <<: *voted
     name: cifar10-paper
@@ -228,6 +246,16 @@ studies:
   # Calibrated on the validation set, and scored on V2.
   imagenet-v2: {<<: *imagenet, name: imagenet-v2, data: {kind: imagenet-v2}}
 
+  imagenet-one-per-class:  # from your mirror; it checks the stages, and its figures mean nothing
+    <<: *imagenet
+    name: imagenet-one-per-class
+    data: {kind: imagenet-one-per-class}
+    models: [vit-b16, convnext-b, clip]
+    priors:
+      clip-zero-shot: {kind: zero-shot, encoder: clip}
+      clip-text: {kind: text, encoder: clip}
+    calibration_share: 0.3
+
 # A backbone is calibrated and scored, an encoder gives embeddings, and a rival is scored as it is.
 models:
   digits-cnn:
@@ -269,8 +297,14 @@ models:
   dinov2-large:
     architecture: timm/vit_large_patch14_dinov2.lvd142m
     options: {img_size: 224}
+    sha256: 0424a5d1b515278cba3c6640ccbeaacc41de59d3a93df0dd5e494285eea2b355
     role: encoder
     splits: [train]
+  dinov2-large-112px:
+    architecture: timm/vit_large_patch14_dinov2.lvd142m
+    options: {img_size: 112}
+    sha256: 0424a5d1b515278cba3c6640ccbeaacc41de59d3a93df0dd5e494285eea2b355
+    role: encoder
   simclr:
     architecture: torchvision/resnet50
     weights: hf://lightly-ai/simclrv1-imagenet1k-resnet50-1x/resnet50-1x.pth
@@ -318,12 +352,18 @@ models:
     weights: hf://edadaltocg/densenet121_cifar100/pytorch_model.bin
     input: {<<: *n100, crop: 0.88, interpolation: bilinear}
 
-  resnet18: {architecture: timm/resnet18.a1_in1k}
-  resnet18-128px: {architecture: timm/resnet18.a1_in1k, input: {px: 128, crop: 1}}
+  resnet18: &resnet18
+    architecture: timm/resnet18.a1_in1k
+    sha256: 80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612
+  resnet18-128px: {<<: *resnet18, input: {px: 128, crop: 1}}
   resnet50: {architecture: timm/resnet50.tv2_in1k, input: {px: 224, crop: 0.965}}
   resnet101: {architecture: timm/resnet101.tv_in1k}
-  vit-b16: {architecture: timm/vit_base_patch16_224.augreg_in21k_ft_in1k}
-  convnext-b: {architecture: timm/convnext_base.fb_in22k_ft_in1k}
+  vit-b16:
+    architecture: timm/vit_base_patch16_224.augreg_in21k_ft_in1k
+    sha256: c401d219603ac3e20b6373c7b198c78d3a733f80b755d148bda3bc320ae69800
+  convnext-b:
+    architecture: timm/convnext_base.fb_in22k_ft_in1k
+    sha256: 4853efc8d5dd3ed9b0f888a9c601d7556373599f944f9ac79af8b8ec81aa7381
 
   resnet20-plain:
     architecture: builtin/cifar_resnet

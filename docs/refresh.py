@@ -1,6 +1,5 @@
 """Rewrite the published results from the stored tables of the studies. `make docs` runs it."""
 
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -39,6 +38,7 @@ from humanprior.study.keys import (
     HPC,
     UNCALIBRATED,
     MethodKey,
+    as_ensemble,
     on_target,
     temperature_on,
 )
@@ -50,9 +50,8 @@ STUDIES = {
     "cifar10-shift": ["resnet56"],
     "cifar100-folders": [],
     "imagenet16h": ["vgg19"],
+    "cifar10-encoders": [],
 }
-# It has a block of its own, so that the rest can be written where its weights are out of reach.
-CLIP = "cifar10-clip"
 # These are too long for the manual, or repeat a picture. A study's report has them as files.
 UNPUBLISHED = {
     "annotators",
@@ -93,6 +92,20 @@ def _by_backbone(results: Results, methods: dict[MethodKey, str]) -> ReportTable
     return ReportTable("by-backbone", "NLL against votes for each backbone.", data, columns)
 
 
+def _with_encoders(results: Results) -> ReportTable:
+    means = facts.means(results)
+    rows = {key: HEADLINE[key] for key in (UNCALIBRATED, temperature_on("votes"), HPC, AUTO)}
+    rows |= {key: key for key in means.index if key.startswith(("hpc with", "hpc, ", "hpc ("))}
+    rows[MethodKey("auto-features")] = "auto with DINOv2-large's features (stacking)"
+    rows[as_ensemble(MethodKey("pooled"))] = "Pooled with DINOv2-large's probe (an ensemble)"
+    data = means.loc[list(rows)].rename(index=rows).reset_index()
+    columns = [
+        TableColumn("method", "Method"),
+        *facts.metric_columns(data, "nll_human", "accuracy"),
+    ]
+    return ReportTable("encoders", "", data, [replace(x, spread=None) for x in columns])
+
+
 def _published(title: str, study: str, *parts: Section | list[Element]) -> Section:
     """Join whole sections, with figure names that tell the studies apart."""
     blocks = [
@@ -116,7 +129,9 @@ def _made() -> str:
     )
 
 
-def _results(clean: Results, shifted: Results, hundred: Results, noisy: Results) -> list[Section]:
+def _results(
+    clean: Results, shifted: Results, hundred: Results, noisy: Results, large: Results
+) -> list[Section]:
     every = {label: label for label in facts.means(clean).index}
     t_test = (
         "p is the paper's paired t-test over seeds, with Bonferroni's correction. Seeds change the "
@@ -150,6 +165,16 @@ def _results(clean: Results, shifted: Results, hundred: Results, noisy: Results)
             timing.section(clean),
         ),
         _published(
+            "CIFAR-10 with the paper's encoders",
+            "cifar10-encoders",
+            [
+                "ResNet-56 on the first 4,000 test images. DINOv2-large sees them at 112 px. Its "
+                "priors and its probe come from 2,000 training images, and CLIP's from 1,000."
+            ],
+            _main(large),
+            prior.section(large).blocks[1:],
+        ),
+        _published(
             "CIFAR-10 under regenerated corruptions",
             "cifar10-shift",
             shift.section(shifted),
@@ -172,24 +197,16 @@ def _claims(studies: list[Results]) -> list[Section]:
     """Each claim from the first study that could check it."""
     every = pd.concat([results.need(Verdicts).claims for results in studies])
     first = every.sort_values("verdict", key=lambda verdicts: verdicts == NOT_RUN, kind="stable")
-    merged = first[~first.index.duplicated()].sort_index().query("preset != @CLIP")
+    merged = first[~first.index.duplicated()].sort_index()
     return [
         _published(
             "Verdicts",
             "",
-            ["Written by make docs. The claim about CLIP is under CLIP's priors, below."],
+            ["Written by make docs."],
             claims.section(studies[0].plus("claims", Verdicts(merged))),
         ),
         _published("Bounds and lemmas", "cifar10", theory.section(studies[0])),
     ]
-
-
-def _clip(results: Results) -> list[Section]:
-    own = Verdicts(results.need(Verdicts).claims.query("preset == @CLIP"))
-    intro = "ResNet-56 alone, with priors from CLIP ViT-B/32 on 1,000 training images."
-    verdict = claims.section(results.plus("claims", own))
-    priors = prior.section(results).blocks[1:]
-    return [_published("CLIP's priors", CLIP, [_made(), intro], priors, verdict)]
 
 
 def _page(sections: list[Section]) -> str:
@@ -197,11 +214,9 @@ def _page(sections: list[Section]) -> str:
     return markdown("", sections, "../figures").partition("\n")[2]
 
 
-def main(names: list[str]) -> None:
+def main() -> None:
     studies = [_read(study) for study in STUDIES]
     parts = {("tables", "tables"): _results(*studies), ("paper", "claims"): _claims(studies)}
-    if CLIP in names:
-        parts["paper", "clip"] = _clip(_read(CLIP))
     with replacing(DOCS / "figures") as figures:
         figures.mkdir()
         for (page, name), sections in parts.items():
@@ -213,9 +228,10 @@ def main(names: list[str]) -> None:
     extra = [TableColumn("ece", "ECE, labels", ".1%"), TableColumn("accuracy", "Accuracy", ".1%")]
     table = to_markdown(replace(headline, columns=headline.columns + extra))
     write_block("docs/results.md", "results", table)
+    write_block("docs/results.md", "encoders", to_markdown(_with_encoders(studies[-1])))
     write_block("docs/methods.md", "example", worked_example(Paths("cifar10").artifacts("tables")))
 
 
 if __name__ == "__main__":
     with reported():
-        main(sys.argv[1:])
+        main()

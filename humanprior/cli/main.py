@@ -1,5 +1,7 @@
 """The `humanprior` command. Each subcommand is a module with `configure` and `run`."""
 
+import atexit
+import gc
 import importlib
 import sys
 from argparse import ArgumentParser, Namespace
@@ -54,6 +56,9 @@ def _run(args: Namespace) -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    # Imports make many objects and no garbage, so collecting seldom saves a fifth of their time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # Slow imports happen inside this block, so that Ctrl-C during one prints no traceback.
     with reported():
         named = [name for name in arguments[:1] if name in COMMANDS]

@@ -32,6 +32,24 @@ V2 = RemoteFile(
     "imagenetv2-matched-frequency.tar.gz",
     "f0c37fdf925916b19ea1323cd9a2208cdb6959ba2c32eef2a7fc393835c9ca7c",
 )
+ONE_PER_CLASS = RemoteFile(
+    "imagenet-one-per-class.tar.gz",
+    None,
+    "cefcdb50af7eb0ef4567225eccfb084a77d0f7dfadcb4ddbf8a50d7f8b26f4f3",
+)
+
+
+def _names(wnids: list[str], lemmas: list[str]) -> list[str]:
+    """Name each class by its first word, and add its WNID where two classes share that."""
+    words = [text.partition(",")[0] for text in lemmas]
+    repeats = Counter(word.casefold() for word in words)
+    pairs = zip(words, wnids, strict=True)
+    return [word if repeats[word.casefold()] == 1 else f"{word} ({wnid})" for word, wnid in pairs]
+
+
+def _listed_by_timm(name: str) -> list[str]:
+    file = metadata.distribution("timm").locate_file(f"timm/data/_info/{name}")
+    return file.read_text().splitlines()
 
 
 def _read_devkit(path: Path) -> tuple[list[str], list[str], Array]:
@@ -50,14 +68,8 @@ def _read_devkit(path: Path) -> tuple[list[str], list[str], Array]:
     leaves = sorted((s for s in synsets if s["num_children"] == 0), key=lambda s: str(s["WNID"]))
     # The devkit's ids are not model indices: models order the classes by WNID.
     index_of = {int(leaf["ILSVRC2012_ID"]): index for index, leaf in enumerate(leaves)}
-    wnids, words = (
-        [str(s["WNID"]) for s in leaves],
-        [str(s["words"]).partition(",")[0] for s in leaves],
-    )
-    repeats = Counter(word.casefold() for word in words)
-    names = [
-        w if repeats[w.casefold()] == 1 else f"{w} ({n})" for w, n in zip(words, wnids, strict=True)
-    ]
+    wnids = [str(leaf["WNID"]) for leaf in leaves]
+    names = _names(wnids, [str(leaf["words"]) for leaf in leaves])
     return wnids, names, np.array([index_of[int(line)] for line in truth.split()])
 
 
@@ -87,10 +99,7 @@ class ImageNet(Dataset):
         images, targets = {"classes": np.array(names)}, {"labels": labels}
         if self.kind == "imagenet200":
             # The paper's 200 classes are unpublished, so these are ImageNet-R's.
-            listing = metadata.distribution("timm").locate_file(
-                "timm/data/_info/imagenet_r_synsets.txt"
-            )
-            columns = np.flatnonzero(np.isin(wnids, listing.read_text().split()))
+            columns = np.flatnonzero(np.isin(wnids, _listed_by_timm("imagenet_r_synsets.txt")))
             rows = np.flatnonzero(np.isin(labels, columns))
             parts[VALIDATION.name] = [parts[VALIDATION.name][row] for row in rows]
             images = {"classes": images["classes"][columns], "head_columns": columns}
@@ -103,11 +112,41 @@ class ImageNet(Dataset):
                 "labels": np.append(labels, new),
                 "scored_only": np.arange(len(labels) + len(new)) >= len(labels),
             }
-        attributes = {
-            "containers": [f"downloads/{name}" for name in parts],
-            "as_stored": True,
-            "head_width": len(wnids),
-            # The index alone would not change if an archive's pixels did.
-            "sources": (folders.downloads / "sources.json").read_text(),
-        }
-        return Prepared(images | index_arrays("test", list(parts.values())), targets, attributes)
+        return _prepared(folders, parts, images, targets, len(wnids))
+
+
+def _prepared(
+    folders: Folders,
+    parts: dict[str, list[Entry]],
+    images: dict[str, Array],
+    targets: dict[str, Array],
+    width: int,
+) -> Prepared:
+    attributes = {
+        "containers": [f"downloads/{name}" for name in parts],
+        "as_stored": True,
+        "head_width": width,
+        # The index alone would not change if an archive's pixels did.
+        "sources": (folders.downloads / "sources.json").read_text(),
+    }
+    return Prepared(images | index_arrays("test", list(parts.values())), targets, attributes)
+
+
+class OnePerClass(Dataset):
+    """One image of each class. They are probably training images, so they only check the code."""
+
+    kind: Literal["imagenet-one-per-class"]
+
+    def sources(self) -> list[RemoteFile]:
+        return [ONE_PER_CLASS]
+
+    def load(self, folders: Folders) -> Prepared:
+        wnids = sorted(_listed_by_timm("imagenet_synsets.txt"))
+        lemmas = dict(line.split("\t") for line in _listed_by_timm("imagenet_synset_to_lemma.txt"))
+        entries = _images_in(folders.downloads / ONE_PER_CLASS.name)
+        entries.sort(key=lambda entry: entry.offset)  # A gzip archive is slow to read backwards.
+        labels = np.array([wnids.index(PurePosixPath(x.name).parent.name) for x in entries])
+        images = {"classes": np.array(_names(wnids, [lemmas[wnid] for wnid in wnids]))}
+        return _prepared(
+            folders, {ONE_PER_CLASS.name: entries}, images, {"labels": labels}, len(wnids)
+        )

@@ -34,8 +34,23 @@
   paper: 0.87
   format: .2f
   measure: {prior_correlation: {prior: clip-centroid}}
-  study: cifar10-clip
+  study: cifar10-encoders
   differs: Ours is off the diagonal, since the diagonal alone puts a correlation near 1.
+- claim: DINOv2-large's confusions correlate with people's
+  source: Table 18
+  paper: 0.83
+  format: .2f
+  measure: {prior_correlation: {prior: dinov2-neighbour}}
+  study: cifar10-encoders
+  only: [cifar10-encoders, cifar10-paper]
+  differs: Ours is off the diagonal too. cifar10-encoders has 2,000 images at 112 px.
+- claim: CLIP's prior recovers most of the human prior's gain over temperature
+  source: Section 4.1 (83% to 87%)
+  paper: 0.83
+  measure: {proxy_recovery: {reference: temperature on votes}}
+  study: cifar10-encoders
+  only: [cifar10-encoders, cifar10-paper]
+  differs: The centroid prior, as the paper's formula has it.
 - claim: At the highest severity, HPC lowers NLL against votes, from the raw model
   source: Abstract
   paper: 0.21

@@ -13,7 +13,7 @@ from humanprior.datasets.cifar10c import Cifar10C
 from humanprior.datasets.cifar100 import Cifar100
 from humanprior.datasets.digits import Digits
 from humanprior.datasets.ferplus import FerPlus
-from humanprior.datasets.imagenet import ImageNet
+from humanprior.datasets.imagenet import ImageNet, OnePerClass
 from humanprior.datasets.imagenet16h import ImageNet16H
 from humanprior.datasets.own_images import OwnImages
 from humanprior.datasets.own_scores import OwnScores
@@ -24,6 +24,7 @@ AnyDataset = Annotated[
     | Cifar10C
     | Cifar100
     | ImageNet
+    | OnePerClass
     | OwnImages
     | OwnScores
     | ImageNet16H
