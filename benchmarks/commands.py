@@ -53,6 +53,18 @@ def compare_command() -> Iterator[Result]:
     advised = _seconds_until("To match", "compare", *given, "--out", Path(_scratch().name, "early"))
     measured = f"{seconds:.1f} s; it recommends after {advised:.1f} s"
     yield Result("compare; 2,000 × 10 with votes", measured)
+    quick = _seconds("quick", "compare", "--quick", *given)
+    yield Result(
+        "compare --quick, on the same rows", f"{quick / seconds:.2f}×: {quick:.1f} s", "compare"
+    )
+
+
+def intervals() -> Iterator[Result]:
+    logits, labels = overconfident(50_000, 10)
+    votes = np.random.default_rng(0).multinomial(20, banded_prior(10)[labels])
+    given = _saved(logits=logits, labels=labels, votes=votes)
+    [(seconds, _)] = fastest(lambda: command("evaluate", "--intervals", *given), rounds=2)
+    yield Result("evaluate --intervals; 50,000 × 10 with labels and votes", f"{seconds:.1f} s")
 
 
 def auto_command() -> Iterator[Result]:

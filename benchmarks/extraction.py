@@ -12,13 +12,18 @@ from sklearn.datasets import load_sample_images
 from timm.data.config import resolve_data_config
 from timm.data.transforms_factory import create_transform
 
-from benchmarks.common import Result, downloader, fastest
+from benchmarks.common import ROOT, Result, downloader, fastest
 from humanprior.core.blocks import spans
 from humanprior.core.types import Array
+from humanprior.io.settings import read_yaml
 from humanprior.vision.containers import decode
-from humanprior.vision.extract.runner import Runner
+from humanprior.vision.extract.runner import Runner, is_native
+from humanprior.vision.models.network import Network
 from humanprior.vision.models.pretrained import load_pretrained
 from humanprior.vision.specs import Extraction, Model
+
+# By a model's name in params.yaml, how many images it is timed on.
+_IMAGES = {"resnet18": 256, "vit-b16": 32, "convnext-b": 32, "dinov2-large-112px": 32}
 
 
 def _jpegs(count: int) -> list[bytes]:
@@ -33,14 +38,15 @@ def _jpegs(count: int) -> list[bytes]:
     return files
 
 
-def extraction() -> Iterator[Result]:
-    network, _ = load_pretrained(Model(architecture="timm/resnet18.a1_in1k"), Path(), downloader())
-    model, files, runner = (
-        network.members[0],
-        _jpegs(256),
-        Runner(network, Extraction(device="cpu")),
-    )
-    transform = create_transform(**resolve_data_config({}, model=model))
+def _network(name: str) -> Network:
+    spec = Model(**read_yaml(ROOT / "params.yaml")["models"][name])
+    return load_pretrained(spec, Path(), downloader())[0]
+
+
+def _beside_timm(network: Network, files: list[bytes]) -> str:
+    model, runner = network.members[0], Runner(network, Extraction(device="cpu"))
+    size = {"input_size": (3, network.input.px, network.input.px)}
+    transform = create_transform(**resolve_data_config(size, model=model))
 
     @torch.inference_mode()
     def plain() -> Array:
@@ -50,12 +56,27 @@ def extraction() -> Iterator[Result]:
         )
         return torch.cat([model(torch.stack(batch)) for batch in batches]).numpy()
 
-    (theirs, expected), (ours, found) = fastest(
-        plain, lambda: runner([partial(decode, f, "") for f in files])["logits"]
+    images = [partial(decode, f, "") for f in files]
+    (theirs, expected), (ours, found) = fastest(plain, lambda: runner(images), rounds=2)
+    error = np.abs(found.get("logits", found["features"]) - expected).max()
+    return (
+        f"{theirs / ours:.2f}×: {len(files) / ours:.1f} against {len(files) / theirs:.1f} "
+        f"images/s; outputs within {error:.0e}"
     )
-    error = np.abs(found - expected).max()
-    measured = (
-        f"{theirs / ours:.2f}×: {len(files) / ours:.0f} against {len(files) / theirs:.0f} "
-        f"images/s; logits within {error:.0e}"
-    )
-    yield Result("Extraction; ResNet-18 at 224 px", measured, "A plain timm loop")
+
+
+def extraction() -> Iterator[Result]:
+    for name, count in _IMAGES.items():
+        measured = _beside_timm(_network(name), _jpegs(count))
+        yield Result(f"Extraction in float32; {name}", measured, "A plain timm loop")
+
+
+def bfloat16() -> Iterator[Result]:
+    work, name = "Extraction in bfloat16; dinov2-large-112px", "dinov2-large-112px"
+    if not is_native(torch.device("cpu"), "bfloat16"):
+        yield Result(work, "Not run, since this CPU has no bfloat16", "Our float32")
+        return
+    network, images = _network(name), [partial(decode, f, "") for f in _jpegs(_IMAGES[name])]
+    settings = (Extraction(device="cpu", precision=x) for x in ("float32", "bfloat16"))
+    (slow, _), (fast, _) = fastest(*(partial(Runner(network, x), images) for x in settings))
+    yield Result(work, f"{slow / fast:.2f}×: {len(images) / fast:.1f} images/s", "Our float32")

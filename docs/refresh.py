@@ -95,7 +95,7 @@ def _by_backbone(results: Results, methods: dict[MethodKey, str]) -> ReportTable
 def _with_encoders(results: Results) -> ReportTable:
     means = facts.means(results)
     rows = {key: HEADLINE[key] for key in (UNCALIBRATED, temperature_on("votes"), HPC, AUTO)}
-    rows |= {key: key for key in means.index if key.startswith(("hpc with", "hpc, ", "hpc ("))}
+    rows |= {key: key for key in means.index if key.startswith("hpc, ")}
     rows[MethodKey("auto-features")] = "auto with DINOv2-large's features (stacking)"
     rows[as_ensemble(MethodKey("pooled"))] = "Pooled with DINOv2-large's probe (an ensemble)"
     data = means.loc[list(rows)].rename(index=rows).reset_index()

@@ -19,13 +19,13 @@ if TYPE_CHECKING:
     from humanprior.crowd.consensus import consensus as consensus
     from humanprior.decisions.review import ReviewThreshold as ReviewThreshold
     from humanprior.decisions.sets import ConformalSets as ConformalSets
-    from humanprior.deploy.bundle import load as load
     from humanprior.deploy.onnx_graph import export_onnx as export_onnx
     from humanprior.deploy.predict import predict as predict
     from humanprior.deploy.to_torch import to_torch as to_torch
     from humanprior.errors import CalibrationWarning as CalibrationWarning
     from humanprior.errors import InputError as InputError
     from humanprior.evaluation import evaluate as evaluate
+    from humanprior.loading import load as load
     from humanprior.monitoring import monitor as monitor
     from humanprior.plots import plot_prior as plot_prior
     from humanprior.plots import plot_reliability as plot_reliability
@@ -60,7 +60,7 @@ _PUBLIC = {
     "deploy.to_torch": ["to_torch"],
     "errors": ["CalibrationWarning", "InputError"],
     "evaluation": ["evaluate"],
-    "deploy.bundle": ["load"],
+    "loading": ["load"],
     "plots": ["plot_prior", "plot_reliability"],
     "priors.controls": ["control_prior"],
     "priors.embedding": ["centroid_prior", "neighbour_prior"],

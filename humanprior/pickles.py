@@ -29,6 +29,7 @@ MOVED = {
     "production.adapting.adapt": "adapting",
     "production.monitoring.monitor": "monitoring",
     "production.review.ReviewThreshold": "decisions.review",
+    "vision.prediction.predict": "deploy.predict",
 }
 
 

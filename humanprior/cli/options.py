@@ -17,7 +17,7 @@ from humanprior.errors import InputError, warn
 from humanprior.io import container
 from humanprior.io.outputs import PROBABILITIES
 from humanprior.io.ownership import written_as
-from humanprior.loading import load
+from humanprior.loading import load_saved
 from humanprior.priors.prior import Prior
 from humanprior.reader.inputs import Files
 from humanprior.reader.other_tables import read_prior_matrix
@@ -207,7 +207,7 @@ def read_prior(args: Namespace) -> Prior | None:
             return Prior(matrix, classes)
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
-    if not isinstance(prior := load(name), Prior):
+    if not isinstance(prior := load_saved(name), Prior):
         raise InputError(
             f"{name} holds a calibrator, not a prior. Make one with `humanprior prior`."
         )
@@ -216,7 +216,7 @@ def read_prior(args: Namespace) -> Prior | None:
 
 def read_calibrator(path: Path | None) -> tuple[Calibrator | None, Decision | None]:
     """A file of conformal sets, or of a review threshold, holds its calibrator too."""
-    loaded = None if path is None else load(path)
+    loaded = None if path is None else load_saved(path)
     if isinstance(loaded, Prior):
         raise InputError(
             f"{path} holds a prior, not a calibrator. Pass it to `humanprior fit --prior`."

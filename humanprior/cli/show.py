@@ -14,7 +14,7 @@ from humanprior.data.names import numbered
 from humanprior.decisions.base import Decision, worst_class_in_words
 from humanprior.decisions.review import ReviewThreshold, threshold_in_words
 from humanprior.errors import listing
-from humanprior.loading import load
+from humanprior.loading import load_saved
 from humanprior.monitoring import NO_SUMMARY
 from humanprior.priors.prior import Prior
 
@@ -107,6 +107,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    saved = load(args.file)
+    saved = load_saved(args.file)
     findings = getattr(saved, "findings_", ())
     print(*(f"Finding: {text}" for text in findings), describe(saved), sep="\n")

@@ -8,8 +8,6 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 _DELAY_S = 2
-# With `disable=None`, tqdm draws only on a terminal.
-_QUIETLY: dict[str, Any] = {"mininterval": 0.5, "disable": None}
 
 
 @dataclass
@@ -39,7 +37,7 @@ def with_progress(steps: Sequence[T], unit: str, delay_s: float = _DELAY_S) -> I
         return steps
     from tqdm import tqdm
 
-    bar: Iterable[T] = tqdm(steps, label, unit=unit, leave=False, delay=delay_s, **_QUIETLY)
+    bar: Iterable[T] = tqdm(steps, label, unit=unit, leave=False, mininterval=0.5, delay=delay_s)
     return bar
 
 
@@ -51,7 +49,7 @@ def counting_passes() -> Iterator[None]:
         return
     from tqdm import tqdm
 
-    with tqdm(desc=label, unit=" passes", leave=False, delay=_DELAY_S, **_QUIETLY) as counter:
+    with tqdm(desc=label, unit=" passes", leave=False, mininterval=0.5, delay=_DELAY_S) as counter:
         _display.counter = counter
         try:
             yield

@@ -56,7 +56,7 @@ class _Frame:
         if not len(lacking):
             return ""
         names = lacking if self.ids is None else self.ids[lacking]
-        return f"{part.source} has nothing for {len(names)} items ({listing(names)})"
+        return f"{part.source} has no row for {len(names)} items ({listing(names)})"
 
     def numbering_of(self, items: Array) -> Numbering:
         def predicted() -> Array | None:
@@ -83,7 +83,7 @@ def _indices(part: Part | None, frame: _Frame, are_classes: bool) -> Array | Non
     if part is None:
         return None
     if not frame.partial and (missing := frame.missing(part)):
-        warn(f"{missing}, so these are left out.")
+        warn(f"{missing}, or leaves them empty, so these are left out.")
     rows = frame.rows_in(part)
     if frame.partial:
         is_blank = part.values.spread([is_gap(text, frame.classes) for text in part.values.texts])

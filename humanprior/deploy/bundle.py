@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from humanprior import loading
 from humanprior.applying import output_blocks
 from humanprior.calibrators.base import Calibrator
 from humanprior.core.types import Array
 from humanprior.data.sample import Sample
 from humanprior.decisions.base import Decision
 from humanprior.errors import InputError, listing, missing_extra
+from humanprior.loading import load_saved
 
 VERSION = 1
 
@@ -52,7 +52,7 @@ def _by_apply(bundle: Path) -> str:
 
 def _read_calibrator(bundle: Path, classes: tuple[str, ...]) -> tuple[Calibrator, Decision | None]:
     file = bundle / "calibrator.hpc"
-    loaded = loading.load(file)
+    loaded = load_saved(file)
     decision = loaded if isinstance(loaded, Decision) else None
     calibrator = decision.calibrator if decision else loaded
     if not isinstance(calibrator, Calibrator):
@@ -135,32 +135,3 @@ class Bundle:
                 "This bundle has no review threshold. Set ship.max_error, and ship it."
             )
         return self.outputs(images)["review"]
-
-
-def load(path: str | os.PathLike[str], *, device: str = "auto") -> Any:
-    """Read a saved calibrator, prior, sets, threshold or bundle. A damaged or newer one is refused.
-
-    Parameters
-    ----------
-    path : str or path
-        A file that `save` or the `humanprior` command wrote, or a study's bundle.
-    device : str
-        Where a bundle's model runs: "auto", "cpu", "mps", "cuda" or "cuda:N".
-
-    Returns
-    -------
-    Calibrator, Prior, ConformalSets, ReviewThreshold or a bundle's model
-        The object that was saved. A bundle's model has `classes_`, `calibrator`, and the methods
-        `predict_proba`, `predict`, `predict_review`, `logits` and `outputs`. Each takes one image
-        or a list, as paths, bytes, PIL images or height × width × RGB arrays.
-
-    Examples
-    --------
-    >>> import humanprior
-    >>> logits, labels = [[3.0, 0.0]] * 4, [0, 0, 0, 1]
-    >>> calibrator = humanprior.Temperature().fit(logits, labels)
-    >>> calibrator.save("model.hpc")
-    >>> humanprior.load("model.hpc").beta_ == calibrator.beta_
-    True
-    """
-    return Bundle(path, device) if loading.is_bundle(path) else loading.load(path)

@@ -155,7 +155,7 @@ def rule(results: Results) -> str:
     tied = recommend(results.evaluation).tied
     return (
         "The candidates need only the model's own scores, keep its accuracy, and are no worse than "
-        "the raw model. The variants that only check the paper are not among them. "
+        "the raw model. Research variants are not among them. "
         "The simplest is recommended whose paired 95% interval shows it to be "
         f"within {SMALL:.0%} of the best NLL. Where the rows cannot tell auto from the best, auto "
         "is recommended, as the safest."

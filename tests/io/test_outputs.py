@@ -26,8 +26,8 @@ def fitted(files, data):
         frame, np.array(CLASSES)[data.labels], votes=pd.DataFrame(data.votes, columns=CLASSES)
     )
     calibrator.save("model.hpc")
-    with pytest.warns(UserWarning, match="fitted on some or all"):
-        sets = ConformalSets(calibrator).conformalize(frame, data.labels)
+    # On the same rows, one score would lie exactly on the threshold, and could round either way.
+    sets = ConformalSets(calibrator).conformalize(1.1 * frame, data.labels)
     sets.save("sets.hpc")
     return calibrator.predict_proba(data.logits), sets.predict_sets(data.logits)
 

@@ -1,5 +1,7 @@
 import csv
+import json
 import os
+import re
 import shutil
 from dataclasses import replace
 
@@ -12,8 +14,9 @@ from matplotlib.text import Text
 from ruamel.yaml import YAML
 
 from humanprior.cli.main import main
-from humanprior.errors import CalibrationWarning
+from humanprior.errors import CalibrationWarning, quietly
 from humanprior.experiments import claims, sweeps
+from humanprior.experiments.registry import EXPERIMENTS
 from humanprior.experiments.results import Results
 from humanprior.io.ownership import replacing_own
 from humanprior.io.settings import read_yaml
@@ -315,8 +318,24 @@ def test_the_recommendation_is_printed_before_the_other_experiments(
     def interrupted(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(sweeps, "EXPERIMENT", replace(sweeps.EXPERIMENT, run=interrupted))
+    monkeypatch.setitem(EXPERIMENTS, "sweeps", replace(sweeps.EXPERIMENT, run=interrupted))
     with pytest.raises(SystemExit):
         compare(tmp_path, data, ("logits", "votes"), methods=("temperature", "hpc"))
     assert "To match model to the votes" in capsys.readouterr().out
     assert not (tmp_path / "report").exists()
+
+
+def test_quick_gives_the_same_recommendation_and_file(files, cli):
+    methods = ("hpc-product", "human-smoothing", "dirichlet", "temperature-bias")
+    entries = {name: {"method": name} for name in ("hpc", *methods)}
+    entries["temperature"] = {"method": "temperature", "target": "both"}
+    settings = {"split": {"seeds": [1, 2]}, "tune": {"methods": entries}}
+    (files / "p.yaml").write_text(json.dumps(settings | {"consensus": {"items": 50}}))
+    line = "compare --logits logits.npy --votes votes.npy --labels labels.npy --params p.yaml"
+    with quietly():
+        said = [cli(f"{line} --out full"), cli(f"{line} --out quick --quick")]
+    assert len({re.search("To match.*", text)[0] for text in said}) == 1
+    full, quick = (files / name for name in ("full", "quick"))
+    assert (quick / "calibrator.hpc").read_bytes() == (full / "calibrator.hpc").read_bytes()
+    assert [path.name for path in quick.glob("figures/*.png")] == ["recommendation.png"]
+    assert "hpc-product" not in (quick / "tables/main.csv").read_text()

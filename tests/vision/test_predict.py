@@ -72,7 +72,7 @@ def saved_with_free_axes(model, kind, inputs):
     return {"architecture": f"{kind}/m", "input": {"px": 24}}
 
 
-def ship(tmp_path, monkeypatch, kind):
+def ship(tmp_path, monkeypatch, kind, **extract):
     """A bundle and the images, with the project gone, and what the pipeline gave for them."""
     inputs, paths = tmp_path / "project/inputs", params.Paths("s")
     fill(inputs / "test", 3)
@@ -93,6 +93,7 @@ def ship(tmp_path, monkeypatch, kind):
         entry = saved_with_free_axes(torch.nn.Sequential(*layers).eval(), kind, inputs)
     data = {"kind": "images", "test": "test", "train": "train"}
     settings = {"study": {"name": "s", "inputs": "inputs", "data": data}, "models": {"m": entry}}
+    settings["extract"] = extract
     monkeypatch.setattr(params, "_params", lambda: settings)
     monkeypatch.chdir(inputs.parent)
     importlib.import_module("humanprior.stages.prepare").main()

@@ -65,7 +65,7 @@ class Extractor:
         prepared = OwnImages(kind="images", test="test").load(Folders(PATHS.inputs, PATHS.inputs))
         images, out = PATHS.data("images.zarr"), Path("out.zarr")
         write_store(images, "images", prepared.images, prepared.image_attributes)
-        job = extraction.make_job("extract", PATHS, "net")
+        job = extraction.make_job("extract", PATHS, "net", extraction.extraction_of(PATHS, "net"))
         job = replace(job, side=Path(work, "side")) if work else job
         self.decoded.clear()
         with extracting(

@@ -49,10 +49,15 @@ def looks_like_files(column: Column) -> bool:
     return column.is_text and all(map(_FILE_NAME.search, filter(None, column.coded.texts)))
 
 
+def _is_unlike_scores(values: Array) -> bool:
+    """A class may be called "id" too. Its scores are sometimes negative, or never above 1."""
+    return bool((values > 1).any() and not (values < 0).any())
+
+
 def could_be_id(column: Column) -> bool:
     """Whether it looks like ids before another file is there to match it."""
     if column.is_fraction:
-        return is_called(column, headings.ID)
+        return is_called(column, headings.ID) and _is_unlike_scores(column.rough)
     is_usual = is_called(column, *headings.ITEM) and (column.is_text or column.position == 0)
     return is_usual or column.is_varied or is_index(column)
 

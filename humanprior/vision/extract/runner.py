@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import platform
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -30,6 +29,11 @@ T = TypeVar("T")
 # On a CPU, a batch is fastest while its activations stay in the cache.
 _CPU_BATCH_PIXELS = 4 * 224 * 224
 _CPU_WORKERS = 4
+# As torch names them, on x86-64 and on Arm.
+_CPU_INSTRUCTIONS = {
+    "bfloat16": ("amx_bf16", "avx512_bf16", "bf16"),
+    "float16": ("amx_fp16", "avx512_fp16", "fp16_arith"),
+}
 # Ahead of a device, a thread decodes so many images at a time, so all cores share one batch.
 _DECODED_AT_ONCE = 8
 
@@ -94,14 +98,9 @@ def is_native(device: torch.device, precision: str) -> bool:
     """Whether the device has instructions for this precision, and need not emulate them."""
     if device.type == "cuda":
         return precision == "float16" or torch.cuda.is_bf16_supported(including_emulation=False)
-    if device.type != "cpu":
-        return False
-    if precision == "float16":
-        return bool(torch.ops.mkldnn._is_mkldnn_fp16_supported())
-    if platform.machine().lower() in ("x86_64", "amd64"):
-        # oneDNN also counts plain AVX-512, on which it is slower than float32.
-        return bool(torch.cpu._is_avx512_bf16_supported())
-    return torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    # An older torch cannot tell, and so counts as lacking them.
+    has: Any = getattr(torch.cpu, "get_capabilities", dict)() if device.type == "cpu" else {}
+    return any(has.get(name) for name in _CPU_INSTRUCTIONS[precision])
 
 
 def _possible(precision: str, device: torch.device, network: Network) -> str:
