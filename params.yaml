@@ -419,6 +419,7 @@ tune:
     auto-other: {method: auto, target: other}
     auto-features: {method: auto, features: true}
     pooled: {method: pooled}
+    pooled-features: {method: pooled, features: true}
     bcts: {method: bcts, target: both}
     vector: {method: vector, target: both}
     matrix: {method: matrix, target: both}

@@ -98,6 +98,7 @@ def _with_encoders(results: Results) -> ReportTable:
     rows |= {key: key for key in means.index if key.startswith("hpc, ")}
     rows[MethodKey("auto-features")] = "auto with DINOv2-large's features (stacking)"
     rows[as_ensemble(MethodKey("pooled"))] = "Pooled with DINOv2-large's probe (an ensemble)"
+    rows[as_ensemble(MethodKey("pooled-features"))] = "Pooled and stacked (an ensemble)"
     data = means.loc[list(rows)].rename(index=rows).reset_index()
     columns = [
         TableColumn("method", "Method"),

@@ -62,7 +62,9 @@ class ReadFile:
 
     def with_item(self, item: Column) -> str:
         """Return the file's name, with the selector that makes this column its ids."""
-        roles = {role: [c for c in own if c is not item] for role, own in self.roles.items()}
+        # Classes that are only a guess stay open, or they would pass for the user's choice.
+        settled = {} if self.unsure else self.roles
+        roles = {role: [c for c in own if c is not item] for role, own in settled.items()}
         return shlex.split(_pinned(self.table, roles | {"item": [item]}))[0]
 
 

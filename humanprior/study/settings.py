@@ -45,6 +45,7 @@ def _usual_methods() -> dict[str, MethodEntry]:
         "auto-other": MethodEntry(method="auto", target="other"),
         "auto-features": MethodEntry(method="auto", features=True),
         **each("pooled"),
+        "pooled-features": MethodEntry(method="pooled", features=True),
         **each("bcts", "vector", "matrix", "dirichlet", "histogram", "isotonic", target="both"),
         **each("human-smoothing", target="votes"),
     }

@@ -19,7 +19,10 @@ def in_effect(comparison):
 
 @pytest.mark.parametrize(
     ("path", "newer_methods"),
-    [("params.yaml", []), ("tests/frozen/v1/params.yaml", ["pooled", "temperature-bias"])],
+    [
+        ("params.yaml", []),
+        ("tests/frozen/v1/params.yaml", ["pooled", "pooled-features", "temperature-bias"]),
+    ],
 )
 def test_a_projects_whole_params_are_accepted_and_equal_the_defaults(path, newer_methods):
     expected = in_effect(DEFAULTS)

@@ -139,6 +139,15 @@ def test_ids_join_whatever_they_look_like(spelling, width):
     assert found.ids.tolist() == study.ids
 
 
+def test_a_stray_column_is_asked_about_also_where_decimal_ids_are_found_late():
+    study = Study(0, k=4)
+    study.ids = list(map(SPELLINGS["decimal"], range(study.n)))
+    scores = study.scores().assign(zeta=UNRELATED["seconds"](study.rng, study.n))
+    votes = study.save(study.targets("long", study.names)[0], "t.csv")
+    with pytest.raises(InputError, match="'zeta' could be a class"):
+        read(logits=study.save(scores, "s.csv"), votes=votes)
+
+
 def test_decimal_ids_join_across_locales():
     study = Study(0)
     study.ids = list(map(SPELLINGS["decimal"], range(study.n)))

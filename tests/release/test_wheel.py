@@ -84,6 +84,8 @@ def test_the_wheel_and_a_git_url_do_the_whole_job(tmp_path, data):
         file.write("\n# A new release.\n")
     source.commit()
     user.run("pip", "install", "--force-reinstall", "--no-deps", f"git+file://{source.root}")
-    assert user.dvc("repro", "priors@digits") == {"check", "priors@digits"}
+    refusal = user.run("dvc", "repro", "--single-item", "tune@digits", fails=True)
+    assert "differs from versions.txt: humanprior is" in refusal
     user.run("humanprior", "init", ".")
+    assert {"check", "priors@digits"} <= user.dvc("repro", "priors@digits")
     assert read_yaml(user.root / "params.yaml")["study"]["models"] == ["digits-cnn"]

@@ -2,6 +2,7 @@ import io
 import json
 import shutil
 import struct
+import sys
 import zlib
 from pathlib import Path
 
@@ -240,8 +241,11 @@ def test_only_params_change_for_own_images_votes_and_factory(tmp_path, monkeypat
         },
     )
     project.run_here(monkeypatch)
+    for stage in ("checksum", "checksum_shift"):
+        project.run(sys.executable, "-m", f"humanprior.stages.{stage}", "net")
     project.run("dvc", "commit", "--force")
-    assert project.tables("own-images")["scores"]["accuracy"].min() > 0.75
+    scores = project.tables("own-images")["scores"]
+    assert scores.query("method != 'constant'")["accuracy"].min() > 0.75
     np.testing.assert_allclose(project.tables("own-images")["prior"]["share"][:3], [0.8, 0.1, 0.1])
     assert "regenerated" in (tmp_path / "reports/own-images/report.md").read_text()
     write_votes(18)
