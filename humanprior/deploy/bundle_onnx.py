@@ -106,7 +106,8 @@ def _whole_model(bundle: Bundle, graph: Any, batch: int | None) -> Any:
     logits, features = (f"network/{name}" for name in outputs)
 
     mean, std = (
-        graph.constant(255 * np.float32(x)) for x in (network.input.mean, network.input.std)
+        graph.constant(255 * np.array(x, np.float32))
+        for x in (network.input.mean, network.input.std)
     )
     pixels = graph.node("Cast", "pixels", to=onnx.TensorProto.FLOAT)
     scaled = graph.node("Div", graph.node("Sub", pixels, mean), std)

@@ -20,20 +20,11 @@ pytestmark = [
 
 
 def test_the_wheel_and_a_git_url_do_the_whole_job(tmp_path, data):
-    ignored = shutil.ignore_patterns(
-        ".git",
-        ".venv",
-        ".work",
-        ".*_cache",
-        "artifacts",
-        "data",
-        "reports",
-        "cache",
-        "tmp",
-        "dvc.lock",
-        "__pycache__",
-    )
-    source = Project(shutil.copytree(ROOT, tmp_path / "source", ignore=ignored))
+    source = Project(tmp_path / "source")
+    listed = Project(ROOT).run("git", "ls-files", "--cached", "--others", "--exclude-standard")
+    for name in filter(lambda name: (ROOT / name).is_file(), listed.splitlines()):
+        (source.root / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, source.root / name)
     source.run("git", "init", "--quiet")
     source.commit()
     # By way of the source archive, so that it is checked too.
@@ -41,6 +32,7 @@ def test_the_wheel_and_a_git_url_do_the_whole_job(tmp_path, data):
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "env"], check=True)
     (tmp_path / "work").mkdir()
     user, binaries = Project(tmp_path / "work"), tmp_path / "env/bin"
+    user.environment.pop("PYTHONPATH", None)
     user.environment["PATH"] = f"{binaries}{os.pathsep}{user.environment['PATH']}"
     user.run(
         "pip",

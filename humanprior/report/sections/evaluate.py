@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from humanprior.experiments.recommend import ONLY_FOR_PAPER
 from humanprior.experiments.results import Results
 from humanprior.report import advice, facts
 from humanprior.report.document import Element, ReportTable, Section, TableColumn
@@ -116,7 +117,7 @@ def remarks(results: Results) -> list[Element]:
         caption = "Each member of an ensemble by itself, at its own temperature."
         blocks.append(ReportTable("members", caption, members, columns, on_page=False))
     left_out = results.evaluation.left_out
-    left_out = left_out[~left_out["method"].isin(facts.ONLY_FOR_PAPER)]
+    left_out = left_out[~left_out["method"].isin(ONLY_FOR_PAPER)]
     if len(left_out):
         by_need = left_out.groupby("needs", sort=False)["method"].agg(", ".join)
         needs = "; ".join(f"{need} ({methods})" for need, methods in by_need.items())
