@@ -116,17 +116,24 @@ def by_tie(ties: Array, weights: Array, errors: Array) -> tuple[Array, Array]:
     return rows.astype(weights.dtype), rates
 
 
-def aurc_of_ties(rows: Array, rates: Array, harmonic_numbers: Array | None = None) -> float:
-    """Compute it from each tie's copies and error rate, surest first."""
+def times_harmonic(counts: Array) -> Array:
+    """Return n × (1 + 1/2 + ... + 1/n), which is defined for a part of a copy too."""
     from scipy.special import digamma
 
-    ends, errors = np.zeros(len(rows) + 1, rows.dtype), rows * rates
-    np.cumsum(rows, out=ends[1:])
-    # Harmonic numbers sum 1/n over copies, and are defined for a part of a copy too.
-    harmonic = digamma(ends + 1) if harmonic_numbers is None else harmonic_numbers.take(ends)
+    found: Array = counts * (digamma(counts + 1) + np.euler_gamma)
+    return found
+
+
+def aurc_of_ties(rows: Array, rates: Array, table: Array | None = None) -> float:
+    """Compute it from each tie's copies and error rate, surest first.
+
+    For whole copies, `table` may hold `times_harmonic` of 0, 1, 2 and so on.
+    """
+    ends = np.cumsum(rows)
+    sums = times_harmonic(ends) if table is None else table.take(ends)
     # An error counts in the risk at every later coverage. Within its own tie, it counts in part.
-    later = errors.sum() * (1 + harmonic[-1]) - errors @ harmonic[:-1]
-    return float((later - (rates * ends[1:]) @ np.diff(harmonic)) / ends[-1])
+    at_every = rates @ rows * (1 + sums[-1] / ends[-1])
+    return float((at_every - rates @ sums + rates[1:] @ sums[:-1]) / ends[-1])
 
 
 def as_copies(weights: Array, times: Array | int = 1) -> Array:

@@ -56,7 +56,7 @@ class _Sorted:
             return {}
         if self.weights is None:
             if total >= len(self.harmonic):
-                self.harmonic = np.concatenate([[0], np.cumsum(1 / np.arange(1, 2 * total))])
+                self.harmonic = calibration.times_harmonic(np.arange(2 * total))
             table = self.harmonic
         else:
             copies = calibration.as_copies(self.weights, copies)
