@@ -122,7 +122,7 @@ def _labels(whole: Case, *counts: int | None) -> Iterator[Result]:
             "with calibrate_probs": peers.crowdlab(case, calibrate=True),
         }
         yield _row(
-            f"{case.name} ({case.accuracy(whole.logits):.1%} alone); {count or 'all'} votes",
+            f"{case.name} ({case.accuracy(whole.logits):.1%} alone); {count or 'all'} an item",
             {"consensus": _both(case.accuracy(ours), case.confidence(ours))}
             | {name: f"{case.accuracy(probs):.1%}" for name, probs in others.items()},
         )
@@ -142,12 +142,12 @@ def _with_poor_annotators(case: Case) -> Case:
 
 def imagenet16h_labels() -> Iterator[Result]:
     for case in imagenet16h():
-        yield from _labels(case, 2, 3, None)
+        yield from _labels(case, 1, 2, 3, None)
 
 
 def cifar_labels() -> Iterator[Result]:
     for case in (*cifar(), _with_poor_annotators(cifar()[1])):
-        yield from _labels(case, 2, 3)
+        yield from _labels(case, 1, 2, 3)
 
 
 def _bought(case: Case, priority: Callable[[Case], Array]) -> Case:

@@ -13,7 +13,7 @@ from humanprior.crowd.agreement import Agreement, krippendorff_alpha
 from humanprior.crowd.annotators import Annotators
 from humanprior.crowd.crowd import Crowd
 from humanprior.crowd.findings import SAMPLE_SIZE, checking_order, findings
-from humanprior.crowd.fitting import ENOUGH_CHECKED_ITEMS
+from humanprior.crowd.fitting import ENOUGH_CHECKED_ITEMS, share_unchecked
 from humanprior.crowd.items import doubtful, item_columns, joined, next_rows
 from humanprior.crowd.screening import crowd_of, flagged_in_words, without_flagged
 from humanprior.data.checks import check_number
@@ -139,7 +139,7 @@ def _warn_of_little_evidence(crowd: Crowd) -> None:
     if not answered and (crowd.known < 0).all():
         whose = "the model's own, and unchecked" if has_scores else "a guess"
         warn(f"There are no answers yet, so the confidence is {whose}.")
-    elif checked < min(ENOUGH_CHECKED_ITEMS, len(crowd.known) / 2):
+    elif share_unchecked(crowd.panel, crowd.known):
         warn(
             f"Few items ({checked}) have a second answer or a known label, so people's errors can "
             "hardly be measured. The labels, confidence, doubts and skills rest partly on a "

@@ -1,6 +1,6 @@
 """Fit the annotators' tables and the scores' weight in turns, by expectation–maximisation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from humanprior.crowd.scores import ScoreModel
 
 # With fewer items that have a second answer or a known label, the fit rests on its start.
 ENOUGH_CHECKED_ITEMS = 100
+# Answers that nothing checks may be taken as right this often, however weak the model is.
+_USUAL_SKILL = 0.9
 # The rounds stop short of the optimum, where a class would drift toward whatever people agree on.
 _ROUNDS, _ROUNDS_A_SCORE_FIT = 25, 6
 # The fit starts from the shares of the votes, among which the scores have this many.
@@ -88,6 +90,21 @@ def _lean(block: ItemBlock, prior: Array) -> float:
     return float(np.clip(_LEAN_FACTOR * shown, 0, _MAX_LEAN))
 
 
+def share_unchecked(panel: Panel, known: Array) -> float:
+    """Return 1 if no item has a second answer or a known label, and 0 if enough have."""
+    return max(1 - panel.checked_items(known) / min(ENOUGH_CHECKED_ITEMS, len(known) / 2), 0)
+
+
+def _with_unseen_errors(tables: Tables, agreement: float, unchecked: float) -> Tables:
+    """Limit people's skill, as far as their answers are `unchecked`.
+
+    With one answer an item, the fit would blame the model for nearly all that they disagree on.
+    Their `agreement` is about the product of their skills, so people get at least half the blame.
+    """
+    highest = max(np.sqrt(agreement), _USUAL_SKILL)
+    return replace(tables, unseen_errors=float(unchecked * max(1 - highest / tables.skill, 0)))
+
+
 def fit_crowd(logits: Rows | None, panel: Panel, known: Array) -> CrowdModel:
     """`known` has each item's true class, or -1. A large crowd is fitted on a sample of items."""
     k, items = len(panel.rates), np.flatnonzero((panel.votes > 0) | (known >= 0))
@@ -105,6 +122,13 @@ def fit_crowd(logits: Rows | None, panel: Panel, known: Array) -> CrowdModel:
         return CrowdModel(tables, rates, scores)
     chosen = None if logits is None else take_rows(logits, items)
 
+    unchecked, agreement = share_unchecked(panel, known), 0.0
+    if chosen is not None and votes.any():
+        agreement = counts[np.arange(len(items)), chosen.argmax(axis=1)].sum() / votes.sum()
+
+    def counted(states: Array) -> Tables:
+        return _with_unseen_errors(Tables.of(panel, items, states), agreement, unchecked)
+
     def refitted(tables: Tables) -> tuple[ScoreModel | None, Array]:
         if scores is None or chosen is None:
             return None, np.broadcast_to(rates, counts.shape)
@@ -119,11 +143,15 @@ def fit_crowd(logits: Rows | None, panel: Panel, known: Array) -> CrowdModel:
     shares = (counts + _VOTES_OF_SCORES * prior) / (votes + _VOTES_OF_SCORES)
     # An item starts as easy to the degree that its votes go to its class.
     states = settled(shares, known[items])[:, None] * np.stack([shares, 1 - shares], axis=1)
-    tables = Tables.of(panel, items, states)
+    tables = counted(states)
     for done in with_progress(range(1, _ROUNDS), "round", delay_s=2):
-        tables = Tables.of(panel, items, join(map_threads(states_of, parts)))
+        tables = counted(join(map_threads(states_of, parts)))
         if done % _ROUNDS_A_SCORE_FIT == 0:
             scores, prior = refitted(tables)
     block = ItemBlock(tables, items[few], known)
-    lean = 0 if scores is None else _lean(block, prior[few])
+    lean = 0.0
+    if scores is not None:
+        # Unchecked answers show no mistakes, so they are taken to lean as far as they agree.
+        beyond_chance = (agreement - rates @ rates) / (1 - rates @ rates)
+        lean = max(_lean(block, prior[few]), float(unchecked * beyond_chance * _MAX_LEAN))
     return CrowdModel(tables, rates, scores, _strength(block, prior[few]), lean)

@@ -43,6 +43,8 @@ class Tables:
     # Indexed by class and answer: how the crowd answers, and how it does when it is wrong.
     confusions: Array
     mistakes: Array
+    # Beyond what the counts show, this share of answers is taken to be wrong.
+    unseen_errors: float = 0
 
     @classmethod
     def of(cls, panel: Panel, items: Array, states: Array) -> "Tables":
@@ -97,4 +99,6 @@ class Tables:
         chances += TABLE_ANSWERS * usual[:, None]
         own -= self.totals[who]
         chances /= TABLE_ANSWERS - own
+        if self.unseen_errors:
+            chances += self.unseen_errors * (self.mistakes.T[label][:, None] - chances)
         return np.maximum(chances, TINY, out=chances)

@@ -145,6 +145,19 @@ def test_wrong_labels_head_the_list_of_doubts():
     assert (doubts["given"] != world.truth[doubts.index]).mean() > 0.75
 
 
+@pytest.mark.filterwarnings("ignore:Few items")
+@pytest.mark.parametrize("seed", range(3))
+def test_single_answers_are_not_trusted_because_people_err_where_the_model_doubts(seed):
+    rng, n, k = np.random.default_rng(seed), 2000, 10
+    truth, ease, logits = rng.integers(k, size=n), rng.random(n), rng.normal(size=(n, k))
+    logits[np.arange(n), truth] += 1 + 4 * ease
+    said = np.where(rng.random(n) < 0.3 + 1.2 * ease, truth, rng.integers(k, size=n))
+    items = consensus(2 * logits, np.eye(k, dtype=int)[said]).items
+    right = np.mean(items["label"].astype(int) == truth)
+    assert right > max(np.mean(said == truth), np.mean(logits.argmax(axis=1) == truth)) + 0.03
+    assert items["confidence"].mean() == pytest.approx(right, abs=0.04)
+
+
 def test_an_item_that_people_keep_splitting_on_is_listed_and_not_asked_again():
     logits, counts = WORLD.logits.copy(), counts_of(WORLD)
     logits.iloc[:2] = [5, 5, 0, 0, 0]
