@@ -4,8 +4,8 @@
 stages:
   check:
     cmd: python -m humanprior.stages.check
-    # As params, the whole file would be copied into dvc.lock, which DVC rewrites after each stage.
-    deps: [stages/check.py, requirements.txt, humanprior, params.yaml]
+    deps: [stages/check.py, requirements.txt, humanprior]
+    params: [{params.yaml: }]
     # This file never changes. It only makes `check` run first.
     outs: [&checked artifacts/.checked]
 
