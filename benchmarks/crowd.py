@@ -115,12 +115,10 @@ def _labels(whole: Case, *counts: int | None) -> Iterator[Result]:
     for count in counts:
         case = whole if count is None else whole.first(count)
         ours = case.ours()
-        others = {
-            "majority": peers.majority(case),
-            "Dawid–Skene": peers.dawid_skene(case),
-            "CROWDLAB": peers.crowdlab(case),
-            "with calibrate_probs": peers.crowdlab(case, calibrate=True),
-        }
+        others = {"majority": peers.majority(case), "Dawid–Skene": peers.dawid_skene(case)}
+        if count != 1:  # CROWDLAB refuses a crowd with no second answer.
+            others["CROWDLAB"] = peers.crowdlab(case)
+            others["with calibrate_probs"] = peers.crowdlab(case, calibrate=True)
         yield _row(
             f"{case.name} ({case.accuracy(whole.logits):.1%} alone); {count or 'all'} an item",
             {"consensus": _both(case.accuracy(ours), case.confidence(ours))}
