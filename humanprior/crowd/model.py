@@ -86,19 +86,22 @@ class Tables:
 
         An answer is no evidence for a habit that would explain that same answer.
         """
-        who, label = self.panel.who[entries], self.panel.label[entries]
-        each = np.arange(len(entries))
+        who, label, k = self.panel.who[entries], self.panel.label[entries], len(self.mistakes)
         row, count = self.row[self.panel.item[entries]], self.panel.count[entries]
-        own = self.states[row] * count.astype(np.float32)[:, None, None]
-        right = self.right[who] - own[each, 0, label] - own[each, 1, label]
+        # `take` gathers short rows several times faster than an index does.
+        own, wrong = self.states.take(row, axis=0), self.mistakes.T.take(label, axis=0)
+        own *= count.astype(np.float32)[:, None, None]
+        easy = np.arange(len(entries)) * 2 * k + label
+        right = self.right[who] - own.take(easy) - own.take(easy + k)
         others = self.answers[who] - count * (row >= 0)
         skill = (right + SKILL_ANSWERS * self.skill) / (others + SKILL_ANSWERS)
-        usual = self.mistakes.T[label] * (1 - skill).astype(np.float32)[:, None]
-        usual[each, label] = skill
-        chances = self.counts[self.cell[entries]] - own
-        chances += TABLE_ANSWERS * usual[:, None]
-        own -= self.totals[who]
-        chances /= TABLE_ANSWERS - own
+        usual = wrong * (1 - skill).astype(np.float32)[:, None]
+        usual.put(np.arange(len(entries)) * k + label, skill)
+        chances = self.counts.take(self.cell[entries], axis=0)
+        chances -= own
+        chances += (TABLE_ANSWERS * usual).repeat(2, axis=0).reshape(own.shape)
+        own -= self.totals.take(who, axis=0)
+        chances /= np.subtract(TABLE_ANSWERS, own, out=own)
         if self.unseen_errors:
-            chances += self.unseen_errors * (self.mistakes.T[label][:, None] - chances)
-        return np.maximum(chances, TINY, out=chances)
+            chances += self.unseen_errors * (wrong[:, None] - chances)
+        return chances.clip(TINY, np.inf, out=chances)
