@@ -36,7 +36,7 @@ lint: $(VENV)/installed-dev
 	$(BIN)/lint-imports
 
 # Rewrites docs/appendix/benchmarks.md. The quality figures read the outputs of five studies.
-benchmark: $(VENV)/installed
+benchmark: $(VENV)/installed-dev
 	$(PIP) -r requirements.txt --editable ".[benchmark]"
 	for study in imagenet16h ferplus chaosnli cifar10-shift cifar10; do $(MAKE) run STUDY=$$study || exit; done
 	$(BIN)/python -m benchmarks
