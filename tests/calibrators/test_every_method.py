@@ -1,10 +1,13 @@
 """What every method promises."""
 
+import gc
+
 import numpy as np
 import pytest
 
 import humanprior
 from humanprior import evaluate, make_calibrator
+from humanprior.calibrators.fitting.problem import Problem
 from humanprior.calibrators.registry import METHODS
 from tests import reference
 from tests.helpers import fit_method, simulate
@@ -73,3 +76,21 @@ def test_the_warnings_of_a_fit_are_saved_with_it(data, tmp_path):
     fitted.save(tmp_path / "model.hpc")
     assert humanprior.load(tmp_path / "model.hpc").findings_ == [str(w.message) for w in caught]
     assert fitted.fit(data.logits, data.labels).findings_ == []
+
+
+def test_no_fit_leaves_its_rows_to_the_garbage_collector():
+    """Commands and stages seldom collect, so rows in a cycle would pile up."""
+
+    def problems():
+        return sum(type(found) is Problem for found in gc.get_objects())
+
+    world = simulate(100)
+    gc.collect()
+    gc.disable()
+    try:
+        before = problems()
+        for method in METHODS:
+            fit_method(method, world)
+        assert problems() == before
+    finally:
+        gc.enable()

@@ -149,10 +149,13 @@ class Problem:
     def map(self, work: Callable[[Block], T], scale: int = _SCALE) -> list[T]:
         return list(self.each(work, scale))
 
-    @cached_property
+    @property
     def thinned(self) -> "Problem":
-        if self.is_small:
-            return self
+        # To cache `self` would make a cycle, which keeps the rows until the collector runs.
+        return self if self.is_small else self._thinned
+
+    @cached_property
+    def _thinned(self) -> "Problem":
         usable = np.flatnonzero(targets.has_votes(self.target))
         rows = usable[evenly_spaced(len(usable), max(1, SMALL_CELLS // self.logits.shape[1]))]
         parts = self.target, self.answers, self.importance, self.n_votes
