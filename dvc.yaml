@@ -13,8 +13,8 @@ stages:
     matrix: &study {s: ["${study.name}"]}
     cmd: python -m humanprior.stages.download
     deps:
-      [stages/download.py, requirements.txt, humanprior/core, humanprior/data, humanprior/datasets,
-       humanprior/errors.py, humanprior/io, humanprior/pipeline, humanprior/reader,
+      [stages/download.py, requirements.txt, humanprior/core, humanprior/data, humanprior/paper/datasets,
+       humanprior/io, humanprior/pipeline, humanprior/reader,
        humanprior/vision,
        *checked]
     params: [study.data, study.pins]
@@ -24,8 +24,8 @@ stages:
     matrix: *study
     cmd: python -m humanprior.stages.prepare
     deps:
-      [stages/prepare.py, requirements.txt, humanprior/core, humanprior/data, humanprior/datasets,
-       humanprior/errors.py, humanprior/io, humanprior/pipeline, humanprior/reader,
+      [stages/prepare.py, requirements.txt, humanprior/core, humanprior/data, humanprior/paper/datasets,
+       humanprior/io, humanprior/pipeline, humanprior/reader,
        humanprior/vision,
        *downloads, "${study.inputs}"]
     params: [study.data, study.inputs]
@@ -39,8 +39,7 @@ stages:
     matrix: *study
     cmd: python -m humanprior.stages.split
     deps:
-      [stages/split.py, requirements.txt, humanprior/core, humanprior/data, humanprior/errors.py,
-       humanprior/io, humanprior/pipeline, humanprior/study,
+      [stages/split.py, requirements.txt, humanprior/core, humanprior/data, humanprior/io, humanprior/pipeline, humanprior/study,
        *targets]
     params: [split, study.calibration_share, study.target, study.groups]
     outs: [&splits "artifacts/${item.s}/splits.zarr"]
@@ -49,8 +48,7 @@ stages:
     matrix: &models {s: ["${study.name}"], m: "${study.models}"}
     cmd: python -m humanprior.stages.weights ${item.m}
     deps:
-      [stages/weights.py, requirements.txt, humanprior/core, humanprior/data, humanprior/errors.py,
-       humanprior/io, humanprior/pipeline, humanprior/vision,
+      [stages/weights.py, requirements.txt, humanprior/core, humanprior/data, humanprior/io, humanprior/pipeline, humanprior/vision,
        *images, *scores, "${study.inputs}"]
     params: ["models.${item.m}", study.pins, study.inputs, extract.device]
     outs: [&weights "data/${item.s}/weights/${item.m}"]
@@ -59,7 +57,7 @@ stages:
     matrix: *models
     cmd: python -m humanprior.stages.extract ${item.m}
     deps:
-      [stages/extract.py, requirements.txt, humanprior/core, humanprior/errors.py, humanprior/io,
+      [stages/extract.py, requirements.txt, humanprior/core, humanprior/io,
        humanprior/pipeline, humanprior/vision,
        *images, *scores, *weights]
     params: [extract, study.inputs]
@@ -71,7 +69,7 @@ stages:
     matrix: *models
     cmd: python -m humanprior.stages.checksum ${item.m}
     deps:
-      [stages/checksum.py, requirements.txt, humanprior/errors.py, humanprior/io,
+      [stages/checksum.py, requirements.txt, humanprior/core, humanprior/io,
        humanprior/pipeline,
        *weights, *output]
     outs:
@@ -82,8 +80,7 @@ stages:
     matrix: &shifted {s: ["${study.name}"], m: "${study.shift.models}"}
     cmd: python -m humanprior.stages.extract_shift ${item.m}
     deps:
-      [stages/extract_shift.py, requirements.txt, humanprior/core, humanprior/errors.py,
-       humanprior/io, humanprior/pipeline, humanprior/vision,
+      [stages/extract_shift.py, requirements.txt, humanprior/core, humanprior/io, humanprior/pipeline, humanprior/vision,
        *images, *scores, *weights, *output]
     params:
       [extract, study.inputs, study.shift.images, study.shift.corruptions, study.shift.severities,
@@ -95,8 +92,8 @@ stages:
     cmd: python -m humanprior.stages.priors
     deps:
       [stages/priors.py, requirements.txt, humanprior/calibrators, humanprior/core,
-       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/errors.py, humanprior/io,
-       humanprior/loading.py, humanprior/metrics, humanprior/pickles.py, humanprior/pipeline,
+       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/io,
+       humanprior/metrics, humanprior/pipeline,
        humanprior/priors, humanprior/study,
        *targets, *splits, &outputs "artifacts/.checksums/${item.s}/outputs"]
     params: [study.priors]
@@ -107,8 +104,8 @@ stages:
     cmd: python -m humanprior.stages.tune
     deps:
       [stages/tune.py, requirements.txt, humanprior/calibrators, humanprior/core, humanprior/crowd,
-       humanprior/data, humanprior/decisions, humanprior/errors.py, humanprior/io,
-       humanprior/loading.py, humanprior/metrics, humanprior/pickles.py, humanprior/pipeline,
+       humanprior/data, humanprior/decisions, humanprior/io,
+       humanprior/metrics, humanprior/pipeline,
        humanprior/priors, humanprior/study,
        *targets, *splits, *outputs, *priors]
     params:
@@ -123,10 +120,7 @@ stages:
     cmd: python -m humanprior.stages.evaluate
     deps:
       [stages/evaluate.py, requirements.txt, humanprior/calibrators, humanprior/core,
-       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/errors.py,
-       humanprior/evaluation.py, humanprior/experiments, humanprior/io, humanprior/loading.py,
-       humanprior/metrics, humanprior/pickles.py, humanprior/pipeline, humanprior/priors,
-       humanprior/study,
+       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/metrics, humanprior/study, humanprior/io, humanprior/pipeline, humanprior/priors,
        *targets, *splits, *outputs, *priors, *calibrators]
     params: [*design]
     outs:
@@ -139,10 +133,8 @@ stages:
     cmd: python -m humanprior.stages.shift ${item.m}
     deps:
       [stages/shift.py, requirements.txt, humanprior/calibrators, humanprior/core, humanprior/crowd,
-       humanprior/data, humanprior/decisions, humanprior/errors.py, humanprior/evaluation.py,
-       humanprior/experiments, humanprior/io, humanprior/loading.py, humanprior/metrics,
-       humanprior/pickles.py, humanprior/pipeline, humanprior/priors, humanprior/study,
-       humanprior/vision,
+       humanprior/data, humanprior/decisions, humanprior/metrics,
+       humanprior/study, humanprior/io, humanprior/pipeline, humanprior/priors, humanprior/vision,
        *corrupted, *targets, *splits, *outputs, *priors, *calibrators]
     params: [*design, shift, conformal]
     outs:
@@ -153,7 +145,7 @@ stages:
     matrix: *shifted
     cmd: python -m humanprior.stages.checksum_shift ${item.m}
     deps:
-      [stages/checksum_shift.py, requirements.txt, humanprior/errors.py, humanprior/io,
+      [stages/checksum_shift.py, requirements.txt, humanprior/core, humanprior/io,
        humanprior/pipeline,
        *shift]
     outs:
@@ -164,10 +156,7 @@ stages:
     cmd: python -m humanprior.stages.sweeps
     deps:
       [stages/sweeps.py, requirements.txt, humanprior/calibrators, humanprior/core,
-       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/errors.py,
-       humanprior/evaluation.py, humanprior/experiments, humanprior/io, humanprior/loading.py,
-       humanprior/metrics, humanprior/pickles.py, humanprior/pipeline, humanprior/priors,
-       humanprior/study,
+       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/metrics, humanprior/study, humanprior/io, humanprior/pipeline, humanprior/priors,
        *targets, *splits, *outputs, *priors, *calibrators]
     params: [*design, sweeps]
     outs: [&sweeps "artifacts/${item.s}/tables/sweeps", "artifacts/${item.s}/alpha.csv"]
@@ -177,10 +166,7 @@ stages:
     cmd: python -m humanprior.stages.conformal
     deps:
       [stages/conformal.py, requirements.txt, humanprior/calibrators, humanprior/core,
-       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/errors.py,
-       humanprior/evaluation.py, humanprior/experiments, humanprior/io, humanprior/loading.py,
-       humanprior/metrics, humanprior/pickles.py, humanprior/pipeline, humanprior/priors,
-       humanprior/study,
+       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/metrics, humanprior/study, humanprior/io, humanprior/pipeline, humanprior/priors,
        *targets, *splits, *outputs, *priors, *calibrators]
     params: [*design, conformal]
     outs: [&conformal "artifacts/${item.s}/tables/conformal"]
@@ -190,10 +176,8 @@ stages:
     cmd: python -m humanprior.stages.examples
     deps:
       [stages/examples.py, requirements.txt, humanprior/calibrators, humanprior/core,
-       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/errors.py,
-       humanprior/evaluation.py, humanprior/experiments, humanprior/io, humanprior/loading.py,
-       humanprior/metrics, humanprior/pickles.py, humanprior/pipeline, humanprior/priors,
-       humanprior/study, humanprior/vision,
+       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/metrics, humanprior/study, humanprior/io, humanprior/pipeline, humanprior/priors,
+       humanprior/vision,
        *targets, *splits, *outputs, *priors, *calibrators, *images]
     params: [*design, study.inputs]
     outs: [&examples "artifacts/${item.s}/tables/examples"]
@@ -203,10 +187,7 @@ stages:
     cmd: python -m humanprior.stages.theory
     deps:
       [stages/theory.py, requirements.txt, humanprior/calibrators, humanprior/core,
-       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/errors.py,
-       humanprior/evaluation.py, humanprior/experiments, humanprior/io, humanprior/loading.py,
-       humanprior/metrics, humanprior/pickles.py, humanprior/pipeline, humanprior/priors,
-       humanprior/study,
+       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/metrics, humanprior/study, humanprior/io, humanprior/pipeline, humanprior/priors,
        *targets, *splits, *outputs, *priors, *calibrators]
     params: [*design, theory]
     outs: [&theory "artifacts/${item.s}/tables/theory"]
@@ -216,10 +197,8 @@ stages:
     cmd: python -m humanprior.stages.timing
     deps:
       [stages/timing.py, requirements.txt, humanprior/calibrators, humanprior/core,
-       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/errors.py,
-       humanprior/evaluation.py, humanprior/experiments, humanprior/io, humanprior/loading.py,
-       humanprior/metrics, humanprior/pickles.py, humanprior/pipeline, humanprior/priors,
-       humanprior/study, humanprior/vision,
+       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/metrics, humanprior/study, humanprior/io, humanprior/pipeline, humanprior/priors,
+       humanprior/vision,
        *targets, *images, *scores, &all_weights "artifacts/.checksums/${item.s}/weights"]
     params: [timing, extract, study.models, study.inputs]
     outs: [&timing "artifacts/${item.s}/tables/timing"]
@@ -230,10 +209,7 @@ stages:
     cmd: python -m humanprior.stages.experiments
     deps:
       [stages/experiments.py, requirements.txt, humanprior/calibrators, humanprior/core,
-       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/errors.py,
-       humanprior/evaluation.py, humanprior/experiments, humanprior/io, humanprior/loading.py,
-       humanprior/metrics, humanprior/pickles.py, humanprior/pipeline, humanprior/priors,
-       humanprior/study,
+       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/metrics, humanprior/study, humanprior/io, humanprior/pipeline, humanprior/priors,
        *targets, *splits, *outputs, *priors, *calibrators]
     params: [*design, consensus]
     outs: [&consensus "artifacts/${item.s}/tables/experiments"]
@@ -243,10 +219,7 @@ stages:
     cmd: python -m humanprior.stages.claims
     deps:
       [stages/claims.py, requirements.txt, humanprior/calibrators, humanprior/core,
-       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/errors.py,
-       humanprior/evaluation.py, humanprior/experiments, humanprior/io, humanprior/loading.py,
-       humanprior/metrics, humanprior/pickles.py, humanprior/pipeline, humanprior/priors,
-       humanprior/study,
+       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/metrics, humanprior/study, humanprior/io, humanprior/pipeline, humanprior/priors,
        *evaluate, *sweeps, *conformal, *examples, *theory, *timing, *consensus,
        &checksums "artifacts/.checksums/${item.s}"]
     params: [study.shift.models, study.priors]
@@ -256,12 +229,10 @@ stages:
     matrix: *study
     cmd: python -m humanprior.stages.ship
     deps:
-      [stages/ship.py, requirements.txt, humanprior/applying.py,
+      [stages/ship.py, requirements.txt, humanprior/decisions,
        humanprior/calibrators, humanprior/core, humanprior/crowd,
-       humanprior/data, humanprior/decisions, humanprior/deploy, humanprior/errors.py,
-       humanprior/evaluation.py, humanprior/experiments, humanprior/io, humanprior/loading.py,
-       humanprior/metrics, humanprior/pickles.py, humanprior/pipeline, humanprior/priors,
-       humanprior/report, humanprior/study, humanprior/vision,
+       humanprior/data, humanprior/deploy, humanprior/metrics, humanprior/study, humanprior/io, humanprior/pipeline, humanprior/priors,
+       humanprior/report, humanprior/vision,
        *evaluate, *targets, *splits, *outputs, *priors, *images, *scores, *all_weights,
        "${study.inputs}"]
     params: [*design, study.data, study.inputs, extract, ship]
@@ -275,12 +246,12 @@ stages:
     matrix: *study
     cmd: python -m humanprior.stages.report
     deps:
-      [stages/report.py, requirements.txt, humanprior/applying.py,
+      [stages/report.py, requirements.txt, humanprior/decisions,
        humanprior/calibrators, humanprior/core,
-       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/deploy,
-       humanprior/errors.py, humanprior/evaluation.py, humanprior/experiments, humanprior/io,
-       humanprior/loading.py, humanprior/metrics, humanprior/pickles.py, humanprior/pipeline,
-       humanprior/priors, humanprior/report, humanprior/study, humanprior/vision,
+       humanprior/crowd, humanprior/data, humanprior/deploy,
+       humanprior/metrics, humanprior/study, humanprior/io,
+       humanprior/pipeline,
+       humanprior/priors, humanprior/report, humanprior/vision,
        *evaluate, *sweeps, *conformal, *examples, *theory, *timing, *consensus, *checksums, *claims,
        *bundle, *downloads]
     # The report ends with a copy of the params.

@@ -27,7 +27,8 @@ from benchmarks import (
 )
 from benchmarks.common import PAGE, Result
 from docs.blocks import read_block, write_block
-from humanprior.errors import reported, unknown, warn
+from humanprior.core.errors import reported, unknown
+from humanprior.core.findings import warn
 from humanprior.report.document import ReportTable, TableColumn
 from humanprior.report.formats import markdown_text, to_markdown
 from humanprior.report.provenance import hardware, versions

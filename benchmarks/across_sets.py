@@ -9,7 +9,7 @@ from benchmarks.common import Result
 from benchmarks.quality import PEERS, one_row_per_vote
 from docs.blocks import write_block
 from humanprior.core.numerics import softmax
-from humanprior.evaluation import evaluate
+from humanprior.metrics.evaluation import evaluate
 from humanprior.pipeline.experiments import read_results
 from humanprior.pipeline.params import Paths
 from humanprior.pipeline.stored import read_study

@@ -8,8 +8,8 @@ import numpy as np
 from benchmarks.common import Result
 from benchmarks.crowd_data import Case, cifar, imagenet16h, shuffled, single_answers
 from humanprior import HPC, evaluate
+from humanprior.core.findings import quietly
 from humanprior.core.types import Array
-from humanprior.errors import quietly
 
 
 def _spoiled(case: Case, pair: Array, rng: np.random.Generator) -> Case:

@@ -11,15 +11,15 @@ import pandas as pd
 
 import humanprior
 from benchmarks.common import downloader
+from humanprior.core.findings import quietly
 from humanprior.core.probe import ProbeLogits, fit_probe
 from humanprior.core.types import Array
-from humanprior.datasets.base import GITHUB, Dataset, Folders, Prepared
-from humanprior.datasets.cifar10 import Cifar10
-from humanprior.datasets.imagenet16h import MODELS, ImageNet16H
-from humanprior.errors import quietly
 from humanprior.io.download import RemoteFile
+from humanprior.paper.datasets.cifar10 import Cifar10
+from humanprior.paper.datasets.imagenet16h import MODELS, ImageNet16H
 from humanprior.pipeline.params import Paths
 from humanprior.pipeline.stored import outputs_of
+from humanprior.reader.datasets import GITHUB, Dataset, Folders, Prepared
 
 # The collection of Li, Rubinstein and Cohn 2019.
 _HOME = f"{GITHUB}/yuan-li/truth-inference-at-scale/621789b2d57324d3559dc973b2613d2296d73f55/data"

@@ -21,9 +21,9 @@ from humanprior.calibrators.methods.hpc import HPC
 from humanprior.calibrators.methods.temperature import Temperature
 from humanprior.core.numerics import softmax
 from humanprior.core.types import Array
-from humanprior.data.from_python import make_sample
-from humanprior.experiments.timing import seconds
+from humanprior.crowd.intake import make_sample
 from humanprior.priors.prior import Prior
+from humanprior.study.experiments.timing import seconds
 from humanprior.vision.models.small_networks import CifarResNet
 
 

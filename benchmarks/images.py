@@ -22,9 +22,8 @@ import humanprior
 from benchmarks.common import Result, command, fastest, overconfident
 from humanprior.core.blocks import cores
 from humanprior.core.types import Array
-from humanprior.datasets.base import Folders
-from humanprior.datasets.own_images import OwnImages
 from humanprior.io.store import StoredArray, write_store
+from humanprior.reader.datasets import Folders
 from humanprior.vision.containers import decode
 from humanprior.vision.extract.extraction import extracting
 from humanprior.vision.extract.runner import Runner
@@ -32,6 +31,7 @@ from humanprior.vision.extract.shards import Job
 from humanprior.vision.images import open_split
 from humanprior.vision.models.architectures import build
 from humanprior.vision.models.network import Network
+from humanprior.vision.own_images import OwnImages
 from humanprior.vision.specs import NETWORK, SCORING, Extraction, Model, Preprocessing, Scoring
 
 

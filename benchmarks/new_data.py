@@ -10,12 +10,12 @@ from benchmarks.common import PAGE, Result, fastest, overconfident
 from docs.blocks import write_block
 from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fit_summary import summarise
+from humanprior.core.findings import quietly
 from humanprior.core.types import Array
-from humanprior.data.from_python import make_sample
+from humanprior.crowd.intake import make_sample
 from humanprior.data.sample import Sample
-from humanprior.datasets.imagenet16h import MODELS, NOISE
-from humanprior.errors import quietly
 from humanprior.io.store import Store
+from humanprior.paper.datasets.imagenet16h import MODELS, NOISE
 from humanprior.pipeline.params import Paths
 from humanprior.pipeline.stored import outputs_of, read_splits
 

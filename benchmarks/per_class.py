@@ -17,11 +17,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from benchmarks.common import Result, downloader
 from humanprior import ConformalSets, ReviewThreshold, Temperature
+from humanprior.core.findings import quietly
 from humanprior.core.types import Array
-from humanprior.data.from_python import make_sample
-from humanprior.datasets.base import Folders
-from humanprior.datasets.ferplus import NAMES, FerPlus
-from humanprior.errors import quietly
+from humanprior.crowd.intake import make_sample
+from humanprior.paper.datasets.ferplus import NAMES, FerPlus
+from humanprior.reader.datasets import Folders
 
 _DRAWS = 200
 _ROWS = 3000

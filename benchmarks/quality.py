@@ -10,14 +10,15 @@ from probmetrics.calibrators import get_calibrator
 from benchmarks.common import Result, fastest
 from humanprior.calibrators.methods.auto import Auto
 from humanprior.calibrators.registry import make_calibrator
+from humanprior.core.errors import InputError
+from humanprior.core.findings import quietly
 from humanprior.core.numerics import softmax
 from humanprior.core.types import Array
 from humanprior.data import targets
 from humanprior.data.checks import check_votes
 from humanprior.data.sample import Sample
 from humanprior.decisions.sets import SCORES, ConformalSets
-from humanprior.errors import InputError, quietly
-from humanprior.evaluation import evaluate, log_probs, score_sample
+from humanprior.metrics.evaluation import evaluate, log_probs, score_sample
 from humanprior.metrics.scores import SUFFIX
 from humanprior.pipeline.params import Paths, param
 from humanprior.pipeline.stored import read_study

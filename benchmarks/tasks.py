@@ -9,13 +9,13 @@ import numpy as np
 
 from benchmarks.common import Result, downloader
 from humanprior.calibrators.registry import make_calibrator
-from humanprior.data.from_python import make_sample
+from humanprior.crowd.intake import make_sample
 from humanprior.data.sample import Sample
-from humanprior.datasets.base import Folders
-from humanprior.datasets.chaosnli import ChaosNli
-from humanprior.datasets.ferplus import FerPlus
-from humanprior.datasets.imagenet16h import ImageNet16H
-from humanprior.datasets.stored import StoredScores
+from humanprior.paper.datasets.chaosnli import ChaosNli
+from humanprior.paper.datasets.ferplus import FerPlus
+from humanprior.paper.datasets.imagenet16h import ImageNet16H
+from humanprior.reader.datasets import Folders
+from humanprior.reader.stored import StoredScores
 
 SETS = {
     "ImageNet-16H": ImageNet16H(kind="imagenet16h"),

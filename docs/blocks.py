@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from humanprior.errors import InputError
+from humanprior.core.errors import InputError
 from humanprior.io.atomic import write_text
 
 ROOT = Path(__file__).resolve().parents[1]

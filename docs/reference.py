@@ -14,7 +14,7 @@ from typing import Any
 import humanprior
 from docs.blocks import ROOT, write_block
 from humanprior.cli.main import make_parser
-from humanprior.pipeline.schema import Params
+from humanprior.stages.schema import Params
 
 PAGE = "docs/reference.md"
 Schema = dict[str, Any]

@@ -8,11 +8,11 @@ import pandas as pd
 from docs import summary
 from docs.blocks import write_block
 from docs.worked_example import worked_example
-from humanprior.errors import InputError, reported
-from humanprior.experiments.claims import NOT_RUN
-from humanprior.experiments.claims import ClaimTables as Verdicts
-from humanprior.experiments.results import Results
+from humanprior.core.errors import InputError, reported
 from humanprior.io.atomic import replacing
+from humanprior.paper.claims import NOT_RUN
+from humanprior.paper.claims import ClaimTables as Verdicts
+from humanprior.paper.sections import claims, sweeps, theory
 from humanprior.pipeline.experiments import read_results
 from humanprior.pipeline.params import Paths
 from humanprior.report import advice, facts
@@ -21,18 +21,16 @@ from humanprior.report.drawing import render
 from humanprior.report.formats import markdown, to_markdown
 from humanprior.report.provenance import hardware, versions
 from humanprior.report.sections import (
-    claims,
     conformal,
     consensus,
     evaluate,
     prior,
     reliability,
     shift,
-    sweeps,
-    theory,
     timing,
     trade_off,
 )
+from humanprior.study.experiments.results import Results
 from humanprior.study.keys import (
     AUTO,
     HPC,

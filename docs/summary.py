@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from humanprior.experiments import shift
-from humanprior.experiments.results import Results
 from humanprior.report import facts
 from humanprior.report.document import Element
+from humanprior.study.experiments import shift
+from humanprior.study.experiments.results import Results
 from humanprior.study.keys import (
     HPC,
     HPC_SHIFT_AWARE,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from humanprior.errors import InputError
+from humanprior.core.errors import InputError
 from humanprior.io.tables import Tables, read_tables
 from humanprior.report.document import ReportTable, TableColumn
 from humanprior.report.formats import to_markdown

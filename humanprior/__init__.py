@@ -3,32 +3,30 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from humanprior.pickles import find_former_modules
+from humanprior.io.pickles import find_former_modules
 
 if TYPE_CHECKING:
-    from humanprior.adapting import adapt as adapt
     from humanprior.calibrators.base import Calibrator as Calibrator
+    from humanprior.calibrators.classifier import CalibratedClassifier as CalibratedClassifier
     from humanprior.calibrators.methods.adaptive import AdaptiveHPC as AdaptiveHPC
     from humanprior.calibrators.methods.auto import Auto as Auto
     from humanprior.calibrators.methods.hpc import HPC as HPC
     from humanprior.calibrators.methods.pooled import Pooled as Pooled
     from humanprior.calibrators.methods.temperature import Temperature as Temperature
     from humanprior.calibrators.registry import make_calibrator as make_calibrator
-    from humanprior.classifier import CalibratedClassifier as CalibratedClassifier
+    from humanprior.core.errors import InputError as InputError
+    from humanprior.core.findings import CalibrationWarning as CalibrationWarning
     from humanprior.crowd.consensus import Consensus as Consensus
     from humanprior.crowd.consensus import consensus as consensus
+    from humanprior.decisions.adapting import adapt as adapt
+    from humanprior.decisions.monitoring import monitor as monitor
     from humanprior.decisions.review import ReviewThreshold as ReviewThreshold
+    from humanprior.decisions.saved import load as load
     from humanprior.decisions.sets import ConformalSets as ConformalSets
     from humanprior.deploy.onnx_graph import export_onnx as export_onnx
     from humanprior.deploy.predict import predict as predict
     from humanprior.deploy.to_torch import to_torch as to_torch
-    from humanprior.errors import CalibrationWarning as CalibrationWarning
-    from humanprior.errors import InputError as InputError
-    from humanprior.evaluation import evaluate as evaluate
-    from humanprior.loading import load as load
-    from humanprior.monitoring import monitor as monitor
-    from humanprior.plots import plot_prior as plot_prior
-    from humanprior.plots import plot_reliability as plot_reliability
+    from humanprior.metrics.evaluation import evaluate as evaluate
     from humanprior.priors.controls import control_prior as control_prior
     from humanprior.priors.embedding import centroid_prior as centroid_prior
     from humanprior.priors.embedding import neighbour_prior as neighbour_prior
@@ -39,8 +37,10 @@ if TYPE_CHECKING:
     from humanprior.priors.text import text_prior as text_prior
     from humanprior.priors.text import zero_shot_prior as zero_shot_prior
     from humanprior.priors.weighted import weighted_prior as weighted_prior
+    from humanprior.report.plots import plot_prior as plot_prior
+    from humanprior.report.plots import plot_reliability as plot_reliability
 
-__version__ = "0.1.0"
+__version__ = "0.4.0"
 
 find_former_modules()
 
@@ -53,15 +53,16 @@ _PUBLIC = {
     "calibrators.methods.pooled": ["Pooled"],
     "calibrators.registry": ["make_calibrator"],
     "calibrators.methods.temperature": ["Temperature"],
-    "classifier": ["CalibratedClassifier"],
+    "calibrators.classifier": ["CalibratedClassifier"],
     "decisions.sets": ["ConformalSets"],
     "crowd.consensus": ["Consensus", "consensus"],
     "deploy.onnx_graph": ["export_onnx"],
     "deploy.to_torch": ["to_torch"],
-    "errors": ["CalibrationWarning", "InputError"],
-    "evaluation": ["evaluate"],
-    "loading": ["load"],
-    "plots": ["plot_prior", "plot_reliability"],
+    "core.errors": ["InputError"],
+    "core.findings": ["CalibrationWarning"],
+    "metrics.evaluation": ["evaluate"],
+    "decisions.saved": ["load"],
+    "report.plots": ["plot_prior", "plot_reliability"],
     "priors.controls": ["control_prior"],
     "priors.embedding": ["centroid_prior", "neighbour_prior"],
     "priors.human": ["human_prior"],
@@ -71,8 +72,8 @@ _PUBLIC = {
     "priors.text": ["text_prior", "zero_shot_prior"],
     "priors.weighted": ["weighted_prior"],
     "deploy.predict": ["predict"],
-    "adapting": ["adapt"],
-    "monitoring": ["monitor"],
+    "decisions.adapting": ["adapt"],
+    "decisions.monitoring": ["monitor"],
     "decisions.review": ["ReviewThreshold"],
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names}

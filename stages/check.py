@@ -3,14 +3,15 @@
 from pathlib import Path
 from typing import Any
 
-from humanprior.errors import InputError, listing, warn
+from humanprior.core.errors import InputError, listing
+from humanprior.core.findings import warn
 from humanprior.io.atomic import replacing, write_text
 from humanprior.io.settings import read_yaml, validate
 from humanprior.io.template import PACKAGE, SCRIPTS
 from humanprior.pipeline import versions
 from humanprior.pipeline.params import NOTES, PARAMS, PIPELINE, Stage, check_start, run, stages_of
 from humanprior.pipeline.project_files import declared_keys, usual_keys, with_keys
-from humanprior.pipeline.schema import Params
+from humanprior.stages.schema import Params
 
 
 def _write_notes(pipeline: Any, params: Any, stages: list[Stage]) -> None:
@@ -37,9 +38,12 @@ def _warn_of_versions(check: Stage, params: Any) -> None:
     for name in {versions.PINS, "requirements.txt"}.intersection(check.deps):
         pins = versions.read_pins(Path(name))
         if found := versions.differences({k: v for k, v in pins.items() if k in used}):
-            warn(f"This environment differs from {name}: {'; '.join(found)}.")
+            warn("versions", f"This environment differs from {name}: {'; '.join(found)}.")
         if unpinned := sorted(versions.versions_of(used - pins.keys())):
-            warn(f"An upgrade of {listing(unpinned)} will rerun nothing. Pin it in {name}.")
+            warn(
+                "versions",
+                f"An upgrade of {listing(unpinned)} will rerun nothing. Pin it in {name}.",
+            )
 
 
 def main() -> None:

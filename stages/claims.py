@@ -1,6 +1,6 @@
 """Give a verdict on each of the paper's claims."""
 
-from humanprior.experiments.claims import claims
+from humanprior.paper.claims import claims
 from humanprior.pipeline.experiments import read_results
 from humanprior.pipeline.params import Paths, param, run
 from humanprior.study.prior_specs import AnyPrior

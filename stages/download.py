@@ -2,11 +2,11 @@
 
 import json
 
-from humanprior.datasets.base import Dataset
 from humanprior.io.atomic import replacing
+from humanprior.paper.datasets.sources import AnyDataset
 from humanprior.pipeline.inputs import downloader
 from humanprior.pipeline.params import Paths, param, run
-from humanprior.pipeline.sources import AnyDataset
+from humanprior.reader.datasets import Dataset
 
 
 def main() -> None:

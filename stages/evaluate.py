@@ -2,10 +2,10 @@
 
 import json
 
-from humanprior.experiments.evaluate import headline_metrics, hpc_reliability
 from humanprior.io.atomic import write_text
 from humanprior.pipeline.experiments import run_experiment
 from humanprior.pipeline.params import Paths, run
+from humanprior.study.experiments.evaluate import headline_metrics, hpc_reliability
 
 
 def main() -> None:

@@ -1,10 +1,10 @@
 """Store the images or the given scores, and the labels, votes and class names, as Zarr."""
 
-from humanprior.datasets.base import Dataset, Folders
 from humanprior.io.store import write_store
+from humanprior.paper.datasets.sources import AnyDataset
 from humanprior.pipeline.inputs import write_scores
 from humanprior.pipeline.params import Paths, param, run
-from humanprior.pipeline.sources import AnyDataset
+from humanprior.reader.datasets import Dataset, Folders
 
 
 def main() -> None:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from humanprior.experiments import claims
 from humanprior.io.settings import read_yaml
 from humanprior.io.store import Store
+from humanprior.paper import claims
 from humanprior.pipeline.bundle import find_bundle
 from humanprior.pipeline.experiments import read_results
 from humanprior.pipeline.params import PARAMS, Paths, param, project_root, run

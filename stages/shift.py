@@ -1,12 +1,12 @@
 """Fit shift-aware HPC for one backbone, and score every method on the corrupted sets."""
 
 from humanprior.core.types import Array
-from humanprior.experiments import conformal
-from humanprior.experiments.shift import Shifted, graded_shift, shift_results
 from humanprior.io.atomic import replacing
 from humanprior.io.store import Store
 from humanprior.pipeline.params import Paths, param, run
 from humanprior.pipeline.stored import outputs_of, read_logits, read_tuned
+from humanprior.study.experiments import conformal
+from humanprior.study.experiments.shift import Shifted, graded_shift, shift_results
 from humanprior.vision.corruptions.settings import FittedShift
 
 

@@ -2,12 +2,8 @@
 
 from pathlib import Path
 
+from humanprior.core.findings import collecting, tell
 from humanprior.data.diagnosis import refuse_to_ship
-from humanprior.errors import collecting, warn
-from humanprior.experiments import evaluate
-from humanprior.experiments.recommend import recommend
-from humanprior.experiments.refit import refit, refit_for_review
-from humanprior.experiments.results import Results
 from humanprior.io.ownership import replacing_own
 from humanprior.pipeline.bundle import BUNDLE, scores_flag, write_bundle, write_figures, write_model
 from humanprior.pipeline.inputs import is_stored
@@ -15,7 +11,11 @@ from humanprior.pipeline.params import Paths, param, run, some_params
 from humanprior.pipeline.stored import read_study
 from humanprior.report.advice import Shipped
 from humanprior.study.build import StudyDesign
+from humanprior.study.experiments import evaluate
+from humanprior.study.experiments.results import Results
+from humanprior.study.recommend import recommend
 from humanprior.study.settings import Shipping, Tuning
+from humanprior.study.shipping import refit, refit_for_review
 from humanprior.study.tuning import plan, variant_of
 
 
@@ -38,8 +38,7 @@ def main() -> None:
             if goal.max_error or goal.review_share
             else refit(study, chosen)
         )
-    for message in messages:
-        warn(message)
+    tell(messages)
     results = results.with_warnings(messages)
     with replacing_own(paths.artifacts("bundle"), BUNDLE) as draft:
         draft.mkdir()

@@ -1,7 +1,7 @@
 """Draw each seed's calibration, conformal and scored rows, and save their indices."""
 
+from humanprior.core.errors import InputError
 from humanprior.data.names import class_indices
-from humanprior.errors import InputError
 from humanprior.io.store import Store
 from humanprior.pipeline.params import Paths, param, run, some_params
 from humanprior.study.splits import Sharing, Splitting, make_splits, save_splits

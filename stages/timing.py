@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from humanprior.experiments.timing import ForwardPass, TimingSettings, measure, seconds
 from humanprior.io.store import Store
 from humanprior.pipeline.experiments import folder_of
 from humanprior.pipeline.inputs import is_stored
 from humanprior.pipeline.params import Paths, param, run
+from humanprior.study.experiments.timing import ForwardPass, TimingSettings, measure, seconds
 from humanprior.vision.specs import read_spec
 
 

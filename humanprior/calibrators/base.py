@@ -18,14 +18,14 @@ from humanprior.calibrators.sklearn_hooks import (
     ROUTING_HINT,
     metadata_request,
 )
+from humanprior.core.errors import InputError
+from humanprior.core.findings import collecting, quietly, tell, warn
 from humanprior.core.types import Array
-from humanprior.crowd.screening import screened
+from humanprior.crowd.intake import make_sample
 from humanprior.data import targets
 from humanprior.data.checks import check_number
-from humanprior.data.from_python import make_sample
 from humanprior.data.leakage import Sketch, sketch_scores
 from humanprior.data.sample import Sample
-from humanprior.errors import InputError, collecting, quietly, warn
 
 
 class Calibrator(Estimator):
@@ -133,7 +133,7 @@ class Calibrator(Estimator):
             opinions=opinions,
             sample_weight=sample_weight,
             class_mix=class_mix,
-            screen=lambda found: screened(found, drop_unreliable, "drop_unreliable=True"),
+            drop_unreliable=drop_unreliable,
         )
         self.fit_sample(sample).warn_of_unused(sample)
         return self
@@ -213,13 +213,12 @@ class Calibrator(Estimator):
             with collecting() as messages:
                 self._fit_with_guards(sample, check_class_mix=True)
                 if note := class_guards.note_on_shares(self.block_probs, sample, self.target_):
-                    self._remark(note)
+                    self._remark("class-shares", note)
             self.seen_rows_ = sketch_scores(sample.logits)
             self.summary_ = vars(summarise(sample, self.block_probs))
-            own = [f"{self.method_name}: {message}" for message in dict.fromkeys(messages)]
-            self.findings_ = [found.text for found in sample.findings] + own
-            for message in own:
-                warn(message)
+            own = [finding.about(self.method_name) for finding in dict.fromkeys(messages)]
+            self.findings_ = [*sample.findings, *own]
+            tell(own)
         return self
 
     def fit_inner(self, sample: Sample, *, check_class_mix: bool) -> Self:
@@ -246,7 +245,8 @@ class Calibrator(Estimator):
             keeps_accuracy = bool(self._fit(sample))
         if absent is not None:
             self._remark(
-                class_guards.note_on_absent(self.classes_, absent, self.absent_ is not None)
+                "absent-classes",
+                class_guards.note_on_absent(self.classes_, absent, self.absent_ is not None),
             )
 
         limit = 1.0 if keeps_accuracy else self.max_accuracy_drop
@@ -258,7 +258,7 @@ class Calibrator(Estimator):
         if is_mix_unstated and (
             note := class_guards.note_on_mix(self.prediction, sample, self.target_)
         ):
-            self._remark(note)
+            self._remark("class-mix", note)
 
     def prediction(self, centred: Array, features: Any) -> Prediction:
         features = features if self.n_embedding_ or self.n_opinions_ else None
@@ -282,8 +282,8 @@ class Calibrator(Estimator):
         """Say whether classes without rows are left to temperature scaling."""
         return False
 
-    def _remark(self, note: str) -> None:
-        warn(note)
+    def _remark(self, code: str, note: str) -> None:
+        warn(code, note)
 
 
 def _counted_rows(sample: Sample) -> Sample:

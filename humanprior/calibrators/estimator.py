@@ -7,26 +7,27 @@ from typing import Any, ClassVar, Self, SupportsIndex
 
 import numpy as np
 
-from humanprior import pickles
 from humanprior.calibrators.prediction import Prediction
 from humanprior.calibrators.sklearn_hooks import refuse_misreading_caller
 from humanprior.core.blocks import join, map_blocks
+from humanprior.core.errors import InputError, listing, unknown
+from humanprior.core.findings import warn
 from humanprior.core.numerics import centre
 from humanprior.core.types import Array, Target
-from humanprior.data.from_python import make_sample
+from humanprior.crowd.intake import make_sample
 from humanprior.data.names import Classes, numbered
 from humanprior.data.parts import FittedColumns
 from humanprior.data.sample import Sample
-from humanprior.errors import InputError, listing, unknown, warn
-from humanprior.io import container
+from humanprior.io import container, pickles
 from humanprior.priors.prior import Prior
 
 
 def warn_of_unused_opinions(sample: Sample) -> None:
     if sample.opinions:
         warn(
+            "unused-input",
             f"The second opinions ({listing(sample.opinion_names)}) are ignored. Only a calibrator "
-            "of the method pooled that was fitted with them uses them."
+            "of the method pooled that was fitted with them uses them.",
         )
 
 
@@ -301,8 +302,9 @@ class Estimator:
         sample = self.checked_sample(logits, **values)
         if sample.reordered:
             warn(
+                "column-order",
                 "The result's columns follow the calibrator's classes_ "
-                f"({listing(self.classes_)}), which is not the order of the input's columns."
+                f"({listing(self.classes_)}), which is not the order of the input's columns.",
             )
         return sample
 

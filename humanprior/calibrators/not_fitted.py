@@ -2,7 +2,7 @@
 
 from sklearn import exceptions
 
-from humanprior.errors import InputError
+from humanprior.core.errors import InputError
 
 
 class NotFittedError(InputError, exceptions.NotFittedError):  # type: ignore[misc]

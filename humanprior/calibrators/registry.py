@@ -5,7 +5,7 @@ from typing import Any
 from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.methods.catalogue import SINGLE_MODEL, Method
 from humanprior.calibrators.methods.pooled import Pooled
-from humanprior.errors import unknown
+from humanprior.core.errors import unknown
 
 # `Pooled` puts one of the others on top of its ensemble, so it joins them only here.
 METHODS = SINGLE_MODEL | {"pooled": Method("pooled", Pooled, complexity=18, second_model=True)}

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from humanprior.core.errors import InputError, listing
 from humanprior.core.types import Array
 from humanprior.data.names import Classes
-from humanprior.errors import InputError, listing
 
 ROUTING_HINT = (
     "In GridSearchCV and its kin, votes and features reach score only after "

@@ -3,15 +3,16 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from humanprior.adapting import CHANGES, adapted_blocks
-from humanprior.applying import destination, output_blocks, write_blocks
 from humanprior.cli import options
 from humanprior.cli.inputs import input_paths
+from humanprior.core.errors import InputError
+from humanprior.core.findings import warn
 from humanprior.data.checks import check_number
+from humanprior.decisions.adapting import CHANGES, adapted_blocks
+from humanprior.decisions.applying import destination, output_blocks, write_blocks
+from humanprior.decisions.monitoring import summary_of
 from humanprior.decisions.review import ReviewThreshold
 from humanprior.decisions.sets import ConformalSets
-from humanprior.errors import InputError, warn
-from humanprior.monitoring import summary_of
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -40,7 +41,10 @@ def run(args: Namespace) -> None:
             )
         summary_of(calibrator, str(args.calibrator))
         if rule:
-            warn("review follows the adapted probabilities, so its error rate or share may differ.")
+            warn(
+                "adapted-review",
+                "review follows the adapted probabilities, so its error rate or share may differ.",
+            )
     sample = options.read_sample(args, wrapper or calibrator)
     if args.top_k is not None:
         check_number("--top-k", args.top_k, 1, sample.n_classes)

@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from humanprior.cli import options
+from humanprior.core.findings import collecting, warn
 from humanprior.data.checks import check_number
-from humanprior.errors import collecting, warn
 from humanprior.io.ownership import check_output
 from humanprior.priors.prior import as_prior, was_built_from
 
@@ -27,11 +27,6 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     import pandas as pd
 
-    from humanprior.experiments import evaluate
-    from humanprior.experiments.comparison import Comparison
-    from humanprior.experiments.recommend import ONLY_FOR_PAPER, recommend
-    from humanprior.experiments.refit import refit
-    from humanprior.experiments.results import Results
     from humanprior.io.atomic import sha256_of
     from humanprior.io.settings import read_yaml
     from humanprior.report import advice
@@ -39,7 +34,12 @@ def run(args: Namespace) -> None:
     from humanprior.report.provenance import provenance
     from humanprior.report.render import write_report
     from humanprior.report.sections.evaluate import main_table_text
+    from humanprior.study.comparison import Comparison
+    from humanprior.study.experiments import evaluate
+    from humanprior.study.experiments.results import Results
     from humanprior.study.from_sample import row_for_sample, tuned_from_sample
+    from humanprior.study.recommend import ONLY_FOR_PAPER, recommend
+    from humanprior.study.shipping import refit
     from humanprior.study.tuning import Variant, variant_of
 
     check_output(args.out, REPORT)
@@ -61,7 +61,7 @@ def run(args: Namespace) -> None:
             f"{args.prior} was built from some or all of these rows, so it may have seen the "
             "scored rows and flatter hpc. Build it from other rows, or leave out --prior."
         )
-        warn(warned[0])
+        warn("prior-saw-rows", warned[0])
     paths = options.files(args).paths()
 
     def is_wanted(variant: Variant) -> bool:

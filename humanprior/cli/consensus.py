@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from humanprior.cli import options
+from humanprior.core.errors import InputError
 from humanprior.core.types import Array
 from humanprior.crowd.agreement import krippendorff_alpha
 from humanprior.crowd.annotators import Annotators
@@ -31,7 +32,6 @@ from humanprior.data.answers import without_annotators
 from humanprior.data.checks import check_number
 from humanprior.data.names import free_name, numbered
 from humanprior.data.sample import Sample
-from humanprior.errors import InputError
 from humanprior.io.ownership import Kind
 from humanprior.io.tables import TableFile
 from humanprior.reader.roles.long_table import BATCH, CHECK, TO_FILL

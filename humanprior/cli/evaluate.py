@@ -5,9 +5,9 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from humanprior.cli import options
+from humanprior.core.findings import quietly
 from humanprior.decisions.base import worst_class_in_words
-from humanprior.errors import quietly
-from humanprior.evaluation import figures_of
+from humanprior.metrics.evaluation import figures_of
 
 
 def configure(parser: ArgumentParser) -> None:

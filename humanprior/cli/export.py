@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from humanprior.cli import options
-from humanprior.errors import require, warn
+from humanprior.core.errors import require
+from humanprior.core.findings import warn
+from humanprior.decisions.saved import is_bundle
 from humanprior.io.ownership import check_output
-from humanprior.loading import is_bundle
 
 _RESIZED = {"center": "its short side", "squash": "both sides", "border": "its long side"}
 
@@ -35,7 +36,10 @@ def run(args: Namespace) -> None:
     bundle = Bundle(args.calibrator, "cpu") if is_bundle(args.calibrator) else None
     calibrator, sets = options.need_calibrator(args.calibrator)
     if sets is not None:
-        warn("Only the probabilities are exported, not the conformal sets or review threshold.")
+        warn(
+            "decision-dropped",
+            "Only the probabilities are exported, not the conformal sets or review threshold.",
+        )
     export_onnx(bundle or calibrator, args.out)
     print(f"Wrote {args.out}.")
     if bundle:

@@ -5,7 +5,8 @@ from argparse import ArgumentParser, Namespace
 from humanprior.calibrators.registry import METHODS, make_calibrator
 from humanprior.cli import options
 from humanprior.cli.show import describe
-from humanprior.errors import InputError, warn
+from humanprior.core.errors import InputError
+from humanprior.core.findings import warn
 from humanprior.io.container import SAVED
 from humanprior.io.ownership import check_output
 
@@ -45,7 +46,7 @@ def run(args: Namespace) -> None:
     if args.prior is not None and "prior" in calibrator.get_params():
         calibrator.set_params(prior=options.read_prior(args))
     elif args.prior is not None:
-        warn(f"{args.method} uses no prior, so {args.prior} is ignored.")
+        warn("unused-input", f"{args.method} uses no prior, so {args.prior} is ignored.")
     sample = options.read_sample(args)
     options.refuse_to_ship(args, sample)
     calibrator.fit_sample(sample).save(args.out)

@@ -7,7 +7,8 @@ from argparse import ArgumentParser, Namespace
 from importlib.util import find_spec
 from pathlib import Path
 
-from humanprior.errors import InputError, missing_extra, warn
+from humanprior.core.errors import InputError, missing_extra
+from humanprior.core.findings import warn
 from humanprior.io.atomic import keep_backup, replacing
 from humanprior.io.ownership import Kind, check_output
 from humanprior.io.settings import parse_yaml, validate
@@ -50,7 +51,7 @@ def _merged(old: bytes, name: str) -> bytes:
 
 def _pipeline_files(folder: Path, old_params: bytes, checks_the_paper: bool) -> dict[str, bytes]:
     """Make dvc.yaml, the pinned versions, and params.yaml with the keys that it lacks."""
-    from humanprior.pipeline.schema import Params  # Late, since it imports every experiment.
+    from humanprior.stages.schema import Params  # Late, since it imports every experiment.
 
     # A clone of the repository watches its own code.
     is_clone = folder == SCRIPTS.parent
@@ -60,7 +61,10 @@ def _pipeline_files(folder: Path, old_params: bytes, checks_the_paper: bool) -> 
         params = parse_yaml(old_params, "params.yaml")
         checked = validate(Params, params, "params.yaml")
     except InputError as error:
-        warn(f"{error}\nIt is kept as it is. Correct it, and run `humanprior init` again.")
+        warn(
+            "bad-params",
+            f"{error}\nIt is kept as it is. Correct it, and run `humanprior init` again.",
+        )
     else:
         keys = project_files.declared_keys(parse_yaml(pipeline, "dvc.yaml"), params)
         keys = [*project_files.usual_keys(params), *keys]

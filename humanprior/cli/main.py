@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from humanprior import __version__
 from humanprior.cli.inputs import input_paths, output_paths
-from humanprior.errors import reported
+from humanprior.core.errors import reported
 
 # Modules of this package, in the order of --help. A module's docstring is its help text.
 COMMANDS = (

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from humanprior.cli import options
-from humanprior.monitoring import monitor_sample, summary_of
+from humanprior.decisions.monitoring import monitor_sample, summary_of
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -9,15 +9,16 @@ from typing import Any
 
 from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.estimator import Estimator, warn_of_unused_opinions
-from humanprior.crowd.screening import screened
+from humanprior.core.errors import InputError
+from humanprior.core.findings import warn
+from humanprior.crowd.intake import intake
 from humanprior.data import diagnosis
 from humanprior.data.sample import Sample
 from humanprior.decisions.base import Decision, calibrator_of
-from humanprior.errors import InputError, warn
+from humanprior.decisions.saved import load_saved
 from humanprior.io import container
 from humanprior.io.outputs import PROBABILITIES
 from humanprior.io.ownership import written_as
-from humanprior.loading import load_saved
 from humanprior.priors.prior import Prior
 from humanprior.reader.inputs import Files
 from humanprior.reader.other_tables import read_prior_matrix
@@ -141,7 +142,10 @@ def _tell_if_calibrated(args: Namespace, fitted: Estimator | None) -> None:
     if fitted is None and args.command not in ("fit", "compare"):
         print(text, file=sys.stderr)
     else:
-        warn(f"{text} {args.command} needs the model's own scores, as from predict --logits-out.")
+        warn(
+            "already-calibrated",
+            f"{text} {args.command} needs the model's own scores, as from predict --logits-out.",
+        )
 
 
 def check_scores_given(args: Namespace) -> None:
@@ -161,11 +165,12 @@ def read_sample(
     """
     check_scores_given(args)
     given = files(args)
-    _tell_if_calibrated(args, fitted)
-    sample = given.read(fitted.fitted_columns if fitted else None, keep_zeros)
-    if hasattr(args, "drop_unreliable"):
-        sample = screened(sample, args.drop_unreliable, "--drop-unreliable")
-    sample = diagnosis.diagnosed(sample, given.names())
+
+    def read() -> Sample:
+        _tell_if_calibrated(args, fitted)
+        return given.read(fitted.fitted_columns if fitted else None, keep_zeros)
+
+    sample = intake(read, given.names(), getattr(args, "drop_unreliable", None))
     try:
         if fitted and scores_only:
             fitted.check_classes(sample)

@@ -9,8 +9,8 @@ import numpy as np
 
 from humanprior.cli import options
 from humanprior.cli.show import describe
+from humanprior.core.errors import InputError, require, unknown
 from humanprior.core.types import Array
-from humanprior.errors import InputError, require, unknown
 from humanprior.io.container import SAVED
 from humanprior.io.npy import PRIOR_MATRIX, save_prior_matrix
 from humanprior.io.ownership import check_output

@@ -10,12 +10,12 @@ import numpy as np
 from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.estimator import Estimator
 from humanprior.calibrators.methods.pooled import Pooled
+from humanprior.core.errors import listing
 from humanprior.data.names import numbered
 from humanprior.decisions.base import Decision, worst_class_in_words
+from humanprior.decisions.monitoring import NO_SUMMARY
 from humanprior.decisions.review import ReviewThreshold, threshold_in_words
-from humanprior.errors import listing
-from humanprior.loading import load_saved
-from humanprior.monitoring import NO_SUMMARY
+from humanprior.decisions.saved import load_saved
 from humanprior.priors.prior import Prior
 
 _LEFT_OUT = (

@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from humanprior.cli import options
+from humanprior.core.findings import warn
 from humanprior.decisions.review import ReviewThreshold, threshold_in_words
-from humanprior.errors import warn
 from humanprior.io.container import SAVED
 from humanprior.io.ownership import check_output
 
@@ -31,7 +31,10 @@ def run(args: Namespace) -> None:
     check_output(args.out, SAVED)
     calibrator, beside = options.need_calibrator(args.calibrator)
     if beside is not None and not isinstance(beside, ReviewThreshold):
-        warn(f"Only the calibrator of {args.calibrator} is kept, and not its conformal sets.")
+        warn(
+            "decision-dropped",
+            f"Only the calibrator of {args.calibrator} is kept, and not its conformal sets.",
+        )
     rule = ReviewThreshold(
         calibrator,
         max_error=args.max_error,

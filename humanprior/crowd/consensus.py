@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from humanprior.core.blocks import join, map_blocks
+from humanprior.core.errors import EmptyError, InputError
+from humanprior.core.findings import tell, warn
 from humanprior.core.numerics import softmax
 from humanprior.core.types import Array, Rows
 from humanprior.crowd.agreement import Agreement, krippendorff_alpha
@@ -23,7 +25,6 @@ from humanprior.data.from_python import align_values, is_long_table
 from humanprior.data.names import numbered
 from humanprior.data.sample import Sample
 from humanprior.data.targets import has_votes
-from humanprior.errors import EmptyError, InputError, warn
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -138,13 +139,14 @@ def _warn_of_little_evidence(crowd: Crowd) -> None:
     has_scores = crowd.logits.shape[1] > 0
     if not answered and (crowd.known < 0).all():
         whose = "the model's own, and unchecked" if has_scores else "a guess"
-        warn(f"There are no answers yet, so the confidence is {whose}.")
+        warn("no-answers", f"There are no answers yet, so the confidence is {whose}.")
     elif share_unchecked(crowd.panel, crowd.known):
         warn(
+            "few-repeats",
             f"Few items ({checked}) have a second answer or a known label, so people's errors can "
             "hardly be measured. The labels, confidence, doubts and skills rest partly on a "
             "default. Get a second "
-            f"answer, or the true label, for {ENOUGH_CHECKED_ITEMS} answered items."
+            f"answer, or the true label, for {ENOUGH_CHECKED_ITEMS} answered items.",
         )
 
 
@@ -161,8 +163,7 @@ def _warn_of_other_order(found: Sample, logits: Rows, names: Mapping[str, str]) 
             sample = Sample(logits, classes=found.classes, **{target: getattr(found, target)}).take(
                 rows
             )
-            for finding in findings_of(sample, "Where it is surer, the model", names):
-                warn(finding.text)
+            tell(findings_of(sample, "Where it is surer, the model", names))
 
 
 def checked_crowd(
@@ -178,7 +179,10 @@ def checked_crowd(
         if (kept := without_flagged(found, annotators)) is not found:
             crowd = crowd_of(kept)
     elif annotators and annotators.unreliable.any():
-        warn(f"{flagged_in_words(annotators)} Their answers are kept, and count for less.")
+        warn(
+            "unreliable-annotators",
+            f"{flagged_in_words(annotators)} Their answers are kept, and count for less.",
+        )
     _warn_of_little_evidence(crowd)
     return crowd, annotators
 

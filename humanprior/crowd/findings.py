@@ -3,10 +3,10 @@
 import numpy as np
 
 from humanprior.core.blocks import join
+from humanprior.core.errors import listing
 from humanprior.core.types import Array
 from humanprior.crowd.agreement import Agreement, annotator_groups
 from humanprior.crowd.crowd import Crowd, fitted_crowd
-from humanprior.errors import listing
 
 SAMPLE_SIZE = 100
 _FEWEST_CHECKED = 30

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from humanprior.core.errors import InputError
 from humanprior.core.types import Array
 from humanprior.data.answers import are_whole
 from humanprior.data.targets import Answers
-from humanprior.errors import InputError
 
 
 @dataclass(frozen=True)

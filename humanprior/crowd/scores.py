@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from humanprior.core.findings import warn
 from humanprior.core.numerics import FLOOR, MASKED_BELOW, TINY, centre, row_sum, sigmoid, softmax
 from humanprior.core.optimiser import MAX_STEPS, WeightVector, minimise
 from humanprior.core.types import Array
-from humanprior.errors import warn
 
 # Scores whose top two classes are closer or further apart than this are on some other scale.
 _USUAL_GAPS = (0.5, 8)
@@ -98,7 +98,10 @@ class ScoreModel:
         units = (0.1 * items_each + precision) ** -0.5
         found = minimise(loss, layout.flat(self.free), units, gradient_tolerance=_TOLERANCE)
         if found.cut_short:
-            warn(f"The fit to the answers stopped after {MAX_STEPS} steps, short of its optimum.")
+            warn(
+                "not-converged",
+                f"The fit to the answers stopped after {MAX_STEPS} steps, short of its optimum.",
+            )
         model = replace(self, free=layout.named(found.point))
         probs = model._probs(*inputs)[0]
         mean = probs.mean(axis=0)

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
+from humanprior.core.findings import warn
 from humanprior.crowd.annotators import Annotators
 from humanprior.crowd.crowd import Crowd, fitted_crowd
 from humanprior.crowd.panel import Panel
 from humanprior.data.answers import are_whole, without_annotators
 from humanprior.data.names import numbered
 from humanprior.data.sample import Sample
-from humanprior.errors import warn
 
 # Every flagged annotator is named, and this many with their reasons.
 _EXPLAINED = 5
@@ -33,18 +33,24 @@ def flagged_in_words(annotators: Annotators) -> str:
 
 def without_flagged(found: Sample, annotators: Annotators | None) -> Sample:
     if annotators is None:
-        warn("No annotator is left out, since the votes do not say who gave each answer.")
+        warn(
+            "unnamed-annotators",
+            "No annotator is left out, since the votes do not say who gave each answer.",
+        )
         return found
     if not annotators.unreliable.any():
         return found
     names = annotators.annotator[annotators.unreliable].tolist()
     found, dropped = without_annotators(found, names, "the votes")
-    warn(f"{flagged_in_words(annotators)} Their {dropped:,} answers are left out.")
+    warn(
+        "annotators-left-out",
+        f"{flagged_in_words(annotators)} Their {dropped:,} answers are left out.",
+    )
     return found
 
 
-def screened(found: Sample, drop: bool, option: str) -> Sample:
-    """Judge the annotators, and keep their table. `option` is how the user asks for `drop`."""
+def screened(found: Sample, drop: bool) -> Sample:
+    """Judge the annotators, and keep their table."""
     answers, annotators = found.answers, None
     if found.has_scores and answers and answers.annotator is not None and are_whole(answers):
         classes = found.classes or numbered(answers.shape[1])
@@ -55,5 +61,9 @@ def screened(found: Sample, drop: bool, option: str) -> Sample:
     if drop:
         return without_flagged(found, annotators)
     if annotators and annotators.unreliable.any():
-        warn(f"{flagged_in_words(annotators)} To leave them out, add {option}.")
+        warn(
+            "unreliable-annotators",
+            f"{flagged_in_words(annotators)} To leave them out, add --drop-unreliable, or "
+            "drop_unreliable=True in Python. A study lists them in study.data.reading.drop_annotator.",
+        )
     return found

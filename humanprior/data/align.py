@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from humanprior.core.blocks import join, map_blocks, take_rows
+from humanprior.core.errors import EmptyError, InputError, listing
+from humanprior.core.findings import warn
 from humanprior.core.types import Array, Rows, Sparse
 from humanprior.data import checks, targets
 from humanprior.data.class_numbers import Numbering, class_number, indices_of, is_gap, means_names
@@ -21,7 +23,6 @@ from humanprior.data.names import Classes, column_order, is_numbered, numbered
 from humanprior.data.parts import FittedColumns, Part, is_opinion, scores_of
 from humanprior.data.sample import Sample, no_scores
 from humanprior.data.targets import Answers
-from humanprior.errors import EmptyError, InputError, listing, warn
 
 
 def _in_columns(values: Any, order: Array | None) -> Any:
@@ -83,7 +84,7 @@ def _indices(part: Part | None, frame: _Frame, are_classes: bool) -> Array | Non
     if part is None:
         return None
     if not frame.partial and (missing := frame.missing(part)):
-        warn(f"{missing}, or leaves them empty, so these are left out.")
+        warn("unlabelled-rows", f"{missing}, or leaves them empty, so these are left out.")
     rows = frame.rows_in(part)
     if frame.partial:
         is_blank = part.values.spread([is_gap(text, frame.classes) for text in part.values.texts])
@@ -149,7 +150,7 @@ def _votes(part: Part | None, frame: _Frame) -> tuple[Sparse | None, Answers | N
     if part is None:
         return None, None
     if not frame.partial and (missing := frame.missing(part)):
-        warn(f"{missing}.")
+        warn("unrated-rows", f"{missing}.")
     if not isinstance(part.values, Coded):
         return _counts(part, frame), None
     if frame.partial and all(is_gap(text, frame.classes) for text in part.values.texts):

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from humanprior.core.errors import InputError, unknown
 from humanprior.data.sample import Sample
 from humanprior.data.targets import Answers
-from humanprior.errors import InputError, unknown
 
 
 def are_whole(answers: Answers) -> bool:

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from humanprior.core.blocks import slabs
+from humanprior.core.errors import EmptyError, InputError, listing
 from humanprior.core.numerics import FLOOR
 from humanprior.core.types import Array, Rows, Sparse
-from humanprior.errors import EmptyError, InputError, listing
 
 # Wide enough for float16 and for probabilities printed with a few digits.
 SUM_TOLERANCE = 0.02

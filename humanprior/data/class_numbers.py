@@ -7,11 +7,12 @@ from typing import Literal
 
 import numpy as np
 
+from humanprior.core.errors import InputError, listing
+from humanprior.core.findings import warn
 from humanprior.core.types import Array
 from humanprior.data.checks import check_labels
 from humanprior.data.coded import Coded
 from humanprior.data.names import Classes, fold, is_numbered, plain_number, without_shared_words
-from humanprior.errors import InputError, listing, warn
 
 # What is written where there is no answer. A class may have such a name, and then it is the class.
 GAPS = frozenset(("", "na", "<na>", "n/a", "#n/a", "nan", "none", "null", "-", "?", "-1", "-1.0"))
@@ -69,8 +70,9 @@ def means_names(
     if not is_clear:
         raise InputError(f"{doubt} Say which: {fix}")
     warn(
+        "class-numbers",
         f"{doubt} They are read as {'names' if names > positions else 'positions'}, which the "
-        f"model agrees with {more} times against {fewer}. To say so: {fix}"
+        f"model agrees with {more} times against {fewer}. To say so: {fix}",
     )
     return names > positions
 

@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from humanprior.core.errors import InputError, listing
+from humanprior.core.findings import warn
 from humanprior.core.types import Array
 from humanprior.data.class_numbers import GAPS, class_number
 from humanprior.data.coded import Coded
 from humanprior.data.names import Classes, column_order, fold, is_numbered, numbered
 from humanprior.data.parts import FittedColumns, Part, scores_of
-from humanprior.errors import InputError, listing, warn
 
 _NO_CLASS = re.compile(
     r"""(?ix) .*\.(jpe?g|png|gif|bmp|tiff?|webp|wav|mp[34])  # A file.
@@ -122,15 +123,17 @@ def settled_classes(
             _refuse_ids_as_classes(classes.names, part, role)
         if classes.names and scores:
             warn(
+                "unnamed-classes",
                 "The scores have no class names, so their columns are taken to be those of "
-                f"{part.source}: {listing(classes.names)}. If not, give --classes."
+                f"{part.source}: {listing(classes.names)}. If not, give --classes.",
             )
     is_unchecked = fitted is not None and not fitted.classes.names and not listed.names
     if is_unchecked and scores and scores.classes.names:
         how = "numbers" if is_numbered(scores.classes.names) else "order"
         warn(
+            "unnamed-classes",
             f"The calibrator has no class names, so the columns of {scores.source} "
-            f"({listing(scores.classes.names)}) go by their {how}. Check that it was fitted so."
+            f"({listing(scores.classes.names)}) go by their {how}. Check that it was fitted so.",
         )
     return classes
 
@@ -151,7 +154,10 @@ def feature_order(part: Part, wanted: tuple[str, ...] | None) -> Array | None:
     place = {name: index for index, name in enumerate(given)}
     missing = [repr(name) for name in wanted if name not in place]
     if len(missing) == len(wanted):
-        warn(f"{part.source} has other feature names than in fit, so its columns go by order.")
+        warn(
+            "feature-names",
+            f"{part.source} has other feature names than in fit, so its columns go by order.",
+        )
         return None
     if missing:
         raise InputError(f"{part.source} lacks the features {listing(missing)}. Add them.")

@@ -6,13 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from humanprior.core.blocks import take_rows
+from humanprior.core.errors import InputError, listing
+from humanprior.core.findings import Finding, tell, warn
 from humanprior.core.numerics import centre, relative_logits
 from humanprior.core.types import Array, Sparse
 from humanprior.data import targets
 from humanprior.data.leakage import group_ids
 from humanprior.data.names import numbered
-from humanprior.data.sample import TARGETS, Finding, Sample
-from humanprior.errors import InputError, listing, warn
+from humanprior.data.sample import TARGETS, Sample
 
 # Only so many rows are read, so that a large fit hardly notices.
 _CELLS, _FEWEST_ROWS, _MOST_ROWS = 2**21, 512, 20_000
@@ -25,27 +26,27 @@ _ROWS_TO_JUDGE = 30
 
 
 def diagnosed(sample: Sample, sources: Mapping[str, str]) -> Sample:
-    """Warn of odd targets, keep the findings, and group rows by id. `sources` names the inputs."""
+    """Tell of odd targets and models, and group rows by id. `sources` names the inputs."""
     if not sample.targets:
         return sample
     if sample.ids is not None:
         sample = replace(sample, groups=group_ids(sample.ids, sample.groups))
     if sample.votes is not None and (empty := np.count_nonzero(~targets.has_votes(sample.votes))):
         warn(
+            "unrated-rows",
             f"{empty} of {len(sample)} rows in {sources.get('votes', 'votes')} have no votes. "
-            "They are left out of every fit and figure that uses votes."
+            "They are left out of every fit and figure that uses votes.",
         )
-    found = findings_of(sample, "The model", sources)
+    if sample.has_scores:
+        tell(findings_of(sample, "The model", sources))
     for name, logits in zip(sample.opinion_names, sample.opinions, strict=True):
-        found += findings_of(replace(sample, logits=logits), f"The model of {name}", sources)
-    for finding in found:
-        warn(finding.text)
-    return replace(sample, findings=found)
+        tell(findings_of(replace(sample, logits=logits), f"The model of {name}", sources))
+    return sample
 
 
 def refuse_to_ship(findings: Iterable[Finding], how_to_go_on: str) -> None:
     """Stop at a fatal finding. `how_to_go_on` is the flag or the params key that overrides it."""
-    if fatal := [finding.text for finding in findings if finding.is_fatal]:
+    if fatal := [finding for finding in findings if finding.stops]:
         raise InputError(f"Nothing is shipped. {fatal[0]} To go on regardless, use {how_to_go_on}.")
 
 
@@ -105,8 +106,9 @@ def _at_chance(logits: Array, shares: Sparse, whose: str, target: str) -> Findin
     # An order of classes shows only where each class has a few rows.
     suspects = "its rows" if n >= 5 * k else "its rows or its classes"
     return Finding(
+        "at-chance",
         f"{whose} agrees with {target} on {agreement:.1%} of rows, where chance gives "
-        f"{chance:.1%}. Either it is weak, or {suspects} do not match those of {target}."
+        f"{chance:.1%}. Either it is weak, or {suspects} do not match those of {target}.",
     )
 
 
@@ -123,10 +125,11 @@ def _wrong_order(
     moved = np.flatnonzero(order != np.arange(len(order)))
     changes = listing((f"{classes[j]} fits {classes[order[j]]}" for j in moved), 6)
     return Finding(
+        "class-order",
         f"{whose} seems to have its classes in another order than {target}: column {changes}. "
         f"It agrees with them on {given:.1%} of rows, and on {best:.1%} if its columns are, in "
         f"order: {listing(classes[order], 100)}. Put the class names in the model's order.",
-        is_fatal=bool(evidence > _OVERWHELMING),
+        stops=bool(evidence > _OVERWHELMING),
     )
 
 

@@ -1,21 +1,20 @@
 """Turn arrays, tensors and data frames into a checked sample."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from humanprior.core.errors import EmptyError, InputError, listing
+from humanprior.core.findings import warn
 from humanprior.core.types import Array
 from humanprior.data import checks
 from humanprior.data.align import align
 from humanprior.data.class_numbers import Numbering
 from humanprior.data.coded import Coded, match
-from humanprior.data.diagnosis import diagnosed
 from humanprior.data.names import Classes, column_names, is_numbered, told_apart
-from humanprior.data.parts import FittedColumns, Part, opinion_role
+from humanprior.data.parts import FittedColumns, Part
 from humanprior.data.sample import Sample
-from humanprior.data.weights import with_class_mix
-from humanprior.errors import EmptyError, InputError, listing, warn
 
 # As crowd-kit, cleanlab and our own tables call these columns.
 _ALSO_CALLED = {"item": ("task", "id"), "annotator": ("worker",)}
@@ -39,7 +38,7 @@ def _rows_in_index(items: Coded, index: Any, name: str) -> Array:
         message = f"{len(strangers)} items of {name} are not in the index ({listing(strangers)})"
         if (found < 0).all() or index.tolist() == list(range(len(index))):
             raise InputError(f"{message}. Index the scores by item, or give row numbers from 0.")
-        warn(f"{message}, and are ignored.")
+        warn("unknown-ids", f"{message}, and are ignored.")
     return items.spread(found)
 
 
@@ -97,8 +96,9 @@ def _part(value: Any, role: str, name: str, scores_are_nameless: bool) -> Part:
         raise InputError(f"{name} is a single value. Give one row for each item.")
     if role == "votes" and scores_are_nameless and not is_numbered(names or ()):
         warn(
+            "unnamed-classes",
             f"The scores have no class names, so their columns are taken to be those of {name}: "
-            f"{listing(names or ())}. If not, give classes=."
+            f"{listing(names or ())}. If not, give classes=.",
         )
         names = None
     if names and role != "features":
@@ -193,36 +193,3 @@ def align_values(
         keep_zeros=keep_zeros,
         partial=partial,
     )
-
-
-def make_sample(
-    logits: Any = None,
-    labels: Any = None,
-    *,
-    probs: Any = None,
-    votes: Any = None,
-    features: Any = None,
-    classes: Sequence[Any] | None = None,
-    groups: Any = None,
-    opinions: Sequence[Any] | None = None,
-    sample_weight: Any = None,
-    class_mix: Any = None,
-    sources: Mapping[str, str] | None = None,
-    keep_zeros: bool = False,
-    fitted: FittedColumns | None = None,
-    screen: Callable[[Sample], Sample] = lambda sample: sample,
-) -> Sample:
-    """Check and align a user's values. `sources` gives the file behind each, for messages.
-
-    With `keep_zeros`, a probability of 0 becomes a logit of -inf, for scoring a model as it is.
-    `screen` may leave out annotators.
-    """
-    if (logits is None) == (probs is None):
-        raise InputError("Give either logits (--logits) or probabilities (--probs), and not both.")
-    values = {"logits": logits, "probs": probs, "labels": labels, "votes": votes}
-    values |= {"features": features, "groups": groups, "sample_weight": sample_weight}
-    if opinions is not None and not isinstance(opinions, list | tuple):
-        raise InputError("opinions must be a list, with one model's scores in each entry.")
-    values |= {opinion_role(number): scores for number, scores in enumerate(opinions or (), 1)}
-    sample = screen(align_values(values, classes, fitted, sources, keep_zeros))
-    return diagnosed(with_class_mix(sample, class_mix, "class_mix"), sources or {})

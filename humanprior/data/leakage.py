@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from humanprior.core.blocks import evenly_spaced, join, map_blocks, spans
+from humanprior.core.findings import warn
 from humanprior.core.types import Array, Rows, Sparse
 from humanprior.data import targets
-from humanprior.errors import warn
 
 # Far coarser than float32's rounding, so that logits and their probabilities get one hash.
 _STEPS_PER_UNIT = 4096
@@ -187,8 +187,9 @@ def _joined(groups: Array | None, firsts: Array, what: str) -> Array | None:
     from scipy.sparse.csgraph import connected_components
 
     warn(
+        "copies",
         f"Copies found: {repeats:,} of {len(own):,} rows repeat another row's {what}. Copies of an "
-        "item are kept in one fold and on one side of each split. Remove any that are a mistake."
+        "item are kept in one fold and on one side of each split. Remove any that are a mistake.",
     )
     ends = np.tile(own, 2), np.concatenate([stated, firsts])
     links = sparse.coo_array((np.ones(2 * len(own)), ends), (len(own), len(own)))

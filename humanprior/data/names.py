@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from humanprior.core.errors import InputError, listing
 from humanprior.core.types import Array
-from humanprior.errors import InputError, listing
 
 
 def fold(name: str) -> str:

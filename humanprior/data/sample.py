@@ -1,26 +1,20 @@
 """Checked, row-aligned inputs: the one form in which the library passes data around."""
 
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from humanprior.core.blocks import take_rows
+from humanprior.core.errors import InputError, unknown
+from humanprior.core.findings import Finding
 from humanprior.core.types import Array, Rows, Sparse, Target
 from humanprior.data import targets
 from humanprior.data.targets import Answers
-from humanprior.errors import InputError, unknown
 
 TARGETS: tuple[Target, ...] = ("votes", "labels")
 # Marks a field that has a value for each row, so that `take` keeps it in step with the others.
 _PER_ROW = {"per_row": True}
-
-
-class Finding(NamedTuple):
-    """Something that a user must know before trusting a result. A fatal one stops shipping."""
-
-    text: str
-    is_fatal: bool = False
 
 
 def no_scores(n_items: int) -> Array:

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from humanprior.core.errors import InputError, listing
+from humanprior.core.findings import warn
 from humanprior.core.types import Array
 from humanprior.data import checks
 from humanprior.data.names import column_order, is_numbered, numbered
 from humanprior.data.sample import Sample
-from humanprior.errors import InputError, listing, warn
 
 UNIFORM = "uniform"
 
@@ -55,8 +56,9 @@ def with_class_mix(found: Sample, mix: Any, source: str) -> Sample:
         raise InputError(f"{source} gives a share of 0 to the class of every row. Check it.")
     if absent := [classes[i] for i in np.flatnonzero((seen == 0) & (wanted > 0))]:
         warn(
+            "absent-classes",
             f"{source} gives {1 - reachable:.1%} to classes that have no row ({listing(absent)}). "
-            "Weights cannot make up for that, so only the other classes get their stated mix."
+            "Weights cannot make up for that, so only the other classes get their stated mix.",
         )
     factors = wanted / reachable * seen.sum() / np.where(seen > 0, seen, np.inf)
     weights = weights * np.where(known, factors[answers], 1)

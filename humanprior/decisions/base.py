@@ -10,11 +10,12 @@ from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.estimator import Estimator
 from humanprior.calibrators.prediction import Logits, Prediction
 from humanprior.core.blocks import join, map_blocks
+from humanprior.core.errors import InputError, unknown
+from humanprior.core.findings import collecting, tell, warn
 from humanprior.core.types import Array, Target
 from humanprior.data.leakage import has_seen
 from humanprior.data.sample import Sample
 from humanprior.decisions.classes import ClassMisses
-from humanprior.errors import InputError, collecting, unknown, warn
 from humanprior.priors.prior import Prior
 
 # Takes one block's float64 probabilities and its rows, and returns a decision for each row.
@@ -54,10 +55,9 @@ class Decision(Estimator):
                 self.worst_class_ = misses.worst(self.classes_)
                 self.warn_of_far_class(misses)
             inherited = getattr(self.calibrator, "findings_", ())
-            found = [*(finding.text for finding in sample.findings), *inherited, *own]
+            found = [*sample.findings, *inherited, *own]
             self.findings_ = list(dict.fromkeys(found))
-            for message in own:
-                warn(message)
+            tell(own)
         return self
 
     def _check_calibrator(self, calibrator: Calibrator, sample: Sample) -> None:
@@ -66,8 +66,9 @@ class Decision(Estimator):
         self.n_opinions_ = calibrator.n_opinions_
         if has_seen(calibrator.seen_rows_, sample.logits):
             warn(
+                "seen-rows",
                 "The calibrator was fitted on some or all of these rows, so "
-                + self._harm_of_seen_rows()
+                + self._harm_of_seen_rows(),
             )
 
     def check_settings(self) -> None:
@@ -93,7 +94,10 @@ class Decision(Estimator):
             else "The promise is an average over all classes. To make it hold within each, use "
             "--per-class (per_class=True)."
         )
-        warn(f"One class fares far worse than was asked: {self.class_in_words(far)}. {advice}")
+        warn(
+            "worst-class",
+            f"One class fares far worse than was asked: {self.class_in_words(far)}. {advice}",
+        )
 
     def prediction(self, centred: Array, features: Any) -> Prediction:
         if self.calibrator is None:

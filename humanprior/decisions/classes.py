@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from humanprior.core.errors import listing
 from humanprior.core.types import Array, Sparse
 from humanprior.data import targets
-from humanprior.errors import listing
 
 # The chance of calling any class far off, when none is.
 _FALSE_ALARM = 0.01

@@ -11,10 +11,10 @@ import numpy as np
 from humanprior.calibrators.estimator import Estimator
 from humanprior.calibrators.registry import make_calibrator
 from humanprior.core.blocks import join, map_blocks
+from humanprior.core.findings import quietly, warn
 from humanprior.core.types import Array, Sparse, Target
 from humanprior.data import targets
 from humanprior.data.sample import Sample
-from humanprior.errors import quietly, warn
 
 # A lead is clear if it is this share of the area, and this many standard errors.
 _CLEAR_SHARE = 0.1
@@ -34,10 +34,11 @@ def warn_if_temperature_ranks_better(calibrator: Estimator, sample: Sample, targ
     noise = lead.std() / np.sqrt(len(lead))
     if lead.mean() > max(_CLEAR_SHARE * given.mean(), _CLEAR_ERRORS * noise):
         warn(
+            "error-ranking",
             "Temperature scaling on labels ranks these rows' errors better than this calibrator "
             f"(area under the risk-coverage curve {plain.mean():.4f}, against {given.mean():.4f}), "
             "so it may need less review. Fit one on other rows with --method temperature "
-            "--target labels."
+            "--target labels.",
         )
 
 

@@ -13,6 +13,8 @@ import numpy as np
 
 from humanprior.calibrators.base import Calibrator
 from humanprior.core.blocks import join, map_blocks
+from humanprior.core.errors import InputError, listing
+from humanprior.core.findings import warn
 from humanprior.core.types import Array, Target
 from humanprior.data import checks, targets
 from humanprior.data.sample import Sample
@@ -25,7 +27,6 @@ from humanprior.decisions.guarantee import (
     fewest_rows_of_a_class,
     guaranteed_threshold,
 )
-from humanprior.errors import InputError, listing, warn
 from humanprior.metrics.scores import SUFFIX
 
 # With fewer rows on either side, a budget's threshold is a rough guess.
@@ -263,18 +264,20 @@ class ReviewThreshold(Decision):
         goal = f"an error rate of at most {100 * max_error:g}% with {100 * self.confidence:g}%"
         if len(rows) < (needed := fewest_rows(max_error, self.confidence)):
             warn(
+                "few-rows",
                 f"{len(rows):,} rows are too few to promise {goal} confidence, so every item goes "
                 f"to review. That takes {needed:,} rows with no error, and in practice several "
-                "times as many."
+                "times as many.",
             )
             return math.inf
         wrong = answers != predicted[rows]
         found = guaranteed_threshold(confidences[rows], wrong, max_error, self.confidence, rng)
         if found == math.inf:
             warn(
+                "no-threshold",
                 f"No threshold gives {goal} confidence, so every item goes to review. Either "
                 f"{len(rows):,} rows are too few, or even the surest disagree with the "
-                f"{self.target_} too often. Give more rows, or allow more errors."
+                f"{self.target_} too often. Give more rows, or allow more errors.",
             )
         return found
 
@@ -296,11 +299,12 @@ class ReviewThreshold(Decision):
         is_short = counts < needed
         if is_short.any():
             warn(
+                "few-rows",
                 f"Too few rows to promise at most {100 * max_error:g}% of errors within each class "
                 f"with {100 * self.confidence:g}% confidence: a class needs {needed:,}, and "
                 f"{short_of_rows(counts, is_short, self.classes_)}. To keep the promise, every "
                 f"item {'that is not predicted as that class ' * int(is_short.sum() == 1)}goes to "
-                "review. Give more rows of such a class, or allow more errors."
+                "review. Give more rows of such a class, or allow more errors.",
             )
         return found
 
@@ -339,8 +343,9 @@ def _for_budget(share: float, confidences: Array) -> float:
     count = min(int(share * len(confidences) + 1e-9), len(confidences) - 1)
     if min(count, len(confidences) - count) < _ROWS_ON_EACH_SIDE:
         warn(
+            "few-rows",
             f"{len(confidences):,} rows are too few to place a review share of {share:g}, so the "
-            "share of new rows may be far from it. Give more rows."
+            "share of new rows may be far from it. Give more rows.",
         )
     return float(np.partition(confidences, count)[count])
 

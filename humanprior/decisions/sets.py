@@ -16,14 +16,15 @@ import numpy as np
 from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fitting.with_prior import SMOOTHING
 from humanprior.core.blocks import join, map_blocks
+from humanprior.core.errors import InputError, unknown
+from humanprior.core.findings import warn
 from humanprior.core.types import Array, Sparse, Target
+from humanprior.crowd.intake import make_sample
 from humanprior.data import checks, targets
-from humanprior.data.from_python import make_sample
 from humanprior.data.sample import Sample
 from humanprior.decisions import set_scores
 from humanprior.decisions.base import Decide, Decision
 from humanprior.decisions.classes import ClassMisses, short_of_rows, split_by_class
-from humanprior.errors import InputError, unknown, warn
 from humanprior.metrics.scores import SUFFIX
 from humanprior.priors.prior import Prior, as_prior
 
@@ -266,8 +267,9 @@ class ConformalSets(Decision):
             self.threshold_ = _conformal_threshold(drawn[known], self.coverage)
             if self.threshold_ == math.inf:
                 warn(
+                    "few-rows",
                     f"{known.sum()} rows are too few for a coverage of {self.coverage:g}, "
-                    "so every set holds all classes."
+                    "so every set holds all classes.",
                 )
         limits = np.broadcast_to(self.threshold_, sample.n_classes)[target.indices]
         return ClassMisses.of(target, voted > limits, sample.weights)
@@ -276,15 +278,19 @@ class ConformalSets(Decision):
         by_class = split_by_class(scores, answers, len(self.classes_))
         found = np.array([_conformal_threshold(own, self.coverage) for own in by_class])
         if self.coverage == 1:
-            warn("No count of rows is enough for a coverage of 1, so every set holds all classes.")
+            warn(
+                "full-coverage",
+                "No count of rows is enough for a coverage of 1, so every set holds all classes.",
+            )
         elif np.isinf(found).any():
             coverage = Fraction(str(self.coverage))
             counts = np.bincount(answers, minlength=len(found))
             warn(
+                "few-rows",
                 f"Too few rows for a coverage of {self.coverage:g} within each class: a class "
                 f"needs {math.ceil(coverage / (1 - coverage)):,}, and "
                 f"{short_of_rows(counts, np.isinf(found), self.classes_)}. Every set holds such "
-                "a class, which keeps the promise. For smaller sets, give more of its rows."
+                "a class, which keeps the promise. For smaller sets, give more of its rows.",
             )
         return found
 

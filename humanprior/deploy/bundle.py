@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from humanprior.applying import output_blocks
 from humanprior.calibrators.base import Calibrator
+from humanprior.core.errors import InputError, listing, missing_extra
 from humanprior.core.types import Array
 from humanprior.data.sample import Sample
+from humanprior.decisions.applying import output_blocks
 from humanprior.decisions.base import Decision
-from humanprior.errors import InputError, listing, missing_extra
-from humanprior.loading import load_saved
+from humanprior.decisions.saved import load_saved
 
 VERSION = 1
 

@@ -10,8 +10,9 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
+from humanprior.core.errors import InputError, require
+from humanprior.core.findings import warn
 from humanprior.deploy.bundle import Bundle
-from humanprior.errors import InputError, require, warn
 from humanprior.vision.models.features import Tapped, find_head
 from humanprior.vision.models.network import Network
 from humanprior.vision.models.pixels import resize_and_crop
@@ -88,8 +89,9 @@ def _resizing(network: Network) -> dict[str, Any]:
         ]
         settings = min(options, key=lambda x: np.abs(resize_and_crop(image, x) - wanted).mean())
         warn(
+            "own-resizing",
             "This model has its own image processor, which may round or crop a little unlike the "
-            "stated resizing. To match predict, cut the images with that processor."
+            "stated resizing. To match predict, cut the images with that processor.",
         )
     side = int(settings.px / settings.crop)
     return {"px": settings.px, "side": side} | settings.model_dump(
@@ -146,7 +148,10 @@ def bundle_as_onnx(bundle: Bundle, graph: Any) -> Any:
     saved, runner = network.members[0], bundle.model.runner
     batch = saved.batch if isinstance(saved, SavedGraph) else None
     if runner.precision != "float32":
-        warn(f"The study ran in {runner.precision} and ONNX in float32, so they differ a little.")
+        warn(
+            "precision",
+            f"The study ran in {runner.precision} and ONNX in float32, so they differ a little.",
+        )
     shape = (batch or 3, network.input.px, network.input.px, 3)
     pixels = np.random.default_rng(1).integers(0, 256, shape, np.uint8)
     try:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from humanprior.calibrators.base import Calibrator
+from humanprior.core.errors import require
 from humanprior.deploy.bundle import Bundle
 from humanprior.deploy.trace import Step, trace
-from humanprior.errors import require
 from humanprior.io.container import PathLike
 from humanprior.io.ownership import Kind, replacing_own
 

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from humanprior.applying import destination, output_blocks, write_blocks
 from humanprior.core.blocks import slabs
+from humanprior.core.errors import InputError, listing
+from humanprior.core.findings import warn
 from humanprior.core.types import Array
 from humanprior.data.checks import check_number
+from humanprior.decisions.applying import destination, output_blocks, write_blocks
 from humanprior.deploy.bundle import Bundle
-from humanprior.errors import InputError, listing, warn
 from humanprior.io.outputs import Destination, OutputBlock
 from humanprior.io.store import StoredArray
 from humanprior.reader.formats.files import split_name
@@ -36,7 +37,8 @@ def _readable(folder: Path, files: list[str], white: float | None, skips: bool) 
         refuse_broken(problems.values(), fix)
     if problems:
         warn(
-            "\n".join([f"Skipped {len(problems):,} of {len(files):,} images:", *problems.values()])
+            "broken-images",
+            "\n".join([f"Skipped {len(problems):,} of {len(files):,} images:", *problems.values()]),
         )
     return rows
 
@@ -129,7 +131,10 @@ def _in_folder(folder: Path) -> list[str]:
     shown = [str(p) for p in paths if not p.name.startswith(".") and "__MACOSX" not in p.parts]
     skipped = Counter(Path(x).suffix or "without an ending" for x in shown if not is_image(x))
     if skipped:
-        warn(f"Files skipped in {folder}: {listing(f'{n} {what}' for what, n in skipped.items())}.")
+        warn(
+            "files-skipped",
+            f"Files skipped in {folder}: {listing(f'{n} {what}' for what, n in skipped.items())}.",
+        )
     return list(filter(is_image, shown))
 
 

@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 from humanprior.calibrators.base import Calibrator
+from humanprior.core.errors import require
 from humanprior.deploy.trace import trace
-from humanprior.errors import require
 
 if TYPE_CHECKING:
     from torch import nn

@@ -18,7 +18,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from humanprior.errors import InputError
+from humanprior.core.errors import InputError
 
 _LOCK_NAME = re.compile(r"\.(.+)\.[0-9a-f]{8}\.lck")
 _DRAFT_NAME = re.compile(r"\..+\.[0-9a-f]{8}\.tmp")

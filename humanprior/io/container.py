@@ -11,8 +11,8 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from humanprior.core.errors import InputError
 from humanprior.core.types import Array
-from humanprior.errors import InputError
 from humanprior.io.ownership import Kind, replacing_own
 
 VERSION = 3

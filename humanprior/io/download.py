@@ -13,7 +13,7 @@ from urllib.parse import quote, unquote
 
 from filelock import FileLock
 
-from humanprior.errors import InputError, require
+from humanprior.core.errors import InputError, require
 from humanprior.io.atomic import replacing, sha256_of
 from humanprior.io.web import WEB, Transfer, Unavailable
 

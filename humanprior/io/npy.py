@@ -7,8 +7,8 @@ from typing import IO, Any
 
 import numpy as np
 
+from humanprior.core.errors import InputError
 from humanprior.core.types import Array
-from humanprior.errors import InputError
 from humanprior.io.ownership import Kind, replacing_own
 
 PRIOR_MATRIX = Kind("prior matrix")

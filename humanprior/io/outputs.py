@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from humanprior.core.errors import unknown
+from humanprior.core.findings import warn
 from humanprior.core.types import Array
 from humanprior.data.names import free_name
-from humanprior.errors import unknown, warn
 from humanprior.io import npy, tables
 from humanprior.io.ownership import Kind, check_output, remove_own, replacing_own
 
@@ -57,7 +58,7 @@ def _write_npy(
                 files[name].write(np.ascontiguousarray(values).data)
     for stale, kind in (_npy_file(path, name) for name in _EXTRAS if name not in files):
         if os.path.lexists(stale) and not remove_own(stale, kind, inputs):
-            warn(f"{stale} is left as it was, and does not belong to the new {path}.")
+            warn("stale-file", f"{stale} is left as it was, and does not belong to the new {path}.")
 
 
 def _write_zarr(path: Path, kind: Kind, layout: OutputShape, blocks: Iterable[OutputBlock]) -> None:

@@ -19,7 +19,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from humanprior.errors import InputError, warn
+from humanprior.core.errors import InputError
+from humanprior.core.findings import warn
 from humanprior.io.atomic import is_in_draft, replacing, set_aside, write_text
 
 VERSION = 1
@@ -228,8 +229,9 @@ def replacing_own(path: str | os.PathLike[str], kind: Kind) -> Iterator[Path]:
     if kept:
         shown = kept if Path(path).is_symlink() else Path(path).with_name(kept.name)
         warn(
+            "backup-kept",
             f"The old {path} is kept as {shown}, since it was changed after humanprior wrote it, "
-            "or there is no record that humanprior did."
+            "or there is no record that humanprior did.",
         )
 
 

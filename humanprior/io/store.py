@@ -15,8 +15,8 @@ import zarr
 from zarr.codecs import ZstdCodec
 
 from humanprior.core.blocks import spans
+from humanprior.core.errors import InputError
 from humanprior.core.types import Array, Rows
-from humanprior.errors import InputError
 from humanprior.io.atomic import replacing
 
 VERSION = 1

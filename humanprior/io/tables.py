@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from humanprior.core.errors import unknown
 from humanprior.core.types import Array
-from humanprior.errors import unknown
 from humanprior.io.atomic import replacing
 from humanprior.io.ownership import Kind, check_output, replacing_own
 

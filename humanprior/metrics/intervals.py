@@ -7,8 +7,8 @@ from numbers import Integral
 import numpy as np
 
 from humanprior.core.blocks import one_blas_thread
+from humanprior.core.errors import InputError
 from humanprior.core.types import Array
-from humanprior.errors import InputError
 from humanprior.metrics import calibration
 from humanprior.metrics.scores import SUFFIX, Scores
 from humanprior.metrics.significance import percentile_interval

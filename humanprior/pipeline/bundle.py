@@ -8,11 +8,10 @@ from pathlib import Path
 from safetensors.numpy import save
 
 from humanprior.calibrators.base import Calibrator
+from humanprior.core.errors import missing_extra
+from humanprior.core.findings import warn
 from humanprior.decisions.review import ReviewThreshold
 from humanprior.deploy.onnx_graph import export_onnx
-from humanprior.errors import missing_extra, warn
-from humanprior.experiments.recommend import recommend
-from humanprior.experiments.results import Results
 from humanprior.io.atomic import write_text
 from humanprior.io.ownership import Kind
 from humanprior.io.store import Store
@@ -22,7 +21,9 @@ from humanprior.pipeline.stored import outputs_of
 from humanprior.report.advice import Shipped, findings
 from humanprior.report.card import card
 from humanprior.report.folder import CALIBRATOR
+from humanprior.study.experiments.results import Results
 from humanprior.study.keys import UNCALIBRATED
+from humanprior.study.recommend import recommend
 from humanprior.study.study import Study
 from humanprior.vision.specs import (
     BUILT_FROM,
@@ -60,14 +61,14 @@ def write_bundle(
     if find_spec("onnx"):
         export_onnx(calibrator, folder / "calibrator.onnx")
     else:
-        warn(f"The bundle has no calibrator.onnx. {missing_extra('onnx', 'onnx')}")
+        warn("no-onnx", f"The bundle has no calibrator.onnx. {missing_extra('onnx', 'onnx')}")
     manifest = {
         "version": VERSION,
         "study": study.name,
         "model": study.featured,
         "method": choice.method,
         "overridden": choice.reason == "override",
-        "warnings": [finding.text for finding in results.evaluation.found],
+        "warnings": results.evaluation.found,
         "classes": list(study.classes),
         "has_model": shipped.has_model,
     }

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from humanprior.errors import InputError
-from humanprior.experiments import registry, shift
-from humanprior.experiments.results import Results
+from humanprior.core.errors import InputError
 from humanprior.io.tables import write_tables
 from humanprior.pipeline.params import MANIFEST, Paths, param
 from humanprior.pipeline.stored import read_tuned
+from humanprior.study.experiments import registry, shift
+from humanprior.study.experiments.results import Results
 
 
 def folder_of(paths: Paths, name: str) -> Path:

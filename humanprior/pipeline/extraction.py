@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from humanprior.core.blocks import evenly_spaced
+from humanprior.core.errors import InputError, listing
 from humanprior.core.probe import ProbeLogits, fit_probe
-from humanprior.errors import InputError, listing
 from humanprior.io import store
 from humanprior.io.atomic import sha256_of
 from humanprior.pipeline.params import Cluster, Paths, given, param, work_folder

@@ -8,8 +8,8 @@ import os
 import shutil
 from pathlib import Path
 
+from humanprior.core.errors import InputError
 from humanprior.core.types import Array
-from humanprior.errors import InputError
 from humanprior.io import store
 from humanprior.io.atomic import replacing
 from humanprior.io.download import MIRROR, Downloader

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar, get_origin, overload
 
-from humanprior.errors import InputError, reported
+from humanprior.core.errors import InputError, reported
 from humanprior.io.atomic import replacing, sha256_of
 from humanprior.io.settings import Count, Positive, Settings, parse_yaml, read_yaml, validate
 from humanprior.io.template import template

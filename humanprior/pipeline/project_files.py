@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 from ruamel.yaml import YAML
 
-from humanprior.errors import InputError, unknown
+from humanprior.core.errors import InputError, unknown
 from humanprior.io.atomic import keep_backup, write_text
 from humanprior.io.settings import read_yaml
 from humanprior.io.template import template

@@ -8,8 +8,8 @@ from typing import Any
 from humanprior.core.types import Array
 from humanprior.data.checks import check_votes
 from humanprior.data.targets import Answers
+from humanprior.decisions.saved import load
 from humanprior.io.store import Store
-from humanprior.loading import load
 from humanprior.pipeline.params import Paths, param, some_params
 from humanprior.study.build import StudyDesign, build_study
 from humanprior.study.settings import Tuning

@@ -16,8 +16,9 @@ from typing import Any
 
 import numpy as np
 
+from humanprior.core.errors import InputError, listing
+from humanprior.core.findings import warn
 from humanprior.data.class_numbers import is_clear_lead
-from humanprior.errors import InputError, listing, warn
 from humanprior.io.atomic import replacing, sha256_of
 from humanprior.io.settings import local_path
 from humanprior.io.store import Store
@@ -178,9 +179,10 @@ def _opened_by_factory(spec: Model, inputs: Path) -> set[Path]:
             outside.add(file)
     if outside:
         warn(
+            "outside-inputs",
             f"{spec.architecture} reads {listing(sorted(outside))}, outside {inputs}. A change "
             "there reruns nothing, and the bundle gets no copy. Move what the model needs into "
-            "that folder, or set study.inputs to a folder that holds it."
+            "that folder, or set study.inputs to a folder that holds it.",
         )
     return inside
 

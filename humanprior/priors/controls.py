@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from humanprior.errors import InputError, unknown
+from humanprior.core.errors import InputError, unknown
 from humanprior.priors.prior import MAX_DENSE_CLASSES, Prior, check_dense_size
 
 

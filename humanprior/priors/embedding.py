@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from humanprior.core.blocks import join, map_blocks, map_threads, spans
+from humanprior.core.errors import InputError
 from humanprior.core.numerics import softmax, unit_rows
 from humanprior.core.types import Array
 from humanprior.data import checks
-from humanprior.errors import InputError
 from humanprior.priors.entries import largest_per_row
 from humanprior.priors.origin import fingerprint
 from humanprior.priors.prior import Prior, check_dense_size

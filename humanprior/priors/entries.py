@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from humanprior.core.errors import InputError
 from humanprior.core.numerics import row_sum
 from humanprior.core.types import Sparse
 from humanprior.data import checks, targets
 from humanprior.data.names import column_names, column_order, is_numbered, numbered
-from humanprior.errors import InputError
 
 
 def largest_per_row(matrix: Any, k: int) -> Sparse:

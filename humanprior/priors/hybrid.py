@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from humanprior.core.findings import quietly
 from humanprior.data import checks
-from humanprior.errors import quietly
 from humanprior.priors.human import human_prior, voted_rows
 from humanprior.priors.prior import Prior, as_prior
 

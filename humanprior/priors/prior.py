@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from humanprior import pickles
+from humanprior.core.errors import InputError, listing
+from humanprior.core.findings import warn
 from humanprior.core.numerics import look_up, one_hot, softmax
 from humanprior.core.types import Array, Sparse
 from humanprior.data import checks, targets
 from humanprior.data.names import column_names, column_order, is_numbered, numbered
 from humanprior.data.sample import Sample
-from humanprior.errors import InputError, listing, warn
-from humanprior.io import container
+from humanprior.io import container, pickles
 from humanprior.priors.entries import checked_entries, largest_per_row, rows_like_columns
 from humanprior.priors.origin import Origin, overlaps
 
@@ -295,7 +295,10 @@ def as_prior(value: Any, n_classes: int, classes: Sequence[str] | None = None) -
             "classes. Build the prior for the same classes."
         )
     if classes and not prior.classes and is_numbered(classes) and classes != numbered(n_classes):
-        warn(f"The prior has no class names, so it is taken to be in the order {listing(classes)}.")
+        warn(
+            "unnamed-classes",
+            f"The prior has no class names, so it is taken to be in the order {listing(classes)}.",
+        )
     if prior.classes and (
         classes := classes or (is_numbered(prior.classes) and numbered(n_classes)) or None
     ):

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from humanprior.core.errors import InputError, listing
+from humanprior.core.findings import warn
 from humanprior.core.types import Array, Sparse
 from humanprior.data import targets
 from humanprior.data.from_python import align_values
 from humanprior.data.names import numbered
-from humanprior.errors import InputError, listing, warn
 from humanprior.priors.entries import largest_per_row
 from humanprior.priors.prior import Prior, check_dense_size
 
@@ -54,8 +55,9 @@ def prior_from_totals(
     if empty.any():
         missing = np.array(classes or numbered(n_classes))[empty]
         warn(
+            "absent-classes",
             f"The {kind} prior has no rows for class {listing(missing)}, so it treats "
-            "each as never confused. Give examples of every class to avoid this."
+            "each as never confused. Give examples of every class to avoid this.",
         )
     filled: Sparse = sparse.csr_array(totals) + sparse.diags_array(empty.astype(float)).tocsr()
     if top_k is not None:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from humanprior.core.blocks import map_blocks
+from humanprior.core.errors import InputError
 from humanprior.core.numerics import softmax
 from humanprior.data import checks
-from humanprior.errors import InputError
 from humanprior.priors.embedding import TAU, similarity_prior, unit_embeddings
 from humanprior.priors.origin import fingerprint
 from humanprior.priors.prior import Prior, check_dense_size

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from humanprior.core.errors import InputError, unknown
 from humanprior.core.types import Array, Sparse
 from humanprior.data import checks
 from humanprior.data.from_python import align_values, is_long_table
 from humanprior.data.targets import Answers
-from humanprior.errors import InputError, unknown
 from humanprior.priors.human import classes_of_rows
 from humanprior.priors.origin import fingerprint
 from humanprior.priors.prior import Prior

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from humanprior.core.errors import InputError
 from humanprior.data.checks import check_classes
 from humanprior.data.coded import text_of
 from humanprior.data.names import Classes, told_apart
 from humanprior.data.weights import UNIFORM
-from humanprior.errors import InputError
 from humanprior.reader.formats.files import ending_of, open_file, split_name
 from humanprior.reader.formats.nested import parse_json
 from humanprior.reader.formats.table import Column, Grid, Table

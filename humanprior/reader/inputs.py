@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from humanprior.core.errors import InputError, listing
 from humanprior.core.types import Array
 from humanprior.data.align import align
 from humanprior.data.answers import without_annotators
@@ -24,7 +25,6 @@ from humanprior.data.names import Classes
 from humanprior.data.parts import FittedColumns, Part, is_opinion, opinion_role, scores_of
 from humanprior.data.sample import Sample
 from humanprior.data.weights import UNIFORM, with_class_mix
-from humanprior.errors import InputError, listing
 from humanprior.reader.class_lists import read_class_mix, read_classes
 from humanprior.reader.formats.files import open_file, split_name
 from humanprior.reader.formats.nested import spread_columns, spread_rows

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from humanprior.core.errors import InputError, listing
+from humanprior.core.findings import warn
 from humanprior.core.types import Array
 from humanprior.data.names import Classes, column_order, is_numbered, numbered
 from humanprior.data.sample import Sample
-from humanprior.errors import InputError, listing, warn
 from humanprior.reader.formats.files import open_file
 from humanprior.reader.formats.nested import spread_columns
 from humanprior.reader.formats.table import Column, Grid
@@ -58,7 +59,10 @@ def read_image_table(name: str, classes: Classes, options: Options) -> tuple[lis
         raise InputError(f"{name} needs a column of image paths, beside one of labels.")
     labels = reading.part.values.array()
     if unlabelled := paths.coded.array()[labels == ""].tolist():
-        warn(f"{name} has no label for {listing(unlabelled)}, so these are left out.")
+        warn(
+            "unlabelled-rows",
+            f"{name} has no label for {listing(unlabelled)}, so these are left out.",
+        )
     return paths.coded.array()[labels != ""].tolist(), labels[labels != ""]
 
 

@@ -6,12 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from humanprior.core.errors import InputError, listing
+from humanprior.core.findings import warn
 from humanprior.core.types import Array
 from humanprior.data.class_numbers import Numbering, class_number, indices_of, is_gap
 from humanprior.data.coded import Coded, match
 from humanprior.data.names import Classes, numbered, without_shared_words
 from humanprior.data.parts import Part
-from humanprior.errors import InputError, listing, warn
 from humanprior.reader.formats.table import Column, Table
 from humanprior.reader.roles import headings, joins
 from humanprior.reader.roles.headings import is_called, is_list_place
@@ -143,7 +144,10 @@ def _read_long(table: Table, roles: Roles, label: Column, known: Known) -> Readi
     _refuse_empty(table, item, "item", given)
     pairs = count_pairs(item.coded.take(given), who.coded.take(given)) if who else given.sum()
     if (again := given.sum() - pairs) > 0:
-        warn(f"In {table.source}, {again} answers repeat an annotator's item. Each is a vote.")
+        warn(
+            "repeated-answers",
+            f"In {table.source}, {again} answers repeat an annotator's item. Each is a vote.",
+        )
     link, names = None, []
     if known.rows is not None:
         link = joins.link_of(table, [item], known) or joins.link_to_row_numbers(table, item, known)

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from humanprior.core.errors import InputError, listing, unknown
 from humanprior.core.types import Array
 from humanprior.data.checks import SIGMOIDS, SUM_TOLERANCE, check_classes
 from humanprior.data.class_numbers import class_number
 from humanprior.data.names import Classes, numbered, told_apart
 from humanprior.data.parts import Part
-from humanprior.errors import InputError, listing, unknown
 from humanprior.reader.formats.table import Column, Table
 from humanprior.reader.roles import joins
 from humanprior.reader.roles.blocks import block_of, class_names

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
+from humanprior.core.errors import EmptyError, InputError
+from humanprior.core.findings import quietly, warn
 from humanprior.core.types import Array
 from humanprior.data.answers import are_whole
 from humanprior.data.class_numbers import class_number
@@ -18,7 +20,6 @@ from humanprior.data.coded import match
 from humanprior.data.names import Classes, numbered
 from humanprior.data.sample import Sample, no_scores
 from humanprior.data.targets import Answers
-from humanprior.errors import EmptyError, InputError, quietly, warn
 from humanprior.io.atomic import replacing
 from humanprior.io.ownership import written_as
 from humanprior.reader.formats.files import open_file, split_name
@@ -146,15 +147,22 @@ def _added(earlier: Answers, more: Answers, name: str) -> Answers:
         again = [i for i in near if (earlier.item[i], earlier.annotator[i]) in pairs]
         if again:
             warn(
+                "repeated-answers",
                 f"{len(again):,} answers in {name} repeat an annotator's item from an earlier "
-                "file. Each replaces the earlier answer."
+                "file. Each replaces the earlier answer.",
             )
             earlier = earlier.only(np.delete(np.arange(len(earlier.item)), again))
         if unnamed := np.count_nonzero(names == ""):
-            warn(f"{unnamed:,} answers in {name} name no annotator, and count as {UNNAMED}'s.")
+            warn(
+                "unnamed-annotators",
+                f"{unnamed:,} answers in {name} name no annotator, and count as {UNNAMED}'s.",
+            )
         who = np.concatenate([np.asarray(earlier.annotator), np.where(names == "", UNNAMED, names)])
     elif more.annotator is not None:
-        warn(f"The annotators in {name} are not told apart, since earlier votes name nobody.")
+        warn(
+            "unnamed-annotators",
+            f"The annotators in {name} are not told apart, since earlier votes name nobody.",
+        )
     item, label, count = (
         np.concatenate([getattr(earlier, field), getattr(more, field)])
         for field in ("item", "label", "count")
@@ -173,8 +181,9 @@ def _batches(batch: Path | None, votes: Sequence[str]) -> list[str]:
     if _columns(str(batch), BATCH):
         return [*names, str(batch)]
     warn(
+        "not-a-batch",
         f"No answers are read from {batch}, since it lacks a batch's columns "
-        f"({', '.join(BATCH)}). If it holds answers, give them with another --votes."
+        f"({', '.join(BATCH)}). If it holds answers, give them with another --votes.",
     )
     return names
 
@@ -220,7 +229,10 @@ def read_rounds(files: Files, votes: Sequence[str], batch: Path | None) -> tuple
             then = _votes_when_asked(name, found.item_ids())
             is_new = _not_yet_counted(more, then, answers, seen)
             if again := np.count_nonzero(~is_new):
-                warn(f"{again:,} answers in {name} are among the earlier votes, and count once.")
+                warn(
+                    "repeated-answers",
+                    f"{again:,} answers in {name} are among the earlier votes, and count once.",
+                )
             more = more.only(is_new)
         if not len(more.item):
             continue

@@ -6,19 +6,19 @@ from pathlib import Path
 
 import pandas as pd
 
-from humanprior.experiments.recommend import (
+from humanprior.metrics.scores import SUFFIX
+from humanprior.report import facts
+from humanprior.report.document import ReportTable, TableColumn
+from humanprior.report.folder import CALIBRATOR
+from humanprior.study.experiments.results import Results
+from humanprior.study.keys import CONSTANT, UNCALIBRATED
+from humanprior.study.recommend import (
     ONLY_FOR_PAPER,
     ROWS_TO_SHOW,
     SMALL,
     paired_gains,
     recommend,
 )
-from humanprior.experiments.results import Results
-from humanprior.metrics.scores import SUFFIX
-from humanprior.report import facts
-from humanprior.report.document import ReportTable, TableColumn
-from humanprior.report.folder import CALIBRATOR
-from humanprior.study.keys import CONSTANT, UNCALIBRATED
 
 _OPTIMISM = "The recommendation was picked on these rows, so its figures are slightly optimistic."
 SIMULATED = (
@@ -125,7 +125,7 @@ def doubts(results: Results) -> list[str]:
 
 def findings(results: Results) -> list[str]:
     """Return the one list that the terminal, the report, the card and the calibrator all carry."""
-    found = [finding.text for finding in results.evaluation.found]
+    found = results.evaluation.found
     return list(dict.fromkeys([*found, *doubts(results)]))
 
 

@@ -1,10 +1,10 @@
 """The one page that travels with a bundle."""
 
 from humanprior.decisions.review import ReviewThreshold, threshold_in_words
-from humanprior.experiments.results import Results
 from humanprior.report import advice
 from humanprior.report.document import Code, Element, Section
 from humanprior.report.formats import markdown
+from humanprior.study.experiments.results import Results
 
 
 def card(

@@ -4,13 +4,10 @@ from dataclasses import replace
 
 import pandas as pd
 
-from humanprior.experiments import registry
-from humanprior.experiments.base import ResultTables
-from humanprior.experiments.results import Results
+from humanprior.paper.sections import claims, sweeps, theory
 from humanprior.report.advice import Shipped
 from humanprior.report.document import Element, Links, Picture, ReportTable, Section, TableColumn
 from humanprior.report.sections import (
-    claims,
     conformal,
     consensus,
     evaluate,
@@ -19,11 +16,12 @@ from humanprior.report.sections import (
     recommendation,
     reliability,
     shift,
-    sweeps,
-    theory,
     timing,
     trade_off,
 )
+from humanprior.study.experiments import registry
+from humanprior.study.experiments.base import ResultTables
+from humanprior.study.experiments.results import Results
 
 # Each section, with the result without which it is left out. An experiment with no line
 # here has its plain tables shown after these.

@@ -3,11 +3,11 @@
 import pandas as pd
 
 from humanprior.core.types import Target
-from humanprior.experiments import shift
-from humanprior.experiments.recommend import ONLY_FOR_PAPER, recommend
-from humanprior.experiments.results import Results
 from humanprior.report.document import TableColumn
+from humanprior.study.experiments import shift
+from humanprior.study.experiments.results import Results
 from humanprior.study.keys import HEADLINE, HPC, UNCALIBRATED, MethodKey, temperature_on
+from humanprior.study.recommend import ONLY_FOR_PAPER, recommend
 
 NLL: dict[Target, str] = {"votes": "nll_human", "labels": "nll"}
 

@@ -7,7 +7,6 @@ from pathlib import Path
 import jinja2
 
 from humanprior.calibrators.base import Calibrator
-from humanprior.experiments.results import Results
 from humanprior.io.ownership import check_output, replacing_own
 from humanprior.report import formats
 from humanprior.report.advice import Shipped
@@ -17,6 +16,7 @@ from humanprior.report.drawing import render
 from humanprior.report.folder import CALIBRATOR, LABEL, REPORT
 from humanprior.report.formats import markdown
 from humanprior.report.provenance import Provenance, provenance_section
+from humanprior.study.experiments.results import Results
 from humanprior.study.parallel import run_all
 
 

@@ -12,12 +12,12 @@ from pydantic import Field
 
 from humanprior.calibrators.base import exact_log_softmax
 from humanprior.core.blocks import one_blas_thread
+from humanprior.core.errors import InputError, listing
 from humanprior.core.probe import ProbeLogits, fit_probe
 from humanprior.core.types import Array, Target
-from humanprior.data.from_python import make_sample
+from humanprior.crowd.intake import make_sample
 from humanprior.data.names import class_indices
 from humanprior.data.sample import Sample
-from humanprior.errors import InputError, listing
 from humanprior.io.settings import Name, Settings
 from humanprior.study.keys import MethodKey
 from humanprior.study.prior_specs import AnyPrior, Priors
@@ -105,7 +105,6 @@ def build_study(
             votes=source.votes,
             features=features,
             classes=source.classes,
-            sources={"logits": f"The output of {model}"},
         )
         return replace(made, groups=source.groups)
 

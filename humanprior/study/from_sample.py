@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from humanprior.calibrators.registry import METHODS
+from humanprior.core.findings import quietly
 from humanprior.core.numerics import centre, relative_logits
 from humanprior.core.types import Target
 from humanprior.data.leakage import group_copies
 from humanprior.data.names import numbered
 from humanprior.data.sample import Sample
-from humanprior.errors import quietly
 from humanprior.io.settings import validate
 from humanprior.priors.prior import Prior, check_dense_size
 from humanprior.study.build import StudyDesign, build_study

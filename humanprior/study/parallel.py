@@ -4,9 +4,7 @@ import itertools
 import multiprocessing
 import operator
 import os
-import re
 import sys
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import is_dataclass
@@ -19,8 +17,8 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from humanprior.core.blocks import cores, prefetch
+from humanprior.core.findings import Finding, collecting, tell_once_a_code
 from humanprior.data.sample import Sample
-from humanprior.errors import CalibrationWarning, warn
 
 T = TypeVar("T")
 
@@ -87,22 +85,11 @@ def run_all(
     workers = 1 if total == 1 else _workers(first)
     running = map(operator.call, calls) if workers == 1 else _in_processes(calls, workers)
     results = list(tqdm(running, label, total, leave=False, mininterval=1, disable=None))
-    warn_once_a_kind(label, (message for _, messages in results for message in messages))
+    tell_once_a_code(label, (finding for _, findings in results for finding in findings))
     return [result for result, _ in results]
 
 
-def recording(work: Callable[..., T], arguments: Sequence[Any]) -> tuple[T, list[str]]:
-    """Return the result of `work(*arguments)`, and the warnings that it would have shown."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", CalibrationWarning)
-        return work(*arguments), [str(warning.message) for warning in caught]
-
-
-def warn_once_a_kind(label: str, messages: Iterable[str]) -> None:
-    kinds: dict[str, list[str]] = {}
-    for message in messages:
-        # Methods name themselves first, and one trouble is one kind whichever method meets it.
-        text = re.sub(r"^[\w+-]+: ", "", message)
-        kinds.setdefault("".join(filter(str.isalpha, text))[:24], []).append(message)
-    for first, *others in kinds.values():
-        warn(f"{label}: {first}" + (f" ({len(others)} more like this.)" if others else ""))
+def recording(work: Callable[..., T], arguments: Sequence[Any]) -> tuple[T, list[Finding]]:
+    """Return the result of `work(*arguments)`, and its findings."""
+    with collecting() as findings:
+        return work(*arguments), findings

@@ -5,6 +5,7 @@ so a new kind of prior needs nothing here.
 """
 
 import functools
+import itertools
 import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,13 +14,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import numpy as np
 from pydantic import Field, create_model
 
+from humanprior.core.errors import InputError, unknown
+from humanprior.core.findings import collecting, tell_once_a_code, warn
 from humanprior.core.types import Array
-from humanprior.errors import InputError, unknown, warn
 from humanprior.io.settings import Count, Name, Positive, Settings
 from humanprior.priors.kinds import KINDS, PriorKind, adjusted
 from humanprior.priors.prior import Prior
 from humanprior.priors.weighted import HALF_LIFE_DAYS
-from humanprior.study.parallel import recording, warn_once_a_kind
 from humanprior.study.source import Source
 from humanprior.study.splits import Split
 
@@ -189,7 +190,10 @@ class NeighbourSpec(PriorSpec):
         settings, rows = super()._settings(inputs), len(inputs["labels"])
         k = max(1, min(settings["k"], rows - 1))
         if k < settings["k"]:
-            warn(f"A neighbour prior has only {rows} rows, so its k is {k}, not {settings['k']}.")
+            warn(
+                "few-neighbours",
+                f"A neighbour prior has only {rows} rows, so its k is {k}, not {settings['k']}.",
+            )
         return settings | {"k": k}
 
 
@@ -231,13 +235,11 @@ def build_priors(
     """Build every prior for every seed, and give each kind of warning once."""
     priors: Priors = {name: {} for name in specs}
     shared: dict[str, Prior] = {}
-    messages = []
-    for seed, split in splits.items():
-        for name in specs:
+    with collecting() as findings:
+        for (seed, split), name in itertools.product(splits.items(), specs):
             view = View(source, seed, split.calibration, specs, dict(shared))
-            priors[name][seed], warned = recording(view.prior, [name])
-            messages += warned
+            priors[name][seed] = view.prior(name)
             if not view.used_split:
                 shared[name] = priors[name][seed]
-    warn_once_a_kind("Priors", messages)
+    tell_once_a_code("Priors", findings)
     return priors

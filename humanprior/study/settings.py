@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from humanprior.calibrators.registry import METHODS, make_calibrator
-from humanprior.errors import InputError, unknown
+from humanprior.core.errors import InputError, unknown
 from humanprior.io.settings import Name, OpenShare, Settings, Share
 
 PRIOR_CHOICES = ("main", "proxy", "all")

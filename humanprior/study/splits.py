@@ -8,9 +8,10 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, field_validator
 
+from humanprior.core.errors import InputError
+from humanprior.core.findings import warn
 from humanprior.core.types import Array
 from humanprior.data.leakage import first_alike
-from humanprior.errors import InputError, warn
 from humanprior.io.settings import OpenShare, Settings
 
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
@@ -54,7 +55,10 @@ def _part(rows: Array, classes: Array, share: float, seed: int, unit: str) -> tu
         )
     stratified = sizes.min() >= 2 and len(sizes) <= min(count, len(rows) - count)
     if not stratified:
-        warn("Some classes have too few rows to be split evenly, so the split is not stratified.")
+        warn(
+            "not-stratified",
+            "Some classes have too few rows to be split evenly, so the split is not stratified.",
+        )
     strata = classes[rows] if stratified else None
     chosen, rest = train_test_split(rows, train_size=count, stratify=strata, random_state=seed)
     return np.sort(chosen), np.sort(rest)

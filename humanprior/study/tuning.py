@@ -10,9 +10,9 @@ import numpy as np
 from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fitting.with_prior import PriorRecipe
 from humanprior.calibrators.registry import METHODS, make_calibrator
+from humanprior.core.errors import InputError, unknown
 from humanprior.core.types import Array, Target
 from humanprior.data.sample import Sample
-from humanprior.errors import InputError, unknown
 from humanprior.priors.prior import Prior
 from humanprior.study.keys import (
     HEADLINE,

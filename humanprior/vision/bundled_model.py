@@ -15,9 +15,9 @@ from safetensors.numpy import load_file
 from tqdm import tqdm
 
 from humanprior.core.blocks import spans
+from humanprior.core.errors import InputError, listing
 from humanprior.core.probe import ProbeLogits
 from humanprior.core.types import Array
-from humanprior.errors import InputError, listing
 from humanprior.io import store
 from humanprior.io.settings import validate
 from humanprior.vision.containers import Entry, as_bytes, as_viewed, decode, read_entries

@@ -17,8 +17,8 @@ from PIL import Image
 from tqdm import tqdm
 
 from humanprior.core.blocks import map_threads, spans
+from humanprior.core.errors import InputError
 from humanprior.core.types import Array
-from humanprior.errors import InputError
 from humanprior.io.store import Store
 from humanprior.vision.containers import Entry, decode, read_entries
 

@@ -6,7 +6,7 @@ import pytest
 import humanprior
 from humanprior import Auto, CalibrationWarning, InputError, make_calibrator
 from humanprior.calibrators.fitting.folds import make_folds
-from humanprior.data.from_python import make_sample
+from humanprior.crowd.intake import make_sample
 from tests.helpers import simulate
 
 

@@ -12,12 +12,12 @@ from humanprior import HPC, Auto, CalibrationWarning, InputError, Temperature, m
 from humanprior.calibrators.fitting.with_prior import default_prior
 from humanprior.calibrators.prediction import Probabilities, levelled
 from humanprior.calibrators.registry import METHODS
-from humanprior.data.from_python import make_sample
+from humanprior.crowd.intake import make_sample
 from humanprior.priors.human import change_without_each_row
 from tests import reference
 from tests.helpers import simulate
 
-warnings_allowed = pytest.mark.filterwarnings("ignore::humanprior.errors.CalibrationWarning")
+warnings_allowed = pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
 
 
 def label_loss(fitted, world):

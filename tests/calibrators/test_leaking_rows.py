@@ -8,7 +8,7 @@ from scipy.special import softmax
 import humanprior
 from humanprior import Auto, CalibrationWarning, ConformalSets, Temperature, make_calibrator
 from humanprior.calibrators.fitting.folds import make_folds
-from humanprior.data.from_python import make_sample
+from humanprior.crowd.intake import make_sample
 from humanprior.data.leakage import group_copies
 from humanprior.priors.prior import was_built_from
 from tests.helpers import simulate

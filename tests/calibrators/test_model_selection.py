@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from humanprior import HPC, AdaptiveHPC, CalibrationWarning, InputError, Pooled, Temperature
 from tests.helpers import simulate
 
-pytestmark = pytest.mark.filterwarnings("ignore::humanprior.errors.CalibrationWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
 
 WORLD = simulate(200)
 UNSORTED = ["dog", "cat", "fox", "ant", "bee"]

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from humanprior import Prior, evaluate, make_calibrator
 from humanprior.core.numerics import centre
 from humanprior.core.optimiser import WeightVector
-from humanprior.data.from_python import make_sample
+from humanprior.crowd.intake import make_sample
 from tests import reference
 from tests.helpers import simulate
 

@@ -5,7 +5,7 @@ import pytest
 from humanprior.io.settings import read_yaml, validate
 from humanprior.pipeline.params import value_at
 from humanprior.pipeline.project_files import declared_keys, params_text
-from humanprior.pipeline.schema import Params
+from humanprior.stages.schema import Params
 from tests.release.test_old_project import restore
 
 PAPER = {"sweeps", "theory", "claims"}

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from humanprior.cli.main import COMMANDS
-from humanprior.errors import reported
+from humanprior.core.errors import reported
 
 EVALUATE = ["evaluate", "--logits", "logits.npy", "--labels", "labels.npy"]
 

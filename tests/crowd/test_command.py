@@ -87,7 +87,7 @@ def test_bad_requests_are_refused_before_anything_is_written(cli, more, message)
 @pytest.mark.slow
 def test_compare_fits_the_crowd_on_all_rows_once(cli, monkeypatch):
     from humanprior.crowd import screening
-    from humanprior.experiments import consensus
+    from humanprior.study.experiments import consensus
 
     fits, fit = [], screening.fitted_crowd
     for module in (screening, consensus):

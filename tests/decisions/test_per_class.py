@@ -10,9 +10,9 @@ from scipy.stats import binom, norm
 
 import humanprior
 from humanprior import CalibrationWarning, ConformalSets, InputError, ReviewThreshold
-from humanprior.data.from_python import make_sample
+from humanprior.core.findings import collecting, quietly
+from humanprior.crowd.intake import make_sample
 from humanprior.decisions.guarantee import class_thresholds, guaranteed_threshold
-from humanprior.errors import collecting, quietly
 from tests.helpers import ROOT, simulate
 
 

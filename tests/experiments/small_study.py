@@ -1,6 +1,6 @@
 import pytest
 
-from humanprior.data.from_python import make_sample
+from humanprior.crowd.intake import make_sample
 from humanprior.study.from_sample import tuned_from_sample
 from humanprior.study.settings import Tuning
 from humanprior.study.splits import Splitting

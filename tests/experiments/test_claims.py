@@ -2,10 +2,11 @@ from dataclasses import replace
 
 import pytest
 
-from humanprior.experiments import conformal, evaluate, measures
-from humanprior.experiments.claims import NOT_RUN, claims
-from humanprior.experiments.results import Results
 from humanprior.io.settings import read_yaml
+from humanprior.paper import measures
+from humanprior.paper.claims import NOT_RUN, claims
+from humanprior.study.experiments import conformal, evaluate
+from humanprior.study.experiments.results import Results
 from tests.experiments.small_study import small_study
 from tests.helpers import ROOT
 

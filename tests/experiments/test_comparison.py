@@ -1,9 +1,9 @@
 import pytest
 
 from humanprior.calibrators.registry import make_calibrator
-from humanprior.experiments.comparison import Comparison
 from humanprior.io.settings import read_yaml
-from humanprior.pipeline.schema import Params
+from humanprior.stages.schema import Params
+from humanprior.study.comparison import Comparison
 from tests.helpers import ROOT
 
 DEFAULTS = Comparison.from_params(None, "")

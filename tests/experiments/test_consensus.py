@@ -6,10 +6,10 @@ import pytest
 
 from humanprior.data.diagnosis import diagnosed
 from humanprior.data.from_python import align_values
-from humanprior.experiments import consensus, evaluate
-from humanprior.experiments.results import Results
 from humanprior.report.sections import consensus as section
 from humanprior.report.sections import recommendation
+from humanprior.study.experiments import consensus, evaluate
+from humanprior.study.experiments.results import Results
 from humanprior.study.from_sample import tuned_from_sample
 from humanprior.study.settings import Tuning
 from humanprior.study.splits import Splitting

@@ -4,12 +4,12 @@ import re
 import numpy as np
 import pytest
 
-from humanprior.data.from_python import make_sample
-from humanprior.experiments import claims
-from humanprior.experiments.measures import Measured
-from humanprior.experiments.shift import Shifted, shift_results
-from humanprior.experiments.theory import lemmas
+from humanprior.crowd.intake import make_sample
+from humanprior.paper import claims
+from humanprior.paper.measures import Measured
+from humanprior.paper.theory import lemmas
 from humanprior.priors.prior import Prior
+from humanprior.study.experiments.shift import Shifted, shift_results
 from humanprior.study.settings import Tuning
 from humanprior.study.source import Source
 from humanprior.study.splits import make_splits

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from humanprior.data.from_python import make_sample
-from humanprior.experiments.shift import graded_shift
+from humanprior.crowd.intake import make_sample
+from humanprior.study.experiments.shift import graded_shift
 from humanprior.study.from_sample import BACKBONE, tuned_from_sample
 from humanprior.study.settings import Tuning
 from humanprior.study.splits import Splitting

@@ -7,14 +7,14 @@ import pytest
 
 from humanprior import HPC, centroid_prior, human_prior, load
 from humanprior.cli.main import main
-from humanprior.data.from_python import make_sample
-from humanprior.errors import InputError
-from humanprior.experiments import conformal
-from humanprior.experiments.gains import Losses, accuracy_drops, gains
-from humanprior.experiments.recommend import recommend
-from humanprior.experiments.refit import refit, refit_for_review
+from humanprior.core.errors import InputError
+from humanprior.crowd.intake import make_sample
+from humanprior.study.experiments import conformal
+from humanprior.study.experiments.gains import Losses, accuracy_drops, gains
 from humanprior.study.from_sample import tuned_from_sample
+from humanprior.study.recommend import recommend
 from humanprior.study.settings import Shipping, Tuning
+from humanprior.study.shipping import refit, refit_for_review
 from humanprior.study.splits import Splitting
 from humanprior.study.tuning import row_named
 from tests.helpers import simulate
@@ -124,11 +124,11 @@ def test_a_skip_that_cannot_be_obeyed_is_refused():
         Tuning().check_skip(["hpc"])
 
 
-@pytest.mark.filterwarnings("ignore::humanprior.errors.CalibrationWarning")
+@pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
 def test_a_scrambled_model_stops_compare_or_ships_with_its_findings(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    monkeypatch.setattr("humanprior.experiments.comparison.Comparison.completed", lambda *x: x[1])
+    monkeypatch.setattr("humanprior.study.comparison.Comparison.completed", lambda *x: x[1])
     world = simulate(400, 4)
     logits = np.roll(world.logits, 1, axis=1)
     np.save("logits.npy", logits)
@@ -152,7 +152,7 @@ def test_a_scrambled_model_stops_compare_or_ships_with_its_findings(tmp_path, ca
     assert page.index("another order") < page.index("use the model as it is")
 
 
-@pytest.mark.filterwarnings("ignore::humanprior.errors.CalibrationWarning")
+@pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
 def test_the_refit_and_its_prior_use_every_row():
     world = simulate(300, 4)
     methods = {name: Tuning().methods[name] for name in ("temperature", "hpc")}
@@ -176,7 +176,7 @@ def test_the_refit_and_its_prior_use_every_row():
     np.testing.assert_allclose(proxy.prior_.matrix, whole.prior_.matrix, atol=1e-6)
 
 
-@pytest.mark.filterwarnings("ignore::humanprior.errors.CalibrationWarning")
+@pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
 def test_the_per_class_keys_reach_the_decisions(tuned):
     goal = Shipping(max_error=0.2, per_class=True, method="hpc")
     assert refit_for_review(tuned.study, tuned.variants["hpc"], goal).per_class

@@ -3,17 +3,18 @@
 import importlib
 import sys
 
+import humanprior.experiments
 import pandas as pd
 import pytest
 
-import humanprior.experiments
 import humanprior.report.sections
-from humanprior.errors import InputError
-from humanprior.experiments import evaluate, registry, theory
+from humanprior.core.errors import InputError
+from humanprior.paper import theory
 from humanprior.pipeline import experiments, params
 from humanprior.pipeline.experiments import read_results
 from humanprior.report import contents
 from humanprior.report.contents import sections_of
+from humanprior.study.experiments import evaluate, registry
 from tests.experiments.small_study import METHODS
 
 TOY = """
@@ -21,7 +22,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from humanprior.experiments.base import Experiment, ResultTables
+from humanprior.study.experiments.base import Experiment, ResultTables
 from humanprior.io.settings import Settings
 
 
@@ -69,7 +70,7 @@ def toy(files, monkeypatch):
         vars(package).pop("toy", None)
 
 
-@pytest.mark.filterwarnings("ignore::humanprior.errors.CalibrationWarning")
+@pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
 def test_compare_runs_it_with_its_params_and_shows_plain_tables(toy, cli, files):
     text = f"split: {{seeds: [1]}}\ntune: {{methods: {METHODS}}}\ntoy: {{factor: 3}}"
     (files / "mine.yaml").write_text(text)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from humanprior import InputError, Temperature, evaluate, load
-from humanprior.data.from_python import make_sample
-from humanprior.evaluation import figures_of
+from humanprior.crowd.intake import make_sample
+from humanprior.metrics.evaluation import figures_of
 
 
 @pytest.fixture(autouse=True)

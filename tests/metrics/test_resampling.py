@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from humanprior.data.from_python import make_sample
-from humanprior.evaluation import score_sample
+from humanprior.crowd.intake import make_sample
 from humanprior.metrics import intervals
+from humanprior.metrics.evaluation import score_sample
 from tests.helpers import simulate
 
 

@@ -8,7 +8,7 @@ import pytest
 from sklearn import metrics
 
 from humanprior import CalibrationWarning, ConformalSets, InputError, Temperature, evaluate
-from humanprior.data.from_python import make_sample
+from humanprior.crowd.intake import make_sample
 from tests.helpers import simulate
 
 WORLD, NAMES = simulate(200), list("abcde")

@@ -15,7 +15,7 @@ import pytest
 
 from humanprior import load
 from humanprior.cli.main import main
-from humanprior.errors import InputError
+from humanprior.core.errors import InputError
 from humanprior.pipeline import params
 from humanprior.pipeline.bundle import find_bundle
 from humanprior.pipeline.experiments import read_results
@@ -29,7 +29,7 @@ from tests.helpers import ROOT
 from tests.pipeline.project import Project
 from tests.pipeline.test_stored_scores import NAMES, WORLD, write_inputs
 
-pytestmark = pytest.mark.filterwarnings("ignore::humanprior.errors.CalibrationWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
 
 PATHS = params.Paths("own-scores")
 BUNDLE = PATHS.artifacts("bundle")

@@ -7,11 +7,11 @@ from typing import get_args
 
 import pytest
 
-from humanprior.datasets.stored import StoredScores
 from humanprior.io.settings import read_yaml
+from humanprior.paper.datasets.sources import AnyDataset
 from humanprior.pipeline import versions
 from humanprior.pipeline.project_files import libraries_to_pin, params_text
-from humanprior.pipeline.sources import AnyDataset
+from humanprior.reader.stored import StoredScores
 from tests.helpers import ROOT
 from tests.pipeline.project import HALF_COMPILED, PROJECT_FILES, TINY_MODEL, Project, install
 

@@ -9,7 +9,7 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
-from humanprior.errors import CalibrationWarning
+from humanprior.core.findings import CalibrationWarning
 from humanprior.pipeline import params
 from humanprior.pipeline.weights import files_to_build
 from humanprior.stages import prepare, weights

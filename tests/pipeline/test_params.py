@@ -6,8 +6,8 @@ import pytest
 from humanprior import InputError
 from humanprior.io.settings import read_yaml, validate
 from humanprior.pipeline.params import CHECKSUMS, stages_of, value_at
-from humanprior.pipeline.schema import Params
 from humanprior.stages import switch
+from humanprior.stages.schema import Params
 from humanprior.study.settings import Tuning
 from tests.helpers import ROOT
 from tests.pipeline.test_stage_imports import folders_imported_by

@@ -2,8 +2,8 @@
 
 import pytest
 
-from humanprior.experiments.registry import EXPERIMENTS
 from humanprior.pipeline.versions import imported_names
+from humanprior.study.experiments.registry import EXPERIMENTS
 from tests.helpers import ROOT
 
 LATER = {"calibrators", "study", "experiments", "report", "crowd", "priors"}

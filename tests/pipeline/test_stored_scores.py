@@ -6,10 +6,10 @@ import pytest
 
 from humanprior import InputError
 from humanprior.data.names import numbered
-from humanprior.datasets.base import Folders
 from humanprior.io.settings import read_yaml, validate
-from humanprior.pipeline.schema import Params
-from humanprior.pipeline.sources import AnyDataset
+from humanprior.paper.datasets.sources import AnyDataset
+from humanprior.reader.datasets import Folders
+from humanprior.stages.schema import Params
 from tests.helpers import ROOT, simulate
 
 NAMES = ["cat", "dog", "fox", "owl"]

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from safetensors.numpy import save_file
 
 from humanprior import InputError
-from humanprior.errors import quietly
+from humanprior.core.findings import quietly
 from tests.reader.saved_files import (
     LABELS,
     PROBS,

@@ -6,8 +6,8 @@ import pytest
 from scipy.special import log_softmax, softmax
 
 from humanprior import InputError
-from humanprior.errors import quietly
-from humanprior.evaluation import score_sample
+from humanprior.core.findings import quietly
+from humanprior.metrics.evaluation import score_sample
 from tests.reader.saved_files import read
 
 WORDS = ["cat", "dog", "sea lion", "x-ray", "other", "bird", "p_q", "true frog", "ship", "date"]

@@ -10,8 +10,8 @@ import pytest
 from scipy.special import expit, log_softmax, softmax
 
 from humanprior import InputError
-from humanprior.errors import collecting, quietly
-from humanprior.evaluation import score_sample
+from humanprior.core.findings import collecting, quietly
+from humanprior.metrics.evaluation import score_sample
 from humanprior.reader.inputs import Files
 from humanprior.reader.other_tables import read_image_paths
 from tests.reader.saved_files import read

@@ -12,7 +12,7 @@ import humanprior
 from humanprior.calibrators.registry import METHODS
 from humanprior.cli.main import make_parser
 from humanprior.io.settings import read_yaml
-from humanprior.pipeline.schema import Params
+from humanprior.stages.schema import Params
 from tests.helpers import ROOT, fit_method, simulate
 
 

@@ -12,9 +12,9 @@ import humanprior
 from docs import blocks, reference
 from humanprior.calibrators.registry import METHODS
 from humanprior.cli.main import main, make_parser
-from humanprior.datasets.chaosnli import ChaosNli
-from humanprior.errors import InputError
-from humanprior.pipeline.schema import Params
+from humanprior.core.errors import InputError
+from humanprior.paper.datasets.chaosnli import ChaosNli
+from humanprior.stages.schema import Params
 from tests.helpers import ROOT
 
 PAGES = {
@@ -27,7 +27,7 @@ _, DOWNLOAD, STEPS, OFFLINE = re.split(
 # The other pages use the files and names that the tutorial makes.
 GUIDE = "".join(text for name, text in PAGES.items() if name != "docs/tutorial.md")
 
-pytestmark = pytest.mark.filterwarnings("ignore::humanprior.errors.CalibrationWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
 
 
 @pytest.fixture

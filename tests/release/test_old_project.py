@@ -7,7 +7,7 @@ import pytest
 
 from humanprior.io.settings import read_yaml, validate
 from humanprior.io.template import PACKAGE, SCRIPTS
-from humanprior.pipeline.schema import Params
+from humanprior.stages.schema import Params
 from tests.helpers import ROOT
 from tests.pipeline.project import TINY_MODEL, Project
 from tests.pipeline.test_stored_scores import write_inputs

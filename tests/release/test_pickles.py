@@ -65,7 +65,7 @@ def test_a_new_pickle_names_one_module_of_ours(data):
     fitted = humanprior.Auto().fit(data.logits[:99], votes=data.votes[:99])
     sets = humanprior.ConformalSets(fitted).conformalize(data.logits[99:], data.labels[99:])
     texts = [text for _, text, _ in pickletools.genops(pickle.dumps(sets)) if type(text) is str]
-    assert {text for text in texts if "humanprior" in text} == {"humanprior.pickles"}
+    assert {text for text in texts if "humanprior" in text} == {"humanprior.io.pickles"}
 
 
 def test_a_pickle_from_a_newer_release_is_refused(monkeypatch):

@@ -10,7 +10,7 @@ import humanprior
 from humanprior.calibrators.registry import METHODS
 from humanprior.io.settings import read_yaml, validate
 from humanprior.io.store import Store
-from humanprior.pipeline.schema import Params
+from humanprior.stages.schema import Params
 from tests.helpers import ROOT
 from tests.release import surface
 
@@ -118,7 +118,7 @@ def test_released_conformal_sets_keep_their_fitted_attributes(data):
     assert [name for name in signatures(FROZEN)["conformal"] if not hasattr(sets, name)] == []
 
 
-@pytest.mark.filterwarnings("ignore::humanprior.errors.CalibrationWarning")
+@pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
 def test_released_objects_keep_their_documented_attributes():
     examples = surface.examples()
     for kind, names in signatures(FROZEN / "8d95c63")["attributes"].items():

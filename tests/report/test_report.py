@@ -14,21 +14,21 @@ from matplotlib.text import Text
 from ruamel.yaml import YAML
 
 from humanprior.cli.main import main
-from humanprior.errors import CalibrationWarning, quietly
-from humanprior.experiments import claims, sweeps
-from humanprior.experiments.registry import EXPERIMENTS
-from humanprior.experiments.results import Results
+from humanprior.core.findings import CalibrationWarning, quietly
 from humanprior.io.ownership import replacing_own
 from humanprior.io.settings import read_yaml
+from humanprior.paper import claims, sweeps
+from humanprior.paper.sections import claims as claims_section
 from humanprior.report import drawing, render
 from humanprior.report.contents import page_of
 from humanprior.report.document import Picture, ReportTable, Section, TableColumn
 from humanprior.report.folder import REPORT
 from humanprior.report.formats import markdown
-from humanprior.report.sections import claims as claims_section
+from humanprior.study.experiments.registry import EXPERIMENTS
+from humanprior.study.experiments.results import Results
 from tests.helpers import ROOT, contents, simulate
 
-pytestmark = pytest.mark.filterwarnings("ignore::humanprior.errors.CalibrationWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
 
 NAMES = ["<script>alert(1)</script>", "=1+1", "a_b%", "$x$", r"$\frac{$ | [a](b)"]
 GROUPS = {"<b>first</b>": NAMES[:2], "<b>rest</b>": NAMES[2:]}

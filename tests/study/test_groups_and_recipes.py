@@ -9,7 +9,7 @@ import pytest
 import humanprior
 from humanprior.calibrators.fitting.folds import make_folds
 from humanprior.cli import options
-from humanprior.data.from_python import make_sample
+from humanprior.crowd.intake import make_sample
 from humanprior.io.settings import validate
 from humanprior.priors.prior import was_built_from
 from humanprior.study.from_sample import tuned_from_sample

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from humanprior.data.from_python import make_sample
+from humanprior.crowd.intake import make_sample
 from humanprior.io.settings import read_yaml, validate
 from humanprior.study.prior_specs import AnyPrior, build_priors
 from humanprior.study.settings import Tuning
@@ -13,7 +13,7 @@ from humanprior.study.study import Study
 from humanprior.study.tuning import plan, tune
 from tests.helpers import ROOT
 
-pytestmark = pytest.mark.filterwarnings("ignore::humanprior.errors.CalibrationWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
 
 PRIORS = {
     "human": {"kind": "human"},

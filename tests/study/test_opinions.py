@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from humanprior import InputError
-from humanprior.experiments import evaluate, shift
-from humanprior.experiments.results import Results
 from humanprior.report.sections.evaluate import section
 from humanprior.study.build import StudyDesign, build_study, member_logits
+from humanprior.study.experiments import evaluate, shift
+from humanprior.study.experiments.results import Results
 from humanprior.study.prior_specs import build_priors
 from humanprior.study.settings import Tuning
 from humanprior.study.source import Source
@@ -56,7 +56,7 @@ def test_the_probe_sees_no_held_out_label_and_needs_every_class():
         member_logits("eye", replace(SOURCE, classes=tuple("abcdef")))
 
 
-@pytest.mark.filterwarnings("ignore::humanprior.errors.CalibrationWarning")
+@pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
 def test_the_ensemble_is_marked_beside_its_members_and_sits_out_the_shift(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     study = study_with(["net", "eye"])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import humanprior
-from humanprior.errors import InputError
+from humanprior.core.errors import InputError
 from humanprior.io.settings import validate
 from humanprior.priors.kinds import KINDS, PriorKind
 from humanprior.study import prior_specs

@@ -13,7 +13,7 @@ from scipy.io import savemat
 from humanprior import InputError
 from tests.pipeline.project import Project
 
-pytestmark = pytest.mark.filterwarnings("ignore::humanprior.errors.CalibrationWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
 
 # Reads the class off an image's brightness, so labels and images agree only if both load right.
 FACTORY = """

@@ -13,14 +13,14 @@ import torch
 from PIL import Image
 
 from humanprior import CalibrationWarning, InputError
+from humanprior.core.findings import collecting
 from humanprior.core.probe import ProbeLogits, fit_probe
 from humanprior.data.leakage import first_alike
-from humanprior.datasets.base import Folders
-from humanprior.datasets.own_images import OwnImages
-from humanprior.errors import collecting
 from humanprior.pipeline import params
+from humanprior.reader.datasets import Folders
 from humanprior.stages import prepare, weights
 from humanprior.vision.containers import decode
+from humanprior.vision.own_images import OwnImages
 from tests.pipeline.project import Project
 
 COLOURS = {"blue": (60, 60, 200), "green": (60, 200, 60), "red": (200, 60, 60)}
@@ -205,7 +205,7 @@ def test_the_probe_learns(classes):
     assert np.mean(logits.argmax(axis=1) == labels[200:]) > 0.97
 
 
-@pytest.mark.filterwarnings("ignore::humanprior.errors.CalibrationWarning")
+@pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
 @pytest.mark.slow
 def test_only_params_change_for_own_images_votes_and_factory(tmp_path, monkeypatch):
     project = Project.create(tmp_path, "own-images")

@@ -1,8 +1,8 @@
 import numpy as np
 from sklearn.datasets import load_digits
 
-from humanprior.datasets.base import Folders
-from humanprior.datasets.digits import Digits, simulated_answers
+from humanprior.paper.datasets.digits import Digits, simulated_answers
+from humanprior.reader.datasets import Folders
 
 
 def test_the_panel_disagrees_and_is_marked_as_simulated(tmp_path):

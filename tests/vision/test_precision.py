@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 
 import humanprior
-from humanprior.errors import collecting
+from humanprior.core.findings import collecting
 from humanprior.vision.extract import precision
 from humanprior.vision.extract.runner import Runner
 from humanprior.vision.models.network import Network
@@ -70,7 +70,7 @@ def test_auto_needs_the_hardware_and_agreeing_outputs(monkeypatch, capsys, has_i
     assert said in capsys.readouterr().out
 
 
-@pytest.mark.filterwarnings("ignore::humanprior.errors.CalibrationWarning")
+@pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
 def test_predict_uses_the_precision_that_the_study_really_had(tmp_path, monkeypatch, native):
     expected = ship(tmp_path, monkeypatch, "plain", precision="auto")
     np.testing.assert_allclose(humanprior.predict("bundle", "new"), expected, atol=1e-5)

@@ -16,7 +16,7 @@ from PIL import Image
 import humanprior
 from humanprior import InputError
 from humanprior.cli.main import main
-from humanprior.errors import missing_extra
+from humanprior.core.errors import missing_extra
 from humanprior.io import store
 from humanprior.pipeline import params
 from humanprior.pipeline.bundle import write_model
@@ -25,7 +25,7 @@ from humanprior.reader.inputs import Files
 from tests.helpers import ROOT
 from tests.vision.test_own_images import COLOURS, fill
 
-pytestmark = pytest.mark.filterwarnings("ignore::humanprior.errors.CalibrationWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
 
 FACTORY = """
 from torch import nn

@@ -10,10 +10,9 @@ import pytest
 from filelock import FileLock
 from PIL import Image
 
-from humanprior.datasets.base import Folders
-from humanprior.datasets.own_images import OwnImages
 from humanprior.io.store import StoredArray, write_store
 from humanprior.pipeline import extraction, params
+from humanprior.reader.datasets import Folders
 from humanprior.vision.corruptions.sets import Corrupted
 from humanprior.vision.extract.extraction import extracting
 from humanprior.vision.extract.runner import Runner
@@ -21,6 +20,7 @@ from humanprior.vision.extract.shards import write_shards
 from humanprior.vision.images import Opened, open_split
 from humanprior.vision.models.architectures import build
 from humanprior.vision.models.network import Network
+from humanprior.vision.own_images import OwnImages
 from humanprior.vision.specs import Model
 
 FACTORY = """

@@ -11,12 +11,12 @@ from humanprior.calibrators.fitting.folds import held_out_losses, row_weights
 from humanprior.calibrators.fitting.problem import SMALL_CELLS, Problem
 from humanprior.calibrators.prediction import Logits, Prediction, Predictor, Probabilities
 from humanprior.core.blocks import join, map_blocks
+from humanprior.core.errors import listing
 from humanprior.core.numerics import MASKED, TINY, centre, row_sum, softmax_centred
 from humanprior.core.types import Array, Rows, Target
 from humanprior.data import targets
 from humanprior.data.names import numbered
 from humanprior.data.sample import Sample
-from humanprior.errors import listing
 
 # A mix is put down to chance unless an even one would give it less often than this.
 _CHANCE = 1e-3

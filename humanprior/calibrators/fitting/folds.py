@@ -10,12 +10,13 @@ import numpy as np
 
 from humanprior.calibrators.prediction import Prediction, Predictor
 from humanprior.core.blocks import evenly_spaced, join, map_blocks, map_threads
+from humanprior.core.errors import InputError
+from humanprior.core.findings import warn
 from humanprior.core.numerics import FLOOR, centre
 from humanprior.core.types import Array, Target
 from humanprior.data import targets
 from humanprior.data.leakage import group_copies
 from humanprior.data.sample import Sample
-from humanprior.errors import InputError, warn
 
 FOLDS = 5
 # Methods with many values keep their rows in memory, so they use at most this many logits.
@@ -41,8 +42,9 @@ def usable_rows(sample: Sample, target: Target) -> Sample:
     part, count = rows_in_memory(sample, target)
     if count > len(part):
         warn(
+            "rows-subsampled",
             f"This method was fitted on {len(part):,} evenly spaced rows of {count:,}, to bound "
-            "memory. auto, hpc and temperature use every row."
+            "memory. auto, hpc and temperature use every row.",
         )
     return part
 

@@ -9,10 +9,10 @@ import numpy as np
 from humanprior.calibrators.fitting.folds import MAX_CELLS
 from humanprior.calibrators.fitting.problem import Block, Problem
 from humanprior.core.blocks import map_threads, one_blas_thread
+from humanprior.core.findings import warn
 from humanprior.core.optimiser import MAX_STEPS, WeightVector, minimise
 from humanprior.core.progress import tick
 from humanprior.core.types import Array
-from humanprior.errors import warn
 
 Weights = dict[str, Array]
 Penalties = dict[str, float]
@@ -84,7 +84,10 @@ class Objective:
             loss_tolerance=tolerance,
         )
         if found.cut_short:
-            warn(f"The fit stopped after {MAX_STEPS} steps, short of its optimum. Raise penalty.")
+            warn(
+                "not-converged",
+                f"The fit stopped after {MAX_STEPS} steps, short of its optimum. Raise penalty.",
+            )
         # Never worse than the base, whose weights are all zero.
         return self._layout.named((found.loss <= base) * found.point)
 

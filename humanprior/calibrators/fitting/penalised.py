@@ -16,10 +16,10 @@ from humanprior.calibrators.fitting.folds import (
     usable_rows,
 )
 from humanprior.calibrators.fitting.objective import Objective, Penalties, Weights
+from humanprior.core.findings import quietly
 from humanprior.core.types import Array, Target
 from humanprior.data.checks import check_number
 from humanprior.data.sample import Sample
-from humanprior.errors import quietly
 
 # The penalties tried, strongest first. The search stops once the held-out loss rises.
 PATH = (100.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01)

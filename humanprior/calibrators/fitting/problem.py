@@ -8,11 +8,12 @@ from typing import TypeVar
 import numpy as np
 
 from humanprior.core.blocks import evenly_spaced, map_blocks, map_threads, take_rows
+from humanprior.core.errors import InputError
+from humanprior.core.findings import warn
 from humanprior.core.numerics import MASKED_BELOW, centre
 from humanprior.core.types import Array, Rows, Sparse, Target
 from humanprior.data import targets
 from humanprior.data.sample import Sample
-from humanprior.errors import InputError, warn
 
 T = TypeVar("T")
 
@@ -180,22 +181,28 @@ class Problem:
     def warn_if_odd(self, beta: float) -> None:
         low, high = self.beta_bounds
         if self._met_masked_target:
-            warn("Some labels or votes are for a class with a logit of -inf. The fit ignored them.")
+            warn(
+                "masked-class",
+                "Some labels or votes are for a class with a logit of -inf. The fit ignored them.",
+            )
         if beta <= low * 1.01:
             warn(
+                "no-signal",
                 f"β stopped at its lower bound, {beta:.3g}: these rows never reward confidence, as "
-                "when the scores are no better than chance."
+                "when the scores are no better than chance.",
             )
         elif beta >= high / 1.01:
             warn(
+                "no-errors",
                 f"β stopped at its upper bound, {beta:.3g}: these rows never reward doubt, as when "
-                "the model makes no error on them. Calibrate on more rows, unseen in training."
+                "the model makes no error on them. Calibrate on more rows, unseen in training.",
             )
         elif len(self.answers) >= _TOY_ROWS and self.has_few_disagreements:
             warn(
+                "few-errors",
                 f"Only {self._disagreements:.0f} labels or votes disagree with the model, which is "
                 "too few to say how far β lies from its upper bound, so the fit is rough. "
-                "Calibrate on more rows, unseen in training."
+                "Calibrate on more rows, unseen in training.",
             )
 
 

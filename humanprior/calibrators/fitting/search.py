@@ -12,10 +12,10 @@ from humanprior.calibrators.fitting.linear_curve import LinearCurve
 from humanprior.calibrators.fitting.problem import Block, Problem
 from humanprior.calibrators.fitting.rules import Curve, Rule
 from humanprior.calibrators.prediction import Logits, Probabilities, levelled
+from humanprior.core.findings import warn
 from humanprior.core.numerics import safe_log
 from humanprior.core.progress import tick
 from humanprior.core.types import Array
-from humanprior.errors import warn
 
 PAPER_ALPHAS = np.linspace(0, 1, 21)
 PAPER_BETAS = np.linspace(0.1, 5, 50)
@@ -183,7 +183,10 @@ def search(
     ):
         return best
     if alpha is not None:
-        warn(f"With alpha={alpha:g}, accuracy falls by more than {max_drop:.2%} on these rows.")
+        warn(
+            "accuracy-drop",
+            f"With alpha={alpha:g}, accuracy falls by more than {max_drop:.2%} on these rows.",
+        )
         return best
     if beta is not None:
         return state.best_allowed([beta])

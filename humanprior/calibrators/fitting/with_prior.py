@@ -10,10 +10,11 @@ from humanprior.calibrators.fitting.beta import fit_beta
 from humanprior.calibrators.fitting.problem import Problem
 from humanprior.calibrators.fitting.rules import RULES, Rule
 from humanprior.calibrators.prediction import Logits, Prediction, Probabilities
+from humanprior.core.errors import InputError, unknown
+from humanprior.core.findings import quietly
 from humanprior.core.types import Array
 from humanprior.data import targets
 from humanprior.data.sample import Sample
-from humanprior.errors import InputError, quietly, unknown
 from humanprior.priors.embedding import nearest_others, neighbour_prior, unit_embeddings
 from humanprior.priors.human import prior_of_votes
 from humanprior.priors.prior import MAX_DENSE_CLASSES, Prior, as_prior

@@ -1,3 +1,3 @@
-from humanprior.pickles import moved_names
+from humanprior.io.pickles import moved_names
 
 __getattr__ = moved_names(__name__)

@@ -39,6 +39,8 @@ from humanprior.calibrators.fitting.with_prior import (
 )
 from humanprior.calibrators.prediction import Prediction, Probabilities
 from humanprior.core.blocks import evenly_spaced, join, take_rows
+from humanprior.core.errors import InputError, unknown
+from humanprior.core.findings import warn
 from humanprior.core.numerics import (
     FLOOR,
     centre,
@@ -49,7 +51,6 @@ from humanprior.core.numerics import (
 )
 from humanprior.core.types import Array, Target
 from humanprior.data.sample import Sample
-from humanprior.errors import InputError, unknown, warn
 from humanprior.priors.prior import was_built_from
 
 # Up to this many classes W is a full matrix. Above, it is diagonal.
@@ -147,8 +148,9 @@ class AdaptiveHPC(Calibrator):
     def _fit(self, sample: Sample) -> None:
         if was_built_from(self.prior, sample):
             warn(
+                "prior-saw-rows",
                 "The prior was built from some or all of these rows, and hpc-adaptive overfits "
-                "such a prior when classes have few rows. Build it from other rows, or use auto."
+                "such a prior when classes have few rows. Build it from other rows, or use auto.",
             )
         self.weights_, self.penalties_ = fit_penalised(self, sample, self.target_, streams=True)
         # Earlier releases could scale the weights down, and their users can still read this.

@@ -26,10 +26,10 @@ from humanprior.calibrators.methods.scaling import LinearScaling
 from humanprior.calibrators.methods.temperature import Temperature
 from humanprior.calibrators.methods.temperature_bias import TemperatureBias
 from humanprior.calibrators.prediction import Prediction, Probabilities
+from humanprior.core.findings import quietly, warn
 from humanprior.core.progress import counting_passes
 from humanprior.core.types import Array
 from humanprior.data.sample import Sample
-from humanprior.errors import quietly, warn
 from humanprior.priors.controls import control_prior
 from humanprior.priors.prior import Prior, was_built_from
 
@@ -132,8 +132,8 @@ class Auto(Calibrator):
         priors = (each.fitted_prior() for each in (self.chosen_, *self.runners_up_))
         return next((prior for prior in priors if prior is not None), None)
 
-    def _remark(self, note: str) -> None:
-        super()._remark(note)
+    def _remark(self, code: str, note: str) -> None:
+        super()._remark(code, note)
         self.reason_ += f" {note}"
 
     def _plain(self, name: str, calibrator: Calibrator, folds: Sequence[Fold]) -> _Candidate:
@@ -194,9 +194,10 @@ class Auto(Calibrator):
         if not was_built_from(self.prior, sample):
             return self.prior
         warn(
+            "prior-left-out",
             "auto leaves the given prior out, since it was built from some or all of these rows "
             "and would mislead cross-validation. It builds its own in each fold, from any votes "
-            "or features. If those were other rows, give the prior as a plain array (.npy)."
+            "or features. If those were other rows, give the prior as a plain array (.npy).",
         )
         return None
 

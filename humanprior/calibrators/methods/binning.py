@@ -10,10 +10,10 @@ from humanprior.calibrators.fitting.folds import make_folds, usable_rows
 from humanprior.calibrators.fitting.problem import Block, Problem
 from humanprior.calibrators.fitting.search import minimise
 from humanprior.calibrators.prediction import Prediction, Probabilities
+from humanprior.core.errors import unknown
 from humanprior.core.numerics import look_up, row_sum, safe_log, softmax_centred
 from humanprior.core.types import Array
 from humanprior.data.sample import Sample
-from humanprior.errors import unknown
 
 _BINS = {"histogram": 15, "isotonic": 240}
 # Isotonic regression pools over bins that are narrow in log-odds, out to this far.

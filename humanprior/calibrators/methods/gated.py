@@ -10,10 +10,10 @@ from humanprior.calibrators.fitting.rules import RULES, Rule
 from humanprior.calibrators.fitting.search import Point
 from humanprior.calibrators.fitting.with_prior import MAX_ACCURACY_DROP, SMOOTHING
 from humanprior.calibrators.methods.hpc import HPC
+from humanprior.core.errors import unknown
 from humanprior.core.numerics import row_sum, safe_log
 from humanprior.core.types import Array
 from humanprior.data.checks import check_number
-from humanprior.errors import unknown
 from humanprior.priors.prior import Prior
 
 # The paper's values, and 0, which leaves α as it is.

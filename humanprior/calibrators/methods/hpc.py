@@ -17,10 +17,10 @@ from humanprior.calibrators.fitting.with_prior import (
     warn_of_odd_beta,
 )
 from humanprior.calibrators.prediction import Prediction
+from humanprior.core.errors import InputError
 from humanprior.core.types import Array
 from humanprior.data.checks import check_number
 from humanprior.data.sample import TARGETS, Sample
-from humanprior.errors import InputError
 from humanprior.priors.human import change_without_each_row
 
 # With few disagreeing votes, β is at most this many times that of temperature scaling.

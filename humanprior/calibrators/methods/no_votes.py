@@ -16,10 +16,10 @@ from humanprior.calibrators.fitting.with_prior import (
     choose_prior,
 )
 from humanprior.calibrators.prediction import Prediction, Probabilities
+from humanprior.core.findings import warn
 from humanprior.core.types import Array
 from humanprior.data.checks import check_number
 from humanprior.data.sample import Sample
-from humanprior.errors import warn
 
 
 class NoVotesHPC(Calibrator):
@@ -88,8 +88,9 @@ class NoVotesHPC(Calibrator):
                 else "more would cost accuracy"
             )
             warn(
+                "confusion-share",
                 f"A share of {self.alpha_ * off_diagonal:.2%} leaves the diagonal, not "
-                f"{self.confusion_share:.2%}, because {cause}."
+                f"{self.confusion_share:.2%}, because {cause}.",
             )
 
     def _forward(self, centred: Array, features: Any) -> Prediction:

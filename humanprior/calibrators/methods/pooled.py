@@ -12,11 +12,11 @@ from humanprior.calibrators.fitting.with_prior import MAX_ACCURACY_DROP, SMOOTHI
 from humanprior.calibrators.methods.catalogue import SINGLE_MODEL
 from humanprior.calibrators.methods.temperature import Temperature
 from humanprior.calibrators.prediction import Prediction
+from humanprior.core.errors import InputError, unknown
 from humanprior.core.numerics import MASKED, MASKED_BELOW, centre, log_softmax
 from humanprior.core.types import Array
 from humanprior.data import targets
 from humanprior.data.sample import Sample
-from humanprior.errors import InputError, unknown
 from humanprior.priors.prior import Prior
 
 

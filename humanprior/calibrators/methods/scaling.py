@@ -26,6 +26,7 @@ from humanprior.calibrators.fitting.objective import (
 from humanprior.calibrators.fitting.penalised import check_penalty, fit_penalised
 from humanprior.calibrators.fitting.problem import Block, Problem
 from humanprior.calibrators.prediction import Logits, Prediction
+from humanprior.core.errors import InputError, unknown
 from humanprior.core.numerics import (
     centre,
     log_softmax,
@@ -33,7 +34,6 @@ from humanprior.core.numerics import (
 )
 from humanprior.core.types import Array, Target
 from humanprior.data.sample import Sample
-from humanprior.errors import InputError, unknown
 
 _MAX_MATRIX_CLASSES = 2048
 _MAX_BLOCKWISE_MATRIX = 128

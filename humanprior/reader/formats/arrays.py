@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from humanprior.core.errors import InputError, listing, require, unknown
 from humanprior.data.checks import as_array
 from humanprior.data.coded import text_of
-from humanprior.errors import InputError, listing, require, unknown
 from humanprior.io.npy import NpyOnDisk, read_header
 from humanprior.reader.formats.table import MAX_BYTES, Column, Table, check_bytes, check_shape
 

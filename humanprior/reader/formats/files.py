@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from humanprior.core.errors import InputError, listing, unknown
 from humanprior.data.coded import text_of
-from humanprior.errors import InputError, listing, unknown
 from humanprior.reader.formats.arrays import FORMATS, read_arrays
 from humanprior.reader.formats.nested import read_json
 from humanprior.reader.formats.table import (

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from humanprior.errors import InputError
+from humanprior.core.errors import InputError
 from humanprior.reader.formats.table import Column, Table
 
 _NESTED = (list, tuple, dict, np.ndarray)

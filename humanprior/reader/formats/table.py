@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from humanprior.core.blocks import map_threads, spans
+from humanprior.core.errors import InputError
 from humanprior.core.types import Array
 from humanprior.data.class_numbers import GAPS
 from humanprior.data.coded import Coded
-from humanprior.errors import InputError
 from humanprior.io.tables import undefuse
 
 # So many rows show a text file's separator, titles and header.

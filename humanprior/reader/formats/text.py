@@ -14,7 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from humanprior.errors import InputError, warn
+from humanprior.core.errors import InputError
+from humanprior.core.findings import warn
 from humanprior.reader.formats.table import (
     HEAD,
     MAX_TEXT_BYTES,
@@ -54,8 +55,9 @@ def read_text(path: Path) -> str:
         )
     if decoded.encoding == "cp1252":
         warn(
+            "encoding",
             f"{path} is not UTF-8, so it is read as Windows-1252. If names look wrong, save it as "
-            "UTF-8."
+            "UTF-8.",
         )
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")

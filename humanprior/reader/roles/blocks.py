@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from humanprior.core.errors import InputError, listing
 from humanprior.core.types import Array
 from humanprior.data.checks import SUM_TOLERANCE
 from humanprior.data.names import is_numbered, numbered, plain_number
-from humanprior.errors import InputError, listing
 from humanprior.reader.formats.table import Column, Table, rough_numbers
 from humanprior.reader.roles import headings
 from humanprior.reader.roles.headings import is_called

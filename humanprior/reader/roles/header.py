@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from humanprior.core.errors import EmptyError, InputError
+from humanprior.core.findings import warn
 from humanprior.core.types import Array
 from humanprior.data.class_numbers import GAPS
 from humanprior.data.names import fold, is_numbered
-from humanprior.errors import EmptyError, InputError, warn
 from humanprior.io.tables import undefuse
 from humanprior.reader.formats.table import NUMBER, Grid, Table
 from humanprior.reader.formats.text import MAX_TITLE_ROWS, usual_width
@@ -100,8 +101,9 @@ def _numbers_are_a_header(first: list[str], table: Table, known: Known) -> bool:
     unlike = not any(text.lstrip("-").isdecimal() for c in rest for text in c.coded.texts)
     if len(table) - 1 == known.rows or (known.rows is None and (unlike or len(names) > 3)):
         warn(
+            "numbered-header",
             f"The first row of {table.source} is read as a header of class numbers. If it is "
-            "data, add --header no."
+            "data, add --header no.",
         )
         return True
     if known.rows is None and any(fractions):

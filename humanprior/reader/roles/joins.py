@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from humanprior.core.errors import InputError, listing
+from humanprior.core.findings import warn
 from humanprior.core.types import Array
 from humanprior.data.coded import Coded, match
 from humanprior.data.names import numbered
-from humanprior.errors import InputError, listing, warn
 from humanprior.reader.formats.table import Column, Table
 from humanprior.reader.roles import headings
 from humanprior.reader.roles.headings import is_called, is_list_place, rank, word
@@ -208,8 +209,9 @@ def linked_rows(table: Table, link: Link, known: Known, repeats: bool = False) -
         _refuse_repeats(table.source, link.column, is_repeated & (codes >= 0))
     if strangers := [link.column.coded.texts[i] or "''" for i in np.flatnonzero(link.found < 0)]:
         warn(
+            "unknown-ids",
             f"{len(strangers)} ids of {table.source} are not in {known.source}, and are ignored: "
-            f"{listing(strangers)}."
+            f"{listing(strangers)}.",
         )
     return np.where(codes >= 0, np.argsort(items.codes)[codes], -1)
 

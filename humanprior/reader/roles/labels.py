@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from humanprior.core.errors import InputError
 from humanprior.core.types import Array
 from humanprior.data.class_numbers import class_number
 from humanprior.data.coded import Coded
 from humanprior.data.names import Classes, fold
-from humanprior.errors import InputError
 from humanprior.reader.formats.table import Column, Table
 from humanprior.reader.roles import headings
 from humanprior.reader.roles.headings import is_called, is_list_place, not_called, rank

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from humanprior.errors import EmptyError, InputError
+from humanprior.core.errors import EmptyError, InputError
 from humanprior.reader.formats.table import Column, Table
 from humanprior.reader.roles import headings, labels, selectors
 from humanprior.reader.roles.headings import is_called, not_called, rank

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from humanprior.core.errors import InputError
 from humanprior.core.types import Array
 from humanprior.data.checks import ONLY_TOP_CLASS, SIGMOIDS
 from humanprior.data.class_numbers import class_number
 from humanprior.data.coded import Coded
-from humanprior.errors import InputError
 from humanprior.reader.formats.table import Column, Table, rough_numbers
 from humanprior.reader.roles import headings, selectors
 from humanprior.reader.roles.blocks import ColumnGroup, block_of, find_block, sum_error

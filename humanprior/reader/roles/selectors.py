@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from humanprior.core.errors import InputError, listing, unknown
 from humanprior.data.names import fold
-from humanprior.errors import InputError, listing, unknown
 from humanprior.reader.formats.table import Column, Table
 
 # An empty list says that no column has the role.

@@ -6,10 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from humanprior.core.errors import InputError, listing
+from humanprior.core.findings import warn
 from humanprior.core.types import Array
 from humanprior.data.coded import match
 from humanprior.data.names import Classes
-from humanprior.errors import InputError, listing, warn
 from humanprior.reader.formats.nested import spread_columns
 from humanprior.reader.formats.table import Column, Table, rough_numbers
 from humanprior.reader.roles import headings, selectors
@@ -90,8 +91,9 @@ def _annotators(table: Table, columns: Sequence[Column], known: Known) -> list[C
     people = [c for c in people if not is_called(c.group or "-", *headings.VERDICTS)] or fitting
     if others := [c for c in fitting if c not in people and known.holds_classes(c)]:
         warn(
+            "unused-input",
             f"In {table.source}, these are not read as annotators: "
-            f"{listing(c.title for c in others)}. To choose, use FILE::COLUMNS."
+            f"{listing(c.title for c in others)}. To choose, use FILE::COLUMNS.",
         )
     names = [c for c in people if known.spells_out(c)]
     sure = headed or [c for c in names or people if c.group] or names
@@ -156,8 +158,9 @@ def _named_counts(table: Table, chosen: Selection, known: Known) -> ColumnGroup 
         counts = rough_numbers([column])
         if counts.min() == 0 < counts.mean() < mean_total and not is_called(column, *_NO_PERSON):
             warn(
+                "unknown-class",
                 f"{table.source} counts {counts.sum():,g} votes for {column.key!r}, which the "
-                "scores have no class for. They are left out."
+                "scores have no class for. They are left out.",
             )
     return block
 

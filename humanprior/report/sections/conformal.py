@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from humanprior.experiments import conformal, shift
-from humanprior.experiments.results import Results
 from humanprior.report import facts
 from humanprior.report.document import Element, Picture, ReportTable, Section, TableColumn
 from humanprior.report.drawing import legend_below, look, panels
+from humanprior.study.experiments import conformal, shift
+from humanprior.study.experiments.results import Results
 from humanprior.study.keys import (
     HPC,
     UNCALIBRATED,

@@ -4,12 +4,12 @@ from typing import Any
 
 import pandas as pd
 
-from humanprior.errors import listing
-from humanprior.experiments import consensus
-from humanprior.experiments.consensus import EVENLY, IN_ROUNDS, MAJORITY
-from humanprior.experiments.results import Results
+from humanprior.core.errors import listing
 from humanprior.report.document import Callout, Element, Picture, ReportTable, Section, TableColumn
 from humanprior.report.drawing import BLUE, GREEN, GREY, panels, plain_log
+from humanprior.study.experiments import consensus
+from humanprior.study.experiments.consensus import EVENLY, IN_ROUNDS, MAJORITY
+from humanprior.study.experiments.results import Results
 from humanprior.study.from_sample import BACKBONE
 
 # A calibrator has enough votes once its NLL is within this share of that with all of them.

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from humanprior.experiments.recommend import ONLY_FOR_PAPER
-from humanprior.experiments.results import Results
 from humanprior.report import advice, facts
 from humanprior.report.document import Element, ReportTable, Section, TableColumn
 from humanprior.report.formats import to_terminal
+from humanprior.study.experiments.results import Results
 from humanprior.study.keys import UNCALIBRATED, temperature_on
+from humanprior.study.recommend import ONLY_FOR_PAPER
 
 _MAIN = ("accuracy", "nll_human", "nll", "ece")
 _OTHERS = ("ece_human", "ece_debiased", "ece_classwise", "brier", "brier_human", "kl_human", "aurc")

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from matplotlib.image import imread
 
-from humanprior.experiments import examples
-from humanprior.experiments.results import Results
 from humanprior.report import facts
 from humanprior.report.document import Element, Picture, Section
 from humanprior.report.drawing import BLACK, BLUE, GREY, legend_below, short
+from humanprior.study.experiments import examples
+from humanprior.study.experiments.results import Results
 from humanprior.study.keys import HPC
 
 _READINGS = {

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from humanprior.experiments.results import Results
 from humanprior.report import facts
 from humanprior.report.document import Picture, ReportTable, Section, TableColumn
 from humanprior.report.drawing import heat_map
+from humanprior.study.experiments.results import Results
 from humanprior.study.keys import (
     HPC,
     with_prior,

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from humanprior.experiments.recommend import recommend
-from humanprior.experiments.results import Results
 from humanprior.report import advice, facts
 from humanprior.report.document import Callout, Code, Element, Picture, Section
 from humanprior.report.drawing import GREEN, GREY, short
 from humanprior.report.sections import consensus
+from humanprior.study.experiments.results import Results
 from humanprior.study.keys import UNCALIBRATED
+from humanprior.study.recommend import recommend
 
 
 def _picture(results: Results) -> Picture:

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from humanprior.experiments.results import Results
 from humanprior.report import facts
 from humanprior.report.document import Picture, Section
 from humanprior.report.drawing import legend_below, look, panels
+from humanprior.study.experiments.results import Results
 
 _OUTCOME = {"labels": "Share of correct predictions", "votes": "Share of votes for the prediction"}
 _FEWEST_ROWS = 10

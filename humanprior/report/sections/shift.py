@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from humanprior.experiments import shift
-from humanprior.experiments.results import Results
-from humanprior.experiments.shift import ORIGIN
 from humanprior.report import facts
 from humanprior.report.document import Element, Picture, ReportTable, Section, TableColumn
 from humanprior.report.drawing import heat_map, is_featured, legend_below, look, panels
+from humanprior.study.experiments import shift
+from humanprior.study.experiments.results import Results
+from humanprior.study.experiments.shift import ORIGIN
 from humanprior.study.keys import (
     HPC,
     HPC_SHIFT_AWARE,

@@ -1,8 +1,8 @@
 """Time and memory."""
 
-from humanprior.experiments import timing
-from humanprior.experiments.results import Results
 from humanprior.report.document import ReportTable, Section, TableColumn
+from humanprior.study.experiments import timing
+from humanprior.study.experiments.results import Results
 
 
 def section(results: Results) -> Section:

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from humanprior.experiments import sweeps
-from humanprior.experiments.results import Results
+from humanprior.paper import sweeps
 from humanprior.report import facts
 from humanprior.report.document import Element, Picture, ReportTable, Section, TableColumn
 from humanprior.report.drawing import BLUE, RED, is_featured, legend_below, look, short
+from humanprior.study.experiments.results import Results
 from humanprior.study.keys import (
     HPC,
     UNCALIBRATED,

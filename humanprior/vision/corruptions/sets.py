@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from humanprior.core.errors import InputError
 from humanprior.core.types import Array
-from humanprior.errors import InputError
 from humanprior.io.store import Store
 from humanprior.vision.corruptions import kinds
 from humanprior.vision.corruptions.settings import FITTED, SCORED, FittedShift, ScoredShift

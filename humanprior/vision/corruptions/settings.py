@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from humanprior.errors import unknown
+from humanprior.core.errors import unknown
 from humanprior.io.settings import Count, Name, Settings
 
 Strengths = dict[str, Sequence[Any]]

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from humanprior.errors import InputError, require, warn
+from humanprior.core.errors import InputError, require
+from humanprior.core.findings import warn
 
 T = TypeVar("T")
 
@@ -15,8 +16,9 @@ def _warn_of_limits(client: Any) -> None:
     for address, worker in client.scheduler_info()["workers"].items():
         if worker.get("nanny") or worker.get("memory_limit"):
             warn(
+                "worker-limits",
                 f"Dask may hold the worker at {address} to one core, and stop it once it uses "
-                "that core's share of memory. Start it with --no-nanny --memory-limit 0."
+                "that core's share of memory. Start it with --no-nanny --memory-limit 0.",
             )
 
 

@@ -15,8 +15,9 @@ from PIL import Image
 from torch import Tensor
 
 from humanprior.core.blocks import cores, prefetch, spans
+from humanprior.core.errors import InputError
+from humanprior.core.findings import warn
 from humanprior.core.types import Array
-from humanprior.errors import InputError, warn
 from humanprior.vision.images import Decode
 from humanprior.vision.models.features import optimised
 from humanprior.vision.models.network import Network
@@ -109,12 +110,13 @@ def _possible(precision: str, device: torch.device, network: Network) -> str:
         return "float32"
     if device.type == "mps" or isinstance(network.members[0], Graph):
         where = "on MPS" if device.type == "mps" else "for an ONNX or exported model"
-        warn(f"{precision} is not supported {where}, so the model runs in float32.")
+        warn("precision", f"{precision} is not supported {where}, so the model runs in float32.")
         return "float32"
     if not is_native(device, precision):
         warn(
+            "precision",
             f"This {device.type} device has no instructions for {precision}, so it is emulated, "
-            "which is slower than float32. In a study, extract.precision: auto avoids that."
+            "which is slower than float32. In a study, extract.precision: auto avoids that.",
         )
     return precision
 

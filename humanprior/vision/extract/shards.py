@@ -19,8 +19,8 @@ import numpy as np
 from PIL import Image
 
 from humanprior.core.blocks import cores, prefetch, spans
+from humanprior.core.errors import InputError
 from humanprior.core.types import Array
-from humanprior.errors import InputError
 from humanprior.io import store
 from humanprior.io.atomic import write_text
 from humanprior.vision.extract.reuse import KeptRows, keep_rows

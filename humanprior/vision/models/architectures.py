@@ -14,8 +14,8 @@ from typing import Any
 from PIL import Image
 from torch import nn
 
+from humanprior.core.errors import InputError, require, unknown
 from humanprior.core.types import Array
-from humanprior.errors import InputError, require, unknown
 from humanprior.io.settings import local_path
 from humanprior.vision.models import small_networks
 from humanprior.vision.models.checkpoints import State, read_state

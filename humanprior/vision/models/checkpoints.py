@@ -10,7 +10,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from humanprior.errors import InputError, listing
+from humanprior.core.errors import InputError, listing
 from humanprior.vision.specs import TORCHSCRIPT
 
 State = dict[str, Tensor]

@@ -14,7 +14,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from humanprior.errors import InputError
+from humanprior.core.errors import InputError
 from humanprior.vision.models.standalone import Graph
 
 # The numbers are those of torch's export schema.

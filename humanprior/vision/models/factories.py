@@ -9,7 +9,7 @@ from typing import Any
 
 from torch import nn
 
-from humanprior.errors import InputError
+from humanprior.core.errors import InputError
 from humanprior.io.settings import local_path
 
 # The folders that factories were loaded from in this process.

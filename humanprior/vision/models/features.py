@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from humanprior.errors import InputError
+from humanprior.core.errors import InputError
 
 # How far an optimised copy's outputs may be from the module's, as a share of the largest.
 _TOLERANCE = 1e-4

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from PIL import Image
 
+from humanprior.core.errors import InputError, listing, require
 from humanprior.core.types import Array
-from humanprior.errors import InputError, listing, require
 from humanprior.io.settings import local_path
 
 _LOCAL = {"local_files_only": True, "trust_remote_code": False}

@@ -6,8 +6,8 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional
 
+from humanprior.core.errors import InputError
 from humanprior.core.types import Array
-from humanprior.errors import InputError
 from humanprior.vision.specs import Preprocessing
 
 

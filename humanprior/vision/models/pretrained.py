@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from humanprior.core.errors import InputError, listing
 from humanprior.data.names import fold, plain_number
-from humanprior.errors import InputError, listing
 from humanprior.io.atomic import sha256_of
 from humanprior.io.download import Downloader, source_at
 from humanprior.io.settings import local_path

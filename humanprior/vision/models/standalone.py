@@ -7,7 +7,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from humanprior.errors import InputError, require
+from humanprior.core.errors import InputError, require
 
 # None stands for a size that the graph leaves free.
 Shape = Sequence[int | None]

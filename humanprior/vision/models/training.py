@@ -13,8 +13,8 @@ from torch.optim.sgd import sgd
 from tqdm import trange
 
 from humanprior.core.blocks import spans
+from humanprior.core.errors import InputError
 from humanprior.core.types import Array
-from humanprior.errors import InputError
 from humanprior.vision.images import Images
 from humanprior.vision.models.architectures import build
 from humanprior.vision.models.features import checked_output

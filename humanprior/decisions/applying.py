@@ -1,0 +1,66 @@
+"""Compute and write what `apply` and `predict` give for each row: probabilities and decisions."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from humanprior.calibrators.base import Calibrator
+from humanprior.core.blocks import map_blocks
+from humanprior.core.errors import listing
+from humanprior.core.findings import warn
+from humanprior.core.numerics import softmax
+from humanprior.core.types import Array
+from humanprior.data.names import numbered
+from humanprior.data.sample import Sample
+from humanprior.decisions.base import Decision
+from humanprior.io.outputs import Destination, OutputBlock, OutputShape
+
+
+def destination(
+    out: Path, decision: Decision | None, top_k: int | None, inputs: Sequence[Path]
+) -> Destination:
+    """Check before the work that `out`, and each file that goes beside it, may be written."""
+    extras = ["top_k"] if top_k else []
+    if decision is not None:
+        extras.append(decision.output)
+    return Destination(out, extras, inputs)
+
+
+def write_blocks(out: Destination, sample: Sample, blocks: Iterator[OutputBlock]) -> None:
+    """Write a sample's outputs, with its ids and class names where the format has room."""
+    if sample.reordered and out.ending == ".npy":
+        warn(
+            "column-order",
+            f"{out.path} has no room for names, and its columns follow the calibrator's classes "
+            f"({listing(sample.classes or ())}), not the input's order.",
+        )
+    classes = sample.classes or numbered(sample.n_classes)
+    out.write(OutputShape(len(sample), classes, sample.ids), blocks)
+
+
+def output_blocks(
+    calibrator: Calibrator | None,
+    decision: Decision | None,
+    sample: Sample,
+    top_k: int | None,
+    adapted: Callable[[Array, slice], Array] | None = None,
+) -> Iterator[OutputBlock]:
+    """Compute the output arrays a block of rows at a time, so that memory stays bounded."""
+    decided = None if decision is None else decision.block_outputs(sample)
+
+    def outputs(logits: Array, rows: slice) -> OutputBlock:
+        probs = adapted(logits, rows) if adapted else None
+        if decided:
+            block = decided(logits, rows, probs)
+        else:
+            if probs is None:
+                probs = (
+                    calibrator.block_probs(logits, sample, rows) if calibrator else softmax(logits)
+                )
+            block = {"probs": probs.astype(logits.dtype, copy=False)}
+        if top_k:
+            block["top_k"] = np.argsort(-block["probs"], axis=1, kind="stable")[:, :top_k].copy()
+        return block
+
+    return map_blocks(outputs, sample.logits, scale=2)

@@ -1,0 +1,129 @@
+"""The one method to ship, chosen from the tables of `evaluate`."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import pandas as pd
+
+from humanprior.calibrators.registry import METHODS
+from humanprior.metrics.scores import SUFFIX
+from humanprior.study.experiments.evaluate import EvaluationTables
+from humanprior.study.keys import CONSTANT, UNCALIBRATED, MethodKey
+
+# The share of the best NLL that a simpler method may cost.
+SMALL = 0.01
+# A bootstrap knows only the rows that it has, and fewer than these may well hold no hard one.
+ROWS_TO_SHOW = 100
+# The NLL of one surprising row, whose answer was given 5%. A lead that it would undo is no lead.
+_SURPRISE = 3.0
+# Two fits of one formula differ by less.
+_ROUNDING = 1e-9
+
+# These are never recommended, so `compare --quick` can leave them out.
+ONLY_FOR_PAPER = [name for name, method in METHODS.items() if method.only_for_paper]
+
+Reason = Literal["best", "simplest", "safest", "raw", "override"]
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    """The recommendation holds for the study's target and its featured backbone."""
+
+    method: MethodKey
+    reason: Reason
+    # Of the candidates: the lowest NLL, and all that are shown to be close to it, simplest first.
+    best: MethodKey
+    tied: tuple[MethodKey, ...]
+    # The best row that needs a second model, if it is below `best`.
+    with_second_model: MethodKey | None
+    # The best row that costs too much accuracy, if it is clearly below `best`.
+    less_accurate: MethodKey | None
+
+
+def paired_gains(result: EvaluationTables, reference: str) -> pd.DataFrame:
+    """Return each method's relative fall in NLL from the reference, with its 95% interval."""
+    about = result.facts
+    # Results of earlier releases compare each method with only a few others.
+    pairs = result.gains if result.pairs is None else result.pairs
+    wanted = {"backbone": about.featured, "against": about.target, "reference": reference}
+    return pairs[(pairs[list(wanted)] == pd.Series(wanted)).all(axis=1)].set_index("method")
+
+
+def _rows(result: EvaluationTables) -> pd.DataFrame:
+    """Return the methods on the study's target and the plain ensemble, with NLL. Best first."""
+    about, summary = result.facts, result.summary
+    own = summary[
+        (summary["backbone"] == about.featured)
+        & (summary["metric"] == "nll" + SUFFIX[about.target])
+    ]
+    rows = result.methods.set_index("label")
+    rows = rows[(rows["target"] == about.target) | (rows.index == "ensemble")]
+    rows.loc[UNCALIBRATED] = {"method": "", "target": about.target, "prior": "", "features": False}
+    ensembles = [name for name, method in METHODS.items() if method.second_model]
+    rows = rows.assign(
+        nll=own.set_index("method")["mean"],
+        needs_more=rows["features"] | rows["method"].isin([*ensembles, "rival"]),
+        complexity=rows["method"].map({name: x.complexity for name, x in METHODS.items()}),
+        other_prior=~rows["prior"].isin(["", about.main_prior]),
+    )
+    return rows.dropna(subset="nll").sort_values("nll", kind="stable")
+
+
+def _too_inaccurate(result: EvaluationTables) -> pd.Index:
+    """Return the methods that are shown to lose more accuracy than `max_accuracy_drop`."""
+    if (drops := result.accuracy_drops) is None:
+        return pd.Index([])
+    return pd.Index(drops["method"][drops["at_least"] > drops["limit"] + _ROUNDING])
+
+
+def _candidates(result: EvaluationTables, alone: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows that may be shipped, or else the raw model's."""
+    is_as_good = alone["nll"] <= alone["nll"][UNCALIBRATED] + _ROUNDING
+    kept = alone[is_as_good & ~alone.index.isin(_too_inaccurate(result))]
+    # The constant throws the model's ranking away, so neither simplicity nor luck may choose it.
+    is_constant = kept["method"] == CONSTANT
+    from_next = paired_gains(result, kept.index[~is_constant][0])["low"].reindex(kept.index)
+    is_shown = (from_next > 0) & (result.facts.scored_rows >= ROWS_TO_SHOW)
+    fitted = kept[~is_constant | is_shown].drop(index=UNCALIBRATED)
+    return fitted if len(fitted) else kept.loc[[UNCALIBRATED]]
+
+
+def recommend(result: EvaluationTables) -> Recommendation:
+    """Return the recommendation. It is kept with the tables, since a report asks for it often."""
+    if "recommendation" not in vars(result):
+        vars(result)["recommendation"] = _choose(result)
+    return vars(result)["recommendation"]
+
+
+def _choose(result: EvaluationTables) -> Recommendation:
+    """Choose the simplest candidate that is shown to be within 1% of the best.
+
+    Where the rows cannot tell the best from `auto`, choose `auto`: it cross-validates, and so is
+    the least likely to fail on new rows. An override, where the user gave one, beats both.
+    """
+    rows, scored = _rows(result), result.facts.scored_rows
+    alone = rows[~rows["needs_more"] & ~rows["method"].isin(ONLY_FOR_PAPER)]
+    candidates = _candidates(result, alone)
+    best, lowest = candidates.index[0], candidates["nll"].iloc[0]
+    at_worst = paired_gains(result, best)["low"].reindex(candidates.index)
+    is_tied = ((at_worst > -SMALL) & (scored >= ROWS_TO_SHOW)) | (candidates.index == best)
+    tied = candidates[is_tied].sort_values(["complexity", "other_prior"], kind="stable").index
+    safest = candidates.index[
+        (candidates["method"] == "auto") & (candidates["nll"] < lowest + _SURPRISE / scored)
+    ]
+    reason: Reason
+    if result.override is not None:
+        method, reason = result.override["method"].iloc[0], "override"
+    elif best == UNCALIBRATED:
+        method, reason = best, "raw"
+    elif len(safest) and safest[0] not in tied:
+        method, reason = safest[0], "safest"
+    else:
+        method, reason = tied[0], "best" if tied[0] == best else "simplest"
+    ahead = rows.index[rows["needs_more"] & (rows["nll"] < lowest)]
+    costly = alone.index[
+        alone.index.isin(_too_inaccurate(result)) & (alone["nll"] < (1 - SMALL) * lowest)
+    ]
+    return Recommendation(
+        method, reason, best, tuple(tied), next(iter(ahead), None), next(iter(costly), None)
+    )
