@@ -13,9 +13,8 @@ stages:
     matrix: &study {s: ["${study.name}"]}
     cmd: python -m humanprior.stages.download
     deps:
-      [stages/download.py, requirements.txt, humanprior/core, humanprior/data, humanprior/paper/datasets,
-       humanprior/io, humanprior/pipeline, humanprior/reader,
-       humanprior/vision,
+      [stages/download.py, requirements.txt, humanprior/core, humanprior/data, humanprior/io,
+       humanprior/paper, humanprior/pipeline, humanprior/reader, humanprior/vision,
        *checked]
     params: [study.data, study.pins]
     outs: [&downloads "data/${item.s}/downloads"]
@@ -24,23 +23,22 @@ stages:
     matrix: *study
     cmd: python -m humanprior.stages.prepare
     deps:
-      [stages/prepare.py, requirements.txt, humanprior/core, humanprior/data, humanprior/paper/datasets,
-       humanprior/io, humanprior/pipeline, humanprior/reader,
-       humanprior/vision,
+      [stages/prepare.py, requirements.txt, humanprior/core, humanprior/data, humanprior/io,
+       humanprior/paper, humanprior/pipeline, humanprior/reader, humanprior/vision,
        *downloads, "${study.inputs}"]
     params: [study.data, study.inputs]
-    # A study has either images or stored scores, and the other store is empty.
+    # A study of stored scores has those in its sample, and its store of images is empty.
     outs:
       - &images data/${item.s}/images.zarr
-      - &scores data/${item.s}/scores.zarr
-      - &targets data/${item.s}/targets.zarr
+      - &rows data/${item.s}/sample.zarr
 
   split:
     matrix: *study
     cmd: python -m humanprior.stages.split
     deps:
-      [stages/split.py, requirements.txt, humanprior/core, humanprior/data, humanprior/io, humanprior/pipeline, humanprior/study,
-       *targets]
+      [stages/split.py, requirements.txt, humanprior/core, humanprior/data, humanprior/io,
+       humanprior/pipeline, humanprior/study,
+       *rows]
     params: [split, study.calibration_share, study.target, study.groups]
     outs: [&splits "artifacts/${item.s}/splits.zarr"]
 
@@ -48,8 +46,9 @@ stages:
     matrix: &models {s: ["${study.name}"], m: "${study.models}"}
     cmd: python -m humanprior.stages.weights ${item.m}
     deps:
-      [stages/weights.py, requirements.txt, humanprior/core, humanprior/data, humanprior/io, humanprior/pipeline, humanprior/vision,
-       *images, *scores, "${study.inputs}"]
+      [stages/weights.py, requirements.txt, humanprior/core, humanprior/data, humanprior/io,
+       humanprior/pipeline, humanprior/vision,
+       *images, "${study.inputs}"]
     params: ["models.${item.m}", study.pins, study.inputs, extract.device]
     outs: [&weights "data/${item.s}/weights/${item.m}"]
 
@@ -57,9 +56,9 @@ stages:
     matrix: *models
     cmd: python -m humanprior.stages.extract ${item.m}
     deps:
-      [stages/extract.py, requirements.txt, humanprior/core, humanprior/io,
-       humanprior/pipeline, humanprior/vision,
-       *images, *scores, *weights]
+      [stages/extract.py, requirements.txt, humanprior/core, humanprior/io, humanprior/pipeline,
+       humanprior/vision,
+       *images, *weights]
     params: [extract, study.inputs]
     outs: [&output "artifacts/${item.s}/outputs/${item.m}.zarr"]
 
@@ -69,8 +68,7 @@ stages:
     matrix: *models
     cmd: python -m humanprior.stages.checksum ${item.m}
     deps:
-      [stages/checksum.py, requirements.txt, humanprior/core, humanprior/io,
-       humanprior/pipeline,
+      [stages/checksum.py, requirements.txt, humanprior/core, humanprior/io, humanprior/pipeline,
        *weights, *output]
     outs:
       - artifacts/.checksums/${item.s}/weights/${item.m}: {cache: false}
@@ -80,22 +78,31 @@ stages:
     matrix: &shifted {s: ["${study.name}"], m: "${study.shift.models}"}
     cmd: python -m humanprior.stages.extract_shift ${item.m}
     deps:
-      [stages/extract_shift.py, requirements.txt, humanprior/core, humanprior/io, humanprior/pipeline, humanprior/vision,
-       *images, *scores, *weights, *output]
+      [stages/extract_shift.py, requirements.txt, humanprior/core, humanprior/io,
+       humanprior/pipeline, humanprior/vision,
+       *images, *weights, *output]
     params:
       [extract, study.inputs, study.shift.images, study.shift.corruptions, study.shift.severities,
        shift.fit_corruptions, shift.fit_copies, shift.seed]
     outs: [&corrupted "artifacts/${item.s}/shifted/${item.m}.zarr"]
 
+  intake:
+    matrix: *study
+    cmd: python -m humanprior.stages.intake
+    deps:
+      [stages/intake.py, requirements.txt, humanprior/core, humanprior/crowd, humanprior/data,
+       humanprior/io, humanprior/pipeline,
+       *rows, &outputs "artifacts/.checksums/${item.s}/outputs"]
+    params: [study.models]
+    outs: [&sample "artifacts/${item.s}/sample.zarr"]
+
   priors:
     matrix: *study
     cmd: python -m humanprior.stages.priors
     deps:
-      [stages/priors.py, requirements.txt, humanprior/calibrators, humanprior/core,
-       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/io,
-       humanprior/metrics, humanprior/pipeline,
-       humanprior/priors, humanprior/study,
-       *targets, *splits, &outputs "artifacts/.checksums/${item.s}/outputs"]
+      [stages/priors.py, requirements.txt, humanprior/core, humanprior/data, humanprior/io,
+       humanprior/pipeline, humanprior/priors, humanprior/study,
+       *sample, *splits]
     params: [study.priors]
     outs: [&priors "artifacts/${item.s}/priors"]
 
@@ -104,14 +111,13 @@ stages:
     cmd: python -m humanprior.stages.tune
     deps:
       [stages/tune.py, requirements.txt, humanprior/calibrators, humanprior/core, humanprior/crowd,
-       humanprior/data, humanprior/decisions, humanprior/io,
-       humanprior/metrics, humanprior/pipeline,
-       humanprior/priors, humanprior/study,
-       *targets, *splits, *outputs, *priors]
+       humanprior/data, humanprior/decisions, humanprior/io, humanprior/metrics,
+       humanprior/pipeline, humanprior/priors, humanprior/study,
+       *sample, *splits, *priors]
     params:
       - &design
         params.yaml:
-          [tune, study.models, study.ensemble, study.opinions, study.features, study.priors,
+          [tune, study.ensemble, study.opinions, study.features, study.priors,
            study.main_prior, study.proxy_prior, study.target, study.skip, study.groups]
     outs: [&calibrators "artifacts/${item.s}/calibrators"]
 
@@ -120,22 +126,20 @@ stages:
     cmd: python -m humanprior.stages.evaluate
     deps:
       [stages/evaluate.py, requirements.txt, humanprior/calibrators, humanprior/core,
-       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/metrics, humanprior/study, humanprior/io, humanprior/pipeline, humanprior/priors,
-       *targets, *splits, *outputs, *priors, *calibrators]
+       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/io, humanprior/metrics,
+       humanprior/pipeline, humanprior/priors, humanprior/study,
+       *sample, *splits, *priors, *calibrators]
     params: [*design]
-    outs:
-      - &evaluate artifacts/${item.s}/tables/evaluate
-      - artifacts/${item.s}/metrics.json
-      - artifacts/${item.s}/reliability.csv
+    outs: [&evaluate "artifacts/${item.s}/tables/evaluate"]
 
   shift:
     matrix: *shifted
     cmd: python -m humanprior.stages.shift ${item.m}
     deps:
-      [stages/shift.py, requirements.txt, humanprior/calibrators, humanprior/core, humanprior/crowd,
-       humanprior/data, humanprior/decisions, humanprior/metrics,
-       humanprior/study, humanprior/io, humanprior/pipeline, humanprior/priors, humanprior/vision,
-       *corrupted, *targets, *splits, *outputs, *priors, *calibrators]
+      [stages/shift.py, requirements.txt, humanprior/calibrators, humanprior/core,
+       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/io, humanprior/metrics,
+       humanprior/pipeline, humanprior/priors, humanprior/study, humanprior/vision,
+       *corrupted, *output, *sample, *splits, *priors, *calibrators]
     params: [*design, shift, conformal]
     outs:
       - &shift artifacts/${item.s}/tables/shift-${item.m}
@@ -156,8 +160,9 @@ stages:
     cmd: python -m humanprior.stages.sweeps
     deps:
       [stages/sweeps.py, requirements.txt, humanprior/calibrators, humanprior/core,
-       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/metrics, humanprior/study, humanprior/io, humanprior/pipeline, humanprior/priors,
-       *targets, *splits, *outputs, *priors, *calibrators]
+       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/io, humanprior/metrics,
+       humanprior/paper, humanprior/pipeline, humanprior/priors, humanprior/study,
+       *sample, *splits, *priors, *calibrators]
     params: [*design, sweeps]
     outs: [&sweeps "artifacts/${item.s}/tables/sweeps", "artifacts/${item.s}/alpha.csv"]
 
@@ -166,8 +171,9 @@ stages:
     cmd: python -m humanprior.stages.conformal
     deps:
       [stages/conformal.py, requirements.txt, humanprior/calibrators, humanprior/core,
-       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/metrics, humanprior/study, humanprior/io, humanprior/pipeline, humanprior/priors,
-       *targets, *splits, *outputs, *priors, *calibrators]
+       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/io, humanprior/metrics,
+       humanprior/pipeline, humanprior/priors, humanprior/study,
+       *sample, *splits, *priors, *calibrators]
     params: [*design, conformal]
     outs: [&conformal "artifacts/${item.s}/tables/conformal"]
 
@@ -176,9 +182,9 @@ stages:
     cmd: python -m humanprior.stages.examples
     deps:
       [stages/examples.py, requirements.txt, humanprior/calibrators, humanprior/core,
-       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/metrics, humanprior/study, humanprior/io, humanprior/pipeline, humanprior/priors,
-       humanprior/vision,
-       *targets, *splits, *outputs, *priors, *calibrators, *images]
+       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/io, humanprior/metrics,
+       humanprior/pipeline, humanprior/priors, humanprior/study, humanprior/vision,
+       *sample, *splits, *priors, *calibrators, *images]
     params: [*design, study.inputs]
     outs: [&examples "artifacts/${item.s}/tables/examples"]
 
@@ -187,8 +193,9 @@ stages:
     cmd: python -m humanprior.stages.theory
     deps:
       [stages/theory.py, requirements.txt, humanprior/calibrators, humanprior/core,
-       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/metrics, humanprior/study, humanprior/io, humanprior/pipeline, humanprior/priors,
-       *targets, *splits, *outputs, *priors, *calibrators]
+       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/io, humanprior/metrics,
+       humanprior/paper, humanprior/pipeline, humanprior/priors, humanprior/study,
+       *sample, *splits, *priors, *calibrators]
     params: [*design, theory]
     outs: [&theory "artifacts/${item.s}/tables/theory"]
 
@@ -197,44 +204,45 @@ stages:
     cmd: python -m humanprior.stages.timing
     deps:
       [stages/timing.py, requirements.txt, humanprior/calibrators, humanprior/core,
-       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/metrics, humanprior/study, humanprior/io, humanprior/pipeline, humanprior/priors,
-       humanprior/vision,
-       *targets, *images, *scores, &all_weights "artifacts/.checksums/${item.s}/weights"]
+       humanprior/crowd, humanprior/data, humanprior/io, humanprior/pipeline, humanprior/priors,
+       humanprior/study, humanprior/vision,
+       *rows, *images, &all_weights "artifacts/.checksums/${item.s}/weights"]
     params: [timing, extract, study.models, study.inputs]
     outs: [&timing "artifacts/${item.s}/tables/timing"]
 
-  # This runs the `consensus` experiment.
+  # What votes buy.
   experiments:
     matrix: *study
     cmd: python -m humanprior.stages.experiments
     deps:
       [stages/experiments.py, requirements.txt, humanprior/calibrators, humanprior/core,
-       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/metrics, humanprior/study, humanprior/io, humanprior/pipeline, humanprior/priors,
-       *targets, *splits, *outputs, *priors, *calibrators]
+       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/io, humanprior/metrics,
+       humanprior/pipeline, humanprior/priors, humanprior/study,
+       *sample, *splits, *priors, *calibrators]
     params: [*design, consensus]
-    outs: [&consensus "artifacts/${item.s}/tables/experiments"]
+    outs: [&consensus "artifacts/${item.s}/tables/consensus"]
 
   claims:
     matrix: *study
     cmd: python -m humanprior.stages.claims
     deps:
       [stages/claims.py, requirements.txt, humanprior/calibrators, humanprior/core,
-       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/metrics, humanprior/study, humanprior/io, humanprior/pipeline, humanprior/priors,
+       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/io, humanprior/metrics,
+       humanprior/paper, humanprior/pipeline, humanprior/priors, humanprior/study,
        *evaluate, *sweeps, *conformal, *examples, *theory, *timing, *consensus,
        &checksums "artifacts/.checksums/${item.s}"]
     params: [study.shift.models, study.priors]
-    outs: [&claims "artifacts/${item.s}/claims"]
+    outs: [&claims "artifacts/${item.s}/tables/claims"]
 
   ship:
     matrix: *study
     cmd: python -m humanprior.stages.ship
     deps:
-      [stages/ship.py, requirements.txt, humanprior/decisions,
-       humanprior/calibrators, humanprior/core, humanprior/crowd,
-       humanprior/data, humanprior/deploy, humanprior/metrics, humanprior/study, humanprior/io, humanprior/pipeline, humanprior/priors,
-       humanprior/report, humanprior/vision,
-       *evaluate, *targets, *splits, *outputs, *priors, *images, *scores, *all_weights,
-       "${study.inputs}"]
+      [stages/ship.py, requirements.txt, humanprior/calibrators, humanprior/core, humanprior/crowd,
+       humanprior/data, humanprior/decisions, humanprior/deploy, humanprior/io, humanprior/metrics,
+       humanprior/pipeline, humanprior/priors, humanprior/report, humanprior/study,
+       humanprior/vision,
+       *evaluate, *sample, *splits, *priors, *images, *outputs, *all_weights, "${study.inputs}"]
     params: [*design, study.data, study.inputs, extract, ship]
     outs:
       - &bundle artifacts/${item.s}/bundle
@@ -246,14 +254,12 @@ stages:
     matrix: *study
     cmd: python -m humanprior.stages.report
     deps:
-      [stages/report.py, requirements.txt, humanprior/decisions,
-       humanprior/calibrators, humanprior/core,
-       humanprior/crowd, humanprior/data, humanprior/deploy,
-       humanprior/metrics, humanprior/study, humanprior/io,
-       humanprior/pipeline,
-       humanprior/priors, humanprior/report, humanprior/vision,
-       *evaluate, *sweeps, *conformal, *examples, *theory, *timing, *consensus, *checksums, *claims,
-       *bundle, *downloads]
+      [stages/report.py, requirements.txt, humanprior/calibrators, humanprior/core,
+       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/deploy, humanprior/io,
+       humanprior/metrics, humanprior/paper, humanprior/pipeline, humanprior/priors,
+       humanprior/report, humanprior/study, humanprior/vision,
+       *evaluate, *sweeps, *conformal, *examples, *theory, *timing, *consensus, *checksums,
+       *claims, *bundle, *downloads, *images]
     # The report ends with a copy of the params.
     params: [{params.yaml: }]
     outs: ["reports/${item.s}"]

@@ -100,7 +100,10 @@ def _publish(title: str, results: list[Result], is_whole: bool) -> None:
     if not is_whole:
         old = read_block(PAGE, title)
         if not old.endswith(made):
-            warn(f"{title} was measured on another setup, and stays. Run that whole section.")
+            warn(
+                "benchmark",
+                f"{title} was measured on another setup, and stays. Run that whole section.",
+            )
             return
         by_work = {line.partition(" | ")[0]: line for line in new.splitlines()}
         new = "\n".join(by_work.get(line.partition(" | ")[0], line) for line in old.splitlines())

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +14,10 @@ import numpy as np
 
 from humanprior.core.numerics import softmax
 from humanprior.core.types import Array
+from humanprior.data.sample import Sample
 from humanprior.io.download import MIRROR, Downloader
+from humanprior.pipeline.inputs import downloader
+from humanprior.reader.datasets import Dataset, Folders
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGE = "docs/appendix/benchmarks.md"
@@ -73,3 +77,10 @@ def banded_prior(n_classes: int) -> Array:
 
 def downloader() -> Downloader:
     return Downloader(ROOT / ".work/downloads", os.environ.get(MIRROR))
+
+
+def loaded(dataset: Dataset) -> Sample:
+    """Download a data set, and read its rows."""
+    with tempfile.TemporaryDirectory() as name:
+        downloader().fetch_into(dataset.sources(), Path(name))
+        return dataset.load(Folders(Path(name), Path(name)))[0]

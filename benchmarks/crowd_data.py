@@ -1,28 +1,25 @@
 """Real crowds with true labels, as the long tables that `humanprior.consensus` takes."""
 
 import functools
-import tempfile
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 import humanprior
-from benchmarks.common import downloader
+from benchmarks.common import downloader, loaded
 from humanprior.core.findings import quietly
 from humanprior.core.probe import ProbeLogits, fit_probe
 from humanprior.core.types import Array
 from humanprior.io.download import RemoteFile
-from humanprior.paper.datasets.cifar10 import Cifar10
+from humanprior.io.samples import read_sample
 from humanprior.paper.datasets.imagenet16h import MODELS, ImageNet16H
 from humanprior.pipeline.params import Paths
-from humanprior.pipeline.stored import outputs_of
-from humanprior.reader.datasets import GITHUB, Dataset, Folders, Prepared
 
 # The collection of Li, Rubinstein and Cohn 2019.
-_HOME = f"{GITHUB}/yuan-li/truth-inference-at-scale/621789b2d57324d3559dc973b2613d2296d73f55/data"
+_HOME = "https://raw.githubusercontent.com/yuan-li/truth-inference-at-scale/"
+_HOME += "621789b2d57324d3559dc973b2613d2296d73f55/data"
 # By folder, the hashes of label.csv and truth.csv.
 _SHA256 = {
     "active-crowd-toolkit/CF": (
@@ -149,20 +146,14 @@ def single_answers(counts: Array) -> pd.DataFrame:
     return pd.DataFrame({"item": item, "label": label})
 
 
-def _loaded(dataset: Dataset) -> Prepared:
-    with tempfile.TemporaryDirectory() as name:
-        downloader().fetch_into(dataset.sources(), Path(name))
-        return dataset.load(Folders(Path(name), Path(name)))
-
-
 @functools.cache
 def imagenet16h() -> list[Case]:
     """Give a case for each published model. It needs downloads, and no study."""
-    found = _loaded(ImageNet16H(kind="imagenet16h"))
-    columns = {name: found.targets[f"answer_{name}"] for name in ("item", "annotator", "label")}
-    votes, truth = shuffled(pd.DataFrame(columns)), found.targets["labels"]
+    found: Any = loaded(ImageNet16H(kind="imagenet16h"))
+    columns = {name: getattr(found.answers, name) for name in ("item", "annotator", "label")}
+    votes = shuffled(pd.DataFrame(columns))
     return [
-        Case(f"ImageNet-16H, {model}", votes, truth, 16, found.scores[model]["test_logits"])
+        Case(f"ImageNet-16H, {model}", votes, found.labels, 16, found.outputs[model].logits)
         for model in MODELS
     ]
 
@@ -170,15 +161,15 @@ def imagenet16h() -> list[Case]:
 @functools.cache
 def cifar() -> list[Case]:
     """Give CIFAR-10H, then CIFAR-10N with two probes. It needs the cifar10 study's outputs."""
-    resnet, dino = (outputs_of(Paths("cifar10"), x) for x in ("resnet56", "dinov2-small"))
-    targets = _loaded(Cifar10(kind="cifar10", train_votes="cifar10n")).targets
-    votes, labels = shuffled(single_answers(targets["votes"])), targets["labels"]
-    found = [Case("CIFAR-10H, resnet56", votes, labels, 10, resnet["test_logits"][:])]
+    study: Any = read_sample(Paths("cifar10").sample)
+    resnet, dino = study.outputs["resnet56"], study.outputs["dinov2-small"]
+    votes, labels = shuffled(single_answers(study.votes.toarray())), study.labels
+    found = [Case("CIFAR-10H, resnet56", votes, labels, 10, resnet.logits)]
 
     # CIFAR-10N's answers are on training images, so these probes learn from test images.
-    train, test = dino["train_features"][:], dino["test_features"][:]
-    votes = shuffled(single_answers(targets["train_votes"][: len(train)]))
-    truth = targets["train_vote_labels"][: len(train)]
+    train, test = dino.train_features[:], dino.features[:]
+    votes = shuffled(single_answers(study.train_votes[: len(train)]))
+    truth = study.train_vote_labels[: len(train)]
     for rows in (50, 2000):
         logits = ProbeLogits(train, fit_probe(test[:rows], labels[:rows]))[:]
         found.append(

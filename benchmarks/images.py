@@ -48,8 +48,8 @@ def _distinct_jpegs(count: int) -> Iterator[bytes]:
 def _extract(root: Path, work: str) -> tuple[float, Array]:
     """The seconds and logits of an extraction that reuses what it finds under `work`."""
     inputs, images, out = root / "inputs", root / "images.zarr", root / "out.zarr"
-    prepared = OwnImages(kind="images", test="test").load(Folders(inputs, inputs))
-    write_store(images, "images", prepared.images, prepared.image_attributes)
+    _, store = OwnImages(kind="images", test="test").load(Folders(inputs, inputs))
+    write_store(images, "images", store.arrays, store.attributes)
     job = Job(root / "model", inputs, Extraction(device="cpu"), "recipe", root / work / "side")
     sets, start = {"test": open_split(images, "test", inputs)}, time.perf_counter()
     with redirect_stdout(io.StringIO()), extracting(job, sets, out):

@@ -14,10 +14,11 @@ from humanprior.core.findings import quietly
 from humanprior.core.types import Array
 from humanprior.crowd.intake import make_sample
 from humanprior.data.sample import Sample
+from humanprior.io.samples import read_sample
 from humanprior.io.store import Store
 from humanprior.paper.datasets.imagenet16h import MODELS, NOISE
 from humanprior.pipeline.params import Paths
-from humanprior.pipeline.stored import outputs_of, read_splits
+from humanprior.study.splits import load_splits
 
 _SEED = 42
 _CHANGES = (None, "class-mix", "quality")
@@ -37,8 +38,8 @@ def _fit(sample: Sample) -> Fitted:
 
 
 def _sample(paths: Paths, model: str) -> Sample:
-    targets, logits = Store(paths.data("targets.zarr"), "targets"), outputs_of(paths, model)
-    return make_sample(logits["test_logits"][:], targets["labels"][:], votes=targets["votes"][:])
+    whole = read_sample(paths.sample)
+    return make_sample(whole.outputs[model].logits, whole.labels, votes=whole.votes)
 
 
 def _accuracy(sample: Sample) -> float:
@@ -124,7 +125,7 @@ def _summary_cost() -> Result:
 
 def _cifar() -> tuple[list[Result], list[list[str]]]:
     paths = Paths("cifar10-shift")
-    whole, split = _sample(paths, "resnet56"), read_splits(paths)[_SEED]
+    whole, split = _sample(paths, "resnet56"), load_splits(paths.splits)[_SEED]
     fitted, pool = _fit(whole.take(split.calibration)), whole.take(split.scored)
     store = Store(paths.artifacts("shifted", "resnet56.zarr"), "outputs")
     scored = np.isin(store["rows"][:], split.scored)
@@ -167,8 +168,8 @@ def _cifar() -> tuple[list[Result], list[list[str]]]:
 def _imagenet() -> tuple[list[list[str]], list[list[str]]]:
     """The rows of the tables of --adapt and of monitor."""
     paths = Paths("imagenet16h")
-    severity = Store(paths.data("targets.zarr"), "targets")["severity"][:]
-    split, adapting, watching = read_splits(paths)[_SEED], [], []
+    severity = np.asarray(read_sample(paths.sample).severity)
+    split, adapting, watching = load_splits(paths.splits)[_SEED], [], []
     for model in MODELS:
         whole = _sample(paths, model)
         fitted = _fit(whole.take(split.calibration[severity[split.calibration] == 0]))

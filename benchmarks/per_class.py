@@ -6,8 +6,6 @@ figures on the whole pool are a rule's true rates.
 
 from collections.abc import Iterator
 from importlib.metadata import version
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -15,13 +13,12 @@ from mapie.classification import SplitConformalClassifier
 from scipy.special import logsumexp
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from benchmarks.common import Result, downloader
+from benchmarks.common import Result, loaded
 from humanprior import ConformalSets, ReviewThreshold, Temperature
 from humanprior.core.findings import quietly
 from humanprior.core.types import Array
 from humanprior.crowd.intake import make_sample
 from humanprior.paper.datasets.ferplus import NAMES, FerPlus
-from humanprior.reader.datasets import Folders
 
 _DRAWS = 200
 _ROWS = 3000
@@ -52,13 +49,10 @@ def _synthetic() -> tuple[Array, Array]:
 
 def _fear() -> tuple[Array, Array]:
     """Return a VGG-13's logits for fear against the rest, and whether most people saw fear."""
-    source = FerPlus(kind="ferplus")
-    with TemporaryDirectory() as name:
-        downloader().fetch_into(source.sources(), Path(name))
-        loaded = source.load(Folders(Path(name), Path(name)))
-    logits, fear = loaded.scores["vgg13-crossentropy"]["test_logits"], NAMES.index("fear")
+    faces: Any = loaded(FerPlus(kind="ferplus"))
+    logits, fear = faces.outputs["vgg13-crossentropy"].logits, NAMES.index("fear")
     others = logsumexp(np.delete(logits, fear, axis=1), axis=1)
-    return np.column_stack([others, logits[:, fear]]), (loaded.targets["labels"] == fear) * 1
+    return np.column_stack([others, logits[:, fear]]), (faces.true_classes() == fear) * 1
 
 
 def measure(name: str, logits: Array, labels: Array) -> Iterator[Result]:

@@ -1,21 +1,17 @@
 """auto beside the obvious methods on few rows, with each public set of votes and stored scores."""
 
-import shutil
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import Result, downloader
+from benchmarks.common import Result, loaded
 from humanprior.calibrators.registry import make_calibrator
 from humanprior.crowd.intake import make_sample
 from humanprior.data.sample import Sample
 from humanprior.paper.datasets.chaosnli import ChaosNli
 from humanprior.paper.datasets.ferplus import FerPlus
 from humanprior.paper.datasets.imagenet16h import ImageNet16H
-from humanprior.reader.datasets import Folders
-from humanprior.reader.stored import StoredScores
+from humanprior.reader.datasets import StoredScores
 
 SETS = {
     "ImageNet-16H": ImageNet16H(kind="imagenet16h"),
@@ -28,16 +24,9 @@ SEEDS = range(5)
 
 
 def _samples(dataset: StoredScores) -> Iterator[tuple[str, Sample]]:
-    with tempfile.TemporaryDirectory() as folder:
-        for source in dataset.sources():
-            path = Path(folder, source.name)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(downloader().fetch(source), path)
-        found = dataset.load(Folders(Path(folder), Path(folder)))
-    labels = found.targets["labels"] if found.has_labels else None
-    votes, groups = found.targets["votes"], found.targets.get("groups")
-    for model, scores in found.scores.items():
-        yield model, make_sample(scores["test_logits"], labels, votes=votes, groups=groups)
+    found = loaded(dataset)
+    for model, own in found.outputs.items():
+        yield model, make_sample(own.logits, found.labels, votes=found.votes, groups=found.groups)
 
 
 def _losses(sample: Sample, rows: int, seed: int) -> list[float]:

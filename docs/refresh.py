@@ -13,6 +13,8 @@ from humanprior.io.atomic import replacing
 from humanprior.paper.claims import NOT_RUN
 from humanprior.paper.claims import ClaimTables as Verdicts
 from humanprior.paper.sections import claims, sweeps, theory
+from humanprior.paper.sweeps import SweepTables
+from humanprior.paper.theory import TheoryTables
 from humanprior.pipeline.experiments import read_results
 from humanprior.pipeline.params import Paths
 from humanprior.report import advice, facts
@@ -72,9 +74,10 @@ HEADLINE = {
 
 
 def _read(study: str) -> Results:
-    if (verdicts := Verdicts.read(Paths(study).artifacts("claims"))) is None:
+    if (verdicts := Verdicts.read(Paths(study).tables("claims"))) is None:
         raise InputError(f"The {study} study has no results here. Run: make docs")
-    return read_results(Paths(study), STUDIES.get(study, [])).plus("claims", verdicts)
+    tables = {"sweeps": SweepTables, "theory": TheoryTables}
+    return read_results(Paths(study), STUDIES.get(study, []), **tables).plus("claims", verdicts)
 
 
 def _by_backbone(results: Results, methods: dict[MethodKey, str]) -> ReportTable:
@@ -140,13 +143,15 @@ def _results(
         "A ResNet-18 with a linear probe on 5,000 training images, at 128 px, scored on the "
         "official test images read from class folders. There are no votes for these images."
     )
+    by_class = trade_off.section(clean)
+    targets = replace(by_class, blocks=[sweeps.targets_picture(clean), *by_class.blocks])
     return [
         Section("How these were made", [_made()]),
         _published(
             "CIFAR-10",
             "cifar10",
             summary.findings(clean),
-            [" ".join([advice.headline(clean), *advice.findings(clean), *advice.caveats(clean)])],
+            [" ".join([advice.headline(clean), *clean.findings, *advice.caveats(clean)])],
             [f"{evaluate.how_to_read(clean)} {t_test}"],
             _main(clean),
             [_by_backbone(clean, every)],
@@ -154,7 +159,10 @@ def _results(
         *(
             _published(f"CIFAR-10: {section.title.lower()}", "cifar10", section)
             for section in (
-                module.section(clean) for module in (reliability, trade_off, prior, sweeps)
+                reliability.section(clean),
+                targets,
+                prior.section(clean),
+                sweeps.section(clean),
             )
         ),
         _published(

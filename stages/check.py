@@ -7,29 +7,11 @@ from humanprior.core.errors import InputError, listing
 from humanprior.core.findings import warn
 from humanprior.io.atomic import replacing, write_text
 from humanprior.io.settings import read_yaml, validate
-from humanprior.io.template import PACKAGE, SCRIPTS
 from humanprior.pipeline import versions
-from humanprior.pipeline.params import NOTES, PARAMS, PIPELINE, Stage, check_start, run, stages_of
+from humanprior.pipeline.params import PARAMS, PIPELINE, Stage, check_project, run, stages_of
 from humanprior.pipeline.project_files import declared_keys, usual_keys, with_keys
+from humanprior.reader.own_scores import OwnScores
 from humanprior.stages.schema import Params
-
-
-def _write_notes(pipeline: Any, params: Any, stages: list[Stage]) -> None:
-    """Note each stage's code, libraries and params, for a dvc.yaml that a release wrote."""
-    watched = Path(pipeline["vars"][0]["package"])
-    if watched.resolve() != PACKAGE:
-        raise InputError(
-            f"dvc.yaml watches the code in {watched}, but the code that runs is in {PACKAGE}. "
-            "Run `humanprior init .` to update dvc.yaml; the values in params.yaml are kept."
-        )
-    of_models = versions.study_versions(params)
-    with replacing(Path(NOTES)) as draft:
-        draft.mkdir()
-        for stage in stages:
-            if stage.note and (SCRIPTS / f"{stage.name}.py").is_file():
-                own = of_models.get(stage.model, {}) if stage.name == "weights" else {}
-                text = versions.stage_version(stage.name) + versions.as_pins(own)
-                (draft / stage.note.name).write_bytes(f"{text}{stage.values(params)}\n".encode())
 
 
 def _warn_of_versions(check: Stage, params: Any) -> None:
@@ -48,15 +30,13 @@ def _warn_of_versions(check: Stage, params: Any) -> None:
 
 def main() -> None:
     params, pipeline = read_yaml(PARAMS), read_yaml(PIPELINE)
+    check_project(pipeline)
     checked = validate(Params, params, str(PARAMS))
-    stages = list(stages_of(pipeline, params))
-    check = next(stage for stage in stages if stage.name == "check")
-    if NOTES in check.outs:
-        _write_notes(pipeline, params, stages)
-        if read_yaml(PARAMS) != params:
-            raise InputError(f"{PARAMS} changed while check ran. Run `dvc repro` again.")
-        return
-    check_start(check)
+    if not isinstance(checked.study.data, OwnScores) and "extract" not in pipeline["stages"]:
+        raise InputError(
+            f"{PIPELINE} has only the stages for stored scores. Run `humanprior init .`."
+        )
+    check = next(stage for stage in stages_of(pipeline, params) if stage.name == "check")
     _warn_of_versions(check, params)
     old = PARAMS.read_text(encoding="utf-8")
     # A study that is a copy of a preset must stay equal to it.

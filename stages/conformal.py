@@ -1,11 +1,13 @@
 """Score conformal sets on clean images."""
 
-from humanprior.pipeline.experiments import run_experiment
-from humanprior.pipeline.params import run
+from humanprior.pipeline.params import Paths, param, run
+from humanprior.pipeline.stored import read_tuned
+from humanprior.study.experiments import conformal
 
 
 def main() -> None:
-    run_experiment("conformal")
+    paths, settings = Paths.active(), param("conformal", conformal.ConformalSettings)
+    conformal.run(read_tuned(paths), settings).write(paths.tables("conformal"))
 
 
 if __name__ == "__main__":

@@ -6,9 +6,11 @@ from dataclasses import replace
 
 import pandas as pd
 
-from humanprior.pipeline.experiments import folder_of, run_experiment
+from humanprior.pipeline.inputs import has_images
 from humanprior.pipeline.params import Paths, run
-from humanprior.vision.images import has_split, open_split
+from humanprior.pipeline.stored import read_tuned
+from humanprior.study.experiments import examples
+from humanprior.vision.images import open_split
 
 
 def thumbnails(paths: Paths, rows: Iterable[int]) -> pd.DataFrame:
@@ -22,10 +24,11 @@ def thumbnails(paths: Paths, rows: Iterable[int]) -> pd.DataFrame:
 
 
 def main() -> None:
-    paths, result = Paths.active(), run_experiment("examples")
-    if has_split(paths.data("images.zarr"), "test"):
-        result = replace(result, thumbnails=thumbnails(paths, result.examples["row"]))
-        result.write(folder_of(paths, "examples"))
+    paths = Paths.active()
+    tables = examples.run(read_tuned(paths))
+    if has_images(paths):
+        tables = replace(tables, thumbnails=thumbnails(paths, tables.examples["row"]))
+    tables.write(paths.tables("examples"))
 
 
 if __name__ == "__main__":

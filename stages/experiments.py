@@ -1,14 +1,16 @@
-"""Run the `consensus` experiment. Released projects know its stage by this name."""
+"""Measure what votes buy, for labels and for a calibrator."""
 
-from humanprior.io.atomic import write_text
-from humanprior.pipeline.experiments import run_experiment
-from humanprior.pipeline.params import Paths, run
+from humanprior.pipeline.params import Paths, leave_empty, param, run
+from humanprior.pipeline.stored import read_tuned
+from humanprior.study.experiments import consensus
 
 
 def main() -> None:
-    run_experiment("consensus")
-    # With this list the folder is never empty, which DVC would warn about.
-    write_text(Paths.active().artifacts("tables", "experiments", "names.txt"), "consensus\n")
+    paths, settings = Paths.active(), param("consensus", consensus.ConsensusSettings)
+    if tables := consensus.run(read_tuned(paths), settings):
+        tables.write(paths.tables("consensus"))
+    else:
+        leave_empty(paths.tables("consensus"))
 
 
 if __name__ == "__main__":

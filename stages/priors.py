@@ -1,14 +1,15 @@
 """Build every prior of the study, for each seed."""
 
 from humanprior.io.atomic import replacing
+from humanprior.io.samples import read_sample
 from humanprior.pipeline.params import Paths, param, run
-from humanprior.pipeline.stored import read_source, read_splits
 from humanprior.study.prior_specs import AnyPrior, build_priors
+from humanprior.study.splits import load_splits
 
 
 def main() -> None:
     paths, specs = Paths.active(), param("study.priors", dict[str, AnyPrior])
-    priors = build_priors(specs, read_source(paths, ()), read_splits(paths))
+    priors = build_priors(specs, read_sample(paths.sample), load_splits(paths.splits))
     with replacing(paths.artifacts("priors")) as draft:
         for name, by_seed in priors.items():
             for seed, prior in by_seed.items():

@@ -2,32 +2,23 @@
 
 from humanprior.core.errors import InputError
 from humanprior.data.names import class_indices
-from humanprior.io.store import Store
+from humanprior.io.samples import read_sample
 from humanprior.pipeline.params import Paths, param, run, some_params
-from humanprior.study.splits import Sharing, Splitting, make_splits, save_splits
+from humanprior.study.splits import Sharing, Splitting, save_splits, split_sample
 
 
 def main() -> None:
     paths = Paths.active()
-    targets = Store(paths.data("targets.zarr"), "targets")
+    sample = read_sample(paths.data("sample.zarr"))
     # The first stage that knows the data checks what depends on it, before any model runs.
-    if param("study.target", str) == "votes" and "votes" not in targets:
-        raise InputError("study.target is votes, but this data set has none. Set it to labels.")
-    if param("study.target", str) == "labels" and not targets.attributes.get("has_labels", True):
-        raise InputError("study.target is labels, but there are only votes. Set it to votes.")
-    classes = targets["classes"][:].tolist()
+    if (target := param("study.target", str)) not in sample.targets:
+        raise InputError(
+            f"study.target is {target}, but this data set has none. Set it to {sample.targets[0]}."
+        )
     for name, members in param("study.groups", dict[str, list[str]]).items():
-        class_indices(members, classes, f"study.groups.{name}")
-    settings, share = param("split", Splitting), some_params("study", Sharing).calibration_share
-    splits = make_splits(
-        targets["labels"][:],
-        settings.seeds,
-        share,
-        settings.conformal_share,
-        targets.read("scored_only"),
-        groups=targets.read("groups"),
-    )
-    save_splits(paths.artifacts("splits.zarr"), splits)
+        class_indices(members, sample.class_names, f"study.groups.{name}")
+    share = some_params("study", Sharing).calibration_share
+    save_splits(paths.splits, split_sample(sample, param("split", Splitting), share))
 
 
 if __name__ == "__main__":

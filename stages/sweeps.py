@@ -1,15 +1,19 @@
 """Sweeps and ablations."""
 
-from humanprior.core.types import Target
 from humanprior.io.atomic import write_text
 from humanprior.metrics.scores import SUFFIX
-from humanprior.pipeline.experiments import run_experiment
+from humanprior.paper import sweeps
 from humanprior.pipeline.params import Paths, param, run
+from humanprior.pipeline.stored import read_tuned
 
 
 def main() -> None:
-    loss = run_experiment("sweeps").hpc_by_alpha["nll" + SUFFIX[param("study.target", Target)]]
-    write_text(Paths.active().artifacts("alpha.csv"), loss.rename("target_nll").to_csv())
+    paths = Paths.active()
+    tuned = read_tuned(paths)
+    tables = sweeps.run(tuned, param("sweeps", sweeps.SweepSettings))
+    tables.write(paths.tables("sweeps"))
+    loss = tables.hpc_by_alpha["nll" + SUFFIX[tuned.study.target]]
+    write_text(paths.artifacts("alpha.csv"), loss.rename("target_nll").to_csv())
 
 
 if __name__ == "__main__":

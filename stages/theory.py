@@ -1,11 +1,13 @@
 """Check the paper's bounds and lemmas."""
 
-from humanprior.pipeline.experiments import run_experiment
-from humanprior.pipeline.params import run
+from humanprior.paper import theory
+from humanprior.pipeline.params import Paths, param, run
+from humanprior.pipeline.stored import read_tuned
 
 
 def main() -> None:
-    run_experiment("theory")
+    paths, settings = Paths.active(), param("theory", theory.TheorySettings)
+    theory.run(read_tuned(paths), settings).write(paths.tables("theory"))
 
 
 if __name__ == "__main__":

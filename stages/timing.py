@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from humanprior.io.store import Store
-from humanprior.pipeline.experiments import folder_of
-from humanprior.pipeline.inputs import is_stored
+from humanprior.io.samples import read_sample
+from humanprior.pipeline.inputs import has_images
 from humanprior.pipeline.params import Paths, param, run
 from humanprior.study.experiments.timing import ForwardPass, TimingSettings, measure, seconds
 from humanprior.vision.specs import read_spec
@@ -12,7 +11,7 @@ from humanprior.vision.specs import read_spec
 
 def time_forward_pass(paths: Paths, batches: Sequence[int]) -> ForwardPass:
     models = param("study.models", list[str])
-    if is_stored(paths, models[0]):
+    if not has_images(paths):
         return ForwardPass({}, {})
     # These are imported late, since a study of stored scores runs without torch.
     from humanprior.pipeline.extraction import extraction_of
@@ -28,11 +27,11 @@ def time_forward_pass(paths: Paths, batches: Sequence[int]) -> ForwardPass:
 
 
 def main() -> None:
-    # This stage needs no calibrator, so it does not wait for tuning as run_experiment would.
+    # This stage needs no calibrator, so it does not wait for tuning.
     paths, settings = Paths.active(), param("timing", TimingSettings)
-    n_classes = len(Store(paths.data("targets.zarr"), "targets")["classes"])
+    n_classes = read_sample(paths.data("sample.zarr")).n_classes
     result = measure(settings, n_classes, time_forward_pass(paths, settings.batches))
-    result.write(folder_of(paths, "timing"))
+    result.write(paths.tables("timing"))
 
 
 if __name__ == "__main__":

@@ -1,17 +1,18 @@
 """Train one model, or download its weights and check that they load strictly."""
 
-from humanprior.pipeline.inputs import is_stored, write_no_weights
-from humanprior.pipeline.params import Paths, run
+from humanprior.pipeline.inputs import has_images
+from humanprior.pipeline.params import Paths, leave_empty, run
 
 
 def main(name: str) -> None:
     paths = Paths.active()
-    if is_stored(paths, name):
-        write_no_weights(paths, name)
-    else:
-        from humanprior.pipeline.weights import write_weights  # Stored scores need no torch.
+    if has_images(paths):
+        # Stored scores need no torch.
+        from humanprior.pipeline.weights import write_weights
 
         write_weights(paths, name)
+    else:
+        leave_empty(paths.data("weights", name))
 
 
 if __name__ == "__main__":

@@ -4,8 +4,9 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from humanprior.cli import options
-from humanprior.core.findings import collecting, warn
+from humanprior.core.findings import noting, warn
 from humanprior.data.checks import check_number
+from humanprior.decisions.review import ReviewThreshold, threshold_in_words
 from humanprior.io.ownership import check_output
 from humanprior.priors.prior import as_prior, was_built_from
 
@@ -28,8 +29,9 @@ def run(args: Namespace) -> None:
     import pandas as pd
 
     from humanprior.io.atomic import sha256_of
-    from humanprior.io.settings import read_yaml
+    from humanprior.io.settings import read_yaml, validate
     from humanprior.report import advice
+    from humanprior.report.contents import BRIEF, CONTENTS
     from humanprior.report.folder import REPORT
     from humanprior.report.provenance import provenance
     from humanprior.report.render import write_report
@@ -38,30 +40,32 @@ def run(args: Namespace) -> None:
     from humanprior.study.experiments import evaluate
     from humanprior.study.experiments.results import Results
     from humanprior.study.from_sample import row_for_sample, tuned_from_sample
-    from humanprior.study.recommend import ONLY_FOR_PAPER, recommend
-    from humanprior.study.shipping import refit
-    from humanprior.study.tuning import Variant, variant_of
+    from humanprior.study.recommend import ONLY_FOR_PAPER
+    from humanprior.study.shipping import ship
+    from humanprior.study.tuning import Variant
 
     check_output(args.out, REPORT)
-    settings = Comparison.from_params(args.params and read_yaml(args.params), str(args.params))
+    params = args.params and read_yaml(args.params)
+    settings = validate(Comparison, {} if params is None else params, str(args.params))
+    skip = validate(list[str], settings.study.get("skip") or [], str(args.params), "study.skip")
     sample, prior = options.read_sample(args), options.read_prior(args)
     if not settings.ship.anyway:
         options.refuse_to_ship(args, sample)
     target = sample.choose_target(args.target)
     override = row_for_sample(
-        settings.ship.method, sample, target, settings.tune, settings.skip, bool(prior)
+        settings.ship.method, sample, target, settings.tune, skip, bool(prior)
     )
     share = args.calibration_share
     share = min(0.5, max(0.1, 500 / len(sample))) if share is None else share
     check_number("--calibration-share", share, 0, 1, open_low=True)
     given = prior and as_prior(prior, sample.n_classes, sample.classes)
-    warned = []
-    if was_built_from(prior, sample):
-        warned.append(
-            f"{args.prior} was built from some or all of these rows, so it may have seen the "
-            "scored rows and flatter hpc. Build it from other rows, or leave out --prior."
-        )
-        warn("prior-saw-rows", warned[0])
+    with noting() as findings:
+        if was_built_from(prior, sample):
+            warn(
+                "prior-saw-rows",
+                f"{args.prior} was built from some or all of these rows, so it may have seen the "
+                "scored rows and flatter hpc. Build it from other rows, or leave out --prior.",
+            )
     paths = options.files(args).paths()
 
     def is_wanted(variant: Variant) -> bool:
@@ -71,34 +75,33 @@ def run(args: Namespace) -> None:
 
     tuned = tuned_from_sample(
         paths[0].name,
-        sample,
+        sample.with_findings(findings),
         target=target,
         share=share,
         splitting=settings.split,
         tuning=settings.tune,
         groups=settings.groups,
         prior=given,
-        skip=settings.skip,
+        skip=skip,
         only=is_wanted if args.quick else None,
     )
-    results = Results({"evaluate": evaluate.run(tuned)}).overridden(override)
-    chosen = variant_of(recommend(results.evaluation).method, tuned.variants.values())
+    results = Results({"evaluate": evaluate.run(tuned)}, override)
     print(f"{main_table_text(results)}\n\n{advice.headline(results)}")
     print(*advice.caveats(results), flush=True)
-    with collecting() as messages:
-        calibrator = refit(tuned.study, chosen)
-    results = results.with_warnings([*warned, *messages])
+    # A finding that stops the work has done so above, before any of it.
+    goal = settings.ship.model_copy(update={"anyway": True})
+    fitted, results = ship(tuned.study, tuned.variants.values(), results, goal)
     results = results if args.quick else settings.completed(results, tuned)
-    calibrator.findings_ = advice.findings(results)
     shipped = advice.Shipped(args.out.absolute(), "probs" if args.probs else "logits")
     hashes = pd.DataFrame(
         [(path.name, sha256_of(path), "local file") for path in paths if path.is_file()],
         columns=["file", "sha256", "hash"],
     )
     used = {"calibration_share": share} | settings.as_params()
-    used |= {"ship": {"method": override}} if override else {}
     used |= {"annotators_left_out": list(sample.dropped)} if sample.dropped else {}
     made = provenance(used, hashes, {}, Path())
-    write_report(results, made, args.out, shipped, calibrator, is_brief=args.quick)
+    write_report(results, made, args.out, shipped, fitted, BRIEF if args.quick else CONTENTS)
+    if isinstance(fitted, ReviewThreshold):
+        print(threshold_in_words(fitted))
     print("", *advice.finding_lines(results), sep="\n")
     print(f"Use it: {shipped.command}\nReport: {(args.out / 'index.html').absolute()}")

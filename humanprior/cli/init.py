@@ -3,15 +3,15 @@
 import os
 import shutil
 import subprocess
+import sys
 from argparse import ArgumentParser, Namespace
 from importlib.util import find_spec
 from pathlib import Path
 
 from humanprior.core.errors import InputError, missing_extra
-from humanprior.core.findings import warn
 from humanprior.io.atomic import keep_backup, replacing
 from humanprior.io.ownership import Kind, check_output
-from humanprior.io.settings import parse_yaml, validate
+from humanprior.io.settings import parse_yaml
 from humanprior.io.template import SCRIPTS, template
 from humanprior.pipeline import project_files
 from humanprior.pipeline.project_files import STUDIES, params_text
@@ -49,29 +49,16 @@ def _merged(old: bytes, name: str) -> bytes:
     return old + gap + b"".join(line + b"\n" for line in lacking)
 
 
-def _pipeline_files(folder: Path, old_params: bytes, checks_the_paper: bool) -> dict[str, bytes]:
-    """Make dvc.yaml, the pinned versions, and params.yaml with the keys that it lacks."""
-    from humanprior.stages.schema import Params  # Late, since it imports every experiment.
-
-    # A clone of the repository watches its own code.
-    is_clone = folder == SCRIPTS.parent
-    pipeline = _template("dvc.yaml") if is_clone else project_files.pipeline_text(checks_the_paper)
-    files, libraries = {"dvc.yaml": pipeline}, MODEL_LIBRARIES
+def _pipeline_files(folder: Path, params_yaml: bytes) -> dict[str, bytes]:
+    """Make dvc.yaml and the pinned versions. A clone of the repository watches its own code."""
+    if folder == SCRIPTS.parent:
+        return {}
+    params = parse_yaml(params_yaml, "params.yaml")
     try:
-        params = parse_yaml(old_params, "params.yaml")
-        checked = validate(Params, params, "params.yaml")
-    except InputError as error:
-        warn(
-            "bad-params",
-            f"{error}\nIt is kept as it is. Correct it, and run `humanprior init` again.",
-        )
-    else:
-        keys = project_files.declared_keys(parse_yaml(pipeline, "dvc.yaml"), params)
-        keys = [*project_files.usual_keys(params), *keys]
-        files["params.yaml"] = project_files.with_keys(old_params.decode(), checked, keys)
         libraries = project_files.libraries_to_pin(params, folder)
-    if not is_clone:
-        files[PINS] = pins_text(libraries)
+    except (KeyError, TypeError):
+        libraries = MODEL_LIBRARIES  # `check` will say what is wrong with the params.
+    files = {"dvc.yaml": project_files.pipeline_text(params), PINS: pins_text(libraries)}
     return {name: text.encode() for name, text in files.items()}
 
 
@@ -87,10 +74,8 @@ def _write_project(folder: Path, study: str | None) -> None:
             f"{folder} has a params.yaml already, which is kept. Leave out --study to update the "
             "project, or name a new folder."
         )
-    # An update keeps the stages as they were chosen.
-    checks_the_paper = not study and (not old or b"stages.sweeps" in old)
     params = _read(folder / "params.yaml") if has_params else params_text(study).encode()
-    wanted = _pipeline_files(folder, params, checks_the_paper)
+    wanted = {"params.yaml": params} | _pipeline_files(folder, params)
     wanted |= {n: _template(n).encode() for n in _KEPT if not os.path.lexists(folder / n)}
     wanted |= {name: _merged(_read(folder / name), name) for name in _MERGED}
     changed = {name: new for name, new in wanted.items() if new != _read(folder / name)}
@@ -99,8 +84,6 @@ def _write_project(folder: Path, study: str | None) -> None:
         check_output(folder / name, _PROJECT_FILE)
     if old and "dvc.yaml" in changed:
         print(f"The old dvc.yaml is kept as {keep_backup(folder / 'dvc.yaml').name}.")
-    if has_params and "params.yaml" in changed:
-        print("The keys that params.yaml lacked are added, with their defaults.")
     for name, content in changed.items():
         with replacing(os.path.realpath(folder / name)) as draft:
             draft.write_bytes(content)
@@ -108,7 +91,8 @@ def _write_project(folder: Path, study: str | None) -> None:
 
 def run(args: Namespace) -> None:
     # Only a new project is known to need images. An existing one has run with what is installed.
-    needs_images = args.study != "own-scores" and not (args.folder / "params.yaml").exists()
+    is_new = not (args.folder / "params.yaml").exists()
+    needs_images = is_new and args.study != "own-scores"
     for module in ("dvc", "torch", "timm") if needs_images else ("dvc",):
         if find_spec(module) is None:
             raise missing_extra(module, "pipeline" if needs_images else "scores")
@@ -118,6 +102,10 @@ def run(args: Namespace) -> None:
     _write_project(folder, args.study)
     if subprocess.run(["git", "rev-parse"], cwd=folder, capture_output=True).returncode:
         subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
+    # This stage adds the keys that params.yaml lacks, or says what is wrong with it.
+    check = [sys.executable, "-m", "humanprior.stages.check"]
+    if not is_new and subprocess.run(check, cwd=folder).returncode:
+        raise InputError("The other files are updated. Correct params.yaml, and run this again.")
     print(f"The project is in {folder}. With this environment active, run `dvc repro` there.")
     if args.study:
         print("First put your files in inputs/, and name them in params.yaml.")

@@ -69,6 +69,16 @@ def collecting() -> Iterator[list[Finding]]:
         _collected.reset(token)
 
 
+@contextmanager
+def noting() -> Iterator[list[Finding]]:
+    """Gather the findings of the block, and pass them on too: one may explain an error."""
+    try:
+        with collecting() as findings:
+            yield findings
+    finally:
+        tell(findings)
+
+
 def quietly() -> AbstractContextManager[object]:
     """Drop the findings of the block, for trial fits whose result nobody gets."""
     return collecting()

@@ -1,11 +1,10 @@
 """The one way in for rows that are fitted on or scored: from Python, the command or a study."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from humanprior.core.errors import InputError
-from humanprior.core.findings import collecting, tell
+from humanprior.core.findings import noting
 from humanprior.crowd.screening import screened
 from humanprior.data.diagnosis import diagnosed
 from humanprior.data.from_python import align_values
@@ -22,16 +21,12 @@ def intake(
     `sources` names the inputs, by role. Annotators are judged only for a fit, which says whether
     to `drop_unreliable` ones.
     """
-    try:
-        with collecting() as findings:
-            sample = read()
-            if drop_unreliable is not None:
-                sample = screened(sample, drop_unreliable)
-            sample = diagnosed(sample, sources)
-    finally:
-        # A finding may explain the error that follows it.
-        tell(findings)
-    return replace(sample, findings=(*sample.findings, *findings))
+    with noting() as findings:
+        sample = read()
+        if drop_unreliable is not None:
+            sample = screened(sample, drop_unreliable)
+        sample = diagnosed(sample, sources)
+    return sample.with_findings(findings)
 
 
 def make_sample(

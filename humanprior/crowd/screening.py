@@ -7,7 +7,6 @@ from humanprior.crowd.annotators import Annotators
 from humanprior.crowd.crowd import Crowd, fitted_crowd
 from humanprior.crowd.panel import Panel
 from humanprior.data.answers import are_whole, without_annotators
-from humanprior.data.names import numbered
 from humanprior.data.sample import Sample
 
 # Every flagged annotator is named, and this many with their reasons.
@@ -53,8 +52,7 @@ def screened(found: Sample, drop: bool) -> Sample:
     """Judge the annotators, and keep their table."""
     answers, annotators = found.answers, None
     if found.has_scores and answers and answers.annotator is not None and are_whole(answers):
-        classes = found.classes or numbered(answers.shape[1])
-        annotators = crowd_of(found).annotators(classes)
+        annotators = crowd_of(found).annotators(found.class_names)
     if annotators:
         kept = ~(annotators.unreliable & drop)
         found = replace(found, annotators={k: v[kept] for k, v in vars(annotators).items()})
@@ -63,7 +61,7 @@ def screened(found: Sample, drop: bool) -> Sample:
     if annotators and annotators.unreliable.any():
         warn(
             "unreliable-annotators",
-            f"{flagged_in_words(annotators)} To leave them out, add --drop-unreliable, or "
-            "drop_unreliable=True in Python. A study lists them in study.data.reading.drop_annotator.",
+            f"{flagged_in_words(annotators)} To leave them out, use --drop-unreliable, "
+            "drop_unreliable=True in Python, or study.data.reading.drop_annotator in a study.",
         )
     return found

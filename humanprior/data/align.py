@@ -273,7 +273,7 @@ def _in_class_order(found: Sample, order: Array) -> Sample:
         found,
         logits=_in_columns(found.logits, order) if found.has_scores else found.logits,
         opinions=tuple(_in_columns(z, order) for z in found.opinions),
-        labels=None if found.labels is None else moved[found.labels],
+        labels=None if found.labels is None else np.append(moved, -1)[found.labels],
         votes=None if found.votes is None else found.votes[:, order].sorted_indices(),
         answers=found.answers and replace(found.answers, label=moved[found.answers.label]),
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +13,7 @@ from humanprior.core.numerics import centre, relative_logits
 from humanprior.core.types import Array, Sparse
 from humanprior.data import targets
 from humanprior.data.leakage import group_ids
-from humanprior.data.names import numbered
-from humanprior.data.sample import TARGETS, Sample
+from humanprior.data.sample import Sample
 
 # Only so many rows are read, so that a large fit hardly notices.
 _CELLS, _FEWEST_ROWS, _MOST_ROWS = 2**21, 512, 20_000
@@ -39,8 +39,13 @@ def diagnosed(sample: Sample, sources: Mapping[str, str]) -> Sample:
         )
     if sample.has_scores:
         tell(findings_of(sample, "The model", sources))
-    for name, logits in zip(sample.opinion_names, sample.opinions, strict=True):
-        tell(findings_of(replace(sample, logits=logits), f"The model of {name}", sources))
+    for name, opinion in zip(sample.opinion_names, sample.opinions, strict=True):
+        tell(findings_of(replace(sample, logits=opinion), f"The model of {name}", sources))
+    for name in sample.models("backbone")[:-1]:
+        # Only the last backbone ships, so nothing about another one stops the work.
+        logits: Any = sample.outputs[name].logits
+        for finding in findings_of(replace(sample, logits=logits), "The model", sources):
+            warn(finding.code, f"On {name}, which is not shipped: {finding}")
     return sample
 
 
@@ -54,8 +59,8 @@ def findings_of(
     sample: Sample, whose: str = "The model", sources: Mapping[str, str] | None = None
 ) -> tuple[Finding, ...]:
     """Say whether the classes are in a wrong order, or else whether the model is at chance."""
-    names = {target: f"the {target}" for target in TARGETS} | dict(sources or {})
-    classes = np.array(sample.classes or numbered(sample.n_classes))
+    names = {target: f"the {target}" for target in targets.TARGETS} | dict(sources or {})
+    classes = np.array(sample.class_names)
     count = min(max(_CELLS // sample.n_classes, _FEWEST_ROWS), _MOST_ROWS)
     found: list[Finding | None] = []
     for target in sample.targets:

@@ -1,18 +1,23 @@
 """Checked, row-aligned inputs: the one form in which the library passes data around."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from humanprior.core.blocks import take_rows
 from humanprior.core.errors import InputError, unknown
 from humanprior.core.findings import Finding
+from humanprior.core.numerics import centre, relative_logits
 from humanprior.core.types import Array, Rows, Sparse, Target
 from humanprior.data import targets
-from humanprior.data.targets import Answers
+from humanprior.data.names import numbered
+from humanprior.data.targets import TARGETS as TARGETS
+from humanprior.data.targets import Answers, TargetKind
 
-TARGETS: tuple[Target, ...] = ("votes", "labels")
+# A backbone is calibrated, a rival is scored as it is, and an encoder only gives embeddings.
+Role = Literal["backbone", "encoder", "rival"]
 # Marks a field that has a value for each row, so that `take` keeps it in step with the others.
 _PER_ROW = {"per_row": True}
 
@@ -22,11 +27,33 @@ def no_scores(n_items: int) -> Array:
     return np.empty((n_items, 0), np.float32)
 
 
+@dataclass(frozen=True)
+class Outputs:
+    """What one model gave on a sample's rows, and on its own training images."""
+
+    role: Role
+    logits: Rows | None = field(default=None, metadata=_PER_ROW)
+    features: Rows | None = field(default=None, metadata=_PER_ROW)
+    train_features: Rows | None = None
+    train_labels: Rows | None = None
+    class_embeddings: Rows | None = None
+
+    @classmethod
+    def of_scores(cls, logits: Array) -> "Outputs":
+        """A backbone that is known only by its logits has those as its embedding."""
+        return cls("backbone", logits, relative_logits(centre(logits)))
+
+
 def _taken(values: Any, rows: Array) -> Any:
     if values is None:
         return None
     if isinstance(values, tuple):
         return tuple(_taken(each, rows) for each in values)
+    if isinstance(values, Mapping):
+        return {name: _taken(each, rows) for name, each in values.items()}
+    if isinstance(values, Sample | Outputs):
+        names = [each.name for each in fields(values) if each.metadata == _PER_ROW]
+        return replace(values, **{name: _taken(getattr(values, name), rows) for name in names})
     if isinstance(values, Answers):
         return values.take(rows)
     return values[rows] if hasattr(values, "tocsr") else take_rows(values, rows)
@@ -34,7 +61,10 @@ def _taken(values: Any, rows: Array) -> Any:
 
 @dataclass(frozen=True)
 class Sample:
-    """A row for each item and a column for each class. A new input for each row is a field here."""
+    """A row for each item and a column for each class. A new input for each row is a field here.
+
+    A row that nobody has rated has no votes, and the label -1.
+    """
 
     logits: Rows = field(metadata=_PER_ROW)
     labels: Array | None = field(default=None, metadata=_PER_ROW)
@@ -59,6 +89,18 @@ class Sample:
     findings: tuple[Finding, ...] = ()
     # The columns of the table of annotators, where they were judged on all rows of the input.
     annotators: dict[str, Array] | None = None
+    kind: TargetKind = "class"
+    # Whether models gave the votes, and not people.
+    simulated_votes: bool = False
+    # In a study, each model's outputs by its name. `logits` are then the last backbone's.
+    outputs: Mapping[str, Outputs] = field(default_factory=dict, metadata=_PER_ROW)
+    # Some data sets have each row's level of corruption, from 0, and rows that may only be scored.
+    severity: Array | None = field(default=None, metadata=_PER_ROW)
+    scored_only: Array | None = field(default=None, metadata=_PER_ROW)
+    # Some have a named group for each class, and votes on training images with their true labels.
+    class_groups: Array | None = None
+    train_votes: Array | None = None
+    train_vote_labels: Array | None = None
 
     def __len__(self) -> int:
         return self.logits.shape[0]
@@ -71,6 +113,24 @@ class Sample:
     def n_classes(self) -> int:
         others = len(self.classes or ()) if self.votes is None else self.votes.shape[1]
         return self.logits.shape[1] or others
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        """The classes' own names, or else their numbers."""
+        return self.classes or numbered(self.n_classes)
+
+    def models(self, role: Role) -> list[str]:
+        return [name for name, outputs in self.outputs.items() if outputs.role == role]
+
+    def with_outputs(self, outputs: Mapping[str, Outputs]) -> "Sample":
+        """Return the sample with these models' outputs, of which at least one is a backbone's."""
+        *_, featured = (
+            x.logits for x in outputs.values() if x.role == "backbone" and x.logits is not None
+        )
+        return replace(self, outputs=outputs, logits=featured)
+
+    def with_findings(self, findings: Iterable[Finding]) -> "Sample":
+        return replace(self, findings=tuple(dict.fromkeys([*self.findings, *findings])))
 
     def item_ids(self) -> Array:
         """Return the items' own ids, or else their row numbers."""
@@ -112,8 +172,7 @@ class Sample:
 
     def take(self, rows: Array) -> "Sample":
         """Return the sample of these rows, in this order."""
-        names = [each.name for each in fields(self) if each.metadata == _PER_ROW]
-        return replace(self, **{name: _taken(getattr(self, name), rows) for name in names})
+        return _taken(self, rows)
 
     def complete_items(self) -> "Sample":
         """Drop the items that lack a label or a group, and those with a weight of 0."""

@@ -1,17 +1,25 @@
-"""Labels and votes as a sparse N×K distribution over the classes, and votes as single answers."""
+"""The kinds of target, labels and votes as a sparse N×K distribution, and single answers."""
 
 from dataclasses import dataclass, fields
+from typing import Literal
 
 import numpy as np
 
-from humanprior.core.types import Array, Sparse
+from humanprior.core.types import Array, Sparse, Target
+
+# What one label or vote is. With "class", it is one of several classes that have no order.
+TargetKind = Literal["class"]
+# What a sample can be fitted on or scored against, the default first.
+TARGETS: tuple[Target, ...] = ("votes", "labels")
 
 
 def from_labels(labels: Array, n_classes: int) -> Sparse:
+    """A row whose label is -1 stays empty."""
     from scipy import sparse
 
-    n = len(labels)
-    return sparse.csr_array((np.ones(n), labels, np.arange(n + 1)), shape=(n, n_classes))
+    known = labels >= 0
+    starts = np.concatenate([[0], known.cumsum()])
+    return sparse.csr_array((np.ones(starts[-1]), labels[known], starts), (len(labels), n_classes))
 
 
 def scale_rows(matrix: Sparse, factors: Array) -> Sparse:

@@ -45,7 +45,7 @@ def with_class_mix(found: Sample, mix: Any, source: str) -> Sample:
     """
     if mix is None or not found.has_scores or not found.targets:
         return found
-    classes = found.classes or numbered(found.n_classes)
+    classes = found.class_names
     wanted = _shares(mix, classes, source)
     answers = found.true_classes()
     weights = np.ones(len(answers)) if found.weights is None else found.weights

@@ -24,7 +24,7 @@ from humanprior.study.keys import HPC, UNCALIBRATED, MethodKey, temperature_on, 
 class Evidence(Results):
     """Claims are judged on the results. Some need the main prior to be the plain human one."""
 
-    has_human_prior: bool
+    has_human_prior: bool = False
 
 
 class Measured(NamedTuple):

@@ -23,7 +23,7 @@ from humanprior.priors.human import human_prior
 from humanprior.priors.hybrid import hybrid_prior
 from humanprior.priors.prior import Prior
 from humanprior.priors.weighted import weighted_prior
-from humanprior.study.experiments.base import Experiment, ResultTables
+from humanprior.study.experiments.base import ResultTables
 from humanprior.study.keys import (
     HPC,
     HPC_ENTROPY_GATE,
@@ -79,7 +79,7 @@ class _Seed:
 
     def __init__(self, tuned: Tuned, seed: int, settings: SweepSettings) -> None:
         self.tuned, self.seed, self.settings = tuned, seed, settings
-        self.specs, self.source = tuned.study.prior_specs, tuned.study.source
+        self.specs = tuned.study.prior_specs
         self.study, self.split = tuned.study, tuned.study.splits[seed]
         self.prior = self.study.priors[self.study.main_prior][seed]
         self.whole = replace(self.study.sample, features=None, opinions=(), opinion_names=())
@@ -97,7 +97,7 @@ class _Seed:
         return _Trial(series, value, calibrator, self.calibration, self.scored)
 
     def view(self, rows: Any) -> View:
-        return View(self.source, self.seed, rows, self.specs)
+        return View(self.study.whole, self.seed, rows, self.specs)
 
     def alpha(self) -> Iterator[_Trial]:
         for rule in RULES if HPC_GEOMETRIC in self.tuned.variants else ["mixture"]:
@@ -184,7 +184,10 @@ class _Seed:
             for kind in ("diagonal", "uniform", "random")
         }
         if self.calibration.votes is not None:
-            answers, labels = self.source.answers, np.maximum(self.calibration.true_classes(), 0)
+            answers, labels = (
+                self.study.whole.answers,
+                np.maximum(self.calibration.true_classes(), 0),
+            )
             votes = (
                 self.calibration.votes if answers is None else answers.take(self.split.calibration)
             )
@@ -266,6 +269,3 @@ def run(tuned: Tuned, settings: SweepSettings) -> SweepTables:
     by_sweep = (rows for index in range(len(_STUDIES)) for rows in found[index :: len(_STUDIES)])
     table = pd.DataFrame(row for rows in by_sweep for row in rows)
     return SweepTables(table, _transfer(tuned) if len(tuned.study.backbones) > 1 else None)
-
-
-EXPERIMENT = Experiment(run, SweepTables, SweepSettings)

@@ -21,7 +21,7 @@ from humanprior.metrics.evaluation import score_sample
 from humanprior.priors.human import human_prior
 from humanprior.priors.prior import Prior
 from humanprior.study import keys
-from humanprior.study.experiments.base import Experiment, ResultTables
+from humanprior.study.experiments.base import ResultTables
 from humanprior.study.tuning import Tuned
 
 DELTA = 0.01
@@ -220,6 +220,3 @@ def run(tuned: Tuned, settings: TheorySettings) -> TheoryTables:
         None if sample.labels is None else _theorem_1(tuned),
         None if sample.votes is None else _theorem_2(tuned, settings),
     )
-
-
-EXPERIMENT = Experiment(run, TheoryTables, TheorySettings)

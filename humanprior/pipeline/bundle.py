@@ -16,14 +16,13 @@ from humanprior.io.atomic import write_text
 from humanprior.io.ownership import Kind
 from humanprior.io.store import Store
 from humanprior.metrics.scores import SUFFIX
+from humanprior.pipeline.inputs import has_images
 from humanprior.pipeline.params import MANIFEST, Paths, given
-from humanprior.pipeline.stored import outputs_of
-from humanprior.report.advice import Shipped, findings
+from humanprior.report.advice import Shipped
 from humanprior.report.card import card
 from humanprior.report.folder import CALIBRATOR
 from humanprior.study.experiments.results import Results
 from humanprior.study.keys import UNCALIBRATED
-from humanprior.study.recommend import recommend
 from humanprior.study.study import Study
 from humanprior.vision.specs import (
     BUILT_FROM,
@@ -40,8 +39,9 @@ VERSION = 1
 BUNDLE = Kind("bundle", label=(MANIFEST, '"has_model"'))
 
 
-def scores_flag(model: str) -> str:
-    return "probs" if model in (given("study.data.probs") or ()) else "logits"
+def shipped_at(folder: Path, paths: Paths, model: str) -> Shipped:
+    scores = "probs" if model in (given("study.data.probs") or ()) else "logits"
+    return Shipped(folder, scores, has_images(paths))
 
 
 def write_bundle(
@@ -54,9 +54,8 @@ def write_bundle(
     """Write every part of a bundle but `model/`."""
     rule = fitted if isinstance(fitted, ReviewThreshold) else None
     calibrator = fitted.calibrator if isinstance(fitted, ReviewThreshold) else fitted
-    calibrator.findings_ = findings(results)
     fitted.save(folder / CALIBRATOR)
-    choice = recommend(results.evaluation)
+    choice = results.recommendation
     reserved = len(study.splits[study.first_seed].conformal) if rule else 0
     if find_spec("onnx"):
         export_onnx(calibrator, folder / "calibrator.onnx")
@@ -68,7 +67,7 @@ def write_bundle(
         "model": study.featured,
         "method": choice.method,
         "overridden": choice.reason == "override",
-        "warnings": results.evaluation.found,
+        "warnings": results.findings,
         "classes": list(study.classes),
         "has_model": shipped.has_model,
     }
@@ -89,7 +88,7 @@ def write_figures(folder: Path, results: Results, fitted: Calibrator | ReviewThr
     the first seed's. The review share is that of the rows on which the threshold was set.
     """
     tables, about = results.evaluation, results.about
-    method = recommend(tables).method
+    method = results.recommendation.method
     summary = tables.summary[tables.summary["backbone"] == about.featured]
     bins = tables.reliability[tables.reliability["against"] == about.target]
     metrics: dict[str, str | float] = {"method": method}
@@ -105,22 +104,10 @@ def write_figures(folder: Path, results: Results, fitted: Calibrator | ReviewThr
     write_text(folder / "metrics.json", json.dumps(metrics, indent=1))
 
 
-def find_bundle(paths: Paths, results: Results) -> Shipped | None:
-    """None in a project with no ship stage, or if the bundle is of another recommendation."""
-    folder = paths.artifacts("bundle")
-    if not (folder / MANIFEST).is_file():
-        return None
-    held = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
-    model, method = results.about.featured, recommend(results.evaluation).method
-    if (held["model"], held["method"]) != (model, method):
-        return None
-    return Shipped(folder, scores_flag(model), held["has_model"])
-
-
 def write_model(paths: Paths, model: str, folder: Path) -> None:
     """Fill a bundle's `model` folder with all that scoring new images takes."""
     weights = paths.data("weights", model)
-    spec, outputs = read_spec(weights), outputs_of(paths, model)
+    spec, outputs = read_spec(weights), Store(paths.outputs(model), "outputs")
     precision = outputs.attributes["hardware"][0]["precision"]
     shutil.copytree(weights, folder / NETWORK, copy_function=shutil.copyfile)
     # Other inputs, such as votes, stay behind.
@@ -130,7 +117,7 @@ def write_model(paths: Paths, model: str, folder: Path) -> None:
         shutil.copyfile(paths.inputs / file, copy)
     if spec.probe:
         (folder / PROBE).write_bytes(save({"probe": outputs["probe"][:].copy(order="C")}))
-    columns = Store(paths.data("targets.zarr"), "targets").read("head_columns")
+    columns = outputs.read("head_columns")
     images = Store(paths.data("images.zarr"), "images").attributes
     scoring = Scoring(
         as_stored=images.get("as_stored", False),
@@ -140,5 +127,4 @@ def write_model(paths: Paths, model: str, folder: Path) -> None:
         on_any_device=precision != "float32",
         own_features=given("study.features") == model,
     )
-    # An earlier release refuses a key that it does not know, so only one that matters is written.
-    (folder / SCORING).write_text(scoring.model_dump_json(indent=1, exclude_defaults=True))
+    (folder / SCORING).write_text(scoring.model_dump_json(indent=1))

@@ -85,7 +85,7 @@ def write_outputs(paths: Paths, name: str) -> None:
             f"{name} needs a linear probe, but there are no training images of {listing(absent)}. "
             "Add some to study.data."
         )
-    out = paths.artifacts("outputs", f"{name}.zarr")
+    out = paths.outputs(name)
     with extracting(job, sets, out, shard_writer("extract")) as draft:
         store.set_attributes(draft, {"role": spec.role})
         if "train" in sets:
@@ -102,6 +102,8 @@ def write_outputs(paths: Paths, name: str) -> None:
         logits = draft / "test_logits"
         if logits.exists() and store.StoredArray(logits).shape[1] == len(classes):
             store.add_array(draft / "classes", classes)
+        elif "head_columns" in prepared:
+            store.add_array(draft / "head_columns", prepared["head_columns"])
         if spec.library == "open_clip":
             clip: Any = Network.load(job.model, job.inputs).members[0]
             store.add_array(draft / "class_embeddings", clip.embed_classes(classes.tolist()))
@@ -120,7 +122,7 @@ def write_shifted_outputs(paths: Paths, name: str) -> None:
     rows = np.sort(np.random.default_rng(settings.seed).permutation(count)[: scored.images])
     sets, origin = shifted_sets(images, paths.inputs, scored, settings, rows)
     relevant = scored.model_dump(exclude={"models"}) | settings.model_dump(exclude={"clean_copies"})
-    clean = store.Store(paths.artifacts("outputs", f"{name}.zarr"), "outputs")
+    clean = store.Store(paths.outputs(name), "outputs")
     as_clean = {"precision": clean.attributes["hardware"][0]["precision"]}
     extraction, head = param("extract", Extraction).model_copy(update=as_clean), clean.read("probe")
     job = make_job("extract_shift", paths, name, extraction, relevant)
@@ -128,6 +130,8 @@ def write_shifted_outputs(paths: Paths, name: str) -> None:
     with extracting(job, sets, out, shard_writer("extract_shift")) as draft:
         store.set_attributes(draft, {"origin": origin, "sets": list(sets)})
         store.add_array(draft / "rows", rows)
+        if "head_columns" in clean:
+            store.add_array(draft / "head_columns", clean["head_columns"])
         for key in sets if head is not None else ():
             features = store.StoredArray(draft / f"{key}_features")
             store.add_array(draft / f"{key}_logits", ProbeLogits(features, head))

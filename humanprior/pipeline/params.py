@@ -7,7 +7,6 @@ command ends. So `run` lets a stage read no other params, and fails if those cha
 import functools
 import gc
 import hashlib
-import json
 import os
 import shutil
 import subprocess
@@ -20,7 +19,6 @@ from typing import Any, TypeVar, get_origin, overload
 from humanprior.core.errors import InputError, reported
 from humanprior.io.atomic import replacing, sha256_of
 from humanprior.io.settings import Count, Positive, Settings, parse_yaml, read_yaml, validate
-from humanprior.io.template import template
 from humanprior.pipeline.versions import PINS, differences, read_pins
 
 T = TypeVar("T")
@@ -30,8 +28,6 @@ PARAMS = Path("params.yaml")
 PIPELINE = Path("dvc.yaml")
 MANIFEST = "bundle.json"
 CHECKSUMS = "artifacts/.checksums"
-# In a project that a release made, each stage depends on a note that `check` writes here.
-NOTES = "artifacts/.code"
 # The study's name is in each stage's name. The others cannot change what a stage writes.
 _FREE_KEYS = ("study.name", "download", "cluster")
 
@@ -55,20 +51,11 @@ class Stage:
     deps: list[str]
     outs: list[str]
 
-    @property
-    def note(self) -> Path | None:
-        """The note that this stage depends on, if its project was made by a release."""
-        return next((Path(dep) for dep in self.deps if dep.startswith(NOTES)), None)
-
-    def values(self, params: Any) -> str:
-        """Write the values of the stage's keys as text, for comparing."""
-        # The first release's `weights` has one note for all models, and lists their keys itself.
-        shared = self.note is not None and self.note.name == "weights"
-        keys = [key for key in self.keys if not (shared and key.startswith("models."))]
-        return json.dumps({key: value_at(params, key) for key in keys}, sort_keys=True, default=str)
+    def values(self, params: Any) -> list[Any]:
+        return [value_at(params, key) for key in self.keys]
 
 
-def _listed(entries: list[Any]) -> list[str]:
+def listed_paths(entries: list[Any]) -> list[str]:
     """List the paths of deps or outs, any of which may carry options."""
     return [entry if isinstance(entry, str) else next(iter(entry)) for entry in entries]
 
@@ -79,22 +66,12 @@ def _keys_in(entries: list[Any]) -> list[str]:
     return [key for x in by_file if str(PARAMS) in x for key in x[str(PARAMS)] or [""]]
 
 
-@functools.cache
-def _our_stages() -> Any:
-    return read_yaml(template("dvc.yaml"))["stages"]
-
-
 def stages_of(pipeline: Any, params: Any) -> Iterator[Stage]:
-    """Expand dvc.yaml's stages for the active study.
-
-    A released dvc.yaml lists its keys where DVC does not see them, so its stages take ours.
-    """
+    """Expand dvc.yaml's stages for the active study."""
     study = {key: value_at(params, f"study.{key}") for key in ("name", "inputs")}
     for name, entry in pipeline["stages"].items():
-        deps, keys = _listed(entry.get("deps", [])), _keys_in(entry.get("params", []))
-        if any(dep.startswith(NOTES) for dep in deps) and name in _our_stages():
-            keys += _keys_in(_our_stages()[name].get("params", []))
-        outs = _listed([*entry.get("outs", []), *entry.get("metrics", [])])
+        deps, keys = listed_paths(entry.get("deps", [])), _keys_in(entry.get("params", []))
+        outs = listed_paths([*entry.get("outs", []), *entry.get("metrics", [])])
         models = entry.get("matrix", {}).get("m", [""])
         if isinstance(models, str):
             models = value_at(params, models.strip("${}")) or []
@@ -138,7 +115,7 @@ def given(key: str) -> Any:
         if not any(not x or f"{key}.".startswith(f"{x}.") for x in (*stage.keys, *_FREE_KEYS)):
             raise InputError(
                 f"The stage {stage.name} reads {key}, so list that under its `params:` in "
-                f"{PIPELINE}. After an upgrade, `humanprior init .` does so."
+                f"{PIPELINE}."
             )
     return value_at(_params(), key)
 
@@ -187,9 +164,30 @@ class Paths:
     def artifacts(self, *parts: str) -> Path:
         return Path("artifacts", self.study, *parts)
 
+    def outputs(self, model: str) -> Path:
+        return self.artifacts("outputs", f"{model}.zarr")
+
+    def tables(self, experiment: str) -> Path:
+        return self.artifacts("tables", experiment)
+
+    @property
+    def sample(self) -> Path:
+        return self.artifacts("sample.zarr")
+
+    @property
+    def splits(self) -> Path:
+        return self.artifacts("splits.zarr")
+
     @property
     def inputs(self) -> Path:
         return Path(param("study.inputs", str))
+
+
+def leave_empty(folder: Path) -> None:
+    """Write the output of a stage that has nothing to do. DVC would warn of an empty folder."""
+    with replacing(folder) as draft:
+        draft.mkdir()
+        (draft / "empty.txt").write_bytes(b"This study has nothing to store here.\n")
 
 
 def checksum(folder: Path) -> str:
@@ -213,17 +211,13 @@ def _verify_models(stage: Stage, stages: list[Stage]) -> None:
             raise InputError(f"{name} is missing, or differs from {file}. Run `dvc repro`.")
 
 
-def check_start(stage: Stage) -> None:
-    """Refuse to start where the outputs would be filed under other params or versions."""
-    if stage.note and not (
-        stage.note.is_file()
-        and stage.note.read_text(encoding="utf-8").endswith(f"{stage.values(_params())}\n")
+def check_project(pipeline: Any) -> None:
+    """Refuse a project that was written for other versions, under which DVC would file results."""
+    if "intake" not in pipeline["stages"]:
+        raise InputError("An older humanprior wrote this project. Run `humanprior init .`.")
+    if PINS in pipeline["stages"]["intake"]["deps"] and (
+        found := differences(read_pins(Path(PINS)))
     ):
-        raise InputError(
-            f"{PARAMS} has changed since `check` noted the params of {stage.name}. Run a plain "
-            "`dvc repro`. To let DVC watch the params itself, run `humanprior init .`."
-        )
-    if PINS in stage.deps and (found := differences(read_pins(Path(PINS)))):
         raise InputError(
             f"This environment differs from {PINS}: {'; '.join(found)}. Install the pinned "
             "versions, or run `humanprior init .` to pin these, which reruns the stages."
@@ -235,6 +229,7 @@ def _start(name: str, model: str) -> None:
     pipeline = read_yaml(PIPELINE) if PIPELINE.is_file() else {"stages": {}}
     if name not in pipeline["stages"]:
         return
+    check_project(pipeline)
     stages = list(stages_of(pipeline, _params()))
     stage = next((x for x in stages if (x.name, x.model) == (name, model)), None)
     # DVC fills in the study's name and models once, when it starts.
@@ -242,7 +237,6 @@ def _start(name: str, model: str) -> None:
     group, _, theirs = os.environ.get("DVC_STAGE", "").partition("@")
     if stage is None or (group == name and theirs not in ("", ours)):
         raise InputError(f"The study in {PARAMS} no longer has this stage. Run `dvc repro` again.")
-    check_start(stage)
     _verify_models(stage, stages)
     _running.append(stage)
 

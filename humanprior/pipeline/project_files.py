@@ -14,18 +14,27 @@ from humanprior.core.errors import InputError, unknown
 from humanprior.io.atomic import keep_backup, write_text
 from humanprior.io.settings import read_yaml
 from humanprior.io.template import template
-from humanprior.pipeline.params import stages_of
+from humanprior.pipeline.params import listed_paths, stages_of, value_at
 from humanprior.pipeline.versions import (
     CODE_FOLDERS,
     MODEL_LIBRARIES,
     PINS,
-    STORED_KINDS,
     study_versions,
 )
 
 STUDIES = ("own-images", "own-scores")
 # These check the paper, and a user's own study does without them.
-PAPERS_STAGES = ("sweeps", "theory", "claims")
+_PAPERS_STAGES = ("sweeps", "theory", "claims")
+# A study of stored scores runs no model.
+_MODELS_STAGES = (
+    "download",
+    "weights",
+    "extract",
+    "checksum",
+    "extract_shift",
+    "shift",
+    "checksum_shift",
+)
 # From the key to the last indented line before the next key or comment at the margin.
 _BLOCK = re.compile(r"^study:.*\n(?:(?:[ \t]*\n)*[ \t]+\S.*\n)*", re.MULTILINE)
 
@@ -52,16 +61,31 @@ def _written(values: Any) -> str:
     return text.getvalue()
 
 
-def pipeline_text(checks_the_paper: bool) -> str:
-    """The repository's dvc.yaml, with the pinned versions in place of the code."""
-    pipeline = _editor().load(template("dvc.yaml"))
-    stages, gone = pipeline["stages"], []
-    for name in () if checks_the_paper else PAPERS_STAGES:
-        gone += stages.pop(name)["outs"]
+def unneeded_stages(params: Any) -> tuple[str, ...]:
+    """List the stages that a project does without. One with presets may need any."""
+    if value_at(params, "studies"):
+        return ()
+    has_scores = value_at(params, "study.data.kind") == "scores"
+    return _PAPERS_STAGES + _MODELS_STAGES if has_scores else _PAPERS_STAGES
+
+
+def pipeline_text(params: Any) -> str:
+    """The stages of our dvc.yaml that these params need, with versions in place of the code."""
+    pipeline, unneeded = _editor().load(template("dvc.yaml")), unneeded_stages(params)
+    stages = pipeline["stages"]
+    gone = [out for name in unneeded for out in listed_paths(stages.pop(name)["outs"])]
+    made = [out for stage in stages.values() for out in listed_paths(stage["outs"])]
+
+    def is_kept(dep: str) -> bool:
+        is_gone, is_made = (any(f"{x}/".startswith(f"{dep}/") for x in xs) for xs in (gone, made))
+        return dep.split("/")[0] not in CODE_FOLDERS and (is_made or not is_gone)
+
     for stage in stages.values():
-        kept = [x for x in stage["deps"] if x not in gone and x.split("/")[0] not in CODE_FOLDERS]
+        kept = list(filter(is_kept, stage["deps"]))
         stage["deps"].clear()
         stage["deps"].extend(PINS if dep == "requirements.txt" else dep for dep in kept)
+        if "extract" in unneeded and "extract" in stage.get("params", ()):
+            stage["params"].remove("extract")
     files = {out.rpartition("/")[2] for out in gone}
     pipeline["plots"] = [x for x in pipeline["plots"] if Path(next(iter(x))).name not in files]
     return _written(pipeline)
@@ -69,11 +93,9 @@ def pipeline_text(checks_the_paper: bool) -> str:
 
 def libraries_to_pin(params: Any, folder: Path) -> set[str]:
     """List the libraries of any model that the project may run. Stored scores need none."""
-    study = params["study"]
-    if study["data"]["kind"] in STORED_KINDS and not params.get("studies"):
+    if "extract" in unneeded_stages(params):
         return set()
-    here = params | {"study": study | {"inputs": folder / study["inputs"]}}
-    return MODEL_LIBRARIES.union(*study_versions(here).values())
+    return MODEL_LIBRARIES.union(*study_versions(params, folder).values())
 
 
 def _leaves(values: Any, above: str = "") -> Iterator[str]:
@@ -89,7 +111,7 @@ def usual_keys(params: Any) -> list[str]:
     starter = f"own-{params['study']['data']['kind']}"
     shown = YAML(typ="safe").load(params_text(starter if starter in STUDIES else STUDIES[0]))
     keys = [key for key in _leaves(shown) if ".mine" not in key and ".priors." not in key]
-    of_model = list(_leaves(shown["models"]["mine"] or {}))
+    of_model = list(_leaves(value_at(shown, "models.mine") or {}))
     # Presets are copied whole, so a file that has them is not meant to be short or to grow.
     for model in () if params.get("studies") else params["study"]["models"]:
         keys += [f"models.{model}.{key}" for key in of_model]
@@ -98,7 +120,7 @@ def usual_keys(params: Any) -> list[str]:
 
 def declared_keys(pipeline: Any, params: Any) -> list[str]:
     """List the keys that DVC must find in params.yaml."""
-    return [key for stage in stages_of(pipeline, params) if not stage.note for key in stage.keys]
+    return [key for stage in stages_of(pipeline, params) for key in stage.keys]
 
 
 def with_keys(text: str, checked: BaseModel, keys: list[str]) -> str:

@@ -41,8 +41,6 @@ _OF_MODELS = {
     "onnx": ["onnx", "onnxruntime"],
 }
 MODEL_LIBRARIES = {"torch"}.union(*_OF_MODELS.values())
-# The kinds of data that bring their scores, so that no model runs.
-STORED_KINDS = ("scores", "imagenet16h", "ferplus", "chaosnli")
 # Published under several names, by platform or device.
 _VARIANTS = {"onnxruntime": ["onnxruntime-gpu", "onnxruntime-directml"]}
 
@@ -126,13 +124,14 @@ def model_versions(architecture: str, inputs: Path) -> Versions:
     return versions_of(["torch", *_OF_MODELS.get(architecture, _OF_MODELS.get(library, ()))])
 
 
-def study_versions(params: Any) -> dict[str, Versions]:
-    """By model, for those that the study runs."""
-    study = params["study"]
-    if study["data"]["kind"] in STORED_KINDS:
-        return {}
-    models, inputs = params["models"], Path(study["inputs"])
-    return {name: model_versions(models[name]["architecture"], inputs) for name in study["models"]}
+def study_versions(params: Any, project: Path = Path()) -> dict[str, Versions]:
+    """By model, for those that the study runs. One whose scores are stored has no entry."""
+    study, models = params["study"], params.get("models") or {}
+    return {
+        name: model_versions(models[name]["architecture"], project / study["inputs"])
+        for name in study["models"]
+        if models.get(name)
+    }
 
 
 def code_digest(names: Iterable[str] = CODE_FOLDERS) -> str:
@@ -155,15 +154,10 @@ def code_digest(names: Iterable[str] = CODE_FOLDERS) -> str:
 
 
 def stage_version(stage: str) -> str:
-    """Identify the code that our dvc.yaml lists for a stage, and the libraries under it."""
+    """Identify the code that our dvc.yaml lists for an extraction, and the libraries under it."""
     deps = read_yaml(template("dvc.yaml"))["stages"][stage]["deps"]
     code = [dep for dep in deps if dep.partition("/")[0] in CODE_FOLDERS]
-    if stage == "download":
-        libraries = []  # Its files are checked against their hashes.
-    elif stage in ("weights", "extract", "extract_shift"):
-        libraries = ["numpy", "pillow", "scikit-learn", "scipy"]  # Weights record a model's own.
-    else:
-        libraries = list(COMPUTING.values())
+    libraries = ["numpy", "pillow", "scikit-learn", "scipy"]  # Weights record a model's own.
     return f"{code_digest(code)}\n{as_pins(versions_of(libraries))}"
 
 
@@ -173,7 +167,7 @@ def as_pins(versions: Versions) -> str:
 
 
 def _own_version() -> str:
-    """Add a hash of the code to our version, since several releases share one number."""
+    """Add a hash of the code to our version, since an install from git may lie between releases."""
     return f"{__version__}  # code {code_digest()}"
 
 

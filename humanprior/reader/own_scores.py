@@ -7,14 +7,35 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from humanprior.data.diagnosis import diagnosed
-from humanprior.data.leakage import group_copies
+from humanprior.core.blocks import take_rows
+from humanprior.core.errors import InputError, listing
+from humanprior.core.types import Array
+from humanprior.data.align import align
+from humanprior.data.leakage import group_copies, group_ids
+from humanprior.data.names import Classes
+from humanprior.data.sample import Outputs, Role, Sample
 from humanprior.io.settings import Name, local_file
-from humanprior.reader.datasets import Folders, Prepared, listed_classes
-from humanprior.reader.inputs import Files
+from humanprior.reader.datasets import Folders, ImageStore, StoredScores, listed_classes
+from humanprior.reader.formats.table import Column
+from humanprior.reader.inputs import Files, read_file
 from humanprior.reader.roles.known import Known, Options
-from humanprior.reader.stored import StoredScores, prepared, read_beside
-from humanprior.vision.specs import Role
+
+
+def read_beside(first: Sample, name: str, role: str, options: Options) -> Array:
+    """Read another file's logits or features, in the row and class order of `first`."""
+    n_items, n_classes = first.logits.shape
+    classes = Classes.named(first.classes) if first.classes else Classes(count=n_classes)
+    keys = [] if first.ids is None else [Column(first.ids, options.id_column or "id")]
+    known = Known(options, classes, rows=n_items, source="the first model's scores", keys=keys)
+    part = read_file(name, role, known).reading.part
+    if part.rows is not None:
+        if lacking := np.setdiff1d(np.arange(n_items), part.rows).tolist():
+            ids = listing(keys[0].coded.array()[lacking]) if keys else listing(lacking)
+            raise InputError(f"{name} has no row for {len(lacking)} items ({ids}). Add them.")
+        rows = np.argsort(part.rows, kind="stable")[-n_items:]
+        part = replace(part, values=take_rows(part.values, rows), rows=None)
+    found = align({role: part}, n_items, listed=classes)
+    return np.asarray((found.logits if found.features is None else found.features)[:])
 
 
 class OwnScores(StoredScores):
@@ -51,7 +72,7 @@ class OwnScores(StoredScores):
         }
         return Files(**paths, options=self.reading)
 
-    def load(self, folders: Folders) -> Prepared:
+    def load(self, folders: Folders) -> tuple[Sample, ImageStore]:
         """Read the targets with the first model's scores, and align every other file with them."""
         scores = [
             (m, role, file)
@@ -61,13 +82,16 @@ class OwnScores(StoredScores):
         (first, role, file), *others = scores
         files = self._files(folders.inputs, role, file)
         found = files.read(known=Known(self.reading, listed_classes(self.classes, folders.inputs)))
-        sample = diagnosed(found, files.names())
-        # The sample has joined repeated ids. Identical scores are copies too.
-        found = replace(found, groups=group_copies(sample.logits, sample.groups))
+        groups = found.groups if found.ids is None else group_ids(found.ids, found.groups)
 
-        def beside(role: str, file: str) -> np.ndarray:
+        def beside(role: str, file: str) -> Array:
             return read_beside(found, local_file(folders.inputs, file), role, self.reading)
 
-        logits = {first: sample.logits[:]} | {m: beside(role, file) for m, role, file in others}
-        features = {model: beside("features", file) for model, file in self.features.items()}
-        return prepared(found, logits, features)
+        logits = {first: found.logits[:]} | {m: beside(role, file) for m, role, file in others}
+        outputs = {model: Outputs.of_scores(values) for model, values in logits.items()}
+        for model, file in self.features.items():
+            outputs[model] = Outputs(
+                self.roles()[model], logits.get(model), beside("features", file)
+            )
+        found = replace(found, classes=found.class_names, groups=group_copies(found.logits, groups))
+        return found.with_outputs(outputs), ImageStore()

@@ -17,7 +17,7 @@ from humanprior.core.types import Array
 from humanprior.data.answers import are_whole
 from humanprior.data.class_numbers import class_number
 from humanprior.data.coded import match
-from humanprior.data.names import Classes, numbered
+from humanprior.data.names import Classes
 from humanprior.data.sample import Sample, no_scores
 from humanprior.data.targets import Answers
 from humanprior.io.atomic import replacing
@@ -93,7 +93,7 @@ def _with_items_of(files: Files, found: Sample) -> Sample:
 
 def _joined(files: Files, found: Sample, source: str) -> Sample:
     """Read one more file, on the items and in the classes of `found`."""
-    classes = Classes.named(found.classes or numbered(found.n_classes))
+    classes = Classes.named(found.class_names)
     if not found.classes and files.options.first_label:
         classes = Classes(count=found.n_classes)
     known = Known(

@@ -30,7 +30,7 @@ def card(
         * (about.target == "votes"),
         " ".join(advice.caveats(results)),
     ]
-    found: list[Element] = [*advice.findings(results)]
+    found: list[Element] = [*results.findings]
     parts = {"Findings": found} if found else {}
     parts |= {"Use": use, "Expected figures": figures, "Limits": limits}
     if rule:

@@ -1,12 +1,10 @@
 """Put the report's sections in order, and cut them down to what goes on the page."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-import pandas as pd
-
-from humanprior.paper.sections import claims, sweeps, theory
 from humanprior.report.advice import Shipped
-from humanprior.report.document import Element, Links, Picture, ReportTable, Section, TableColumn
+from humanprior.report.document import Element, Links, Picture, ReportTable, Section
 from humanprior.report.sections import (
     conformal,
     consensus,
@@ -19,67 +17,31 @@ from humanprior.report.sections import (
     timing,
     trade_off,
 )
-from humanprior.study.experiments import registry
-from humanprior.study.experiments.base import ResultTables
 from humanprior.study.experiments.results import Results
 
-# Each section, with the result without which it is left out. An experiment with no line
-# here has its plain tables shown after these.
-_PLACED = (
+# Each section in its order, with the result without which it is left out.
+Contents = Sequence[tuple[Callable[[Results], Section], str]]
+CONTENTS: Contents = (
     (evaluate.section, "evaluate"),
     (reliability.section, "evaluate"),
     (trade_off.section, "evaluate"),
     (prior.section, "evaluate"),
     (shift.section, "shift"),
-    (sweeps.section, "sweeps"),
     (conformal.section, "conformal"),
     (timing.section, "timing"),
     (examples.section, "examples"),
-    (theory.section, "theory"),
     (consensus.section, "consensus"),
 )
-
-
-# By NumPy's letter for the kind of a column. Other columns are shown as text.
-_SPECS = {"f": ".4g", "i": "d", "u": "d"}
-
-
-def _title(name: str) -> str:
-    return name.replace("_", " ").capitalize()
-
-
-def _columns(data: pd.DataFrame) -> list[TableColumn]:
-    return [
-        TableColumn(key, _title(key), _SPECS.get(data[key].dtype.kind, "")) for key in data.columns
-    ]
-
-
-def plain_section(experiment: str, result: ResultTables) -> Section:
-    """Show the tables of an experiment that has no section of its own."""
-    tables: list[Element] = [
-        ReportTable(f"{experiment}-{name}", f"{_title(name)}.", data, _columns(data))
-        for name, data in result.by_name().items()
-    ]
-    return Section(_title(experiment), tables)
+# Only the first screen is on the page, and the main table is a file.
+BRIEF: Contents = [(lambda results: replace(evaluate.section(results), on_page=False), "evaluate")]
 
 
 def sections_of(
-    results: Results, shipped: Shipped | None = None, is_brief: bool = False
+    results: Results, shipped: Shipped | None = None, contents: Contents = CONTENTS
 ) -> list[Section]:
-    """Build a section for each result that the study has, or only the first screen."""
-    sections = [recommendation.section(results, shipped)]
-    if is_brief:
-        return [*sections, replace(evaluate.section(results), on_page=False)]
-    sections += [build(results) for build, name in _PLACED if results.by_name.get(name)]
-    placed = {name for _, name in _PLACED}
-    for name in registry.EXPERIMENTS:
-        if name not in placed and (result := results.by_name.get(name)):
-            sections.append(plain_section(name, result))
-    if results.by_name.get("claims"):
-        # Simulated votes are a demonstration, and no test of the paper.
-        is_a_test = not results.about.simulated_votes
-        sections.append(replace(claims.section(results), on_page=is_a_test))
-    return sections
+    """Build the first screen, and a section for each result that the study has."""
+    others = [build(results) for build, name in contents if results.by_name.get(name)]
+    return [recommendation.section(results, shipped), *others]
 
 
 def _shown(block: Element) -> list[Element]:

@@ -7,7 +7,7 @@ from humanprior.report.document import TableColumn
 from humanprior.study.experiments import shift
 from humanprior.study.experiments.results import Results
 from humanprior.study.keys import HEADLINE, HPC, UNCALIBRATED, MethodKey, temperature_on
-from humanprior.study.recommend import ONLY_FOR_PAPER, recommend
+from humanprior.study.recommend import ONLY_FOR_PAPER
 
 NLL: dict[Target, str] = {"votes": "nll_human", "labels": "nll"}
 
@@ -36,13 +36,13 @@ _METRICS = {
 
 def contenders(results: Results) -> list[MethodKey]:
     """Return the few rows that a reader needs to check the recommendation."""
-    choice = recommend(results.evaluation)
+    choice = results.recommendation
     rows = [UNCALIBRATED, results.baseline, HPC, choice.method, choice.best]
     return list(dict.fromkeys(filter(None, [*rows, choice.with_second_model])))
 
 
 def recommended(results: Results) -> MethodKey:
-    return recommend(results.evaluation).method
+    return results.recommendation.method
 
 
 def worth_showing(results: Results, labels: pd.Series) -> pd.Series:
@@ -66,7 +66,7 @@ def absent(results: Results, rows: pd.DataFrame) -> str:
 
 def drawn(results: Results, table: pd.DataFrame) -> pd.DataFrame:
     """Return the rows of the headline methods and of the recommended one."""
-    return table[table["method"].isin([*HEADLINE, recommend(results.evaluation).method])]
+    return table[table["method"].isin([*HEADLINE, results.recommendation.method])]
 
 
 def voters(results: Results) -> str:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import jinja2
 
-from humanprior.calibrators.base import Calibrator
+from humanprior.calibrators.estimator import Estimator
 from humanprior.io.ownership import check_output, replacing_own
 from humanprior.report import formats
 from humanprior.report.advice import Shipped
-from humanprior.report.contents import page_of, sections_of
+from humanprior.report.contents import CONTENTS, Contents, page_of, sections_of
 from humanprior.report.document import Callout, Code, Links, Picture, ReportTable, Section
 from humanprior.report.drawing import render
 from humanprior.report.folder import CALIBRATOR, LABEL, REPORT
@@ -43,13 +43,13 @@ def write_report(
     made: Provenance,
     folder: Path,
     shipped: Shipped | None = None,
-    calibrator: Calibrator | None = None,
-    is_brief: bool = False,
+    calibrator: Estimator | None = None,
+    contents: Contents = CONTENTS,
 ) -> None:
     """The report points to `shipped`. A `calibrator` is saved in the report's own folder."""
     check_output(folder, REPORT)
     title = f"Calibration report: {results.about.study}"
-    sections = [*sections_of(results, shipped, is_brief), provenance_section(made)]
+    sections = [*sections_of(results, shipped, contents), provenance_section(made)]
     page = page_of(sections)
     files: dict[str, str | bytes] = {LABEL: "", "report.md": markdown(title, page)}
     for table in (table for section in sections for table in section.tables):

@@ -1,34 +1,36 @@
-"""All of params.yaml, with the checks that span its sections."""
+"""All of params.yaml, with the checks that span its sections. Not a stage."""
 
 from typing import Annotated, Any, Self
 
-from pydantic import Field, create_model, model_validator
+from pydantic import Field, model_validator
 
 from humanprior.core.errors import unknown
-from humanprior.io.settings import Name, Settings, Sha256
+from humanprior.io.settings import Name, Sha256
 from humanprior.paper.datasets.sources import AnyDataset
+from humanprior.paper.sweeps import SweepSettings
+from humanprior.paper.theory import TheorySettings
 from humanprior.pipeline.params import Cluster, Download
-from humanprior.reader.stored import StoredScores
+from humanprior.reader.datasets import StoredScores
 from humanprior.study.build import StudyDesign
-from humanprior.study.experiments.registry import EXPERIMENTS, settings_of
-from humanprior.study.settings import PRIOR_CHOICES, Shipping, Tuning
-from humanprior.study.splits import Sharing, Splitting
+from humanprior.study.comparison import StudySettings
+from humanprior.study.settings import PRIOR_CHOICES
+from humanprior.study.splits import Sharing
 from humanprior.vision.corruptions.settings import FittedShift, ScoredShift
 from humanprior.vision.specs import Extraction, Model
 
 
 class StudyParams(StudyDesign, Sharing):
-    """dvc.yaml itself reads `name`, `inputs`, `models` and `shift.models`, so those are needed."""
+    """dvc.yaml itself reads `name`, `inputs` and `models`, so those are needed."""
 
     name: Name
     inputs: str
     data: AnyDataset
     models: Annotated[list[Name], Field(min_length=1)]
-    shift: ScoredShift
+    shift: ScoredShift = ScoredShift(models=[])
     pins: dict[str, Sha256] = Field(default_factory=dict)
 
 
-class _Sections(Settings):
+class Params(StudySettings):
     study: StudyParams
     studies: dict[Name, StudyParams] = Field(default_factory=dict)
     # A model whose scores are stored has an empty entry, for DVC to find.
@@ -36,10 +38,9 @@ class _Sections(Settings):
     download: Download = Download()
     extract: Extraction = Extraction()
     cluster: Cluster = Cluster()
-    split: Splitting = Splitting()
-    tune: Tuning = Tuning()
     shift: FittedShift = FittedShift()
-    ship: Shipping = Shipping()
+    sweeps: SweepSettings = SweepSettings()
+    theory: TheorySettings = TheorySettings()
 
     def _known_models(self) -> dict[str, Model]:
         """Stored scores bring their own models, which need no entry under `models`."""
@@ -92,9 +93,3 @@ class _Sections(Settings):
 def _must_be_in(what: str, name: str | None, choices: Any) -> None:
     if name is not None and name not in choices:
         raise unknown(what, name, choices)
-
-
-_OF_EXPERIMENTS: dict[str, Any] = {
-    name: (kind, kind()) for name in EXPERIMENTS if (kind := settings_of(name))
-}
-Params = create_model("Params", __base__=_Sections, **_OF_EXPERIMENTS)

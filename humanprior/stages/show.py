@@ -2,18 +2,16 @@
 
 from pathlib import Path
 
-from humanprior.pipeline.bundle import find_bundle
-from humanprior.pipeline.experiments import read_results
+from humanprior.pipeline.experiments import as_shipped, read_results
 from humanprior.pipeline.params import Paths, run
 from humanprior.report import advice
 
 
 def main() -> None:
     paths = Paths.active()
-    results = read_results(paths)
+    results = as_shipped(paths, read_results(paths))
     print(f"\n{advice.headline(results)}", *advice.finding_lines(results), sep="\n")
-    if shipped := find_bundle(paths, results):
-        print(f"Bundle: {shipped.folder.absolute()}")
+    print(f"Bundle: {paths.artifacts('bundle').absolute()}")
     print(f"Report: {Path('reports', paths.study, 'index.html').absolute()}")
     about = results.about
     if about.simulated_votes or not about.has_votes:

@@ -1,83 +1,56 @@
-"""The settings of `compare`, and the pipeline's experiments that it runs."""
+"""The settings that `compare` and the pipeline share, and the experiments that `compare` runs."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
-from humanprior.core.errors import InputError, unknown
-from humanprior.io.settings import Settings, validate
-from humanprior.study.experiments import registry
+from pydantic import Field
+
+from humanprior.io.settings import Settings
+from humanprior.study.experiments import conformal, consensus, examples, timing
+from humanprior.study.experiments.conformal import ConformalSettings
+from humanprior.study.experiments.consensus import ConsensusSettings
 from humanprior.study.experiments.results import Results
+from humanprior.study.experiments.timing import TimingSettings
 from humanprior.study.settings import Shipping, Tuning
 from humanprior.study.splits import Splitting
 from humanprior.study.tuning import Tuned
 
-# These are passed over, so that a project's whole params.yaml can be given.
-_PIPELINE_SECTIONS = (
-    "study",
-    "studies",
-    "models",
-    "download",
-    "extract",
-    "cluster",
-    "shift",
-)
-# These say nothing about the model at hand. Their params are accepted, and they are not run.
-_ABOUT_THE_PAPER = ("theory",)
+
+class StudySettings(Settings):
+    """These sections of params.yaml do not depend on where the outputs come from."""
+
+    split: Splitting = Splitting()
+    tune: Tuning = Tuning()
+    conformal: ConformalSettings = ConformalSettings()
+    timing: TimingSettings = TimingSettings()
+    consensus: ConsensusSettings = ConsensusSettings()
+    ship: Shipping = Shipping()
 
 
-@dataclass(frozen=True)
-class Comparison:
-    """These are the settings of a comparison, with `experiments` by name."""
+class Comparison(StudySettings):
+    """The params of `compare`. A project's whole params.yaml can be given."""
 
-    split: Splitting
-    tune: Tuning
-    groups: dict[str, list[str]]
-    experiments: dict[str, Settings]
-    # Of these keys, `method` and `anyway` apply.
-    ship: Shipping
-    # This is `study.skip`, the one key of a pipeline's study that applies.
-    skip: list[str]
-
-    @classmethod
-    def from_params(cls, params: object, source: str) -> "Comparison":
-        """Read the contents of a params file. What it leaves out takes its default."""
-        given = {} if params is None else params
-        if not isinstance(given, Mapping):
-            found = "a list" if isinstance(given, list) else f"the single value {given!r}"
-            raise InputError(
-                f"{source} holds {found}. Write sections of keys, as in `split: {{seeds: [1, 2]}}`."
-            )
-        kinds = {
-            name: kind for name in registry.EXPERIMENTS if (kind := registry.settings_of(name))
-        }
-        known = ("split", "tune", "groups", "ship", *kinds, *_PIPELINE_SECTIONS)
-        for key in given:
-            if key not in known:
-                raise unknown(f"section in {source}:", key, known)
-
-        def section(key: str, kind: object) -> Any:
-            return validate(kind, {} if given.get(key) is None else given[key], source, key)
-
-        study = section("study", dict[str, Any])
-        return cls(
-            section("split", Splitting),
-            section("tune", Tuning),
-            section("groups", dict[str, list[str]]),
-            {name: section(name, kind) for name, kind in kinds.items()},
-            section("ship", Shipping),
-            validate(list[str], study.get("skip") or [], source, "study.skip"),
-        )
+    groups: dict[str, list[str]] = Field(default_factory=dict)
+    # Of a pipeline's study only `skip` applies, and the sections after it are passed over.
+    study: dict[str, Any] = Field(default_factory=dict)
+    studies: Any = None
+    models: Any = None
+    download: Any = None
+    extract: Any = None
+    cluster: Any = None
+    shift: Any = None
+    sweeps: Any = None
+    theory: Any = None
 
     def as_params(self) -> dict[str, Any]:
         """Return the settings with every default filled in, as the report records them."""
-        sections = {"split": self.split, "tune": self.tune, **self.experiments}
-        return {key: value.model_dump(mode="json") for key, value in sections.items()}
+        return self.model_dump(mode="json", include=set(StudySettings.model_fields))
 
     def completed(self, results: Results, tuned: Tuned) -> Results:
-        """Run every experiment that the results lack so far, and add its tables."""
-        for name in registry.EXPERIMENTS:
-            if name not in (*results.by_name, *_ABOUT_THE_PAPER):
-                found = registry.EXPERIMENTS[name].run(tuned, self.experiments.get(name))
-                results = results.plus(name, found)
-        return results
+        """Run the experiments that follow `evaluate`, and add their tables."""
+        no_model = timing.ForwardPass({}, {})
+        return (
+            results.plus("conformal", conformal.run(tuned, self.conformal))
+            .plus("examples", examples.run(tuned))
+            .plus("timing", timing.measure(self.timing, tuned.study.sample.n_classes, no_model))
+            .plus("consensus", consensus.run(tuned, self.consensus))
+        )

@@ -1,25 +1,23 @@
 """A study of one model's outputs that are already in memory, as `compare` has them."""
 
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from humanprior.calibrators.registry import METHODS
-from humanprior.core.findings import quietly
-from humanprior.core.numerics import centre, relative_logits
+from humanprior.core.findings import noting
 from humanprior.core.types import Target
 from humanprior.data.leakage import group_copies
-from humanprior.data.names import numbered
-from humanprior.data.sample import Sample
+from humanprior.data.sample import Outputs, Sample
 from humanprior.io.settings import validate
 from humanprior.priors.prior import Prior, check_dense_size
 from humanprior.study.build import StudyDesign, build_study
 from humanprior.study.keys import MethodKey
 from humanprior.study.prior_specs import build_priors
 from humanprior.study.settings import Tuning
-from humanprior.study.source import Source
-from humanprior.study.splits import Splitting, make_splits
+from humanprior.study.splits import Splitting, split_sample
 from humanprior.study.tuning import Tuned, Variant, plan, row_named, tune
 
 BACKBONE, GIVEN = "model", "given"
@@ -27,23 +25,16 @@ BACKBONE, GIVEN = "model", "given"
 _MANY_CLASSES = 200
 
 
-def _source(sample: Sample) -> Source:
-    arrays = {
-        (BACKBONE, "test_logits"): sample.logits,
-        ("features", "test_features"): sample.features,
-        ("logits", "test_features"): relative_logits(centre(sample.logits[:])),
+def _with_outputs(sample: Sample) -> Sample:
+    """Hold the scores and the features in memory, as the outputs of two models."""
+    sample = sample.take(np.arange(len(sample)))
+    with noting() as findings:
+        sample = replace(sample, groups=group_copies(sample.logits, sample.groups))
+    outputs = {
+        BACKBONE: Outputs.of_scores(sample.logits[:]),
+        "features": Outputs("encoder", features=sample.features),
     }
-    return Source(
-        sample.classes or numbered(sample.n_classes),
-        sample.true_classes(),
-        sample.votes,
-        lambda model, name: arrays.get((model, name)),
-        answers=sample.answers,
-        annotators=sample.annotators,
-        models={BACKBONE: "backbone"},
-        has_labels=sample.labels is not None,
-        groups=group_copies(sample.logits, sample.groups),
-    )
+    return replace(sample, features=None).with_outputs(outputs).with_findings(findings)
 
 
 def _priors(sample: Sample) -> dict[str, Any]:
@@ -51,7 +42,7 @@ def _priors(sample: Sample) -> dict[str, Any]:
     specs: dict[str, Any] = {} if sample.votes is None else {"human": {"kind": "human"}}
     if sample.features is not None:
         specs |= {kind: {"kind": kind, "encoder": "features"} for kind in ("neighbour", "centroid")}
-    return specs | {"logit-centroid": {"kind": "centroid", "encoder": "logits"}}
+    return specs | {"logit-centroid": {"kind": "centroid", "encoder": BACKBONE}}
 
 
 def _skipped(sample: Sample, tuning: Tuning, skip: Collection[str]) -> list[str]:
@@ -86,8 +77,7 @@ def tuned_from_sample(
     only: Callable[[Variant], bool] | None = None,
 ) -> Tuned:
     check_dense_size(sample.n_classes)
-    sample = sample.take(np.arange(len(sample)))
-    source, specs = _source(sample), _priors(sample)
+    whole, specs = _with_outputs(sample), _priors(sample)
     keys = {
         "name": name,
         "priors": specs,
@@ -99,15 +89,12 @@ def tuned_from_sample(
         "groups": groups,
     }
     design: StudyDesign = validate(StudyDesign, keys, "The params")
-    splits = make_splits(
-        source.labels, splitting.seeds, share, splitting.conformal_share, groups=source.groups
-    )
-    priors = build_priors(design.priors, source, splits)
+    splits = split_sample(whole, splitting, share)
+    priors = build_priors(design.priors, whole, splits)
     if prior:
         given = prior.in_order(np.arange(prior.n_classes), GIVEN, prior.classes)
         priors = {GIVEN: dict.fromkeys(splits, given)} | priors
-    with quietly():  # The sample has given its warnings already.
-        study = build_study(design, source, splits, priors)
+    study = build_study(design, whole, splits, priors)
     variants, left_out = plan(study, tuning, design.skip)
     variants = list(filter(only, variants))
     by_label, fitted = {v.label: v for v in variants}, tune(study, variants)

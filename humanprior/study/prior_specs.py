@@ -14,14 +14,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import numpy as np
 from pydantic import Field, create_model
 
+from humanprior.core.blocks import take_rows
 from humanprior.core.errors import InputError, unknown
 from humanprior.core.findings import collecting, tell_once_a_code, warn
 from humanprior.core.types import Array
+from humanprior.data.sample import Sample
 from humanprior.io.settings import Count, Name, Positive, Settings
 from humanprior.priors.kinds import KINDS, PriorKind, adjusted
 from humanprior.priors.prior import Prior
 from humanprior.priors.weighted import HALF_LIFE_DAYS
-from humanprior.study.source import Source
 from humanprior.study.splits import Split
 
 # By name, then by seed.
@@ -30,9 +31,9 @@ Priors = dict[str, dict[int, Prior]]
 
 @dataclass
 class View:
-    """One seed's priors see the source through this, so they never reach a scored row."""
+    """One seed's priors see the sample through this, so they never reach a scored row."""
 
-    source: Source
+    sample: Sample
     _seed: int
     _rows: Array
     specs: Mapping[str, "PriorSpec"]
@@ -50,11 +51,11 @@ class View:
         return self._seed
 
     def votes(self, split: str) -> tuple[Any, Array]:
-        source = self.source
-        if split == "train" and source.training_votes is not None:
-            return source.training_votes
-        if split == "calibration" and source.votes is not None:
-            return source.votes[self.rows], np.maximum(source.labels[self.rows], 0)
+        sample = self.sample
+        if split == "train" and sample.train_vote_labels is not None:
+            return sample.train_votes, sample.train_vote_labels
+        if split == "calibration" and sample.votes is not None:
+            return sample.votes[self.rows], np.maximum(sample.true_classes()[self.rows], 0)
         raise InputError(
             f"A prior in study.priors needs votes on {split} images, and this data set has none. "
             "Add votes to study.data, or use a proxy prior."
@@ -62,11 +63,20 @@ class View:
 
     def embeddings(self, encoder: str) -> tuple[Array, Array]:
         """Return features and labels of training images, or else of the calibration rows."""
-        arrays = self.source.arrays
-        if (features := arrays(encoder, "train_features")) is not None:
-            return features, arrays(encoder, "train_labels")
-        rows = self.rows[self.source.labels[self.rows] >= 0]
-        return arrays(encoder, "test_features")[rows], self.source.labels[rows]
+        outputs = self.sample.outputs[encoder]
+        if outputs.train_features is not None and outputs.train_labels is not None:
+            return outputs.train_features[:], outputs.train_labels[:]
+        classes = self.sample.true_classes()
+        rows = self.rows[classes[self.rows] >= 0]
+        return self.features(encoder, rows), classes[rows]
+
+    def features(self, encoder: str, rows: Array) -> Array:
+        if (features := self.sample.outputs[encoder].features) is None:
+            raise InputError(
+                f"A prior needs the features of {encoder} on the test images. "
+                "Give it `splits: [test, train]`."
+            )
+        return take_rows(features, rows)
 
     def prior(self, name: str) -> Prior:
         if name not in self.built:
@@ -100,11 +110,11 @@ class PriorSpec(Settings):
         """Tell whether it is made without other priors and the votes that calibrators see."""
         return not KINDS[self.kind].takes("votes", "proxy", "like")
 
-    def reads_calibration_rows(self, source: Source) -> bool:
+    def reads_calibration_rows(self, sample: Sample) -> bool:
         """Tell whether cross-validation must rebuild it in each fold."""
         takes = KINDS[self.kind].takes
         return takes("votes") or (
-            takes("features") and source.arrays(self.encoder, "train_labels") is None
+            takes("features") and sample.outputs[self.encoder].train_labels is None
         )
 
     def check_references(
@@ -124,18 +134,19 @@ class PriorSpec(Settings):
 
     def _inputs(self, view: View) -> dict[str, Any]:
         """Read only what the kind takes, since a prior that reads no split serves every seed."""
-        kind, source = KINDS[self.kind], view.source
-        found: dict[str, Any] = {"classes": source.classes}
+        kind, sample = KINDS[self.kind], view.sample
+        found: dict[str, Any] = {"classes": sample.class_names}
         if kind.takes("votes"):
             found["votes"], found["labels"] = view.votes("calibration")
-            if kind.reads_answers and source.answers is not None:
-                found["answers"] = source.answers.take(view.rows)
+            if kind.reads_answers and sample.answers is not None:
+                found["answers"] = sample.answers.take(view.rows)
             if kind.takes("features"):
-                found["features"] = source.arrays(self.encoder, "test_features")[view.rows]
+                found["features"] = view.features(self.encoder, view.rows)
         elif kind.takes("features"):
             found["features"], found["labels"] = view.embeddings(self.encoder)
         if kind.takes("class_embeddings"):
-            found["class_embeddings"] = source.arrays(self.encoder, "class_embeddings")
+            embeddings: Any = sample.outputs[self.encoder].class_embeddings
+            found["class_embeddings"] = embeddings[:]
         if kind.takes("proxy", "like"):
             found["proxy"] = found["like"] = view.prior(self.of)
         if kind.takes("seed"):
@@ -168,15 +179,15 @@ class HumanSpec(PriorSpec):
     def is_independent(self) -> bool:
         return self.votes == "train"
 
-    def reads_calibration_rows(self, source: Source) -> bool:
+    def reads_calibration_rows(self, sample: Sample) -> bool:
         return self.votes == "calibration"
 
     def build(self, view: View) -> Prior:
-        kind, source = KINDS["weighted" if self.weighting else "human"], view.source
+        kind, sample = KINDS["weighted" if self.weighting else "human"], view.sample
         votes, labels = view.votes(self.votes)
-        inputs = {"votes": votes, "labels": labels, "classes": source.classes}
-        if kind.reads_answers and self.votes == "calibration" and source.answers is not None:
-            inputs["answers"] = source.answers.take(view.rows)
+        inputs = {"votes": votes, "labels": labels, "classes": sample.class_names}
+        if kind.reads_answers and self.votes == "calibration" and sample.answers is not None:
+            inputs["answers"] = sample.answers.take(view.rows)
         prior = kind.build(inputs, self.model_dump(include=set(kind.settings)))
         if self.votes == "train":
             prior.kind += ", from training images"
@@ -230,14 +241,14 @@ else:
 
 
 def build_priors(
-    specs: Mapping[str, PriorSpec], source: Source, splits: Mapping[int, Split]
+    specs: Mapping[str, PriorSpec], sample: Sample, splits: Mapping[int, Split]
 ) -> Priors:
     """Build every prior for every seed, and give each kind of warning once."""
     priors: Priors = {name: {} for name in specs}
     shared: dict[str, Prior] = {}
     with collecting() as findings:
         for (seed, split), name in itertools.product(splits.items(), specs):
-            view = View(source, seed, split.calibration, specs, dict(shared))
+            view = View(sample, seed, split.calibration, specs, dict(shared))
             priors[name][seed] = view.prior(name)
             if not view.used_split:
                 shared[name] = priors[name][seed]

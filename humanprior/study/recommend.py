@@ -1,11 +1,13 @@
-"""The one method to ship, chosen from the tables of `evaluate`."""
+"""The one method to ship, chosen from the tables of `evaluate`, and the doubts about it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 import pandas as pd
 
 from humanprior.calibrators.registry import METHODS
+from humanprior.core.findings import Finding
 from humanprior.metrics.scores import SUFFIX
 from humanprior.study.experiments.evaluate import EvaluationTables
 from humanprior.study.keys import CONSTANT, UNCALIBRATED, MethodKey
@@ -42,26 +44,25 @@ class Recommendation:
 
 def paired_gains(result: EvaluationTables, reference: str) -> pd.DataFrame:
     """Return each method's relative fall in NLL from the reference, with its 95% interval."""
-    about = result.facts
-    # Results of earlier releases compare each method with only a few others.
-    pairs = result.gains if result.pairs is None else result.pairs
-    wanted = {"backbone": about.featured, "against": about.target, "reference": reference}
-    return pairs[(pairs[list(wanted)] == pd.Series(wanted)).all(axis=1)].set_index("method")
+    return result.pairs[result.pairs["reference"] == reference].set_index("method")
+
+
+def _losses(result: EvaluationTables) -> pd.Series:
+    """Return each method's mean NLL against the study's target, on the featured backbone."""
+    about, summary = result.facts, result.summary
+    is_nll = summary["metric"] == "nll" + SUFFIX[about.target]
+    return summary[is_nll & (summary["backbone"] == about.featured)].set_index("method")["mean"]
 
 
 def _rows(result: EvaluationTables) -> pd.DataFrame:
     """Return the methods on the study's target and the plain ensemble, with NLL. Best first."""
-    about, summary = result.facts, result.summary
-    own = summary[
-        (summary["backbone"] == about.featured)
-        & (summary["metric"] == "nll" + SUFFIX[about.target])
-    ]
+    about = result.facts
     rows = result.methods.set_index("label")
     rows = rows[(rows["target"] == about.target) | (rows.index == "ensemble")]
     rows.loc[UNCALIBRATED] = {"method": "", "target": about.target, "prior": "", "features": False}
     ensembles = [name for name, method in METHODS.items() if method.second_model]
     rows = rows.assign(
-        nll=own.set_index("method")["mean"],
+        nll=_losses(result),
         needs_more=rows["features"] | rows["method"].isin([*ensembles, "rival"]),
         complexity=rows["method"].map({name: x.complexity for name, x in METHODS.items()}),
         other_prior=~rows["prior"].isin(["", about.main_prior]),
@@ -71,8 +72,7 @@ def _rows(result: EvaluationTables) -> pd.DataFrame:
 
 def _too_inaccurate(result: EvaluationTables) -> pd.Index:
     """Return the methods that are shown to lose more accuracy than `max_accuracy_drop`."""
-    if (drops := result.accuracy_drops) is None:
-        return pd.Index([])
+    drops = result.accuracy_drops
     return pd.Index(drops["method"][drops["at_least"] > drops["limit"] + _ROUNDING])
 
 
@@ -88,14 +88,7 @@ def _candidates(result: EvaluationTables, alone: pd.DataFrame) -> pd.DataFrame:
     return fitted if len(fitted) else kept.loc[[UNCALIBRATED]]
 
 
-def recommend(result: EvaluationTables) -> Recommendation:
-    """Return the recommendation. It is kept with the tables, since a report asks for it often."""
-    if "recommendation" not in vars(result):
-        vars(result)["recommendation"] = _choose(result)
-    return vars(result)["recommendation"]
-
-
-def _choose(result: EvaluationTables) -> Recommendation:
+def recommend(result: EvaluationTables, override: MethodKey | None = None) -> Recommendation:
     """Choose the simplest candidate that is shown to be within 1% of the best.
 
     Where the rows cannot tell the best from `auto`, choose `auto`: it cross-validates, and so is
@@ -112,8 +105,8 @@ def _choose(result: EvaluationTables) -> Recommendation:
         (candidates["method"] == "auto") & (candidates["nll"] < lowest + _SURPRISE / scored)
     ]
     reason: Reason
-    if result.override is not None:
-        method, reason = result.override["method"].iloc[0], "override"
+    if override is not None:
+        method, reason = override, "override"
     elif best == UNCALIBRATED:
         method, reason = best, "raw"
     elif len(safest) and safest[0] not in tied:
@@ -127,3 +120,55 @@ def _choose(result: EvaluationTables) -> Recommendation:
     return Recommendation(
         method, reason, best, tuple(tied), next(iter(ahead), None), next(iter(costly), None)
     )
+
+
+def _beside_constant(result: EvaluationTables) -> Iterator[Finding]:
+    """Say so if no calibration of the model clearly beats ignoring it."""
+    rows, gains = _rows(result), paired_gains(result, CONSTANT)
+    if gains.empty:
+        return
+    own = rows.index[~rows["needs_more"] & ~rows["method"].isin([CONSTANT, *ONLY_FOR_PAPER])]
+    best, loss = gains.loc[own].nlargest(1, "gain").iloc[0], rows["nll"]
+    if best["gain"] >= SMALL and best["low"] > 0:
+        return
+    verdict = (
+        "The model adds nothing that these rows can show"
+        if best["gain"] < SMALL
+        else "These rows cannot show that the model adds anything"
+    )
+    yield Finding(
+        "model-adds-nothing",
+        f"{verdict}. At its best it has an NLL of {loss[best.name]:.3f}, and a constant, which "
+        f"ignores it and always gives the class shares, has {_losses(result)[CONSTANT]:.3f}.",
+    )
+
+
+def doubts(result: EvaluationTables, method: MethodKey) -> Iterator[Finding]:
+    """Give every reason not to rely on the recommended method."""
+    yield from _beside_constant(result)
+    if (scored := result.facts.scored_rows) < ROWS_TO_SHOW:
+        yield Finding(
+            "few-scored-rows",
+            f"Only {scored} rows are scored in each run. That is too few to rank the methods, and "
+            "every figure is rough.",
+        )
+    from_raw, loss = paired_gains(result, UNCALIBRATED).loc[method], _losses(result)
+    figures = f"an NLL of {loss[method]:.3f} against {loss[UNCALIBRATED]:.3f}"
+    if from_raw["high"] < 0:
+        text = f"The raw model is clearly better than {method}, which has {figures}."
+        yield Finding("worse-than-raw", text)
+    elif from_raw["low"] <= 0 and method != UNCALIBRATED:
+        yield Finding(
+            "no-clear-gain",
+            f"With {figures}, {method} is not clearly better than the raw model, which you may "
+            "as well keep.",
+        )
+    cost = result.accuracy_drops.set_index("method").loc[method]
+    if cost["drop"] > cost["limit"]:
+        noise = "The excess may be noise. " if cost["at_least"] <= cost["limit"] else ""
+        yield Finding(
+            "accuracy-drop",
+            f"On the scored rows, {method} lowers accuracy by {100 * cost['drop']:.2f} points, "
+            f"where tune.max_accuracy_drop allows {100 * cost['limit']:.2f}. {noise}"
+            "With `ship.method: temperature`, no answer changes.",
+        )

@@ -1,5 +1,6 @@
 """The calibrator that is shipped. It has seen scored rows, so no figure may come from it."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -8,14 +9,17 @@ import numpy as np
 from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fit_summary import summarise
 from humanprior.calibrators.methods.temperature import Temperature
-from humanprior.core.findings import quietly
+from humanprior.core.findings import noting, quietly
 from humanprior.core.types import Array
+from humanprior.data.diagnosis import refuse_to_ship
+from humanprior.decisions.base import calibrator_of
 from humanprior.decisions.review import ReviewThreshold
+from humanprior.study.experiments.results import Results
 from humanprior.study.prior_specs import View
 from humanprior.study.settings import Shipping
 from humanprior.study.splits import Split
 from humanprior.study.study import Study
-from humanprior.study.tuning import Variant, calibration_rows, given_prior
+from humanprior.study.tuning import Variant, calibration_rows, given_prior, variant_of
 
 
 def _as_it_is(study: Study) -> Calibrator:
@@ -39,7 +43,7 @@ def refit(study: Study, variant: Variant | None, without: Array | None = None) -
         rows = np.setdiff1d(rows, without)
     whole = replace(study, splits={seed: Split(rows, rows[:0], rows[:0])})
     if name is not None and name in study.prior_specs:
-        view = View(study.source, seed, rows, study.prior_specs)
+        view = View(study.whole, seed, rows, study.prior_specs)
         view.prior(name)
         rebuilt = {key: {seed: prior} for key, prior in view.built.items()}
         whole = replace(whole, priors=study.priors | rebuilt)
@@ -47,10 +51,25 @@ def refit(study: Study, variant: Variant | None, without: Array | None = None) -
     return variant.fit(calibration_rows(whole, study.featured, seed), prior)
 
 
-def refit_for_review(study: Study, variant: Variant | None, goal: Shipping) -> ReviewThreshold:
+def _refit_for_review(study: Study, variant: Variant | None, goal: Shipping) -> ReviewThreshold:
     """The threshold's guarantee needs a plain random draw of rows that the fit has not seen."""
     reserved = study.splits[study.first_seed].conformal
     given = goal.model_dump(exclude_defaults=True, exclude={"method", "anyway"})
     settings: dict[str, Any] = {"target": study.target, **given}
     rule = ReviewThreshold(refit(study, variant, reserved), **settings)
     return rule.fit_sample(study.sample.take(reserved))
+
+
+def ship(
+    study: Study, variants: Iterable[Variant], results: Results, goal: Shipping
+) -> tuple[Calibrator | ReviewThreshold, Results]:
+    """Fit what the results recommend, with any threshold. Both come back with every finding."""
+    if not goal.anyway:
+        refuse_to_ship(results.evaluation.found, "`ship.anyway: true` in params.yaml")
+    variant = variant_of(results.recommendation.method, variants)
+    has_threshold = goal.max_error or goal.review_share
+    with noting() as findings:
+        fitted = _refit_for_review(study, variant, goal) if has_threshold else refit(study, variant)
+    results = replace(results, found_in_fit=findings)
+    fitted.findings_ = calibrator_of(fitted, "The shipped file").findings_ = results.findings
+    return fitted, results

@@ -1,6 +1,6 @@
 """Which held-out rows calibrate, and which are scored."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +12,7 @@ from humanprior.core.errors import InputError
 from humanprior.core.findings import warn
 from humanprior.core.types import Array
 from humanprior.data.leakage import first_alike
+from humanprior.data.sample import Sample
 from humanprior.io.settings import OpenShare, Settings
 
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
@@ -64,19 +65,13 @@ def _part(rows: Array, classes: Array, share: float, seed: int, unit: str) -> tu
     return np.sort(chosen), np.sort(rest)
 
 
-def make_splits(
-    classes: Array,
-    seeds: Sequence[int],
-    calibration_share: float,
-    conformal_share: float,
-    scored_only: Array | None = None,
-    *,
-    groups: Array | None = None,
-) -> dict[int, Split]:
-    """Split the rows within each class. If `scored_only` marks some, just those are scored.
+def split_sample(sample: Sample, splitting: Splitting, share: float) -> dict[int, Split]:
+    """Split the rows within each class, with this `share` to calibrate on.
 
-    The rows of a group follow its first row, so the shares count groups.
+    The rows of a group follow its first row, so the shares count groups. If the sample marks some
+    rows as `scored_only`, just those are scored.
     """
+    classes, groups, scored_only = sample.true_classes(), sample.groups, sample.scored_only
     own = np.arange(len(classes))
     leader = own if groups is None else first_alike(groups)
     pool = np.unique(leader)
@@ -88,10 +83,10 @@ def make_splits(
         return np.flatnonzero(np.isin(leader, leaders))
 
     splits = {}
-    for seed in seeds:
-        calibration, rest = _part(pool, classes, calibration_share, seed, unit)
+    for seed in splitting.seeds:
+        calibration, rest = _part(pool, classes, share, seed, unit)
         # Not stratified: conformal coverage rests on a plain random draw.
-        count = max(1, int(conformal_share * len(rest)))
+        count = max(1, int(splitting.conformal_share * len(rest)))
         conformal = np.random.default_rng(seed).permutation(rest)[:count]
         scored = members(rest) if scored_only is None else np.flatnonzero(scored_only)
         splits[seed] = Split(members(calibration), scored, members(conformal))
@@ -102,23 +97,15 @@ _PARTS = [part.name for part in fields(Split)]
 
 
 def save_splits(path: Path, splits: Mapping[int, Split]) -> None:
-    """Store each seed's rows.
-
-    Layout 1 has a seeds × rows array for each part. Groups can give the seeds parts of different
-    sizes, and then layout 2 has `PART_rows`, with seed after seed, and `PART_sizes`.
-    """
+    """Store each part as `PART_rows`, with seed after seed, and `PART_sizes`."""
     from humanprior.io.store import write_store  # Zarr is slow to import.
 
-    parts = {name: [getattr(split, name) for split in splits.values()] for name in _PARTS}
-    is_even = all(len(set(map(len, rows))) == 1 for rows in parts.values())
     arrays = {"seeds": np.array([*splits])}
-    for name, rows in parts.items():
-        if is_even:
-            arrays[name] = np.stack(rows)
-        else:
-            arrays[f"{name}_rows"] = np.concatenate(rows)
-            arrays[f"{name}_sizes"] = np.array([len(each) for each in rows])
-    write_store(path, "splits", arrays, None if is_even else {"layout": 2})
+    for name in _PARTS:
+        rows = [getattr(split, name) for split in splits.values()]
+        arrays[f"{name}_rows"] = np.concatenate(rows)
+        arrays[f"{name}_sizes"] = np.array([len(each) for each in rows])
+    write_store(path, "splits", arrays, {"layout": 2})
 
 
 def load_splits(path: Path) -> dict[int, Split]:
@@ -127,7 +114,7 @@ def load_splits(path: Path) -> dict[int, Split]:
     store = Store(path, "splits")
 
     def part(name: str) -> list[Array]:
-        if store.attributes.get("layout", 1) == 1:
+        if name in store:  # Layout 1 has a row of equal length for each seed.
             return list(store[name][:])
         return np.split(store[f"{name}_rows"][:], np.cumsum(store[f"{name}_sizes"][:])[:-1])
 

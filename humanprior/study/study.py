@@ -4,10 +4,8 @@ from dataclasses import dataclass, field
 
 from humanprior.core.blocks import evenly_spaced
 from humanprior.core.types import Array, Target
-from humanprior.data.names import numbered
 from humanprior.data.sample import Sample
 from humanprior.study.prior_specs import Priors, PriorSpec
-from humanprior.study.source import Source
 from humanprior.study.splits import Split
 
 _SWEPT_CELLS = 2**22
@@ -23,7 +21,8 @@ class Study:
     target: Target
     priors: Priors
     main_prior: str
-    source: Source
+    # Every held-out row, with all that is known of it and each model's outputs.
+    whole: Sample
     # How each prior was built. One that the user gave has no entry.
     prior_specs: dict[str, PriorSpec] = field(default_factory=dict)
     # By name, the indices of the classes in each group.
@@ -42,7 +41,7 @@ class Study:
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return self.sample.classes or numbered(self.sample.n_classes)
+        return self.whole.class_names
 
     @property
     def first_seed(self) -> int:

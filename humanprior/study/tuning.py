@@ -12,7 +12,7 @@ from humanprior.calibrators.fitting.with_prior import PriorRecipe
 from humanprior.calibrators.registry import METHODS, make_calibrator
 from humanprior.core.errors import InputError, unknown
 from humanprior.core.types import Array, Target
-from humanprior.data.sample import Sample
+from humanprior.data.sample import Sample, no_scores
 from humanprior.priors.prior import Prior
 from humanprior.study.keys import (
     HEADLINE,
@@ -25,7 +25,6 @@ from humanprior.study.keys import (
 from humanprior.study.parallel import run_all
 from humanprior.study.prior_specs import PriorSpec, View
 from humanprior.study.settings import MethodEntry, Tuning
-from humanprior.study.source import Source
 from humanprior.study.study import Study
 
 # By backbone, then by seed, then by the variant's label.
@@ -35,38 +34,30 @@ GivenPrior = Prior | PriorRecipe | None
 
 @dataclass(frozen=True)
 class _Builder:
-    """Its `source` holds the calibration rows alone, so no scored row is within its reach."""
+    """Its `sample` holds the calibration rows alone, so no scored row is within its reach."""
 
     name: str
     seed: int
-    source: Source
+    sample: Sample
     specs: Mapping[str, PriorSpec]
     fixed: Mapping[str, Prior]
 
     def __call__(self, rows: Array) -> Prior:
-        return View(self.source, self.seed, rows, self.specs, dict(self.fixed)).prior(self.name)
+        return View(self.sample, self.seed, rows, self.specs, dict(self.fixed)).prior(self.name)
 
 
 def recipe_for(study: Study, name: str, seed: int) -> PriorRecipe:
     """Pack a prior with what it takes to rebuild it from any of the calibration rows."""
-    whole, rows, specs = study.source, study.splits[seed].calibration, study.prior_specs
-    arrays, fixed = {}, {}
+    whole, rows, specs = study.whole, study.splits[seed].calibration, study.prior_specs
+    outputs, fixed = {}, {}
     for part in {name, getattr(specs[name], "of", name)}:
         if not specs[part].reads_calibration_rows(whole):
             fixed[part] = study.priors[part][seed]
         elif encoder := getattr(specs[part], "encoder", None):
-            arrays[encoder, "test_features"] = np.asarray(
-                whole.arrays(encoder, "test_features")[rows]
-            )
-            arrays[encoder, "class_embeddings"] = whole.arrays(encoder, "class_embeddings")
-    source = Source(
-        whole.classes,
-        whole.labels[rows],
-        None if whole.votes is None else whole.votes[rows],
-        lambda model, array: arrays.get((model, array)),
-        answers=whole.answers and whole.answers.take(rows),
-    )
-    build = _Builder(name, seed, source, specs, fixed)
+            outputs[encoder] = replace(whole.outputs[encoder], logits=None)
+    # A recipe travels to other processes, so it leaves out the outputs that it does not read.
+    sample = replace(whole, logits=no_scores(len(whole)), outputs=outputs).take(rows)
+    build = _Builder(name, seed, sample, specs, fixed)
     return PriorRecipe(study.priors[name][seed], len(rows), build)
 
 
@@ -77,15 +68,14 @@ def given_prior(study: Study, name: str, seed: int) -> GivenPrior:
     a recipe, to be fitted on `calibration_rows`.
     """
     spec = study.prior_specs.get(name)
-    if spec is None or not spec.reads_calibration_rows(study.source):
+    if spec is None or not spec.reads_calibration_rows(study.whole):
         return study.priors[name][seed]
     return None if spec.is_plain_human else recipe_for(study, name, seed)
 
 
 def calibration_rows(study: Study, backbone: str, seed: int) -> Sample:
     rows = study.splits[seed].calibration
-    # The sample's findings come from the scored rows too.
-    return replace(study.backbones[backbone].take(rows), places=np.arange(len(rows)), findings=())
+    return replace(study.backbones[backbone].take(rows), places=np.arange(len(rows)))
 
 
 @dataclass(frozen=True)

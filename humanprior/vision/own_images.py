@@ -20,12 +20,11 @@ from humanprior.data.class_numbers import Numbering, indices_of
 from humanprior.data.coded import Coded
 from humanprior.data.leakage import group_images
 from humanprior.data.names import Classes
-from humanprior.data.sample import Sample
+from humanprior.data.sample import Sample, no_scores
 from humanprior.data.targets import has_votes, plurality
 from humanprior.io.download import RemoteFile, source_at
 from humanprior.io.settings import Positive, Sha256, local_file, local_path
-from humanprior.paper.datasets import cifar_n
-from humanprior.reader.datasets import Dataset, Folders, Prepared, listed_classes, target_arrays
+from humanprior.reader.datasets import Dataset, Folders, ImageStore, listed_classes
 from humanprior.reader.inputs import Files
 from humanprior.reader.other_tables import read_image_paths, read_image_table, read_image_targets
 from humanprior.reader.roles import headings
@@ -122,7 +121,6 @@ class OwnImages(Dataset):
     groups: str | None = None
     white: Positive | None = None
     reading: Options = Options()
-    train_votes: Literal["cifar10n", "cifar100n"] | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -134,7 +132,7 @@ class OwnImages(Dataset):
         return source_at(self.archive, self.sha256) if self.archive else None
 
     def sources(self) -> list[RemoteFile]:
-        return list(filter(None, [self._remote(), cifar_n.SOURCES.get(self.train_votes or "")]))
+        return [remote] if (remote := self._remote()) else []
 
     def _container(self, folders: Folders) -> tuple[Path, str]:
         """Return the folder or archive of the images, and the name that the store gives it."""
@@ -196,7 +194,7 @@ class OwnImages(Dataset):
         kept = list(itertools.compress(test.entries, is_voted))
         return replace(test, entries=kept), found.take(np.flatnonzero(is_voted))
 
-    def load(self, folders: Folders) -> Prepared:
+    def load(self, folders: Folders) -> tuple[Sample, ImageStore]:
         """Index and check every image, and read the labels, the votes and the groups."""
         (container, place), inputs = self._container(folders), folders.inputs
         classes = listed_classes(self.classes, inputs)
@@ -212,7 +210,8 @@ class OwnImages(Dataset):
         splits["test"], found = self._with_targets(splits["test"], inputs, classes)
         if found and not classes.names:
             classes = Classes.named(found.classes)
-        images, labels = {"classes": np.array(classes.names)}, {}
+        images: dict[str, Array] = {}
+        labels = {}
         for split, listed in splits.items():
             if listed.labels is not None:
                 meaning = "names" if listed.from_folders else self.reading.class_numbers
@@ -231,12 +230,14 @@ class OwnImages(Dataset):
         images |= {"train_labels": labels["train"]} if self.train else {}
         if not self.classes and list(classes.names or ()) == sorted(classes.names or ()):
             images |= _other_order(classes.names or (), labels[names[-1]])
-        targets = {"labels": labels["test"]} | (target_arrays(found) if found else {})
-        # Copies of one image stay on one side of every split.
-        if (groups := group_images(images["test_checksums"], targets.get("groups"))) is not None:
-            targets["groups"] = groups
-        if self.train_votes:
-            n_classes = len(images["classes"])
-            targets |= cifar_n.read_train_votes(folders.downloads, self.train_votes, n_classes)
+        sample = found or Sample(no_scores(len(labels["test"])))
+        sample = replace(
+            sample,
+            labels=None if splits["test"].labels is None else labels["test"],
+            classes=classes.names,
+            ids=images["test_files"],
+            # Copies of one image stay on one side of every split.
+            groups=group_images(images["test_checksums"], sample.groups),
+        )
         attributes = {"containers": [place], "as_stored": False, "white": self.white}
-        return Prepared(images, targets, attributes, has_labels=splits["test"].labels is not None)
+        return sample, ImageStore(images, attributes)

@@ -3,10 +3,9 @@
 import pytest
 
 from humanprior.pipeline.versions import imported_names
-from humanprior.study.experiments.registry import EXPERIMENTS
 from tests.helpers import ROOT
 
-LATER = {"calibrators", "study", "experiments", "report", "crowd", "priors"}
+LATER = {"calibrators", "study", "report", "crowd", "priors"}
 
 
 def folders_imported_by(stage):
@@ -27,11 +26,17 @@ def test_the_stages_up_to_extraction_import_no_method_study_or_report(stage):
     assert not folders & LATER
 
 
-def test_tuning_imports_no_experiment_or_report():
-    assert folders_imported_by("tune") & LATER == LATER - {"experiments", "report"}
+def test_tuning_imports_no_report_and_nothing_of_the_paper():
+    folders = folders_imported_by("tune")
+    assert "study" in folders
+    assert not folders & {"report", "paper"}
 
 
-@pytest.mark.parametrize("name", EXPERIMENTS)
-def test_each_experiment_has_a_stage(name):
-    script = ROOT / "stages" / f"{'experiments' if name == 'consensus' else name}.py"
-    assert f'"{name}")' in script.read_text()
+def test_only_the_stages_import_the_paper():
+    package = ROOT / "humanprior"
+    importers = {
+        file.relative_to(package).parts[0]
+        for file in package.rglob("*.py")
+        if any(name.startswith("humanprior.paper") for name in imported_names(file))
+    }
+    assert importers == {"paper", "stages"}

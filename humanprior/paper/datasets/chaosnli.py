@@ -7,17 +7,15 @@ from typing import Any, Literal
 import numpy as np
 
 from humanprior.data.checks import check_votes
-from humanprior.data.sample import Sample, no_scores
+from humanprior.data.sample import Outputs, Role, Sample, no_scores
 from humanprior.io.download import RemoteFile
-from humanprior.reader.datasets import GITHUB, Folders, Prepared
-from humanprior.reader.stored import StoredScores, prepared
-from humanprior.vision.specs import Role
+from humanprior.reader.datasets import Folders, ImageStore, StoredScores
 
 # In the order of the logits. The votes' own list has neutral second, so they are read by letter.
 NAMES = ("entailment", "contradiction", "neutral")
 _MODELS = {"bert": "bert-base-uncased", "roberta": "roberta-base"}
 _VOTES = "chaosNLI_snli.jsonl"
-_HOME = f"{GITHUB}/jsbaan/calibration-on-disagreement-data/990e81cacadac5d0268160d1c02bad19d4ddb9a3"
+_HOME = "https://raw.githubusercontent.com/jsbaan/calibration-on-disagreement-data/990e81cacadac5d0268160d1c02bad19d4ddb9a3"
 _SHA256 = {
     "SNLI_dev_bert-base-uncased_0.json": (
         "47e5f1ec4d64e5f360ca1da59e97bb78c961a15312c98ebbda6063a029a71b65"
@@ -52,13 +50,13 @@ class ChaosNli(StoredScores):
             for name, sha256 in _SHA256.items()
         ]
 
-    def load(self, folders: Folders) -> Prepared:
+    def load(self, folders: Folders) -> tuple[Sample, ImageStore]:
         home, letters = folders.downloads / "chaosnli", [name[0] for name in NAMES]
-        pairs, logits = _records(home / _VOTES), {}
+        pairs, outputs = _records(home / _VOTES), {}
         for model, name in _MODELS.items():
             files = (home / f"SNLI_{split}_{name}_0.json" for split in ("dev", "test"))
             by_id = {row["uid"]: row["logits"] for file in files for row in _records(file)}
-            logits[model] = np.array([by_id[pair["uid"]] for pair in pairs])
+            outputs[model] = Outputs.of_scores(np.array([by_id[pair["uid"]] for pair in pairs]))
         votes = [[pair["label_counter"].get(letter, 0) for letter in letters] for pair in pairs]
         found = Sample(
             no_scores(len(pairs)),
@@ -67,4 +65,4 @@ class ChaosNli(StoredScores):
             votes=check_votes(votes, len(NAMES)),
             classes=NAMES,
         )
-        return prepared(found, logits, {})
+        return found.with_outputs(outputs), ImageStore()

@@ -8,10 +8,12 @@ from pydantic import Field
 
 from humanprior.core.errors import InputError
 from humanprior.core.types import Array
+from humanprior.data.checks import check_votes
+from humanprior.data.sample import Sample, no_scores
 from humanprior.io.download import RemoteFile
 from humanprior.io.settings import Count
 from humanprior.paper.datasets import cifar_n
-from humanprior.reader.datasets import GITHUB, Dataset, Folders, Prepared
+from humanprior.reader.datasets import Dataset, Folders, ImageStore
 
 NAMES = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
 
@@ -33,7 +35,7 @@ TEST, *TRAIN = (
 )
 VOTES = RemoteFile(
     "cifar10h-counts.npy",
-    f"{GITHUB}/jcpeterson/cifar-10h/48da312b193b82e6939ec20f23d1f09cbdd849c8"
+    "https://raw.githubusercontent.com/jcpeterson/cifar-10h/48da312b193b82e6939ec20f23d1f09cbdd849c8"
     "/data/cifar10h-counts.npy",
     "9b36b4550349af56c79083356312eb4af856cc5fd3caf1f669d40b9d0bbb69ff",
 )
@@ -59,18 +61,15 @@ class Cifar10(Dataset):
         return TRAIN[: -(-self.train_images // 10_000)]
 
     def sources(self) -> list[RemoteFile]:
-        crowd = [cifar_n.SOURCES[self.train_votes]] if self.train_votes else []
-        return [TEST, *self._batches(), VOTES, *crowd]
+        return [TEST, *self._batches(), VOTES, *cifar_n.sources(self.train_votes)]
 
-    def load(self, folders: Folders) -> Prepared:
+    def load(self, folders: Folders) -> tuple[Sample, ImageStore]:
         test, train = slice(self.test_images), slice(self.train_images)
         labels, pixels = read_records(folders.downloads / TEST.name, 1)
         batches = [read_records(folders.downloads / batch.name, 1) for batch in self._batches()]
         train_labels, train_pixels = (np.concatenate(part) for part in zip(*batches, strict=True))
         images = {"test_pixels": pixels[test], "train_pixels": train_pixels[train]}
-        images |= {"classes": np.array(NAMES), "train_labels": train_labels[train, 0]}
-        votes = np.load(folders.downloads / VOTES.name)
-        targets = {"labels": labels[test, 0], "votes": votes[test]}
-        if self.train_votes:
-            targets |= cifar_n.read_train_votes(folders.downloads, self.train_votes, len(NAMES))
-        return Prepared(images, targets)
+        images["train_labels"] = train_labels[train, 0]
+        votes = check_votes(np.load(folders.downloads / VOTES.name)[test], len(NAMES))
+        sample = Sample(no_scores(votes.shape[0]), labels[test, 0], votes, classes=NAMES)
+        return cifar_n.with_votes(sample, folders.downloads, self.train_votes), ImageStore(images)

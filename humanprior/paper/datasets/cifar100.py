@@ -5,10 +5,11 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
+from humanprior.data.sample import Sample, no_scores
 from humanprior.io.download import RemoteFile
 from humanprior.paper.datasets import cifar_n
 from humanprior.paper.datasets.cifar10 import read_records
-from humanprior.reader.datasets import Dataset, Folders, Prepared
+from humanprior.reader.datasets import Dataset, Folders, ImageStore
 
 ARCHIVE = RemoteFile(
     "cifar-100-binary.tar.gz",
@@ -33,10 +34,9 @@ class Cifar100(Dataset):
     train_votes: Literal["cifar100n"] | None = None
 
     def sources(self) -> list[RemoteFile]:
-        crowd = [cifar_n.SOURCES[self.train_votes]] if self.train_votes else []
-        return [TEST, TRAIN, FINE, COARSE, *crowd]
+        return [TEST, TRAIN, FINE, COARSE, *cifar_n.sources(self.train_votes)]
 
-    def load(self, folders: Folders) -> Prepared:
+    def load(self, folders: Folders) -> tuple[Sample, ImageStore]:
         fine, coarse = (
             np.array((folders.downloads / s.name).read_text().split()) for s in (FINE, COARSE)
         )
@@ -48,8 +48,11 @@ class Cifar100(Dataset):
         group_of = np.zeros(len(fine), np.int64)
         group_of[labels[:, 1]] = labels[:, 0]
         images = {"test_pixels": pixels, "train_pixels": train_pixels}
-        images |= {"classes": fine, "train_labels": train_labels[:, 1]}
-        targets = {"labels": labels[:, 1], "class_groups": coarse[group_of]}
-        if self.train_votes:
-            targets |= cifar_n.read_train_votes(folders.downloads, self.train_votes, len(fine))
-        return Prepared(images, targets)
+        images["train_labels"] = train_labels[:, 1]
+        sample = Sample(
+            no_scores(len(labels)),
+            labels[:, 1],
+            classes=tuple(fine.tolist()),
+            class_groups=coarse[group_of],
+        )
+        return cifar_n.with_votes(sample, folders.downloads, self.train_votes), ImageStore(images)

@@ -1,16 +1,18 @@
 """CIFAR-10 with the official CIFAR-10-C archive (Hendrycks and Dietterich 2019)."""
 
 import io
+from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Literal
 
 import numpy as np
 
 from humanprior.core.errors import InputError
+from humanprior.data.sample import Sample
 from humanprior.io.download import RemoteFile
 from humanprior.io.npy import read_header
 from humanprior.paper.datasets.cifar10 import TEST, Cifar10, read_records
-from humanprior.reader.datasets import Folders, Prepared
+from humanprior.reader.datasets import Folders, ImageStore
 from humanprior.vision.containers import list_entries, read_entries
 
 ARCHIVE = RemoteFile(
@@ -26,12 +28,12 @@ class Cifar10C(Cifar10):
     def sources(self) -> list[RemoteFile]:
         return [*super().sources(), ARCHIVE]
 
-    def load(self, folders: Folders) -> Prepared:
+    def load(self, folders: Folders) -> tuple[Sample, ImageStore]:
         """Load CIFAR-10, and record where each corruption's array begins in the archive.
 
         Extraction streams its rows from there, so the archive is never unpacked.
         """
-        prepared, archive = super().load(folders), folders.downloads / ARCHIVE.name
+        archive = folders.downloads / ARCHIVE.name
         clean = read_records(folders.downloads / TEST.name, 1)[0][:, 0]
         entries = {
             PurePosixPath(e.name).stem: e
@@ -54,5 +56,5 @@ class Cifar10C(Cifar10):
                     )
                 starts[name] = file.tell()
         official = {"archive": f"downloads/{ARCHIVE.name}", "images": len(clean), "starts": starts}
-        prepared.image_attributes["official_corruptions"] = official
-        return prepared
+        sample, images = super().load(folders)
+        return sample, replace(images, attributes={"official_corruptions": official})

@@ -5,6 +5,7 @@ model-labelled. They show how the tool works, and say nothing about people.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -12,8 +13,9 @@ from PIL import Image
 from pydantic import Field
 
 from humanprior.core.types import Array
+from humanprior.data.sample import Sample, no_scores
 from humanprior.data.targets import Answers
-from humanprior.reader.datasets import Dataset, Folders, Prepared
+from humanprior.reader.datasets import Dataset, Folders, ImageStore
 
 NAMES = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
@@ -81,7 +83,7 @@ class Digits(Dataset):
     # How many simulated annotators vote on each test image.
     annotators: Annotated[int, Field(ge=0, le=100)] = 0
 
-    def load(self, folders: Folders) -> Prepared:
+    def load(self, folders: Folders) -> tuple[Sample, ImageStore]:
         """Split the digits by class into training and test images, and let the panel vote."""
         from sklearn.datasets import load_digits
         from sklearn.model_selection import train_test_split
@@ -101,10 +103,9 @@ class Digits(Dataset):
         )
         labels = digits.target.astype(np.int64)
         images = {"test_pixels": pixels[test], "train_pixels": pixels[train]}
-        images |= {"classes": np.array(NAMES), "train_labels": labels[train]}
-        targets = {"labels": labels[test]}
+        images["train_labels"] = labels[train]
+        sample = Sample(no_scores(len(test)), labels[test], classes=NAMES)
         if self.annotators:
             answers = simulated_answers(digits.images / 16, labels, train, test, self.annotators)
-            targets["votes"] = answers.counts().toarray()
-            targets |= {f"answer_{name}": values for name, values in answers.arrays().items()}
-        return Prepared(images, targets, simulated_votes=self.annotators > 0)
+            sample = replace(sample, votes=answers.counts(), answers=answers, simulated_votes=True)
+        return sample, ImageStore(images)

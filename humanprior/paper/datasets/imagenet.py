@@ -10,8 +10,9 @@ import numpy as np
 
 from humanprior.core.errors import InputError
 from humanprior.core.types import Array
+from humanprior.data.sample import Sample, no_scores
 from humanprior.io.download import RemoteFile
-from humanprior.reader.datasets import Dataset, Folders, Prepared
+from humanprior.reader.datasets import Dataset, Folders, ImageStore
 from humanprior.vision.containers import Entry, list_entries, read_entries
 from humanprior.vision.images import index_arrays
 
@@ -87,7 +88,7 @@ class ImageNet(Dataset):
     def sources(self) -> list[RemoteFile]:
         return [VALIDATION, DEVKIT, *[V2] * (self.kind == "imagenet-v2")]
 
-    def load(self, folders: Folders) -> Prepared:
+    def load(self, folders: Folders) -> tuple[Sample, ImageStore]:
         """Index the images where they lie in their archives, with classes in the models' order."""
         wnids, names, labels = _read_devkit(folders.downloads / DEVKIT.name)
         parts = {VALIDATION.name: _images_in(folders.downloads / VALIDATION.name)}
@@ -96,32 +97,29 @@ class ImageNet(Dataset):
                 f"{VALIDATION.name} has {len(parts[VALIDATION.name])} images, but the devkit has "
                 f"{len(labels)} labels."
             )
-        images, targets = {"classes": np.array(names)}, {"labels": labels}
+        arrays, scored_only = {}, None
         if self.kind == "imagenet200":
             # The paper's 200 classes are unpublished, so these are ImageNet-R's.
             columns = np.flatnonzero(np.isin(wnids, _listed_by_timm("imagenet_r_synsets.txt")))
             rows = np.flatnonzero(np.isin(labels, columns))
             parts[VALIDATION.name] = [parts[VALIDATION.name][row] for row in rows]
-            images = {"classes": images["classes"][columns], "head_columns": columns}
-            targets = {"labels": np.searchsorted(columns, labels[rows])}
+            arrays["head_columns"] = columns
+            names, labels = [names[i] for i in columns], np.searchsorted(columns, labels[rows])
         if self.kind == "imagenet-v2":
             parts[V2.name] = _images_in(folders.downloads / V2.name)
             # A folder's name is the class as a number. Sorted as text, 10 would come before 2.
             new = [int(PurePosixPath(entry.name).parent.name) for entry in parts[V2.name]]
-            targets = {
-                "labels": np.append(labels, new),
-                "scored_only": np.arange(len(labels) + len(new)) >= len(labels),
-            }
-        return _prepared(folders, parts, images, targets, len(wnids))
+            scored_only = np.arange(len(labels) + len(new)) >= len(labels)
+            labels = np.append(labels, new)
+        sample = Sample(
+            no_scores(len(labels)), labels, classes=tuple(names), scored_only=scored_only
+        )
+        return sample, _indexed(folders, parts, len(wnids), **arrays)
 
 
-def _prepared(
-    folders: Folders,
-    parts: dict[str, list[Entry]],
-    images: dict[str, Array],
-    targets: dict[str, Array],
-    width: int,
-) -> Prepared:
+def _indexed(
+    folders: Folders, parts: dict[str, list[Entry]], width: int, **arrays: Array
+) -> ImageStore:
     attributes = {
         "containers": [f"downloads/{name}" for name in parts],
         "as_stored": True,
@@ -129,7 +127,7 @@ def _prepared(
         # The index alone would not change if an archive's pixels did.
         "sources": (folders.downloads / "sources.json").read_text(),
     }
-    return Prepared(images | index_arrays("test", list(parts.values())), targets, attributes)
+    return ImageStore(arrays | index_arrays("test", list(parts.values())), attributes)
 
 
 class OnePerClass(Dataset):
@@ -140,13 +138,12 @@ class OnePerClass(Dataset):
     def sources(self) -> list[RemoteFile]:
         return [ONE_PER_CLASS]
 
-    def load(self, folders: Folders) -> Prepared:
+    def load(self, folders: Folders) -> tuple[Sample, ImageStore]:
         wnids = sorted(_listed_by_timm("imagenet_synsets.txt"))
         lemmas = dict(line.split("\t") for line in _listed_by_timm("imagenet_synset_to_lemma.txt"))
         entries = _images_in(folders.downloads / ONE_PER_CLASS.name)
         entries.sort(key=lambda entry: entry.offset)  # A gzip archive is slow to read backwards.
         labels = np.array([wnids.index(PurePosixPath(x.name).parent.name) for x in entries])
-        images = {"classes": np.array(_names(wnids, [lemmas[wnid] for wnid in wnids]))}
-        return _prepared(
-            folders, {ONE_PER_CLASS.name: entries}, images, {"labels": labels}, len(wnids)
-        )
+        names = _names(wnids, [lemmas[wnid] for wnid in wnids])
+        sample = Sample(no_scores(len(labels)), labels, classes=tuple(names))
+        return sample, _indexed(folders, {ONE_PER_CLASS.name: entries}, len(wnids))

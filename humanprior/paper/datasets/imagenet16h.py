@@ -7,19 +7,18 @@ import numpy as np
 from humanprior.core.findings import quietly
 from humanprior.data.names import Classes
 from humanprior.data.parts import FittedColumns
-from humanprior.data.sample import Sample, no_scores
+from humanprior.data.sample import Outputs, Role, Sample, no_scores
 from humanprior.data.targets import Answers
 from humanprior.io.download import RemoteFile
-from humanprior.reader.datasets import GITHUB, Folders, Prepared
+from humanprior.reader.datasets import Folders, ImageStore, StoredScores
 from humanprior.reader.inputs import Files
+from humanprior.reader.own_scores import read_beside
 from humanprior.reader.roles.known import Options
-from humanprior.reader.stored import StoredScores, prepared, read_beside
-from humanprior.vision.specs import Role
 
 NOISE = (80, 95, 110, 125)
 MODELS = ("alexnet", "densenet161", "vgg19")
 # A copy. The publisher is osf.io/2ntrf.
-_HOME = f"{GITHUB}/nooranisima/Human-AI-Collaborative-UQ/8114addb7d15619a979527ea85a1f36f209b2ed3"
+_HOME = "https://raw.githubusercontent.com/nooranisima/Human-AI-Collaborative-UQ/8114addb7d15619a979527ea85a1f36f209b2ed3"
 _SHA256 = {
     "imagenet16H.csv": "07a162f8242f916dff06cec5af0a6c7bd2aac21b2415a39a2d45b3dc10d8fcfa",
     "models/noise110/alexnet.csv": (
@@ -83,6 +82,7 @@ def _joined(levels: list[Sample]) -> Sample:
         groups=np.unique(ids, return_inverse=True)[1],
         classes=levels[0].classes,
         answers=answers,
+        severity=np.repeat(np.arange(len(levels)), len(levels[0])),
     )
 
 
@@ -101,7 +101,7 @@ class ImageNet16H(StoredScores):
             RemoteFile(f"imagenet16h/{x}", f"{_HOME}/data/{x}", sha) for x, sha in _SHA256.items()
         ]
 
-    def load(self, folders: Folders) -> Prepared:
+    def load(self, folders: Folders) -> tuple[Sample, ImageStore]:
         home, levels = folders.downloads / "imagenet16h", list[Sample]()
         logits: dict[str, list[np.ndarray]] = {model: [] for model in MODELS}
         for noise in NOISE:
@@ -114,6 +114,5 @@ class ImageNet16H(StoredScores):
                 )
             for model, file in scores.items():
                 logits[model].append(read_beside(levels[-1], file, "probs", Options()))
-        severity = np.repeat(np.arange(len(NOISE)), len(logits[MODELS[0]][0]))
-        whole = {model: np.concatenate(parts) for model, parts in logits.items()}
-        return prepared(_joined(levels), whole, {}, severity=severity)
+        outputs = {model: Outputs.of_scores(np.concatenate(x)) for model, x in logits.items()}
+        return _joined(levels).with_outputs(outputs), ImageStore()

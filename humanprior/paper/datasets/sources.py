@@ -1,6 +1,6 @@
 """The registry of the data sets that `study.data.kind` can name.
 
-A new data set is a module in `humanprior.datasets`, and a line of `AnyDataset`.
+A new data set is a module in this package, and a line of `AnyDataset`.
 """
 
 from typing import Annotated
@@ -11,12 +11,12 @@ from humanprior.paper.datasets.chaosnli import ChaosNli
 from humanprior.paper.datasets.cifar10 import Cifar10
 from humanprior.paper.datasets.cifar10c import Cifar10C
 from humanprior.paper.datasets.cifar100 import Cifar100
+from humanprior.paper.datasets.cifar_n import ImagesWithVotes
 from humanprior.paper.datasets.digits import Digits
 from humanprior.paper.datasets.ferplus import FerPlus
 from humanprior.paper.datasets.imagenet import ImageNet, OnePerClass
 from humanprior.paper.datasets.imagenet16h import ImageNet16H
 from humanprior.reader.own_scores import OwnScores
-from humanprior.vision.own_images import OwnImages
 
 AnyDataset = Annotated[
     Digits
@@ -25,7 +25,7 @@ AnyDataset = Annotated[
     | Cifar100
     | ImageNet
     | OnePerClass
-    | OwnImages
+    | ImagesWithVotes
     | OwnScores
     | ImageNet16H
     | FerPlus

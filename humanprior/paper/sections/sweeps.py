@@ -7,8 +7,17 @@ import pandas as pd
 from humanprior.paper import sweeps
 from humanprior.report import facts
 from humanprior.report.document import Element, Picture, ReportTable, Section, TableColumn
-from humanprior.report.drawing import legend_below, panels, series_look, short
+from humanprior.report.drawing import (
+    BLUE,
+    is_featured,
+    legend_below,
+    look,
+    panels,
+    series_look,
+    short,
+)
 from humanprior.study.experiments.results import Results
+from humanprior.study.keys import UNCALIBRATED
 
 _SWEEPS = {
     "tau": "τ of a similarity prior",
@@ -118,6 +127,43 @@ def _ablation(own: sweeps.SweepTables, loss: str, name: str) -> ReportTable:
         ),
     }[name]
     return ReportTable(name, caption, data, columns)
+
+
+def targets_picture(results: Results) -> Picture:
+    means = facts.means(results, results.about.featured)
+    swept = results.get(sweeps.SweepTables)
+
+    def draw(figure: Any) -> None:
+        axes = figure.subplots()
+        if swept:
+            path = swept.hpc_by_alpha
+            axes.plot(
+                path["nll_human"],
+                100 * path["ece"],
+                color=BLUE,
+                linewidth=1,
+                alpha=0.5,
+                label="hpc, α from 0 to 1",
+            )
+        for method, row in means.iterrows():
+            if is_featured(str(method)) and method != UNCALIBRATED:
+                axes.plot(
+                    row["nll_human"],
+                    100 * row["ece"],
+                    linestyle="",
+                    markersize=9,
+                    **look(str(method)),
+                )
+        axes.set(xlabel="NLL against votes", ylabel="ECE against labels, per cent", ylim=(0, None))
+        legend_below(figure, 3)
+
+    raw = means.loc[UNCALIBRATED]
+    reading = (
+        f"Left is closer to {facts.voters(results)}, and down is better calibrated for the true "
+        "label. The raw model "
+        f"is at {raw['nll_human']:.3f} and {raw['ece']:.1%}, and is not drawn."
+    )
+    return Picture("trade-off", reading, draw, (6.5, 3.8), on_page=False)
 
 
 def section(results: Results) -> Section:

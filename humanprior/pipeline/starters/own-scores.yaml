@@ -20,9 +20,6 @@ study:
   features: null  # the model whose embeddings some methods get
   skip: []  # methods to leave out
   groups: {}  # of classes, for calibration by group
-  pins: {}  # file name: sha256, to accept a download that differs from the official one
-  shift: {models: [], images: 1000, corruptions: all, severities: [1, 2, 3, 4, 5]}
-models: {mine: null}  # stored scores need no description
 split: {seeds: [42, 123, 456, 789, 1011], conformal_share: 0.35}
 tune:
   smoothing: 0.01  # the share of each row of the prior that is spread evenly
@@ -33,7 +30,5 @@ ship:
   review_share: null
   per_class: false  # true holds max_error within each true class
 conformal: {coverage: [0.9, 0.95], per_class: false}
-extract: {device: auto, precision: float32, batch: null}
-shift: {fit_corruptions: all, fit_copies: 2, clean_copies: 2, seed: 0}
 consensus: {items: 2000}
 timing: {batches: [32, 128, 512], classes: [10, 100, 1000]}

@@ -4,7 +4,6 @@ from typing import Any
 
 import pandas as pd
 
-from humanprior.core.errors import listing
 from humanprior.report.document import Callout, Element, Picture, ReportTable, Section, TableColumn
 from humanprior.report.drawing import BLUE, GREEN, GREY, panels, plain_log
 from humanprior.study.experiments import consensus
@@ -109,20 +108,6 @@ def _calibrator_picture(curve: pd.DataFrame) -> Picture:
         "labels are used, and the NLL is a mean over the seeds' scored rows."
     )
     return Picture("votes-for-calibrator", reading, draw, (6, 3), on_page=False)
-
-
-def flagged(results: Results) -> list[Element]:
-    """Return a warning for the report's first screen, if there is cause for one."""
-    found = results.get(consensus.ConsensusTables)
-    if found is None or found.annotators is None or not found.annotators["unreliable"].any():
-        return []
-    names = found.annotators["annotator"][found.annotators["unreliable"]]
-    text = (
-        f"Some annotators seem unreliable ({listing(names, 10)}), and their votes are in every "
-        "figure here. The last table under Votes says why. To leave them out, give compare "
-        "--drop-unreliable, or list them under study.data.reading.drop_annotator in a pipeline."
-    )
-    return [Callout(text, is_warning=True)]
 
 
 def _annotators(rows: pd.DataFrame) -> ReportTable:

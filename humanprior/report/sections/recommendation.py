@@ -5,14 +5,12 @@ from typing import Any
 from humanprior.report import advice, facts
 from humanprior.report.document import Callout, Code, Element, Picture, Section
 from humanprior.report.drawing import GREEN, GREY, short
-from humanprior.report.sections import consensus
 from humanprior.study.experiments.results import Results
 from humanprior.study.keys import UNCALIBRATED
-from humanprior.study.recommend import recommend
 
 
 def _picture(results: Results) -> Picture:
-    about, choice = results.about, recommend(results.evaluation)
+    about, choice = results.about, results.recommendation
     loss = facts.means(results, about.featured)[facts.NLL[about.target]]
     loss = loss[facts.contenders(results)].sort_values(ascending=False)
 
@@ -31,12 +29,7 @@ def _picture(results: Results) -> Picture:
     return Picture("recommendation", reading, draw, (4.8, 2.1))
 
 
-def _how(shipped: advice.Shipped | None) -> Element:
-    if shipped is None:
-        return (
-            "This project has no bundle of it yet. Run `humanprior init .` to add the ship stage, "
-            "and then `dvc repro`."
-        )
+def _how(shipped: advice.Shipped) -> Element:
     title = f"It is in {shipped.path}, fitted again on all held-out rows. To use it on new data"
     return Code(title, shipped.command, folded=False)
 
@@ -44,11 +37,10 @@ def _how(shipped: advice.Shipped | None) -> Element:
 def section(results: Results, shipped: advice.Shipped | None = None) -> Section:
     blocks: list[Element] = [
         *[Callout(advice.SIMULATED, is_warning=True)] * results.about.simulated_votes,
-        *consensus.flagged(results),
-        *(Callout(text, is_warning=True) for text in advice.findings(results)),
+        *(Callout(text, is_warning=True) for text in results.findings),
         Callout(advice.headline(results)),
         " ".join(advice.caveats(results)),
-        _how(shipped),
+        *([_how(shipped)] if shipped else []),
         advice.before_and_after(results),
         _picture(results),
     ]

@@ -1,14 +1,13 @@
-"""Who gains: each target, each class, each group. And how far the ranking moves."""
+"""Who gains: each class and each group. And how far the ranking moves."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from humanprior.paper import sweeps
 from humanprior.report import facts
 from humanprior.report.document import Element, Picture, ReportTable, Section, TableColumn
-from humanprior.report.drawing import BLUE, RED, is_featured, legend_below, look, short
+from humanprior.report.drawing import BLUE, RED, short
 from humanprior.study.experiments.results import Results
 from humanprior.study.keys import (
     HPC,
@@ -16,43 +15,6 @@ from humanprior.study.keys import (
 )
 
 _SHOWN_CLASSES = 20
-
-
-def _targets_picture(results: Results) -> Picture:
-    means = facts.means(results, results.about.featured)
-    swept = results.get(sweeps.SweepTables)
-
-    def draw(figure: Any) -> None:
-        axes = figure.subplots()
-        if swept:
-            path = swept.hpc_by_alpha
-            axes.plot(
-                path["nll_human"],
-                100 * path["ece"],
-                color=BLUE,
-                linewidth=1,
-                alpha=0.5,
-                label="hpc, α from 0 to 1",
-            )
-        for method, row in means.iterrows():
-            if is_featured(str(method)) and method != UNCALIBRATED:
-                axes.plot(
-                    row["nll_human"],
-                    100 * row["ece"],
-                    linestyle="",
-                    markersize=9,
-                    **look(str(method)),
-                )
-        axes.set(xlabel="NLL against votes", ylabel="ECE against labels, per cent", ylim=(0, None))
-        legend_below(figure, 3)
-
-    raw = means.loc[UNCALIBRATED]
-    reading = (
-        f"Left is closer to {facts.voters(results)}, and down is better calibrated for the true "
-        "label. The raw model "
-        f"is at {raw['nll_human']:.3f} and {raw['ece']:.1%}, and is not drawn."
-    )
-    return Picture("trade-off", reading, draw, (6.5, 3.8), on_page=False)
 
 
 def _classes(results: Results) -> list[Element]:
@@ -113,8 +75,7 @@ def _groups_table(results: Results, groups: pd.DataFrame) -> ReportTable:
 
 
 def section(results: Results) -> Section:
-    blocks: list[Element] = [_targets_picture(results)] if len(results.about.targets) == 2 else []
-    blocks += _classes(results)
+    blocks = _classes(results)
     if (groups := results.evaluation.groups) is not None:
         data = (
             groups.drop(columns="seed")

@@ -1,6 +1,5 @@
-"""What an experiment is made of, and the tables that it returns."""
+"""The tables that an experiment returns."""
 
-from collections.abc import Callable
 from dataclasses import MISSING, dataclass, fields
 from pathlib import Path
 from typing import Self
@@ -8,7 +7,6 @@ from typing import Self
 import pandas as pd
 
 from humanprior.core.errors import InputError, listing
-from humanprior.io.settings import Settings
 from humanprior.io.tables import Tables, read_tables, write_tables
 
 
@@ -39,16 +37,3 @@ class ResultTables:
             for name, table in found.items():
                 tables[name] = pd.concat([tables.get(name), table], ignore_index=True)
         return cls(**tables) if tables else None
-
-
-@dataclass(frozen=True)
-class Experiment:
-    """Each experiment's module has one such record, called `EXPERIMENT`.
-
-    `run(tuned, settings)` returns an instance of `tables`, or None if the study lacks what it
-    needs. `settings` has a default for every key, and is None if there is nothing to set.
-    """
-
-    run: Callable[..., ResultTables | None]
-    tables: type[ResultTables]
-    settings: type[Settings] | None = None

@@ -17,7 +17,7 @@ from humanprior.io.settings import OpenShare, Settings
 from humanprior.metrics.evaluation import log_probs
 from humanprior.priors.human import human_prior
 from humanprior.priors.prior import Prior
-from humanprior.study.experiments.base import Experiment, ResultTables
+from humanprior.study.experiments.base import ResultTables
 from humanprior.study.keys import (
     HPC,
     HPC_TS,
@@ -107,6 +107,3 @@ def _tasks(tuned: Tuned, settings: ConformalSettings) -> Iterator[tuple[Any, ...
 def run(tuned: Tuned, settings: ConformalSettings) -> ConformalTables:
     found = run_all("Conformal sets", _sets, _tasks(tuned, settings))
     return ConformalTables(pd.DataFrame(row for rows in found for row in rows))
-
-
-EXPERIMENT = Experiment(run, ConformalTables, ConformalSettings)

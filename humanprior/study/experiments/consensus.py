@@ -16,15 +16,14 @@ from humanprior.calibrators.methods.hpc import HPC
 from humanprior.core.blocks import take_rows
 from humanprior.core.types import Array
 from humanprior.crowd.budget import Queue, share_right
-from humanprior.crowd.crowd import fitted_crowd, probs_and_priority
-from humanprior.crowd.panel import Panel
+from humanprior.crowd.crowd import probs_and_priority
 from humanprior.data import targets
 from humanprior.data.answers import are_whole
 from humanprior.data.sample import Sample
 from humanprior.data.targets import Answers
 from humanprior.io.settings import Settings
 from humanprior.metrics.evaluation import score_sample
-from humanprior.study.experiments.base import Experiment, ResultTables
+from humanprior.study.experiments.base import ResultTables
 from humanprior.study.parallel import run_all
 from humanprior.study.study import Study
 from humanprior.study.tuning import Tuned
@@ -51,11 +50,6 @@ class ConsensusTables(ResultTables):
     calibrator_budget: pd.DataFrame
     label_budget: pd.DataFrame | None = None
     annotators: pd.DataFrame | None = None
-
-
-def _annotators(sample: Sample, answers: Answers, classes: tuple[str, ...]) -> pd.DataFrame:
-    crowd = fitted_crowd(sample.logits, Panel.of(answers), sample.labels)
-    return pd.DataFrame(vars(crowd.annotators(classes)))
 
 
 def _point(method: str, answers: Answers, scores: Array, truth: Array) -> dict[str, Any]:
@@ -123,7 +117,7 @@ def run(tuned: Tuned, settings: ConsensusSettings) -> ConsensusTables | None:
     study = tuned.study
     if study.sample.votes is None:
         return None
-    answers = study.source.answers or Answers.of(study.sample.votes)
+    answers = study.whole.single_answers()
     if not are_whole(answers):
         return None
     tasks: list[tuple[str, tuple[Any, ...]]] = []
@@ -131,10 +125,8 @@ def run(tuned: Tuned, settings: ConsensusSettings) -> ConsensusTables | None:
         tasks.append(("label_budget", (_in_rounds, *labelling)))
         tasks.append(("label_budget", (_evenly, *labelling, settings.votes_per_item)))
     tables: dict[str, list[pd.DataFrame]] = {}
-    if study.source.annotators:
-        tables["annotators"] = [pd.DataFrame(study.source.annotators)]
-    elif answers.annotator is not None:
-        tasks.append(("annotators", (_annotators, study.sample, answers, study.classes)))
+    if study.whole.annotators:
+        tables["annotators"] = [pd.DataFrame(study.whole.annotators)]
     for seed in study.splits:
         parts = (replace(part, features=None, opinions=()) for part in study.parts(seed))
         tasks.append(
@@ -145,6 +137,3 @@ def run(tuned: Tuned, settings: ConsensusSettings) -> ConsensusTables | None:
     return ConsensusTables(
         **{name: pd.concat(parts, ignore_index=True) for name, parts in tables.items()}
     )
-
-
-EXPERIMENT = Experiment(run, ConsensusTables, ConsensusSettings)

@@ -4,7 +4,6 @@ For the featured backbone there is a closer look too, at its curves, its classes
 """
 
 import itertools
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -21,7 +20,7 @@ from humanprior.metrics.evaluation import log_probs, score_sample
 from humanprior.metrics.ranking import ranking_change
 from humanprior.metrics.scores import SUFFIX, Scores
 from humanprior.priors.similarity import compare_priors
-from humanprior.study.experiments.base import Experiment, ResultTables
+from humanprior.study.experiments.base import ResultTables
 from humanprior.study.experiments.gains import Losses, accuracy_drops, gains
 from humanprior.study.keys import (
     AUTO,
@@ -34,7 +33,7 @@ from humanprior.study.keys import (
 )
 from humanprior.study.parallel import run_all
 from humanprior.study.study import Study
-from humanprior.study.tuning import Tuned, slug
+from humanprior.study.tuning import Tuned
 
 MEAN = "all backbones"
 
@@ -64,7 +63,7 @@ class About:
     main_prior_kind: str
     proxy_prior: str
     # Whether models gave the votes, and not people.
-    simulated_votes: bool = False
+    simulated_votes: bool
 
     @property
     def targets(self) -> list[Target]:
@@ -88,15 +87,13 @@ class EvaluationTables(ResultTables):
     ranking: pd.DataFrame
     prior: pd.DataFrame
     prior_similarity: pd.DataFrame
+    # These are of the featured backbone, and decide what is recommended.
+    pairs: pd.DataFrame
+    accuracy_drops: pd.DataFrame
+    # What is wrong with the rows and the models.
+    findings: pd.DataFrame
     groups: pd.DataFrame | None = None
     members: pd.DataFrame | None = None
-    # These are of the featured backbone, and decide what is recommended.
-    pairs: pd.DataFrame | None = None
-    accuracy_drops: pd.DataFrame | None = None
-    # What is wrong with the models, and with the shipped fit once there is one.
-    findings: pd.DataFrame | None = None
-    # Its one row is the method that the user chose.
-    override: pd.DataFrame | None = None
 
     @property
     def facts(self) -> About:
@@ -104,8 +101,7 @@ class EvaluationTables(ResultTables):
 
     @property
     def found(self) -> list[Finding]:
-        rows = () if self.findings is None else self.findings.itertuples(index=False)
-        return [Finding(*row) for row in rows]
+        return [Finding(*row) for row in self.findings.itertuples(index=False)]
 
 
 def _score_all(
@@ -237,8 +233,12 @@ def _members(tuned: Tuned) -> pd.DataFrame | None:
             names, each, pool.members_, pool.weights_, strict=False
         ):
             own = score_sample(replace(scored, logits=member["beta"] * logits[:])).summary()
-            is_probe = study.source.models.get(name) == "encoder"
-            key = {"method": label, "backbone": backbone, "member": name + " probe" * is_probe}
+            is_probe = name in study.whole.models("encoder")
+            key = {
+                "method": label,
+                "backbone": backbone,
+                "member": f"{name} probe" if is_probe else name,
+            }
             rows.append(key | {"weight": weight} | own)
     if not rows:
         return None
@@ -262,7 +262,7 @@ def _about(study: Study) -> About:
         main_prior=study.main_prior,
         main_prior_kind=study.priors[study.main_prior][study.first_seed].kind,
         proxy_prior=study.proxy_prior or "",
-        simulated_votes=study.source.simulated_votes,
+        simulated_votes=study.whole.simulated_votes,
     )
 
 
@@ -274,22 +274,7 @@ def _methods(tuned: Tuned) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["label", "method", "target", "prior", "features"])
 
 
-def findings_table(findings: Iterable[Finding]) -> pd.DataFrame | None:
-    rows = [(finding.code, str(finding), finding.stops) for finding in dict.fromkeys(findings)]
-    return pd.DataFrame(rows, columns=["code", "text", "stops"]) if rows else None
-
-
-def _findings(study: Study) -> list[Finding]:
-    """List the findings on every backbone. Only the featured one ships, so only its are fatal."""
-    return [*study.sample.findings] + [
-        Finding(finding.code, f"On {name}, which is not shipped: {finding}")
-        for name, sample in study.backbones.items()
-        if name != study.featured
-        for finding in sample.findings
-    ]
-
-
-def run(tuned: Tuned, settings: None = None) -> EvaluationTables:
+def run(tuned: Tuned) -> EvaluationTables:
     study = tuned.study
     keys = [(backbone, seed) for backbone in study.backbones for seed in study.splits]
     tasks = (
@@ -360,28 +345,8 @@ def run(tuned: Tuned, settings: None = None) -> EvaluationTables:
         members=_members(tuned),
         pairs=pairs.drop(columns="p_value"),
         accuracy_drops=accuracy_drops(errors, n_rows).assign(limit=tuned.max_accuracy_drop),
-        findings=findings_table(_findings(study)),
+        findings=pd.DataFrame(
+            [(x.code, str(x), x.stops) for x in study.whole.findings],
+            columns=["code", "text", "stops"],
+        ),
     )
-
-
-def headline_metrics(result: EvaluationTables) -> dict[str, dict[str, float]]:
-    """Return the few means that DVC shows as metrics, by method."""
-    summary = result.summary
-    shown = summary[
-        (summary["backbone"] == result.facts.overall)
-        & summary["method"].isin(HEADLINE)
-        & summary["metric"].isin(["accuracy", "nll", "ece", "nll_human"])
-    ]
-    return {
-        slug(str(method)): dict(zip(rows["metric"], rows["mean"].round(5), strict=True))
-        for method, rows in shown.groupby("method", sort=False)
-    }
-
-
-def hpc_reliability(result: EvaluationTables) -> pd.DataFrame:
-    """Return the bins that DVC plots: hpc against the study's target."""
-    bins = result.reliability
-    return bins[(bins["method"] == HPC) & (bins["against"] == result.facts.target)]
-
-
-EXPERIMENT = Experiment(run, EvaluationTables)

@@ -8,7 +8,7 @@ import pandas as pd
 from humanprior.core.blocks import evenly_spaced
 from humanprior.metrics.evaluation import log_probs, score_sample
 from humanprior.metrics.scores import SUFFIX
-from humanprior.study.experiments.base import Experiment, ResultTables
+from humanprior.study.experiments.base import ResultTables
 from humanprior.study.keys import (
     HPC,
 )
@@ -25,7 +25,7 @@ class ExampleTables(ResultTables):
     thumbnails: pd.DataFrame | None = None
 
 
-def run(tuned: Tuned, settings: None = None) -> ExampleTables:
+def run(tuned: Tuned) -> ExampleTables:
     study = tuned.study
     scored, hpc = study.parts(study.first_seed)[1], tuned.calibrators(study.first_seed)[HPC]
     before, after = (
@@ -61,6 +61,3 @@ def run(tuned: Tuned, settings: None = None) -> ExampleTables:
                     | {name: values[i, c] for name, values in shares.items()}
                 )
     return ExampleTables(pd.DataFrame(bars))
-
-
-EXPERIMENT = Experiment(run, ExampleTables)

@@ -1,15 +1,15 @@
 """All that a study's experiments found."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TypeVar
-
-import pandas as pd
 
 from humanprior.core.findings import Finding
 from humanprior.study.experiments import evaluate
 from humanprior.study.experiments.base import ResultTables
 from humanprior.study.keys import MethodKey, temperature_on
+from humanprior.study.recommend import Recommendation, doubts, recommend
 
 R = TypeVar("R", bound=ResultTables)
 
@@ -23,6 +23,9 @@ class Results:
     """Tables are kept by the experiment's name. Any but `evaluate` may be absent or None."""
 
     by_name: Mapping[str, ResultTables | None]
+    # The row that the user chose to ship, and what was found in fitting the shipped one.
+    override: MethodKey | None = None
+    found_in_fit: Sequence[Finding] = ()
 
     def get(self, kind: type[R]) -> R | None:
         return next((found for found in self.by_name.values() if isinstance(found, kind)), None)
@@ -33,18 +36,17 @@ class Results:
         return found
 
     def plus(self, name: str, result: ResultTables | None) -> "Results":
-        return Results({**self.by_name, name: result})
+        return replace(self, by_name={**self.by_name, name: result})
 
-    def overridden(self, method: str | None) -> "Results":
-        """Return the results with the user's own choice of a row, if any, as the recommendation."""
-        chosen = None if method is None else pd.DataFrame({"method": [method]})
-        return self.plus("evaluate", replace(self.evaluation, override=chosen))
+    @cached_property
+    def recommendation(self) -> Recommendation:
+        return recommend(self.evaluation, self.override)
 
-    def with_warnings(self, texts: Iterable[str]) -> "Results":
-        """Return the results with the shipped fit's warnings among their findings."""
-        found = [*self.evaluation.found, *(Finding("fit", text) for text in texts)]
-        table = evaluate.findings_table(found)
-        return self.plus("evaluate", replace(self.evaluation, findings=table))
+    @property
+    def findings(self) -> list[Finding]:
+        """The one list that the terminal, the report, the card and the calibrator all carry."""
+        doubted = doubts(self.evaluation, self.recommendation.method)
+        return list(dict.fromkeys([*self.evaluation.found, *self.found_in_fit, *doubted]))
 
     @property
     def evaluation(self) -> evaluate.EvaluationTables:

@@ -217,7 +217,7 @@ def _fitted_on(tuned: Tuned, backbone: str, rows: Array) -> Tuned:
         tuned.study,
         backbones={backbone: tuned.study.backbones[backbone]},
         splits=splits,
-        priors=build_priors(tuned.study.prior_specs, tuned.study.source, splits),
+        priors=build_priors(tuned.study.prior_specs, tuned.study.whole, splits),
     )
     return replace(tuned, study=study, fitted=tune(study, list(tuned.variants.values())))
 

@@ -12,8 +12,7 @@ from pydantic import Field
 
 from humanprior.calibrators.methods.hpc import HPC
 from humanprior.io.settings import Count, Settings
-from humanprior.study.experiments.base import Experiment, ResultTables
-from humanprior.study.tuning import Tuned
+from humanprior.study.experiments.base import ResultTables
 
 
 class TimingSettings(Settings):
@@ -83,11 +82,3 @@ def measure(settings: TimingSettings, own_classes: int, model: ForwardPass) -> T
                 }
             )
     return TimingTables(pd.DataFrame(rows).assign(**model.columns))
-
-
-def run(tuned: Tuned, settings: TimingSettings) -> TimingTables:
-    """Time the correction alone, since a study holds a model's outputs and not the model."""
-    return measure(settings, tuned.study.sample.n_classes, ForwardPass({}, {}))
-
-
-EXPERIMENT = Experiment(run, TimingTables, TimingSettings)
