@@ -16,7 +16,6 @@ from humanprior.core.numerics import softmax
 from humanprior.core.types import Array
 from humanprior.data.sample import Sample
 from humanprior.io.download import MIRROR, Downloader
-from humanprior.pipeline.inputs import downloader
 from humanprior.reader.datasets import Dataset, Folders
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -21,6 +21,8 @@ def test_a_users_study_is_short_and_has_none_of_the_papers_stages(cli, tmp_path,
     pipeline = (tmp_path / "dvc.yaml").read_text()
     assert {"tune", "report"} <= set(read_yaml(tmp_path / "dvc.yaml")["stages"])
     assert [name for name in (*PAPER, "alpha.csv") if name in pipeline] == []
+    runs_models = [name in pipeline for name in ("weights", "extract", "checksum")]
+    assert runs_models == [study == "own-images"] * 3
     cli(f"init {tmp_path}")
     assert (tmp_path / "dvc.yaml").read_text() == pipeline
 

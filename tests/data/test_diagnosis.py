@@ -15,7 +15,7 @@ def world(seed, n, k, skill, rates=None):
 
 
 def blames_order(logits, labels):
-    return [f for f in findings_of(Sample(logits, labels)) if "another order" in f.text]
+    return [f for f in findings_of(Sample(logits, labels)) if f.code == "class-order"]
 
 
 @pytest.mark.parametrize(("n", "k"), [(100, 2), (200, 4), (500, 10), (3000, 100)])
@@ -24,8 +24,8 @@ def test_the_order_that_fits_is_named(n, k, change):
     logits, labels = world(0, n, k, 4.5)
     order = np.roll(np.arange(k), 1) if change == "scramble" else np.r_[1, 0, 2:k]
     (finding,) = blames_order(logits[:, order], labels)
-    assert finding.is_fatal
-    assert f"in order: {', '.join(map(str, order))}." in finding.text
+    assert finding.stops
+    assert f"in order: {', '.join(map(str, order))}." in finding
 
 
 def test_a_swap_is_found_with_a_rare_class():
@@ -46,7 +46,7 @@ def test_a_strong_model_that_always_names_one_class_is_not_called_weak():
     logits, labels = world(0, 1000, 2, 3)
     assert not findings_of(Sample(logits + np.array([12, 0]), labels))
     (finding,) = findings_of(Sample(logits + np.array([12, 0]), labels[::-1]))
-    assert "Either it is weak" in finding.text
+    assert "Either it is weak" in finding
 
 
 def test_a_judge_that_grades_too_high_is_not_blamed_for_its_order():

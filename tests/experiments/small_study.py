@@ -1,11 +1,17 @@
 import pytest
 
 from humanprior.crowd.intake import make_sample
+from humanprior.data.sample import Sample, no_scores
 from humanprior.study.from_sample import tuned_from_sample
 from humanprior.study.settings import Tuning
-from humanprior.study.splits import Splitting
+from humanprior.study.splits import Splitting, split_sample
 
 METHODS = {"temperature": {"method": "temperature", "target": "both"}, "hpc": {"method": "hpc"}}
+
+
+def make_splits(labels, seeds, share, conformal_share, **more):
+    sample = Sample(no_scores(len(labels)), labels, **more)
+    return split_sample(sample, Splitting(seeds=seeds, conformal_share=conformal_share), share)
 
 
 def small_study(data, labels=True):

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from humanprior.data.diagnosis import diagnosed
-from humanprior.data.from_python import align_values
+from humanprior.core.findings import quietly
+from humanprior.crowd.intake import make_sample
 from humanprior.report.sections import consensus as section
 from humanprior.report.sections import recommendation
 from humanprior.study.experiments import consensus, evaluate
@@ -25,11 +25,16 @@ def one_process(monkeypatch):
 
 
 def study_of(world, labels=True):
-    values = {"logits": world.logits, "votes": world.answers}
-    found = align_values(values | {"labels": world.truth if labels else None})
+    with quietly():
+        found = make_sample(
+            world.logits,
+            world.truth if labels else None,
+            votes=world.answers,
+            drop_unreliable=False,
+        )
     return tuned_from_sample(
         "crowd",
-        diagnosed(found, {}),
+        found,
         target="votes",
         share=0.5,
         splitting=Splitting(seeds=[1, 2]),
@@ -54,7 +59,9 @@ def test_the_report_answers_how_many_votes_and_names_the_unreliable():
     assert (
         f"4 an item, agrees with the true labels on {points[consensus.MAJORITY, 4]:.1%}" in sentence
     )
-    assert "(w0, w1)" in recommendation.section(results).blocks[0].text
+    first = recommendation.section(results).blocks[0].text
+    assert "2 of " in first
+    assert all(f"Annotator {name} " in first for name in ("w0", "w1"))
 
 
 def test_true_labels_only_score_the_consensus():

@@ -5,17 +5,17 @@ import numpy as np
 import pytest
 
 from humanprior.crowd.intake import make_sample
+from humanprior.data.sample import Sample
 from humanprior.paper import claims
 from humanprior.paper.measures import Measured
 from humanprior.paper.theory import lemmas
 from humanprior.priors.prior import Prior
 from humanprior.study.experiments.shift import Shifted, shift_results
 from humanprior.study.settings import Tuning
-from humanprior.study.source import Source
-from humanprior.study.splits import make_splits
 from humanprior.study.study import Study
 from humanprior.study.tuning import Tuned, plan, tune
 from tests import reference
+from tests.experiments.small_study import make_splits
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_shift_aware_hpc_sees_no_scored_row_and_no_scored_corruption(data, monke
         "votes",
         {"p": {0: Prior(data.prior)}},
         "p",
-        Source(tuple("01234"), data.labels, None, lambda *_: None),
+        Sample(data.logits, data.labels),
     )
     variants, _ = plan(study, tuning)
     tuned = Tuned(study, {v.label: v for v in variants}, {}, tune(study, variants))

@@ -9,12 +9,13 @@ from humanprior import HPC, centroid_prior, human_prior, load
 from humanprior.cli.main import main
 from humanprior.core.errors import InputError
 from humanprior.crowd.intake import make_sample
-from humanprior.study.experiments import conformal
+from humanprior.study.experiments import conformal, evaluate
 from humanprior.study.experiments.gains import Losses, accuracy_drops, gains
+from humanprior.study.experiments.results import Results
 from humanprior.study.from_sample import tuned_from_sample
 from humanprior.study.recommend import recommend
 from humanprior.study.settings import Shipping, Tuning
-from humanprior.study.shipping import refit, refit_for_review
+from humanprior.study.shipping import refit, ship
 from humanprior.study.splits import Splitting
 from humanprior.study.tuning import row_named
 from tests.helpers import simulate
@@ -54,7 +55,6 @@ def choose(losses, rows=2000, new_errors=None):
             .assign(backbone="mine", metric="nll_human"),
             pairs=gains([Losses(0, every, table)], rows, "votes", True).assign(backbone="mine"),
             accuracy_drops=accuracy_drops([Losses(0, every, errors)], rows).assign(limit=0.0025),
-            override=None,
         )
     )
 
@@ -124,7 +124,7 @@ def test_a_skip_that_cannot_be_obeyed_is_refused():
         Tuning().check_skip(["hpc"])
 
 
-@pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
+@pytest.mark.filterwarnings("ignore::humanprior.CalibrationWarning")
 def test_a_scrambled_model_stops_compare_or_ships_with_its_findings(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
@@ -152,7 +152,7 @@ def test_a_scrambled_model_stops_compare_or_ships_with_its_findings(tmp_path, ca
     assert page.index("another order") < page.index("use the model as it is")
 
 
-@pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
+@pytest.mark.filterwarnings("ignore::humanprior.CalibrationWarning")
 def test_the_refit_and_its_prior_use_every_row():
     world = simulate(300, 4)
     methods = {name: Tuning().methods[name] for name in ("temperature", "hpc")}
@@ -176,10 +176,11 @@ def test_the_refit_and_its_prior_use_every_row():
     np.testing.assert_allclose(proxy.prior_.matrix, whole.prior_.matrix, atol=1e-6)
 
 
-@pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
+@pytest.mark.filterwarnings("ignore::humanprior.CalibrationWarning")
 def test_the_per_class_keys_reach_the_decisions(tuned):
     goal = Shipping(max_error=0.2, per_class=True, method="hpc")
-    assert refit_for_review(tuned.study, tuned.variants["hpc"], goal).per_class
+    results = Results({"evaluate": evaluate.run(tuned)}, "hpc")
+    assert ship(tuned.study, tuned.variants.values(), results, goal)[0].per_class
     plain, by_class = (
         conformal.run(tuned, conformal.ConformalSettings(coverage=[0.9], per_class=flag)).conformal
         for flag in (False, True)

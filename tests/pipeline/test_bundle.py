@@ -17,7 +17,7 @@ from humanprior import load
 from humanprior.cli.main import main
 from humanprior.core.errors import InputError
 from humanprior.pipeline import params
-from humanprior.pipeline.bundle import find_bundle
+from humanprior.pipeline.bundle import shipped_at
 from humanprior.pipeline.experiments import read_results
 from humanprior.pipeline.stored import read_study
 from humanprior.report import advice
@@ -25,11 +25,12 @@ from humanprior.report.card import card
 from humanprior.report.contents import sections_of
 from humanprior.report.formats import markdown
 from humanprior.stages import ship, show
+from humanprior.study.splits import load_splits
 from tests.helpers import ROOT
 from tests.pipeline.project import Project
 from tests.pipeline.test_stored_scores import NAMES, WORLD, write_inputs
 
-pytestmark = pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::humanprior.CalibrationWarning")
 
 PATHS = params.Paths("own-scores")
 BUNDLE = PATHS.artifacts("bundle")
@@ -61,11 +62,8 @@ def test_the_pipeline_runs_without_labels_or_torch_and_keeps_groups_together(pro
     scores = project.tables("own-scores")["scores"]
     assert "nll" not in scores
     assert scores.groupby("method")["nll_human"].mean().idxmin() == "hpc"
-    calibration, scored = (
-        project.array("artifacts/own-scores/splits.zarr", name)[0]
-        for name in ("calibration", "scored")
-    )
-    assert not set(calibration[calibration >= 0] // 3) & set(scored[scored >= 0] // 3)
+    for split in load_splits(PATHS.splits).values():
+        assert not set(split.calibration // 3) & set(split.scored // 3)
 
 
 def probs_of(bundle):
@@ -79,7 +77,7 @@ def probs_of(bundle):
 
 def test_the_reports_command_runs_on_the_bundle():
     shutil.copy("inputs/other.csv", "new-probs.csv")
-    main(shlex.split(find_bundle(PATHS, read_results(PATHS)).command)[1:])
+    main(shlex.split(shipped_at(BUNDLE, PATHS, "other").command)[1:])
     written = pd.read_csv("calibrated.csv", index_col=0).loc["img7.png"]
     found = written[[column for column in written.index if column.endswith(tuple(NAMES))]]
     np.testing.assert_allclose(found.to_numpy(float), probs_of(BUNDLE)[7], atol=1e-4)
@@ -114,23 +112,11 @@ def test_simulated_votes_are_marked_on_the_card_and_the_first_screen():
 
 def test_a_loss_of_accuracy_is_a_finding_on_the_card():
     results = read_results(PATHS)
-    assert advice.doubts(results) == []
+    assert results.findings == []
     drops = results.evaluation.accuracy_drops.assign(drop=0.02, at_least=0.0)
     results = results.plus("evaluate", replace(results.evaluation, accuracy_drops=drops))
     text = card(results, advice.Shipped(Path()), 240)
     assert text.index("lowers accuracy by 2.00 points") < text.index("To match")
-
-
-def test_results_of_an_earlier_release_still_give_a_recommendation():
-    results = read_results(PATHS)
-    old = replace(results.evaluation, pairs=None, accuracy_drops=None, findings=None)
-    assert "use hpc." in card(results.plus("evaluate", old), advice.Shipped(Path()), 240)
-
-
-def test_without_a_bundle_no_file_is_named():
-    results = read_results(PATHS)
-    assert find_bundle(params.Paths("another"), results) is None
-    assert ".hpc" not in markdown("", sections_of(results))
 
 
 def test_a_path_is_quoted_for_the_shell():
@@ -172,7 +158,9 @@ def test_an_override_and_a_fatal_finding_reach_every_reader(project, tmp_path, m
     shutil.copytree(project.root, tmp_path / "copy")
     copy = Project(tmp_path / "copy")
     monkeypatch.chdir(copy.root)
-    found = pd.DataFrame({"text": ["The order is wrong."], "is_fatal": [True]})
+    found = pd.DataFrame(
+        {"code": ["class-order"], "text": ["The order is wrong."], "stops": [True]}
+    )
     found.to_parquet(PATHS.artifacts("tables", "evaluate", "findings.parquet"))
     with pytest.raises(InputError, match=r"ship\.anyway"):
         ship.main()
@@ -186,7 +174,6 @@ def test_an_override_and_a_fatal_finding_reach_every_reader(project, tmp_path, m
     for text in (capsys.readouterr().out, (BUNDLE / "card.md").read_text()):
         assert "use temperature on votes. You chose it" in text
         assert "The order is wrong." in text
-    assert find_bundle(PATHS, read_results(PATHS))
 
 
 def test_dvc_gets_the_figures_of_the_shipped_method_and_the_raw_model(project):

@@ -161,12 +161,12 @@ def test_an_edit_during_a_run_leaves_no_wrong_figures_in_the_run_cache(
 
 def test_dvc_sees_a_changed_param_without_running_another_stage(project, clean):
     project.set(tune__smoothing=0.5)
-    status = json.loads(project.run("dvc", "status", "--json", "tune", "extract"))
+    status = json.loads(project.run("dvc", "status", "--json", "tune", "intake"))
     assert kinds(status) == {"tune"}
     assert "params.yaml" in str(status)
     planned = kinds(project.dvc("repro", "--dry"))
     assert "tune" in planned
-    assert not planned & {"prepare", "split", "extract", "priors"}
+    assert not planned & {"prepare", "split", "intake", "priors"}
     assert kinds(project.dvc("repro", "-s", "tune", "evaluate")) == {"tune", "evaluate"}
     assert figures(project) == clean(smoothing=0.5)
 
@@ -179,7 +179,7 @@ def test_ci_runs_the_stale_stages_of_a_fresh_clone_and_no_others(project, clean,
     stale = clone(project, tmp_path / "stale")
     ran = kinds(stale.dvc(*command))
     assert {"tune", "evaluate", "ship", "report"} <= ran
-    assert not ran & {"prepare", "split", "extract", "priors"}
+    assert not ran & {"prepare", "split", "intake", "priors"}
     assert figures(stale) == clean(smoothing=0.5)
 
 
@@ -212,7 +212,7 @@ def test_a_colleague_who_pulls_runs_nothing(finished, tmp_path, autocrlf):
 def test_a_colleague_runs_nothing_after_a_model_was_dropped(project, tmp_path):
     write_table(project, "other", WORLD.logits[:, ::-1] / 4 + WORLD.logits)
     project.set(study__data__logits__other="other.csv", study__models=["mine", "other"])
-    assert f"extract@{STUDY}-other" in project.dvc("repro", "extract")
+    assert f"intake@{STUDY}" in project.dvc("repro", "intake")
     project.set(study__models=["mine"])
     project.dvc("repro")
     project.commit()
@@ -269,7 +269,7 @@ def walk(seed):
     routes = {
         "smoothing": ["priors", "tune", "evaluate"],
         "seed": ["split", "priors", "tune", "evaluate"],
-        "sharpness": ["prepare", "weights", "extract", "tune", "evaluate"],
+        "sharpness": ["prepare", "intake", "tune", "evaluate"],
     }
     modes = [["-s"], ["-f", "-s"], ["--downstream"]]
     for key, mode in zip(rng.sample(list(routes), 3), rng.sample(modes, 3), strict=True):

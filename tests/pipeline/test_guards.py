@@ -1,6 +1,5 @@
 """A stage runs only under the params, versions and inputs that DVC will record for it."""
 
-import shutil
 import sys
 from pathlib import Path
 
@@ -11,7 +10,6 @@ from humanprior.pipeline import params
 from humanprior.pipeline.project_files import params_text, pipeline_text
 from humanprior.pipeline.versions import PINS, pins_text
 from humanprior.stages import check
-from tests.release.test_old_project import restore
 
 
 @pytest.fixture
@@ -19,8 +17,8 @@ def run(tmp_path, monkeypatch, capsys):
     """Run a function as a stage of a new project, and return the error that it ends with."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(params.gc, "freeze", lambda: None)
-    Path("dvc.yaml").write_text(pipeline_text(checks_the_paper=False))
-    Path("params.yaml").write_text(params_text("own-scores"))
+    Path("params.yaml").write_text(params_text("own-images"))
+    Path("dvc.yaml").write_text(pipeline_text(read_yaml(Path("params.yaml"))))
     Path(PINS).write_text(pins_text([]))
 
     def run(stage, main=lambda *_: None):
@@ -52,7 +50,7 @@ def test_a_stage_reads_only_the_params_that_it_declares(run):
 
 
 def test_a_stage_leaves_no_output_if_its_params_change_while_it_runs(run):
-    (out := Path("artifacts/own-scores/splits.zarr")).mkdir(parents=True)
+    (out := Path("artifacts/own-images/splits.zarr")).mkdir(parents=True)
     assert run("split", lambda: edit("smoothing: 0.01", "smoothing: 0.5")) is None
     assert out.exists()
     assert "changed while split ran" in run("split", lambda: edit("[42,", "[41,"))
@@ -71,37 +69,24 @@ def test_a_stage_refuses_versions_other_than_the_pinned_ones(run):
 
 
 def test_a_stage_refuses_outputs_that_are_newer_than_their_checksums(run):
-    for folder in ("data/own-scores/weights/mine", "artifacts/own-scores/outputs/mine.zarr"):
+    for folder in ("data/own-images/weights/mine", "artifacts/own-images/outputs/mine.zarr"):
         Path(folder).mkdir(parents=True)
         (file := Path(folder, "values")).write_text("first")
-    assert "outputs/mine is missing" in run("tune")
+    assert "outputs/mine is missing" in run("intake")
     assert run("checksum mine", params.write_checksums) is None
-    assert run("tune") is None
+    assert run("intake") is None
     file.write_text("second")
-    assert "differs from artifacts/.checksums" in run("tune")
+    assert "differs from artifacts/.checksums" in run("intake")
 
 
 def test_check_adds_the_keys_that_dvc_needs(run):
     whole = read_yaml(Path("params.yaml"))
     edit("  skip: []  # methods to leave out\n", "")
-    edit("models: {mine: null}  # stored scores need no description\n", "")
     edit("fit_copies: 2, ", "")
     check.main()
     assert read_yaml(Path("params.yaml")) == whole
 
 
-def test_a_released_stage_refuses_params_that_check_did_not_note(run, tmp_path):
-    restore("own-scores", tmp_path)
-    shutil.copy("params.yaml", "before.yaml")
-    check.main()
-    assert Path("params.yaml").read_text() == Path("before.yaml").read_text()
-    notes = {file.name: file.read_text() for file in Path(params.NOTES).iterdir()}
-    assert run("tune") is None
-    edit("smoothing: 0.01", "smoothing: 0.5")
-    assert "has changed since `check` noted" in run("tune")
-    assert run("extract mine") is None
-    check.main()
-    assert run("tune") is None
-    changed = {name for name, text in notes.items() if Path(params.NOTES, name).read_text() != text}
-    assert "tune" in changed
-    assert not changed & {"prepare", "weights-mine", "extract", "priors"}
+def test_a_project_of_stored_scores_says_so_when_it_is_given_images(run):
+    Path("dvc.yaml").write_text(pipeline_text({"study": {"data": {"kind": "scores"}}}))
+    assert "only the stages for stored scores. Run `humanprior init .`" in run("other", check.main)

@@ -3,15 +3,12 @@
 import shutil
 import sys
 from importlib.metadata import version
-from typing import get_args
 
 import pytest
 
 from humanprior.io.settings import read_yaml
-from humanprior.paper.datasets.sources import AnyDataset
 from humanprior.pipeline import versions
 from humanprior.pipeline.project_files import libraries_to_pin, params_text
-from humanprior.reader.stored import StoredScores
 from tests.helpers import ROOT
 from tests.pipeline.project import HALF_COMPILED, PROJECT_FILES, TINY_MODEL, Project, install
 
@@ -41,9 +38,6 @@ def test_a_models_libraries_include_what_its_factory_imports(tmp_path):
 
 
 def test_stored_scores_depend_on_no_models_library(tmp_path):
-    kinds = [x for x in get_args(get_args(AnyDataset)[0]) if issubclass(x, StoredScores)]
-    named = {get_args(x.model_fields["kind"].annotation)[0] for x in kinds}
-    assert named == set(versions.STORED_KINDS)
     (path := tmp_path / "params.yaml").write_text(params_text("own-scores"))
     assert libraries_to_pin(read_yaml(path), tmp_path) == set()
 

@@ -53,7 +53,7 @@ def test_the_backbone_has_its_published_accuracy(project):
     logits = Store(project.root / "artifacts/cifar10/outputs/resnet20.zarr", "outputs")[
         "test_logits"
     ][:]
-    labels = Store(project.root / "data/cifar10/targets.zarr", "targets")["labels"][:]
+    labels = Store(project.root / "data/cifar10/sample.zarr", "sample")["labels"][:]
     assert np.count_nonzero(logits.argmax(axis=1) == labels) == 9173
 
 
@@ -66,8 +66,8 @@ def test_the_figures_match_the_reference(nll):
 def test_the_raw_model_matches_the_reference_once_floored_as_it_was(project, nll):
     """The reference floored every probability at 1e-12. We floor exact zeros only."""
     outputs = Store(project.root / "artifacts/cifar10/outputs/resnet20.zarr", "outputs")
-    votes = Store(project.root / "data/cifar10/targets.zarr", "targets")["votes"][:]
-    scored = Store(project.root / "artifacts/cifar10/splits.zarr", "splits")["scored"][:].ravel()
+    votes = Store(project.root / "data/cifar10/sample.zarr", "sample")["votes"][:]
+    scored = Store(project.root / "artifacts/cifar10/splits.zarr", "splits")["scored_rows"][:]
     log_probs = log_softmax(outputs["test_logits"][:].astype(float), axis=1)
 
     def loss(floor):

@@ -117,7 +117,7 @@ def test_adding_a_backbone_extracts_only_that_one(project):
     )
     ran = project.dvc("repro", "priors@digits")
     of_model = {f"{name}@digits-wide" for name in ("weights", "extract", "checksum")}
-    assert ran == {"check", *of_model, "priors@digits"}
+    assert ran == {"check", *of_model, "intake@digits", "priors@digits"}
 
 
 @pytest.mark.slow

@@ -35,17 +35,17 @@ def write_inputs(inputs):
 
 
 def load(data, folder):
-    return validate(AnyDataset, data, "").load(Folders(folder, folder))
+    return validate(AnyDataset, data, "").load(Folders(folder, folder))[0]
 
 
 def test_every_file_is_aligned_with_the_first_models(tmp_path):
     found = load(write_inputs(tmp_path), tmp_path)
-    assert found.targets["classes"].tolist() == NAMES
-    assert not found.has_labels
-    np.testing.assert_array_equal(found.targets["votes"], WORLD.votes)
-    np.testing.assert_allclose(np.exp(found.scores["other"]["test_logits"]), WORLD.probs)
-    np.testing.assert_allclose(found.scores["encoder"]["test_features"], WORLD.features)
-    assert (found.targets["groups"][::3] == found.targets["groups"].reshape(-1, 3).T).all()
+    assert list(found.classes) == NAMES
+    assert found.labels is None
+    np.testing.assert_array_equal(found.votes.toarray(), WORLD.votes)
+    np.testing.assert_allclose(np.exp(found.outputs["other"].logits), WORLD.probs)
+    np.testing.assert_allclose(found.outputs["encoder"].features, WORLD.features)
+    assert (found.groups[::3] == found.groups.reshape(-1, 3).T).all()
 
 
 def test_a_model_that_lacks_items_is_refused(tmp_path):
@@ -60,8 +60,8 @@ def test_arrays_without_names_or_ids_go_by_order(tmp_path):
         np.save(tmp_path / name, values)
     data = {"kind": "scores", "logits": {"a": "a.npy", "b": "b.npy"}, "labels": "y.npy"}
     found = load(data, tmp_path)
-    assert tuple(found.targets["classes"]) == numbered(4)
-    np.testing.assert_array_equal(found.scores["b"]["test_logits"], 2 * WORLD.logits)
+    assert found.classes == numbered(4)
+    np.testing.assert_array_equal(found.outputs["b"].logits, 2 * WORLD.logits)
 
 
 @pytest.mark.parametrize(
@@ -87,9 +87,9 @@ def test_a_published_set_has_its_published_figures(mirror, kind, rows, votes, ac
 
     dataset = validate(AnyDataset, {"kind": kind}, "")
     assert all(sha256_of(mirror / source.name) == source.sha256 for source in dataset.sources())
-    found = dataset.load(Folders(mirror, mirror))
-    assert len(found.targets["votes"]) == rows
-    assert votes is None or found.targets["votes"].sum() == votes
+    found = dataset.load(Folders(mirror, mirror))[0]
+    assert len(found) == rows
+    assert votes is None or found.votes.toarray().sum() == votes
     for model, accuracy in accuracies.items():
-        predicted = found.scores[model]["test_logits"].argmax(axis=1)
-        assert np.mean(predicted == found.targets["labels"]) == pytest.approx(accuracy, abs=6e-4)
+        predicted = found.outputs[model].logits.argmax(axis=1)
+        assert np.mean(predicted == found.true_classes()) == pytest.approx(accuracy, abs=6e-4)

@@ -14,7 +14,7 @@ import pytest
 import humanprior
 from humanprior.cli.main import main
 
-pytestmark = pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::humanprior.CalibrationWarning")
 
 CASES = Path(__file__).parent / "cases"
 MORE = zipfile.ZipFile(CASES / "more.zip")

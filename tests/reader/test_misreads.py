@@ -13,7 +13,7 @@ from humanprior import HPC, InputError, Prior, evaluate
 from tests.helpers import simulate
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore:The first row|In .*, these are not read:humanprior.core.errors.CalibrationWarning"
+    "ignore:The first row|In .*, these are not read:humanprior.CalibrationWarning"
 )
 
 WORLD, NAMES, ORDER = simulate(60, 3, votes=3), np.array(["cat", "dog", "fox"]), [2, 0, 1]

@@ -27,7 +27,7 @@ _, DOWNLOAD, STEPS, OFFLINE = re.split(
 # The other pages use the files and names that the tutorial makes.
 GUIDE = "".join(text for name, text in PAGES.items() if name != "docs/tutorial.md")
 
-pytestmark = pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::humanprior.CalibrationWarning")
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ import jinja2
 import numpy as np
 import pandas as pd
 import pytest
+from humanprior.study.experiments.registry import EXPERIMENTS
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from ruamel.yaml import YAML
@@ -24,11 +25,10 @@ from humanprior.report.contents import page_of
 from humanprior.report.document import Picture, ReportTable, Section, TableColumn
 from humanprior.report.folder import REPORT
 from humanprior.report.formats import markdown
-from humanprior.study.experiments.registry import EXPERIMENTS
 from humanprior.study.experiments.results import Results
 from tests.helpers import ROOT, contents, simulate
 
-pytestmark = pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::humanprior.CalibrationWarning")
 
 NAMES = ["<script>alert(1)</script>", "=1+1", "a_b%", "$x$", r"$\frac{$ | [a](b)"]
 GROUPS = {"<b>first</b>": NAMES[:2], "<b>rest</b>": NAMES[2:]}

@@ -14,8 +14,9 @@ from humanprior.io.settings import validate
 from humanprior.priors.prior import was_built_from
 from humanprior.study.from_sample import tuned_from_sample
 from humanprior.study.settings import Tuning
-from humanprior.study.splits import Splitting, load_splits, make_splits, save_splits
+from humanprior.study.splits import Splitting, load_splits, save_splits
 from humanprior.study.tuning import calibration_rows, given_prior
+from tests.experiments.small_study import make_splits
 from tests.helpers import ROOT
 
 METHODS = {"methods": {name: {"method": name} for name in ("hpc", "temperature", "auto")}}
@@ -60,7 +61,7 @@ def test_both_layouts_of_stored_splits_open():
 
 def test_a_copy_of_a_row_that_is_only_scored_never_calibrates(data):
     groups, scored_only = np.arange(600) % 500, np.arange(600) >= 500
-    split = make_splits(data.labels, [0], 0.5, 0.3, scored_only, groups=groups)[0]
+    split = make_splits(data.labels, [0], 0.5, 0.3, scored_only=scored_only, groups=groups)[0]
     assert min(split.calibration.min(), split.conformal.min()) >= 100
 
 

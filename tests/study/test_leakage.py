@@ -1,19 +1,21 @@
 """Scored rows never reach a prior, a fit or a choice of method."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from humanprior.crowd.intake import make_sample
+from humanprior.data.sample import Outputs
 from humanprior.io.settings import read_yaml, validate
 from humanprior.study.prior_specs import AnyPrior, build_priors
 from humanprior.study.settings import Tuning
-from humanprior.study.source import Source
-from humanprior.study.splits import make_splits
 from humanprior.study.study import Study
 from humanprior.study.tuning import plan, tune
+from tests.experiments.small_study import make_splits
 from tests.helpers import ROOT
 
-pytestmark = pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::humanprior.CalibrationWarning")
 
 PRIORS = {
     "human": {"kind": "human"},
@@ -24,8 +26,7 @@ PRIORS = {
 
 def saved_bytes(data, labels, votes, splits, folder):
     sample = make_sample(data.logits, labels, votes=votes, features=data.features)
-    arrays = {"test_features": data.features}
-    source = Source(tuple("01234"), labels, sample.votes, lambda _, name: arrays.get(name))
+    source = replace(sample, outputs={"e": Outputs("encoder", features=data.features)})
     specs = validate(dict[str, AnyPrior], PRIORS, "")
     priors = build_priors(specs, source, splits)
     study = Study(

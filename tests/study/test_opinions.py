@@ -6,31 +6,21 @@ import numpy as np
 import pytest
 
 from humanprior import InputError
+from humanprior.data.sample import Outputs, Sample, no_scores
 from humanprior.report.sections.evaluate import section
 from humanprior.study.build import StudyDesign, build_study, member_logits
 from humanprior.study.experiments import evaluate, shift
 from humanprior.study.experiments.results import Results
 from humanprior.study.prior_specs import build_priors
 from humanprior.study.settings import Tuning
-from humanprior.study.source import Source
-from humanprior.study.splits import make_splits
 from humanprior.study.tuning import Tuned, plan, tune
-from tests.experiments.small_study import METHODS
+from tests.experiments.small_study import METHODS, make_splits
 from tests.helpers import simulate
 
 HELD, TRAIN = simulate(300), simulate(200, seed=1)
-ARRAYS = {
-    "test_logits": HELD.logits,
-    "test_features": HELD.features,
-    "train_features": TRAIN.features,
-    "train_labels": TRAIN.labels,
-}
-SOURCE = Source(
-    tuple("abcde"),
-    HELD.labels,
-    None,
-    lambda model, name: ARRAYS[name],
-    models={"net": "backbone", "eye": "encoder"},
+EYE = Outputs("encoder", None, HELD.features, TRAIN.features, TRAIN.labels)
+SOURCE = Sample(no_scores(300), HELD.labels, classes=tuple("abcde")).with_outputs(
+    {"net": Outputs("backbone", HELD.logits), "eye": EYE}
 )
 TUNING = Tuning(methods=METHODS | {"pooled": {"method": "pooled"}})
 
@@ -56,7 +46,7 @@ def test_the_probe_sees_no_held_out_label_and_needs_every_class():
         member_logits("eye", replace(SOURCE, classes=tuple("abcdef")))
 
 
-@pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
+@pytest.mark.filterwarnings("ignore::humanprior.CalibrationWarning")
 def test_the_ensemble_is_marked_beside_its_members_and_sits_out_the_shift(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     study = study_with(["net", "eye"])

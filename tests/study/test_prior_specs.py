@@ -7,11 +7,11 @@ import pytest
 
 import humanprior
 from humanprior.core.errors import InputError
+from humanprior.data.sample import Sample, no_scores
 from humanprior.io.settings import validate
 from humanprior.priors.kinds import KINDS, PriorKind
 from humanprior.study import prior_specs
 from humanprior.study.prior_specs import AnyPrior, View
-from humanprior.study.source import Source
 
 VOTES, LABELS = np.array([[9, 1], [0, 10], [5, 5]]), np.array([0, 1, 0])
 
@@ -34,7 +34,7 @@ def test_the_command_builds_a_new_kind(blurred, cli, files):
 
 def test_a_study_builds_a_new_kind_from_calibration_rows_alone(blurred):
     spec = validate(blurred, {"kind": "blurred", "blur": 0.5}, "params.yaml")
-    source = Source(("a", "b"), LABELS, VOTES, lambda *_: None)
+    source = Sample(no_scores(3), LABELS, VOTES, classes=("a", "b"))
     prior = spec.build(View(source, 0, np.arange(2), {}))
     np.testing.assert_allclose(prior.matrix, [[0.7, 0.3], [0.25, 0.75]])
     assert spec.reads_calibration_rows(source)

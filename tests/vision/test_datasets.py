@@ -13,7 +13,7 @@ from scipy.io import savemat
 from humanprior import InputError
 from tests.pipeline.project import Project
 
-pytestmark = pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::humanprior.CalibrationWarning")
 
 # Reads the class off an image's brightness, so labels and images agree only if both load right.
 FACTORY = """
@@ -163,7 +163,7 @@ def test_cifar100(tmp_path, monkeypatch):
     )
     project.run_here(monkeypatch)
     assert raw_accuracy(project, "cifar100") == 1
-    assert project.array("data/cifar100/targets.zarr", "class_groups")[[5, 6]].tolist() == [
+    assert project.array("data/cifar100/sample.zarr", "class_groups")[[5, 6]].tolist() == [
         "coarse_1",
         "coarse_2",
     ]
@@ -256,5 +256,5 @@ def test_real_imagenet_images_and_weights_through_the_official_layout(
     project.run_here(monkeypatch, last="extract")
     predicted = project.array("artifacts/imagenet/outputs/net.zarr", "test_logits").argmax(axis=1)
     assert np.mean(
-        predicted == project.array("data/imagenet/targets.zarr", "labels")
+        predicted == project.array("data/imagenet/sample.zarr", "labels")
     ) == pytest.approx(0.793, abs=0.003)

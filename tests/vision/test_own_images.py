@@ -109,13 +109,13 @@ def test_images_with_votes_need_no_labels_and_may_have_groups(tmp_path, test):
     groups.to_csv(tmp_path / "groups.csv", index=False)
     groups[["path"]].to_csv(tmp_path / "paths.csv", index=False)
     with collecting() as warnings:
-        found = load(tmp_path, test=test, votes="votes.csv", groups="groups.csv")
+        found, _ = load(tmp_path, test=test, votes="votes.csv", groups="groups.csv")
     assert any("flat/11.png" in text for text in warnings)
-    order = np.argsort(found.images["test_files"])
-    assert found.images["test_files"][order].tolist() == paths[:11]
-    assert found.images["classes"][found.targets["labels"][order]].tolist() == said
-    assert not found.has_labels
-    assert first_alike(found.targets["groups"][order]).tolist() == [0] * 4 + [4] * 4 + [8] * 3
+    order = np.argsort(found.ids)
+    assert found.ids[order].tolist() == paths[:11]
+    assert np.array(found.classes)[found.true_classes()[order]].tolist() == said
+    assert found.labels is None
+    assert first_alike(found.groups[order]).tolist() == [0] * 4 + [4] * 4 + [8] * 3
 
 
 @pytest.mark.parametrize("order", [[0, 1, 2], [1, 0, 2], None])
@@ -158,7 +158,7 @@ def test_strays_are_counted_and_every_broken_image_is_named(tmp_path):
     for stray in ("red/.DS_Store", "red/._0.png", "red/Thumbs.db", "notes.txt"):
         (tmp_path / "test" / stray).write_text("stray")
     with pytest.warns(CalibrationWarning, match=r"1 outside any class folder, 1 \.db"):
-        assert load(tmp_path, test="test").targets["labels"].tolist() == [0] * 4 + [1] * 4 + [2] * 4
+        assert load(tmp_path, test="test")[0].labels.tolist() == [0] * 4 + [1] * 4 + [2] * 4
     (tmp_path / "test/blue/0.png").write_text("no image")
     (cut := tmp_path / "test/red/1.JPG").write_bytes(cut.read_bytes()[:-40])
     with (
@@ -170,18 +170,16 @@ def test_strays_are_counted_and_every_broken_image_is_named(tmp_path):
 
 def test_a_table_and_an_archive_give_what_the_folders_give(tmp_path):
     fill(tmp_path / "set/test", 3)
-    folders = load(tmp_path, test="set/test")
-    rows = [
-        f"{name.removeprefix('set/')},{name.split('/')[2]}" for name in folders.images["test_files"]
-    ]
+    folders, images = load(tmp_path, test="set/test")
+    rows = [f"{name.removeprefix('set/')},{name.split('/')[2]}" for name in folders.ids]
     (tmp_path / "set/list.csv").write_text("\n".join(["path,label", *rows]))
     shutil.make_archive(tmp_path / "all", "gztar", tmp_path, "set")
-    for other in (
+    for other, store in (
         load(tmp_path, test="set/list.csv"),
         load(tmp_path, test="set/test", archive="all.tar.gz"),
     ):
-        assert other.images["test_checksums"].tolist() == folders.images["test_checksums"].tolist()
-        assert other.targets["labels"].tolist() == folders.targets["labels"].tolist()
+        assert store.arrays["test_checksums"].tolist() == images.arrays["test_checksums"].tolist()
+        assert other.labels.tolist() == folders.labels.tolist()
 
 
 def test_numbered_folders_are_not_guessed_and_paths_stay_inside_inputs(tmp_path):
@@ -191,7 +189,7 @@ def test_numbered_folders_are_not_guessed_and_paths_stay_inside_inputs(tmp_path)
     with pytest.raises(InputError, match=r"study\.data\.classes"):
         load(tmp_path, test="test")
     (tmp_path / "names.txt").write_text("1\n2\n10\n")
-    assert load(tmp_path, test="test", classes="names.txt").targets["labels"].tolist() == [0, 2, 1]
+    assert load(tmp_path, test="test", classes="names.txt")[0].labels.tolist() == [0, 2, 1]
     with pytest.raises(InputError, match=r"set study\.inputs"):
         load(tmp_path / "test/1", test="../2")
 
@@ -205,7 +203,7 @@ def test_the_probe_learns(classes):
     assert np.mean(logits.argmax(axis=1) == labels[200:]) > 0.97
 
 
-@pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
+@pytest.mark.filterwarnings("ignore::humanprior.CalibrationWarning")
 @pytest.mark.slow
 def test_only_params_change_for_own_images_votes_and_factory(tmp_path, monkeypatch):
     project = Project.create(tmp_path, "own-images")

@@ -6,13 +6,13 @@ from humanprior.reader.datasets import Folders
 
 
 def test_the_panel_disagrees_and_is_marked_as_simulated(tmp_path):
-    found = Digits(kind="digits", annotators=6).load(Folders(tmp_path, tmp_path))
-    votes, labels = found.targets["votes"], found.targets["labels"]
+    found, _ = Digits(kind="digits", annotators=6).load(Folders(tmp_path, tmp_path))
+    votes, labels = found.votes.toarray(), found.labels
     assert found.simulated_votes
     assert set(votes.sum(axis=1)) == {6}
     assert 0.5 < votes[np.arange(len(labels)), labels].mean() / 6 < 0.95
-    assert all(name.startswith("simulated") for name in found.targets["answer_annotator"])
-    assert "votes" not in Digits(kind="digits").load(Folders(tmp_path, tmp_path)).targets
+    assert all(name.startswith("simulated") for name in found.answers.annotator)
+    assert Digits(kind="digits").load(Folders(tmp_path, tmp_path))[0].votes is None
 
 
 def test_the_panel_never_sees_a_test_label():
