@@ -25,7 +25,15 @@ from humanprior.vision.extract.runner import Runner
 from humanprior.vision.images import Decode
 from humanprior.vision.models.network import Network
 from humanprior.vision.models.pixels import choose_device
-from humanprior.vision.specs import INPUTS, NETWORK, PROBE, SCORING, Extraction, Scoring, read_spec
+from humanprior.vision.specs import (
+    INPUTS,
+    NETWORK,
+    PROBE,
+    SCORING,
+    Extraction,
+    read_scoring,
+    read_spec,
+)
 
 # So many encoded files are read at once.
 _ROWS = 256
@@ -36,9 +44,9 @@ class BundledModel:
 
     def __init__(self, folder: Path, device: str) -> None:
         folder = folder.absolute()
+        settings = validate(Extraction, {"device": device}, "predict")
         try:
-            described = json.loads((folder / SCORING).read_bytes())
-            self.scoring: Scoring = validate(Scoring, described, str(folder / SCORING))
+            self.scoring = read_scoring(folder / SCORING, choose_device(device).type == "cuda")
             # A factory may open inputs/FILE, as it could in the project.
             is_factory = read_spec(folder / NETWORK).library == "file"
             with contextlib.chdir(folder) if is_factory else contextlib.nullcontext():
@@ -49,9 +57,7 @@ class BundledModel:
                 f"Cannot load the model in {folder}: {error}. Copy the whole bundle again."
             ) from error
         self.network = network
-        settings = validate(Extraction, {"device": device}, "predict")
-        if self.scoring.on_any_device or choose_device(device).type == "cuda":
-            settings = settings.model_copy(update={"precision": self.scoring.precision})
+        settings = settings.model_copy(update={"precision": self.scoring.precision})
         self.runner = Runner(network, settings)
 
     def _open(self, image: Any, name: str) -> Decode:

@@ -145,8 +145,8 @@ def open_split(store: Path, split: str, inputs: Path) -> Images:
 
 
 def class_prompts(store: Store) -> Array:
-    """Return the text of each class. Older stores hold it under `classes`."""
-    return store["prompts" if "prompts" in store else "classes"][:]
+    """Return the text that CLIP gets for each class."""
+    return store["prompts"][:]
 
 
 def index_arrays(split: str, parts: Sequence[Sequence[Entry]]) -> dict[str, Array]:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from humanprior.io.settings import Count, Positive, Settings, Sha256, Share
+from humanprior.io.settings import Count, Positive, Settings, Sha256, Share, validate
 
 # These name a whole saved model, with its weights.
 SAVED = ("transformers", "onnx", "torch_export")
@@ -106,12 +106,23 @@ class Scoring(Settings):
     as_stored: bool
     head_columns: list[int] | None
     precision: str
-    # Without this, as in the first bundles, the precision holds only on CUDA.
-    on_any_device: bool = False
     # Whether calibrators that take features were fitted on this model's.
     own_features: bool
     # The value that is white in images of more than 8 bits, if the study stated one.
-    white: float | None = None
+    white: float | None
+
+
+def read_scoring(file: Path, on_cuda: bool) -> Scoring:
+    """Read a bundle's scoring settings, and migrate those of older releases."""
+    described = json.loads(file.read_bytes())
+    if isinstance(described, dict):
+        # The first bundles have neither key. Their studies lowered the precision only on CUDA.
+        holds_anywhere = described.pop("on_any_device", "white" in described)
+        if not (holds_anywhere or on_cuda):
+            described["precision"] = "float32"
+        # The key was left out where the study stated no white.
+        described.setdefault("white", None)
+    return validate(Scoring, described, str(file))
 
 
 class Extraction(Settings):

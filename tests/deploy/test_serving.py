@@ -23,7 +23,7 @@ from humanprior.core.findings import collecting
 from tests.helpers import ROOT
 from tests.vision.test_predict import CLASSES, ship
 
-pytestmark = pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::humanprior.CalibrationWarning")
 
 SERVICE, WITH_TORCH, WITH_ONNX = re.findall(
     r"(?s)```py\n(.*?)```", (ROOT / "docs/shipping.md").read_text(encoding="utf-8")

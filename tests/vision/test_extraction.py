@@ -145,7 +145,7 @@ def test_memory_stays_flat_when_the_data_grows_tenfold(project):
     for rows in (3000, 30_000):
         arrays = {
             "test_pixels": np.zeros((rows, 32, 32, 3), np.uint8),
-            "classes": np.arange(10).astype(str),
+            "prompts": np.arange(10).astype(str),
         }
         write_store(project.root / "data/digits/images.zarr", "images", arrays)
         peaks.append(int(project.run(sys.executable, "-c", script).split()[-1]) / 1024)

@@ -14,7 +14,7 @@ from humanprior.vision.extract import precision
 from humanprior.vision.extract.runner import Runner
 from humanprior.vision.models.network import Network
 from humanprior.vision.models.standalone import Graph
-from humanprior.vision.specs import Extraction, Model, Preprocessing
+from humanprior.vision.specs import Extraction, Model, Preprocessing, read_scoring
 from tests.vision.test_predict import ship
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (12, 8, 8, 3), np.uint8)
@@ -70,13 +70,25 @@ def test_auto_needs_the_hardware_and_agreeing_outputs(monkeypatch, capsys, has_i
     assert said in capsys.readouterr().out
 
 
-@pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
+@pytest.mark.filterwarnings("ignore::humanprior.CalibrationWarning")
 def test_predict_uses_the_precision_that_the_study_really_had(tmp_path, monkeypatch, native):
     expected = ship(tmp_path, monkeypatch, "plain", precision="auto")
     np.testing.assert_allclose(humanprior.predict("bundle", "new"), expected, atol=1e-5)
     assert humanprior.load("bundle").model.runner.precision == "bfloat16"
-    # A release wrote what was asked for, and ran in float32 on a CPU.
-    scoring = json.loads((file := Path("bundle/model/scoring.json")).read_text())
-    del scoring["on_any_device"]
-    file.write_text(json.dumps(scoring))
-    assert humanprior.load("bundle", device="cpu").model.runner.precision == "float32"
+
+
+@pytest.mark.parametrize(
+    ("keys", "on_cpu"),
+    [
+        ({}, "float32"),
+        ({"on_any_device": True}, "bfloat16"),
+        ({"on_any_device": True, "white": 4095}, "bfloat16"),
+        ({"white": None}, "bfloat16"),
+    ],
+)
+def test_each_releases_scoring_gives_the_precision_that_its_study_had(tmp_path, keys, on_cpu):
+    always = {"as_stored": True, "head_columns": [1], "precision": "bfloat16", "own_features": True}
+    (file := tmp_path / "scoring.json").write_text(json.dumps(always | keys))
+    whole = always | {"white": keys.get("white")}
+    assert read_scoring(file, on_cuda=True).model_dump() == whole
+    assert read_scoring(file, on_cuda=False).model_dump() == whole | {"precision": on_cpu}

@@ -25,7 +25,7 @@ from humanprior.reader.inputs import Files
 from tests.helpers import ROOT
 from tests.vision.test_own_images import COLOURS, fill
 
-pytestmark = pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::humanprior.CalibrationWarning")
 
 FACTORY = """
 from torch import nn
