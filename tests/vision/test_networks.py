@@ -24,6 +24,15 @@ from humanprior.vision.specs import Extraction, Model, Preprocessing, Training
 from tests.helpers import ROOT
 
 MODELS = read_yaml(ROOT / "params.yaml")["models"]
+# The classes that each model was trained for, or the size of its embedding. The others have ten.
+WIDTHS = {
+    **dict.fromkeys(["c100-resnet18", "c100-densenet"], 100),
+    **dict.fromkeys(["resnet18", "resnet18-128px", "resnet50", "resnet101"], 1000),
+    **dict.fromkeys(["vit-b16", "convnext-b", "simclr"], 1000),
+    **dict.fromkeys(["dinov2-small", "dinov2-small-train"], 384),
+    **dict.fromkeys(["dinov2-large", "dinov2-large-112px"], 1024),
+    "clip": 512,
+}
 PHOTO = Image.fromarray(load_sample_image("china.jpg"))
 IMAGES = [PHOTO.crop((9 * i, 0, 301 + 20 * i, 427 - 31 * i)) for i in range(7)]
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -139,9 +148,9 @@ def test_every_model_in_params_builds_and_takes_its_input(name):
             spec = spec.model_copy(update={"options": {"device": "meta"}})
         built = build(spec, Path())
         px = preprocessing_of(spec, built.input).px
-        width = built.module.eval()(torch.empty(1, 3, px, px)).shape[1]
+        output = built.module.eval()(torch.empty(2, 3, px, px))
     assert spec.train or spec.weights or built.weights
-    assert width == {"c10": 10, "c100": 100}.get(name.partition("-")[0], width)
+    assert output.shape == (2, WIDTHS.get(name, 10))
 
 
 class Payload:
