@@ -17,7 +17,6 @@ from humanprior.vision.images import Chosen, Decode, Images, Opened, locate, ope
 
 # Larger images are shrunk first, or a network's own resizing would undo most corruptions.
 _MAX_SHORT_SIDE = 224
-_OPERATIONS = vars(kinds)
 
 
 def corrupt(image: Image.Image, name: str, severity: int, seed: int, index: int) -> Image.Image:
@@ -27,7 +26,7 @@ def corrupt(image: Image.Image, name: str, severity: int, seed: int, index: int)
     rng = np.random.default_rng([seed, zlib.crc32(name.encode()), severity, index])
     values = (SCORED | FITTED)[name][severity - 1]
     values = values if isinstance(values, tuple) else (values,)
-    return kinds.to_image(_OPERATIONS[name](np.asarray(image) / 255, rng, *values))
+    return kinds.to_image(getattr(kinds, name)(np.asarray(image) / 255, rng, *values))
 
 
 @dataclass(frozen=True)

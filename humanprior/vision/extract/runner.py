@@ -137,7 +137,7 @@ class Runner:
         example = network.example()
         self.members = [optimised(member, example) for member in network.members]
         for member in self.members:
-            member.module.to(self.device)
+            member.to(self.device)
             if self.precision != "float32":
                 member.lower_precision(getattr(torch, self.precision))
 

@@ -45,7 +45,7 @@ _KEPT_AS = {"transformers": "transformers", "onnx": "model.onnx", "torch_export"
 
 
 @dataclass
-class Built:
+class LibraryModel:
     """A module as its library built it, with what that library knows about it."""
 
     module: nn.Module
@@ -62,13 +62,13 @@ class Built:
     cut: Callable[[Image.Image], Array] | None = None
 
 
-def _builtin(name: str, model: Model, inputs: Path) -> Built:
+def _builtin(name: str, model: Model, inputs: Path) -> LibraryModel:
     if name not in _BUILTIN:
         raise unknown("built-in architecture", name, _BUILTIN)
-    return Built(_BUILTIN[name](**model.options))
+    return LibraryModel(_BUILTIN[name](**model.options))
 
 
-def _timm(name: str, model: Model, inputs: Path) -> Built:
+def _timm(name: str, model: Model, inputs: Path) -> LibraryModel:
     import timm
     from timm.data.config import resolve_data_config
     from timm.models import vision_transformer
@@ -79,7 +79,7 @@ def _timm(name: str, model: Model, inputs: Path) -> Built:
     config = resolve_data_config({}, model=module)
     hub = module.pretrained_cfg.get("hf_hub_id")
     place = folder or (hub and f"hf://{hub}")
-    built = Built(module, place and f"{place}/model.safetensors")
+    built = LibraryModel(module, place and f"{place}/model.safetensors")
     # Other weights may have been trained for other classes.
     built.classes = None if model.weights else module.pretrained_cfg.get("label_names")
     module.headless = module.num_classes == 0
@@ -110,7 +110,7 @@ def _torchvision_input(name: str, weights: str | None) -> dict[str, Any]:
     }
 
 
-def _torchvision(name: str, model: Model, inputs: Path) -> Built:
+def _torchvision(name: str, model: Model, inputs: Path) -> LibraryModel:
     from torchvision.models import get_model
 
     options = dict(model.options)
@@ -124,10 +124,12 @@ def _torchvision(name: str, model: Model, inputs: Path) -> Built:
             )
     module, published = get_model(name, **options), _torchvision_input(name, model.weights)
     # A vision transformer is built for one size.
-    return Built(module, input=published | {"px": getattr(module, "image_size", published["px"])})
+    return LibraryModel(
+        module, input=published | {"px": getattr(module, "image_size", published["px"])}
+    )
 
 
-def _open_clip(name: str, model: Model, inputs: Path) -> Built:
+def _open_clip(name: str, model: Model, inputs: Path) -> LibraryModel:
     """`ViT-B-32-quickgelu.openai` is a model and a tag; `local-dir:FOLDER` is a saved model."""
     import open_clip
 
@@ -156,19 +158,15 @@ def _open_clip(name: str, model: Model, inputs: Path) -> Built:
     preprocessing = {key: config[key] for key in ("mean", "std", "interpolation")}
     mode = config.get("resize_mode") or "shortest"
     preprocessing["crop_mode"] = "center" if mode == "shortest" else mode
-    return Built(
+    return LibraryModel(
         module,
         weights,
         preprocessing | {"px": size if isinstance(size, int) else size[0]},
-        adapt=_under("clip"),
+        adapt=lambda state: {f"clip.{key}": value for key, value in state.items()},
     )
 
 
-def _under(prefix: str) -> Callable[[State], State]:
-    return lambda state: {f"{prefix}.{key}": value for key, value in state.items()}
-
-
-def _pytorchcv(name: str, model: Model, inputs: Path) -> Built:
+def _pytorchcv(name: str, model: Model, inputs: Path) -> LibraryModel:
     module = require("pytorchcv.model_provider", "pipeline").get_model(name, **model.options)
     catalogue = require("pytorchcv.models.common.model_store", "pipeline")
     error, sha1, tag = catalogue.get_model_name_suffix_data(name)
@@ -190,7 +188,7 @@ def _pytorchcv(name: str, model: Model, inputs: Path) -> Built:
     px = getattr(module, "in_size", (32,))[0]
     published = _PYTORCHCV_CIFAR if "_cifar" in name else _PYTORCHCV_IMAGENET if px > 32 else {}
     address = f"{catalogue.imgclsmob_repo_url}/releases/download/{tag}/{file}.zip"
-    return Built(module, address, {"px": px, **published}, read)
+    return LibraryModel(module, address, {"px": px, **published}, read)
 
 
 def _names_beside(path: Path) -> list[str] | None:
@@ -202,12 +200,12 @@ def _names_beside(path: Path) -> list[str] | None:
     return None
 
 
-def _saved(model: Model, path: Path, is_kept: bool) -> Built:
+def _saved(model: Model, path: Path, is_kept: bool) -> LibraryModel:
     """Build a whole saved model. `is_kept` says that `path` is our own copy of it."""
     target = _KEPT_AS[model.library]
     if model.library == "transformers":
         hub = HubClassifier(path, model.options, with_weights=not is_kept)
-        return Built(
+        return LibraryModel(
             hub.module,
             input=hub.input,
             files=sorted([*path.glob("*.safetensors"), *path.glob("pytorch_model*.bin")]),
@@ -228,7 +226,7 @@ def _saved(model: Model, path: Path, is_kept: bool) -> Built:
             f"{path} leaves the size of its images free. Set input.px in the model's entry to the "
             "size that it was trained on, and give its input.mean and input.std."
         )
-    return Built(
+    return LibraryModel(
         graph,
         input=graph.input,
         files=[path],
@@ -237,8 +235,8 @@ def _saved(model: Model, path: Path, is_kept: bool) -> Built:
     )
 
 
-def _file(name: str, model: Model, inputs: Path) -> Built:
-    return Built(from_factory(name, model.options, inputs))
+def _file(name: str, model: Model, inputs: Path) -> LibraryModel:
+    return LibraryModel(from_factory(name, model.options, inputs))
 
 
 _LIBRARIES = {
@@ -251,7 +249,7 @@ _LIBRARIES = {
 }
 
 
-def build(model: Model, inputs: Path, kept: Path | None = None) -> Built:
+def build(model: Model, inputs: Path, kept: Path | None = None) -> LibraryModel:
     """Build the module that `model.architecture` names, with the model's options.
 
     A whole saved model comes from `kept`, the folder of its weights, once there is one.

@@ -49,9 +49,8 @@ def from_factory(name: str, options: dict[str, Any], inputs: Path) -> nn.Module:
     sys.modules[loader.name] = loaded = types.ModuleType(loader.name)
     loaded.__file__ = str(path)
     loader.exec_module(loaded)
-    factories = vars(loaded)
-    if not callable(factories.get(function)):
+    if not callable(factory := getattr(loaded, function, None)):
         raise InputError(f"{path} has no function {function!r}. Write file/{file}:FUNCTION.")
-    if not isinstance(module := factories[function](**options), nn.Module):
+    if not isinstance(module := factory(**options), nn.Module):
         raise InputError(f"{function} in {path} must return a torch.nn.Module.")
     return module

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from humanprior.core.types import Array
 from humanprior.io.settings import validate
-from humanprior.vision.models.architectures import Built, build
+from humanprior.vision.models.architectures import LibraryModel, build
 from humanprior.vision.models.checkpoints import load_strictly, read_state, resize_head
 from humanprior.vision.models.features import checked_output
 from humanprior.vision.models.pixels import normalise
@@ -29,12 +29,12 @@ class Network:
     members: list[nn.Module]
     input: Preprocessing
     # What the library gave, unless the network was trained here.
-    built: Built | None = None
+    built: LibraryModel | None = None
     # The output of each of the study's classes, for a model that names its outputs.
     columns: list[int] | None = None
 
     @classmethod
-    def of(cls, spec: Model, built: Built) -> "Network":
+    def of(cls, spec: Model, built: LibraryModel) -> "Network":
         return cls(spec, [built.module.eval()], preprocessing_of(spec, built.input), built)
 
     @property
@@ -80,7 +80,7 @@ class Network:
             load_strictly(built.module, state, path)
             members.append(built.module.eval())
         preprocessing = Preprocessing(**described["input"])
-        return cls(spec, members, preprocessing, built, described.get("columns"))
+        return cls(spec, members, preprocessing, built, described["columns"])
 
 
 def preprocessing_of(spec: Model, defaults: dict[str, Any]) -> Preprocessing:

@@ -33,13 +33,7 @@ def _work_per_image(module: nn.Module, example: Tensor) -> int:
     def count(layer: nn.Linear | nn.Conv2d, _: object, output: Tensor) -> None:
         counts.append(output.numel() * math.prod(layer.weight.shape[1:]) // len(example))
 
-    layers = [x for x in module.modules() if isinstance(x, nn.Linear | nn.Conv2d)]
-    hooks = [layer.register_forward_hook(count) for layer in layers]
-    try:
-        checked_output(module, example)
-    finally:
-        for hook in hooks:
-            hook.remove()
+    checked_output(module, example, count)
     return example[0].numel() + sum(counts)
 
 
@@ -98,38 +92,36 @@ def batch_loss(
     return own * first + (1 - own) * second
 
 
-class _Sgd:
-    """SGD with momentum, a warm-up and a cosine decay.
+@torch.no_grad()
+def _sgd_step(
+    module: nn.Module, momenta: dict[Tensor, Tensor | None], rate: float, weight_decay: float
+) -> None:
+    """Take a step of SGD with momentum, and update `momenta`.
 
     `torch.optim.SGD` imports torch's compiler, which takes longer than a tiny network's training.
     """
+    gradients: dict[Tensor, Tensor] = {x: x.grad for x in module.parameters() if x.grad is not None}
+    updated = [momenta.get(x) for x in gradients]
+    sgd(
+        list(gradients),
+        list(gradients.values()),
+        updated,
+        has_sparse_grad=any(x.is_sparse for x in gradients.values()),
+        weight_decay=weight_decay,
+        momentum=0.9,
+        lr=rate,
+        dampening=0,
+        nesterov=False,
+        maximize=False,
+    )
+    momenta.update(zip(gradients, updated, strict=True))
 
-    def __init__(self, module: nn.Module, settings: Training, steps: int) -> None:
-        self.module, self.settings, self.steps, self.taken = module, settings, steps, 0
-        self.momenta: dict[Tensor, Tensor | None] = {}
 
-    @torch.no_grad()
-    def step(self) -> None:
-        warm_up = min(1, (self.taken + 1) / (0.1 * self.steps))
-        share = warm_up * (1 + math.cos(math.pi * self.taken / self.steps)) / 2
-        gradients: dict[Tensor, Tensor] = {
-            x: x.grad for x in self.module.parameters() if x.grad is not None
-        }
-        momenta = [self.momenta.get(x) for x in gradients]
-        sgd(
-            list(gradients),
-            list(gradients.values()),
-            momenta,
-            has_sparse_grad=any(x.is_sparse for x in gradients.values()),
-            weight_decay=self.settings.weight_decay,
-            momentum=0.9,
-            lr=self.settings.learning_rate * share,
-            dampening=0,
-            nesterov=False,
-            maximize=False,
-        )
-        self.momenta.update(zip(gradients, momenta, strict=True))
-        self.taken += 1
+def _rates(highest: float, steps: int) -> Iterator[float]:
+    """Yield each step's learning rate, with a warm-up and a cosine decay."""
+    for step in range(steps):
+        warm_up = min(1, (step + 1) / (0.1 * steps))
+        yield highest * (warm_up * (1 + math.cos(math.pi * step / steps)) / 2)
 
 
 def _fit(
@@ -142,7 +134,8 @@ def _fit(
 ) -> None:
     """Train one module in place, and leave it in evaluation mode."""
     batches = max(1, len(labels) // settings.batch)
-    optimiser = _Sgd(module, settings, batches * settings.epochs)
+    rates = _rates(settings.learning_rate, batches * settings.epochs)
+    momenta: dict[Tensor, Tensor | None] = {}
     layout = _training_layout(module, normalise(pixels[:2], preprocessing))
     module.train()
     for _ in trange(settings.epochs, desc="Training", unit="epoch", mininterval=1, disable=None):
@@ -152,7 +145,7 @@ def _fit(
             loss = batch_loss(module, images, labels[rows], settings, rng)
             module.zero_grad()
             loss.backward()
-            optimiser.step()
+            _sgd_step(module, momenta, next(rates), settings.weight_decay)
         if not loss.isfinite():
             raise InputError(
                 f"Training diverged. Lower learning_rate from {settings.learning_rate}."
