@@ -84,26 +84,13 @@ def _how_to_add(extra: str) -> str:
     return f"Run: pip install {editable}{quoted}"
 
 
-_IN_ASCII = {"→": "->", "−": "-", "≤": "<=", "≥": ">=", "±": "+/-", "×": "x", "·": "*", "…": "..."}
-_IN_ASCII |= {"α": "alpha", "β": "beta", "γ": "gamma", "ε": "epsilon", "τ": "tau"}
-
-
-def _spell_out(error: UnicodeError) -> tuple[str, int]:
-    if not isinstance(error, UnicodeEncodeError):
-        raise error
-    signs = error.object[error.start : error.end]
-    spelled = "".join(_IN_ASCII.get(sign, sign) for sign in signs)
-    return spelled.encode("ascii", "backslashreplace").decode(), error.end
-
-
 def _print_any_text() -> None:
     """Redirected output has the system's encoding, which on Windows lacks most signs."""
-    codecs.register_error("humanprior", _spell_out)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper) and (
             stream.errors == "strict" or codecs.lookup(stream.encoding).name != "utf-8"
         ):
-            stream.reconfigure(errors="humanprior")
+            stream.reconfigure(errors="backslashreplace")
 
 
 @contextmanager
@@ -111,7 +98,7 @@ def reported() -> Iterator[None]:
     """Wrap a program: print warnings as single lines, and end with status 2 on bad input.
 
     Ctrl-C and a closed output pipe end it with no traceback. A sign that the output's encoding
-    lacks is spelled out.
+    lacks is escaped.
     """
     _print_any_text()
     with warnings.catch_warnings():
