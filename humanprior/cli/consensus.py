@@ -4,15 +4,14 @@ import json
 import os
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import fields, replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from humanprior.cli import options
-from humanprior.core.errors import InputError
+from humanprior.core.errors import InputError, unknown
 from humanprior.core.types import Array
 from humanprior.crowd.agreement import krippendorff_alpha
 from humanprior.crowd.annotators import Annotators
@@ -32,13 +31,20 @@ from humanprior.data.answers import without_annotators
 from humanprior.data.checks import check_number
 from humanprior.data.names import free_name, numbered
 from humanprior.data.sample import Sample
-from humanprior.io.ownership import Kind
-from humanprior.io.tables import TableFile
+from humanprior.io.ownership import Kind, check_output
+from humanprior.io.tables import ENDINGS, write_table
 from humanprior.reader.roles.long_table import BATCH, CHECK, TO_FILL
 from humanprior.reader.rounds import keep_round, read_rounds
 
 _FIRST = ("id", "label", "confidence", "votes", "priority")
 _DOUBTS = ("id", "given", "given_wrong", "label", "confidence", "votes", "disagreement")
+_KINDS = {
+    "out": Kind("consensus labels"),
+    "annotators": Kind("annotators"),
+    "doubts": Kind("doubtful items"),
+    "batch": Kind("items to ask about"),
+    "check": Kind("items to check"),
+}
 _BATCH_SIZE = 100
 _HOW_TO_CHECK = "write a random sample with --check FILE, fill it in, and give it as --labels."
 
@@ -60,32 +66,25 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--batch-size", type=int, metavar="N", help=text)
 
 
-def _outputs(args: Namespace, classes: Sequence[str]) -> dict[str, TableFile]:
-    free = partial(free_name, classes=classes)
-    forms = {
-        "out": ("consensus labels", [*map(free, _FIRST), *classes]),
-        "annotators": ("annotators", [field.name for field in fields(Annotators)]),
-        "doubts": ("doubtful items", [*_DOUBTS, "reason"]),
-        "batch": ("items to ask about", [*BATCH, *TO_FILL]),
-        "check": ("items to check", list(CHECK)),
-    }
-    tables = {
-        key: TableFile(path, Kind(kind), headings)
-        for key, (kind, headings) in forms.items()
-        if (path := getattr(args, key))
-    }
-    if len({os.path.realpath(table.path) for table in tables.values()}) < len(tables):
+def _outputs(args: Namespace) -> dict[str, Path]:
+    """Return the tables that were asked for, and raise unless each may be written."""
+    paths = {key: path for key in _KINDS if (path := getattr(args, key))}
+    if len(set(map(os.path.realpath, paths.values()))) < len(paths):
         raise InputError("Two outputs have the same name. Give each table its own.")
-    for table in tables.values():
-        table.check()
-    return tables
+    for key, path in paths.items():
+        if path.suffix.lower() not in ENDINGS:
+            raise unknown(f"ending of {path}:", path.suffix, ENDINGS)
+        check_output(path, _KINDS[key])
+    return paths
 
 
-def _write_items(table: TableFile, crowd: Crowd, ids: Array, classes: Array, true: bool) -> Columns:
+def _write_items(path: Path, crowd: Crowd, ids: Array, classes: Array, true: bool) -> Columns:
     """Write a block at a time, and keep only the columns that are not classes."""
     kept: list[Columns] = []
+    names = classes.tolist()
+    headings = [*(free_name(name, names) for name in _FIRST), *names]
 
-    def blocks() -> Iterator[list[Array]]:
+    def blocks() -> Iterator[Columns]:
         start = 0
         for items in crowd.items():
             kept.append(
@@ -93,9 +92,10 @@ def _write_items(table: TableFile, crowd: Crowd, ids: Array, classes: Array, tru
             )
             start += len(items.votes)
             by_class = items.class_probs if true else items.next_votes
-            yield [*(kept[-1][name] for name in _FIRST), *np.ascontiguousarray(by_class.T)]
+            values = [*(kept[-1][name] for name in _FIRST), *np.ascontiguousarray(by_class.T)]
+            yield dict(zip(headings, values, strict=True))
 
-    table.write(blocks())
+    write_table(path, _KINDS["out"], blocks())
     return joined(kept)
 
 
@@ -103,7 +103,7 @@ def _answered_by(panel: Panel, rows: Array) -> Array:
     """So that nobody is asked about one item twice. Each is a JSON list."""
     if panel.names is None:
         return np.full(len(rows), "")
-    each = (panel.names[panel.who[panel.entries_of(slice(row, row + 1))]] for row in rows)
+    each = (panel.names[panel.who[panel.starts[row] : panel.starts[row + 1]]] for row in rows)
     return np.array([json.dumps(names.tolist(), ensure_ascii=False) for names in each], str)
 
 
@@ -116,18 +116,19 @@ def _summary(columns: Columns) -> str:
     )
 
 
-def _write_batch(table: TableFile, found: Sample, priority: Array, size: int) -> None:
+def _batch(found: Sample, priority: Array, size: int) -> Columns:
     """List every answer so far as given, whether or not the consensus left it out."""
     rows, panel = next_rows(priority, size), Panel.of(found.single_answers())
     told = found.item_ids()[rows], priority[rows], panel.votes[rows], _answered_by(panel, rows)
-    table.write([[*told, *(np.full(len(rows), "") for _ in TO_FILL)]])
+    return dict(zip(BATCH, told, strict=True)) | dict.fromkeys(TO_FILL, np.full(len(rows), ""))
 
 
-def _write_check(table: TableFile, ids: Array, known: Array, classes: Array) -> None:
+def _to_check(ids: Array, known: Array, classes: Array) -> Columns:
     """Put the labels that are known already below the sample, so that one file holds them all."""
     drawn = checking_order(ids)[:SAMPLE_SIZE]
     rows = np.concatenate([drawn, np.setdiff1d(np.flatnonzero(known >= 0), drawn)])
-    table.write([[ids[rows], np.where(known[rows] >= 0, classes[known[rows]], "")]])
+    labels = np.where(known[rows] >= 0, classes[known[rows]], "")
+    return dict(zip(CHECK, (ids[rows], labels), strict=True))
 
 
 def _check_request(args: Namespace) -> None:
@@ -157,22 +158,25 @@ def run(args: Namespace) -> None:
             "with an annotator column, or a column for each annotator."
         )
     classes = np.array(found.classes or numbered(found.n_classes))
-    tables, ids = _outputs(args, classes.tolist()), found.item_ids()
+    paths, ids = _outputs(args), found.item_ids()
     crowd, annotators = checked_crowd(found, files.names(), args.drop_unreliable)
 
-    columns = _write_items(tables["out"], crowd, ids, classes, args.class_probs)
+    def write(key: str, table: Columns) -> None:
+        write_table(paths[key], _KINDS[key], [table])
+
+    columns = _write_items(args.out, crowd, ids, classes, args.class_probs)
     told = [
         _summary(columns),
         *findings(crowd, krippendorff_alpha(crowd.panel), ids, _HOW_TO_CHECK),
     ]
     if args.annotators:
-        nobody = [np.zeros(0, str) for _ in fields(Annotators)]
-        tables["annotators"].write([list(vars(annotators).values()) if annotators else nobody])
+        nobody = {field.name: np.zeros(0, str) for field in fields(Annotators)}
+        write("annotators", vars(annotators) if annotators else nobody)
     if args.doubts:
         rows, reasons = doubtful(columns)
-        tables["doubts"].write([[*(columns[name][rows] for name in _DOUBTS), reasons]])
+        write("doubts", {name: columns[name][rows] for name in _DOUBTS} | {"reason": reasons})
     if args.check:
-        _write_check(tables["check"], ids, crowd.known, classes)
+        write("check", _to_check(ids, crowd.known, classes))
     if is_filled:
         told.append(
             f"The answers in {args.batch} are now in {keep_round(args.batch)}, which every run "
@@ -180,5 +184,5 @@ def run(args: Namespace) -> None:
         )
     if args.batch:
         size = args.batch_size or _BATCH_SIZE
-        _write_batch(tables["batch"], everything, columns["priority"], size)
-    print(*told, f"Wrote {', '.join(str(table.path) for table in tables.values())}.", sep="\n")
+        write("batch", _batch(everything, columns["priority"], size))
+    print(*told, f"Wrote {', '.join(map(str, paths.values()))}.", sep="\n")

@@ -111,11 +111,22 @@ def _clear_dead_drafts(target: Path) -> None:
 
 
 @contextmanager
+def failure_reported(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Turn the system's refusal to write `path` into an error that says what to do."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror or error}. Choose another place."
+        ) from error
+
+
+@contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a path to write a file or folder to. It becomes `path` once the block succeeds."""
     target = Path(os.path.abspath(path))
     draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.tmp")
-    try:
+    with failure_reported(path):
         target.parent.mkdir(parents=True, exist_ok=True)
         _clear_dead_drafts(target)
         with _claimed(draft):
@@ -124,10 +135,6 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
                 _move_into_place(draft, target)
             finally:
                 remove(draft)
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {path}: {error.strerror or error}. Choose another place."
-        ) from error
 
 
 def is_in_draft(path: Path) -> bool:

@@ -14,14 +14,14 @@ import json
 import os
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from humanprior.core.errors import InputError
 from humanprior.core.findings import warn
-from humanprior.io.atomic import is_in_draft, replacing, set_aside, write_text
+from humanprior.io.atomic import failure_reported, is_in_draft, replacing, set_aside, write_text
 
 VERSION = 1
 # macOS leaves this in every folder that is looked at.
@@ -109,19 +109,9 @@ def _objection(target: Path, kind: Kind) -> str | None:
     return None
 
 
-@contextmanager
-def _failure_reported(path: str | os.PathLike[str]) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {path}: {error.strerror or error}. Choose another place."
-        ) from error
-
-
 def check_not_input(path: Path, inputs: Iterable[Path]) -> None:
     """Raise if `path` is one of `inputs` under any name, holds one, or lies inside one."""
-    with _failure_reported(path):
+    with failure_reported(path):
         if clash := _clash_with_inputs(_real(path), inputs):
             raise InputError(f"{path} {clash}, so it is not written. Name another output.")
 
@@ -129,7 +119,7 @@ def check_not_input(path: Path, inputs: Iterable[Path]) -> None:
 def check_output(path: str | os.PathLike[str], kind: Kind, inputs: Iterable[Path] = ()) -> None:
     """Raise unless an output of this kind may be written at `path`. Call it before the work."""
     check_not_input(Path(path), inputs)
-    with _failure_reported(path):
+    with failure_reported(path):
         target = _real(Path(path))
         if _identities([target]) & _identities([Path(), *_real(Path()).parents]):
             raise InputError(
@@ -149,17 +139,6 @@ def check_output(path: str | os.PathLike[str], kind: Kind, inputs: Iterable[Path
 
 def _record_path(target: Path) -> Path:
     return target.with_name(f".{target.name}.humanprior")
-
-
-def _read_record(target: Path) -> dict[str, Any]:
-    """Return the record of `target`. One that is missing, damaged or newer counts as empty."""
-    try:
-        record = json.loads(_record_path(target).read_bytes())
-        if record["version"] == VERSION:
-            return {"kind": str(record["kind"]), "files": dict(record["files"])}
-    except (OSError, ValueError, KeyError, TypeError):
-        pass
-    return {"kind": None, "files": {}}
 
 
 def _files(output: Path) -> dict[str, Path]:
@@ -183,20 +162,21 @@ def _fingerprint(path: Path) -> dict[str, int]:
 def _matches(target: Path, recorded: dict[str, Any]) -> bool:
     """Say whether `target` holds just the recorded files. It stops at the first that differs."""
     found = _files(target)
-    try:
-        return found.keys() == recorded.keys() and all(
-            path.is_file() and not path.is_symlink() and _fingerprint(path) == recorded[name]
-            for name, path in found.items()
-        )
-    except OSError:
-        return False
+    return found.keys() == recorded.keys() and all(
+        path.is_file() and not path.is_symlink() and _fingerprint(path) == recorded[name]
+        for name, path in found.items()
+    )
 
 
 def written_as(path: str | os.PathLike[str]) -> str | None:
     """Return the name of an output's kind, or None unless we wrote it and it is unchanged."""
     target = _real(Path(path))
-    record = _read_record(target)
-    return record["kind"] if record["kind"] and _matches(target, record["files"]) else None
+    # A record that is missing, damaged or newer vouches for nothing.
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        record = json.loads(_record_path(target).read_bytes())
+        if record["version"] == VERSION and _matches(target, dict(record["files"])):
+            return str(record["kind"])
+    return None
 
 
 def _is_empty(target: Path) -> bool:

@@ -7,16 +7,14 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from humanprior.core.errors import unknown
 from humanprior.core.types import Array
 from humanprior.io.atomic import replacing
-from humanprior.io.ownership import Kind, check_output, replacing_own
+from humanprior.io.ownership import Kind, replacing_own
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -107,26 +105,6 @@ def write_table(path: Path, kind: Kind, blocks: Iterable[Columns]) -> None:
             _write_parquet(draft, blocks)
         else:
             _write_csv(draft, blocks, "\t" if ending == ".tsv" else ",")
-
-
-@dataclass(frozen=True)
-class TableFile:
-    """A table that is to be written, whose headings are known before its rows."""
-
-    path: Path
-    kind: Kind
-    headings: Sequence[str]
-
-    def check(self) -> None:
-        """Raise unless the table may be written. Call it before the work."""
-        if self.path.suffix.lower() not in ENDINGS:
-            raise unknown(f"ending of {self.path}:", self.path.suffix, ENDINGS)
-        check_output(self.path, self.kind)
-
-    def write(self, blocks: Iterable[Sequence[Array]]) -> None:
-        """Write the rows. Each block has one array for each heading."""
-        named = (dict(zip(self.headings, block, strict=True)) for block in blocks)
-        write_table(self.path, self.kind, named)
 
 
 def write_tables(folder: Path, tables: Tables) -> None:

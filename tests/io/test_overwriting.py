@@ -270,7 +270,8 @@ def test_a_users_table_in_our_very_form_is_kept(cli):
 
 @pytest.fixture
 def warned(monkeypatch):
-    monkeypatch.setattr("humanprior.io.outputs.warn", (messages := []).append)
+    messages = []
+    monkeypatch.setattr("humanprior.io.outputs.warn", lambda code, text: messages.append(text))
     return messages
 
 

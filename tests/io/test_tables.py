@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from humanprior.io.ownership import Kind
-from humanprior.io.tables import TableFile
+from humanprior.io.tables import write_table
 
 
 @pytest.mark.parametrize("dtype", ["<f4", "<f8", ">f8"])
@@ -13,9 +13,9 @@ def test_every_size_of_number_is_read_back_exactly(tmp_path, dtype):
     drawn = powers * np.random.default_rng(0).random((6, 45))
     values = np.concatenate([[0], powers, *drawn]).astype(dtype)[::-1]
     names = np.resize(['é, "x"', "", "a\nb"], len(values))
-    table = TableFile(tmp_path / "out.csv", Kind("items"), ["name", "row", "share"])
-    table.write([[names, np.arange(len(values), dtype=">i8"), values]])
-    with table.path.open(encoding="utf-8", newline="") as file:
+    columns = {"name": names, "row": np.arange(len(values), dtype=">i8"), "share": values}
+    write_table(path := tmp_path / "out.csv", Kind("items"), [columns])
+    with path.open(encoding="utf-8", newline="") as file:
         found, rows, shares = zip(*list(csv.reader(file))[1:], strict=True)
     assert list(found) == names.tolist()
     assert list(map(int, rows)) == list(range(len(values)))
