@@ -36,10 +36,11 @@ class Annotators:
     skill_high: Array
 
 
-def refined_care(panel: Panel, care: Array, expected: Array) -> Array:
+def _care(panel: Panel, usual: float, expected: Array) -> Array:
     """The share of each annotator's answers that are better explained by care than by chance."""
+    care = np.full(panel.n_annotators, usual)
     answers = np.bincount(panel.who, minlength=len(care))
-    start, chance = _PSEUDO_ANSWERS * panel.mean_care(care), panel.rates[panel.label]
+    start, chance = _PSEUDO_ANSWERS * usual, panel.rates[panel.label]
     for _ in range(8):
         mine = care[panel.who]
         careful = mine * expected / (mine * expected + (1 - mine) * chance)
@@ -121,9 +122,10 @@ def _clicking_in_words(labels: Array, tops: Array, classes: Sequence[str]) -> st
 
 
 def judge_annotators(
-    panel: Panel, care: Array, left_out: LeftOut, right: Array, classes: Sequence[str]
+    panel: Panel, usual: float, left_out: LeftOut, right: Array, classes: Sequence[str]
 ) -> Annotators:
-    """`right` is the probability that each answer is right."""
+    """`usual` is the crowd's skill, and `right` the probability that each answer is right."""
+    care = _care(panel, usual, left_out.expected)
     habits: dict[int, list[str]] = {}
     for who, true, answer, times, items in sorted(
         _habits(panel, care, left_out), key=lambda x: -x[3]

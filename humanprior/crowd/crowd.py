@@ -1,7 +1,7 @@
 """Fit the crowd model to answers and any scores, and report on the items and the annotators."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
@@ -11,7 +11,7 @@ from humanprior.core.blocks import join, map_blocks, take_rows
 from humanprior.core.numerics import log_softmax, softmax
 from humanprior.core.optimiser import minimise
 from humanprior.core.types import Array, Rows
-from humanprior.crowd.annotators import Annotators, judge_annotators, refined_care
+from humanprior.crowd.annotators import Annotators, judge_annotators
 from humanprior.crowd.fitting import CrowdModel, fit_crowd, rows_for_scores
 from humanprior.crowd.items import Items, items_of
 from humanprior.crowd.panel import Panel
@@ -58,10 +58,8 @@ class Crowd:
             return block.left_out(prior), settled(probs, block.known)[block.item, block.label]
 
         parts, right = zip(*self._each_block(work), strict=True)
-        left_out = LeftOut(*(join(getattr(x, f.name) for x in parts) for f in fields(LeftOut)))
-        start = np.full(self.panel.n_annotators, self.model.tables.skill)
-        care = refined_care(self.panel, start, left_out.expected)
-        return judge_annotators(self.panel, care, left_out, join(right), classes)
+        left_out = LeftOut(*map(join, zip(*parts, strict=True)))
+        return judge_annotators(self.panel, self.model.tables.skill, left_out, join(right), classes)
 
     def gain_from_scores(self) -> tuple[float, float] | None:
         """Return what the scores add to a held-out answer's log-likelihood, and its standard error.

@@ -64,17 +64,10 @@ class Panel:
         """How many items have an answer beside another answer, or beside a known label."""
         return int(np.count_nonzero(self.votes + (known >= 0) > 1))
 
-    def mean_care(self, care: Array) -> float:
-        """Average the annotators' `care` over their answers. With no answers, it is 1."""
-        return float(care[self.who].mean()) if len(self.who) else 1.0
-
     @cached_property
     def cells(self) -> tuple[Array, Array]:
         """The values of annotator × K + answer that occur, and each entry's place among them."""
         return np.unique(self.who * len(self.rates) + self.label, return_inverse=True)
-
-    def entries_of(self, rows: slice) -> slice:
-        return slice(self.starts[rows.start], self.starts[rows.stop])
 
     def entries_on(self, items: Array) -> tuple[Array, Array]:
         """Return the entries of these items, and each entry's place in `items`."""

@@ -1,6 +1,6 @@
 """Combine the scores and each item's answers by Bayes' rule, a block of items at a time."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,8 +10,7 @@ from humanprior.crowd.model import Tables
 from humanprior.crowd.panel import sum_by
 
 
-@dataclass(frozen=True)
-class LeftOut:
+class LeftOut(NamedTuple):
     """For each answer, what the scores and the item's other answers expect of it."""
 
     # The chance of this answer from a typical person.

@@ -57,21 +57,21 @@ class ScoreModel:
         z = self.unit * finite_logits(logits.astype(float))
         return z, softmax(z) if "shifts" in self.free else None
 
-    def _probs(self, z: Array, own: Array | None) -> tuple[Array, Array]:
+    def unbalanced(self, z: Array, own: Array | None) -> tuple[Array, Array]:
         """Return the probabilities, and those where the model is not lost."""
         shifts = 0 if own is None else own @ self.free["shifts"]
         found = softmax(np.exp(self.free["log_beta"]) * z + self.free["bias"] + shifts)
         return found + sigmoid(self.free["lost"]) * (self.rates - found), found
 
     def probs(self, logits: Array) -> Array:
-        odds = self._probs(*self._inputs(logits))[0] * self.balance
+        odds = self.unbalanced(*self._inputs(logits))[0] * self.balance
         return odds / row_sum(odds)
 
     def log_likelihood(
         self, z: Array, own: Array | None, likelihood: Array
     ) -> tuple[float, dict[str, Array]]:
         """Return the log-likelihood of the answers, and its gradient by the free values."""
-        (probs, found), lost = self._probs(z, own), sigmoid(self.free["lost"])
+        (probs, found), lost = self.unbalanced(z, own), sigmoid(self.free["lost"])
         total = row_sum(probs * likelihood) + TINY
         d_probs = likelihood / total
         d_logits = (1 - lost) * found * (d_probs - row_sum(d_probs * found))
@@ -103,7 +103,7 @@ class ScoreModel:
                 f"The fit to the answers stopped after {MAX_STEPS} steps, short of its optimum.",
             )
         model = replace(self, free=layout.named(found.point))
-        probs = model._probs(*inputs)[0]
+        probs = model.unbalanced(*inputs)[0]
         mean = probs.mean(axis=0)
         # This is the share of the uncertainty about the class that the scores remove.
         information = 1 - np.vdot(probs, np.log(probs)) / len(probs) / (mean @ np.log(mean))
