@@ -14,13 +14,7 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from humanprior.core.types import Array
 from humanprior.report.document import Picture
-from humanprior.study.keys import (
-    AUTO,
-    HPC,
-    HPC_SHIFT_AWARE,
-    UNCALIBRATED,
-    temperature_on,
-)
+from humanprior.study.keys import AUTO, HPC, HPC_SHIFT_AWARE, UNCALIBRATED, temperature_on
 
 # Okabe and Ito's palette. Each method also has its own marker, so colour is never the only cue.
 GREY, ORANGE, RED, BLUE, GREEN = "#777777", "#E69F00", "#D55E00", "#0072B2", "#009E73"
@@ -34,6 +28,9 @@ _METHODS: dict[str, tuple[str, str]] = {
     HPC_SHIFT_AWARE: (PURPLE, "D"),
     "people": (BLACK, "*"),
 }
+
+# The vertical axis of a reliability diagram.
+OUTCOME = {"labels": "Share of correct predictions", "votes": "Share of votes for the prediction"}
 
 _DPI = 150
 _STYLE: Any = {
@@ -92,7 +89,7 @@ def plain_log(axes: Any, axis: str) -> None:
 def heat_map(
     axes: Any, values: Array, rows: Sequence[str], columns: Sequence[str], spec: str, **colours: Any
 ) -> Any:
-    """Draw values in per cent, and leave a NaN blank."""
+    """Draw values in per cent, and leave a NaN blank. With no `spec`, the cells have no numbers."""
     image = axes.imshow(values, aspect="auto", **colours)
     long = max(map(len, columns)) > 3
     turned = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if long else {}
@@ -101,7 +98,7 @@ def heat_map(
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     for (row, column), value in np.ndenumerate(values):
-        if not np.isnan(value) and float(format(value, spec)):
+        if spec and not np.isnan(value) and float(format(value, spec)):
             dark = np.dot(image.cmap(image.norm(value))[:3], (0.3, 0.6, 0.1)) < 0.5
             colour = "white" if dark else "black"
             axes.text(

@@ -13,9 +13,8 @@ from humanprior.metrics.calibration import as_copies, bin_of, reliability
 from humanprior.metrics.evaluation import checked_input, score_sample
 from humanprior.metrics.scores import SUFFIX, Scores
 from humanprior.priors.prior import Prior
-from humanprior.report.drawing import BLUE, GREY, heat_map, short
+from humanprior.report.drawing import BLUE, GREY, OUTCOME, heat_map, short
 
-_OUTCOME = {"labels": "Share of correct predictions", "votes": "Share of votes for the prediction"}
 _FEWEST_ROWS = 10
 # With more classes than this, numbers no longer fit in the cells.
 _MOST_NUMBERED = 12
@@ -99,7 +98,7 @@ def plot_reliability(
     if calibrator is not None:
         scores = score_sample(sample, calibrator)
         _draw_curve(ax, scores, SUFFIX[against], color=BLUE, marker="o", label="calibrated")
-    ax.set(xlabel="Confidence", ylabel=_OUTCOME[against], xlim=(0, 1.02), ylim=(0, 1.02))
+    ax.set(xlabel="Confidence", ylabel=OUTCOME[against], xlim=(0, 1.02), ylim=(0, 1.02))
     if ax.get_legend_handles_labels()[0]:
         ax.legend(frameon=False, loc="upper left")
     return ax
@@ -155,11 +154,8 @@ def plot_prior(
     # Shortening can make two names alike.
     apart = told_apart([short(name) for name in names])
     ticks, ax = [apart[i] for i in shown], _axes(ax)
-    earlier = len(ax.texts)
-    image = heat_map(ax, shares, ticks, ticks, ".1f", cmap="Blues", vmin=0)
     is_crowded = len(shown) > _MOST_NUMBERED
-    for cell in list(ax.texts)[earlier:] if is_crowded else ():
-        cell.remove()
+    image = heat_map(ax, shares, ticks, ticks, "" if is_crowded else ".1f", cmap="Blues", vmin=0)
     # Class names such as $x$ are text, whatever the user's settings.
     as_text = {"parse_math": False, "usetex": False, "size": 7.5 if is_crowded else 9.5}
     ax.set_xticklabels(ticks, **as_text)

@@ -10,11 +10,13 @@ from humanprior.report.document import Element, Picture, ReportTable, Section, T
 from humanprior.report.drawing import legend_below, look, panels
 from humanprior.study.experiments import conformal, shift
 from humanprior.study.experiments.results import Results
-from humanprior.study.keys import (
-    HPC,
-    UNCALIBRATED,
-)
+from humanprior.study.keys import HPC, UNCALIBRATED
 
+_KEYS = [
+    TableColumn("target", "Sets for"),
+    TableColumn("method", "Method"),
+    TableColumn("score", "Score"),
+]
 _SET_COLUMNS = [
     TableColumn("coverage", "Covers labels", ".1%"),
     TableColumn("coverage_human", "Covers votes", ".1%"),
@@ -71,14 +73,9 @@ def sets_table(results: Results) -> ReportTable:
     rows = results.need(conformal.ConformalTables).conformal
     top = rows["request"].max()
     shown = rows[(rows["request"] == top) & ((rows["score"] == "lac") | (rows["method"] == HPC))]
-    keys = [
-        TableColumn("target", "Sets for"),
-        TableColumn("method", "Method"),
-        TableColumn("score", "Score"),
-    ]
     caption = f"Conformal sets at {top:.0%}. At equal coverage, smaller sets are better."
     caption += facts.absent(results, shown)
-    table = _sets("conformal", caption, shown.sort_values("target", kind="stable"), keys)
+    table = _sets("conformal", caption, shown.sort_values("target", kind="stable"), _KEYS)
     data, methods = table.data, [UNCALIBRATED, results.baseline, facts.recommended(results)]
     return replace(table, on_page=data["score"].eq("lac") & data["method"].isin(methods))
 
@@ -112,22 +109,10 @@ def under_shift(results: Results) -> list[Element]:
 
 
 def section(results: Results) -> Section:
-    keys = [
-        TableColumn("request", "Request", ".0%"),
-        TableColumn("target", "Sets for"),
-        TableColumn("method", "Method"),
-        TableColumn("score", "Score"),
-    ]
-    blocks: list[Element] = [
-        _risk(results),
-        sets_table(results),
-        _sets(
-            "conformal-all",
-            "Every coverage and score.",
-            results.need(conformal.ConformalTables).conformal,
-            keys,
-        ),
-    ]
+    rows = results.need(conformal.ConformalTables).conformal
+    keys = [TableColumn("request", "Request", ".0%"), *_KEYS]
+    every = _sets("conformal-all", "Every coverage and score.", rows, keys)
+    blocks: list[Element] = [_risk(results), sets_table(results), every]
     if results.get(shift.ShiftTables):
         blocks += under_shift(results)
     return Section("Abstaining and conformal sets", blocks)

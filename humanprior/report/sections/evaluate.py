@@ -40,7 +40,7 @@ def _decided(results: Results, table: ReportTable) -> ReportTable:
     """Mark the recommended row of the featured backbone's table."""
     chosen = facts.recommended(results)
     methods = list(table.data["method"])
-    shown = [method + " (recommended)" * (method == chosen) for method in methods]
+    shown = [f"{method} (recommended)" if method == chosen else method for method in methods]
     return replace(
         table,
         data=table.data.assign(shown=shown),

@@ -8,10 +8,7 @@ from humanprior.report import facts
 from humanprior.report.document import Picture, ReportTable, Section, TableColumn
 from humanprior.report.drawing import heat_map
 from humanprior.study.experiments.results import Results
-from humanprior.study.keys import (
-    HPC,
-    with_prior,
-)
+from humanprior.study.keys import HPC, with_prior
 
 
 def _picture(results: Results) -> Picture:
@@ -28,13 +25,16 @@ def _picture(results: Results) -> Picture:
         axes.set(xlabel="Reported as", ylabel="True class")
         figure.colorbar(image, label="Per cent")
 
-    some = f" It shows the classes of the most confused pairs, {len(names)} of {about.classes:,}."
     reading = (
         f"The {about.main_prior} prior of the first seed: how often a row's class is taken for a "
         "column's. The diagonal is left blank so that the confusions show."
     )
+    if len(names) < about.classes:
+        reading += (
+            f" It shows the classes of the most confused pairs, {len(names)} of {about.classes:,}."
+        )
     inches = (6.5, 5) if len(names) <= 12 else (9, 7.2)
-    return Picture("prior", reading + some * (len(names) < about.classes), draw, inches)
+    return Picture("prior", reading, draw, inches)
 
 
 def section(results: Results) -> Section:

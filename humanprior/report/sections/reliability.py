@@ -4,10 +4,9 @@ from typing import Any
 
 from humanprior.report import facts
 from humanprior.report.document import Picture, Section
-from humanprior.report.drawing import legend_below, look, panels
+from humanprior.report.drawing import OUTCOME, legend_below, look, panels
 from humanprior.study.experiments.results import Results
 
-_OUTCOME = {"labels": "Share of correct predictions", "votes": "Share of votes for the prediction"}
 _FEWEST_ROWS = 10
 
 
@@ -25,7 +24,7 @@ def _picture(results: Results) -> Picture:
                 axes.fill_between(
                     rows["confidence"], *band, color=style["color"], alpha=0.1, linewidth=0
                 )
-            axes.set(title=f"Against {target}", xlabel="Confidence", ylabel=_OUTCOME[target])
+            axes.set(title=f"Against {target}", xlabel="Confidence", ylabel=OUTCOME[target])
             axes.set(xlim=(0, 1.02), ylim=(0, 1.02))
         legend_below(figure, 3 * len(targets))
 

@@ -10,11 +10,7 @@ from humanprior.report.document import Element, Picture, ReportTable, Section, T
 from humanprior.report.drawing import heat_map, is_featured, legend_below, look, panels
 from humanprior.study.experiments import shift
 from humanprior.study.experiments.results import Results
-from humanprior.study.experiments.shift import ORIGIN
-from humanprior.study.keys import (
-    HPC,
-    HPC_SHIFT_AWARE,
-)
+from humanprior.study.keys import HPC, HPC_SHIFT_AWARE
 
 
 def _table(results: Results, backbone: str, rows: pd.DataFrame, on_page: bool) -> ReportTable:
@@ -104,7 +100,7 @@ def _pictures(results: Results, rows: pd.DataFrame) -> list[Element]:
 
 
 def _notes(origin: str, has_votes: bool, voters: str) -> list[str]:
-    if origin == ORIGIN:
+    if origin == shift.ORIGIN:
         return [
             "This data set has its own levels of noise, and people voted at each level. Here the "
             "methods are fitted again on the mildest level alone, which is called clean below. "
