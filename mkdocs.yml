@@ -31,6 +31,7 @@ nav:
   - Guide: [methods.md, files.md, labelling.md, shipping.md, pipeline.md]
   - results.md
   - reference.md
+  - CHANGELOG.md
   - contributing.md
   - Appendix:
       - appendix/algorithms.md

@@ -128,7 +128,9 @@ def _bundle(root: Path, name: str, n_classes: int) -> Network:
     spec = Model(architecture=f"timm/{name}", options={"num_classes": n_classes})
     (root / "model").mkdir(parents=True)
     (network := Network.of(spec, build(spec, root))).save(root / "model" / NETWORK, {})
-    scoring = Scoring(as_stored=False, head_columns=None, precision="float32", own_features=False)
+    scoring = Scoring(
+        white=None, as_stored=False, head_columns=None, precision="float32", own_features=False
+    )
     (root / "model" / SCORING).write_text(scoring.model_dump_json())
     classes = [f"kind {i}" for i in range(n_classes)]
     logits, labels = overconfident(1000, n_classes)

@@ -7,7 +7,8 @@ from mkdocs.structure.files import File, Files
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:
-    """Add the README, with its links made relative to `docs`."""
-    readme = Path(config.docs_dir).with_name("README.md").read_text(encoding="utf-8")
-    files.append(File.generated(config, "index.md", content=readme.replace("](docs/", "](")))
+    """Add the README and the changelog, with their links made relative to `docs`."""
+    for name, page in {"README.md": "index.md", "CHANGELOG.md": "CHANGELOG.md"}.items():
+        text = Path(config.docs_dir).with_name(name).read_text(encoding="utf-8")
+        files.append(File.generated(config, page, content=text.replace("](docs/", "](")))
     return files

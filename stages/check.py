@@ -39,11 +39,7 @@ def main() -> None:
     check = next(stage for stage in stages_of(pipeline, params) if stage.name == "check")
     _warn_of_versions(check, params)
     old = PARAMS.read_text(encoding="utf-8")
-    # A study that is a copy of a preset must stay equal to it.
-    keys = [
-        *([] if params.get("studies") else usual_keys(params)),
-        *declared_keys(pipeline, params),
-    ]
+    keys = [*usual_keys(params), *declared_keys(pipeline, params)]
     if (new := with_keys(old, checked, keys)) != old:
         write_text(PARAMS, new)
         print(f"The keys that {PARAMS} lacked are added, with their defaults.")

@@ -124,7 +124,6 @@ def write_model(paths: Paths, model: str, folder: Path) -> None:
         white=images.get("white"),
         head_columns=None if columns is None else columns.tolist(),
         precision=precision,
-        on_any_device=precision != "float32",
         own_features=given("study.features") == model,
     )
     (folder / SCORING).write_text(scoring.model_dump_json(indent=1))

@@ -111,10 +111,11 @@ def usual_keys(params: Any) -> list[str]:
     starter = f"own-{params['study']['data']['kind']}"
     shown = YAML(typ="safe").load(params_text(starter if starter in STUDIES else STUDIES[0]))
     keys = [key for key in _leaves(shown) if ".mine" not in key and ".priors." not in key]
+    if params.get("studies"):
+        # A study that is a copy of a preset must stay equal to it.
+        return [key for key in keys if not key.startswith("study.")]
     of_model = list(_leaves(value_at(shown, "models.mine") or {}))
-    # Presets are copied whole, so a file that has them is not meant to be short or to grow.
-    for model in () if params.get("studies") else params["study"]["models"]:
-        keys += [f"models.{model}.{key}" for key in of_model]
+    keys += [f"models.{model}.{key}" for model in params["study"]["models"] for key in of_model]
     return [key for key in keys if starter in STUDIES or not key.startswith("study.data.")]
 
 

@@ -55,7 +55,7 @@ def test_the_root_folder_is_refused_as_an_output(cli, files, command):
     assert "Name another output" in cli(f"{command} {scores} --votes votes.npy --out /", 2)
 
 
-def test_signs_that_the_outputs_encoding_lacks_are_spelled_out(files):
+def test_signs_that_the_outputs_encoding_lacks_are_escaped(files):
     fit = "fit --logits logits.npy --labels labels.npy --votes votes.npy --out 猫.hpc"
     done = subprocess.run(
         [sys.executable, "-m", "humanprior", *fit.split()],
@@ -63,13 +63,13 @@ def test_signs_that_the_outputs_encoding_lacks_are_spelled_out(files):
         capture_output=True,
     )
     assert done.returncode == 0, done.stderr
-    assert b" -> " in done.stdout
+    assert rb" \u2192 " in done.stdout
     assert rb"\u732b.hpc" in done.stdout
 
 
 @pytest.mark.parametrize(
     ("encoding", "errors", "expected"),
-    [("cp1252", "surrogateescape", "alpha -> é"), ("utf-8", "strict", "α → é")],
+    [("cp1252", "surrogateescape", r"\u03b1 \u2192 é"), ("utf-8", "strict", "α → é")],
 )
 def test_a_stage_prints_as_much_as_the_encoding_has(monkeypatch, encoding, errors, expected):
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), encoding, errors))

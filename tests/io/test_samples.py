@@ -25,13 +25,13 @@ def plain(value):
 @pytest.mark.parametrize("has_outputs", [False, True])
 def test_every_field_of_a_sample_is_stored(tmp_path, has_outputs):
     world = crowd_world(n=400, each=4, planted=True)
-    rows = np.arange(400)
+    rows, logits = np.arange(400), np.asarray(world.logits)
     with quietly():
         sample = make_sample(
             world.logits,
             world.truth,
             votes=world.answers,
-            features=2 * world.logits,
+            features=2 * logits,
             opinions=[3 * world.logits],
             groups=rows // 2,
             sample_weight=1 + rows % 2,
@@ -42,8 +42,8 @@ def test_every_field_of_a_sample_is_stored(tmp_path, has_outputs):
         sample, labels=unrated, ids=rows.astype(str), severity=rows % 3, dropped=("x",)
     )
     if has_outputs:
-        encoder = Outputs("encoder", None, world.logits, world.logits[:9], world.truth[:9])
-        sample = sample.with_outputs({"net": Outputs.of_scores(world.logits), "eye": encoder})
+        encoder = Outputs("encoder", None, logits, logits[:9], rows[:9])
+        sample = sample.with_outputs({"net": Outputs.of_scores(logits), "eye": encoder})
     write_sample(tmp_path / "sample.zarr", sample)
     back = read_sample(tmp_path / "sample.zarr")
     for field in fields(Sample):

@@ -19,7 +19,7 @@ def run(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(params.gc, "freeze", lambda: None)
     Path("params.yaml").write_text(params_text("own-images"))
     Path("dvc.yaml").write_text(pipeline_text(read_yaml(Path("params.yaml"))))
-    Path(PINS).write_text(pins_text([]))
+    Path(PINS).write_text(pins_text(["timm", "torch"]))
 
     def run(stage, main=lambda *_: None):
         monkeypatch.setattr(sys, "argv", stage.split())

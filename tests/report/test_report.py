@@ -9,13 +9,13 @@ import jinja2
 import numpy as np
 import pandas as pd
 import pytest
-from humanprior.study.experiments.registry import EXPERIMENTS
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from ruamel.yaml import YAML
 
 from humanprior.cli.main import main
 from humanprior.core.findings import CalibrationWarning, quietly
+from humanprior.crowd.intake import make_sample
 from humanprior.io.ownership import replacing_own
 from humanprior.io.settings import read_yaml
 from humanprior.paper import claims, sweeps
@@ -25,7 +25,12 @@ from humanprior.report.contents import page_of
 from humanprior.report.document import Picture, ReportTable, Section, TableColumn
 from humanprior.report.folder import REPORT
 from humanprior.report.formats import markdown
+from humanprior.study.experiments import conformal
 from humanprior.study.experiments.results import Results
+from humanprior.study.from_sample import tuned_from_sample
+from humanprior.study.settings import Tuning
+from humanprior.study.splits import Splitting
+from tests.experiments.small_study import METHODS
 from tests.helpers import ROOT, contents, simulate
 
 pytestmark = pytest.mark.filterwarnings("ignore::humanprior.CalibrationWarning")
@@ -42,7 +47,6 @@ def compare(
         "split": shipped["split"] | {"seeds": [1, 2]},
         "tune": shipped["tune"]
         | {"methods": {name: shipped["tune"]["methods"][name] for name in methods}},
-        "sweeps": {key: values[1:3] for key, values in shipped["sweeps"].items()},
         "timing": {"batches": [32], "classes": [10]},
     } | more
     YAML().dump(params, folder / "params.yaml")
@@ -260,9 +264,19 @@ def test_a_sweep_survives_shares_too_small_for_the_prior_or_the_votes(tmp_path, 
     world.votes[np.arange(500) % 10 > 0] = 0
     values = {key: [] for key in read_yaml(ROOT / "params.yaml")["sweeps"]}
     values |= {"alpha": [0, 0.5], "smoothing": [0.01], "calibration_share": [0.02, 0.3]}
-    flags, methods = ("logits", "labels", flag), ("temperature", "hpc")
-    report = compare(tmp_path, world, flags, methods=methods, sweeps=values)
-    table = pd.read_csv(report / "tables/sweep-values.csv").query("sweep == 'calibration_share'")
+    sample = make_sample(world.logits, world.labels, **{flag: getattr(world, flag)})
+    tuned = tuned_from_sample(
+        "s",
+        sample,
+        target=sample.targets[0],
+        share=0.5,
+        splitting=Splitting(seeds=[1, 2]),
+        tuning=Tuning(methods=METHODS),
+        groups={},
+    )
+    table = sweeps.run(tuned, sweeps.SweepSettings(**values)).sweeps.query(
+        "sweep == 'calibration_share'"
+    )
     assert sorted(set(table["value"])) == shares
 
 
@@ -318,7 +332,7 @@ def test_the_recommendation_is_printed_before_the_other_experiments(
     def interrupted(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setitem(EXPERIMENTS, "sweeps", replace(sweeps.EXPERIMENT, run=interrupted))
+    monkeypatch.setattr(conformal, "run", interrupted)
     with pytest.raises(SystemExit):
         compare(tmp_path, data, ("logits", "votes"), methods=("temperature", "hpc"))
     assert "To match model to the votes" in capsys.readouterr().out

@@ -31,7 +31,7 @@ def saved_bytes(data, labels, votes, splits, folder):
     priors = build_priors(specs, source, splits)
     study = Study(
         "test",
-        {"model": sample},
+        {"model": replace(sample, findings=())},
         splits,
         "votes",
         priors,

@@ -18,9 +18,9 @@ from humanprior import InputError
 from humanprior.cli.main import main
 from humanprior.core.errors import missing_extra
 from humanprior.io import store
+from humanprior.io.samples import read_outputs
 from humanprior.pipeline import params
 from humanprior.pipeline.bundle import write_model
-from humanprior.pipeline.stored import outputs_of, read_logits
 from humanprior.reader.inputs import Files
 from tests.helpers import ROOT
 from tests.vision.test_own_images import COLOURS, fill
@@ -99,10 +99,10 @@ def ship(tmp_path, monkeypatch, kind, **extract):
     importlib.import_module("humanprior.stages.prepare").main()
     if kind == "columns":
         store.set_attributes(paths.data("images.zarr"), {"head_width": 5, "as_stored": True})
-        store.add_array(paths.data("targets.zarr", "head_columns"), np.array([0, 2, 4]))
+        store.add_array(paths.data("images.zarr", "head_columns"), np.array([0, 2, 4]))
     for stage in ("weights", "extract"):
         importlib.import_module(f"humanprior.stages.{stage}").main("m")
-    logits = read_logits(paths, outputs_of(paths, "m"), "test")
+    logits = read_outputs(paths.outputs("m")).logits
     if kind == "transformers":
         theirs = own(Image.open(inputs / "test/blue/0.png"))
         np.testing.assert_allclose(logits[0], theirs[[1, 2, 0]], atol=1e-5)

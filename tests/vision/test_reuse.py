@@ -62,9 +62,13 @@ class Extractor:
     def __call__(self, writer=write_shards, alter=lambda images: images, work=None):
         """How many images were decoded, and the outputs."""
         params._params.cache_clear()
-        prepared = OwnImages(kind="images", test="test").load(Folders(PATHS.inputs, PATHS.inputs))
+        sample, store = OwnImages(kind="images", test="test").load(
+            Folders(PATHS.inputs, PATHS.inputs)
+        )
         images, out = PATHS.data("images.zarr"), Path("out.zarr")
-        write_store(images, "images", prepared.images, prepared.image_attributes)
+        write_store(
+            images, "images", store.arrays | {"prompts": np.array(sample.classes)}, store.attributes
+        )
         job = extraction.make_job("extract", PATHS, "net", extraction.extraction_of(PATHS, "net"))
         job = replace(job, side=Path(work, "side")) if work else job
         self.decoded.clear()
