@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from humanprior.decisions.adapting import adapt as adapt
     from humanprior.decisions.monitoring import monitor as monitor
     from humanprior.decisions.review import ReviewThreshold as ReviewThreshold
-    from humanprior.decisions.saved import load as load
     from humanprior.decisions.sets import ConformalSets as ConformalSets
+    from humanprior.deploy.bundle import load as load
     from humanprior.deploy.onnx_graph import export_onnx as export_onnx
     from humanprior.deploy.predict import predict as predict
     from humanprior.deploy.to_torch import to_torch as to_torch
@@ -61,7 +61,7 @@ _PUBLIC = {
     "core.errors": ["InputError"],
     "core.findings": ["CalibrationWarning"],
     "metrics.evaluation": ["evaluate"],
-    "decisions.saved": ["load"],
+    "deploy.bundle": ["load"],
     "report.plots": ["plot_prior", "plot_reliability"],
     "priors.controls": ["control_prior"],
     "priors.embedding": ["centroid_prior", "neighbour_prior"],

@@ -13,18 +13,14 @@ from humanprior.calibrators.fitting.beta import fit_beta
 from humanprior.calibrators.fitting.folds import accuracy_drop
 from humanprior.calibrators.fitting.problem import Problem
 from humanprior.calibrators.prediction import Prediction, levelled
-from humanprior.calibrators.prediction import exact_log_softmax as exact_log_softmax
-from humanprior.calibrators.sklearn_hooks import (
-    ROUTING_HINT,
-    metadata_request,
-)
+from humanprior.calibrators.sklearn_hooks import ROUTING_HINT, metadata_request, sorted_like_labels
 from humanprior.core.errors import InputError
 from humanprior.core.findings import collecting, quietly, tell, warn
 from humanprior.core.types import Array
 from humanprior.crowd.intake import make_sample
 from humanprior.data import targets
 from humanprior.data.checks import check_number
-from humanprior.data.leakage import Sketch, sketch_scores
+from humanprior.data.leakage import Seen, remember_scores
 from humanprior.data.sample import Sample
 
 
@@ -38,7 +34,11 @@ class Calibrator(Estimator):
     Attributes
     ----------
     classes_ : array of shape (K,)
-        The class names or numbers, in the order of every result's columns.
+        The class names or numbers, in the order of every result's columns. If `fit` got the labels
+        as names, they are sorted, as in scikit-learn. Otherwise they are `columns_`.
+    columns_ : array of shape (K,)
+        The classes in the order of the model's scores. Arrays without names that you give are in
+        this order, and so are exports and the command's files.
     target_ : {"votes", "labels"}
         What the calibrator was fitted on.
     findings_ : list of str
@@ -55,16 +55,18 @@ class Calibrator(Estimator):
     learns_classes: ClassVar[bool] = True
     # Whether taking over the rows' mix is its purpose, which then needs no warning.
     aims_at_mix: ClassVar[bool] = False
+    # Whether classes without rows are left to temperature scaling.
+    spares_absent_classes = False
+    # Whether `_fit` keeps `max_accuracy_drop` by itself, so that it needs no check.
+    enforces_accuracy_limit = False
     # A method that takes this as a setting may lose no more accuracy on the calibration rows.
     max_accuracy_drop: float = 1.0
 
-    # The fields of a `FitSummary`, and hashes of some rows of the fit. Older files have neither.
-    summary_: dict[str, Any] | None = None
-    seen_rows_: Sketch | None = None
-    findings_: Sequence[str] = ()
-    # These are stored only where a guard acts, so files from before the guards mean the same.
-    keeps_top_class_: bool = False
-    absent_: Array | None = None
+    # The fields of a `FitSummary`, and hashes of some rows. A trial or inner fit keeps neither.
+    summary_: dict[str, Any] | None
+    seen_rows_: Seen
+    keeps_top_class_: bool
+    absent_: Array | None
     absent_beta_: float
 
     def fit(
@@ -136,6 +138,7 @@ class Calibrator(Estimator):
             drop_unreliable=drop_unreliable,
         )
         self.fit_sample(sample).warn_of_unused(sample)
+        self.classes_ = sorted_like_labels(self.columns_, labels, sample)
         return self
 
     def score(
@@ -183,6 +186,7 @@ class Calibrator(Estimator):
         """
         if labels is None and votes is None:
             raise InputError(f"score needs labels or votes, and got neither. {ROUTING_HINT}")
+        self.check_fitted()
         if self.n_embedding_ and features is None:
             raise InputError(f"This calibrator needs features, and got none. {ROUTING_HINT}")
         weighting = {"sample_weight": sample_weight, "class_mix": class_mix}
@@ -214,7 +218,7 @@ class Calibrator(Estimator):
                 self._fit_with_guards(sample, check_class_mix=True)
                 if note := class_guards.note_on_shares(self.block_probs, sample, self.target_):
                     self._remark("class-shares", note)
-            self.seen_rows_ = sketch_scores(sample.logits)
+            self.seen_rows_ = remember_scores(sample.logits)
             self.summary_ = vars(summarise(sample, self.block_probs))
             own = [finding.about(self.method_name) for finding in dict.fromkeys(messages)]
             self.findings_ = [*sample.findings, *own]
@@ -233,23 +237,25 @@ class Calibrator(Estimator):
             return self.fit_inner(sample, check_class_mix=check_class_mix)
 
     def _fit_with_guards(self, sample: Sample, check_class_mix: bool) -> None:
+        self.summary_, self.seen_rows_, self.keeps_top_class_, self.absent_ = None, {}, False, None
         sample = _counted_rows(sample)
         check_class_mix &= self.learns_classes
         absent = class_guards.absent_classes(sample, self.target_) if check_class_mix else None
-        if absent is not None and self._spares_absent_classes():
+        if absent is not None and self.spares_absent_classes:
             self.absent_ = np.flatnonzero(absent)
             self.absent_beta_ = fit_beta(Problem.of(sample, self.target_).with_pseudo_vote())
             self._fit(class_guards.among_present(sample, absent))
-            keeps_accuracy = False  # The method has not seen the absent classes.
         else:
-            keeps_accuracy = bool(self._fit(sample))
+            self._fit(sample)
         if absent is not None:
             self._remark(
                 "absent-classes",
-                class_guards.note_on_absent(self.classes_, absent, self.absent_ is not None),
+                class_guards.note_on_absent(self.columns_, absent, self.absent_ is not None),
             )
 
-        limit = 1.0 if keeps_accuracy else self.max_accuracy_drop
+        # A method that was spared the absent classes cannot have counted their rows.
+        is_enforced = self.absent_ is None and self.enforces_accuracy_limit
+        limit = 1.0 if is_enforced else self.max_accuracy_drop
         if limit < 1 and accuracy_drop(self.prediction, sample) > limit + 1e-12:
             self.keeps_top_class_ = True
 
@@ -270,17 +276,13 @@ class Calibrator(Estimator):
             prediction = class_guards.with_absent(present, self.absent_beta_ * centred, absent)
         return levelled(prediction, centred) if self.keeps_top_class_ else prediction
 
-    def _fit(self, sample: Sample) -> bool | None:
-        """Set the fitted values. Return True to spare a check that the accuracy limit holds."""
+    def _fit(self, sample: Sample) -> None:
+        """Set the fitted values."""
         raise NotImplementedError
 
     def _forward(self, centred: Array, features: Any) -> Prediction:
         """Apply the method's formula to logits whose rows have a maximum of 0."""
         raise NotImplementedError
-
-    def _spares_absent_classes(self) -> bool:
-        """Say whether classes without rows are left to temperature scaling."""
-        return False
 
     def _remark(self, code: str, note: str) -> None:
         warn(code, note)

@@ -18,6 +18,7 @@ from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.registry import make_calibrator
 from humanprior.core.errors import InputError, listing, unknown
 from humanprior.core.types import Array
+from humanprior.crowd.intake import make_sample
 from humanprior.data import checks
 from humanprior.data.names import plain_number
 
@@ -136,14 +137,16 @@ class CalibratedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator): 
         # A long table of votes finds its items in X's index.
         values = pd.DataFrame(values, X.index) if hasattr(X, "iloc") else values
         names = _names(classes)
-        self.calibrator_ = calibrator.fit(
+        sample = make_sample(
             **{role: values},
             labels=None if y is None else names[_positions(y, classes)],
             votes=votes,
             features=self._features(X),
             classes=names.tolist(),
             sample_weight=sample_weight,
+            drop_unreliable=False,
         )
+        self.calibrator_ = calibrator.fit_sample(sample)
         self.estimator_, self.classes_, self.response_method_ = model, classes, response
         for name in ("n_features_in_", "feature_names_in_"):
             self.__dict__.pop(name, None)

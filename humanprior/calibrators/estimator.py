@@ -3,22 +3,21 @@
 import inspect
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, ClassVar, Self, SupportsIndex
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from humanprior.calibrators.prediction import Prediction
-from humanprior.calibrators.sklearn_hooks import refuse_misreading_caller
 from humanprior.core.blocks import join, map_blocks
 from humanprior.core.errors import InputError, listing, unknown
-from humanprior.core.findings import warn
+from humanprior.core.findings import Finding, warn
 from humanprior.core.numerics import centre
 from humanprior.core.types import Array, Target
 from humanprior.crowd.intake import make_sample
-from humanprior.data.names import Classes, numbered
+from humanprior.data.names import Classes, column_order, numbered
 from humanprior.data.parts import FittedColumns
 from humanprior.data.sample import Sample
-from humanprior.io import container, pickles
+from humanprior.io import container, migration
 from humanprior.priors.prior import Prior
 
 
@@ -38,11 +37,14 @@ class Estimator:
     stored_as: ClassVar[str]
     target: str | None
 
+    # The classes in the order of Python's results, and in that of the model and of all else.
     classes_: Array
+    columns_: Array
     target_: Target
-    n_embedding_: int = 0
-    n_opinions_: int = 0
-    embedding_names_: Array | None = None
+    findings_: list[Finding]
+    n_embedding_: int
+    n_opinions_: int
+    embedding_names_: Array | None
 
     def predict_proba(
         self,
@@ -78,10 +80,8 @@ class Estimator:
         >>> calibrator.predict_proba([[3.0, 0.0]]).round(2)
         array([[0.75, 0.25]])
         """
-        self.check_fitted()
-        refuse_misreading_caller(self.classes_)
         sample = self.sample_to_predict(logits, probs=probs, features=features, opinions=opinions)
-        return join(self._probability_blocks(sample))
+        return self.by_classes(join(self._probability_blocks(sample)))
 
     def predict_log_proba(
         self,
@@ -117,10 +117,8 @@ class Estimator:
         >>> calibrator.predict_log_proba([[3.0, 0.0]]).round(2)
         array([[-0.29, -1.39]])
         """
-        self.check_fitted()
-        refuse_misreading_caller(self.classes_)
         sample = self.sample_to_predict(logits, probs=probs, features=features, opinions=opinions)
-        return self.log_probs(sample)
+        return self.by_classes(self.log_probs(sample))
 
     def predict(
         self,
@@ -159,7 +157,7 @@ class Estimator:
         blocks = self._probability_blocks(
             self.checked_sample(logits, probs=probs, features=features, opinions=opinions)
         )
-        predicted: Array = self.classes_[join(block.argmax(axis=1) for block in blocks)]
+        predicted: Array = self.columns_[join(block.argmax(axis=1) for block in blocks)]
         return predicted
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -265,7 +263,7 @@ class Estimator:
 
     @property
     def fitted_columns(self) -> FittedColumns:
-        names = self.classes_.tolist() if self.classes_.dtype.kind == "U" else None
+        names = self.columns_.tolist() if self.columns_.dtype.kind == "U" else None
         features = self.embedding_names_
         return FittedColumns(
             Classes.named(names), None if features is None else tuple(features.tolist())
@@ -279,7 +277,9 @@ class Estimator:
         try:
             self.target_ = sample.choose_target(self.target)
             named = sample.classes not in (None, numbered(sample.n_classes))
-            self.classes_ = np.array(sample.classes) if named else np.arange(sample.n_classes)
+            self.columns_ = np.array(sample.classes) if named else np.arange(sample.n_classes)
+            self.classes_, self.findings_ = self.columns_, []
+            self.n_embedding_, self.n_opinions_, self.embedding_names_ = 0, 0, None
             yield
             if self.n_embedding_ and sample.feature_names:
                 self.embedding_names_ = np.array(sample.feature_names)
@@ -300,7 +300,7 @@ class Estimator:
     def sample_to_predict(self, logits: Any, **values: Any) -> Sample:
         """Like `checked_sample`, but warn if the result's columns will be in another order."""
         sample = self.checked_sample(logits, **values)
-        if sample.reordered:
+        if sample.reordered and np.array_equal(self.classes_, self.columns_):
             warn(
                 "column-order",
                 "The result's columns follow the calibrator's classes_ "
@@ -308,11 +308,16 @@ class Estimator:
             )
         return sample
 
+    def by_classes(self, results: Array) -> Array:
+        """Take N×K results from the order of `columns_` to that of `classes_`."""
+        order = column_order(self.columns_.tolist(), self.classes_.tolist(), "The result")
+        return results if order is None else results[:, order]
+
     def check_classes(self, sample: Sample) -> None:
-        if sample.n_classes != len(self.classes_):
+        if sample.n_classes != len(self.columns_):
             raise InputError(
                 f"The scores have {sample.n_classes} columns, but the calibrator was fitted for "
-                f"{len(self.classes_)} classes. Use the calibrator of this model."
+                f"{len(self.columns_)} classes. Use the calibrator of this model."
             )
 
     def check_fits(self, sample: Sample) -> None:
@@ -346,7 +351,7 @@ class Estimator:
     @property
     def input_widths(self) -> dict[str, int]:
         """The name and the count of columns of each input that an export takes."""
-        n_classes = len(self.classes_)
+        n_classes = len(self.columns_)
         features = {"features": self.n_embedding_} if self.n_embedding_ else {}
         opinions = {f"opinion{i + 1}": n_classes for i in range(self.n_opinions_)}
         return {"logits": n_classes, **features, **opinions}
@@ -392,41 +397,26 @@ class Estimator:
 
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
-    @classmethod
-    def _is_built_in(cls) -> bool:
-        return "stored_as" in vars(cls) and cls.__module__.startswith("humanprior.")
+    def __getstate__(self) -> tuple[int, dict[str, Any]]:
+        return migration.VERSION, vars(self)
 
-    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
-        if not self._is_built_in():
-            return super().__reduce_ex__(protocol)
-        saved = self.get_params(deep=False) | self.fitted_values()
-        others = {name: value for name, value in vars(self).items() if name not in saved}
-        return pickles.restore, (container.VERSION, *self.to_stored()), others or None
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # A pickle from an earlier release lacks the settings that were added since.
-        for name, setting in inspect.signature(type(self)).parameters.items():
-            if setting.default is not setting.empty:
-                vars(self).setdefault(name, setting.default)
-        vars(self).update(state)
+    def __setstate__(self, state: Any) -> None:
+        vars(self).update(migration.unpickled(self, state))
 
     def to_stored(self) -> tuple[str, dict[str, Any]]:
-        if not self._is_built_in():
+        if "stored_as" not in vars(type(self)) or not self.__module__.startswith("humanprior."):
             raise InputError(
                 f"{type(self).__name__} cannot be saved: a file holds no code, so load would not "
                 "give this class back. Save one of humanprior's own classes, or export a "
                 "calibrator with export_onnx."
             )
-        return self.stored_as, {
-            "settings": self.get_params(deep=False),
-            "fitted": self.fitted_values(),
-        }
+        return self.stored_as, self.get_params(deep=False) | self.fitted_values()
 
     @classmethod
     def from_stored(cls, fields: dict[str, Any]) -> Self:
-        extra = set(fields["settings"]) - set(inspect.signature(cls).parameters)
-        if extra:
+        settings = {name: value for name, value in fields.items() if not name.endswith("_")}
+        if extra := set(settings) - set(inspect.signature(cls).parameters):
             raise InputError(f"it has the setting {min(extra)!r}, from a newer humanprior")
-        estimator = cls(**fields["settings"])
-        vars(estimator).update(fields["fitted"])
+        estimator = cls(**settings)
+        vars(estimator).update(fields)
         return estimator

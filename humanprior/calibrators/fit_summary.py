@@ -15,7 +15,6 @@ from humanprior.core.numerics import TINY, centre, relative_logits, softmax_cent
 from humanprior.core.types import Array
 from humanprior.data.sample import Sample
 
-VERSION = 1
 # Saved summaries rest on these two, and on the formulas of `traits_of`.
 LEVELS = (np.arange(100) + 0.5) / 100
 N_BUCKETS = 64
@@ -44,7 +43,6 @@ class FitSummary:
     top_shares: Array
     score_means: Array
     score_variances: Array
-    version: int = VERSION
 
 
 @dataclass(frozen=True)

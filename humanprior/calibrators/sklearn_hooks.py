@@ -1,15 +1,15 @@
 """What scikit-learn's model selection needs from a calibrator, without importing it early."""
 
 import inspect
-import sys
-import traceback
+import re
 from typing import Any
 
 import numpy as np
 
-from humanprior.core.errors import InputError, listing
 from humanprior.core.types import Array
-from humanprior.data.names import Classes
+from humanprior.data.checks import as_array
+from humanprior.data.names import Classes, plain_number
+from humanprior.data.sample import Sample
 
 ROUTING_HINT = (
     "In GridSearchCV and its kin, votes and features reach score only after "
@@ -29,45 +29,23 @@ def metadata_request(calibrator: Any) -> Any:
     return request
 
 
-def _caller(module: str, function: str) -> dict[str, Any] | None:
-    """Return the local values of that function of scikit-learn, if it is waiting for this call.
+def sorted_like_labels(columns: Array, labels: Any, sample: Sample) -> Array:
+    """Return the classes in the order that scikit-learn takes results to have: that of the labels.
 
-    Its callers use plain `predict_proba` and consult no hook, so only the stack shows them.
+    Labels that are positions sort as the columns do, so only those that are names change anything.
     """
-    if module in sys.modules:
-        for frame, _ in traceback.walk_stack(inspect.currentframe()):
-            if (frame.f_globals.get("__name__"), frame.f_code.co_name) == (module, function):
-                return dict(frame.f_locals)
-    return None
-
-
-def _assumed_columns(names: list[str]) -> list[str] | None:
-    """Return the labels that a waiting scikit-learn function takes the columns for, if any."""
-    if (scorer := _caller("sklearn.metrics._scorer", "_score")) is not None:
-        if len(names) == 2 and scorer.get("pos_label") is not None:
-            return None  # The scorer finds that class's column by name.
-        return [str(label) for label in np.unique(np.asarray(scorer.get("y_true", names)))]
-    module = "sklearn.model_selection._validation"
-    fold = _caller(module, "_fit_and_predict")
-    if fold is None or fold.get("y") is None or fold.get("method") == "predict":
-        return None
-    # cross_val_predict has replaced each label by its rank, which the fit read as a column.
-    if encoder := (_caller(module, "cross_val_predict") or {}).get("le"):
-        return [str(label) for label in encoder.classes_]
-    # Another process cannot see the labels, so they are taken to be the classes' names.
-    return sorted(names, key=int) if all(map(str.isdecimal, names)) else sorted(names)
-
-
-def refuse_misreading_caller(classes: Array) -> None:
-    """scikit-learn takes the columns to be the sorted labels, whatever `classes_` says."""
-    if classes.dtype.kind != "U" or (labels := _assumed_columns(classes.tolist())) is None:
-        return
-    columns = Classes.named(classes.tolist()).find(labels)
-    # Labels that name no class are column positions, which sort as the columns do.
-    if (columns >= 0).all() and (np.diff(columns) < 0).any():
-        raise InputError(
-            f"scikit-learn reads the columns as {listing(labels)}, but this calibrator's are "
-            f"{listing(classes)}, so the result would be wrong. Leave scoring unset, which gives "
-            "the log-likelihood, or sort the columns before fit, or use humanprior.evaluate or "
-            "humanprior.CalibratedClassifier."
-        )
+    if labels is None or columns.dtype.kind != "U":
+        return columns
+    given = np.asarray(as_array(labels, "labels")[:]).ravel()
+    values, rows = np.unique(given.astype(str), return_inverse=True)
+    named = Classes.named(columns.tolist()).find(values.tolist())
+    # Among classes that are called by numbers, a number may have been read as a position.
+    are_positions = len(rows) == len(sample) and (named[rows] != sample.labels).any()
+    if are_positions or (named < 0).any():
+        return columns
+    keys = columns.astype(object)
+    keys[named] = values
+    numbers = [plain_number(key) for key in keys]
+    if not isinstance(given[0], str) and all(re.fullmatch(r"-?\d+(\.\d+)?", x) for x in numbers):
+        keys = np.array(numbers, float)
+    return columns[np.argsort(keys)]

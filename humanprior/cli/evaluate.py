@@ -66,4 +66,4 @@ def run(args: Namespace) -> None:
         misses = sets.class_misses(sample, target)
         sets.warn_of_far_class(misses)
         if not args.json:
-            print(worst_class_in_words(sets, misses.worst(sets.classes_)))
+            print(worst_class_in_words(sets, misses.worst(sets.columns_)))

@@ -11,10 +11,6 @@ from humanprior.io.container import SAVED
 from humanprior.io.ownership import check_output
 
 
-class _Default(str):
-    """Tells the default method from the same one given by name."""
-
-
 def configure(parser: ArgumentParser) -> None:
     options.add_files(
         parser,
@@ -29,7 +25,7 @@ def configure(parser: ArgumentParser) -> None:
         "class_mix",
     )
     parser.add_argument(
-        "--method", default=_Default("hpc"), help=f"one of {', '.join(METHODS)} (default: hpc)"
+        "--method", default="hpc", help=f"one of {', '.join(METHODS)} (default: hpc)"
     )
     options.add_fitting(parser)
     options.add_dropping(parser)
@@ -51,5 +47,3 @@ def run(args: Namespace) -> None:
     options.refuse_to_ship(args, sample)
     calibrator.fit_sample(sample).save(args.out)
     print(f"{describe(calibrator)}\nSaved {args.out}.")
-    if isinstance(args.method, _Default):
-        print("No method was named, so this is hpc. --method auto cross-validates, and often wins.")

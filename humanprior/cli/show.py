@@ -25,6 +25,7 @@ _LEFT_OUT = (
     "worst_class_",
     "summary_",
     "classes_",
+    "columns_",
     "links_",
     "losses_",
     "moments_",
@@ -61,7 +62,7 @@ def _describe_members(pool: Pooled) -> list[str]:
 def _decision_in_words(decision: Decision) -> list[str]:
     if isinstance(decision, ReviewThreshold):
         return threshold_in_words(decision).splitlines()
-    worst = vars(decision).get("worst_class_")  # Older files have none.
+    worst = decision.worst_class_
     return [worst_class_in_words(decision, worst)] if worst else []
 
 
@@ -81,13 +82,13 @@ def describe(saved: Prior | Estimator, nested: bool = False) -> str:
     if isinstance(saved, Prior):
         lines, classes = [_describe_prior(saved)], saved.classes or numbered(saved.n_classes)
     else:
-        lines, classes = [repr(saved)], tuple(saved.classes_)
+        lines, classes = [repr(saved)], tuple(saved.columns_)
         values = {"calibrator_": getattr(saved, "calibrator", None)} | saved.fitted_values()
         left_out = _LEFT_OUT + (_OF_A_POOL if isinstance(saved, Pooled) else ("n_opinions_",))
         if isinstance(saved, Pooled) and saved.n_opinions_:
             lines += _describe_members(saved)
         for key, value in values.items():
-            if value is not None and key not in left_out:
+            if value is not None and value is not False and key not in left_out:
                 lines.append(textwrap.indent(f"{key[:-1]}: {_describe_value(value)}", "  "))
         if isinstance(saved, Decision) and not nested:
             lines += [f"  {line}" for line in _decision_in_words(saved)]
@@ -108,5 +109,5 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     saved = load_saved(args.file)
-    findings = getattr(saved, "findings_", ())
+    findings = [] if isinstance(saved, Prior) else saved.findings_
     print(*(f"Finding: {text}" for text in findings), describe(saved), sep="\n")

@@ -1,17 +1,31 @@
-"""A 64-bit hash for each row. Saved sketches hold these, so the formulas must never change."""
+"""Tell rows that are copies of each other, or that a fit or a prior has seen, by their hashes.
 
+Saved files hold some of these hashes, so the formulas must never change.
+"""
+
+import hashlib
 from typing import Any
 
 import numpy as np
 
 from humanprior.core.blocks import evenly_spaced, join, map_blocks, spans
 from humanprior.core.findings import warn
+from humanprior.core.numerics import unit_rows
 from humanprior.core.types import Array, Rows, Sparse
 from humanprior.data import targets
+from humanprior.data.sample import Sample
 
 # Far coarser than float32's rounding, so that logits and their probabilities get one hash.
 _STEPS_PER_UNIT = 4096
 _LARGEST_GAP = 27
+_MOST_HASHES, _MAX_COUNT = 2048, 255
+_MAX_CELLS, _RUNS_FROM_DISK = 2**21, 4
+_FALSE_ALARM = 1e-5
+# An order of labels tells rows apart if the class changes so many times more than it must.
+_FEWEST_CHANGES = 16
+
+# What a fit or a prior remembers of its rows, by what was hashed. It holds none of their values.
+Seen = dict[str, Any]
 
 
 def scramble(values: Array) -> Array:
@@ -35,21 +49,31 @@ def hash_in_any_order(rows: Array) -> Array:
     return hashes
 
 
-def hash_top_three(rows: Array) -> Array:
-    """From the columns of the three largest values, and the rounded gaps between them."""
+def _hash_top_three(rows: Array) -> Array:
+    """From the columns of the three largest values, and the rounded gaps between them.
+
+    A row with no runner-up, such as a one-hot row, shows only its class. All such rows get 0.
+    """
     left, each = np.array(rows), np.arange(len(rows))
-    hashes, top = np.zeros(len(rows), np.uint64), None
+    hashes, top, gaps = np.zeros(len(rows), np.uint64), left.max(axis=1).astype(np.float64), []
     for _ in range(min(3, rows.shape[1])):
         columns = left.argmax(axis=1)
-        values = left[each, columns].astype(np.float64)
-        top = values if top is None else top
-        gaps = np.rint((top - np.maximum(values, top - _LARGEST_GAP)) * _STEPS_PER_UNIT)
-        hashes = scramble(scramble(hashes ^ columns.astype(np.uint64)) ^ gaps.astype(np.uint64))
+        values = np.maximum(left[each, columns], top - _LARGEST_GAP)
+        gaps.append(np.rint((top - values) * _STEPS_PER_UNIT).astype(np.uint64))
+        hashes = scramble(scramble(hashes ^ columns.astype(np.uint64)) ^ gaps[-1])
         left[each, columns] = -np.inf
-    return hashes
+    return np.where(gaps[1] == gaps[2], 0, hashes) if len(gaps) == 3 else hashes
 
 
-def hash_disputed_votes(votes: Sparse, classes: Array) -> Array:
+def _hash_scores(logits: Rows) -> Array:
+    return join(map_blocks(lambda block, _: _hash_top_three(block), logits))
+
+
+def _hash_features(features: Rows) -> Array:
+    return join(map_blocks(lambda block, _: _hash_top_three(unit_rows(block)), features))
+
+
+def _hash_disputed_votes(votes: Sparse, classes: Array) -> Array:
     """From each row's class and vote shares. Rows on which all agree look alike, and get none."""
     rows, columns, shares = targets.entries(targets.shares(votes), slice(0, votes.shape[0]))
     hashes = scramble(classes)
@@ -58,94 +82,107 @@ def hash_disputed_votes(votes: Sparse, classes: Array) -> Array:
     return hashes[np.unique(rows[columns != classes[rows]])]
 
 
-SKETCH_SIZE = 2048
-_FALSE_ALARM = 1e-5
-_MAX_COUNT = 255
-
-# Plain values, as a saved file holds them: the lowest hashes, their counts, and the rows in all.
-Sketch = dict[str, Any]
+def _hash_order(labels: Array) -> str | None:
+    """Of the labels in their order, unless other rows could have it too, as sorted ones would."""
+    _, firsts, classes = np.unique(labels, return_index=True, return_inverse=True)
+    is_cyclic = np.array_equal(labels[len(firsts) :], labels[: -len(firsts)])
+    if is_cyclic or np.count_nonzero(np.diff(labels)) < len(firsts) + _FEWEST_CHANGES:
+        return None
+    return hashlib.sha256(firsts[classes].astype("<i8").tobytes()).hexdigest()[:16]
 
 
 def _counted(hashes: Array) -> tuple[Array, Array]:
     return np.unique((hashes >> 32).astype(np.uint32), return_counts=True)
 
 
-def sketch_of(hashes: Array) -> Sketch:
-    found, counts = (part[:SKETCH_SIZE] for part in _counted(hashes))
+def _kept(hashes: Array) -> dict[str, Any]:
+    """The lowest hashes, how many rows have each, and the rows in all."""
+    found, counts = (part[:_MOST_HASHES] for part in _counted(hashes))
     counts = np.minimum(counts, _MAX_COUNT).astype(np.uint8)
     return {"hashes": found, "counts": counts, "rows": len(hashes)}
 
 
-def _side_by_side(sketch: Sketch, hashes: Array) -> tuple[Array, Array, float]:
-    """Each hash's count in the sketch and in all, and the sketch's share of rows."""
-    found, counts = _counted(hashes)
-    if len(sketch["hashes"]) == SKETCH_SIZE:
-        covered = found <= sketch["hashes"][-1]
-        found, counts = found[covered], counts[covered]
-    known, place = np.unique(np.concatenate([sketch["hashes"], found]), return_inverse=True)
-    own = np.bincount(place[: len(sketch["counts"])], sketch["counts"], len(known))
-    totals = np.bincount(place, np.concatenate([sketch["counts"], counts]))
-    is_exact = totals < _MAX_COUNT
-    return own[is_exact], totals[is_exact], sketch["rows"] / max(1, sketch["rows"] + len(hashes))
-
-
-def shares_rows(sketch: Sketch, hashes: Array) -> bool:
-    """Whether more hashes are on both sides than chance explains.
-
-    Different items can look alike, as coarse scores and votes often do. But such look-alikes also
-    meet within a side, whereas a shared row is always on both. So this is a binomial test, on the
-    hashes that occur twice in all, on those that occur three times, and so on.
-    """
-    from scipy.special import bdtrc
-
-    own, totals, share = _side_by_side(sketch, hashes)
-    on_both = (own > 0) & (own < totals)
-    for total in np.unique(totals[on_both]):
-        trials = on_both[totals == total]
-        chance = 1 - share**total - (1 - share) ** total
-        if bdtrc(trials.sum() - 1, len(trials), chance) < _FALSE_ALARM:
-            return True
-    return False
-
-
-def counts_agree_too_well(sketch: Sketch, hashes: Array) -> bool:
-    """Whether common hashes divide between the sides more evenly than separate draws would.
-
-    This chi-square test shows shared rows where nearly every row has look-alikes. It does not suit
-    hashes that follow the labels, which a stratified split divides evenly on purpose.
-    """
-    from scipy.special import chdtr
-
-    own, totals, share = _side_by_side(sketch, hashes)
-    variances = totals * share * (1 - share)
-    common = variances >= 0.5
-    # Whole counts can agree exactly by chance, so each gets the variance of rounding.
-    terms = ((own - share * totals)[common] ** 2 + 1 / 12) / variances[common]
-    return bool(len(terms) and chdtr(len(terms), terms.sum()) < _FALSE_ALARM)
-
-
-_MAX_CELLS = 2**21
-_RUNS_FROM_DISK = 4
-
-
-def sketch_scores(logits: Rows) -> Sketch:
+def remember_scores(logits: Rows) -> Seen:
     """Of a bounded number of rows, so that it costs a large fit next to nothing."""
     length, width = logits.shape
-    count = min(length, SKETCH_SIZE, max(64, _MAX_CELLS // width))
+    count = min(length, _MOST_HASHES, max(64, _MAX_CELLS // width))
     if isinstance(logits, np.ndarray):
         chosen = evenly_spaced(length, count)
         blocks = (logits[chosen[part]] for part in spans(count, max(1, 2**17 // width)))
     else:
         run = max(1, count // _RUNS_FROM_DISK)
         blocks = (logits[i : i + run] for i in evenly_spaced(length, count // run).tolist())
-    return sketch_of(join(map(hash_top_three, blocks)))
+    return {"scores": _kept(join(map(_hash_top_three, blocks)))}
 
 
-def has_seen(sketch: Sketch | None, logits: Rows) -> bool:
-    def hashes(block: Array, _: slice) -> Array:
-        return hash_top_three(block)
+def remember_rows(labels: Array, *, votes: Sparse | None = None, units: Rows | None = None) -> Seen:
+    """Of the rows that a prior is built from, which come with no scores."""
+    seen = {"order": _hash_order(labels), "labels": _kept(scramble(labels))}
+    if votes is not None:
+        seen["votes"] = _kept(_hash_disputed_votes(votes, labels))
+    if units is not None:
+        seen[f"features {units.shape[1]}"] = _kept(_hash_features(units))
+    return seen
 
-    return sketch is not None and shares_rows(sketch, join(map_blocks(hashes, logits)))
+
+def _shares_rows(kept: dict[str, Any], hashes: Array) -> bool:
+    """Whether more rows have a twin on the other side than look-alike items explain.
+
+    Different items can have one hash, as coarse scores and votes often do. But those fall on
+    either side at random, whereas a shared row is on both. Chernoff's bound gives the chance that
+    a random division of all these rows makes so many twins.
+    """
+    from scipy.special import binom, logsumexp
+
+    found, counts = _counted(hashes)
+    _, old, new = np.intersect1d(kept["hashes"], found, assume_unique=True, return_indices=True)
+    both = kept["counts"][old] + counts[new]
+    twins = np.minimum(kept["counts"][old], counts[new])[both < _MAX_COUNT].sum()
+    if not twins:
+        return False
+    counts[new] = both
+    if len(kept["hashes"]) == _MOST_HASHES:
+        counts = counts[found <= kept["hashes"][-1]]
+    totals = np.concatenate([np.delete(kept["counts"], old), counts])
+    sizes, times = np.unique(totals[totals < _MAX_COUNT], return_counts=True)
+    share, own = kept["rows"] / (kept["rows"] + len(hashes)), np.arange(sizes.max() + 1)
+    others = np.maximum(sizes[:, None] - own, 0)
+    chances = binom(sizes[:, None], own) * share**own * (1 - share) ** others
+    bounds = (
+        times @ logsumexp(tilt * np.minimum(own, others), axis=1, b=chances) - tilt * twins
+        for tilt in 2.0 ** np.arange(-4, 4)
+    )
+    return bool(min(bounds) < np.log(_FALSE_ALARM))
+
+
+def has_seen(seen: Seen, sample: Sample, position: Array | None = None) -> bool:
+    """Whether the sample has some of those rows, by the best evidence that both sides hold.
+
+    Where the classes were numbered otherwise, the sample's class i was class `position[i]`.
+    """
+    if not seen:
+        return False
+    if "scores" in seen:
+        return _shares_rows(seen["scores"], _hash_scores(sample.logits))
+    position = np.arange(sample.n_classes) if position is None else position
+    answers = [] if sample.labels is None else [sample.labels]
+    answers += [] if sample.votes is None else [targets.plurality(sample.votes)]
+    answers = [position[np.maximum(classes, 0)] for classes in answers]
+    if seen.get("order") and seen["order"] in map(_hash_order, answers):
+        return True
+    if "votes" in seen and sample.votes is not None:
+        votes = sample.votes[:, np.argsort(position)]
+        return any(_shares_rows(seen["votes"], _hash_disputed_votes(votes, x)) for x in answers)
+    embeddings = [x for x in (sample.features, sample.logits) if x is not None]
+    if embeddings := [x for x in embeddings if f"features {x.shape[1]}" in seen]:
+        return any(
+            _shares_rows(seen[f"features {x.shape[1]}"], _hash_features(x)) for x in embeddings
+        )
+    # A stratified split shares out labels on purpose, so they count only where that is not done.
+    if (kept := seen.get("labels")) is None or kept["rows"] >= 2 * sample.n_classes:
+        return False
+    is_uneven = len(kept["counts"]) < sample.n_classes and len(np.unique(kept["counts"])) >= 3
+    return is_uneven and any(_shares_rows(kept, scramble(x)) for x in answers)
 
 
 # A value that more than this share of the rows have is a category, and not one item.

@@ -107,7 +107,8 @@ def adapt(
     >>> bool(adapted[0, 0] > calibrator.predict_proba(mostly_first)[0, 0])
     True
     """
-    summary_of(calibrator := calibrator_of(calibrator))
+    calibrator = calibrator_of(calibrator)
     sample = calibrator.sample_to_predict(logits, probs=probs, features=features, opinions=opinions)
     adapted = adapted_blocks(calibrator, sample, change)
-    return join(map_blocks(lambda z, rows: adapted(z, rows).astype(z.dtype), sample.logits))
+    blocks = map_blocks(lambda z, rows: adapted(z, rows).astype(z.dtype), sample.logits)
+    return calibrator.by_classes(join(blocks))

@@ -47,18 +47,18 @@ def output_blocks(
     adapted: Callable[[Array, slice], Array] | None = None,
 ) -> Iterator[OutputBlock]:
     """Compute the output arrays a block of rows at a time, so that memory stays bounded."""
-    decided = None if decision is None else decision.block_outputs(sample)
+    decide = decision.decider(sample) if decision else None
+
+    def probs_of(logits: Array, rows: slice) -> Array:
+        if decision:
+            return decision.exact_probs(logits, sample, rows)
+        return calibrator.block_probs(logits, sample, rows) if calibrator else softmax(logits)
 
     def outputs(logits: Array, rows: slice) -> OutputBlock:
-        probs = adapted(logits, rows) if adapted else None
-        if decided:
-            block = decided(logits, rows, probs)
-        else:
-            if probs is None:
-                probs = (
-                    calibrator.block_probs(logits, sample, rows) if calibrator else softmax(logits)
-                )
-            block = {"probs": probs.astype(logits.dtype, copy=False)}
+        probs = (adapted or probs_of)(logits, rows)
+        block = {"probs": probs.astype(logits.dtype, copy=False)}
+        if decision and decide:
+            block[decision.output] = decide(probs, rows)
         if top_k:
             block["top_k"] = np.argsort(-block["probs"], axis=1, kind="stable")[:, :top_k].copy()
         return block

@@ -34,6 +34,7 @@ class Decision(Estimator):
     per_class: bool
     # One number, or with `per_class` an array with one for each class.
     threshold_: Any
+    worst_class_: dict[str, Any] | None
 
     def __getattr__(self, name: str) -> Any:
         calibrator = vars(self).get("calibrator")
@@ -52,9 +53,9 @@ class Decision(Estimator):
                 if self.calibrator is not None:
                     self._check_calibrator(self.calibrator, sample)
                 misses = self._fit(sample)
-                self.worst_class_ = misses.worst(self.classes_)
+                self.worst_class_ = misses.worst(self.columns_)
                 self.warn_of_far_class(misses)
-            inherited = getattr(self.calibrator, "findings_", ())
+            inherited = self.calibrator.findings_ if self.calibrator else []
             found = [*sample.findings, *inherited, *own]
             self.findings_ = list(dict.fromkeys(found))
             tell(own)
@@ -62,9 +63,11 @@ class Decision(Estimator):
 
     def _check_calibrator(self, calibrator: Calibrator, sample: Sample) -> None:
         calibrator.check_fits(sample)
+        if np.array_equal(self.columns_, calibrator.columns_):
+            self.classes_ = calibrator.classes_
         self.n_embedding_ = calibrator.n_embedding_
         self.n_opinions_ = calibrator.n_opinions_
-        if has_seen(calibrator.seen_rows_, sample.logits):
+        if has_seen(calibrator.seen_rows_, sample):
             warn(
                 "seen-rows",
                 "The calibrator was fitted on some or all of these rows, so "
@@ -75,18 +78,10 @@ class Decision(Estimator):
         if self.per_class not in (True, False):
             raise unknown("value of per_class:", self.per_class, ("true", "false"))
 
-    def to_stored(self) -> tuple[str, dict[str, Any]]:
-        # An earlier release refuses a setting that it does not know. So it reads a file without
-        # this one, and cannot misread the thresholds of a file that has it.
-        name, fields = super().to_stored()
-        if not self.per_class:
-            del fields["settings"]["per_class"]
-        return name, fields
-
     def warn_of_far_class(self, misses: ClassMisses) -> None:
         """Warn if a class is failed far more often than the rule's setting would suggest."""
         allowed = self._allowed_misses()
-        if allowed is None or not (far := misses.far_off(allowed, self.classes_)):
+        if allowed is None or not (far := misses.far_off(allowed, self.columns_)):
             return
         advice = (
             "The promise for each class holds only for rows like those that set the thresholds."
@@ -111,22 +106,9 @@ class Decision(Estimator):
         """Return one block's probabilities in float64, where sure rows do not all round to 1."""
         return np.exp(self.block_log_probs(logits, sample, rows))
 
-    def block_outputs(self, sample: Sample) -> Callable[..., dict[str, Array]]:
-        """Return a function from one block's logits and rows to its probabilities and decisions.
-
-        If that function is also given probabilities, it decides by those.
-        """
-        decide = self._decider(sample)
-
-        def outputs(logits: Array, rows: slice, probs: Array | None = None) -> dict[str, Array]:
-            probs = self.exact_probs(logits, sample, rows) if probs is None else probs
-            return {"probs": probs.astype(logits.dtype), self.output: decide(probs, rows)}
-
-        return outputs
-
     def decisions(self, sample: Sample) -> Array:
         """Return the decision for every row."""
-        decide = self._decider(sample)
+        decide = self.decider(sample)
         return join(
             map_blocks(
                 lambda z, rows: decide(self.exact_probs(z, sample, rows), rows), sample.logits
@@ -152,7 +134,8 @@ class Decision(Estimator):
         """Set the threshold, and return how it does on these rows."""
         raise NotImplementedError
 
-    def _decider(self, sample: Sample) -> Decide:
+    def decider(self, sample: Sample) -> Decide:
+        """Return what decides on a block of this sample's probabilities."""
         raise NotImplementedError
 
     def _harm_of_seen_rows(self) -> str:

@@ -9,7 +9,6 @@ from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fit_summary import (
     LEVELS,
     N_BUCKETS,
-    VERSION,
     FitSummary,
     Traits,
     rows_to_read,
@@ -75,10 +74,7 @@ def failed(found: dict[str, float]) -> set[str]:
     return {name for name, p in found.items() if p < FALSE_ALARMS / len(found)}
 
 
-NO_SUMMARY = (
-    "has no summary of its fitting rows, since an earlier humanprior saved it. monitor and "
-    "--adapt need one, so fit it again."
-)
+NO_SUMMARY = "has no summary of its fitting rows. monitor and --adapt need one, so fit it again."
 # Estimates rest on at most this many scores, so that memory is bounded.
 _CELLS, _MOST_ROWS = 2**23, 50_000
 _FEW_ROWS = 100
@@ -90,8 +86,6 @@ _ROUNDS, _TOLERANCE = 200, 1e-4
 def summary_of(calibrator: Calibrator, name: str = "This calibrator") -> FitSummary:
     if calibrator.summary_ is None:
         raise InputError(f"{name} {NO_SUMMARY}")
-    if calibrator.summary_["version"] > VERSION:
-        raise InputError(f"{name} has a summary from a newer humanprior. Upgrade humanprior.")
     return FitSummary(**calibrator.summary_)
 
 
@@ -220,7 +214,7 @@ def monitor_sample(calibrator: Calibrator, sample: Sample) -> dict[str, Any]:
     truth = "the label" if summary.truth == "labels" else "the most voted class"
     return {
         "shifted": bool(batch.failed_tests),
-        "differences": _differences(batch, calibrator.classes_),
+        "differences": _differences(batch, calibrator.columns_),
         "rows": len(sample),
         "fitted_accuracy": summary.accuracy,
         "estimated_accuracy": batch.accuracy(batch.quality_weights),
@@ -265,7 +259,7 @@ def monitor(
     >>> humanprior.monitor(calibrator, [[0.5, 0.0], [0.0, 0.5]] * 100)["shifted"]
     True
     """
-    summary_of(calibrator := calibrator_of(calibrator))
+    calibrator = calibrator_of(calibrator)
     sample = make_sample(logits, probs=probs, fitted=calibrator.fitted_columns)
     calibrator.check_classes(sample)
     return monitor_sample(calibrator, sample)

@@ -7,6 +7,7 @@ threshold sends to review the items that might belong to it, and few others.
 
 import math
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -33,6 +34,7 @@ from humanprior.metrics.scores import SUFFIX
 _ROWS_ON_EACH_SIDE = 10
 
 
+@dataclass(repr=False, eq=False)
 class ReviewThreshold(Decision):
     """Send an item to a person when the calibrator's highest probability is below a threshold.
 
@@ -60,6 +62,7 @@ class ReviewThreshold(Decision):
     threshold_ : float, or with `per_class` an array of shape (K,)
         The lowest probability that needs no review. It is infinite if every item needs one. With
         `per_class`, an item is reviewed if a class that is not predicted reaches its value here.
+        Those values are in the order of the calibrator's `columns_`.
     reviewed_, error_ : float
         On the rows of the fit, the share that is reviewed, and the error rate among the rest. The
         latter is None if no row is left.
@@ -81,26 +84,15 @@ class ReviewThreshold(Decision):
 
     stored_as = "review-threshold"
     output = "review"
-    calibrator: Calibrator
 
-    def __init__(
-        self,
-        calibrator: Calibrator,
-        *,
-        max_error: float | None = None,
-        review_share: float | None = None,
-        confidence: float = 0.95,
-        target: str | None = None,
-        seed: int = 0,
-        per_class: bool = False,
-    ) -> None:
-        self.calibrator = calibrator
-        self.max_error = max_error
-        self.review_share = review_share
-        self.confidence = confidence
-        self.target = target
-        self.seed = seed
-        self.per_class = per_class
+    calibrator: Calibrator
+    _: KW_ONLY
+    max_error: float | None = None
+    review_share: float | None = None
+    confidence: float = 0.95
+    target: str | None = None
+    seed: int = 0
+    per_class: bool = False
 
     def fit(
         self,
@@ -213,7 +205,7 @@ class ReviewThreshold(Decision):
                 raise InputError(f"{name} is 1. Give a fraction between 0 and 1.")
         checks.check_count("seed", self.seed, 0)
 
-    def _decider(self, sample: Sample) -> Decide:
+    def decider(self, sample: Sample) -> Decide:
         if self.per_class:
             return lambda probs, rows: (_rivals(probs) >= self.threshold_).any(axis=1)
         return lambda probs, rows: probs.max(axis=1) < self.threshold_
@@ -234,7 +226,7 @@ class ReviewThreshold(Decision):
     def _fit(self, sample: Sample) -> ClassMisses:
         if self.per_class and self.max_error is not None:
             self.threshold_ = self._for_each_class(self.max_error, sample)
-            review, predicted = self._with_top_classes(sample, self._decider(sample))
+            review, predicted = self._with_top_classes(sample, self.decider(sample))
         else:
             confidences, predicted = self._with_top_classes(sample, lambda p, _: p.max(axis=1))
             if self.max_error is not None:
@@ -298,13 +290,13 @@ class ReviewThreshold(Decision):
         needed = fewest_rows_of_a_class(max_error, self.confidence, sample.n_classes)
         is_short = counts < needed
         if is_short.any():
+            which = "item that is not predicted as that class" if is_short.sum() == 1 else "item"
             warn(
                 "few-rows",
                 f"Too few rows to promise at most {100 * max_error:g}% of errors within each class "
                 f"with {100 * self.confidence:g}% confidence: a class needs {needed:,}, and "
-                f"{short_of_rows(counts, is_short, self.classes_)}. To keep the promise, every "
-                f"item {'that is not predicted as that class ' * int(is_short.sum() == 1)}goes to "
-                "review. Give more rows of such a class, or allow more errors.",
+                f"{short_of_rows(counts, is_short, self.columns_)}. To keep the promise, every "
+                f"{which} goes to review. Give more rows of such a class, or allow more errors.",
             )
         return found
 
@@ -318,12 +310,12 @@ class ReviewThreshold(Decision):
         )
 
     def class_misses(self, sample: Sample, target: Target) -> ClassMisses:
-        review, predicted = self._with_top_classes(sample, self._decider(sample))
+        review, predicted = self._with_top_classes(sample, self.decider(sample))
         return _class_misses(sample, target, predicted, ~review)
 
     def summary(self, sample: Sample) -> dict[str, float]:
         """The share reviewed, the error rate of the rest, and the worst class's share missed."""
-        review, predicted = self._with_top_classes(sample, self._decider(sample))
+        review, predicted = self._with_top_classes(sample, self.decider(sample))
         found = {"reviewed": float(np.average(review, weights=sample.weights))}
         for target in sample.targets:
             if (error := _error_rate(sample, target, predicted, ~review)) is not None:
@@ -367,7 +359,7 @@ def _rule_in_words(rule: ReviewThreshold) -> str:
         return f"An item goes to review if its highest probability is below {rule.threshold_:.6g}."
     limits = [
         f"{limit:.6g} for {str(name)!r}"
-        for name, limit in zip(rule.classes_, rule.threshold_, strict=True)
+        for name, limit in zip(rule.columns_, rule.threshold_, strict=True)
         if limit < math.inf
     ]
     if not limits:
@@ -395,7 +387,6 @@ def threshold_in_words(rule: ReviewThreshold) -> str:
         lines.append(
             f"With {100 * rule.confidence:g}% confidence, {promise} on new rows like these."
         )
-    # A file from an earlier release does not have it.
-    if worst := getattr(rule, "worst_class_", None):
-        lines.append(worst_class_in_words(rule, worst))
+    if rule.worst_class_:
+        lines.append(worst_class_in_words(rule, rule.worst_class_))
     return "\n".join(lines)

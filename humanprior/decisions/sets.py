@@ -8,6 +8,7 @@ one vote drawn from each row stands for its label.
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
 from fractions import Fraction
 from typing import Any, Self
 
@@ -26,7 +27,7 @@ from humanprior.decisions import set_scores
 from humanprior.decisions.base import Decide, Decision
 from humanprior.decisions.classes import ClassMisses, short_of_rows, split_by_class
 from humanprior.metrics.scores import SUFFIX
-from humanprior.priors.prior import Prior, as_prior
+from humanprior.priors.prior import as_prior
 
 _SCORES: dict[str, Callable[[Any, Array, Array], Array]] = {
     "lac": lambda sets, probs, draws: set_scores.lac(probs),
@@ -48,6 +49,7 @@ def _conformal_threshold(scores: Array, coverage: float) -> float:
     return float(np.sort(np.append(scores, np.inf))[conformal_rank(len(scores), coverage) - 1])
 
 
+@dataclass(repr=False, eq=False)
 class ConformalSets(Decision):
     """Sets of classes that hold the label, or a person's vote, with a chosen probability.
 
@@ -82,6 +84,7 @@ class ConformalSets(Decision):
     ----------
     threshold_ : float, or with `per_class` an array of shape (K,)
         The highest score in a set. It is infinite if there are too few rows for the coverage.
+        An array is in the order of the model's scores.
     worst_class_ : dict
         On the rows of the fit, the `class` that its sets leave out most often, the share `missed`,
         and its count of `rows`.
@@ -100,34 +103,19 @@ class ConformalSets(Decision):
 
     stored_as = "conformal-sets"
     output = "sets"
-    prior_: Prior
 
-    def __init__(
-        self,
-        calibrator: Calibrator | None = None,
-        *,
-        coverage: float = 0.9,
-        score: str = "lac",
-        target: str | None = None,
-        prior: Any = None,
-        alpha: float = 0.5,
-        randomised: bool = True,
-        raps_penalty: float = 0.01,
-        raps_free_ranks: int = 2,
-        seed: int = 0,
-        per_class: bool = False,
-    ) -> None:
-        self.calibrator = calibrator
-        self.coverage = coverage
-        self.score = score
-        self.target = target
-        self.prior = prior
-        self.alpha = alpha
-        self.randomised = randomised
-        self.raps_penalty = raps_penalty
-        self.raps_free_ranks = raps_free_ranks
-        self.seed = seed
-        self.per_class = per_class
+    calibrator: Calibrator | None = None
+    _: KW_ONLY
+    coverage: float = 0.9
+    score: str = "lac"
+    target: str | None = None
+    prior: Any = None
+    alpha: float = 0.5
+    randomised: bool = True
+    raps_penalty: float = 0.01
+    raps_free_ranks: int = 2
+    seed: int = 0
+    per_class: bool = False
 
     def conformalize(
         self,
@@ -224,7 +212,7 @@ class ConformalSets(Decision):
         [[True, True, False]]
         """
         sample = self.sample_to_predict(logits, probs=probs, features=features, opinions=opinions)
-        return self.decisions(sample)
+        return self.by_classes(self.decisions(sample))
 
     def check_settings(self) -> None:
         super().check_settings()
@@ -275,7 +263,7 @@ class ConformalSets(Decision):
         return ClassMisses.of(target, voted > limits, sample.weights)
 
     def _for_each_class(self, scores: Array, answers: Array) -> Array:
-        by_class = split_by_class(scores, answers, len(self.classes_))
+        by_class = split_by_class(scores, answers, len(self.columns_))
         found = np.array([_conformal_threshold(own, self.coverage) for own in by_class])
         if self.coverage == 1:
             warn(
@@ -289,7 +277,7 @@ class ConformalSets(Decision):
                 "few-rows",
                 f"Too few rows for a coverage of {self.coverage:g} within each class: a class "
                 f"needs {math.ceil(coverage / (1 - coverage)):,}, and "
-                f"{short_of_rows(counts, np.isinf(found), self.classes_)}. Every set holds such "
+                f"{short_of_rows(counts, np.isinf(found), self.columns_)}. Every set holds such "
                 "a class, which keeps the promise. For smaller sets, give more of its rows.",
             )
         return found
@@ -315,14 +303,9 @@ class ConformalSets(Decision):
 
         return work
 
-    def _decider(self, sample: Sample) -> Decide:
+    def decider(self, sample: Sample) -> Decide:
         scores_of = self._scores_of(sample, np.random.default_rng([self.seed, 1]))
         return lambda probs, rows: scores_of(probs, rows) <= self.threshold_
-
-    def block_sets(self, sample: Sample) -> Callable[[Array, slice], Array]:
-        """Return a function from one block of logits and its rows to that block's sets."""
-        decide = self._decider(sample)
-        return lambda logits, rows: decide(self.exact_probs(logits, sample, rows), rows)
 
     def class_misses(self, sample: Sample, target: Target) -> ClassMisses:
         return self._measure(sample, None)[1][target]
@@ -337,11 +320,11 @@ class ConformalSets(Decision):
     def _measure(
         self, sample: Sample, similarity: Array | None
     ) -> tuple[dict[str, float], dict[Target, ClassMisses]]:
-        sets_of = self.block_sets(sample)
+        decide = self.decider(sample)
         wanted: dict[Target, Sparse] = {t: sample.distribution(t) for t in sample.targets}
 
         def totals(logits: Array, span: slice) -> tuple[dict[str, Any], dict[Target, Array]]:
-            sets = sets_of(logits, span)
+            sets = decide(self.exact_probs(logits, sample, span), span)
             sizes = sets.sum(axis=1)
             counts = np.ones(len(sets)) if sample.weights is None else sample.weights[span]
             found = {

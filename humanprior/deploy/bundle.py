@@ -1,7 +1,6 @@
-"""A bundle in use. torch is imported only once the bundle has proved usable."""
+"""Load what was saved, and use a bundle. torch is imported only for a usable bundle."""
 
 import json
-import os
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,8 @@ from humanprior.core.types import Array
 from humanprior.data.sample import Sample
 from humanprior.decisions.applying import output_blocks
 from humanprior.decisions.base import Decision
-from humanprior.decisions.saved import load_saved
+from humanprior.decisions.saved import is_bundle, load_saved
+from humanprior.io.container import PathLike
 
 VERSION = 1
 
@@ -59,7 +59,7 @@ def _read_calibrator(bundle: Path, classes: tuple[str, ...]) -> tuple[Calibrator
         raise InputError(f"{file} holds no calibrator. Copy the whole bundle again.")
     if calibrator.fitted_columns.classes.names not in (None, classes):
         raise InputError(
-            f"{file} is for the classes {listing(calibrator.classes_)}, but the bundle's are "
+            f"{file} is for the classes {listing(calibrator.columns_)}, but the bundle's are "
             f"{listing(classes)}. Copy the whole bundle again."
         )
     if calibrator.n_opinions_:
@@ -70,7 +70,7 @@ def _read_calibrator(bundle: Path, classes: tuple[str, ...]) -> tuple[Calibrator
 class Bundle:
     """A study's model with its calibrator. Any number of threads may score with it at once."""
 
-    def __init__(self, path: str | os.PathLike[str], device: str = "auto") -> None:
+    def __init__(self, path: PathLike, device: str = "auto") -> None:
         folder = Path(path)
         self.classes = _read_classes(folder)
         self.classes_ = np.array(self.classes)
@@ -135,3 +135,32 @@ class Bundle:
                 "This bundle has no review threshold. Set ship.max_error, and ship it."
             )
         return self.outputs(images)["review"]
+
+
+def load(path: PathLike, *, device: str = "auto") -> Any:
+    """Read a saved calibrator, prior, sets, threshold or bundle. A damaged or newer one is refused.
+
+    Parameters
+    ----------
+    path : str or path
+        A file that `save` or the `humanprior` command wrote, or a study's bundle.
+    device : str
+        Where a bundle's model runs: "auto", "cpu", "mps", "cuda" or "cuda:N".
+
+    Returns
+    -------
+    Calibrator, Prior, ConformalSets, ReviewThreshold or a bundle's model
+        The object that was saved. A bundle's model has `classes_`, `calibrator`, and the methods
+        `predict_proba`, `predict`, `predict_review`, `logits` and `outputs`. Each takes one image
+        or a list, as paths, bytes, PIL images or height × width × RGB arrays.
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> logits, labels = [[3.0, 0.0]] * 4, [0, 0, 0, 1]
+    >>> calibrator = humanprior.Temperature().fit(logits, labels)
+    >>> calibrator.save("model.hpc")
+    >>> humanprior.load("model.hpc").beta_ == calibrator.beta_
+    True
+    """
+    return Bundle(path, device) if is_bundle(path) else load_saved(path)

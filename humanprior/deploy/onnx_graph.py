@@ -137,7 +137,7 @@ def export_onnx(calibrator: Any, path: PathLike) -> None:
     else:
         (graph := Graph()).add_calibrator(calibrator)
         inputs = [graph.value(name, "rows", x) for name, x in calibrator.input_widths.items()]
-        classes = calibrator.classes_.tolist()
+        classes = calibrator.columns_.tolist()
         model = graph.model(inputs, [graph.value("probs", "rows", len(classes))], classes=classes)
         graph.onnx.checker.check_model(model, full_check=True)
     with replacing_own(path, ONNX) as draft:

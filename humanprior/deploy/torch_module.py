@@ -32,18 +32,9 @@ _OPERATIONS: dict[str, Callable[..., Tensor]] = {
 class CalibratorModule(nn.Module):
     """From logits to float32 probabilities. It computes in float32, whatever the model does."""
 
-    # A module that release 289d80b pickled lacks this.
-    n_opinions = 0
-
     def __init__(self, steps: list[Step], n_classes: int) -> None:
         super().__init__()
         self.n_classes = n_classes
-        self.needs_features = any(
-            step.operation == "input" and step.detail == ("features",) for step in steps
-        )
-        self.n_opinions = sum(
-            step.operation == "input" and step.detail[0].startswith("opinion") for step in steps
-        )
         for index, step in enumerate(steps):
             if step.constant is not None:
                 self.register_buffer(f"constant{index}", torch.from_numpy(step.constant))
@@ -58,15 +49,17 @@ class CalibratorModule(nn.Module):
     def forward(
         self, logits: Tensor, features: Tensor | None = None, opinions: Sequence[Tensor] = ()
     ) -> Tensor:
+        names = [detail[0] for operation, _, detail in self._steps if operation == "input"]
+        n_opinions = sum(name.startswith("opinion") for name in names)
         if logits.ndim != 2 or logits.shape[1] != self.n_classes:
             raise ValueError(
                 f"Expected logits of shape (rows, {self.n_classes}), not {tuple(logits.shape)}."
             )
-        if self.needs_features and features is None:
+        if "features" in names and features is None:
             raise ValueError("This calibrator needs features: call module(logits, features).")
-        if len(opinions) != self.n_opinions or any(x.shape != logits.shape for x in opinions):
+        if len(opinions) != n_opinions or any(x.shape != logits.shape for x in opinions):
             raise ValueError(
-                f"Expected opinions to be a list of {self.n_opinions} tensors shaped as the logits."
+                f"Expected opinions to be a list of {n_opinions} tensors shaped as the logits."
             )
         given: dict[str, Any] = {"logits": logits, "features": features}
         given.update({f"opinion{i + 1}": x for i, x in enumerate(opinions)})

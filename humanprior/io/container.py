@@ -3,7 +3,8 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
@@ -12,15 +13,15 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from humanprior.core.errors import InputError
+from humanprior.core.findings import Finding
 from humanprior.core.types import Array
+from humanprior.io.migration import VERSION, check_version
 from humanprior.io.ownership import Kind, replacing_own
 
-VERSION = 3
 _KEY = "humanprior"
 SAVED = Kind("saved object")
 
 PathLike = str | os.PathLike[str]
-Restorers = Mapping[str, Callable[[dict[str, Any]], Any]]
 
 
 @runtime_checkable
@@ -41,6 +42,8 @@ def _checksum(content: Any) -> str:
 def _encode(value: Any, tensors: dict[str, Array]) -> Any:
     if isinstance(value, np.generic):
         return value.item()
+    if isinstance(value, Finding):
+        return {"type": "finding", "fields": {"sentence": str(value), **vars(value)}}
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, list | tuple):
@@ -59,21 +62,19 @@ def _encode(value: Any, tensors: dict[str, Array]) -> Any:
     return {"type": "array", "name": digest}
 
 
-def _decode(value: Any, tensors: dict[str, Array], restorers: Restorers) -> Any:
+def _decode(value: Any, tensors: dict[str, Array], restore: Callable[..., Any]) -> Any:
     if isinstance(value, list):
-        return [_decode(item, tensors, restorers) for item in value]
+        return [_decode(item, tensors, restore) for item in value]
     if not isinstance(value, dict):
         return value
     if value["type"] == "array":
         return tensors[value["name"]]
     if value["type"] == "text":
         return np.array(value["values"], dtype=str)
-    fields = {k: _decode(v, tensors, restorers) for k, v in value["fields"].items()}
+    fields = {k: _decode(v, tensors, restore) for k, v in value["fields"].items()}
     if value["type"] == "dict":
         return fields
-    if value["type"] not in restorers:
-        raise InputError(f"it holds a {value['type']!r}, which cannot be used here")
-    return restorers[value["type"]](fields)
+    return Finding(**fields) if value["type"] == "finding" else restore(value["type"], fields)
 
 
 def write(path: PathLike, value: Storable) -> None:
@@ -92,22 +93,19 @@ def holds_ours(path: Path) -> bool:
         return f'"__metadata__":{{"{_KEY}"'.encode() in file.read(64)
 
 
-def read(path: PathLike, restorers: Restorers) -> Any:
+def read(path: PathLike, restore: Callable[[int, str, dict[str, Any]], Any]) -> Any:
+    """`restore` makes each object from the file's version, the object's type and its fields."""
     if not Path(path).is_file():
         raise InputError(f"{path} is not a file. Check the path.")
     try:
         with safe_open(path, "numpy") as file:
             header = json.loads((file.metadata() or {})[_KEY])
-            if header["version"] > VERSION:
-                raise InputError(
-                    f"it has format version {header['version']}, from a newer humanprior; "
-                    f"this one reads up to {VERSION}"
-                )
+            check_version(header["version"])
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         intact = all(name == _digest(array) for name, array in tensors.items())
         if not intact or header["checksum"] != _checksum(header["content"]):
             raise ValueError("checksum mismatch")
-        return _decode(header["content"], tensors, restorers)
+        return _decode(header["content"], tensors, partial(restore, header["version"]))
     except InputError as error:
         raise InputError(
             f"Cannot load {path}: {error}. Check that it is the right file, or upgrade humanprior."

@@ -1,52 +1,36 @@
-"""Keep pickles loadable. New ones name only `restore`, and older ones find what has moved.
-
-This module must keep its name, and `restore` its arguments.
-"""
+"""A pickle names the module of each class in it. Find the classes whose modules are gone."""
 
 import sys
-from collections.abc import Callable
-from importlib import import_module
 from importlib.machinery import ModuleSpec
+from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
 
-# Each name that a release's pickles can hold and that has moved, with its module now.
+# Each former name below `humanprior` that a pickled object can hold, and what it is now.
 MOVED = {
-    # Release 289d80b.
-    "calibrators.adaptive.AdaptiveHPC": "calibrators.methods.adaptive",
-    "calibrators.auto.Auto": "calibrators.methods.auto",
-    "calibrators.binning.Binning": "calibrators.methods.binning",
-    "calibrators.gated.GatedHPC": "calibrators.methods.gated",
-    "calibrators.hpc.HPC": "calibrators.methods.hpc",
-    "calibrators.human_smoothing.HumanSmoothing": "calibrators.methods.human_smoothing",
-    "calibrators.learned_alpha.LearnedAlphaHPC": "calibrators.methods.learned_alpha",
-    "calibrators.methods.make_calibrator": "calibrators.registry",
-    "calibrators.no_votes.NoVotesHPC": "calibrators.methods.no_votes",
-    "calibrators.scaling.LinearScaling": "calibrators.methods.scaling",
-    "calibrators.temperature.Temperature": "calibrators.methods.temperature",
-    # Release 8d95c63.
-    "conformal.sets.ConformalSets": "decisions.sets",
-    "production.adapting.adapt": "adapting",
-    "production.monitoring.monitor": "monitoring",
-    "production.review.ReviewThreshold": "decisions.review",
-    "vision.prediction.predict": "deploy.predict",
+    "calibrators.adaptive.AdaptiveHPC": "humanprior:AdaptiveHPC",
+    "calibrators.auto.Auto": "humanprior:Auto",
+    "calibrators.binning.Binning": "humanprior.calibrators.methods.binning:Binning",
+    "calibrators.gated.GatedHPC": "humanprior.calibrators.methods.gated:GatedHPC",
+    "calibrators.hpc.HPC": "humanprior:HPC",
+    "calibrators.human_smoothing.HumanSmoothing": (
+        "humanprior.calibrators.methods.human_smoothing:HumanSmoothing"
+    ),
+    "calibrators.learned_alpha.LearnedAlphaHPC": (
+        "humanprior.calibrators.methods.learned_alpha:LearnedAlphaHPC"
+    ),
+    "calibrators.no_votes.NoVotesHPC": "humanprior.calibrators.methods.no_votes:NoVotesHPC",
+    "calibrators.scaling.LinearScaling": "humanprior.calibrators.methods.scaling:LinearScaling",
+    "calibrators.temperature.Temperature": "humanprior:Temperature",
+    "classifier.CalibratedClassifier": "humanprior:CalibratedClassifier",
+    "conformal.sets.ConformalSets": "humanprior:ConformalSets",
+    "errors.CalibrationWarning": "humanprior:CalibrationWarning",
+    "errors.EmptyError": "humanprior.core.errors:EmptyError",
+    "errors.InputError": "humanprior:InputError",
+    "pickles.restore": "humanprior.decisions.saved:restore",
+    "priors.origin.Origin": "types:SimpleNamespace",
+    "production.review.ReviewThreshold": "humanprior:ReviewThreshold",
 }
-
-
-def restore(version: int, kind: str, fields: dict[str, Any]) -> Any:
-    """Rebuild an object from the values that its saved file would hold."""
-    return import_module("humanprior.decisions.saved").restored(version, kind, fields)
-
-
-def moved_names(module: str) -> Callable[[str], Any]:
-    """Return a `__getattr__` for a module that some names have left."""
-
-    def find(name: str) -> Any:
-        if home := MOVED.get(f"{module}.{name}".removeprefix("humanprior.")):
-            return getattr(import_module(f"humanprior.{home}"), name)
-        raise AttributeError(f"module {module!r} has no attribute {name!r}")
-
-    return find
 
 
 class _FormerModules:
@@ -60,7 +44,10 @@ class _FormerModules:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        vars(module)["__getattr__"] = moved_names(module.__name__)
+        for old, new in MOVED.items():
+            home, _, name = f"humanprior.{old}".rpartition(".")
+            if home == module.__name__:
+                setattr(module, name, resolve_name(new))
 
 
 def find_former_modules() -> None:

@@ -25,9 +25,11 @@ class Reliability(NamedTuple):
     standard_error: Array
 
     def ece(self) -> float:
+        """Return the gap between each bin's confidence and its outcome, averaged over the rows."""
         return float(np.average(np.abs(self.confidence - self.outcome), weights=self.rows))
 
     def debiased_ece(self) -> float:
+        """Return the ECE less what noise in each bin's outcome adds, taking it as normal."""
         gaps = np.abs(self.confidence - self.outcome)
         noisy = list(map(_mean_of_folded_normal, gaps, self.standard_error))
         return max(0.0, float(np.average(2 * gaps - noisy, weights=self.rows)))
@@ -52,16 +54,6 @@ def from_sums(sums: Array) -> Reliability:
     rows, *totals = sums[:, sums[0] > 0]
     stated, seen, squared = totals / rows
     return Reliability(rows, stated, seen, np.sqrt(np.maximum(squared - seen * seen, 0) / rows))
-
-
-def ece(confidence: Array, outcome: Array, weights: Array | None = None) -> float:
-    """Return the gap between each bin's confidence and its outcome, averaged over the rows."""
-    return reliability(confidence, outcome, weights).ece()
-
-
-def debiased_ece(confidence: Array, outcome: Array, weights: Array | None = None) -> float:
-    """Return the ECE less what noise in each bin's outcome adds, taking that noise as normal."""
-    return reliability(confidence, outcome, weights).debiased_ece()
 
 
 def _mean_of_folded_normal(mean: float, spread: float) -> float:

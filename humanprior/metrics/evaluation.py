@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from humanprior.calibrators.base import Calibrator, exact_log_softmax
+from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.estimator import warn_of_unused_opinions
+from humanprior.calibrators.prediction import exact_log_softmax
 from humanprior.core.blocks import join, map_blocks
 from humanprior.core.errors import InputError
 from humanprior.core.findings import quietly, warn
@@ -18,20 +19,18 @@ from humanprior.metrics.scores import Scores, score
 
 def log_probs(sample: Sample, calibrator: Calibrator | None) -> Array:
     """Of all rows, for samples whose result fits in memory."""
+    work = calibrator.block_log_probs if calibrator else _as_it_is
+    return join(map_blocks(lambda z, rows: work(z, sample, rows), sample.logits, scale=2))
 
-    def work(logits: Array, rows: slice) -> Array:
-        if calibrator is None:
-            return exact_log_softmax(logits)
-        return calibrator.block_log_probs(logits, sample, rows)
 
-    return join(map_blocks(work, sample.logits, scale=2))
+def _as_it_is(logits: Array, sample: Sample, rows: slice) -> Array:
+    return exact_log_softmax(logits)
 
 
 def score_sample(sample: Sample, calibrator: Calibrator | None = None) -> Scores:
-    if calibrator is None:
-        return score(sample, lambda logits, *_: exact_log_softmax(logits))
-    calibrator.check_fits(sample)
-    return score(sample, calibrator.block_log_probs)
+    if calibrator is not None:
+        calibrator.check_fits(sample)
+    return score(sample, calibrator.block_log_probs if calibrator else _as_it_is)
 
 
 def checked_input(calibrator: Calibrator | None, logits: Any, labels: Any, **values: Any) -> Sample:
@@ -51,7 +50,7 @@ def figures_of(
             "raw (--raw) puts the raw model beside a calibrator, and there is none. "
             "Give one (--calibrator), or leave raw out."
         )
-    if has_seen(getattr(calibrator, "seen_rows_", None), sample.logits):
+    if has_seen(getattr(calibrator, "seen_rows_", {}), sample):
         warn(
             "seen-rows",
             "The calibrator was fitted on some or all of these rows, so these figures flatter it. "

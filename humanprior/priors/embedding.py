@@ -11,8 +11,8 @@ from humanprior.core.errors import InputError
 from humanprior.core.numerics import softmax, unit_rows
 from humanprior.core.types import Array
 from humanprior.data import checks
+from humanprior.data.leakage import remember_rows
 from humanprior.priors.entries import largest_per_row
-from humanprior.priors.origin import fingerprint
 from humanprior.priors.prior import Prior, check_dense_size
 from humanprior.priors.rows import Classes, labels_and_classes, prior_from_totals, sum_by_class
 
@@ -92,7 +92,7 @@ def centroid_prior(
     rows, n_classes, names = labels_and_classes(labels, classes)
     units = unit_embeddings(features, rows)
     prior = similarity_prior(sum_by_class(units, rows, n_classes), "centroid", names, tau, top_k)
-    return prior.built_from(fingerprint(rows, units=units))
+    return prior.built_from(remember_rows(rows, units=units))
 
 
 class _Best:
@@ -190,4 +190,4 @@ def neighbour_prior(
     pairs = (np.repeat(rows, k), rows[found.ravel()])
     totals = sparse.csr_array((np.ones(found.size), pairs), (n_classes, n_classes))
     prior = prior_from_totals(totals, "neighbour", names, top_k)
-    return prior.built_from(fingerprint(rows, units=units))
+    return prior.built_from(remember_rows(rows, units=units))

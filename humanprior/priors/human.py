@@ -8,15 +8,10 @@ import numpy as np
 from humanprior.core.types import Array, Sparse
 from humanprior.data import targets
 from humanprior.data.from_python import align_values
+from humanprior.data.leakage import remember_rows
 from humanprior.data.sample import Sample
-from humanprior.priors.origin import fingerprint
 from humanprior.priors.prior import Prior
 from humanprior.priors.rows import prior_from_totals, sum_by_class
-
-
-def classes_of_rows(found: Sample) -> Array:
-    """Return each row's label, else its plurality vote, else 0."""
-    return np.maximum(targets.plurality(found.votes), 0) if found.labels is None else found.labels
 
 
 def voted_rows(
@@ -24,7 +19,7 @@ def voted_rows(
 ) -> tuple[Sparse, Array, tuple[str, ...] | None]:
     """Checked votes, each row's class, and the class names."""
     found = align_values({"votes": votes, "labels": labels}, classes)
-    return found.votes, classes_of_rows(found), found.classes
+    return found.votes, np.maximum(found.true_classes(), 0), found.classes
 
 
 def human_prior(
@@ -63,7 +58,7 @@ def human_prior(
     counts, rows, names = voted_rows(votes, labels, classes)
     totals = sum_by_class(targets.shares(counts), rows, counts.shape[1])
     return prior_from_totals(totals, "human", names, top_k).built_from(
-        fingerprint(rows, votes=counts)
+        remember_rows(rows, votes=counts)
     )
 
 
@@ -91,7 +86,7 @@ def prior_of_votes(
         part = min(1, against[(seen_as != classes)[rows]].sum() / (against.sum() or 1))
         totals = (1 - part) * totals + part * sum_by_class(shares, seen_as, sample.n_classes)
     return prior_from_totals(totals, kind, sample.classes, top_k).built_from(
-        fingerprint(classes, votes=sample.votes)
+        remember_rows(classes, votes=sample.votes)
     )
 
 

@@ -62,4 +62,4 @@ def hybrid_prior(
     seen = np.bincount(rows, counts.sum(axis=1), counts.shape[1])[:, None]
     weight = seen / (seen + kappa)
     blend = weight * human.matrix + (1 - weight) * proxy.matrix
-    return Prior(blend, names or proxy.classes, "hybrid").built_from(human.source)
+    return Prior(blend, names or proxy.classes, "hybrid").built_from(human.seen_rows)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,11 +11,11 @@ from humanprior.core.findings import warn
 from humanprior.core.numerics import look_up, one_hot, softmax
 from humanprior.core.types import Array, Sparse
 from humanprior.data import checks, targets
+from humanprior.data.leakage import Seen, has_seen
 from humanprior.data.names import column_names, column_order, is_numbered, numbered
 from humanprior.data.sample import Sample
-from humanprior.io import container, pickles
+from humanprior.io import container, migration
 from humanprior.priors.entries import checked_entries, largest_per_row, rows_like_columns
-from humanprior.priors.origin import Origin, overlaps
 
 # A dense prior for this many classes takes 512 MB.
 MAX_DENSE_CLASSES = 8192
@@ -48,6 +48,8 @@ class Prior:
     [0.9, 0.1]
     """
 
+    stored_as = "prior"
+
     def __init__(
         self,
         matrix: Any,
@@ -62,7 +64,7 @@ class Prior:
         self.classes = None if names is None else checks.check_classes(names, self.n_classes)
         self.kind = kind
         self.smoothing = float(smoothing)
-        self.source: Origin | None = None
+        self.seen_rows: Seen = {}
 
     def __repr__(self) -> str:
         form = "sparse" if self.is_sparse else "dense"
@@ -111,9 +113,8 @@ class Prior:
         """
         checks.check_number("smoothing", smoothing, 0, 1)
         combined = self.smoothing + smoothing - self.smoothing * smoothing
-        return Prior(self._entries, self.classes, self.kind, min(1.0, combined)).built_from(
-            self.source
-        )
+        smoothed = Prior(self._entries, self.classes, self.kind, min(1.0, combined))
+        return smoothed.built_from(self.seen_rows)
 
     def top_k(self, k: int) -> "Prior":
         """Keep the largest entries of each row, and scale them to sum to 1.
@@ -136,7 +137,7 @@ class Prior:
         [[1.0, 0.0], [0.0, 1.0]]
         """
         kept, kind = largest_per_row(self._entries, k), f"{self.kind}, top {k}"
-        return Prior(kept, self.classes, kind, self.smoothing).built_from(self.source)
+        return Prior(kept, self.classes, kind, self.smoothing).built_from(self.seen_rows)
 
     def temper(self, temperature: float) -> "Prior":
         """Take a softmax of each row of `C / temperature` (the paper's Eq. 48).
@@ -160,7 +161,7 @@ class Prior:
         """
         checks.check_number("temperature", temperature, 0, open_low=True)
         tempered = softmax(self.matrix / temperature)
-        return Prior(tempered, self.classes, f"{self.kind}, tempered").built_from(self.source)
+        return Prior(tempered, self.classes, f"{self.kind}, tempered").built_from(self.seen_rows)
 
     def save(self, path: container.PathLike) -> None:
         """Write one versioned file with no pickle, which `humanprior.load` reads back.
@@ -180,9 +181,9 @@ class Prior:
         """
         container.write(path, self)
 
-    def built_from(self, source: Origin | None) -> "Prior":
-        """Note the `fingerprint` of the rows that this new prior was built from."""
-        self.source = source
+    def built_from(self, seen_rows: Seen) -> "Prior":
+        """Note the rows that this new prior was built from."""
+        self.seen_rows = seen_rows
         return self
 
     def _smoothed(self, values: Array) -> Array:
@@ -242,48 +243,43 @@ class Prior:
     def in_order(self, order: Array, kind: str, classes: Sequence[str] | None) -> "Prior":
         return Prior(self._entries[order][:, order], classes, kind, self.smoothing)
 
-    def __reduce__(self) -> Any:
-        if type(self) is not Prior:
-            return super().__reduce__()
-        return pickles.restore, (container.VERSION, *self.to_stored())
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if "_source" in state:  # Release 289d80b kept only a hash of the labels.
-            self.source = Origin(state["_source"]) if state["_source"] else None
-
     def to_stored(self) -> tuple[str, dict[str, Any]]:
         entries = self._entries
         if self.is_sparse:
             entries = {name: getattr(entries, name) for name in ("data", "indices", "indptr")}
-        fields = {"classes": self.classes, "kind": self.kind, "smoothing": self.smoothing}
-        origin = self.source
-        marks = {"source": origin and origin.labels, "sketches": origin and origin.sketches}
-        return "prior", {"matrix": entries, **marks, **fields}
+        names = ("classes", "kind", "smoothing", "seen_rows")
+        return self.stored_as, {"matrix": entries} | {name: getattr(self, name) for name in names}
+
+    @classmethod
+    def from_stored(cls, fields: dict[str, Any]) -> Self:
+        stored = fields["matrix"]
+        if isinstance(stored, dict):
+            from scipy import sparse
+
+            size = len(stored["indptr"]) - 1
+            stored = sparse.csr_array(
+                (stored["data"], stored["indices"], stored["indptr"]), (size, size)
+            )
+            stored.check_format()
+        prior = cls(stored, fields["classes"], fields["kind"], fields["smoothing"])
+        prior.seen_rows = fields["seen_rows"]
+        return prior
+
+    def __getstate__(self) -> tuple[int, dict[str, Any]]:
+        cached = ("matrix", "_float32", "_columns")
+        return migration.VERSION, {k: v for k, v in vars(self).items() if k not in cached}
+
+    def __setstate__(self, state: Any) -> None:
+        vars(self).update(migration.unpickled(self, state))
 
 
 def was_built_from(prior: Any, sample: Sample) -> bool:
     """Whether the prior, in the order of classes that it was built in, saw some of these rows."""
-    if not isinstance(prior, Prior) or prior.source is None or prior.n_classes != sample.n_classes:
+    if not isinstance(prior, Prior) or prior.n_classes != sample.n_classes:
         return False
     own, names = prior.classes or (), sample.classes or numbered(sample.n_classes)
     order = column_order(own, names, "The prior") if set(own) == set(names) else None
-    return overlaps(prior.source, sample, np.arange(prior.n_classes) if order is None else order)
-
-
-def restore(fields: dict[str, Any]) -> Prior:
-    stored = fields["matrix"]
-    if isinstance(stored, dict):
-        from scipy import sparse
-
-        size = len(stored["indptr"]) - 1
-        stored = sparse.csr_array(
-            (stored["data"], stored["indices"], stored["indptr"]), (size, size)
-        )
-        stored.check_format()
-    prior = Prior(stored, fields["classes"], fields["kind"], fields["smoothing"])
-    labels = fields.get("source")
-    return prior.built_from(Origin(labels, fields.get("sketches") or {}) if labels else None)
+    return has_seen(prior.seen_rows, sample, order)
 
 
 def as_prior(value: Any, n_classes: int, classes: Sequence[str] | None = None) -> Prior:
@@ -304,7 +300,7 @@ def as_prior(value: Any, n_classes: int, classes: Sequence[str] | None = None) -
     ):
         order = column_order(prior.classes, classes, "The prior")
         if order is not None:
-            return prior.in_order(order, prior.kind, classes).built_from(prior.source)
+            return prior.in_order(order, prior.kind, classes).built_from(prior.seen_rows)
     return prior
 
 

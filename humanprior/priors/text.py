@@ -9,8 +9,8 @@ from humanprior.core.blocks import map_blocks
 from humanprior.core.errors import InputError
 from humanprior.core.numerics import softmax
 from humanprior.data import checks
+from humanprior.data.leakage import remember_rows
 from humanprior.priors.embedding import TAU, similarity_prior, unit_embeddings
-from humanprior.priors.origin import fingerprint
 from humanprior.priors.prior import Prior, check_dense_size
 from humanprior.priors.rows import labels_and_classes, prior_from_totals, sum_by_class
 
@@ -115,4 +115,4 @@ def zero_shot_prior(
     for span, probs in map_blocks(lambda x, span: (span, softmax(x @ prompts.T / tau)), images):
         totals += sum_by_class(probs, rows[span], n_classes)
     prior = prior_from_totals(totals, "zero-shot", names, top_k)
-    return prior.built_from(fingerprint(rows, units=images))
+    return prior.built_from(remember_rows(rows, units=images))

@@ -13,9 +13,8 @@ from humanprior.core.errors import InputError, unknown
 from humanprior.core.types import Array, Sparse
 from humanprior.data import checks
 from humanprior.data.from_python import align_values, is_long_table
+from humanprior.data.leakage import remember_rows
 from humanprior.data.targets import Answers
-from humanprior.priors.human import classes_of_rows
-from humanprior.priors.origin import fingerprint
 from humanprior.priors.prior import Prior
 from humanprior.priors.rows import prior_from_totals, sum_by_class
 
@@ -111,10 +110,10 @@ def weighted_prior(
     given = votes if isinstance(votes, Answers) else None
     found = align_values({"votes": given.counts() if given else votes, "labels": labels}, classes)
     counts: Sparse = found.votes
-    rows, names = classes_of_rows(found), found.classes
+    rows, names = np.maximum(found.true_classes(), 0), found.classes
     answers = given or found.answers or Answers.of(counts)
     # As in Eq. 1, an item's votes share one unit before they are weighted.
     weights = WEIGHTINGS[weighting](answers, half_life_days) / counts.sum(axis=1)[answers.item]
     totals = sum_by_class(answers.counts(weights), rows, counts.shape[1])
     prior = prior_from_totals(totals, f"human, weighted by {weighting}", names, top_k)
-    return prior.built_from(fingerprint(rows, votes=counts))
+    return prior.built_from(remember_rows(rows, votes=counts))

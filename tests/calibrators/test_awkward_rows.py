@@ -17,7 +17,7 @@ from humanprior.priors.human import change_without_each_row
 from tests import reference
 from tests.helpers import simulate
 
-warnings_allowed = pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
+warnings_allowed = pytest.mark.filterwarnings("ignore::humanprior.CalibrationWarning")
 
 
 def label_loss(fitted, world):

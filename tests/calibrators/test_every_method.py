@@ -55,7 +55,7 @@ def test_every_method_takes_votes_alone(method):
     assert np.isfinite(fitted.predict_proba(world.logits, features=world.features)).all()
 
 
-@pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
+@pytest.mark.filterwarnings("ignore::humanprior.CalibrationWarning")
 @pytest.mark.parametrize(
     "method", ["auto", "hpc-adaptive", "hpc-learned-alpha", "hpc-entropy-gate"]
 )

@@ -12,7 +12,7 @@ from tests import reference
 from tests.helpers import fit_method, simulate
 
 every_method = pytest.mark.parametrize("method", [m for m in METHODS if m != "constant"])
-warnings_allowed = pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
+warnings_allowed = pytest.mark.filterwarnings("ignore::humanprior.CalibrationWarning")
 WORLD = simulate(120)
 
 

@@ -4,12 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import softmax
+from sklearn.model_selection import train_test_split
 
 import humanprior
 from humanprior import Auto, CalibrationWarning, ConformalSets, Temperature, make_calibrator
 from humanprior.calibrators.fitting.folds import make_folds
 from humanprior.crowd.intake import make_sample
-from humanprior.data.leakage import group_copies
+from humanprior.data.leakage import group_copies, has_seen, remember_scores
+from humanprior.data.sample import Sample
 from humanprior.priors.prior import was_built_from
 from tests.helpers import simulate
 
@@ -105,3 +107,29 @@ def test_coarse_scores_on_other_rows_raise_no_alarm(step):
     probs = softmax(np.rint(world.logits / step) * step, axis=1)
     fitted = Temperature().fit(probs=probs[:1000], labels=world.labels[:1000])
     assert ConformalSets(fitted).conformalize(probs=probs[1000:], labels=world.labels[1000:])
+
+
+@pytest.mark.parametrize("classes", [2, 10, 300])
+@pytest.mark.parametrize("decimals", [0, 1])
+def test_a_stratified_split_of_one_hot_or_rounded_scores_raises_no_alarm(classes, decimals):
+    rng = np.random.default_rng(0)
+    labels = np.arange(1200) % classes
+    probs = softmax(rng.normal(0, 3, (1200, classes)) + 12 * np.eye(classes)[labels], axis=1)
+    logits = np.log(probs.round(decimals) + 1e-9)
+    for seed in range(10):
+        old, new = train_test_split(logits, test_size=0.5, stratify=labels, random_state=seed)
+        assert not has_seen(remember_scores(old), Sample(new))
+
+
+def test_votes_that_all_look_alike_are_known_by_their_order():
+    world = simulate(800, 2, votes=3)
+    sample = make_sample(world.logits[:400], votes=world.votes[:400])
+    assert was_built_from(humanprior.human_prior(world.votes[:400]), sample)
+    assert not was_built_from(humanprior.human_prior(world.votes[400:]), sample)
+
+
+@pytest.mark.parametrize("labels", [np.arange(300) % 5, np.arange(300) // 60])
+def test_sorted_labels_on_other_rows_raise_no_alarm(labels):
+    features = np.random.default_rng(0).normal(size=(2, 300, 8))
+    sample = Sample(features[1, :, :5], labels)
+    assert not was_built_from(humanprior.centroid_prior(features[0], labels), sample)

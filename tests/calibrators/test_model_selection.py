@@ -1,4 +1,4 @@
-"""scikit-learn's scorers and searches give the right figure on a calibrator, or an error."""
+"""scikit-learn's scorers and searches give the right figure on a calibrator."""
 
 import subprocess
 import sys
@@ -7,14 +7,16 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from sklearn.metrics import get_scorer
+import torch
+from sklearn.metrics import get_scorer, log_loss, make_scorer
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 
+import humanprior
 from humanprior import HPC, AdaptiveHPC, CalibrationWarning, InputError, Pooled, Temperature
 from tests.helpers import simulate
 
-pytestmark = pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::humanprior.CalibrationWarning")
 
 WORLD = simulate(200)
 UNSORTED = ["dog", "cat", "fox", "ant", "bee"]
@@ -25,22 +27,54 @@ def fitted(names):
     return Temperature().fit(logits, labels), logits, labels
 
 
-@pytest.mark.parametrize("scoring", ["neg_log_loss", "roc_auc_ovr"])
+SCORERS = [
+    get_scorer("neg_log_loss"),
+    get_scorer("roc_auc_ovr"),
+    make_scorer(log_loss, response_method="predict_proba"),
+    lambda model, logits, labels: log_loss(labels, model.predict_proba(logits)),
+]
+
+
+@pytest.mark.parametrize("scorer", SCORERS)
 @pytest.mark.parametrize("names", [UNSORTED, [10, 2, 30, 40, 50]])
-def test_a_scorer_that_would_misread_the_columns_fails(scoring, names):
+def test_any_scorer_reads_unsorted_columns_rightly(scorer, names, tmp_path):
     calibrator, logits, labels = fitted(names)
-    assert calibrator.classes_.tolist() == [str(name) for name in names]
-    for model in (calibrator, make_pipeline(calibrator)):
-        with pytest.raises(InputError, match="Leave scoring unset"):
-            get_scorer(scoring)(model, logits, labels)
+    assert calibrator.classes_.tolist() == [str(name) for name in sorted(names)]
+    assert calibrator.columns_.tolist() == [str(name) for name in names]
+    right = scorer(Temperature().fit(WORLD.logits, WORLD.labels), WORLD.logits, WORLD.labels)
+    calibrator.save(tmp_path / "t")
+    for model in (calibrator, make_pipeline(calibrator), humanprior.load(tmp_path / "t")):
+        for given in (logits, logits[names[::-1]], WORLD.logits):
+            assert scorer(model, given, labels) == pytest.approx(right)
 
 
-def test_cross_val_predict_is_right_or_refused():
+def test_every_result_follows_classes_and_an_export_follows_the_model():
+    calibrator, logits, _ = fitted(UNSORTED)
+    plain, order = Temperature().fit(WORLD.logits, WORLD.labels), np.argsort(UNSORTED)
+    other = simulate(200, seed=1)
+    results = [
+        lambda c: c.predict_log_proba(WORLD.logits),
+        lambda c: humanprior.adapt(c, WORLD.logits, change="class-mix"),
+        lambda c: (
+            humanprior.ConformalSets(c)
+            .conformalize(other.logits, other.labels)
+            .predict_sets(WORLD.logits)
+        ),
+    ]
+    for result in results:
+        np.testing.assert_allclose(result(calibrator), result(plain)[:, order])
+    assert (calibrator.predict(logits) == np.array(UNSORTED)[plain.predict(WORLD.logits)]).all()
+    exported = humanprior.to_torch(calibrator)(torch.tensor(WORLD.logits))
+    np.testing.assert_allclose(exported, plain.predict_proba(WORLD.logits), atol=1e-5)
+
+
+def test_cross_val_predict_is_right_or_warned_of():
     def predicted(logits, labels):
         return cross_val_predict(Temperature(), logits, labels, cv=KFold(2), method="predict_proba")
 
     _, logits, labels = fitted(UNSORTED)
-    with pytest.raises(InputError, match="sort the columns"):
+    # It hands the fit each label's rank in place of its name, which is then read as a position.
+    with pytest.warns(CalibrationWarning, match="another order"):
         predicted(logits, labels)
     right = predicted(WORLD.logits, WORLD.labels)
     np.testing.assert_allclose(predicted(logits, WORLD.labels), right, atol=1e-5)
@@ -48,13 +82,12 @@ def test_cross_val_predict_is_right_or_refused():
     np.testing.assert_allclose(in_order, right[:, np.argsort(UNSORTED)], atol=1e-5)
 
 
-def test_two_unsorted_classes_need_a_positive_one():
+def test_two_unsorted_classes_are_scored_rightly():
     logits = pd.DataFrame([[3.0, 0.0]] * 4, columns=["dog", "cat"])
     labels = np.array(["dog", "dog", "dog", "cat"])
     calibrator = Temperature().fit(logits, labels)
-    with pytest.raises(InputError, match="would be wrong"):
-        get_scorer("neg_log_loss")(calibrator, logits, labels)
-    brier = sklearn.metrics.make_scorer(
+    assert get_scorer("neg_log_loss")(calibrator, logits, labels) == pytest.approx(-0.562, abs=1e-3)
+    brier = make_scorer(
         sklearn.metrics.brier_score_loss, response_method="predict_proba", pos_label="dog"
     )
     assert brier(calibrator, logits, labels) == pytest.approx(0.75 * 0.25, abs=1e-3)
@@ -66,6 +99,8 @@ def test_two_unsorted_classes_need_a_positive_one():
 )
 def test_a_scorer_that_reads_the_columns_rightly_still_works(names, by_position):
     calibrator, logits, labels = fitted(names)
+    if by_position:
+        calibrator.fit(logits, WORLD.labels)
     by_hand = np.log(calibrator.predict_proba(logits)[np.arange(200), WORLD.labels]).mean()
     found = get_scorer("neg_log_loss")(calibrator, logits, WORLD.labels if by_position else labels)
     assert found == pytest.approx(by_hand, abs=1e-5)

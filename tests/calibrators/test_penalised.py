@@ -39,14 +39,14 @@ def test_gradients_and_losses_match_the_predictions(method, settings, classes):
 
     def predicted_loss(step, name, direction):
         moved = weights | {name: weights[name] + step[0] * direction}
-        features = world.features if calibrator.n_embedding_ else None
+        features = world.features if hasattr(calibrator, "n_embedding_") else None
         return reference.nll(
             calibrator.predict_with(moved, centre(world.logits), features).probs(),
             reference.shares(world.votes),
         )
 
     rows, columns = np.nonzero(world.votes)
-    inputs = centre(world.logits), world.features if calibrator.n_embedding_ else None
+    inputs = centre(world.logits), world.features if hasattr(calibrator, "n_embedding_") else None
     np.testing.assert_allclose(
         calibrator.scorer()(*inputs, rows, columns)(weights),
         calibrator.predict_with(weights, *inputs).log_probs()[rows, columns],

@@ -130,9 +130,3 @@ def test_the_command_joins_opinions_by_id_and_class_name(pool, cli, tmp_path, mo
     cli(f"{fit} --opinion second.csv --opinion third.csv")
     swapped = f"{apply} --opinion third.csv --opinion second.csv --out probs.npy"
     assert "order of the fit" in cli(swapped, 2)
-
-
-def test_fit_points_to_auto_only_when_no_method_is_named(cli, files):
-    fit = "fit --logits logits.npy --votes votes.npy --out model.hpc"
-    assert "--method auto" in cli(fit)
-    assert "auto" not in cli(f"{fit} --method hpc")

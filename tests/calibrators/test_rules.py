@@ -65,7 +65,7 @@ def test_the_fit_recovers_the_world_that_made_the_votes():
     assert (fitted.alpha_, fitted.beta_) == pytest.approx((0.6, 0.5), abs=0.02)
 
 
-@pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
+@pytest.mark.filterwarnings("ignore::humanprior.CalibrationWarning")
 @pytest.mark.parametrize("rule", RULES)
 @pytest.mark.parametrize("seed", range(4))
 def test_the_search_is_as_good_as_the_grid_and_keeps_the_accuracy(rule, seed):

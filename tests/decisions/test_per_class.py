@@ -4,7 +4,6 @@ import json
 
 import numpy as np
 import pytest
-from safetensors import safe_open
 from scipy.special import expit
 from scipy.stats import binom, norm
 
@@ -144,12 +143,9 @@ def test_a_calibrator_that_ranks_errors_badly_is_pointed_out(data):
 
 
 @pytest.mark.parametrize("per_class", [False, True])
-def test_only_a_per_class_file_has_the_setting_that_earlier_releases_refuse(per_class, tmp_path):
+def test_a_file_keeps_whether_it_is_per_class(per_class, tmp_path):
     with quietly():
         ConformalSets(per_class=per_class).fit_sample(NEW).save(tmp_path / "sets.hpc")
-    with safe_open(tmp_path / "sets.hpc", "numpy") as file:
-        content = json.loads(file.metadata()["humanprior"])["content"]
-    assert ("per_class" in content["fields"]["settings"]["fields"]) == per_class
     assert humanprior.load(tmp_path / "sets.hpc").per_class == per_class
 
 

@@ -7,6 +7,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 import humanprior
 from humanprior import HPC, CalibrationWarning, ConformalSets, InputError
+from humanprior.core.findings import quietly
 from humanprior.decisions import set_scores
 from humanprior.decisions.sets import SCORES, conformal_rank, pair_similarities
 from tests import reference
@@ -101,7 +102,7 @@ def test_aps_and_raps_by_hand_with_ties_and_one_hot_rows():
 def test_aps_covers_when_all_rows_are_one_hot_or_tied(row):
     labels = np.random.default_rng(0).choice(4, 8000, p=row)
     probs = np.tile(row, (4000, 1))
-    with humanprior.core.errors.quietly():
+    with quietly():
         sets = ConformalSets(score="aps").conformalize(probs=probs, labels=labels[:4000])
     assert sets.predict_sets(probs=probs)[np.arange(4000), labels[4000:]].mean() == pytest.approx(
         0.9, abs=0.02

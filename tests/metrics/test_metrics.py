@@ -45,7 +45,7 @@ def test_reliability_equals_scikit_learn(data):
 
 
 def test_confidence_of_exactly_zero_or_one_is_counted():
-    assert calibration.ece(np.array([0.0, 1.0]), np.array([1.0, 0.0])) == 1
+    assert calibration.reliability(np.array([0.0, 1.0]), np.array([1.0, 0.0])).ece() == 1
     assert evaluate(probs=[[1, 0], [1, 0], [0, 1], [0, 1]], labels=[0, 0, 1, 0])[
         "ece"
     ] == pytest.approx(0.25)
@@ -56,10 +56,12 @@ def test_debiasing_removes_much_of_the_noise_and_none_of_a_real_gap():
     confidence = rng.uniform(0.3, 1, (200, 500))
     pairs = list(zip(confidence, (rng.random(confidence.shape) < confidence) * 1.0, strict=True))
     plain, debiased = (
-        np.mean([f(*p) for p in pairs]) for f in (calibration.ece, calibration.debiased_ece)
+        np.mean([f(calibration.reliability(*p)) for p in pairs])
+        for f in (calibration.Reliability.ece, calibration.Reliability.debiased_ece)
     )
     assert debiased < 0.65 * plain
-    assert calibration.debiased_ece(np.full(1000, 0.9), np.arange(1000) % 2.0) == pytest.approx(0.4)
+    overconfident = calibration.reliability(np.full(1000, 0.9), np.arange(1000) % 2.0)
+    assert overconfident.debiased_ece() == pytest.approx(0.4)
 
 
 def test_tied_confidences_give_an_aurc_that_ignores_row_order():

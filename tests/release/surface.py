@@ -83,12 +83,11 @@ def arguments(function):
 
 
 def flag_defaults():
-    """By flag, and also by argparse's name for it, as the first release froze them."""
     return {
         f"{name} {key}": repr(action.default)
         for name, parser in commands().items()
         for action in parser._actions
-        for key in (action.dest, *action.option_strings)
+        for key in action.option_strings or [action.dest]
     }
 
 

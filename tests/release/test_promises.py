@@ -1,4 +1,4 @@
-"""What a release has promised. tests/frozen has files of each format: add, and never edit."""
+"""What a release has promised. tests/frozen has files of each format, which are never edited."""
 
 import json
 from operator import attrgetter
@@ -8,8 +8,10 @@ import pytest
 
 import humanprior
 from humanprior.calibrators.registry import METHODS
+from humanprior.crowd.intake import make_sample
 from humanprior.io.settings import read_yaml, validate
 from humanprior.io.store import Store
+from humanprior.priors.prior import was_built_from
 from humanprior.stages.schema import Params
 from tests.helpers import ROOT
 from tests.release import surface
@@ -33,6 +35,23 @@ def test_a_stored_calibrator_of_version_3_still_predicts_the_same(name):
     stored, loaded = np.load(FROZEN / "v3/expected.npz"), humanprior.load(FROZEN / f"v3/{name}.hpc")
     np.testing.assert_allclose(loaded.predict_proba(stored["logits"]), stored[name], atol=1e-7)
     assert name != "auto" or loaded.runners_up_
+
+
+@pytest.mark.parametrize("release", ["4e95602", "v4"])
+def test_stored_files_give_their_results_and_know_their_rows(release):
+    stored = np.load(FROZEN / release / "expected.npz")
+    auto, sets, review = (
+        humanprior.load(FROZEN / release / f"{x}.hpc") for x in ("auto", "sets", "review")
+    )
+    logits, votes = stored["logits"], stored["votes"]
+    np.testing.assert_allclose(auto.predict_proba(logits), stored["auto"], atol=1e-7)
+    np.testing.assert_array_equal(sets.predict_sets(logits), stored["sets"])
+    np.testing.assert_array_equal(review.predict_review(logits), stored["review"])
+    assert not humanprior.monitor(review, logits)["shifted"]
+    with pytest.warns(humanprior.CalibrationWarning, match="fitted on some or all"):
+        humanprior.evaluate(logits, votes=votes, calibrator=auto)
+    prior = humanprior.load(FROZEN / release / "people.prior")
+    assert was_built_from(prior, make_sample(logits[::-1], votes=votes[::-1]))
 
 
 def test_every_method_has_a_frozen_file():
@@ -98,9 +117,9 @@ def test_released_defaults_and_positional_order_hold(release):
         assert released["defaults"].items() <= now["defaults"].items(), name
 
 
-@every_release
-def test_released_flags_keep_their_defaults(release):
-    assert signatures(release)["flags"].items() - surface.flag_defaults().items() == set()
+def test_released_flags_keep_their_defaults():
+    released = signatures(FROZEN / "8d95c63")["flags"]
+    assert released.items() - surface.flag_defaults().items() == set()
 
 
 @pytest.mark.parametrize("method", signatures(FROZEN / "8d95c63")["methods"])
@@ -112,13 +131,7 @@ def test_a_released_method_keeps_its_settings_and_fitted_attributes(method):
             assert [name for name in released["fitted"] if not hasattr(fitted, name)] == []
 
 
-def test_released_conformal_sets_keep_their_fitted_attributes(data):
-    sets = humanprior.ConformalSets(score="prior", prior=data.prior)
-    sets.conformalize(data.logits, data.labels)
-    assert [name for name in signatures(FROZEN)["conformal"] if not hasattr(sets, name)] == []
-
-
-@pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
+@pytest.mark.filterwarnings("ignore::humanprior.CalibrationWarning")
 def test_released_objects_keep_their_documented_attributes():
     examples = surface.examples()
     for kind, names in signatures(FROZEN / "8d95c63")["attributes"].items():

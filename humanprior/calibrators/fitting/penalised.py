@@ -5,17 +5,20 @@ Cross-validation chooses the penalty, so on little data the result stays near th
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol, Self
+from typing import Any, ClassVar
 
+from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fitting.folds import (
     Fold,
     Scorer,
+    by_predicting,
     held_out_scoring,
     make_folds,
     rows_in_memory,
     usable_rows,
 )
 from humanprior.calibrators.fitting.objective import Objective, Penalties, Weights
+from humanprior.calibrators.prediction import Prediction
 from humanprior.core.findings import quietly
 from humanprior.core.types import Array, Target
 from humanprior.data.checks import check_number
@@ -25,47 +28,52 @@ from humanprior.data.sample import Sample
 PATH = (100.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01)
 
 
-class Penalised(Protocol):
-    """What `fit_penalised` needs of a calibrator."""
+class Penalised(Calibrator):
+    """A subclass writes `fit_base` and `predict_with`."""
 
-    def clone(self) -> Self: ...
-
-    def penalty_settings(self, sample: Sample) -> dict[str, float | None]:
-        """Return each penalty by name, or None where cross-validation is to choose it."""
+    # Whether it can fit on more rows than stay in memory, and so ends on all of them.
+    streams: ClassVar[bool] = False
+    penalty: float | None
 
     def fit_base(self, sample: Sample, target: Target) -> Objective:
         """Fit all but the weights on these rows, and return the loss that the weights minimise."""
+        raise NotImplementedError
+
+    def predict_with(self, weights: Weights, centred: Array, features: Any) -> Prediction:
+        """Apply the formula, with the fitted base and any weights."""
+        raise NotImplementedError
+
+    def penalty_settings(self, sample: Sample) -> dict[str, float | None]:
+        """Return each penalty by name, or None where cross-validation is to choose it."""
+        return {"penalty": self.penalty}
 
     def scorer(self) -> Scorer[Weights]:
         """Return what scores held-out rows, with the fitted base and any weights."""
+        return by_predicting(self.predict_with)
 
+    def check_settings(self) -> None:
+        super().check_settings()
+        for name, value in self.get_params().items():
+            if name.endswith("penalty") and value is not None:
+                check_number(name, value, 0, open_low=True)
 
-class PenalisedFit(NamedTuple):
-    weights: Weights
-    penalties: Penalties
+    def _fit(self, whole: Sample) -> None:
+        """Choose the penalties, and fit the base and the weights."""
+        target = self.target_
+        sample, count = (
+            rows_in_memory(whole, target) if self.streams else (usable_rows(whole, target), 0)
+        )
+        settings = self.penalty_settings(sample)
+        penalties = {name: value for name, value in settings.items() if value is not None}
+        if len(penalties) < len(settings):
+            penalties, _ = cross_validate(self, make_folds(sample), target)
+        weights = self.fit_base(sample, target).minimise(penalties, None, 1e-8)
+        if count > len(sample):
+            weights = self.fit_base(whole, target).minimise(penalties, weights, 1e-6)
+        self.weights_, self.penalties_ = weights, penalties
 
-
-def check_penalty(name: str, value: float | None) -> None:
-    if value is not None:
-        check_number(name, value, 0, open_low=True)
-
-
-def fit_penalised(
-    method: Penalised, whole: Sample, target: Target, streams: bool = False
-) -> PenalisedFit:
-    """Choose the penalties, fit the base of `method` in place, and return the best weights.
-
-    A method that `streams` can fit on more rows than stay in memory, and then ends on all of them.
-    """
-    sample, count = rows_in_memory(whole, target) if streams else (usable_rows(whole, target), 0)
-    settings = method.penalty_settings(sample)
-    penalties = {name: value for name, value in settings.items() if value is not None}
-    if len(penalties) < len(settings):
-        penalties, _ = cross_validate(method, make_folds(sample), target)
-    weights = method.fit_base(sample, target).minimise(penalties, None, 1e-8)
-    if count > len(sample):
-        weights = method.fit_base(whole, target).minimise(penalties, weights, 1e-6)
-    return PenalisedFit(weights, penalties)
+    def _forward(self, centred: Array, features: Any) -> Prediction:
+        return self.predict_with(self.weights_, centred, features)
 
 
 def cross_validate(

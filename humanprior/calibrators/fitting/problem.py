@@ -79,7 +79,8 @@ class Problem:
         shares, ones = sample.distribution(target), np.ones(len(sample))
         importance = ones if sample.weights is None else sample.weights
         # Votes given as shares count as one a row.
-        n_votes = ones if target == "labels" else np.maximum(_row_totals(sample.votes), 1)
+        votes = None if target == "labels" else sample.votes
+        n_votes = ones if votes is None else np.maximum(votes.sum(axis=1), 1)
         weighted = targets.scale_rows(shares, importance)
         return cls(sample.logits, weighted, sample.true_classes(), importance, n_votes)
 
@@ -115,7 +116,7 @@ class Problem:
         # A class far below all others is masked, and a vote for it would swamp the fit.
         real = gaps[(gaps > 0) & (gaps < -MASKED_BELOW)]
         open_classes = gaps <= (10 * np.quantile(real, 0.1) if real.size else 0)
-        totals = _row_totals(self.target)
+        totals = self.target.sum(axis=1)
         share = totals / self.n_votes[totals > 0].sum() / open_classes.sum(axis=1)
         return replace(self, target=self.target + sparse.csr_array(open_classes * share[:, None]))
 
@@ -204,8 +205,3 @@ class Problem:
                 "too few to say how far β lies from its upper bound, so the fit is rough. "
                 "Calibrate on more rows, unseen in training.",
             )
-
-
-def _row_totals(matrix: Sparse) -> Array:
-    totals: Array = matrix.sum(axis=1)
-    return totals

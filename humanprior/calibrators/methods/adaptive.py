@@ -1,12 +1,11 @@
 """Our adaptive forms: `softmax(β(x)·z + g(z, C) + z·W + b + f(x)·V) · Cα(x)`."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fitting import covariates
 from humanprior.calibrators.fitting.adaptive_loss import AtEntries, FormulaInputs
 from humanprior.calibrators.fitting.beta import fit_beta
@@ -27,7 +26,7 @@ from humanprior.calibrators.fitting.objective import (
     Weights,
     summed_over_blocks,
 )
-from humanprior.calibrators.fitting.penalised import check_penalty, fit_penalised
+from humanprior.calibrators.fitting.penalised import Penalised
 from humanprior.calibrators.fitting.problem import Block, Problem
 from humanprior.calibrators.fitting.rules import Mixture
 from humanprior.calibrators.fitting.search import search
@@ -58,7 +57,8 @@ FEW_CLASSES = 32
 _FEATURE_ROLES = ("stack", "shift")
 
 
-class AdaptiveHPC(Calibrator):
+@dataclass(repr=False, eq=False)
+class AdaptiveHPC(Penalised):
     """`HPC` with a β and an α for each row. A ridge penalty keeps it near plain `HPC`.
 
     Features are used if `fit` gets them, and are then needed to predict.
@@ -102,25 +102,17 @@ class AdaptiveHPC(Calibrator):
     """
 
     stored_as = "adaptive-hpc"
+    streams = True
+    spares_absent_classes = True
 
-    def __init__(
-        self,
-        prior: Any = None,
-        *,
-        target: str | None = None,
-        feature_role: str = "stack",
-        penalty: float | None = None,
-        feature_penalty: float | None = None,
-        smoothing: float = SMOOTHING,
-        max_accuracy_drop: float = MAX_ACCURACY_DROP,
-    ) -> None:
-        self.prior = prior
-        self.target = target
-        self.feature_role = feature_role
-        self.penalty = penalty
-        self.feature_penalty = feature_penalty
-        self.smoothing = smoothing
-        self.max_accuracy_drop = max_accuracy_drop
+    prior: Any = None
+    _: KW_ONLY
+    target: str | None = None
+    feature_role: str = "stack"
+    penalty: float | None = None
+    feature_penalty: float | None = None
+    smoothing: float = SMOOTHING
+    max_accuracy_drop: float = MAX_ACCURACY_DROP
 
     @property
     def method_name(self) -> str:
@@ -130,11 +122,6 @@ class AdaptiveHPC(Calibrator):
         super().check_settings()
         if self.feature_role not in _FEATURE_ROLES:
             raise unknown("feature_role", self.feature_role, _FEATURE_ROLES)
-        check_penalty("penalty", self.penalty)
-        check_penalty("feature_penalty", self.feature_penalty)
-
-    def _spares_absent_classes(self) -> bool:
-        return True
 
     def penalty_settings(self, sample: Sample) -> dict[str, float | None]:
         if sample.features is not None:
@@ -152,9 +139,7 @@ class AdaptiveHPC(Calibrator):
                 "The prior was built from some or all of these rows, and hpc-adaptive overfits "
                 "such a prior when classes have few rows. Build it from other rows, or use auto.",
             )
-        self.weights_, self.penalties_ = fit_penalised(self, sample, self.target_, streams=True)
-        # Earlier releases could scale the weights down, and their users can still read this.
-        self.weight_share_ = 1.0
+        super()._fit(sample)
 
     def _design(self, centred: Array, features: Any) -> FormulaInputs:
         scaled = scaled_logits(centred, self.beta_)
@@ -176,9 +161,6 @@ class AdaptiveHPC(Calibrator):
             ties += [probs @ self.links_, relative @ self.links_ / relative.shape[1]]
         return FormulaInputs(scaled, relative, ties, standard, stacked, self.alpha_)
 
-    def _forward(self, centred: Array, features: Any) -> Prediction:
-        return self.predict_with(self.weights_, centred, features)
-
     def predict_with(self, weights: Weights, centred: Array, features: Any) -> Prediction:
         weights = {name: values.astype(centred.dtype) for name, values in weights.items()}
         design = self._design(centred, features)
@@ -197,16 +179,9 @@ class AdaptiveHPC(Calibrator):
         )
 
     def fit_base(self, sample: Sample, target: Target) -> Objective:
-        own = (
-            default_prior(sample, regroup=True)
-            if self.prior is None and target == "votes"
-            else None
-        )
-        self.prior_ = (
-            choose_prior(self.prior, self.smoothing, sample)
-            if own is None
-            else own.smooth(self.smoothing)
-        )
+        is_own = self.prior is None and target == "votes"
+        prior = default_prior(sample, regroup=True) if is_own else self.prior
+        self.prior_ = choose_prior(prior, self.smoothing, sample)
         self.links_ = None if self.prior_.is_sparse else _links(self.prior_.matrix)
         problem = Problem.of(sample, target)
         _, self.alpha_, self.beta_ = search(problem, Mixture(self.prior_), None, None, 1)

@@ -5,7 +5,7 @@ rows the others fall clearly behind, and the winner is left alone.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -65,6 +65,7 @@ def _view(sample: Sample, with_features: bool) -> Sample:
     return sample if with_features else replace(sample, features=None)
 
 
+@dataclass(repr=False, eq=False)
 class Auto(Calibrator):
     """Choose among `HPC`, `AdaptiveHPC` and the scaling methods by cross-validation.
 
@@ -106,27 +107,16 @@ class Auto(Calibrator):
     """
 
     stored_as = "auto"
-    # Older files hold the winner alone.
-    runners_up_: Sequence[Calibrator] = ()
+    spares_absent_classes = True
 
-    def __init__(
-        self,
-        prior: Any = None,
-        *,
-        target: str | None = None,
-        smoothing: float = SMOOTHING,
-        max_accuracy_drop: float = MAX_ACCURACY_DROP,
-    ) -> None:
-        self.prior = prior
-        self.target = target
-        self.smoothing = smoothing
-        self.max_accuracy_drop = max_accuracy_drop
+    prior: Any = None
+    _: KW_ONLY
+    target: str | None = None
+    smoothing: float = SMOOTHING
+    max_accuracy_drop: float = MAX_ACCURACY_DROP
 
     def _settings(self, prior: Any) -> dict[str, Any]:
         return self.get_params(deep=False) | {"prior": prior, "target": self.target_}
-
-    def _spares_absent_classes(self) -> bool:
-        return True
 
     def fitted_prior(self) -> Prior | None:
         priors = (each.fitted_prior() for each in (self.chosen_, *self.runners_up_))
@@ -201,13 +191,8 @@ class Auto(Calibrator):
         )
         return None
 
-    def _fit(self, sample: Sample) -> bool:
-        with counting_passes():
-            self._choose_and_fit(sample)
-        # These keep the accuracy limit by themselves, but an average need not.
-        return not self.runners_up_ and isinstance(self.chosen_, HPC | AdaptiveHPC | Temperature)
-
-    def _choose_and_fit(self, whole: Sample) -> None:
+    @counting_passes()
+    def _fit(self, whole: Sample) -> None:
         given, (sample, count) = self._unseen_prior(whole), rows_in_memory(whole, self.target_)
         self.losses_: dict[str, float] = {}
         close: list[tuple[_Candidate, float]] = []
@@ -242,6 +227,9 @@ class Auto(Calibrator):
             shares = ", ".join(f"{name} {share:.0%}" for name, share in self.shares_.items())
             self.reason_ += f" Others are close, so the result is an average: {shares}."
         self.n_embedding_ = self.chosen_.n_embedding_
+        # These keep the accuracy limit by themselves, but an average need not.
+        is_safe = isinstance(self.chosen_, HPC | AdaptiveHPC | Temperature)
+        self.enforces_accuracy_limit = is_safe and not close
 
     def _forward(self, centred: Array, features: Any) -> Prediction:
         if not self.runners_up_:

@@ -1,14 +1,13 @@
 """The paper's gates, which turn α down for some rows."""
 
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from humanprior.calibrators.fitting.problem import Problem
 from humanprior.calibrators.fitting.rules import RULES, Rule
 from humanprior.calibrators.fitting.search import Point
-from humanprior.calibrators.fitting.with_prior import MAX_ACCURACY_DROP, SMOOTHING
 from humanprior.calibrators.methods.hpc import HPC
 from humanprior.core.errors import unknown
 from humanprior.core.numerics import row_sum, safe_log
@@ -42,6 +41,7 @@ def _js_gate(prior: Prior, gamma: float, probs: Array, top: Array) -> Array:
 _GATES = {"entropy": _entropy_gate, "kl": _kl_gate, "js": _js_gate}
 
 
+@dataclass(repr=False, eq=False)
 class GatedHPC(HPC):
     """`HPC` with α·1[H(p) > γ], or with α·exp(−γ·D(p, C[ŷ])).
 
@@ -58,30 +58,9 @@ class GatedHPC(HPC):
 
     stored_as = "gated-hpc"
 
-    def __init__(
-        self,
-        prior: Any = None,
-        *,
-        gate: str = "entropy",
-        gamma: float | None = None,
-        rule: str = "mixture",
-        target: str | None = None,
-        alpha: float | None = None,
-        beta: float | str | None = None,
-        smoothing: float = SMOOTHING,
-        max_accuracy_drop: float = MAX_ACCURACY_DROP,
-    ) -> None:
-        super().__init__(
-            prior,
-            rule=rule,
-            target=target,
-            alpha=alpha,
-            beta=beta,
-            smoothing=smoothing,
-            max_accuracy_drop=max_accuracy_drop,
-        )
-        self.gate = gate
-        self.gamma = gamma
+    _: KW_ONLY
+    gate: str = "entropy"
+    gamma: float | None = None
 
     @property
     def method_name(self) -> str:

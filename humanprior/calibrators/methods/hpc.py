@@ -1,6 +1,6 @@
 """Human-Prior Correction with one α and one β."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 from humanprior.calibrators.base import Calibrator
@@ -27,6 +27,7 @@ from humanprior.priors.human import change_without_each_row
 _MOST_SHARPENING = 2
 
 
+@dataclass(repr=False, eq=False)
 class HPC(Calibrator):
     """Human-Prior Correction: temperature scaling, followed by a class-confusion prior.
 
@@ -69,30 +70,24 @@ class HPC(Calibrator):
 
     stored_as = "hpc"
 
-    def __init__(
-        self,
-        prior: Any = None,
-        *,
-        rule: str = "mixture",
-        target: str | None = None,
-        alpha: float | None = None,
-        beta: float | str | None = None,
-        smoothing: float = SMOOTHING,
-        max_accuracy_drop: float = MAX_ACCURACY_DROP,
-    ) -> None:
-        self.prior = prior
-        self.rule = rule
-        self.target = target
-        self.alpha = alpha
-        self.beta = beta
-        self.smoothing = smoothing
-        self.max_accuracy_drop = max_accuracy_drop
+    prior: Any = None
+    _: KW_ONLY
+    rule: str = "mixture"
+    target: str | None = None
+    alpha: float | None = None
+    beta: float | str | None = None
+    smoothing: float = SMOOTHING
+    max_accuracy_drop: float = MAX_ACCURACY_DROP
 
     @property
     def method_name(self) -> str:
         if self.rule != "mixture":
             return f"hpc-{self.rule}"
         return "hpc+ts" if self.beta == "labels" else "hpc"
+
+    @property
+    def spares_absent_classes(self) -> bool:  # type: ignore[override]
+        return self.alpha is None
 
     def check_settings(self) -> None:
         super().check_settings()
@@ -109,29 +104,26 @@ class HPC(Calibrator):
             raise InputError(f"This method fits β on {self.beta}. Give them (--{self.beta}).")
         return fit_beta(Problem.of(sample, sample.choose_target(self.beta)))
 
-    def _fit(self, sample: Sample) -> bool:
+    def _fit(self, sample: Sample) -> None:
         self.prior_ = choose_prior(self.prior, self.smoothing, sample)
         problem = Problem.of(sample, self.target_)
-        cautious = self._cautious(problem, sample)
-        best = self._search(cautious, self._given_beta(sample))
+        held_out = self._with_leave_one_out_prior(problem, sample)
+        best = self._search(held_out, self._given_beta(sample))
         if self.beta is None and problem.has_few_disagreements:
             # The prior alone can explain a few errors, which would leave β free to run away.
-            highest = _MOST_SHARPENING * fit_beta(cautious)
-            best = best if best.beta <= highest else self._search(cautious, highest)
+            highest = _MOST_SHARPENING * fit_beta(held_out)
+            best = best if best.beta <= highest else self._search(held_out, highest)
         self.alpha_, self.beta_ = float(best.alpha), float(best.beta)
         if self.beta in (None, *TARGETS):
             warn_of_odd_beta(problem, self.rule, self.beta_)
         # A given α overrides the accuracy limit.
-        return self.alpha is not None or isinstance(best, AllowedPoint)
+        self.enforces_accuracy_limit = self.alpha is not None or isinstance(best, AllowedPoint)
 
-    def _cautious(self, problem: Problem, sample: Sample) -> Problem:
+    def _with_leave_one_out_prior(self, problem: Problem, sample: Sample) -> Problem:
         """Judge each row by a prior made without it, and allow for errors that were not seen."""
         if self.prior is None and sample.votes is not None and self.target_ == "votes":
             problem = replace(problem, left_out=change_without_each_row(sample))
         return problem.with_pseudo_vote()
-
-    def _spares_absent_classes(self) -> bool:
-        return self.alpha is None
 
     def fitted_rule(self) -> Rule:
         return RULES[self.rule](self.prior_)

@@ -1,6 +1,6 @@
 """HPC without votes: a proxy prior, and an assumed rate at which people disagree."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from humanprior.data.checks import check_number
 from humanprior.data.sample import Sample
 
 
+@dataclass(repr=False, eq=False)
 class NoVotesHPC(Calibrator):
     """β fitted on labels, a proxy prior, and an α that moves a stated share off the diagonal.
 
@@ -42,20 +43,12 @@ class NoVotesHPC(Calibrator):
 
     stored_as = "no-votes-hpc"
 
-    def __init__(
-        self,
-        prior: Any = None,
-        *,
-        confusion_share: float = 0.025,
-        target: str | None = None,
-        smoothing: float = SMOOTHING,
-        max_accuracy_drop: float = MAX_ACCURACY_DROP,
-    ) -> None:
-        self.prior = prior
-        self.confusion_share = confusion_share
-        self.target = target
-        self.smoothing = smoothing
-        self.max_accuracy_drop = max_accuracy_drop
+    prior: Any = None
+    _: KW_ONLY
+    confusion_share: float = 0.025
+    target: str | None = None
+    smoothing: float = SMOOTHING
+    max_accuracy_drop: float = MAX_ACCURACY_DROP
 
     @property
     def method_name(self) -> str:

@@ -1,6 +1,6 @@
 """Second opinions: pool several models' scores, and calibrate the pool."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from humanprior.data.sample import Sample
 from humanprior.priors.prior import Prior
 
 
+@dataclass(repr=False, eq=False)
 class Pooled(Calibrator):
     """An ensemble: a weighted sum of several models' logits, and a calibrator on top of it.
 
@@ -62,21 +63,15 @@ class Pooled(Calibrator):
     stored_as = "pooled"
     # The inner calibrator guards the classes, on the pool.
     learns_classes = False
+    # The accuracy limit is the inner calibrator's, since pooling changes accuracy.
+    enforces_accuracy_limit = True
 
-    def __init__(
-        self,
-        prior: Any = None,
-        *,
-        inner: str = "auto",
-        target: str | None = None,
-        smoothing: float = SMOOTHING,
-        max_accuracy_drop: float = MAX_ACCURACY_DROP,
-    ) -> None:
-        self.prior = prior
-        self.inner = inner
-        self.target = target
-        self.smoothing = smoothing
-        self.max_accuracy_drop = max_accuracy_drop
+    prior: Any = None
+    _: KW_ONLY
+    inner: str = "auto"
+    target: str | None = None
+    smoothing: float = SMOOTHING
+    max_accuracy_drop: float = MAX_ACCURACY_DROP
 
     def _new_inner(self) -> Calibrator:
         if not isinstance(self.inner, str) or self.inner == self.stored_as:
@@ -95,7 +90,7 @@ class Pooled(Calibrator):
     def check_settings(self) -> None:
         self._new_inner()
 
-    def _fit(self, sample: Sample) -> bool:
+    def _fit(self, sample: Sample) -> None:
         self.n_opinions_ = len(sample.opinions)
         self.members_: list[dict[str, Any]] = []
         self.weights_ = np.ones(1)
@@ -103,7 +98,6 @@ class Pooled(Calibrator):
             sample = self._fit_pool(usable_rows(sample, self.target_))
         self.inner_ = self._new_inner().fit_inner(sample, check_class_mix=True)
         self.n_embedding_ = self.inner_.n_embedding_
-        return True  # The accuracy limit is the inner calibrator's, since pooling changes accuracy.
 
     def _fit_pool(self, sample: Sample) -> Sample:
         """Set the members and their weights, and return the sample with the pool's logits."""

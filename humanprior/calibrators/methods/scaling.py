@@ -4,9 +4,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fitting.beta import fit_beta
-from humanprior.calibrators.fitting.folds import Scorer, by_predicting
 from humanprior.calibrators.fitting.linear import (
     add_linear,
     bounded_relative,
@@ -23,7 +21,7 @@ from humanprior.calibrators.fitting.objective import (
     Weights,
     summed_over_blocks,
 )
-from humanprior.calibrators.fitting.penalised import check_penalty, fit_penalised
+from humanprior.calibrators.fitting.penalised import Penalised
 from humanprior.calibrators.fitting.problem import Block, Problem
 from humanprior.calibrators.prediction import Logits, Prediction
 from humanprior.core.errors import InputError, unknown
@@ -39,7 +37,7 @@ _MAX_MATRIX_CLASSES = 2048
 _MAX_BLOCKWISE_MATRIX = 128
 
 
-class LinearScaling(Calibrator):
+class LinearScaling(Penalised):
     """`softmax(β·z + x·W + b)`, with W and b pulled toward zero, which is temperature scaling.
 
     Parameters
@@ -75,17 +73,9 @@ class LinearScaling(Calibrator):
         return self.form
 
     def check_settings(self) -> None:
-        check_penalty("penalty", self.penalty)
+        super().check_settings()
         if self.form not in tuple(self._FORMS):
             raise unknown("form", self.form, self._FORMS)
-
-    def penalty_settings(self, sample: Sample) -> dict[str, float | None]:
-        return {"penalty": self.penalty}
-
-    def _fit(self, sample: Sample) -> None:
-        self.weights_, self.penalties_ = fit_penalised(self, sample, self.target_)
-        # Earlier releases could scale the weights down, and their users can still read this.
-        self.weight_share_ = 1.0
 
     def _inputs(self, scaled: Array) -> Array:
         inputs = bounded_relative(scaled)
@@ -128,12 +118,6 @@ class LinearScaling(Calibrator):
             return loss, linear_gradients(slope, inputs, weights) | {"log_beta": of_beta}
 
         return loss_and_gradient
-
-    def _forward(self, centred: Array, features: Any) -> Prediction:
-        return self.predict_with(self.weights_, centred, features)
-
-    def scorer(self) -> Scorer[Weights]:
-        return by_predicting(self.predict_with)
 
     def predict_with(self, weights: Weights, centred: Array, features: Any) -> Prediction:
         scaled = scaled_logits(centred, self.beta_)

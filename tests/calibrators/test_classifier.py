@@ -18,7 +18,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from humanprior import HPC, CalibratedClassifier, InputError, Prior, Temperature
 from humanprior.calibrators.registry import METHODS
 
-pytestmark = pytest.mark.filterwarnings("ignore::humanprior.core.errors.CalibrationWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::humanprior.CalibrationWarning")
 
 X, INDEX = make_classification(300, 6, n_informative=4, n_classes=3, random_state=0)
 TRAIN, HELD = slice(0, 150), slice(150, None)
