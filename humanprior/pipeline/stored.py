@@ -8,7 +8,7 @@ from typing import Any
 from humanprior.core.types import Array
 from humanprior.data.checks import check_votes
 from humanprior.data.targets import Answers
-from humanprior.decisions.saved import load
+from humanprior.decisions.saved import load_saved
 from humanprior.io.store import Store
 from humanprior.pipeline.params import Paths, param, some_params
 from humanprior.study.build import StudyDesign, build_study
@@ -70,7 +70,10 @@ def read_study(paths: Paths, block: str = "study") -> Study:
     """`block` is where params.yaml describes it: the active study, or else a preset."""
     design, splits = some_params(block, StudyDesign), read_splits(paths)
     priors = {
-        name: {seed: load(paths.artifacts("priors", name, f"seed{seed}.prior")) for seed in splits}
+        name: {
+            seed: load_saved(paths.artifacts("priors", name, f"seed{seed}.prior"))
+            for seed in splits
+        }
         for name in design.priors
     }
     return build_study(
@@ -89,7 +92,7 @@ def read_tuned(paths: Paths) -> Tuned:
     fitted = {
         backbone: {
             seed: {
-                v.label: load(
+                v.label: load_saved(
                     paths.artifacts("calibrators", calibrator_file(backbone, seed, v.label))
                 )
                 for v in variants

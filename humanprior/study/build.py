@@ -10,7 +10,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from humanprior.calibrators.base import exact_log_softmax
+from humanprior.calibrators.prediction import exact_log_softmax
 from humanprior.core.blocks import one_blas_thread
 from humanprior.core.errors import InputError, listing
 from humanprior.core.probe import ProbeLogits, fit_probe

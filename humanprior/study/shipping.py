@@ -22,7 +22,7 @@ def _as_it_is(study: Study) -> Calibrator:
     """Return a calibrator that changes nothing: temperature scaling with β = 1."""
     with quietly():
         calibrator = Temperature(target=study.target).fit_sample(study.sample)
-    calibrator.beta_, calibrator.seen_rows_ = 1.0, None
+    calibrator.beta_, calibrator.seen_rows_ = 1.0, {}
     calibrator.summary_ = vars(summarise(study.sample, calibrator.block_probs))
     return calibrator
 
