@@ -233,7 +233,8 @@ class Prior:
 
     def largest_confusions(self, count: int) -> list[tuple[int, int, float]]:
         """(true class, reported class, share), from among each row's three largest entries."""
-        rows, columns, _ = targets.entries(self.top_k(3)._entries, slice(0, self.n_classes))
+        largest = self.top_k(3)._entries  # noqa: SLF001
+        rows, columns, _ = targets.entries(largest, slice(0, self.n_classes))
         rows, columns = rows[rows != columns], columns[rows != columns]
         if not rows.size:
             return []

@@ -170,7 +170,7 @@ class Problem:
     @cached_property
     def beta_bounds(self) -> tuple[float, float]:
         """Limits on β that follow the logits' own scale, and always hold 1."""
-        if not any(block.weights.size for block in self.thinned._blocks):
+        if not any(block.weights.size for block in self.thinned._blocks):  # noqa: SLF001
             raise InputError("No row has a label or vote on an unmasked class. Check the targets.")
         runner_up = np.concatenate(
             self.thinned.map(lambda block: np.partition(block.logits, -2, axis=1)[:, -2])
