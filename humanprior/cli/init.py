@@ -62,7 +62,8 @@ def _pipeline_files(folder: Path, params_yaml: bytes) -> dict[str, bytes]:
     return {name: text.encode() for name, text in files.items()}
 
 
-def _write_project(folder: Path, study: str | None) -> None:
+def _write_project(folder: Path, study: str | None) -> bool:
+    """Write the files that are missing or outdated, and say whether there were any."""
     old = _read(folder / "dvc.yaml")
     if old and _OURS not in old:
         raise InputError(f"{folder} has a dvc.yaml of another pipeline. Name a new folder.")
@@ -87,6 +88,7 @@ def _write_project(folder: Path, study: str | None) -> None:
     for name, content in changed.items():
         with replacing(os.path.realpath(folder / name)) as draft:
             draft.write_bytes(content)
+    return bool(changed)
 
 
 def run(args: Namespace) -> None:
@@ -99,13 +101,13 @@ def run(args: Namespace) -> None:
     if shutil.which("git") is None:
         raise InputError("DVC needs git, which is not on the PATH. Install it.")
     folder = Path(os.path.realpath(args.folder))
-    _write_project(folder, args.study)
+    is_update = _write_project(folder, args.study) and not is_new
     if subprocess.run(["git", "rev-parse"], cwd=folder, capture_output=True).returncode:
         subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
     # This stage adds the keys that params.yaml lacks, or says what is wrong with it.
     check = [sys.executable, "-m", "humanprior.stages.check"]
-    if not is_new and subprocess.run(check, cwd=folder).returncode:
-        raise InputError("The other files are updated. Correct params.yaml, and run this again.")
+    if is_update and subprocess.run(check, cwd=folder).returncode:
+        raise InputError("The other files are updated. Correct params.yaml, and run `dvc repro`.")
     print(f"The project is in {folder}. With this environment active, run `dvc repro` there.")
     if args.study:
         print("First put your files in inputs/, and name them in params.yaml.")

@@ -112,7 +112,7 @@ def test_names_stay_text_in_the_tables(cli):
 @pytest.mark.filterwarnings("ignore:.*have no votes", "ignore:.*has no row for")
 def test_fit_warns_and_each_option_leaves_the_two_out(cli):
     fit = "fit --logits z.csv --votes answers.csv --out"
-    cli(f"{fit} kept.hpc", warning="w0 .* w1 .* add --drop-unreliable")
+    cli(f"{fit} kept.hpc", warning="w0 .* w1 .* use --drop-unreliable")
     cli(f"{fit} flagged.hpc --drop-unreliable", warning="answers are left out")
     cli(f"{fit} named.hpc --drop-annotator w0 --drop-annotator w1")
     kept, flagged, named = (humanprior.load(f"{x}.hpc") for x in ("kept", "flagged", "named"))

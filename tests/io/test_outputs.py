@@ -29,7 +29,9 @@ def fitted(files, data):
     # On the same rows, one score would lie exactly on the threshold, and could round either way.
     sets = ConformalSets(calibrator).conformalize(1.1 * frame, data.labels)
     sets.save("sets.hpc")
-    return calibrator.predict_proba(data.logits), sets.predict_sets(data.logits)
+    # The command's files keep the model's order, and Python's results follow `classes_`.
+    order = np.searchsorted(calibrator.classes_, CLASSES)
+    return calibrator.predict_proba(data.logits)[:, order], sets.predict_sets(data.logits)[:, order]
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".parquet", ".zarr"])
