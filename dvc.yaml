@@ -90,8 +90,8 @@ stages:
     matrix: *study
     cmd: python -m humanprior.stages.intake
     deps:
-      [stages/intake.py, requirements.txt, humanprior/core, humanprior/crowd, humanprior/data,
-       humanprior/io, humanprior/pipeline,
+      [stages/intake.py, requirements.txt, humanprior/arrays, humanprior/core, humanprior/crowd,
+       humanprior/data, humanprior/io, humanprior/pipeline, humanprior/reader,
        *rows, &outputs "artifacts/.checksums/${item.s}/outputs"]
     params: [study.models]
     outs: [&sample "artifacts/${item.s}/sample.zarr"]
@@ -100,8 +100,8 @@ stages:
     matrix: *study
     cmd: python -m humanprior.stages.priors
     deps:
-      [stages/priors.py, requirements.txt, humanprior/core, humanprior/data, humanprior/io,
-       humanprior/pipeline, humanprior/priors, humanprior/study,
+      [stages/priors.py, requirements.txt, humanprior/arrays, humanprior/core, humanprior/data,
+       humanprior/io, humanprior/pipeline, humanprior/priors, humanprior/reader, humanprior/study,
        *sample, *splits]
     params: [study.priors]
     outs: [&priors "artifacts/${item.s}/priors"]
@@ -110,9 +110,9 @@ stages:
     matrix: *study
     cmd: python -m humanprior.stages.tune
     deps:
-      [stages/tune.py, requirements.txt, humanprior/calibrators, humanprior/core, humanprior/crowd,
-       humanprior/data, humanprior/decisions, humanprior/io, humanprior/metrics,
-       humanprior/pipeline, humanprior/priors, humanprior/study,
+      [stages/tune.py, requirements.txt, humanprior/arrays, humanprior/calibrators, humanprior/core,
+       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/io, humanprior/metrics,
+       humanprior/pipeline, humanprior/priors, humanprior/reader, humanprior/study,
        *sample, *splits, *priors]
     params:
       - &design
@@ -125,9 +125,10 @@ stages:
     matrix: *study
     cmd: python -m humanprior.stages.evaluate
     deps:
-      [stages/evaluate.py, requirements.txt, humanprior/calibrators, humanprior/core,
-       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/io, humanprior/metrics,
-       humanprior/pipeline, humanprior/priors, humanprior/study,
+      [stages/evaluate.py, requirements.txt, humanprior/arrays, humanprior/calibrators,
+       humanprior/core, humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/io,
+       humanprior/metrics, humanprior/pipeline, humanprior/priors, humanprior/reader,
+       humanprior/study,
        *sample, *splits, *priors, *calibrators]
     params: [*design]
     outs: [&evaluate "artifacts/${item.s}/tables/evaluate"]
@@ -136,9 +137,10 @@ stages:
     matrix: *shifted
     cmd: python -m humanprior.stages.shift ${item.m}
     deps:
-      [stages/shift.py, requirements.txt, humanprior/calibrators, humanprior/core,
-       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/io, humanprior/metrics,
-       humanprior/pipeline, humanprior/priors, humanprior/study, humanprior/vision,
+      [stages/shift.py, requirements.txt, humanprior/arrays, humanprior/calibrators,
+       humanprior/core, humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/io,
+       humanprior/metrics, humanprior/pipeline, humanprior/priors, humanprior/reader,
+       humanprior/study, humanprior/vision,
        *corrupted, *output, *sample, *splits, *priors, *calibrators]
     params: [*design, shift, conformal]
     outs:
@@ -159,9 +161,10 @@ stages:
     matrix: *study
     cmd: python -m humanprior.stages.sweeps
     deps:
-      [stages/sweeps.py, requirements.txt, humanprior/calibrators, humanprior/core,
-       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/io, humanprior/metrics,
-       humanprior/paper, humanprior/pipeline, humanprior/priors, humanprior/study,
+      [stages/sweeps.py, requirements.txt, humanprior/arrays, humanprior/calibrators,
+       humanprior/core, humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/io,
+       humanprior/metrics, humanprior/paper, humanprior/pipeline, humanprior/priors,
+       humanprior/reader, humanprior/study,
        *sample, *splits, *priors, *calibrators]
     params: [*design, sweeps]
     outs: [&sweeps "artifacts/${item.s}/tables/sweeps", "artifacts/${item.s}/alpha.csv"]
@@ -170,9 +173,10 @@ stages:
     matrix: *study
     cmd: python -m humanprior.stages.conformal
     deps:
-      [stages/conformal.py, requirements.txt, humanprior/calibrators, humanprior/core,
-       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/io, humanprior/metrics,
-       humanprior/pipeline, humanprior/priors, humanprior/study,
+      [stages/conformal.py, requirements.txt, humanprior/arrays, humanprior/calibrators,
+       humanprior/core, humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/io,
+       humanprior/metrics, humanprior/pipeline, humanprior/priors, humanprior/reader,
+       humanprior/study,
        *sample, *splits, *priors, *calibrators]
     params: [*design, conformal]
     outs: [&conformal "artifacts/${item.s}/tables/conformal"]
@@ -181,9 +185,10 @@ stages:
     matrix: *study
     cmd: python -m humanprior.stages.examples
     deps:
-      [stages/examples.py, requirements.txt, humanprior/calibrators, humanprior/core,
-       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/io, humanprior/metrics,
-       humanprior/pipeline, humanprior/priors, humanprior/study, humanprior/vision,
+      [stages/examples.py, requirements.txt, humanprior/arrays, humanprior/calibrators,
+       humanprior/core, humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/io,
+       humanprior/metrics, humanprior/pipeline, humanprior/priors, humanprior/reader,
+       humanprior/study, humanprior/vision,
        *sample, *splits, *priors, *calibrators, *images]
     params: [*design, study.inputs]
     outs: [&examples "artifacts/${item.s}/tables/examples"]
@@ -192,9 +197,10 @@ stages:
     matrix: *study
     cmd: python -m humanprior.stages.theory
     deps:
-      [stages/theory.py, requirements.txt, humanprior/calibrators, humanprior/core,
-       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/io, humanprior/metrics,
-       humanprior/paper, humanprior/pipeline, humanprior/priors, humanprior/study,
+      [stages/theory.py, requirements.txt, humanprior/arrays, humanprior/calibrators,
+       humanprior/core, humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/io,
+       humanprior/metrics, humanprior/paper, humanprior/pipeline, humanprior/priors,
+       humanprior/reader, humanprior/study,
        *sample, *splits, *priors, *calibrators]
     params: [*design, theory]
     outs: [&theory "artifacts/${item.s}/tables/theory"]
@@ -203,9 +209,9 @@ stages:
     matrix: *study
     cmd: python -m humanprior.stages.timing
     deps:
-      [stages/timing.py, requirements.txt, humanprior/calibrators, humanprior/core,
-       humanprior/crowd, humanprior/data, humanprior/io, humanprior/pipeline, humanprior/priors,
-       humanprior/study, humanprior/vision,
+      [stages/timing.py, requirements.txt, humanprior/arrays, humanprior/calibrators,
+       humanprior/core, humanprior/crowd, humanprior/data, humanprior/io, humanprior/pipeline,
+       humanprior/priors, humanprior/reader, humanprior/study, humanprior/vision,
        *rows, *images, &all_weights "artifacts/.checksums/${item.s}/weights"]
     params: [timing, extract, study.models, study.inputs]
     outs: [&timing "artifacts/${item.s}/tables/timing"]
@@ -215,9 +221,10 @@ stages:
     matrix: *study
     cmd: python -m humanprior.stages.experiments
     deps:
-      [stages/experiments.py, requirements.txt, humanprior/calibrators, humanprior/core,
-       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/io, humanprior/metrics,
-       humanprior/pipeline, humanprior/priors, humanprior/study,
+      [stages/experiments.py, requirements.txt, humanprior/arrays, humanprior/calibrators,
+       humanprior/core, humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/io,
+       humanprior/metrics, humanprior/pipeline, humanprior/priors, humanprior/reader,
+       humanprior/study,
        *sample, *splits, *priors, *calibrators]
     params: [*design, consensus]
     outs: [&consensus "artifacts/${item.s}/tables/consensus"]
@@ -226,9 +233,10 @@ stages:
     matrix: *study
     cmd: python -m humanprior.stages.claims
     deps:
-      [stages/claims.py, requirements.txt, humanprior/calibrators, humanprior/core,
-       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/io, humanprior/metrics,
-       humanprior/paper, humanprior/pipeline, humanprior/priors, humanprior/study,
+      [stages/claims.py, requirements.txt, humanprior/arrays, humanprior/calibrators,
+       humanprior/core, humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/io,
+       humanprior/metrics, humanprior/paper, humanprior/pipeline, humanprior/priors,
+       humanprior/reader, humanprior/study,
        *evaluate, *sweeps, *conformal, *examples, *theory, *timing, *consensus,
        &checksums "artifacts/.checksums/${item.s}"]
     params: [study.shift.models, study.priors]
@@ -238,10 +246,10 @@ stages:
     matrix: *study
     cmd: python -m humanprior.stages.ship
     deps:
-      [stages/ship.py, requirements.txt, humanprior/calibrators, humanprior/core, humanprior/crowd,
-       humanprior/data, humanprior/decisions, humanprior/deploy, humanprior/io, humanprior/metrics,
-       humanprior/pipeline, humanprior/priors, humanprior/report, humanprior/study,
-       humanprior/vision,
+      [stages/ship.py, requirements.txt, humanprior/arrays, humanprior/calibrators, humanprior/core,
+       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/deploy, humanprior/io,
+       humanprior/metrics, humanprior/pipeline, humanprior/priors, humanprior/reader,
+       humanprior/report, humanprior/study, humanprior/vision,
        *evaluate, *sample, *splits, *priors, *images, *outputs, *all_weights, "${study.inputs}"]
     params: [*design, study.data, study.inputs, extract, ship]
     outs:
@@ -254,10 +262,10 @@ stages:
     matrix: *study
     cmd: python -m humanprior.stages.report
     deps:
-      [stages/report.py, requirements.txt, humanprior/calibrators, humanprior/core,
-       humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/deploy, humanprior/io,
-       humanprior/metrics, humanprior/paper, humanprior/pipeline, humanprior/priors,
-       humanprior/report, humanprior/study, humanprior/vision,
+      [stages/report.py, requirements.txt, humanprior/arrays, humanprior/calibrators,
+       humanprior/core, humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/deploy,
+       humanprior/io, humanprior/metrics, humanprior/paper, humanprior/pipeline, humanprior/priors,
+       humanprior/reader, humanprior/report, humanprior/study, humanprior/vision,
        *evaluate, *sweeps, *conformal, *examples, *theory, *timing, *consensus, *checksums,
        *claims, *bundle, *downloads, *images]
     # The report ends with a copy of the params.

@@ -5,7 +5,7 @@ import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
-from dataclasses import fields, replace
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +33,7 @@ from humanprior.data.names import free_name, numbered
 from humanprior.data.sample import Sample
 from humanprior.io.ownership import Kind, check_output
 from humanprior.io.tables import ENDINGS, write_table
-from humanprior.reader.roles.long_table import BATCH, CHECK, TO_FILL
+from humanprior.reader.layouts.roles import BATCH, CHECK, TO_FILL
 from humanprior.reader.rounds import keep_round, read_rounds
 
 _FIRST = ("id", "label", "confidence", "votes", "priority")
@@ -50,7 +50,7 @@ _HOW_TO_CHECK = "write a random sample with --check FILE, fill it in, and give i
 
 
 def configure(parser: ArgumentParser) -> None:
-    options.add_files(parser, "logits", "probs", "votes", "labels", repeated="votes")
+    options.add_files(parser, "logits", "probs", "votes", "labels")
     options.add_dropping(parser)
     options.add_out(parser, "TABLE", "a row for each item; .csv, .tsv or .parquet")
     text = "fill the class columns with the chance that each is true, not with the next votes"
@@ -144,12 +144,11 @@ def _check_request(args: Namespace) -> None:
 
 def run(args: Namespace) -> None:
     _check_request(args)
-    votes = args.votes or []
-    files = replace(options.files(args), votes=" and ".join(votes) or None)
-    everything, is_filled = read_rounds(files, votes, args.batch)
+    files = options.files(args)
+    everything, is_filled = read_rounds(files, args.batch)
     found = everything
     if args.drop_annotator and found.votes is not None:
-        source = files.votes or str(args.batch)
+        source = files.names().get("votes", str(args.batch))
         found, dropped = without_annotators(found, args.drop_annotator, source)
         print(f"Left out {dropped:,} answers of {source}, as asked.", file=sys.stderr)
     if args.annotators and found.votes is not None and found.single_answers().annotator is None:

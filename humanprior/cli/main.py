@@ -4,8 +4,9 @@ import atexit
 import gc
 import importlib
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import Action, ArgumentParser, Namespace
 from collections.abc import Sequence
+from typing import Any
 
 from humanprior import __version__
 from humanprior.cli.inputs import input_paths, output_paths
@@ -29,6 +30,17 @@ COMMANDS = (
 )
 
 
+class _StoreOnce(Action):
+    """argparse would keep only the last value of an option that is given twice."""
+
+    def __call__(self, parser: ArgumentParser, args: Namespace, value: Any, *_: Any) -> None:
+        given = vars(args).setdefault("options_given", set())
+        if self.dest in given and value != (earlier := getattr(args, self.dest)):
+            parser.error(f"{self.option_strings[0]} takes one value, not {earlier} and {value}.")
+        given.add(self.dest)
+        setattr(args, self.dest, value)
+
+
 def make_parser(names: Sequence[str] = COMMANDS) -> ArgumentParser:
     """The parser of these commands. Only their modules are imported."""
     description = "Turn a classifier's outputs into probabilities that match how people label."
@@ -39,6 +51,7 @@ def make_parser(names: Sequence[str] = COMMANDS) -> ArgumentParser:
         module = importlib.import_module(f"humanprior.cli.{name}")
         text = module.__doc__
         command = commands.add_parser(name, help=text, description=text, allow_abbrev=False)
+        command.register("action", None, _StoreOnce)
         command.set_defaults(run=module.run, command=name)
         module.configure(command)
     return parser

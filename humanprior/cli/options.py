@@ -21,9 +21,9 @@ from humanprior.io.outputs import PROBABILITIES
 from humanprior.io.ownership import written_as
 from humanprior.priors.prior import Prior
 from humanprior.reader.inputs import Files
+from humanprior.reader.known import Options
+from humanprior.reader.layouts.votes import LAYOUTS
 from humanprior.reader.other_tables import read_prior_matrix
-from humanprior.reader.roles.known import Options
-from humanprior.reader.roles.votes import LAYOUTS
 
 _FILES = {
     "logits": "logits, rows × classes",
@@ -55,19 +55,21 @@ _READING: dict[str, tuple[Sequence[Any] | None, str]] = {
         "what labels mean where classes are called by numbers",
     ),
     "votes_layout": (
-        LAYOUTS,
+        tuple(LAYOUTS),
         "a column for each class or annotator, a row for each vote, or a column for each item",
     ),
 }
 
 
-def add_files(parser: ArgumentParser, *roles: str, repeated: str | None = None) -> None:
+def add_files(parser: ArgumentParser, *roles: str) -> None:
     group = parser.add_argument_group("input files", _FORMATS)
     for role in (*roles, "classes"):
         if role == "opinion":
             group.add_argument("--opinion", action="append", metavar="FILE", help=_OPINION)
-        elif role == repeated:
-            text = f"{_FILES[role]}; may be repeated"
+        elif role == "votes":
+            text = (
+                f"{_FILES[role]}; repeat it, or name a folder, for a file for each rater or batch"
+            )
             group.add_argument(f"--{role}", action="append", metavar="FILE", help=text)
         else:
             group.add_argument(f"--{role.replace('_', '-')}", metavar="FILE", help=_FILES[role])
@@ -192,6 +194,8 @@ def settings(args: Namespace) -> dict[str, Any]:
         name, equals, text = pair.partition("=")
         if not equals:
             raise InputError(f"--set {pair} has no value. Write --set {pair}=VALUE.")
+        if name in found:
+            raise InputError(f"--set gives {name} twice. Keep one.")
         if hasattr(args, name):
             raise InputError(f"{name} has an option of its own. Use --{name}, not --set.")
         try:

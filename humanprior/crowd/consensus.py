@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from humanprior.arrays.values import align_values
 from humanprior.core.blocks import join, map_blocks
 from humanprior.core.errors import EmptyError, InputError
 from humanprior.core.findings import tell, warn
@@ -20,8 +21,8 @@ from humanprior.crowd.items import doubtful, item_columns, joined, next_rows
 from humanprior.crowd.screening import crowd_of, flagged_in_words, without_flagged
 from humanprior.data.checks import check_number
 from humanprior.data.class_numbers import class_number
+from humanprior.data.coded import Coded
 from humanprior.data.diagnosis import findings_of
-from humanprior.data.from_python import align_values, is_long_table
 from humanprior.data.names import numbered
 from humanprior.data.sample import Sample
 from humanprior.data.targets import has_votes
@@ -192,12 +193,13 @@ def _class_names(found: Sample, votes: Any, are_given: bool) -> Array:
     names = found.classes or numbered(found.n_classes)
     if found.classes and (are_given or found.has_scores):
         return np.array(names)
-    if not is_long_table(votes) or found.has_scores:
+    if found.answers is None or found.has_scores:
         return np.arange(len(names)) if names == numbered(len(names)) else np.array(names)
-    dtype = np.asarray(votes["label"]).dtype
-    if dtype.kind not in "fiub":
-        return np.array(names)
-    return np.array([class_number(name) for name in names]).astype(dtype)
+    for _, values in votes.items():
+        said = np.asarray(values)
+        if said.dtype.kind in "fiub" and set(Coded.of(said).texts) - {""} == set(names):
+            return np.array([class_number(name) for name in names]).astype(said.dtype)
+    return np.array(names)
 
 
 def consensus(

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from humanprior.arrays.values import align_values
 from humanprior.core.errors import InputError
 from humanprior.core.findings import noting
 from humanprior.crowd.screening import screened
 from humanprior.data.diagnosis import diagnosed
-from humanprior.data.from_python import align_values
 from humanprior.data.parts import FittedColumns, opinion_role
 from humanprior.data.sample import Sample
 from humanprior.data.weights import with_class_mix

@@ -1,6 +1,6 @@
 """Bring all inputs into one order of rows and classes, for files and Python values alike."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +11,7 @@ from humanprior.core.errors import EmptyError, InputError, listing
 from humanprior.core.findings import warn
 from humanprior.core.types import Array, Rows, Sparse
 from humanprior.data import checks, targets
+from humanprior.data.answers import added
 from humanprior.data.class_numbers import Numbering, class_number, indices_of, is_gap, means_names
 from humanprior.data.class_order import (
     class_order,
@@ -146,17 +147,44 @@ def _counts(part: Part, frame: _Frame) -> Sparse:
     return checks.check_votes(votes, n_classes, part.source) if is_named else votes
 
 
-def _votes(part: Part | None, frame: _Frame) -> tuple[Sparse | None, Answers | None]:
-    if part is None:
-        return None, None
-    if not frame.partial and (missing := frame.missing(part)):
-        warn("unrated-rows", f"{missing}.")
+def _votes_in(part: Part, frame: _Frame) -> tuple[Sparse, Answers | None]:
     if not isinstance(part.values, Coded):
         return _counts(part, frame), None
-    if frame.partial and all(is_gap(text, frame.classes) for text in part.values.texts):
-        return None, None
     answers = _single_answers(part, frame)
     return checks.check_votes(answers.counts(), None, part.source), answers
+
+
+def _votes(parts: Sequence[Part], frame: _Frame) -> tuple[Sparse | None, Answers | None]:
+    """Join the votes of all the parts. The answers are None where there is one table of counts."""
+    if parts and not frame.partial:
+        rows = [np.arange(frame.n_items) if part.rows is None else part.rows for part in parts]
+        sources = " and ".join(part.source for part in parts)
+        if missing := frame.missing(Part(sources, None, np.concatenate(rows))):
+            warn("unrated-rows", f"{missing}.")
+    votes, answers = None, None
+    for part in parts:
+        try:
+            own_votes, own_answers = _votes_in(part, frame)
+        except EmptyError:
+            if frame.partial:
+                continue
+            raise
+        if votes is None:
+            votes, answers = own_votes, own_answers
+        else:
+            earlier, more = answers or Answers.of(votes), own_answers or Answers.of(own_votes)
+            answers = added(earlier, more, part.source)
+            votes = answers.counts()
+    return votes, answers
+
+
+def _pooled(parts: Sequence[Part]) -> Part:
+    """Return the one part that names the classes, where each file may have only some of them."""
+    tables = [part for part in parts if not isinstance(part.values, Coded)]
+    if tables or len(parts) == 1:
+        return (tables or parts)[0]
+    cells = Coded.of(np.concatenate([part.values.array() for part in parts]))
+    return replace(parts[0], values=cells)
 
 
 def _logits(part: Part, order: Array | None, classes: Classes, **how: bool) -> Rows:
@@ -207,6 +235,7 @@ def align(
     parts: Mapping[str, Part],
     n_items: int,
     *,
+    more_votes: Sequence[Part] = (),
     listed: Classes = Classes(),
     fitted: FittedColumns | None = None,
     numbering: Numbering = Numbering(),
@@ -220,7 +249,8 @@ def align(
     no label is left out, or with `partial` has the label -1. With `keep_zeros`, a probability of 0
     becomes a logit of -inf.
     """
-    scores = scores_of(parts)
+    scores, all_votes = scores_of(parts), [parts["votes"], *more_votes] if "votes" in parts else []
+    parts = {**parts, "votes": _pooled(all_votes)} if all_votes else parts
     if partial and not scores and not listed.names:
         listed = classes_of_answers(parts)
     classes = settled_classes(parts, listed, fitted)
@@ -242,7 +272,7 @@ def align(
         features, feature_names = _features(part, frame, wanted), wanted or part.classes.names
     labels = _indices(parts.get("labels"), frame, are_classes=True)
     groups = _indices(parts.get("groups"), frame, are_classes=False)
-    votes, answers = _votes(parts.get("votes"), replace(frame, labels=labels))
+    votes, answers = _votes(all_votes, replace(frame, labels=labels))
     others = [part for role, part in parts.items() if is_opinion(role)]
     opinions = tuple(_opinion(part, frame, "probs" in parts) for part in others)
     weights = None

@@ -1,4 +1,4 @@
-"""Check single answers, and leave some out. Neither takes a model of the crowd."""
+"""Check single answers, join them, and leave some out. None of this takes a model of the crowd."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,13 +6,66 @@ from dataclasses import replace
 import numpy as np
 
 from humanprior.core.errors import InputError, unknown
+from humanprior.core.findings import warn
+from humanprior.core.types import Array
 from humanprior.data.sample import Sample
 from humanprior.data.targets import Answers
+
+# The annotator of an answer that has no name, among answers that have.
+UNNAMED = "(unnamed)"
 
 
 def are_whole(answers: Answers) -> bool:
     """Whether they are numbers of votes, and not shares."""
     return not (answers.count % 1).any()
+
+
+def _not_answered_again(earlier: Answers, more: Answers, names: Array, source: str) -> Answers:
+    """Drop each earlier answer whose annotator answers the same item in `more`."""
+    who = np.asarray(earlier.annotator)
+    near = np.flatnonzero(np.isin(earlier.item, more.item) & ~np.isin(who, ["", UNNAMED]))
+    later = dict(zip(zip(more.item.tolist(), names.tolist(), strict=True), more.label, strict=True))
+    again = [i for i in near if (earlier.item[i], who[i]) in later]
+    changed = sum(later[earlier.item[i], who[i]] != earlier.label[i] for i in again)
+    if len(again) == len(who) and changed > len(who) / 10:
+        raise InputError(
+            f"{source} would replace every earlier answer, since it names the same annotators on "
+            "the same items. If they are other people, give them other names. If it is a "
+            "correction, leave out the earlier file."
+        )
+    if again:
+        warn(
+            "repeated-answers",
+            f"{len(again):,} answers in {source} repeat an annotator's item from an earlier "
+            "file. Each replaces the earlier answer.",
+        )
+    return earlier.only(np.delete(np.arange(len(who)), again))
+
+
+def added(earlier: Answers, more: Answers, source: str) -> Answers:
+    """Join two files' answers. Where both have one person's answer on an item, the later counts."""
+    if not len(earlier.item):
+        return more
+    who = None
+    if earlier.annotator is not None and are_whole(more):
+        names = np.full(len(more.item), "") if more.annotator is None else more.annotator
+        earlier = _not_answered_again(earlier, more, names, source)
+        if unnamed := np.count_nonzero(names == ""):
+            warn(
+                "unnamed-annotators",
+                f"{unnamed:,} answers in {source} name no annotator, and count as {UNNAMED}'s.",
+            )
+        who = np.concatenate([np.asarray(earlier.annotator), np.where(names == "", UNNAMED, names)])
+    elif more.annotator is not None:
+        warn(
+            "unnamed-annotators",
+            f"The annotators in {source} are not told apart, since earlier votes name nobody.",
+        )
+    item, label, count = (
+        np.concatenate([getattr(earlier, field), getattr(more, field)])
+        for field in ("item", "label", "count")
+    )
+    return Answers(max(earlier.shape, more.shape), item, label, count, who)
 
 
 def without_annotators(found: Sample, names: Sequence[str], source: str) -> tuple[Sample, int]:

@@ -19,6 +19,10 @@ SIGMOIDS = (
     "One sigmoid for each class, as multi-label and one-vs-rest models give, is not supported. If "
     "each item has exactly one class, export the values from before the sigmoids."
 )
+MULTI_LABEL = (
+    "Several labels for one item (multi-label) are not supported: give one class an answer."
+)
+HARD_VERDICTS = "Hard verdicts, such as a judge's grades, are not scores, and cannot be calibrated."
 ONLY_TOP_CLASS = (
     "The confidence of each row's top class cannot be calibrated here: export a score for every "
     "class."

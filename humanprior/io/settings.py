@@ -99,6 +99,13 @@ def local_path(inputs: Path, name: str) -> Path:
     return path
 
 
+def local_files(inputs: Path, names: str | list[str] | None) -> list[str]:
+    """Apply `local_file` to a setting that names any number of files."""
+    return [
+        local_file(inputs, name) for name in ([names] if isinstance(names, str) else names or [])
+    ]
+
+
 def local_file(inputs: Path, name: str) -> str:
     """Apply `local_path` to a name that may end in `::SELECTOR`."""
     file, *selector = name.partition("::")

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from humanprior.arrays.values import align_values
 from humanprior.core.types import Array, Sparse
 from humanprior.data import targets
-from humanprior.data.from_python import align_values
 from humanprior.data.leakage import remember_rows
 from humanprior.data.sample import Sample
 from humanprior.priors.prior import Prior

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from humanprior.arrays.values import align_values
 from humanprior.core.errors import InputError, listing
 from humanprior.core.findings import warn
 from humanprior.core.types import Array, Sparse
 from humanprior.data import targets
-from humanprior.data.from_python import align_values
 from humanprior.data.names import numbered
 from humanprior.priors.entries import largest_per_row
 from humanprior.priors.prior import Prior, check_dense_size

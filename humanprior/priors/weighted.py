@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from humanprior.arrays.values import align_values, is_table
 from humanprior.core.errors import InputError, unknown
 from humanprior.core.types import Array, Sparse
 from humanprior.data import checks
-from humanprior.data.from_python import align_values, is_long_table
 from humanprior.data.leakage import remember_rows
 from humanprior.data.targets import Answers
 from humanprior.priors.prior import Prior
@@ -104,7 +104,7 @@ def weighted_prior(
     if weighting not in tuple(WEIGHTINGS):
         raise unknown("weighting", weighting, WEIGHTINGS)
     checks.check_number("half_life_days", half_life_days, 0, open_low=True)
-    if is_long_table(votes) and "item" in votes and np.asarray(votes["item"]).dtype.kind in "iu":
+    if is_table(votes) and "item" in votes and np.asarray(votes["item"]).dtype.kind in "iu":
         # Numbered items are row numbers here, whatever the labels' index.
         labels = None if labels is None else checks.as_array(labels, "labels")
     given = votes if isinstance(votes, Answers) else None

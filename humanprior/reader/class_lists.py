@@ -2,6 +2,7 @@
 
 import ast
 import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,16 +12,16 @@ from humanprior.data.checks import check_classes
 from humanprior.data.coded import text_of
 from humanprior.data.names import Classes, told_apart
 from humanprior.data.weights import UNIFORM
-from humanprior.reader.formats.files import ending_of, open_file, split_name
+from humanprior.reader import headings
+from humanprior.reader.formats.files import ending_of, leading, open_file, split_name
 from humanprior.reader.formats.nested import parse_json
 from humanprior.reader.formats.table import Column, Grid, Table
 from humanprior.reader.formats.text import read_text
-from humanprior.reader.roles import headings
-from humanprior.reader.roles.header import below_header
-from humanprior.reader.roles.headings import is_called
-from humanprior.reader.roles.joins import is_index
-from humanprior.reader.roles.known import Known, Options
-from humanprior.reader.roles.selectors import select, which_column
+from humanprior.reader.header import below_header
+from humanprior.reader.headings import is_called
+from humanprior.reader.joins import is_index
+from humanprior.reader.known import ClassesAndIds, Options
+from humanprior.reader.selectors import select, which_column
 
 _MAPS = ("id2label", "label2id", "class_to_idx", "idx_to_class")
 _LISTS = ("classes", "class_names", "label_names", "names", "labels")
@@ -30,7 +31,7 @@ _MALFORMED = (ValueError, LookupError, TypeError, SyntaxError, RecursionError, O
 _SYNSET = r"n\d{8}"
 
 
-def _by_index(pairs: list[tuple[Any, Any]]) -> list[Any]:
+def _by_index(pairs: list[tuple[Any, ...]]) -> list[Any]:
     """From pairs of index and name. The indices run from 0 or from 1, with no gap."""
     indices = sorted(int(index) for index, _ in pairs)
     if indices not in (list(range(len(pairs))), list(range(1, len(pairs) + 1))):
@@ -57,12 +58,18 @@ def _from_lines(text: str) -> list[Any]:
     if text.lstrip().startswith("{"):  # A Python dict, as ImageNet's best-known list is.
         return _from_object(ast.literal_eval(text.strip()))
     lines = [line.strip() for line in text.split("\n") if line.strip()]
-    parted = [re.fullmatch(rf"(\d+|{_SYNSET})[\s,:]+(\S.*)", line) for line in lines]
-    pairs = [(found[1], found[2]) for found in parted if found]
-    if len(pairs) == len(lines) and all(first[0] == "n" for first, _ in pairs):
-        return pairs
-    is_counting = [first for first, _ in pairs] == [str(i) for i in range(len(lines))]
-    return [name for _, name in pairs] if is_counting else lines
+    first = [
+        x.groups() for line in lines if (x := re.fullmatch(rf"(\d+|{_SYNSET})[\s,:]+(\S.*)", line))
+    ]
+    last = [x.groups()[::-1] for line in lines if (x := re.fullmatch(r"(.*?\S)[\s,:]+(\d+)", line))]
+    if len(first) == len(lines) and all(index[0] == "n" for index, _ in first):
+        return first
+    for pairs in (first, last):
+        # "grade 1" and "grade 2" are names, which differ only in their numbers.
+        if len(pairs) == len(lines) and len({name for _, name in pairs}) > 1:
+            with suppress(ValueError):
+                return _by_index(pairs)
+    return lines
 
 
 def _row_order(table: Table, others: list[Column]) -> list[int]:
@@ -81,7 +88,7 @@ def _from_table(content: Grid | Table, selector: str | None) -> list[Any]:
         # pandas heads a nameless series with 0.
         starts_with_zero = content.head[:1] in ([["0"]], [["", "0"]])
         is_series = starts_with_zero and not content.head[-1][-1].isdecimal()
-        content = below_header(content, Known(Options(header="yes" if is_series else None)))
+        content = below_header(content, ClassesAndIds(Options(header="yes" if is_series else None)))
     table = content.as_columns()
     texts = [c for c in table.columns if c.is_text]
     columns = select(table, selector).columns or texts or table.columns
@@ -95,12 +102,16 @@ def _from_table(content: Grid | Table, selector: str | None) -> list[Any]:
 
 def _entries(name: str) -> list[Any]:
     path, selector = split_name(name)
+    encoding, selector = leading("encoding", selector)
     if ending_of(path) == ".json":
-        content = parse_json(read_text(path), str(path))
+        content = parse_json(read_text(path, encoding), str(path))
         return _from_object(content[selector] if selector else content)
     if selector is None and ending_of(path) in (".txt", ".names", "") and path.is_file():
-        return _from_lines(read_text(path))
-    return _from_table(*open_file(name, headings.KEYS["classes"]))
+        return _from_lines(read_text(path, encoding))
+    entries = _from_table(*open_file(name, headings.KEYS["classes"]))
+    # A table of one column may number its names too.
+    lines = [entry[0] for entry in entries if len(entry) == 1 and "\n" not in entry[0]]
+    return _from_lines("\n".join(lines)) if all(lines) and len(lines) == len(entries) else entries
 
 
 def read_classes(name: str) -> Classes:
@@ -120,7 +131,7 @@ def read_classes(name: str) -> Classes:
     return Classes.named(told_apart(names), told_apart(aliases))
 
 
-def read_class_mix(name: str, known: Known) -> Any:
+def read_class_mix(name: str, known: ClassesAndIds) -> Any:
     """Shares by class name where the file has names, and else in class order."""
     if name == UNIFORM:
         return name

@@ -13,16 +13,16 @@ from humanprior.data.sample import Sample
 from humanprior.reader.formats.files import open_file
 from humanprior.reader.formats.nested import spread_columns
 from humanprior.reader.formats.table import Column, Grid
+from humanprior.reader.header import table_below
 from humanprior.reader.inputs import Files, read_file
-from humanprior.reader.roles.header import table_below
-from humanprior.reader.roles.joins import looks_like_files
-from humanprior.reader.roles.known import Known, Options
-from humanprior.reader.roles.selectors import select, which_column
+from humanprior.reader.joins import looks_like_files
+from humanprior.reader.known import ClassesAndIds, Options
+from humanprior.reader.selectors import select, which_column
 
 
 def read_prior_matrix(name: str, options: Options) -> tuple[Array, Sequence[str] | None]:
     """Read a K×K table and its classes. Rows and columns are each put in order by their names."""
-    reading = read_file(name, "probs", Known(replace(options, id_column=None)), "prior").reading
+    _, reading = read_file(name, "probs", ClassesAndIds(replace(options, id_column=None)), "prior")
     values, columns = reading.part.values[:], reading.part.classes.names
     rows = reading.keys[0].coded.array().tolist() if reading.keys else []
     if columns and is_numbered(columns):
@@ -54,7 +54,7 @@ def read_image_paths(name: str, is_image: Callable[[str], bool]) -> tuple[list[s
 
 def read_image_table(name: str, classes: Classes, options: Options) -> tuple[list[str], Array]:
     """Each image's path, and its label as the file has it."""
-    reading = read_file(name, "labels", Known(options, classes)).reading
+    _, reading = read_file(name, "labels", ClassesAndIds(options, classes))
     if (paths := next(filter(looks_like_files, reading.keys), None)) is None:
         raise InputError(f"{name} needs a column of image paths, beside one of labels.")
     labels = reading.part.values.array()
@@ -69,5 +69,7 @@ def read_image_table(name: str, classes: Classes, options: Options) -> tuple[lis
 def read_image_targets(files: Files, images: Sequence[str], classes: Classes) -> Sample:
     """Read votes and groups, which are joined on the image's path or file name."""
     paths, is_listed = Column(np.array(images, object), "path"), bool(classes.names)
-    known = Known(files.options, classes, is_listed, len(images), "the test images", [paths])
+    known = ClassesAndIds(
+        files.options, classes, is_listed, len(images), "the test images", [paths]
+    )
     return files.read(known=replace(known, needs_ids=True, partial=True))

@@ -14,11 +14,11 @@ from humanprior.data.align import align
 from humanprior.data.leakage import group_copies, group_ids
 from humanprior.data.names import Classes
 from humanprior.data.sample import Outputs, Role, Sample
-from humanprior.io.settings import Name, local_file
+from humanprior.io.settings import Name, local_file, local_files
 from humanprior.reader.datasets import Folders, ImageStore, StoredScores, listed_classes
 from humanprior.reader.formats.table import Column
 from humanprior.reader.inputs import Files, read_file
-from humanprior.reader.roles.known import Known, Options
+from humanprior.reader.known import ClassesAndIds, Options
 
 
 def read_beside(first: Sample, name: str, role: str, options: Options) -> Array:
@@ -26,8 +26,10 @@ def read_beside(first: Sample, name: str, role: str, options: Options) -> Array:
     n_items, n_classes = first.logits.shape
     classes = Classes.named(first.classes) if first.classes else Classes(count=n_classes)
     keys = [] if first.ids is None else [Column(first.ids, options.id_column or "id")]
-    known = Known(options, classes, rows=n_items, source="the first model's scores", keys=keys)
-    part = read_file(name, role, known).reading.part
+    known = ClassesAndIds(
+        options, classes, rows=n_items, source="the first model's scores", keys=keys
+    )
+    part = read_file(name, role, known)[1].part
     if part.rows is not None:
         if lacking := np.setdiff1d(np.arange(n_items), part.rows).tolist():
             ids = listing(keys[0].coded.array()[lacking]) if keys else listing(lacking)
@@ -45,7 +47,7 @@ class OwnScores(StoredScores):
     logits: dict[Name, str] = Field(default_factory=dict)
     probs: dict[Name, str] = Field(default_factory=dict)
     features: dict[Name, str] = Field(default_factory=dict)
-    votes: str | None = None
+    votes: str | list[str] | None = None
     labels: str | None = None
     groups: str | None = None
     classes: str | list[str | int] | None = None
@@ -66,11 +68,11 @@ class OwnScores(StoredScores):
         return scored | {name: "encoder" for name in self.features if name not in scored}
 
     def _files(self, inputs: Path, role: str, scores: str) -> Files:
-        named = {role: scores} | {key: getattr(self, key) for key in ("votes", "labels", "groups")}
+        named = {role: scores, "labels": self.labels, "groups": self.groups}
         paths: dict[str, Any] = {
             key: local_file(inputs, name) for key, name in named.items() if name
         }
-        return Files(**paths, options=self.reading)
+        return Files(**paths, votes=local_files(inputs, self.votes), options=self.reading)
 
     def load(self, folders: Folders) -> tuple[Sample, ImageStore]:
         """Read the targets with the first model's scores, and align every other file with them."""
@@ -81,7 +83,9 @@ class OwnScores(StoredScores):
         ]
         (first, role, file), *others = scores
         files = self._files(folders.inputs, role, file)
-        found = files.read(known=Known(self.reading, listed_classes(self.classes, folders.inputs)))
+        found = files.read(
+            known=ClassesAndIds(self.reading, listed_classes(self.classes, folders.inputs))
+        )
         groups = found.groups if found.ids is None else group_ids(found.ids, found.groups)
 
         def beside(role: str, file: str) -> Array:

@@ -23,13 +23,14 @@ from humanprior.data.names import Classes
 from humanprior.data.sample import Sample, no_scores
 from humanprior.data.targets import has_votes, plurality
 from humanprior.io.download import RemoteFile, source_at
-from humanprior.io.settings import Positive, Sha256, local_file, local_path
+from humanprior.io.settings import Positive, Sha256, local_file, local_files, local_path
+from humanprior.reader import headings
 from humanprior.reader.datasets import Dataset, Folders, ImageStore, listed_classes
+from humanprior.reader.headings import is_called
 from humanprior.reader.inputs import Files
+from humanprior.reader.known import ClassesAndIds, Options
+from humanprior.reader.layouts.answer_columns import could_hold_classes
 from humanprior.reader.other_tables import read_image_paths, read_image_table, read_image_targets
-from humanprior.reader.roles import headings
-from humanprior.reader.roles.headings import is_called
-from humanprior.reader.roles.known import Known, Options
 from humanprior.vision.containers import Entry, is_image, list_entries
 from humanprior.vision.images import checked_images, index_arrays, refuse_broken
 
@@ -117,7 +118,7 @@ class OwnImages(Dataset):
     archive: str | None = None
     sha256: Sha256 | None = None
     classes: str | list[str | int] | None = None
-    votes: str | None = None
+    votes: str | list[str] | None = None
     groups: str | None = None
     white: Positive | None = None
     reading: Options = Options()
@@ -141,7 +142,10 @@ class OwnImages(Dataset):
         return local_path(folders.inputs, self.archive or "."), f"inputs/{self.archive or '.'}"
 
     def _files(self, inputs: Path) -> Files:
-        votes, groups = (name and local_file(inputs, name) for name in (self.votes, self.groups))
+        votes, groups = (
+            local_files(inputs, self.votes),
+            self.groups and local_file(inputs, self.groups),
+        )
         return Files(votes=votes, groups=groups, options=self.reading)
 
     def _paths_alone(self, name: str, inputs: Path, classes: Classes) -> list[str] | None:
@@ -152,12 +156,12 @@ class OwnImages(Dataset):
             return paths
         if "::" in name or any(is_called(c, headings.TRUTH, headings.LABEL) for c in others):
             return None
-        known = Known(
+        known = ClassesAndIds(
             self.reading, Classes.named(read_image_targets(votes, paths, classes).classes)
         )
         has_numbers = classes.names and self.groups is None
-        holds = known.holds_classes if has_numbers else known.holds_names
-        return None if any(map(holds, others)) else paths
+        labels = [c for c in others if has_numbers or c.is_text]
+        return None if any(could_hold_classes(c, known) for c in labels) else paths
 
     def _list(self, split: str, container: Path, inputs: Path, classes: Classes) -> _Listed:
         """List one split, which is given as a table or as a folder."""

@@ -80,6 +80,7 @@ def test_a_batch_that_people_have_filled_in_is_kept(cli):
 def test_bad_requests_are_refused_before_anything_is_written(cli, more, message):
     counts_of(WORLD).to_csv("counts.csv")
     base = BASE.replace("--votes answers.csv", "") if "--votes" in more else BASE
+    base = base.replace("--out out.csv", "") if "--out" in more else base
     assert message in cli(f"{base} {more}", 2)
     assert not Path("out.csv").exists()
 

@@ -89,7 +89,9 @@ def test_an_order_that_cannot_be_checked_or_shown_is_warned_of():
 def test_python_takes_a_long_table_of_answers(headings):
     order = np.random.default_rng(0).permutation(len(ITEM))
     item, who = headings
-    by_name = pd.DataFrame({item: IDS[ITEM], who: order % 7, "label": NAMES[ANSWER]}).iloc[order]
+    by_name = pd.DataFrame(
+        {item: IDS[ITEM], who: np.arange(len(ITEM)) % 97, "label": NAMES[ANSWER]}
+    ).iloc[order]
     frame = pd.DataFrame(WORLD.logits, IDS, NAMES)
     for scores, votes in ((frame, by_name), (WORLD.logits, {item: ITEM, "label": ANSWER})):
         assert evaluate(scores, WORLD.labels, votes=votes) == pytest.approx(RIGHT)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from humanprior.data.diagnosis import diagnosed
 from humanprior.reader.inputs import Files
-from humanprior.reader.roles.known import Options
+from humanprior.reader.known import Options
 from tests.helpers import simulate
 
 CLASSES = ["cat", "NA", "Éclair", "None", "sea lion"]

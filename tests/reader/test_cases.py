@@ -22,8 +22,15 @@ NAMES = sorted(
     {path.parent.name for path in CASES.glob("*/case.json")}
     | {name.partition("/")[0] for name in MORE.namelist()}
 )
-# These need several files, or a list of classes.
-NO_OPTION_IS_ENOUGH = {"excel-sheet-per-rater", "mturk-two-items-per-hit", "minus-one-is-an-answer"}
+# These need several files, a list of classes or other answers, or their clean ids are spelled anew.
+NO_OPTION_IS_ENOUGH = {
+    "excel-sheet-per-rater",
+    "item-in-several-columns",
+    "minus-one-is-an-answer",
+    "mturk-two-items-per-hit",
+    "multilabel-sets-in-cells",
+    "multilabel-ticks-as-counts",
+}
 # A selector, or a flag with its value, as a message prints them for the shell.
 ADVICE = re.compile(
     r"'[^' ]+\.\w+::[^']+'|[\w.-]+\.\w+::[^\s)]*[^\s).]|--abstain(?:=-1| '[^']+'| \w+)"
@@ -64,7 +71,7 @@ def following(command, advice, n_read):
     if advice.startswith("--"):
         return [*command, *words]
     order = ("--logits", "--probs", "--features", "--labels", "--votes")
-    places = [command.index(flag) + 1 for flag in order if flag in command]
+    places = [i + 1 for flag in order for i, word in enumerate(command) if word == flag]
     own = [i for i in places if command[i].partition("::")[0] == words[0].partition("::")[0]]
     place = next((i for i in places[n_read:] if i in own), own[0])
     return [words[0] if i == place else word for i, word in enumerate(command)]

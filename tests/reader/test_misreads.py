@@ -12,9 +12,7 @@ import humanprior
 from humanprior import HPC, InputError, Prior, evaluate
 from tests.helpers import simulate
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore:The first row|In .*, these are not read:humanprior.CalibrationWarning"
-)
+pytestmark = pytest.mark.filterwarnings("ignore:The first row:humanprior.CalibrationWarning")
 
 WORLD, NAMES, ORDER = simulate(60, 3, votes=3), np.array(["cat", "dog", "fox"]), [2, 0, 1]
 LOGITS, TRUTH = pd.DataFrame(WORLD.logits, columns=NAMES), NAMES[WORLD.labels]
@@ -70,7 +68,7 @@ def test_only_the_answers_count_as_votes(cli, frame, selector):
         (
             LONG.assign(guess=LONG["label"], label=np.repeat(TRUTH, 3)),
             "--logits z.csv --votes",
-            "'label' or column 'guess'",
+            "'label' or in column 'guess'",
         ),
         (LONG.assign(item=LONG["item"] + 1)[:-3], "--logits z.csv --votes", "from 0 or from 1"),
         (
@@ -78,7 +76,7 @@ def test_only_the_answers_count_as_votes(cli, frame, selector):
             "--logits z.npy --votes",
             "--votes-layout",
         ),
-        (LOGITS.assign(loss=WORLD.probs[:, 0]), "--labels y.npy --logits", "a class or a summary"),
+        (LOGITS.assign(loss=WORLD.probs[:, 0]), "--labels y.npy --logits", "with column 'loss' or"),
         (LOGITS, "--labels y.npy --id-column uuid --logits", "No input has a column 'uuid'"),
         (LOGITS.iloc[:, ORDER], "--labels y.npy --calibrator m.hpc --logits", "--classes"),
     ],
@@ -108,9 +106,7 @@ def test_numbered_annotators_before_the_items_are_not_the_items(cli):
     scores = saved(LOGITS.assign(id=range(60)), "s.csv")
     votes = LONG.assign(annotator=[11, 12, 13] * 60)[["annotator", "item", "label"]]
     votes.to_csv("v.csv", index=False, header=False)
-    option = "v.csv::item=1,annotator=0,label=2"
-    assert option in cli(f"evaluate --logits {scores} --votes v.csv", 2)
-    found = figures(cli, f"--logits {scores} --votes {option}")
+    found = figures(cli, f"--logits {scores} --votes v.csv")
     assert found["nll_human"] == pytest.approx(RIGHT["nll_human"], rel=1e-5)
 
 

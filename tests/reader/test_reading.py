@@ -36,9 +36,18 @@ def test_scores_as_people_save_them(case):
     assert sample.classes == tuple(CLASSES)
 
 
-def test_windows_1252_is_read_with_a_warning():
-    with pytest.warns(CalibrationWarning, match="Windows-1252"):
-        assert read(probs=write(csv().encode("cp1252"))).classes == tuple(CLASSES)
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [("cp1252", CLASSES), ("shift_jis", [*"猫犬鳥魚馬"]), ("cp1251", [*"абвгд"])],
+)
+def test_text_that_is_not_unicode_is_read_only_in_the_encoding_that_is_named(
+    encoding, names, capsys
+):
+    name = write(csv(PROBS.set_axis(names, axis=1)).encode(encoding))
+    with pytest.raises(InputError, match=r"Save it as UTF-8.*file\.csv::encoding="):
+        read(probs=name)
+    assert read(probs=f"{name}::encoding={encoding}").classes == tuple(names)
+    assert f"::encoding={encoding},item=" in capsys.readouterr().err
 
 
 def test_rounded_rows_are_renormalised_but_a_missing_column_is_not():
@@ -88,7 +97,8 @@ def test_the_real_densenet_file_works_unedited(mirror, cli):
         cli(f"evaluate --probs {file}::11:21 --labels {file}::0 --votes {file}::1:11 --json")
     )
     assert (found["accuracy"], found["nll_human"]) == pytest.approx((0.9668, 0.591), abs=0.001)
-    assert "::11:21" in cli(f"evaluate --probs {file} --labels {file}::0", 2)
+    alone = json.loads(cli(f"evaluate --probs {file} --labels {file}::0 --json"))
+    assert alone["nll"] == found["nll"]
 
 
 @pytest.mark.parametrize("case", LABELS)
@@ -96,7 +106,6 @@ def test_labels_as_people_save_them(case):
     np.testing.assert_array_equal(read(labels=write(LABELS[case])).labels, WORLD.labels)
 
 
-@pytest.mark.filterwarnings("ignore:.*not read as annotators. column .label.")
 @pytest.mark.parametrize("name", VOTES)
 def test_votes_in_every_layout(name):
     found = read(votes=write(VOTES[name], name)).distribution("votes")
@@ -173,10 +182,12 @@ def test_a_single_score_column():
     )
 
 
-def test_whole_numbers_under_a_heading_are_no_logits_and_that_is_said(capsys):
-    sample = read(logits=write(csv(pd.DataFrame(WORLD.logits).assign(extra=WORLD.labels))))
+@pytest.mark.parametrize(("header", "name"), [(True, "extra"), (False, "5")])
+def test_whole_numbers_are_no_logits_and_that_is_said(header, name, capsys):
+    table = pd.DataFrame(WORLD.logits).assign(extra=WORLD.labels)
+    sample = read(logits=write(csv(table, header=header)))
     np.testing.assert_array_equal(sample.logits, WORLD.logits)
-    assert "not used: extra" in capsys.readouterr().err
+    assert f"not used: {name}" in capsys.readouterr().err
 
 
 def test_classes_called_by_numbers_match_by_name():
@@ -199,11 +210,7 @@ def test_classes_called_by_numbers_match_by_name():
             "line 4, column 'NA': the cell is empty",
         ),
         ("probs", csv() + "1,2,3,4,5,6\n", "line 42: 6 cells"),
-        (
-            "logits",
-            csv(pd.DataFrame(WORLD.logits).assign(extra=WORLD.labels), header=False),
-            "column 5 holds whole numbers",
-        ),
+        ("logits", ",".join(map(str, range(200_001))) + "\n1,2\n", "Line 1 of file.csv claims"),
         ("logits", "score\n" + "1,25\n-0,75\n" * 10, "decimal commas"),
         ("labels", "label\ncat\ncow\n" + "cat\n" * 38, "'cow'"),
         ("labels", "id,label\n" + "img000.png,cat\n" * 40, "repeated ids"),

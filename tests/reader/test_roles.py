@@ -59,7 +59,7 @@ def test_two_sets_of_votes_in_one_file_are_refused():
     answers = [[name, name] for name in NAMES]
     table = pd.DataFrame({"id": IDS, "label_count": WORLD.votes.tolist(), "old_labels": answers})
     table.to_json("votes.jsonl", orient="records", lines=True)
-    with pytest.raises(InputError, match=r"::old_labels or votes\.jsonl::label_count"):
+    with pytest.raises(InputError, match=r"label=old_labels or votes\.jsonl::classes=label_count"):
         read(votes="votes.jsonl")
     np.testing.assert_array_equal(
         read(votes="votes.jsonl::label_count").votes.toarray(), WORLD.votes

@@ -230,23 +230,21 @@ def test_a_row_for_each_person_is_read(heading):
     assert set(found.answers.annotator) == set(table.columns)
 
 
-def test_questions_without_ids_are_asked_about():
+def test_as_many_questions_as_items_go_by_order():
     study = Study(7, n=40)
     table, right = study.targets("annotators", study.names)
     table.T.add_prefix("Q").to_csv("t.csv", index=False)
     study.scores().to_csv("s.csv", index=False)
-    with pytest.raises(InputError, match="--votes-layout items"):
-        read(logits="s.csv", votes="t.csv")
-    assert nll({"votes_layout": "items"}, logits="s.csv", votes="t.csv") == study.nll(right)
+    assert nll(logits="s.csv", votes="t.csv") == study.nll(right)
 
 
 def test_ids_that_could_pass_for_counts_are_asked_about():
     study = Study(8, k=3)
     item, who = np.indices(study.answers.shape).reshape(2, -1)
     pd.DataFrame({"q": item, "w": who, "a": study.answers.ravel()}).to_csv("t.csv", index=False)
-    with pytest.raises(InputError, match="'q' could be a class or an id") as error:
+    with pytest.raises(InputError, match="--votes-layout long") as error:
         Files(votes="t.csv").read()
-    votes = Files(votes=options_of(error.value)[1]).read().votes
+    votes = Files(votes=options_of(error.value)[0]).read().votes
     assert votes.sum(axis=0).tolist() == np.bincount(study.answers.ravel()).tolist()
 
 
@@ -285,6 +283,9 @@ def test_features_do_not_become_classes():
     with pytest.raises(InputError, match=r"t\.csv::p\b") as error:
         read(probs="t.csv", labels="t.csv")
     assert "--logits" not in str(error.value)
+    with pytest.raises(InputError, match="logits could be read with column 'p'"):
+        read(logits="t.csv", labels="t.csv")
+    pd.DataFrame(columns).assign(p=-columns["p"], y=rng.integers(0, 2, 60)).to_csv("t.csv")
     with pytest.raises(InputError, match="not all logits"):
         read(logits="t.csv", labels="t.csv")
 

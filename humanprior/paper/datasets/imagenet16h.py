@@ -12,8 +12,8 @@ from humanprior.data.targets import Answers
 from humanprior.io.download import RemoteFile
 from humanprior.reader.datasets import Folders, ImageStore, StoredScores
 from humanprior.reader.inputs import Files
+from humanprior.reader.known import Options
 from humanprior.reader.own_scores import read_beside
-from humanprior.reader.roles.known import Options
 
 NOISE = (80, 95, 110, 125)
 MODELS = ("alexnet", "densenet161", "vgg19")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from humanprior.core.errors import InputError, listing, unknown
 from humanprior.data.coded import text_of
 from humanprior.reader.formats.arrays import FORMATS, read_arrays
-from humanprior.reader.formats.nested import read_json
+from humanprior.reader.formats.nested import read_cvat, read_json
 from humanprior.reader.formats.table import (
     HEAD,
     MAX_BYTES,
@@ -22,6 +23,7 @@ from humanprior.reader.formats.table import (
 )
 from humanprior.reader.formats.text import padded_columns, read_csv, read_text
 
+_PARQUET = (".parquet", ".pq")
 _NOT_READ = {
     ".pkl .pickle .joblib": (
         "a pickle, and pickles are never loaded",
@@ -47,14 +49,33 @@ def split_name(name: str) -> tuple[Path, str | None]:
     return Path(file), selector if separator else None
 
 
+def leading(key: str, selector: str | None) -> tuple[str | None, str | None]:
+    """Return the value of a `key=` that begins the selector, and the rest of the selector."""
+    found = re.fullmatch(rf"{key}=([^,]*),?(.*)", selector or "")
+    return (found[1], found[2] or None) if found else (None, selector)
+
+
+def _is_zarr(path: Path) -> bool:
+    return any((path / name).exists() for name in ("zarr.json", ".zgroup", ".zarray"))
+
+
+def files_in(name: str) -> list[str]:
+    """List the files of a folder, each with its selector. A Zarr or Parquet folder is one file."""
+    path, selector = split_name(name)
+    found = [] if _is_zarr(path) else _shown_in(path)
+    if all(file.suffix in _PARQUET for file in found):
+        return [name]
+    return [f"{file}::{selector}" if selector else str(file) for file in found]
+
+
 def ending_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def _parts_in(folder: Path) -> list[Path]:
+def _shown_in(folder: Path) -> list[Path]:
     """In the order of their numbers, so that part 10 follows part 9."""
-    found = [p for p in folder.rglob("*") if p.suffix in (".parquet", ".pq") and p.is_file()]
-    shown = [p for p in found if not any(x[0] in "._" for x in p.relative_to(folder).parts)]
+    found = [path for path in folder.rglob("*") if path.is_file()]
+    shown = [p for p in found if not any(x[0] in "._~" for x in p.relative_to(folder).parts)]
     return sorted(shown, key=lambda part: (part.parent, len(part.name), part.name))
 
 
@@ -74,7 +95,12 @@ def _read_parquet(path: Path) -> Table:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    parts = _parts_in(path) if path.is_dir() else [path]
+    parts = [p for p in _shown_in(path) if p.suffix in _PARQUET] if path.is_dir() else [path]
+    if not parts:
+        raise InputError(
+            f"{path} is a folder with no Zarr store or Parquet parts in it. Name a file of "
+            "scores, labels or votes. Images go through the pipeline (humanprior init)."
+        )
     try:
         described = [pq.read_metadata(part) for part in parts]
         groups = [part.row_group(i) for part in described for i in range(part.num_row_groups)]
@@ -115,7 +141,7 @@ def _read_workbook(path: Path, sheet: str | None) -> Grid:
         raise InputError(f"{path} has several sheets. Pick one: {options}.")
     if (sheet := sheet or filled[0]) not in sheets:
         raise unknown(f"sheet in {path}:", sheet, sheets)
-    source = str(path) if len(sheets) == 1 else f"{path} (sheet {sheet})"
+    source, prefix = str(path), f"sheet={sheet}," if len(sheets) > 1 else ""
     cells = (
         [text_of(x).strip() for x in row] for row in sheets[sheet].to_python(skip_empty_area=False)
     )
@@ -127,7 +153,7 @@ def _read_workbook(path: Path, sheet: str | None) -> Grid:
         columns = padded_columns(iter(rows[skip:]), width, source)
         return Table(source, columns, place=lambda row: f"row {rows[skip + row][0]}")
 
-    return Grid(source, [row for _, row in rows[:HEAD]], body)
+    return Grid(source, [row for _, row in rows[:HEAD]], body, prefix)
 
 
 def open_file(name: str, usual_keys: Collection[str]) -> tuple[Grid | Table, str | None]:
@@ -138,25 +164,18 @@ def open_file(name: str, usual_keys: Collection[str]) -> tuple[Grid | Table, str
         if ending in endings.split():
             raise InputError(f"{path} is {kind}, so it is not read. Convert it with {tool}.")
     try:
-        if path.is_dir() and not any(
-            (path / x).exists() for x in ("zarr.json", ".zgroup", ".zarray")
-        ):
-            if not _parts_in(path):
-                raise InputError(
-                    f"{path} is a folder with no Zarr store or Parquet parts in it. Name a file of "
-                    "scores, labels or votes. Images go through the pipeline (humanprior init)."
-                )
-            return _read_parquet(path), selector
-        if path.suffix.lower() in FORMATS or path.is_dir():
+        if _is_zarr(path) or (path.suffix.lower() in FORMATS and not path.is_dir()):
             return read_arrays(path, selector, usual_keys)
-        if ending in (".parquet", ".pq"):
+        if ending in _PARQUET or path.is_dir():
             return _read_parquet(path), selector
         if ending in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
-            sheet = re.fullmatch(r"sheet=([^,]*),?(.*)", selector or "")
-            rest = (sheet[2] or None) if sheet else selector
-            return _read_workbook(path, sheet and sheet[1]), rest
-        text = read_text(path)
+            sheet, selector = leading("sheet", selector)
+            return _read_workbook(path, sheet), selector
+        encoding, selector = leading("encoding", selector)
+        text = read_text(path, encoding)
         is_json = ending in (".json", ".jsonl", ".ndjson") or re.match(r'\s*(\[\s*)*\{\s*"', text)
-        return (read_json if is_json else read_csv)(text, str(path)), selector
+        is_xml = ending == ".xml" or re.match(r"(?i)\s*<(\?xml|!doctype|html|annotations)", text)
+        content = (read_json if is_json else read_cvat if is_xml else read_csv)(text, str(path))
+        return replace(content, prefix=f"encoding={encoding}," if encoding else ""), selector
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error

@@ -1,22 +1,26 @@
-"""Nested data as a table: JSON files, and lists and objects in cells."""
+"""Nested data as tables: JSON, CVAT's XML, and lists and objects in cells.
+
+The rule is the same at any depth. An object's fields become columns, `name.key`. A list becomes a
+column for each place, `name[0]`. For answers, a list of records becomes a longer table.
+"""
 
 import ast
 import itertools
 import json
 import re
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from humanprior.core.errors import InputError
-from humanprior.reader.formats.table import Column, Table
+from humanprior.data.checks import MULTI_LABEL
+from humanprior.data.names import numbered
+from humanprior.reader.formats.table import MAX_BYTES, Column, Table, check_bytes
 
-_NESTED = (list, tuple, dict, np.ndarray)
+_LIST = (list, tuple, np.ndarray)
 _BRACKETS = re.compile(r"(?:array\(|tensor\()?(\[.*\]|\{.*\})(?:[^\]}]*\))?", re.DOTALL)
-_MAX_CELLS = 2**27
 _SPACE = re.compile(r"\s*")
 
 
@@ -34,70 +38,94 @@ def parse_json(text: str, source: str) -> Any:
 
 def _label_studio(tasks: list[Any]) -> Iterator[dict[str, Any]]:
     """A row for each choice, as in its CSV export. Drafts and predictions are no votes."""
-    for task in tasks:
-        for annotation in task["annotations"]:
-            who = annotation.get("completed_by")
-            row = task["data"] | {"id": task.get("id"), "annotation_id": annotation.get("id")}
-            row["annotator"] = who.get("email") or who.get("id") if isinstance(who, dict) else who
-            row |= {
-                key: annotation.get(key) for key in ("created_at", "lead_time", "was_cancelled")
-            }
-            choices = [
-                {str(result.get("from_name")): choice}
-                for result in annotation["result"]
-                for choice in result.get("value", {}).get("choices", ())
-            ]
-            yield from (row | choice for choice in choices or [{}])
+    for task, annotation in [(own, x) for own in tasks for x in own["annotations"]]:
+        who = annotation.get("completed_by")
+        row = task["data"] | {"id": task.get("id")}
+        row["annotator"] = who.get("email") or who.get("id") if isinstance(who, dict) else who
+        row |= {key: annotation.get(key) for key in ("created_at", "lead_time", "was_cancelled")}
+        values = [(str(x.get("from_name")), x.get("value", {})) for x in annotation["result"]]
+        chosen = {name: x.get("choices") or [x.get("rating")] for name, x in values}
+        for choices in itertools.zip_longest(*chosen.values()) if chosen else [()]:
+            yield row | dict(zip(chosen, choices, strict=True))
 
 
-def _by_key(content: dict[str, Any]) -> Any:
-    """The rows of an object whose keys are column names, or items' ids, or that wraps its rows."""
+def _are_records(objects: list[Any]) -> bool:
+    """Whether these are objects with the same fields, so that their keys are ids and no fields."""
+    return all(isinstance(x, dict) for x in objects) and bool(set.intersection(*map(set, objects)))
+
+
+def _rows_by_key(content: dict[str, Any]) -> list[Any]:
+    """The rows of an object whose keys are column names or ids, or that wraps its rows."""
     if {"columns", "data"} <= set(content):  # pandas' orient="split"
-        return [
-            dict(zip(map(str, content["columns"]), row, strict=True)) | {"": index}
-            for index, row in zip(
-                content.get("index") or range(len(content["data"])), content["data"], strict=True
+        rows = zip(content.get("index") or itertools.count(), content["data"], strict=False)
+        names = list(map(str, content["columns"]))
+        return [dict(zip(names, row, strict=True)) | {"": index} for index, row in rows]
+    values = list(content.values())
+    longest = max((x for x in values if isinstance(x, list | dict)), key=len, default=[])
+    alike: dict[str, Any] = {
+        k: x for k, x in content.items() if type(x) is type(longest) and len(x) == len(longest)
+    }
+    is_uniform = len(values) > 1 and len({*map(type, values)}) == 1
+    if len(longest) > len(content) and len(alike) == 1 and not is_uniform:
+        if isinstance(longest, dict):
+            return _rows_by_key(longest)
+        if isinstance(longest[0], dict):
+            return list(longest)
+    if len(longest) > len(content) and (len(alike) == len(content) or not is_uniform):
+        if isinstance(longest, list) and not isinstance(longest[0], dict):
+            return [dict(zip(alike, row, strict=True)) for row in zip(*alike.values(), strict=True)]
+        # pandas writes a key for each column, and within it one for each row.
+        if isinstance(longest, dict) and all(x.keys() == longest.keys() for x in alike.values()):
+            index = "" if tuple(longest) == numbered(len(longest)) else "key"
+            has_scores = any(
+                isinstance(x, float) and x % 1 for own in alike.values() for x in own.values()
             )
-        ]
-    nested = {key: value for key, value in content.items() if isinstance(value, list | dict)}
-    longest = max(map(len, nested.values()), default=0)
-    columns = {key: value for key, value in nested.items() if len(value) == longest}
-    if longest <= len(content):
-        return [
-            {"id": key} | (x if isinstance(x, dict) and "id" not in x else {"value": x})
-            for key, x in content.items()
-        ]
-    first = next(iter(columns.values()))
-    if isinstance(first, dict):
-        index = "" if all(key.isdecimal() for key in first) else "id"
-        if len(columns) == 1 and index:
-            return _by_key(first)
-        return [{index: row} | {key: x[row] for key, x in columns.items()} for row in first]
-    is_wrapper = len(columns) == 1 and isinstance(first[0], dict)
-    return (
-        first
-        if is_wrapper
-        else [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    )
+            if not index or has_scores or "label" in alike:
+                return [{index: row} | {key: x[row] for key, x in alike.items()} for row in longest]
+    has_fields = all(isinstance(x, dict) and "key" not in x for x in values)
+    has_fields = has_fields and not _are_records([x for own in values for x in own.values()] or [0])
+    return [{"key": key} | (x if has_fields else {"value": x}) for key, x in content.items()]
+
+
+def table_of(records: list[dict[str, Any]], source: str) -> Table:
+    if not (names := dict.fromkeys(key for record in records for key in record)):
+        raise InputError(f"{source} holds no records. Check the file.")
+    check_bytes(8 * len(names) * len(records), MAX_BYTES, source)
+    columns = [Column.of([r.get(name) for r in records], name, i) for i, name in enumerate(names)]
+    return Table(source, columns, place=lambda row: f"record {row + 1}")
 
 
 def read_json(text: str, source: str) -> Table:
     content = parse_json(text, source)
     try:
-        rows = _by_key(content) if isinstance(content, dict) else list(content)
+        rows = _rows_by_key(content) if isinstance(content, dict) else list(content)
         if rows and isinstance(rows[0], dict) and {"data", "annotations"} <= set(rows[0]):
             rows = list(_label_studio(rows))
-        records = [row if isinstance(row, dict) else {"value": row} for row in rows]
-        names = dict.fromkeys(key for record in records for key in record)
     except (KeyError, TypeError, AttributeError, ValueError, IndexError) as error:
         raise InputError(
             f"{source} is not laid out as a table ({type(error).__name__}: {error}). Save it as a "
             "list of records."
         ) from error
-    if not names:
-        raise InputError(f"{source} holds no records. Check the file.")
-    columns = [Column.of([r.get(name) for r in records], name, i) for i, name in enumerate(names)]
-    return Table(source, columns, place=lambda row: f"record {row + 1}")
+    return table_of([row if isinstance(row, dict) else {"value": row} for row in rows], source)
+
+
+def read_cvat(text: str, source: str) -> Table:
+    """Read the tag of each image. Boxes and other shapes say nothing of the whole image."""
+    from xml.etree import ElementTree
+
+    try:
+        images = ElementTree.fromstring(text.strip()).findall("image")
+    except ElementTree.ParseError as error:
+        raise InputError(f"{source} is not valid XML ({error}). Export a CSV file.") from error
+    tags = [(x.get("name"), {tag.get("label", "") for tag in x.findall("tag")}) for x in images]
+    if not any(labels for _, labels in tags):
+        raise InputError(
+            f"{source} is XML, and only the tags of 'CVAT for images' are read from that. Export "
+            "a CSV file with a row for each answer."
+        )
+    if several := [name for name, labels in tags if len(labels) > 1]:
+        raise InputError(f"In {source}, {several[0]!r} has several tags. {MULTI_LABEL}")
+    return table_of([{"image": name, "label": min(x, default=None)} for name, x in tags], source)
 
 
 def _parse(text: str) -> Any:
@@ -115,102 +143,113 @@ def _parse(text: str) -> Any:
     return text
 
 
-def _objects(column: Column) -> list[Any] | None:
-    """The cells as Python objects, if any is a list or an object."""
+def _objects(column: Column) -> list[Any]:
+    """Return the cells as Python objects if any is a list or an object, and else none."""
     if column.floats is not None:
-        return None
-    if isinstance(column.cells, np.ndarray) and any(
-        issubclass(kind, _NESTED) for kind in set(map(type, column.cells))
-    ):
-        return column.cells.tolist()
-    if not any(isinstance(_parse(text), _NESTED) for text in column.coded.texts[:20]):
-        return None
+        return []
+    kinds = set(map(type, column.cells)) if isinstance(column.cells, np.ndarray) else set()
+    if any(issubclass(kind, (*_LIST, dict)) for kind in kinds):
+        return list(column.cells)
+    if not any(isinstance(_parse(text), (*_LIST, dict)) for text in column.coded.texts[:20]):
+        return []
     parsed = [_parse(text) for text in column.coded.texts]
     return [parsed[code] for code in column.coded.codes]
 
 
-def _is_list(cell: Any) -> bool:
-    return isinstance(cell, list | tuple | np.ndarray)
+def _as_lists(cells: list[Any]) -> list[Any]:
+    return [x if isinstance(x, _LIST) else [] if x is None else [x] for x in cells]
 
 
-def _spread(cells: list[Any], name: str, position: int, group: str | None) -> list[Column]:
-    if any(map(_is_list, cells)):
-        lists = [cell if _is_list(cell) else [] if cell is None else [cell] for cell in cells]
-        return _spread_lists(lists, name, position, group)
-    if any(isinstance(cell, dict) for cell in cells):
-        return _spread_objects(cells, name, position)
-    is_binary = any(isinstance(cell, bytes) for cell in cells[:20])
-    return [] if is_binary else [Column.of(cells, name, position, group)]
+def _spread(cells: list[Any], name: str, group: str | None, keep: bool) -> Iterator[Column]:
+    """Yield the columns of one column's cells. With `keep`, a list stays in its cell."""
+    if any(isinstance(cell, _LIST) for cell in cells):
+        yield from _spread_lists(_as_lists(cells), name, group, keep)
+    elif any(isinstance(cell, dict) and cell for cell in cells):
+        yield from _spread_objects(cells, name, keep)
+    elif not any(isinstance(cell, bytes) for cell in cells[:20]):
+        yield Column.of([None if isinstance(x, dict) else x for x in cells], name, 0, group)
 
 
-def _spread_objects(cells: list[Any], name: str, position: int) -> list[Column]:
+def _spread_lists(lists: list[Any], name: str, group: str | None, keep: bool) -> Iterator[Column]:
+    width, first = max(map(len, lists)), next((row[0] for row in lists if len(row)), None)
+    check_bytes(8 * width * len(lists), MAX_BYTES, f"The list {name!r}")
+    if width <= 1:
+        yield from _spread([row[0] if len(row) else None for row in lists], name, group, keep)
+    elif keep:
+        yield Column.of(lists, name)
+    elif isinstance(first, (*_LIST, dict)):
+        # A list of records, or of pairs, becomes one list for each field.
+        rows = [list(map(_record, row)) for row in lists]
+        for key in dict.fromkeys(key for row in rows for x in row for key in x):
+            field = [[x.get(key) for x in row] for row in rows]
+            yield from _spread(field, f"{name}.{key}", name, keep)
+    elif isinstance(first, np.number) and min(map(len, lists)) == width:
+        yield from (Column(x, f"{name}[{i}]", 0, name) for i, x in enumerate(np.array(lists).T))
+    else:
+        places = enumerate(itertools.zip_longest(*lists))
+        yield from (Column.of(x, f"{name}[{i}]", 0, name) for i, x in places)
+
+
+def _record(entry: Any) -> dict[Any, Any]:
+    return entry if isinstance(entry, dict) else dict(enumerate(*_as_lists([entry])))
+
+
+def _spread_objects(cells: list[Any], name: str, keep: bool) -> Iterator[Column]:
     keys = dict.fromkeys(key for cell in cells if isinstance(cell, dict) for key in cell)
     # A lone value beside objects of one key, such as {"choices": [...]}, is that key's value.
     lone = list(keys) if len(keys) == 1 else []
     rows = [cell if isinstance(cell, dict) else dict.fromkeys(lone, cell) for cell in cells]
     are_scores = all(sum(isinstance(x, float) for x in row.values()) == len(keys) for row in rows)
-    if are_scores and len({tuple(row) for row in rows}) > 1:
+    if keep and len(keys) > 1 and _are_records([x for row in rows for x in row.values()]):
+        records = [[{"key": key} | x for key, x in row.items()] for row in rows]
+        yield from _spread(records, name, None, keep)
+    elif are_scores and not keep and len({tuple(row) for row in rows}) > 1:
         # Each row has its own order of keys, as where they are ranked by score.
-        return _spread_lists([list(row.items()) for row in rows], name, position, None)
-    if len(keys) * len(rows) > _MAX_CELLS:
-        return []
-    fields = (
-        _spread([row.get(key) for row in rows], f"{name}.{key}", position, name) for key in keys
-    )
-    return list(itertools.chain(*fields))
+        yield from _spread([list(row.items()) for row in rows], name, None, keep)
+    else:
+        check_bytes(8 * len(keys) * len(rows), MAX_BYTES, f"The object {name!r}")
+        for key in keys:
+            yield from _spread([row.get(key) for row in rows], f"{name}.{key}", name, keep)
 
 
-def _spread_lists(lists: list[Any], name: str, position: int, group: str | None) -> list[Column]:
-    width, first = max(map(len, lists)), next((row[0] for row in lists if len(row)), None)
-    if width <= 1:
-        return _spread([row[0] if len(row) else None for row in lists], name, position, group)
-    if width * len(lists) > _MAX_CELLS:
-        return []
-    if isinstance(first, _NESTED):
-        # Lists of records, or of pairs, become one list for each field.
-        records = [[_record(x) for x in row] for row in lists]
-        fields = [{key: [x.get(key) for x in row] for key in _record(first)} for row in records]
-        return _spread_objects(fields, name, position)
-    if isinstance(first, np.number) and min(map(len, lists)) == width:
-        return [Column(x, f"{name}[{i}]", position, name) for i, x in enumerate(np.array(lists).T)]
-    places = itertools.zip_longest(*lists)
-    return [Column.of(x, f"{name}[{i}]", position, name) for i, x in enumerate(places)]
-
-
-def _record(entry: Any) -> dict[Any, Any]:
-    return entry if isinstance(entry, dict) else dict(enumerate(entry if _is_list(entry) else ()))
-
-
-def spread_columns(table: Table) -> Table:
+def spread_columns(table: Table, keep_lists: bool = False) -> Table:
     """A column of lists becomes `name[0]`, `name[1]`..., and one of objects `name.key`."""
     columns: list[Column] = []
     for column in table.columns:
         cells = _objects(column)
-        columns += (cells and _spread(cells, column.key, column.position, None)) or [column]
+        spread = _spread(cells, column.key, None, keep_lists) if cells else ()
+        columns += [replace(c, position=column.position) for c in spread] or [column]
     return replace(table, columns=columns)
 
 
-def spread_rows(table: Table) -> tuple[Table, list[int]]:
-    """Give each entry of an item's lists a row, and return the positions of those lists.
+def nested_tables(table: Table, names_people: Callable[[Column], bool]) -> Iterator[Table]:
+    """Yield the table, and a longer one for each list of records, with a row for each entry.
 
-    That is done for one list of records, or for lists that run side by side, such as answers and
-    their annotators.
+    Lists that run beside one that `names_people` count as one list of records.
     """
-    by_lengths: dict[tuple[int, ...], dict[Column, list[Any]]] = defaultdict(dict)
-    for column in table.columns:
-        lists = [x if _is_list(x) and len(x) else [None] for x in _objects(column) or []]
-        # Prodigy repeats the choices that it offered on every answer.
-        if any(x[0] is not None for x in lists) and column.name != "options":
-            by_lengths[tuple(map(len, lists))][column] = [x for row in lists for x in row]
-    found = []
-    for lengths, entries in by_lengths.items():
-        kinds = {type(x) for cells in entries.values() for x in cells}
-        if dict in kinds or (str in kinds and len(entries) > 1):
-            found.append((lengths, entries))
-    if len(found) != 1:
-        return table, []
-    [(lengths, entries)] = found
-    longer = table.take(np.repeat(np.arange(len(table)), lengths))
-    for column, cells in entries.items():
-        longer.columns[table.columns.index(column)] = Column.of(cells, column.name, column.position)
-    return longer, [column.position for column in entries]
+    table = spread_columns(table, keep_lists=True)
+    lists = {c: cells for c in table.columns if not c.is_borrowed and (cells := _objects(c))}
+    lengths = {c: [len(x) for x in _as_lists(cells)] for c, cells in lists.items()}
+    groups = [
+        [c] for c in lists if any(isinstance(x, dict) for row in _as_lists(lists[c]) for x in row)
+    ]
+    for people in filter(names_people, lists):
+        if not any(people in group for group in groups):
+            groups.append([c for c in lists if lengths[c] == lengths[people] and [c] not in groups])
+    # An empty column stands for each, so that it is named as unused.
+    empty = {
+        c: replace(c, cells=np.full(len(c), np.nan), is_borrowed=True)
+        for c in itertools.chain(*groups)
+    }
+    outer = spread_columns(replace(table, columns=[empty.get(c, c) for c in table.columns]))
+    yield outer
+    for group in groups:
+        rows = np.repeat(np.arange(len(table)), np.maximum(lengths[group[0]], 1))
+        longer = replace(outer, columns=outer.others(*map(empty.get, group))).take(rows)
+        columns = [replace(column, is_borrowed=True) for column in longer.columns]
+        for c in group:
+            entries = [x for row in _as_lists(lists[c]) for x in (row if len(row) else [None])]
+            columns.append(Column.of(entries, c.name, c.position))
+        if not any(column.name == "" for column in columns):
+            columns.append(Column(rows, "", len(table.columns), is_borrowed=True))
+        yield from nested_tables(replace(longer, columns=columns), names_people)

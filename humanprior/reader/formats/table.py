@@ -133,6 +133,8 @@ class Column:
     group: str | None = None
     # What stands for no value, in lower case.
     gaps: frozenset[str] = GAPS
+    # Whether its values belong to another of the tables that a nested file gives.
+    is_borrowed: bool = False
 
     @classmethod
     def of(cls, values: Sequence[Any], *where: Any) -> "Column":
@@ -153,6 +155,11 @@ class Column:
     @property
     def title(self) -> str:
         return f"column {self.name!r}" if self.name else f"column {self.position}"
+
+    @property
+    def is_list_place(self) -> bool:
+        """Such as `answers[2]`, which means something only beside the list's other places."""
+        return bool(self.group) and self.key.endswith("]")
 
     @property
     def is_typed(self) -> bool:
@@ -230,6 +237,28 @@ class Column:
         return replace(self, cells=self.cells.take(rows))
 
 
+def _combinations(columns: Sequence[Column]) -> Array:
+    """Return a number for each row, which is equal where the rows are."""
+    codes = columns[0].coded.codes
+    for i, column in enumerate(columns[1:]):
+        small = np.unique(codes, return_inverse=True)[1] if i else codes
+        codes = small.astype(np.int64) * len(column.coded.texts) + column.coded.codes
+    return codes
+
+
+def count_distinct(*columns: Column) -> int:
+    """Count the distinct rows of these columns."""
+    return 1 + int(np.count_nonzero(np.diff(np.sort(_combinations(columns)))))
+
+
+def joined(columns: Sequence[Column]) -> Column:
+    """Return one column of ids, from those that name an item together."""
+    if len(columns) == 1:
+        return columns[0]
+    texts = map("|".join, zip(*(column.coded.array().tolist() for column in columns), strict=True))
+    return Column.of(list(texts), ",".join(column.key for column in columns))
+
+
 def _side_by_side(columns: list[Any]) -> Array:
     """As numpy.column_stack, but a few columns at a time, which stay in the cache."""
     values = np.empty((len(columns[0]), len(columns)), np.result_type(*{c.dtype for c in columns}))
@@ -259,6 +288,9 @@ class Table:
     classes: Sequence[str] | None = None
     decimal: str | None = None
     place: Callable[[int], str] = "row {}".format
+    # The start of the selector that gave this table, such as its sheet.
+    prefix: str = ""
+    is_array: bool = False
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.matrix is None else self.matrix.shape[0]
@@ -276,7 +308,7 @@ class Table:
             return self
         values = np.asarray(self.matrix[:]).reshape(len(self), -1)
         columns = [Column(cells, None, i) for i, cells in enumerate(values.T)]
-        return replace(self, columns=columns + self.columns, matrix=None)
+        return replace(self, columns=columns + self.columns, matrix=None, is_array=True)
 
     def numbers(self, columns: Sequence[Column], empty: float | None = None) -> Array:
         """Rows × columns. An empty cell is an error unless `empty` gives its value."""
@@ -301,3 +333,4 @@ class Grid:
     head: list[list[str]]
     # The rows after so many of `head`, as so many nameless columns.
     body: Callable[[int, int], Table]
+    prefix: str = ""

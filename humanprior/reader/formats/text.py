@@ -6,6 +6,7 @@ import gzip
 import itertools
 import json
 import re
+import shlex
 import zlib
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
@@ -15,7 +16,6 @@ from typing import Any
 import numpy as np
 
 from humanprior.core.errors import InputError
-from humanprior.core.findings import warn
 from humanprior.reader.formats.table import (
     HEAD,
     MAX_TEXT_BYTES,
@@ -24,6 +24,7 @@ from humanprior.reader.formats.table import (
     Grid,
     Table,
     check_bytes,
+    check_shape,
 )
 
 # Rarer marks come first: a file with semicolons may well have decimal commas too.
@@ -36,28 +37,27 @@ _PLAIN_FRACTION = re.compile(r"-?\d+\.\d+(e[-+]?\d+)?(?<!\.\d{3})")
 Row = tuple[int, list[str]]
 
 
-def read_text(path: Path) -> str:
-    from charset_normalizer import from_bytes
-
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """Read a file as Unicode, or in the encoding that the user names."""
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             raw = file.read(MAX_TEXT_BYTES + 1)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} is not a whole gzip file ({error}). Copy it again.") from error
     check_bytes(len(raw), MAX_TEXT_BYTES, str(path))
-    # With so small a sample, the first encoding that fits wins. Statistics misjudge short files.
-    encodings = [json.detect_encoding(raw).removesuffix("-sig"), "cp1252"]
-    decoded = from_bytes(raw, 1, 1, cp_isolation=encodings, preemptive_behaviour=False).best()
-    if decoded is None or "\0" in (text := str(decoded)):
+    try:
+        text = raw.decode(encoding or json.detect_encoding(raw))
+    except LookupError as error:
+        raise InputError(f"{path}: {error}. Name one such as cp1252 or shift_jis.") from error
+    except UnicodeError as error:
+        raise InputError(
+            f"{path} is not {encoding or 'Unicode'} text ({error}). Save it as UTF-8 (in Excel, "
+            f"'CSV UTF-8'), or name its encoding, as in {shlex.quote(f'{path}::encoding=cp1252')}"
+        ) from error
+    if "\0" in text:
         raise InputError(
             f"{path} is not a text file. Give it its own ending, such as .npy or .csv.gz, or save "
             "it as CSV."
-        )
-    if decoded.encoding == "cp1252":
-        warn(
-            "encoding",
-            f"{path} is not UTF-8, so it is read as Windows-1252. If names look wrong, save it as "
-            "UTF-8.",
         )
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
@@ -77,6 +77,7 @@ def _rows(text: str, delimiter: str | None, source: str, strict: bool = False) -
     reader, last = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict), 0
     try:
         for row in reader:
+            check_shape((1, len(row) or 1), 0, f"Line {reader.line_num} of {source}")
             if any(cells := [cell.strip() for cell in row]):
                 yield reader.line_num, cells
             last = reader.line_num
