@@ -42,7 +42,7 @@ def _plain_counts(given: Given) -> list[Column]:
     ids = {c for c in columns if c.is_whole and len(c) >= 2 * MIN_ROWS and c.is_varied}
     taken = ids.union(called(columns, *others))
     columns = [c for c in columns if known.heads_a_class(c) or c not in taken]
-    whole = [column for column in columns if column.is_whole]
+    whole = [column for column in columns if column.is_whole or known.heads_a_class(column)]
     return whole if 2 * len(whole) > len(columns) else columns
 
 
@@ -99,10 +99,12 @@ def counts(given: Given) -> Verdicts:
             yield Fit(given, with_status(given, {"classes": columns}), read_numbers, rank, "counts")
 
 
-def _heads_items(columns: Sequence[Column], known: ClassesAndIds) -> bool:
+def _heads_items(given: Given, columns: Sequence[Column]) -> bool:
     """Whether the headings are known ids, or the names of files."""
+    if given.link and (given.link.is_text or len(given.table) >= len(given.link.key)):
+        return False
     heads = ids_in_headings(columns)
-    keys = [key for key in known.keys if key.is_text or len(key) != len(columns[0])]
+    keys = [key for key in given.known.keys if key.is_text or len(key) != len(columns[0])]
     shares = (np.mean(match(key.coded.texts, heads.coded.texts) >= 0) for key in keys)
     return bool(columns[0].name) and (looks_like_files(heads) or any(x > 0.5 for x in shares))
 
@@ -222,7 +224,7 @@ def by_annotator(given: Given) -> Verdicts:
     headed = headed or [c for c in called(given.free, *_ANSWERS) if c.is_blank and not people][:1]
     if not (people or headed):
         yield Misfit("no column holds the classes that people chose. Pick them with FILE::COLUMNS")
-    elif not _heads_items(people or headed, known):
+    elif not _heads_items(given, people or headed):
         for columns in [headed] if headed[1:] else answer_columns.by_words(people or headed, known):
             is_answer = called(columns, *_ANSWERS)
             columns = answer_columns.without_twins(columns) if is_answer and not headed else columns
@@ -263,7 +265,7 @@ def by_item(given: Given) -> Verdicts:
         names = not_called([c for c in others if c.position == 0 and c.is_distinct], headings.TIME)
         ids = [c for c in others if is_called(c, *headings.ITEM) or looks_like_files(c)]
         has_ids = given.item or any(column.name != "key" for column in ids)
-        if is_told or _heads_items(columns, known):
+        if is_told or _heads_items(given, columns):
             rank = Rank.STATED
         elif is_narrow or len(table) == known.rows or called(columns, headings.ONE_ANNOTATOR):
             continue
