@@ -93,7 +93,7 @@ stages:
       [stages/intake.py, requirements.txt, humanprior/arrays, humanprior/core, humanprior/crowd,
        humanprior/data, humanprior/io, humanprior/pipeline, humanprior/reader,
        *rows, &outputs "artifacts/.checksums/${item.s}/outputs"]
-    params: [study.models]
+    params: [study.models, accept, ship.anyway]
     outs: [&sample "artifacts/${item.s}/sample.zarr"]
 
   priors:
@@ -251,7 +251,7 @@ stages:
        humanprior/metrics, humanprior/pipeline, humanprior/priors, humanprior/reader,
        humanprior/report, humanprior/study, humanprior/vision,
        *evaluate, *sample, *splits, *priors, *images, *outputs, *all_weights, "${study.inputs}"]
-    params: [*design, study.data, study.inputs, extract, ship]
+    params: [*design, study.data, study.inputs, extract, ship, accept]
     outs:
       - &bundle artifacts/${item.s}/bundle
       - artifacts/${item.s}/shipped/reliability.csv

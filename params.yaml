@@ -463,9 +463,12 @@ timing:
   batches: [32, 128, 512]
   classes: [10, 100, 1000]
 
+# The codes of findings that may not stop the study, as the errors name them.
+accept: []
+
 ship:
   method: null  # a row of the main table, such as temperature, in place of the recommended one
-  anyway: false  # true ships although the model's classes are plainly in the wrong order
+  anyway: false  # true is the same as accept: [class-order]
   # Set one of the next two, and the bundle also says which items a person should review.
   max_error: null  # among the items that nobody reviews, such as 0.02
   review_share: null  # of all items, such as 0.1

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from humanprior.calibrators.registry import make_calibrator as make_calibrator
     from humanprior.core.errors import InputError as InputError
     from humanprior.core.findings import CalibrationWarning as CalibrationWarning
+    from humanprior.core.findings import accept as accept
     from humanprior.crowd.consensus import Consensus as Consensus
     from humanprior.crowd.consensus import consensus as consensus
     from humanprior.decisions.adapting import adapt as adapt
@@ -59,7 +60,7 @@ _PUBLIC = {
     "deploy.onnx_graph": ["export_onnx"],
     "deploy.to_torch": ["to_torch"],
     "core.errors": ["InputError"],
-    "core.findings": ["CalibrationWarning"],
+    "core.findings": ["CalibrationWarning", "accept"],
     "metrics.evaluation": ["evaluate"],
     "deploy.bundle": ["load"],
     "report.plots": ["plot_prior", "plot_reliability"],

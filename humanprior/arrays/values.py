@@ -93,7 +93,8 @@ def _read_table(votes: Any, name: str, known: ClassesAndIds, index: Any) -> tupl
         if is_by_number and finding.code == "unknown-ids":
             raise InputError(f"{finding.replace(', and are ignored', '')} {_IN_PYTHON}")
     tell(findings)
-    return fit, reading
+    by_id = bool(fit.given.link) and not is_by_number
+    return fit, replace(reading, part=replace(reading.part, joined_by_id=by_id))
 
 
 def _column(values: Any, name: str) -> Coded:

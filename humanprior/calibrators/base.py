@@ -15,13 +15,14 @@ from humanprior.calibrators.fitting.problem import Problem
 from humanprior.calibrators.prediction import Prediction, levelled
 from humanprior.calibrators.sklearn_hooks import ROUTING_HINT, metadata_request, sorted_like_labels
 from humanprior.core.errors import InputError
-from humanprior.core.findings import collecting, quietly, tell, warn
+from humanprior.core.findings import collecting, quietly, stop, tell, warn
 from humanprior.core.types import Array
 from humanprior.crowd.intake import make_sample
 from humanprior.data import targets
 from humanprior.data.checks import check_number
-from humanprior.data.leakage import Seen, remember_scores
+from humanprior.data.leakage import Seen, has_seen, remember_scores
 from humanprior.data.sample import Sample
+from humanprior.priors.prior import was_built_from
 
 
 class Calibrator(Estimator):
@@ -197,6 +198,13 @@ class Calibrator(Estimator):
         rows, columns, shares = targets.entries(sample.distribution(target), slice(0, len(sample)))
         weights = shares if sample.weights is None else shares * sample.weights[rows]
         return float(np.average(self.log_probs(sample)[rows, columns], weights=weights))
+
+    def refuse_seen_rows(self, sample: Sample, harm: str) -> None:
+        """Stop where this fit, or the prior that it was given, has seen some of these rows."""
+        if has_seen(self.seen_rows_, sample):
+            stop("seen-rows", f"The calibrator was fitted on some or all of these rows, so {harm}")
+        elif was_built_from(getattr(self, "prior", None), sample):
+            stop("seen-rows", f"The prior was built from some or all of these rows, so {harm}")
 
     def get_metadata_routing(self) -> Any:
         return metadata_request(self)

@@ -2,20 +2,23 @@
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from humanprior.cli import options
-from humanprior.core.findings import noting, warn
+from humanprior.core.findings import accept, noting, stop
 from humanprior.data.checks import check_number
 from humanprior.decisions.review import ReviewThreshold, threshold_in_words
 from humanprior.io.ownership import check_output
 from humanprior.priors.prior import as_prior, was_built_from
+
+if TYPE_CHECKING:
+    from humanprior.study.comparison import Comparison
 
 
 def configure(parser: ArgumentParser) -> None:
     options.add_files(parser, "logits", "probs", "labels", "votes", "features", "groups")
     options.add_fitting(parser)
     options.add_dropping(parser)
-    options.add_ship_anyway(parser)
     text = "the share of rows to fit on; default: 0.1, or more to reach 500 rows, up to half"
     parser.add_argument("--calibration-share", type=float, metavar="SHARE", help=text)
     text = "a params.yaml with the seeds, methods and experiments; a missing key takes its default"
@@ -26,17 +29,26 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    from humanprior.io.settings import read_yaml, validate
+    from humanprior.study.comparison import Comparison
+
+    params = args.params and read_yaml(args.params)
+    settings = validate(Comparison, {} if params is None else params, str(args.params))
+    with accept(*settings.accept, *settings.ship.accepted):
+        _compare(args, settings)
+
+
+def _compare(args: Namespace, settings: "Comparison") -> None:
     import pandas as pd
 
     from humanprior.io.atomic import sha256_of
-    from humanprior.io.settings import read_yaml, validate
+    from humanprior.io.settings import validate
     from humanprior.report import advice
     from humanprior.report.contents import BRIEF, CONTENTS
     from humanprior.report.folder import REPORT
     from humanprior.report.provenance import provenance
     from humanprior.report.render import write_report
     from humanprior.report.sections.evaluate import main_table_text
-    from humanprior.study.comparison import Comparison
     from humanprior.study.experiments import evaluate
     from humanprior.study.experiments.results import Results
     from humanprior.study.from_sample import row_for_sample, tuned_from_sample
@@ -45,12 +57,8 @@ def run(args: Namespace) -> None:
     from humanprior.study.tuning import Variant
 
     check_output(args.out, REPORT)
-    params = args.params and read_yaml(args.params)
-    settings = validate(Comparison, {} if params is None else params, str(args.params))
     skip = validate(list[str], settings.study.get("skip") or [], str(args.params), "study.skip")
     sample, prior = options.read_sample(args), options.read_prior(args)
-    if not settings.ship.anyway:
-        options.refuse_to_ship(args, sample)
     target = sample.choose_target(args.target)
     override = row_for_sample(
         settings.ship.method, sample, target, settings.tune, skip, bool(prior)
@@ -61,10 +69,10 @@ def run(args: Namespace) -> None:
     given = prior and as_prior(prior, sample.n_classes, sample.classes)
     with noting() as findings:
         if was_built_from(prior, sample):
-            warn(
-                "prior-saw-rows",
-                f"{args.prior} was built from some or all of these rows, so it may have seen the "
-                "scored rows and flatter hpc. Build it from other rows, or leave out --prior.",
+            stop(
+                "seen-rows",
+                f"{args.prior} was built from some or all of these rows, so the figures would "
+                "flatter hpc. Build it from other rows, or leave out --prior.",
             )
     paths = options.files(args).paths()
 
@@ -88,9 +96,7 @@ def run(args: Namespace) -> None:
     results = Results({"evaluate": evaluate.run(tuned)}, override)
     print(f"{main_table_text(results)}\n\n{advice.headline(results)}")
     print(*advice.caveats(results), flush=True)
-    # A finding that stops the work has done so above, before any of it.
-    goal = settings.ship.model_copy(update={"anyway": True})
-    fitted, results = ship(tuned.study, tuned.variants.values(), results, goal)
+    fitted, results = ship(tuned.study, tuned.variants.values(), results, settings.ship)
     results = results if args.quick else settings.completed(results, tuned)
     shipped = advice.Shipped(args.out.absolute(), "probs" if args.probs else "logits")
     hashes = pd.DataFrame(
@@ -98,6 +104,7 @@ def run(args: Namespace) -> None:
         columns=["file", "sha256", "hash"],
     )
     used = {"calibration_share": share} | settings.as_params()
+    used["accept"] = sorted({finding.code for finding in results.findings if finding.stops})
     used |= {"annotators_left_out": list(sample.dropped)} if sample.dropped else {}
     made = provenance(used, hashes, {}, Path())
     write_report(results, made, args.out, shipped, fitted, BRIEF if args.quick else CONTENTS)

@@ -18,7 +18,6 @@ def configure(parser: ArgumentParser) -> None:
     text = "make the coverage hold within each true class"
     parser.add_argument("--per-class", action="store_true", help=text)
     options.add_fitting(parser)
-    options.add_ship_anyway(parser)
     options.add_settings(parser, "randomised=false")
     options.add_out(parser, "SETS", "the file to save; apply and evaluate take it as a calibrator")
 
@@ -30,6 +29,5 @@ def run(args: Namespace) -> None:
     sets.set_params(per_class=args.per_class)
     sets.set_params(prior=options.read_prior(args), **options.settings(args))
     sample = options.read_sample(args, calibrator)
-    options.refuse_to_ship(args, sample)
     sets.fit_sample(sample).save(args.out)
     print(f"{describe(sets)}\nSaved {args.out}.")

@@ -29,7 +29,6 @@ def configure(parser: ArgumentParser) -> None:
     )
     options.add_fitting(parser)
     options.add_dropping(parser)
-    options.add_ship_anyway(parser)
     options.add_settings(parser, "rule=geometric")
     options.add_out(parser, "CALIBRATOR", "the file to save")
 
@@ -44,6 +43,5 @@ def run(args: Namespace) -> None:
     elif args.prior is not None:
         warn("unused-input", f"{args.method} uses no prior, so {args.prior} is ignored.")
     sample = options.read_sample(args)
-    options.refuse_to_ship(args, sample)
     calibrator.fit_sample(sample).save(args.out)
     print(f"{describe(calibrator)}\nSaved {args.out}.")

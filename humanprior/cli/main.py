@@ -11,6 +11,7 @@ from typing import Any
 from humanprior import __version__
 from humanprior.cli.inputs import input_paths, output_paths
 from humanprior.core.errors import reported
+from humanprior.core.findings import accept
 
 # Modules of this package, in the order of --help. A module's docstring is its help text.
 COMMANDS = (
@@ -63,7 +64,7 @@ def _run(args: Namespace) -> None:
 
     for path in output_paths(args):
         check_not_input(path, input_paths(args))
-    with showing_progress(args.command):
+    with showing_progress(args.command), accept(*getattr(args, "accept", None) or ()):
         args.run(args)
 
 

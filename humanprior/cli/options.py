@@ -10,9 +10,8 @@ from typing import Any
 from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.estimator import Estimator, warn_of_unused_opinions
 from humanprior.core.errors import InputError
-from humanprior.core.findings import warn
+from humanprior.core.findings import STOPS, stop
 from humanprior.crowd.intake import intake
-from humanprior.data import diagnosis
 from humanprior.data.sample import Sample
 from humanprior.decisions.base import Decision, calibrator_of
 from humanprior.decisions.saved import load_saved
@@ -78,6 +77,16 @@ def add_files(parser: ArgumentParser, *roles: str) -> None:
         if name != "votes_layout" or "votes" in roles:
             kind = int if name == "first_label" else str
             group.add_argument(f"--{name.replace('_', '-')}", choices=choices, type=kind, help=text)
+    text = "go on despite a finding that stops the work, and record that; may be repeated"
+    parser.add_argument("--accept", action="append", choices=STOPS, metavar="CODE", help=text)
+    if "labels" in roles:
+        parser.add_argument(
+            "--ship-anyway",
+            action="append_const",
+            dest="accept",
+            const="class-order",
+            help="the same as --accept class-order",
+        )
     if "votes" in roles:
         text = "an answer that means no answer, such as unsure; may be repeated"
         group.add_argument("--abstain", action="append", metavar="ANSWER", help=text)
@@ -88,16 +97,6 @@ def add_files(parser: ArgumentParser, *roles: str) -> None:
 def add_dropping(parser: ArgumentParser) -> None:
     text = "leave out the annotators who click at random or have a habit; a warning names them"
     parser.add_argument("--drop-unreliable", action="store_true", help=text)
-
-
-def add_ship_anyway(parser: ArgumentParser) -> None:
-    text = "go on although the model's classes are plainly in the wrong order"
-    parser.add_argument("--ship-anyway", action="store_true", help=text)
-
-
-def refuse_to_ship(args: Namespace, sample: Sample) -> None:
-    if not args.ship_anyway:
-        diagnosis.refuse_to_ship(sample.findings, "--ship-anyway")
 
 
 def add_fitting(parser: ArgumentParser) -> None:
@@ -144,7 +143,7 @@ def _tell_if_calibrated(args: Namespace, fitted: Estimator | None) -> None:
     if fitted is None and args.command not in ("fit", "compare"):
         print(text, file=sys.stderr)
     else:
-        warn(
+        stop(
             "already-calibrated",
             f"{text} {args.command} needs the model's own scores, as from predict --logits-out.",
         )

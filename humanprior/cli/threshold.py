@@ -22,7 +22,6 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--confidence", type=float, default=0.95, help=text)
     text = "of each true class's items, at most --max-error are decided wrongly with no review"
     parser.add_argument("--per-class", action="store_true", help=text)
-    options.add_ship_anyway(parser)
     parser.add_argument("--target", choices=("votes", "labels"), help="default: votes, where given")
     options.add_out(parser, "FILE", "the file to save; apply and evaluate take it as a calibrator")
 
@@ -45,6 +44,5 @@ def run(args: Namespace) -> None:
     )
     rule.check_settings()
     sample = options.read_sample(args, calibrator)
-    options.refuse_to_ship(args, sample)
     rule.fit_sample(sample).save(args.out)
     print(f"{threshold_in_words(rule)}\nSaved {args.out}.")

@@ -2,9 +2,22 @@
 
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Self
+
+from humanprior.core.errors import InputError, unknown
+
+# The code of each finding that stops the work. docs/findings.md explains them.
+STOPS = (
+    "already-calibrated",
+    "class-order",
+    "column-order",
+    "feature-names",
+    "not-a-batch",
+    "row-order",
+    "seen-rows",
+)
 
 
 class CalibrationWarning(UserWarning):
@@ -22,7 +35,10 @@ class CalibrationWarning(UserWarning):
 
 
 class Finding(str):
-    """The sentence itself, with a `code` for its kind, and whether it `stops` the work."""
+    """The sentence itself, with a `code` for its kind, and whether it `stops` the work.
+
+    One that stops the work is kept only where the user accepted it.
+    """
 
     code: str
     stops: bool
@@ -58,6 +74,45 @@ def warn(code: str, sentence: str) -> None:
     tell([Finding(code, sentence)])
 
 
+_accepted: ContextVar[tuple[str, ...]] = ContextVar("accepted", default=())
+
+
+def stop(code: str, sentence: str) -> None:
+    """Stop, since the result would be wrong, unless the user has accepted this kind of finding."""
+    if code not in _accepted.get():
+        raise InputError(
+            f"{sentence} To go on regardless, accept the finding: --accept {code}, "
+            f"`accept: [{code}]` in params.yaml, or humanprior.accept({code!r}) in Python."
+        )
+    tell([Finding(code, f"{sentence} This finding, {code}, was accepted.", stops=True)])
+
+
+@contextmanager
+def accept(*codes: str) -> Iterator[None]:
+    """Within a `with` block, go on despite these findings, which would stop the work.
+
+    Each becomes a warning, and is recorded in `findings_`. It holds for the current thread.
+
+    Parameters
+    ----------
+    *codes : str
+        The codes that the errors name.
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> with humanprior.accept("seen-rows", "class-order"):
+    ...     figures = humanprior.evaluate([[3.0, 0.0]] * 4, [0, 0, 0, 1])
+    """
+    for code in set(codes) - set(STOPS):
+        raise unknown("finding to accept:", code, STOPS)
+    token = _accepted.set((*_accepted.get(), *codes))
+    try:
+        yield
+    finally:
+        _accepted.reset(token)
+
+
 @contextmanager
 def collecting() -> Iterator[list[Finding]]:
     """Gather the findings of the block, so that the caller decides who hears them."""
@@ -79,9 +134,11 @@ def noting() -> Iterator[list[Finding]]:
         tell(findings)
 
 
-def quietly() -> AbstractContextManager[object]:
+@contextmanager
+def quietly() -> Iterator[None]:
     """Drop the findings of the block, for trial fits whose result nobody gets."""
-    return collecting()
+    with collecting(), accept(*STOPS):
+        yield
 
 
 def tell_once_a_code(subject: str, findings: Iterable[Finding]) -> None:

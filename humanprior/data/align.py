@@ -287,6 +287,7 @@ def align(
         groups=groups,
         feature_names=feature_names,
         reordered=reordered,
+        joined_by_id=all(parts[x].joined_by_id for x in targets.TARGETS if x in parts),
         weights=weights,
         opinions=opinions,
         opinion_names=tuple(part.source for part in others),

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from humanprior.core.errors import InputError, listing
-from humanprior.core.findings import warn
+from humanprior.core.findings import stop, warn
 from humanprior.core.types import Array
 from humanprior.data.class_numbers import GAPS, class_number
 from humanprior.data.coded import Coded
@@ -154,9 +154,10 @@ def feature_order(part: Part, wanted: tuple[str, ...] | None) -> Array | None:
     place = {name: index for index, name in enumerate(given)}
     missing = [repr(name) for name in wanted if name not in place]
     if len(missing) == len(wanted):
-        warn(
+        stop(
             "feature-names",
-            f"{part.source} has other feature names than in fit, so its columns go by order.",
+            f"{part.source} has other feature names than in fit, so it may be another encoder's. "
+            "Give the same features, or leave out their names to go by order.",
         )
         return None
     if missing:

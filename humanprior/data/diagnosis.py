@@ -1,15 +1,15 @@
 """Find what is wrong between a model's scores and the labels or votes, before any fit."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from humanprior.core.blocks import take_rows
-from humanprior.core.errors import InputError, listing
-from humanprior.core.findings import Finding, tell, warn
-from humanprior.core.numerics import centre, relative_logits
+from humanprior.core.errors import listing
+from humanprior.core.findings import Finding, stop, warn
+from humanprior.core.numerics import centre, relative_logits, softmax
 from humanprior.core.types import Array, Sparse
 from humanprior.data import targets
 from humanprior.data.leakage import group_ids
@@ -17,8 +17,12 @@ from humanprior.data.sample import Sample
 
 # Only so many rows are read, so that a large fit hardly notices.
 _CELLS, _FEWEST_ROWS, _MOST_ROWS = 2**21, 512, 20_000
-# In standard errors: the gain of another order of classes that is reported, and that is fatal.
+# In standard errors: a gain that chance hardly ever gives, and one that it never does.
 _CLEAR, _OVERWHELMING = 3.0, 5.0
+# In standard errors: what a model must claim before its absence shows, and whatever its bias.
+_PLAIN, _BEYOND_ANY_MODEL = 7.0, 40.0
+# The total variation within which a model has the classes' shares right.
+_SAME_SHARES = 0.15
 # Logits this far below the top all mean "impossible".
 _LOWEST = -30.0
 # With fewer rows than this, a model may agree with nothing by bad luck.
@@ -37,28 +41,22 @@ def diagnosed(sample: Sample, sources: Mapping[str, str]) -> Sample:
             f"{empty} of {len(sample)} rows in {sources.get('votes', 'votes')} have no votes. "
             "They are left out of every fit and figure that uses votes.",
         )
-    if sample.has_scores:
-        tell(findings_of(sample, "The model", sources))
+    models = {"The model": sample.logits} if sample.has_scores else {}
     for name, opinion in zip(sample.opinion_names, sample.opinions, strict=True):
-        tell(findings_of(replace(sample, logits=opinion), f"The model of {name}", sources))
+        models[f"The model of {name}"] = opinion
     for name in sample.models("backbone")[:-1]:
-        # Only the last backbone ships, so nothing about another one stops the work.
         logits: Any = sample.outputs[name].logits
-        for finding in findings_of(replace(sample, logits=logits), "The model", sources):
-            warn(finding.code, f"On {name}, which is not shipped: {finding}")
+        models[f"The model {name}"] = logits
+    for whose, scores in models.items():
+        for finding in findings_of(replace(sample, logits=scores), whose, sources):
+            (stop if finding.stops else warn)(finding.code, finding)
     return sample
-
-
-def refuse_to_ship(findings: Iterable[Finding], how_to_go_on: str) -> None:
-    """Stop at a fatal finding. `how_to_go_on` is the flag or the params key that overrides it."""
-    if fatal := [finding for finding in findings if finding.stops]:
-        raise InputError(f"Nothing is shipped. {fatal[0]} To go on regardless, use {how_to_go_on}.")
 
 
 def findings_of(
     sample: Sample, whose: str = "The model", sources: Mapping[str, str] | None = None
 ) -> tuple[Finding, ...]:
-    """Say whether the classes are in a wrong order, or else whether the model is at chance."""
+    """Say whether the classes or the rows are in a wrong order, or the model is at chance."""
     names = {target: f"the {target}" for target in targets.TARGETS} | dict(sources or {})
     classes = np.array(sample.class_names)
     count = min(max(_CELLS // sample.n_classes, _FEWEST_ROWS), _MOST_ROWS)
@@ -73,6 +71,7 @@ def findings_of(
             about = whose, names[target]
             found.append(
                 _wrong_order(logits, shares[rows], classes, *about)
+                or (None if sample.joined_by_id else _wrong_rows(logits, shares[rows], *about))
                 or _at_chance(logits, shares[rows], *about)
             )
     return tuple(filter(None, found))
@@ -117,6 +116,38 @@ def _at_chance(logits: Array, shares: Sparse, whose: str, target: str) -> Findin
     )
 
 
+def _wrong_rows(logits: Array, shares: Sparse, whose: str, target: str) -> Finding | None:
+    """Find scores that would fit the target as a whole, but have nothing to do with it by row.
+
+    The covariance of probabilities and targets is 0 for shuffled rows, and for a calibrated model
+    it is the probabilities' own variance. A model that is merely poor gets the classes' shares
+    wrong too, or shows some covariance, of either sign, once there are many rows.
+    """
+    n, probs, rates = len(logits), softmax(logits.astype(float)), shares.mean(axis=0)
+    centred = probs - probs.mean(axis=0)
+    rows, columns, values = targets.entries(shares, slice(0, n))
+    found, claimed = values @ centred[rows, columns], np.sum(centred**2)
+    # The spread of `found` over all shuffles, estimated by pairing each row with a few others.
+    terms = [
+        np.bincount(rows, values * other[rows, columns], n) - other @ rates
+        for other in (np.roll(centred, by, axis=0) for by in range(1, n, 1 + n // 8))
+    ]
+    error = np.sqrt(n * np.mean(np.square(terms))) if terms else np.inf
+    if n < _ROWS_TO_JUDGE or abs(found) >= _CLEAR * error or claimed <= _PLAIN * error:
+        return None
+    by_chance = np.sqrt(rates * (1 - rates) / (np.pi * n)).sum()
+    has_the_shares = np.abs(probs.mean(axis=0) - rates).sum() / 2 < max(_SAME_SHARES, by_chance)
+    if not has_the_shares and claimed < _BEYOND_ANY_MODEL * error:
+        return None
+    return Finding(
+        "row-order",
+        f"{whose} is sure of its classes, but they have nothing to do with {target} on the same "
+        "rows. The rows were matched by order, and seem to be in another order. Put them in the "
+        "same order, or give both an id.",
+        stops=True,
+    )
+
+
 def _wrong_order(
     logits: Array, shares: Sparse, classes: Array, whose: str, target: str
 ) -> Finding | None:
@@ -134,7 +165,7 @@ def _wrong_order(
         f"{whose} seems to have its classes in another order than {target}: column {changes}. "
         f"It agrees with them on {given:.1%} of rows, and on {best:.1%} if its columns are, in "
         f"order: {listing(classes[order], 100)}. Put the class names in the model's order.",
-        stops=bool(evidence > _OVERWHELMING),
+        stops=True,
     )
 
 

@@ -20,6 +20,7 @@ class Part:
     classes: Classes = Classes()
     # False where the columns' order is ours, since each row listed the classes in its own.
     in_order: bool = True
+    joined_by_id: bool = False
     # Of single answers, where known.
     count: Array | None = None
     annotator: Array | None = None

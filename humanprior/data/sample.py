@@ -75,6 +75,8 @@ class Sample:
     feature_names: tuple[str, ...] | None = None
     # Whether the user's columns had another order than `classes`.
     reordered: bool = False
+    # Whether ids joined the targets to the scores. Rows that go by order can be out of step.
+    joined_by_id: bool = False
     # How much each row counts in fits and metrics. None counts them all alike.
     weights: Array | None = field(default=None, metadata=_PER_ROW)
     # Each row's place among the rows of a `PriorRecipe`.

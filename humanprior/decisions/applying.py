@@ -8,7 +8,7 @@ import numpy as np
 from humanprior.calibrators.base import Calibrator
 from humanprior.core.blocks import map_blocks
 from humanprior.core.errors import listing
-from humanprior.core.findings import warn
+from humanprior.core.findings import stop
 from humanprior.core.numerics import softmax
 from humanprior.core.types import Array
 from humanprior.data.names import numbered
@@ -30,10 +30,10 @@ def destination(
 def write_blocks(out: Destination, sample: Sample, blocks: Iterator[OutputBlock]) -> None:
     """Write a sample's outputs, with its ids and class names where the format has room."""
     if sample.reordered and out.ending == ".npy":
-        warn(
+        stop(
             "column-order",
             f"{out.path} has no room for names, and its columns follow the calibrator's classes "
-            f"({listing(sample.classes or ())}), not the input's order.",
+            f"({listing(sample.classes or ())}), not the input's order. Write a .csv or .parquet.",
         )
     classes = sample.classes or numbered(sample.n_classes)
     out.write(OutputShape(len(sample), classes, sample.ids), blocks)

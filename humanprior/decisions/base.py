@@ -13,7 +13,6 @@ from humanprior.core.blocks import join, map_blocks
 from humanprior.core.errors import InputError, unknown
 from humanprior.core.findings import collecting, tell, warn
 from humanprior.core.types import Array, Target
-from humanprior.data.leakage import has_seen
 from humanprior.data.sample import Sample
 from humanprior.decisions.classes import ClassMisses
 from humanprior.priors.prior import Prior
@@ -61,18 +60,17 @@ class Decision(Estimator):
             tell(own)
         return self
 
+    def refuse_seen_rows(self, sample: Sample, harm: str) -> None:
+        if self.calibrator is not None:
+            self.calibrator.refuse_seen_rows(sample, harm)
+
     def _check_calibrator(self, calibrator: Calibrator, sample: Sample) -> None:
         calibrator.check_fits(sample)
         if np.array_equal(self.columns_, calibrator.columns_):
             self.classes_ = calibrator.classes_
         self.n_embedding_ = calibrator.n_embedding_
         self.n_opinions_ = calibrator.n_opinions_
-        if has_seen(calibrator.seen_rows_, sample):
-            warn(
-                "seen-rows",
-                "The calibrator was fitted on some or all of these rows, so "
-                + self._harm_of_seen_rows(),
-            )
+        calibrator.refuse_seen_rows(sample, self._harm_of_seen_rows())
 
     def check_settings(self) -> None:
         if self.per_class not in (True, False):

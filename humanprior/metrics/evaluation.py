@@ -8,10 +8,9 @@ from humanprior.calibrators.estimator import warn_of_unused_opinions
 from humanprior.calibrators.prediction import exact_log_softmax
 from humanprior.core.blocks import join, map_blocks
 from humanprior.core.errors import InputError
-from humanprior.core.findings import quietly, warn
+from humanprior.core.findings import quietly
 from humanprior.core.types import Array
 from humanprior.crowd.intake import make_sample
-from humanprior.data.leakage import has_seen
 from humanprior.data.sample import Sample
 from humanprior.metrics.intervals import bootstrap, summary
 from humanprior.metrics.scores import Scores, score
@@ -50,12 +49,8 @@ def figures_of(
             "raw (--raw) puts the raw model beside a calibrator, and there is none. "
             "Give one (--calibrator), or leave raw out."
         )
-    if has_seen(getattr(calibrator, "seen_rows_", {}), sample):
-        warn(
-            "seen-rows",
-            "The calibrator was fitted on some or all of these rows, so these figures flatter it. "
-            "Evaluate on other rows.",
-        )
+    if calibrator is not None:
+        calibrator.refuse_seen_rows(sample, "the figures would flatter it. Evaluate on other rows.")
     scores, before = score_sample(sample, calibrator), None if raw is None else score_sample(raw)
     ends = bootstrap(scores, before, sample.groups, seed) if intervals else {}
     return summary(scores, before) | ends

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any, TypeVar, get_origin, overload
 
 from humanprior.core.errors import InputError, reported
+from humanprior.core.findings import accept
 from humanprior.io.atomic import replacing, sha256_of
 from humanprior.io.settings import Count, Positive, Settings, parse_yaml, read_yaml, validate
 from humanprior.pipeline.versions import PINS, differences, read_pins
@@ -260,12 +261,21 @@ def write_checksums(_model: str) -> None:
             draft.write_bytes(f"{checksum(Path(dep))}  {dep}\n".encode())
 
 
+def _accepted() -> list[str]:
+    """List the findings that may not stop this stage. It must list `accept` among its params."""
+    if not any("accept" in stage.keys for stage in _running):
+        return []
+    anyway = ["class-order"] if value_at(_params(), "ship.anyway") else []
+    return [*validate(list[str], given("accept") or [], str(PARAMS), "accept"), *anyway]
+
+
 def run(main: Callable[..., None], guarded: bool = True) -> None:
     """Run a stage's script, and report bad input without a traceback."""
     with reported():
         if guarded:
             _start(Path(sys.argv[0]).stem, "".join(sys.argv[1:2]))
-        main(*sys.argv[1:])
+        with accept(*_accepted()):
+            main(*sys.argv[1:])
         # Collecting torch's many objects at exit would add half a second to a stage.
         gc.freeze()
         for stage in _running:

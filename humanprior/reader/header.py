@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from humanprior.core.errors import EmptyError, InputError
-from humanprior.core.findings import warn
 from humanprior.core.types import Array
 from humanprior.data.class_numbers import GAPS
 from humanprior.data.names import fold, is_numbered
@@ -105,11 +104,6 @@ def _numbers_are_a_header(first: list[str], table: Table, known: ClassesAndIds) 
         return False
     unlike = not any(text.lstrip("-").isdecimal() for c in rest for text in c.coded.texts)
     if len(table) - 1 == known.rows or (known.rows is None and (unlike or len(names) > 3)):
-        warn(
-            "numbered-header",
-            f"The first row of {table.source} is read as a header of class numbers. If it is "
-            "data, add --header no.",
-        )
         return True
     if known.rows is None and any(fractions):
         raise InputError(

@@ -60,7 +60,7 @@ def read_file(name: str, role: str, known: ClassesAndIds, key: str | None = None
     if len(table.columns) > 1 and not table.is_array:
         line += f" Same as {with_selector(table, selector_of(table, roles, role))}"
     print(line, file=sys.stderr)
-    return fit, reading
+    return fit, replace(reading, part=replace(reading.part, joined_by_id=bool(given.link)))
 
 
 def _predicted(parts: Mapping[str, Part], classes: Classes) -> Array | None:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from humanprior.core.errors import InputError
-from humanprior.core.findings import quietly, warn
+from humanprior.core.findings import quietly, stop, warn
 from humanprior.core.types import Array
 from humanprior.data.answers import added
 from humanprior.data.class_numbers import class_number
@@ -104,7 +104,7 @@ def _batches(batch: Path | None, votes: Sequence[str]) -> list[str]:
         return names
     if _columns(str(batch), BATCH):
         return [*names, str(batch)]
-    warn(
+    stop(
         "not-a-batch",
         f"No answers are read from {batch}, since it lacks a batch's columns "
         f"({', '.join(BATCH)}). If it holds answers, give them with another --votes.",

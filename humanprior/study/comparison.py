@@ -24,6 +24,7 @@ class StudySettings(Settings):
     timing: TimingSettings = TimingSettings()
     consensus: ConsensusSettings = ConsensusSettings()
     ship: Shipping = Shipping()
+    accept: list[str] = Field(default_factory=list)
 
 
 class Comparison(StudySettings):

@@ -94,6 +94,10 @@ class Shipping(Settings):
     confidence: OpenShare = 0.95
     target: Literal["votes", "labels"] | None = None
 
+    @property
+    def accepted(self) -> list[str]:
+        return ["class-order"] if self.anyway else []
+
     @model_validator(mode="after")
     def _check_one_goal(self) -> Self:
         if self.max_error and self.review_share:

@@ -11,7 +11,6 @@ from humanprior.calibrators.fit_summary import summarise
 from humanprior.calibrators.methods.temperature import Temperature
 from humanprior.core.findings import noting, quietly
 from humanprior.core.types import Array
-from humanprior.data.diagnosis import refuse_to_ship
 from humanprior.decisions.base import calibrator_of
 from humanprior.decisions.review import ReviewThreshold
 from humanprior.study.experiments.results import Results
@@ -64,8 +63,6 @@ def ship(
     study: Study, variants: Iterable[Variant], results: Results, goal: Shipping
 ) -> tuple[Calibrator | ReviewThreshold, Results]:
     """Fit what the results recommend, with any threshold. Both come back with every finding."""
-    if not goal.anyway:
-        refuse_to_ship(results.evaluation.found, "`ship.anyway: true` in params.yaml")
     variant = variant_of(results.recommendation.method, variants)
     has_threshold = goal.max_error or goal.review_share
     with noting() as findings:
