@@ -13,7 +13,15 @@ from humanprior.io.atomic import replacing
 from humanprior.io.store import Store, add_array, create_group
 
 # The fields of a sample that are stored as attributes, and those that are plain arrays.
-_VALUES = ("classes", "feature_names", "opinion_names", "dropped", "kind", "simulated_votes")
+_VALUES = (
+    "classes",
+    "feature_names",
+    "opinion_names",
+    "dropped",
+    "kind",
+    "simulated_votes",
+    "joined_by_id",
+)
 _ARRAYS = (
     *("features", "labels", "groups", "weights", "ids", "severity", "scored_only"),
     *("class_groups", "train_votes", "train_vote_labels"),
