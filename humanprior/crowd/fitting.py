@@ -8,6 +8,7 @@ from humanprior.core.blocks import BLOCK_CELLS, evenly_spaced, join, map_threads
 from humanprior.core.numerics import safe_log, sigmoid, softmax
 from humanprior.core.progress import with_progress
 from humanprior.core.types import Array, Rows
+from humanprior.crowd.lone import Blame, blame
 from humanprior.crowd.model import CORRELATION, TABLE_ANSWERS, Tables
 from humanprior.crowd.panel import Panel
 from humanprior.crowd.posterior import ItemBlock, settled
@@ -15,8 +16,6 @@ from humanprior.crowd.scores import ScoreModel
 
 # With fewer items that have a second answer or a known label, the fit rests on its start.
 ENOUGH_CHECKED_ITEMS = 100
-# Answers that nothing checks may be taken as right this often, however weak the model is.
-_USUAL_SKILL = 0.9
 # The rounds stop short of the optimum, where a class would drift toward whatever people agree on.
 _ROUNDS, _ROUNDS_A_SCORE_FIT = 25, 6
 # The fit starts from the shares of the votes, among which the scores have this many.
@@ -40,6 +39,8 @@ class CrowdModel:
     strength: float = 1
     # How far people's mistakes follow the scores.
     lean: float = 0
+    # Disagreement that nobody was blamed for. It lowers the confidence, and changes no label.
+    unexplained: float = 0
 
     def prior(self, logits: Array) -> Array:
         return self.rates[None] if self.scores is None else self.scores.probs(logits)
@@ -48,7 +49,8 @@ class CrowdModel:
         """Return what the scores say of each class, and what the answers say, as two log-odds.
 
         Both are discounted for the errors that people share with each other and with the model.
-        The scores fade as votes come in. An item whose answers fit no class gets their shares.
+        The scores fade once the votes outnumber the strength.
+        An item whose answers fit no class gets their shares.
         """
         votes, counts = block.votes[:, None], block.counts()
         logs, others = block.evidence() + np.log(self.rates), np.maximum(votes - 1, 0)
@@ -56,13 +58,14 @@ class CrowdModel:
         unclear = sigmoid(block.evidence_if_unclear(counts) - usual + np.log(_UNCLEAR))[:, None]
         probs = softmax(logs / np.where(votes, 1 + CORRELATION * others + self.lean, 1))
         probs += unclear * ((counts + self.rates) / (votes + 1) - probs)
-        weight = (1 - unclear) * self.strength / (self.strength + others)
+        weight = (1 - unclear) / (1 + (others / self.strength) ** 2)
         both = weight * np.log(prior / self.rates), safe_log(probs)
-        return np.stack(both, axis=2) / (1 + self.lean / 2)
+        return np.stack(both, axis=2) / (1 + (self.lean + self.unexplained) / 2)
 
 
 def rows_for_scores(n_items: int, n_classes: int) -> Array:
-    return evenly_spaced(n_items, max(_SCORE_CELLS // n_classes, _SCORE_ITEMS))
+    most = min(max(_SCORE_CELLS // n_classes, _SCORE_ITEMS), 1 + _TABLE_CELLS // n_classes)
+    return evenly_spaced(n_items, most)
 
 
 def _strength(block: ItemBlock, prior: Array) -> float:
@@ -85,7 +88,8 @@ def _lean(block: ItemBlock, prior: Array) -> float:
     is_wrong = top != block.label
     probs, count = prior[block.item[is_wrong]], block.count[is_wrong]
     given = np.take_along_axis(probs, block.label[is_wrong, None], axis=1)
-    order = (given - probs) / (given + probs) * block.tables.mistakes[top[is_wrong]]
+    usual = block.tables.mistakes(top[is_wrong, None], np.arange(block.k))
+    order = (given - probs) / (given + probs) * usual
     shown = count @ order.sum(axis=1) / (count.sum() + TABLE_ANSWERS)
     return float(np.clip(_LEAN_FACTOR * shown, 0, _MAX_LEAN))
 
@@ -93,16 +97,6 @@ def _lean(block: ItemBlock, prior: Array) -> float:
 def share_unchecked(panel: Panel, known: Array) -> float:
     """Return 1 if no item has a second answer or a known label, and 0 if enough have."""
     return max(1 - panel.checked_items(known) / min(ENOUGH_CHECKED_ITEMS, len(known) / 2), 0)
-
-
-def _with_unseen_errors(tables: Tables, agreement: float, unchecked: float) -> Tables:
-    """Limit people's skill, as far as their answers are `unchecked`.
-
-    With one answer an item, the fit would blame the model for nearly all that they disagree on.
-    Their `agreement` is about the product of their skills, so people get at least half the blame.
-    """
-    highest = max(np.sqrt(agreement), _USUAL_SKILL)
-    return replace(tables, unseen_errors=float(unchecked * max(1 - highest / tables.skill, 0)))
 
 
 def fit_crowd(logits: Rows | None, panel: Panel, known: Array) -> CrowdModel:
@@ -115,43 +109,42 @@ def fit_crowd(logits: Rows | None, panel: Panel, known: Array) -> CrowdModel:
     counts = join(ItemBlock(tables, items[part], known).counts() for part in parts)
     votes = counts.sum(axis=1, keepdims=True)
     rates = (settled(counts / np.maximum(votes, 1), known[items]).sum(0) + 1) / (len(items) + k)
-    flat, scores, few = np.full(k, 1 / k), None, rows_for_scores(len(items), k)
+    scores, few = None, rows_for_scores(len(items), k)
     if logits is not None:
         scores = ScoreModel.unfitted(take_rows(logits, evenly_spaced(len(known), 2000)), rates)
     if not len(items):
         return CrowdModel(tables, rates, scores)
     chosen = None if logits is None else take_rows(logits, items)
 
-    unchecked, agreement = share_unchecked(panel, known), 0.0
-    if chosen is not None and votes.any():
-        agreement = counts[np.arange(len(items)), chosen.argmax(axis=1)].sum() / votes.sum()
+    unchecked, blamed = share_unchecked(panel, known), Blame()
+    if unchecked and scores and chosen is not None and (rows := few[votes[few, 0] > 0]).size:
+        blamed = blame(scores.inputs(chosen[rows])[0], counts[rows], rates)
 
-    def counted(states: Array) -> Tables:
-        return _with_unseen_errors(Tables.of(panel, items, states), agreement, unchecked)
+    def guarded(tables: Tables) -> Tables:
+        return replace(tables, unchecked=unchecked * blamed.assumed, slips=blamed.slips)
 
     def refitted(tables: Tables) -> tuple[ScoreModel | None, Array]:
         if scores is None or chosen is None:
             return None, np.broadcast_to(rates, counts.shape)
-        likelihood = ItemBlock(tables, items[few], known).states(flat).sum(axis=1)
-        fitted = scores.fitted(chosen[few], likelihood)
+        fitted = scores.fitted(chosen[few], ItemBlock(tables, items[few], known).likelihood())
         return fitted, fitted.probs(chosen)
 
     def states_of(part: Array) -> Array:
         return ItemBlock(tables, items[part], known).states(prior[part]).astype(np.float32)
 
-    scores, prior = refitted(tables)
+    scores, prior = refitted(guarded(tables))
     shares = (counts + _VOTES_OF_SCORES * prior) / (votes + _VOTES_OF_SCORES)
     # An item starts as easy to the degree that its votes go to its class.
     states = settled(shares, known[items])[:, None] * np.stack([shares, 1 - shares], axis=1)
-    tables = counted(states)
+    tables = guarded(Tables.of(panel, items, states))
     for done in with_progress(range(1, _ROUNDS), "round", delay_s=2):
-        tables = counted(join(map_threads(states_of, parts)))
+        tables = guarded(Tables.of(panel, items, join(map_threads(states_of, parts))))
         if done % _ROUNDS_A_SCORE_FIT == 0:
             scores, prior = refitted(tables)
     block = ItemBlock(tables, items[few], known)
     lean = 0.0
     if scores is not None:
-        # Unchecked answers show no mistakes, so they are taken to lean as far as they agree.
-        beyond_chance = (agreement - rates @ rates) / (1 - rates @ rates)
-        lean = max(_lean(block, prior[few]), float(unchecked * beyond_chance * _MAX_LEAN))
-    return CrowdModel(tables, rates, scores, _strength(block, prior[few]), lean)
+        # Unchecked answers show no mistakes, so the lean is judged by where people disagree.
+        lean = max(_lean(block, prior[few]), unchecked * blamed.on_doubts * _MAX_LEAN)
+    strength = _strength(block, prior[few])
+    return CrowdModel(tables, rates, scores, strength, lean, unchecked * blamed.unexplained)

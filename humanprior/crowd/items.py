@@ -10,7 +10,7 @@ import numpy as np
 
 from humanprior.core.numerics import TINY, row_sum
 from humanprior.core.types import Array
-from humanprior.crowd.model import CORRELATION
+from humanprior.crowd.model import CORRELATION, Tables
 from humanprior.crowd.posterior import ItemBlock, settled
 
 # A vote's value looks only at an item's likeliest classes, so its cost does not grow with K².
@@ -33,7 +33,7 @@ class Items:
     disagreement: Array
 
 
-def _value_of_a_vote(confusions: Array, counts: Array, posterior: Array, strength: float) -> Array:
+def _value_of_a_vote(tables: Tables, counts: Array, posterior: Array, strength: float) -> Array:
     """Compute the expected fall in the Brier score of the item's class, after one more vote.
 
     Each vote on an item says less than the one before, since people echo each other. So an item
@@ -43,7 +43,7 @@ def _value_of_a_vote(confusions: Array, counts: Array, posterior: Array, strengt
     top = np.argpartition(-posterior, n_top - 1, axis=1)[:, :n_top]
     belief, votes = (np.take_along_axis(x, top, axis=1) for x in (posterior, counts))
     # Indexed by item, class and answer. All other answers count as one.
-    fresh = confusions[top[:, :, None], top[:, None, :]]
+    fresh = tables.confusions(top[:, :, None], top[:, None, :])
     chances = (strength * fresh + votes[:, None, :]) / (strength + row_sum(counts)[:, :, None])
     chances = np.concatenate([chances, np.maximum(1 - chances.sum(2, keepdims=True), 0)], axis=2)
     joint = belief[:, :, None] * chances
@@ -67,15 +67,15 @@ def items_of(block: ItemBlock, prior: Array, unlabelled: Array, strength: float)
     probs, counts = settled(unlabelled, block.known), block.counts()
     most_voted = np.where(block.votes > 0, (counts + unlabelled / 2).argmax(axis=1), -1)
     given = np.where(block.known >= 0, block.known, most_voted)
-    confusions, cautious = block.tables.confusions, min(strength, _MAX_STRENGTH)
+    tables, cautious = block.tables, min(strength, _MAX_STRENGTH)
     # The fit was made to predict answers, so this needs no discount.
     belief = block.states(prior).sum(axis=1).astype(np.float32)
-    fresh, squares = belief @ confusions, belief @ block.tables.agreement[:, None]
+    fresh, squares = tables.expected(belief), row_sum(tables.expected(belief, power=2))
     return Items(
         probs.astype(np.float32),
         ((strength * fresh + counts) / (strength + block.votes[:, None])).astype(np.float32),
         block.votes.round().astype(np.int64),
-        _value_of_a_vote(confusions, counts, probs, cautious).astype(np.float32),
+        _value_of_a_vote(tables, counts, probs, cautious).astype(np.float32),
         given,
         np.where(given >= 0, 1 - unlabelled[np.arange(len(given)), given], np.nan),
         _disagreement(fresh, squares, counts, cautious),

@@ -6,11 +6,10 @@ of states are indexed by item or answer, then by kind, then by class.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from humanprior.core.numerics import TINY, row_sum
+from humanprior.core.numerics import TINY
 from humanprior.core.types import Array
 from humanprior.crowd.panel import Panel, sum_by
 
@@ -40,11 +39,15 @@ class Tables:
     # The whole crowd's share of right answers and of each kind of item.
     skill: float
     kinds: Array
-    # Indexed by class and answer: how the crowd answers, and how it does when it is wrong.
-    confusions: Array
-    mistakes: Array
-    # Beyond what the counts show, this share of answers is taken to be wrong.
-    unseen_errors: float = 0
+    # For each class, how often the crowd is right.
+    hits: Array
+    # How it answers when it is wrong, indexed by an answer's `slot` and by class. The answers that
+    # the sample did not meet share the last slot, so that many classes need no K×K table.
+    slot: Array
+    wrong: Array
+    # As far as the answers are `unchecked`, they are taken to be right but for random `slips`.
+    unchecked: float = 0
+    slips: float = 0
 
     @classmethod
     def of(cls, panel: Panel, items: Array, states: Array) -> "Tables":
@@ -62,34 +65,46 @@ class Tables:
         totals = sum_by(who, counts[:-1], panel.n_annotators).reshape(-1, 2, k)
         by_class = counts[:-1, :k] + counts[:-1, k:]
         right = np.bincount(who, by_class[np.arange(len(who)), label], panel.n_annotators)
-        answers, pooled = totals.sum(axis=(1, 2)), sum_by(label, by_class, k).T
+        said, place = np.unique(label, return_inverse=True)
+        slot = np.full(k, len(said))
+        slot[said] = np.arange(len(said))
+        answers, pooled = totals.sum(axis=(1, 2)), sum_by(place, by_class, len(said) + 1)
         skill = float((right.sum() + 2) / (answers.sum() + 3))
-        mistakes = (pooled + 1) * (1 - np.eye(k, dtype=np.float32))
-        mistakes /= row_sum(mistakes)
-        hits = (np.diag(pooled) + TABLE_ANSWERS * skill) / (pooled.sum(axis=1) + TABLE_ANSWERS)
+        agreed, seen = pooled[slot, np.arange(k)], pooled.sum(axis=0)
+        hits = (agreed + TABLE_ANSWERS * skill) / (seen + TABLE_ANSWERS)
+        wrong = (pooled + 1) / (seen - agreed + k - 1)
         kinds = states.sum(axis=0, dtype=float).sum(axis=1) + 1
         row = np.full(len(panel.starts) - 1, -1)
         row[items] = np.arange(len(items))
-        confusions = np.diag(hits) + (1 - hits[:, None]) * mistakes
         counted = counts.reshape(-1, 2, k), totals, answers, right
         return cls(
-            panel, row, cell, states, *counted, skill, kinds / kinds.sum(), confusions, mistakes
+            panel, row, cell, states, *counted, skill, kinds / kinds.sum(), hits, slot, wrong
         )
 
-    @cached_property
-    def agreement(self) -> Array:
-        """For each class, the chance that two independent answers are the same."""
-        return (self.confusions**2).sum(axis=1)
+    def mistakes(self, true: Array, said: Array) -> Array:
+        """Return the chance of an answer, among the crowd's wrong ones on a class."""
+        return np.where(true == said, 0, self.wrong[self.slot[said], true])
+
+    def confusions(self, true: Array, said: Array) -> Array:
+        """Return the chance of an answer from the crowd on a class."""
+        hits = self.hits[true]
+        return np.where(true == said, hits, (1 - hits) * self.wrong[self.slot[said], true])
+
+    def expected(self, belief: Array, power: int = 1) -> Array:
+        """Multiply rows of class probabilities by the confusions, each raised to a power."""
+        misses, classes = ((1 - self.hits) * self.wrong) ** power, np.arange(len(self.hits))
+        on_diagonal = self.hits**power - misses[self.slot, classes]
+        return (belief @ misses.T)[:, self.slot] + belief * on_diagonal
 
     def chances(self, entries: Array) -> Array:
         """Compute the chance of each answer in each state, by counts that leave that answer out.
 
         An answer is no evidence for a habit that would explain that same answer.
         """
-        who, label, k = self.panel.who[entries], self.panel.label[entries], len(self.mistakes)
+        who, label, k = self.panel.who[entries], self.panel.label[entries], len(self.hits)
         row, count = self.row[self.panel.item[entries]], self.panel.count[entries]
         # `take` gathers short rows several times faster than an index does.
-        own, wrong = self.states.take(row, axis=0), self.mistakes.T.take(label, axis=0)
+        own, wrong = self.states.take(row, axis=0), self.wrong.take(self.slot[label], axis=0)
         own *= count.astype(np.float32)[:, None, None]
         easy = np.arange(len(entries)) * 2 * k + label
         right = self.right[who] - own.take(easy) - own.take(easy + k)
@@ -102,6 +117,12 @@ class Tables:
         chances += (TABLE_ANSWERS * usual).repeat(2, axis=0).reshape(own.shape)
         own -= self.totals.take(who, axis=0)
         chances /= np.subtract(TABLE_ANSWERS, own, out=own)
-        if self.unseen_errors:
-            chances += self.unseen_errors * (wrong[:, None] - chances)
+        if self.panel.names is None:
+            # One table for everybody could fit any cluster of vote shares, and so lose its class.
+            chances = (chances + usual[:, None]) / 2
+        if self.unchecked:
+            slips = np.minimum(self.slips * (1 - skill) / (1 - self.skill), 1)[:, None]
+            plain = slips * self.panel.rates[label, None].repeat(k, axis=1)
+            plain[np.arange(len(entries)), label] += 1 - slips[:, 0]
+            chances += self.unchecked * (plain[:, None] - chances)
         return chances.clip(TINY, np.inf, out=chances)

@@ -6,7 +6,7 @@ import numpy as np
 
 from humanprior.core.numerics import row_sum, safe_log, softmax
 from humanprior.core.types import Array
-from humanprior.crowd.model import Tables
+from humanprior.crowd.model import CORRELATION, Tables
 from humanprior.crowd.panel import sum_by
 
 
@@ -49,6 +49,14 @@ class ItemBlock:
         """Return the log-likelihood of each item's answers under each class."""
         return np.logaddexp(self.logs[:, : self.k], self.logs[:, self.k :])
 
+    def likelihood(self) -> Array:
+        """Return what the answers and a known label say of each class, to fit the scores to.
+
+        People err together. Taken at face value, their agreement would be held against the model.
+        """
+        discount = 1 + CORRELATION * np.maximum(self.votes[:, None] - 1, 0)
+        return settled(softmax(self.evidence() / discount), self.known)
+
     def evidence_if_unclear(self, counts: Array) -> Array:
         """Return it for an item that has shares of answers of its own, from a Dirichlet(1/K)."""
         from scipy.special import gammaln
@@ -66,8 +74,8 @@ class ItemBlock:
         without = self.states(prior).astype(np.float32)[self.item] / self.chances
         without = without[:, 0] + without[:, 1]
         without /= row_sum(without)
-        usual, top = self.tables.confusions.T[self.label], without.argmax(axis=1)
-        each = np.arange(len(top))
+        usual = self.tables.confusions(np.arange(self.k), self.label[:, None])
+        each, top = np.arange(len(usual)), without.argmax(axis=1)
         return LeftOut(row_sum(without * usual)[:, 0], top, without[each, top], usual[each, top])
 
     def counts(self) -> Array:

@@ -53,7 +53,7 @@ class ScoreModel:
         free = {name: np.full(shape, _USUAL[name]) for name, shape in (shapes | shifts).items()}
         return cls(rates, float(np.clip(gap, *_USUAL_GAPS) / gap) if gap > 0 else 1.0, free)
 
-    def _inputs(self, logits: Array) -> tuple[Array, Array | None]:
+    def inputs(self, logits: Array) -> tuple[Array, Array | None]:
         z = self.unit * finite_logits(logits.astype(float))
         return z, softmax(z) if "shifts" in self.free else None
 
@@ -64,7 +64,7 @@ class ScoreModel:
         return found + sigmoid(self.free["lost"]) * (self.rates - found), found
 
     def probs(self, logits: Array) -> Array:
-        odds = self.unbalanced(*self._inputs(logits))[0] * self.balance
+        odds = self.unbalanced(*self.inputs(logits))[0] * self.balance
         return odds / row_sum(odds)
 
     def log_likelihood(
@@ -86,7 +86,7 @@ class ScoreModel:
         """Refit to each item's `likelihood` of its answers under each class."""
         layout = WeightVector({name: values.shape for name, values in self.free.items()})
         usual, precision = layout.flat(_USUAL), layout.flat(_SPREAD) ** -2
-        inputs = self._inputs(logits)
+        inputs = self.inputs(logits)
 
         def loss(vector: Array) -> tuple[float, Array]:
             model, away = replace(self, free=layout.named(vector)), vector - usual
