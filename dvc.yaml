@@ -93,7 +93,7 @@ stages:
       [stages/intake.py, requirements.txt, humanprior/arrays, humanprior/core, humanprior/crowd,
        humanprior/data, humanprior/io, humanprior/pipeline, humanprior/reader,
        *rows, &outputs "artifacts/.checksums/${item.s}/outputs"]
-    params: [study.models, accept, ship.anyway]
+    params: [study.models, accept, ship.anyway, drop_unreliable]
     outs: [&sample "artifacts/${item.s}/sample.zarr"]
 
   priors:

@@ -463,6 +463,9 @@ timing:
   batches: [32, 128, 512]
   classes: [10, 100, 1000]
 
+# Which flagged annotators to leave out: those who click at `random`, all (true) or none (false).
+drop_unreliable: random
+
 # The codes of findings that may not stop the study, as the errors name them.
 accept: []
 

@@ -1,6 +1,7 @@
 """Join the rows with each model's outputs, and judge the annotators and the models."""
 
 from humanprior.crowd.intake import intake
+from humanprior.crowd.screening import Dropping
 from humanprior.data.checks import check_scores
 from humanprior.data.sample import Sample
 from humanprior.io.samples import read_outputs, read_sample, write_sample
@@ -18,7 +19,7 @@ def main() -> None:
                 check_scores(own.logits, are_probs=False, name=f"The output of {model}")
         return sample.with_outputs(outputs)
 
-    write_sample(paths.sample, intake(read, {}, drop_unreliable=False))
+    write_sample(paths.sample, intake(read, {}, param("drop_unreliable", Dropping)))
 
 
 if __name__ == "__main__":

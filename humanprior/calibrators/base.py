@@ -18,6 +18,7 @@ from humanprior.core.errors import InputError
 from humanprior.core.findings import collecting, quietly, stop, tell, warn
 from humanprior.core.types import Array
 from humanprior.crowd.intake import make_sample
+from humanprior.crowd.screening import Dropping
 from humanprior.data import targets
 from humanprior.data.checks import check_number
 from humanprior.data.leakage import Seen, has_seen, remember_scores
@@ -83,7 +84,7 @@ class Calibrator(Estimator):
         opinions: Sequence[Any] | None = None,
         sample_weight: Any = None,
         class_mix: Any = None,
-        drop_unreliable: bool = False,
+        drop_unreliable: Dropping = "random",
     ) -> Self:
         """Fit on labels, votes or both, for rows that the model was not trained on.
 
@@ -109,8 +110,9 @@ class Calibrator(Estimator):
             How much each row counts. A row with a weight of 0 is left out.
         class_mix : "uniform", dict or array of shape (K,), optional
             How common each class is in use. The rows are weighted to have this mix.
-        drop_unreliable : bool
-            Leave out the annotators whom `consensus` flags. Without it, a warning names them.
+        drop_unreliable : "random" or bool
+            Whom to leave out, of the annotators that `consensus` flags: those who click at random,
+            all of them (True) or nobody (False). A warning names them.
 
         Returns
         -------

@@ -144,7 +144,7 @@ class CalibratedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator): 
             features=self._features(X),
             classes=names.tolist(),
             sample_weight=sample_weight,
-            drop_unreliable=False,
+            drop_unreliable="random",
         )
         self.calibrator_ = calibrator.fit_sample(sample)
         self.estimator_, self.classes_, self.response_method_ = model, classes, response

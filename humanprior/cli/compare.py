@@ -58,6 +58,8 @@ def _compare(args: Namespace, settings: "Comparison") -> None:
 
     check_output(args.out, REPORT)
     skip = validate(list[str], settings.study.get("skip") or [], str(args.params), "study.skip")
+    if args.drop_unreliable == "random":
+        args.drop_unreliable = settings.drop_unreliable
     sample, prior = options.read_sample(args), options.read_prior(args)
     target = sample.choose_target(args.target)
     override = row_for_sample(
@@ -104,6 +106,7 @@ def _compare(args: Namespace, settings: "Comparison") -> None:
         columns=["file", "sha256", "hash"],
     )
     used = {"calibration_share": share} | settings.as_params()
+    used["drop_unreliable"] = args.drop_unreliable
     used["accept"] = sorted({finding.code for finding in results.findings if finding.stops})
     used |= {"annotators_left_out": list(sample.dropped)} if sample.dropped else {}
     made = provenance(used, hashes, {}, Path())

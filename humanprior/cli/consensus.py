@@ -51,7 +51,7 @@ _HOW_TO_CHECK = "write a random sample with --check FILE, fill it in, and give i
 
 def configure(parser: ArgumentParser) -> None:
     options.add_files(parser, "logits", "probs", "votes", "labels")
-    options.add_dropping(parser)
+    options.add_dropping(parser, default=False)
     options.add_out(parser, "TABLE", "a row for each item; .csv, .tsv or .parquet")
     text = "fill the class columns with the chance that each is true, not with the next votes"
     parser.add_argument("--class-probs", action="store_true", help=text)

@@ -12,6 +12,7 @@ from humanprior.calibrators.estimator import Estimator, warn_of_unused_opinions
 from humanprior.core.errors import InputError
 from humanprior.core.findings import STOPS, stop
 from humanprior.crowd.intake import intake
+from humanprior.crowd.screening import Dropping
 from humanprior.data.sample import Sample
 from humanprior.decisions.base import Decision, calibrator_of
 from humanprior.decisions.saved import load_saved
@@ -94,9 +95,19 @@ def add_files(parser: ArgumentParser, *roles: str) -> None:
         parser.add_argument("--drop-annotator", action="append", metavar="NAME", help=text)
 
 
-def add_dropping(parser: ArgumentParser) -> None:
-    text = "leave out the annotators who click at random or have a habit; a warning names them"
-    parser.add_argument("--drop-unreliable", action="store_true", help=text)
+def add_dropping(parser: ArgumentParser, default: Dropping = "random") -> None:
+    group = parser.add_mutually_exclusive_group()
+    text = "leave out every flagged annotator, even for a habit; a warning names them"
+    group.add_argument("--drop-unreliable", action="store_true", default=default, help=text)
+    if default:
+        text = "keep every annotator; by default, those who click at random are left out"
+        group.add_argument(
+            "--keep-unreliable",
+            action="store_false",
+            dest="drop_unreliable",
+            default=default,
+            help=text,
+        )
 
 
 def add_fitting(parser: ArgumentParser) -> None:

@@ -17,6 +17,8 @@ _FALSE_ALARMS = 0.01
 _HONEST_CARE, _RANDOM_CARE = 0.6, 0.15
 # The second is the share of a class's items that get one other answer out of habit.
 _SLIP, _HABIT = 0.12, 0.95
+# A view shows as agreement that differs from chance by this share, and this many standard errors.
+_VIEW, _CLEAR = 0.1, 3.5
 _PSEUDO_ANSWERS = 10
 _Z_95 = 1.96
 # Of 0, 0.5 and 1, the least at which the intervals cover 95% of ten public crowds' annotators.
@@ -25,7 +27,10 @@ _LASTING_DOUBT = 0.5
 
 @dataclass(frozen=True)
 class Annotators:
-    """One entry for each annotator. `reason` is empty for those who are not flagged."""
+    """One entry for each annotator. `reason` is empty for those who are not flagged.
+
+    Of those who are, the `random` ones' answers say nothing of the items.
+    """
 
     annotator: Array
     answers: Array
@@ -34,6 +39,7 @@ class Annotators:
     reason: Array
     skill_low: Array
     skill_high: Array
+    random: Array
 
 
 def _care(panel: Panel, usual: float, expected: Array) -> Array:
@@ -69,16 +75,38 @@ def _chances(panel: Panel, care: Array | float, expected: Array) -> Array:
     return care * expected + (1 - care) * panel.rates[panel.label]
 
 
-def _clickers(panel: Panel, care: Array, left_out: LeftOut) -> Array:
+def _careless(panel: Panel, care: Array, left_out: LeftOut) -> Array:
+    """Mark those who follow the other evidence far less than a typical annotator does."""
+
     def total(high: float, low: float) -> Array:
         one, other = (safe_log(_chances(panel, x, left_out.expected)) for x in (high, low))
         return np.bincount(panel.who, one - other, len(care))
 
     # The typical annotator is found among those who beat chance, who may be a minority.
     able = care[total(0.3, 0) > 0]
-    typical = float(np.median(able)) if able.size else 1.0
+    if not able.size:
+        return np.zeros(len(care), bool)
+    typical = float(np.median(able))
     evidence = total(_RANDOM_CARE * typical, _HONEST_CARE * typical)
-    return np.flatnonzero(evidence > np.log(len(care) / _FALSE_ALARMS))
+    return evidence > np.log(len(care) / _FALSE_ALARMS)
+
+
+def _beyond_chance(labels: Array, others: Array) -> float:
+    """Return how much more often paired answers match than their rates explain, if clearly so."""
+    if not len(labels):
+        return 0
+    chance = np.bincount(others, minlength=labels.max() + 1)[labels].mean() / len(others)
+    excess = np.mean(labels == others) - chance
+    return float(excess) if excess**2 > _CLEAR**2 * chance * (1 - chance) / len(labels) else 0
+
+
+def _has_a_view(panel: Panel, who: int, is_careless: Array, tops: Array) -> bool:
+    """Chance neither opposes the other evidence, nor agrees with those who also ignore it."""
+    theirs = np.flatnonzero(panel.who == who)
+    entries, place = panel.entries_on(panel.item[theirs])
+    is_peer = is_careless[panel.who[entries]] & (panel.who[entries] != who)
+    with_peers = _beyond_chance(panel.label[theirs][place[is_peer]], panel.label[entries[is_peer]])
+    return max(with_peers, -_beyond_chance(panel.label[theirs], tops[theirs])) > _VIEW
 
 
 def _habits(panel: Panel, care: Array, left_out: LeftOut) -> list[tuple[int, int, int, int, int]]:
@@ -136,13 +164,17 @@ def judge_annotators(
     for who, found in habits.items():
         more = f"; and {len(found) - 3} more" if len(found) > 3 else ""
         reasons[who] = f"has a habit: {'; '.join(found[:3])}{more}"
-    for who in _clickers(panel, care, left_out):
+    is_careless, random = _careless(panel, care, left_out), np.zeros(len(care), bool)
+    for who in np.flatnonzero(is_careless).tolist():
         theirs = panel.who == who
         labels = panel.label[theirs]
         # Someone who swaps classes is far from random, and is better described by their habits.
-        if not reasons[who] or np.bincount(labels).max() > 0.8 * len(labels):
+        if _has_a_view(panel, who, is_careless, left_out.top):
+            reasons[who] = reasons[who] or "differs from the other evidence, and not at random"
+        elif not reasons[who] or np.bincount(labels).max() > 0.8 * len(labels):
             reasons[who] = _clicking_in_words(labels, left_out.top[theirs], classes)
+            random[who] = True
     answers = np.bincount(panel.who, minlength=len(care))
     skill, low, high = _skill(panel, right, answers)
     names = np.asarray(panel.names)
-    return Annotators(names, answers, skill, reasons != "", reasons.astype(str), low, high)
+    return Annotators(names, answers, skill, reasons != "", reasons.astype(str), low, high, random)

@@ -9,16 +9,16 @@ import numpy as np
 from humanprior.arrays.values import align_values
 from humanprior.core.blocks import join, map_blocks
 from humanprior.core.errors import EmptyError, InputError
-from humanprior.core.findings import tell, warn
+from humanprior.core.findings import stop, warn
 from humanprior.core.numerics import softmax
-from humanprior.core.types import Array, Rows
+from humanprior.core.types import Array
 from humanprior.crowd.agreement import Agreement, krippendorff_alpha
 from humanprior.crowd.annotators import Annotators
 from humanprior.crowd.crowd import Crowd
 from humanprior.crowd.findings import SAMPLE_SIZE, checking_order, findings
 from humanprior.crowd.fitting import ENOUGH_CHECKED_ITEMS, share_unchecked
 from humanprior.crowd.items import doubtful, item_columns, joined, next_rows
-from humanprior.crowd.screening import crowd_of, flagged_in_words, without_flagged
+from humanprior.crowd.screening import crowd_of, without_flagged
 from humanprior.data.checks import check_number
 from humanprior.data.class_numbers import class_number
 from humanprior.data.coded import Coded
@@ -29,6 +29,8 @@ from humanprior.data.targets import has_votes
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_ROWS_FOR_ORDER = 2048
 
 
 @dataclass(frozen=True)
@@ -49,9 +51,9 @@ class Consensus:
         How the next people would vote.
     annotators : data frame or None
         For each annotator: `answers`, `skill` (the share of their answers that are right, as the
-        consensus judges them), `unreliable`, `reason`, `skill_low` and `skill_high`. The last two
-        are a 95% interval, which does not hold where most of the crowd makes the same mistake.
-        None if the votes name nobody.
+        consensus judges them), `unreliable`, `reason`, `skill_low`, `skill_high` and `random`
+        (whether they click at random). The two ends are a 95% interval, which does not hold where
+        most of the crowd makes the same mistake. None if the votes name nobody.
     agreement : named tuple or None
         Krippendorff's `alpha` for unordered classes, its 95% interval from `low` to `high`, and the
         number of `items` with two or more answers. None if there are fewer than 20 such items, or
@@ -151,20 +153,19 @@ def _warn_of_little_evidence(crowd: Crowd) -> None:
         )
 
 
-def _warn_of_other_order(found: Sample, logits: Rows, names: Mapping[str, str]) -> None:
-    """On the model's surer half only, since votes are asked for where it is guessing."""
-    top = join(map_blocks(lambda z, _: softmax(z).max(axis=1), logits))
-    is_sure = top >= np.median(top)
-    voted = None if found.votes is None else has_votes(found.votes)
-    for target, is_given in (
-        ("votes", voted),
-        ("labels", None if found.labels is None else found.labels >= 0),
-    ):
-        if is_given is not None and (rows := np.flatnonzero(is_sure & is_given)[:2048]).size:
-            sample = Sample(logits, classes=found.classes, **{target: getattr(found, target)}).take(
-                rows
-            )
-            tell(findings_of(sample, "Where it is surer, the model", names))
+def _check_order(found: Sample, names: Mapping[str, str]) -> None:
+    """A fault must show on all rows, and on the model's surer half.
+
+    Votes are asked for where the model is guessing, and the surer half may hold only a few classes.
+    """
+    top = join(map_blocks(lambda z, _: softmax(z).max(axis=1), found.logits))
+    is_rated = np.any([has_votes(found.distribution(x)) for x in found.targets], axis=0)
+    rows = np.flatnonzero((top >= np.median(top)) & is_rated)[:_ROWS_FOR_ORDER]
+    surer = found.take(rows)
+    if codes := {finding.code for finding in findings_of(surer)}:
+        for finding in findings_of(found, sources=names):
+            if finding.code in codes:
+                (stop if finding.stops else warn)(finding.code, finding)
 
 
 def checked_crowd(
@@ -173,17 +174,11 @@ def checked_crowd(
     """Fit, with the warnings that a user needs. The annotators include any who were left out."""
     names = {"votes": "votes", "labels": "labels"} | dict(sources)
     if found.has_scores:
-        _warn_of_other_order(found, found.logits, names)
+        _check_order(found, names)
     crowd = crowd_of(found, names["votes"])
     annotators = crowd.annotators(found.classes or numbered(found.n_classes))
-    if drop_unreliable:
-        if (kept := without_flagged(found, annotators)) is not found:
-            crowd = crowd_of(kept)
-    elif annotators and annotators.unreliable.any():
-        warn(
-            "unreliable-annotators",
-            f"{flagged_in_words(annotators)} Their answers are kept, and count for less.",
-        )
+    if (kept := without_flagged(found, annotators, drop_unreliable)).dropped != found.dropped:
+        crowd = crowd_of(kept)
     _warn_of_little_evidence(crowd)
     return crowd, annotators
 

@@ -25,6 +25,8 @@ _UNCLEAR = 0.01
 # The items' classes are inferred with the scores' help, which hides most of people's lean toward
 # them. So the lean that shows is multiplied, up to a limit.
 _LEAN_FACTOR, _MAX_LEAN = 6, 0.5
+# They also hide most of the correlation of an item's answers, of which 1 / (1 + strength) shows.
+_ECHO_FACTOR = 4
 # The tables see at most this many answers × classes, and the scores' fit as many items × classes.
 _TABLE_CELLS, _SCORE_CELLS, _SCORE_ITEMS = 5_000_000, 100_000, 1000
 
@@ -123,24 +125,27 @@ def fit_crowd(logits: Rows | None, panel: Panel, known: Array) -> CrowdModel:
     def guarded(tables: Tables) -> Tables:
         return replace(tables, unchecked=unchecked * blamed.assumed, slips=blamed.slips)
 
-    def refitted(tables: Tables) -> tuple[ScoreModel | None, Array]:
+    def refitted(tables: Tables, strength: float) -> tuple[ScoreModel | None, Array]:
         if scores is None or chosen is None:
             return None, np.broadcast_to(rates, counts.shape)
-        fitted = scores.fitted(chosen[few], ItemBlock(tables, items[few], known).likelihood())
+        correlation = min(_ECHO_FACTOR / (1 + strength), CORRELATION)
+        likelihood = ItemBlock(tables, items[few], known).likelihood(correlation)
+        fitted = scores.fitted(chosen[few], likelihood)
         return fitted, fitted.probs(chosen)
 
     def states_of(part: Array) -> Array:
         return ItemBlock(tables, items[part], known).states(prior[part]).astype(np.float32)
 
-    scores, prior = refitted(guarded(tables))
+    scores, prior = refitted(guarded(tables), np.inf)
     shares = (counts + _VOTES_OF_SCORES * prior) / (votes + _VOTES_OF_SCORES)
     # An item starts as easy to the degree that its votes go to its class.
     states = settled(shares, known[items])[:, None] * np.stack([shares, 1 - shares], axis=1)
     tables = guarded(Tables.of(panel, items, states))
     for done in with_progress(range(1, _ROUNDS), "round", delay_s=2):
         tables = guarded(Tables.of(panel, items, join(map_threads(states_of, parts))))
-        if done % _ROUNDS_A_SCORE_FIT == 0:
-            scores, prior = refitted(tables)
+        if scores and done % _ROUNDS_A_SCORE_FIT == 0:
+            strength = _strength(ItemBlock(tables, items[few], known), prior[few])
+            scores, prior = refitted(tables, strength)
     block = ItemBlock(tables, items[few], known)
     lean = 0.0
     if scores is not None:

@@ -6,7 +6,7 @@ from typing import Any
 from humanprior.arrays.values import align_values
 from humanprior.core.errors import InputError
 from humanprior.core.findings import noting
-from humanprior.crowd.screening import screened
+from humanprior.crowd.screening import Dropping, screened
 from humanprior.data.diagnosis import diagnosed
 from humanprior.data.parts import FittedColumns, opinion_role
 from humanprior.data.sample import Sample
@@ -14,12 +14,12 @@ from humanprior.data.weights import with_class_mix
 
 
 def intake(
-    read: Callable[[], Sample], sources: Mapping[str, str], drop_unreliable: bool | None = None
+    read: Callable[[], Sample], sources: Mapping[str, str], drop_unreliable: Dropping | None = None
 ) -> Sample:
     """Read a sample, judge its annotators and its models, and keep every finding with it.
 
-    `sources` names the inputs, by role. Annotators are judged only for a fit, which says whether
-    to `drop_unreliable` ones.
+    `sources` names the inputs, by role. Annotators are judged only for a fit, which says whom
+    to leave out with `drop_unreliable`.
     """
     with noting() as findings:
         sample = read()
@@ -39,7 +39,7 @@ def make_sample(
     class_mix: Any = None,
     keep_zeros: bool = False,
     fitted: FittedColumns | None = None,
-    drop_unreliable: bool | None = None,
+    drop_unreliable: Dropping | None = None,
     **others: Any,
 ) -> Sample:
     """Take in Python values. The `others` are votes, features, groups and sample_weight.

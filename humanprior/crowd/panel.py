@@ -7,7 +7,7 @@ import numpy as np
 
 from humanprior.core.errors import InputError
 from humanprior.core.types import Array
-from humanprior.data.answers import are_whole
+from humanprior.data.answers import are_whole, once_each
 from humanprior.data.targets import Answers
 
 
@@ -40,10 +40,9 @@ class Panel:
             item, label, count = merged.item, merged.label, merged.count.astype(float)
             names, who = None, np.zeros(len(item), np.int64)
         else:
-            names, who = np.unique(answers.annotator, return_inverse=True)
-            times = answers.count.astype(np.int64)
-            item, label, who = (np.repeat(x, times) for x in (answers.item, answers.label, who))
-            count = np.ones(len(item))
+            answers = once_each(answers)
+            item, label, count = answers.item, answers.label, answers.count.astype(float)
+            names, who = np.unique(np.asarray(answers.annotator), return_inverse=True)
         order = np.lexsort((label, who, -count, item))
         order = order[count[order] > 0]
         item, label, count, who = item[order], label[order], count[order], who[order]

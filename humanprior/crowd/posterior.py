@@ -6,7 +6,7 @@ import numpy as np
 
 from humanprior.core.numerics import row_sum, safe_log, softmax
 from humanprior.core.types import Array
-from humanprior.crowd.model import CORRELATION, Tables
+from humanprior.crowd.model import Tables
 from humanprior.crowd.panel import sum_by
 
 
@@ -49,12 +49,12 @@ class ItemBlock:
         """Return the log-likelihood of each item's answers under each class."""
         return np.logaddexp(self.logs[:, : self.k], self.logs[:, self.k :])
 
-    def likelihood(self) -> Array:
+    def likelihood(self, correlation: float) -> Array:
         """Return what the answers and a known label say of each class, to fit the scores to.
 
-        People err together. Taken at face value, their agreement would be held against the model.
+        Errors that people share would be held against the model, unless they are discounted.
         """
-        discount = 1 + CORRELATION * np.maximum(self.votes[:, None] - 1, 0)
+        discount = 1 + correlation * np.maximum(self.votes[:, None] - 1, 0)
         return settled(softmax(self.evidence() / discount), self.known)
 
     def evidence_if_unclear(self, counts: Array) -> Array:

@@ -1,14 +1,19 @@
-"""Name the annotators who seem unreliable, and leave out those or others if asked."""
+"""Name the annotators who seem unreliable, and leave out those whose answers say nothing."""
 
 from dataclasses import replace
+from typing import Literal
 
+from humanprior.core.errors import InputError
 from humanprior.core.findings import warn
+from humanprior.core.types import Array
 from humanprior.crowd.annotators import Annotators
 from humanprior.crowd.crowd import Crowd, fitted_crowd
 from humanprior.crowd.panel import Panel
 from humanprior.data.answers import are_whole, without_annotators
 from humanprior.data.sample import Sample
 
+# Whom to leave out: all the flagged, nobody, or only those who click at random.
+Dropping = bool | Literal["random"]
 # Every flagged annotator is named, and this many with their reasons.
 _EXPLAINED = 5
 
@@ -17,8 +22,8 @@ def crowd_of(found: Sample, source: str = "votes") -> Crowd:
     return fitted_crowd(found.logits, Panel.of(found.single_answers(), source), found.labels)
 
 
-def flagged_in_words(annotators: Annotators) -> str:
-    names, reasons = (x[annotators.unreliable] for x in (annotators.annotator, annotators.reason))
+def _in_words(annotators: Annotators, which: Array) -> str:
+    names, reasons = (x[which] for x in (annotators.annotator, annotators.reason))
     told = [
         f"Annotator {name} {reason}."
         for name, reason in zip(names[:_EXPLAINED], reasons, strict=False)
@@ -30,38 +35,39 @@ def flagged_in_words(annotators: Annotators) -> str:
     return " ".join([count, *told])
 
 
-def without_flagged(found: Sample, annotators: Annotators | None) -> Sample:
+def without_flagged(found: Sample, annotators: Annotators | None, drop: Dropping) -> Sample:
+    """Tell of the flagged, leave out those whom `drop` means, and keep the others' table."""
+    if drop not in (True, False, "random"):
+        raise InputError(f"drop_unreliable is {drop!r}. Give True, False or 'random'.")
     if annotators is None:
+        if drop is True:
+            warn(
+                "unnamed-annotators",
+                "No annotator is left out, since the votes do not say who gave each answer.",
+            )
+        return found
+    is_dropped = annotators.random if drop == "random" else annotators.unreliable & bool(drop)
+    if is_dropped.any():
+        names = annotators.annotator[is_dropped].tolist()
+        found, dropped = without_annotators(found, names, "the votes")
+        how = " To keep them, use --keep-unreliable, or set drop_unreliable to false."
         warn(
-            "unnamed-annotators",
-            "No annotator is left out, since the votes do not say who gave each answer.",
+            "annotators-left-out",
+            f"{_in_words(annotators, is_dropped)} Their {dropped:,} answers are left out."
+            + (how if drop == "random" else ""),
         )
-        return found
-    if not annotators.unreliable.any():
-        return found
-    names = annotators.annotator[annotators.unreliable].tolist()
-    found, dropped = without_annotators(found, names, "the votes")
-    warn(
-        "annotators-left-out",
-        f"{flagged_in_words(annotators)} Their {dropped:,} answers are left out.",
-    )
-    return found
+    if (is_kept := annotators.unreliable & ~is_dropped).any():
+        warn(
+            "unreliable-annotators",
+            f"{_in_words(annotators, is_kept)} Their answers are kept. To leave them out, use "
+            "--drop-unreliable, or set drop_unreliable to true.",
+        )
+    return replace(found, annotators={k: v[~is_dropped] for k, v in vars(annotators).items()})
 
 
-def screened(found: Sample, drop: bool) -> Sample:
-    """Judge the annotators, and keep their table."""
+def screened(found: Sample, drop: Dropping) -> Sample:
+    """Judge the annotators, where they are named, before a fit."""
     answers, annotators = found.answers, None
     if found.has_scores and answers and answers.annotator is not None and are_whole(answers):
         annotators = crowd_of(found).annotators(found.class_names)
-    if annotators:
-        kept = ~(annotators.unreliable & drop)
-        found = replace(found, annotators={k: v[kept] for k, v in vars(annotators).items()})
-    if drop:
-        return without_flagged(found, annotators)
-    if annotators and annotators.unreliable.any():
-        warn(
-            "unreliable-annotators",
-            f"{flagged_in_words(annotators)} To leave them out, use --drop-unreliable, "
-            "drop_unreliable=True in Python, or study.data.reading.drop_annotator in a study.",
-        )
-    return found
+    return without_flagged(found, annotators, drop)

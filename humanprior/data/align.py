@@ -11,7 +11,7 @@ from humanprior.core.errors import EmptyError, InputError, listing
 from humanprior.core.findings import warn
 from humanprior.core.types import Array, Rows, Sparse
 from humanprior.data import checks, targets
-from humanprior.data.answers import added
+from humanprior.data.answers import added, without_repeats
 from humanprior.data.class_numbers import Numbering, class_number, indices_of, is_gap, means_names
 from humanprior.data.class_order import (
     class_order,
@@ -150,7 +150,7 @@ def _counts(part: Part, frame: _Frame) -> Sparse:
 def _votes_in(part: Part, frame: _Frame) -> tuple[Sparse, Answers | None]:
     if not isinstance(part.values, Coded):
         return _counts(part, frame), None
-    answers = _single_answers(part, frame)
+    answers = without_repeats(_single_answers(part, frame), part.source)
     return checks.check_votes(answers.counts(), None, part.source), answers
 
 

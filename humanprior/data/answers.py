@@ -20,6 +20,43 @@ def are_whole(answers: Answers) -> bool:
     return not (answers.count % 1).any()
 
 
+def once_each(answers: Answers) -> Answers:
+    """Count a named person once on an item, with the answer that they gave most often there.
+
+    Answers that tie are all kept, since nothing says which of them was meant.
+    """
+    if answers.annotator is None or not len(answers.item):
+        return answers
+    names, who = np.unique(answers.annotator, return_inverse=True)
+    is_named = ~np.isin(names.astype(str), ["", UNNAMED])[who]
+    pair = np.unique(answers.item * len(names) + who, return_inverse=True)[1]
+    if pair.max() + 1 == len(pair) and (answers.count == 1).all():
+        return answers
+    # Of a repeated answer, the latest one stays.
+    order = np.arange(len(who)) if answers.age_days is None else np.argsort(answers.age_days)
+    cells = pair * answers.shape[1] + answers.label
+    _, first, cell = np.unique(cells[order], return_index=True, return_inverse=True)
+    times, most = np.bincount(cell, answers.count[order]), np.zeros(len(pair))
+    np.maximum.at(most, pair[order[first]], times)
+    keep = ~is_named
+    keep[order[first][(times == most[pair[order[first]]]) & (times > 0)]] = True
+    return replace(answers, count=np.where(is_named, 1, answers.count)).only(keep)
+
+
+def without_repeats(answers: Answers, source: str) -> Answers:
+    """Drop the rows that repeat a person's answer. Counts and shares are meant as they stand."""
+    if (answers.count != 1).any():
+        return answers
+    kept = once_each(answers)
+    if repeats := len(answers.item) - len(kept.item):
+        warn(
+            "repeated-answers",
+            f"In {source}, {repeats:,} answers repeat an annotator's item, and are left out. Each "
+            "person counts once on an item, with the answer that they gave most often.",
+        )
+    return kept
+
+
 def _not_answered_again(earlier: Answers, more: Answers, names: Array, source: str) -> Answers:
     """Drop each earlier answer whose annotator answers the same item in `more`."""
     who = np.asarray(earlier.annotator)

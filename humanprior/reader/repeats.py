@@ -3,7 +3,6 @@
 import numpy as np
 
 from humanprior.core.errors import InputError, listing
-from humanprior.core.findings import warn
 from humanprior.core.types import Array
 from humanprior.data.checks import MULTI_LABEL
 from humanprior.data.coded import Coded
@@ -58,25 +57,17 @@ def refuse_questions(given: Given, roles: Roles, rows: Array) -> None:
     )
 
 
-def refuse_sets(source: str, cells: Coded, owners: list[Column]) -> int:
-    """Answers on an item sometimes agree, and its labels never do. Return the count of repeats."""
+def refuse_sets(source: str, cells: Coded, owners: list[Column]) -> None:
+    """Answers on an item sometimes agree, and its labels never do."""
     rows = cells.codes > 0
     repeats = np.count_nonzero(rows) - _distinct(rows, *owners)
     is_no_chance = repeats >= (3 if owners[1:] else MIN_ROWS)
     if is_no_chance and _distinct(rows, *owners, Column(cells.codes)) == np.count_nonzero(rows):
         raise InputError(f"In {source}, items have several classes, and none twice. {MULTI_LABEL}")
-    return int(repeats)
 
 
 def check_repeats(given: Given, roles: Roles, cells: Coded) -> None:
     """Check a long table, whose `cells` are empty where a row holds no answer."""
-    source, who = given.table.source, roles["annotator"]
     refuse_questions(given, roles, cells.codes > 0)
-    if roles.get("count"):
-        return
-    repeats = refuse_sets(source, cells, [joined(roles["item"]), *who])
-    if repeats and who:
-        warn(
-            "repeated-answers",
-            f"In {source}, {repeats} answers repeat an annotator's item. Each is a vote.",
-        )
+    if not roles.get("count"):
+        refuse_sets(given.table.source, cells, [joined(roles["item"]), *roles["annotator"]])

@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
+from humanprior.crowd.screening import Dropping
 from humanprior.io.settings import Settings
 from humanprior.study.experiments import conformal, consensus, examples, timing
 from humanprior.study.experiments.conformal import ConformalSettings
@@ -24,6 +25,7 @@ class StudySettings(Settings):
     timing: TimingSettings = TimingSettings()
     consensus: ConsensusSettings = ConsensusSettings()
     ship: Shipping = Shipping()
+    drop_unreliable: Dropping = "random"
     accept: list[str] = Field(default_factory=list)
 
 

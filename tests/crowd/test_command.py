@@ -91,8 +91,7 @@ def test_compare_fits_the_crowd_on_all_rows_once(cli, monkeypatch):
     from humanprior.study.experiments import consensus
 
     fits, fit = [], screening.fitted_crowd
-    for module in (screening, consensus):
-        monkeypatch.setattr(module, "fitted_crowd", lambda *given: fits.append(1) or fit(*given))
+    monkeypatch.setattr(screening, "fitted_crowd", lambda *given: fits.append(1) or fit(*given))
     # In this process, where the fits can be counted.
     monkeypatch.setattr(consensus, "run_all", lambda _, work, tasks: [work(*x) for x in tasks])
     WORLD.answers.to_csv("answers.csv", index=False)
@@ -111,15 +110,30 @@ def test_names_stay_text_in_the_tables(cli):
 
 
 @pytest.mark.filterwarnings("ignore:.*have no votes", "ignore:.*has no row for")
-def test_fit_warns_and_each_option_leaves_the_two_out(cli):
-    fit = "fit --logits z.csv --votes answers.csv --out"
-    cli(f"{fit} kept.hpc", warning="w0 .* w1 .* use --drop-unreliable")
-    cli(f"{fit} flagged.hpc --drop-unreliable", warning="answers are left out")
-    cli(f"{fit} named.hpc --drop-annotator w0 --drop-annotator w1")
-    kept, flagged, named = (humanprior.load(f"{x}.hpc") for x in ("kept", "flagged", "named"))
-    assert (
-        (flagged.alpha_, flagged.beta_) == (named.alpha_, named.beta_) != (kept.alpha_, kept.beta_)
-    )
+def test_fit_leaves_out_the_clicker_and_each_option_says_whom(cli):
+    def fitted(options, **expected):
+        cli(
+            f"fit --logits z.csv --votes answers.csv --method temperature --out t.hpc {options}",
+            **expected,
+        )
+        return humanprior.load("t.hpc").beta_
+
+    usual = fitted("", warning="w0 seems to click .* left out. To keep them, use --keep-unreliable")
+    kept = fitted("--keep-unreliable", warning="w0 .* w1 .* use --drop-unreliable")
+    flagged = fitted("--drop-unreliable", warning="answers are left out")
+    assert usual == fitted("--drop-annotator w0")
+    assert flagged == fitted("--drop-annotator w0 --drop-annotator w1")
+    assert kept < usual < flagged
+
+
+def test_rows_that_were_exported_five_times_count_once(cli):
+    WORLD.answers.to_csv("answers.csv", index=False)
+    cli(BASE)
+    once = Path("out.csv").read_text()
+    theirs = WORLD.answers[WORLD.answers["annotator"] == "w0"]
+    pd.concat([WORLD.answers, *[theirs] * 4]).to_csv("answers.csv", index=False)
+    cli(BASE, warning=f"{4 * len(theirs)} answers repeat")
+    assert Path("out.csv").read_text() == once
 
 
 def test_a_sheet_with_no_answers_yet_gives_a_first_batch(cli):

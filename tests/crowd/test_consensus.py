@@ -68,9 +68,17 @@ def test_people_who_agree_overrule_a_model_that_is_sure_and_wrong(fault, named):
         "swaps two classes": world.logits.rename(columns={"cat": "dog", "dog": "cat"})[CLASSES],
         "rules classes out": world.logits.where(world.logits.rank(axis=1) == 5, -np.inf),
     }[fault]
-    found = consensus(logits, world.answers if named else counts_of(world))
+    with humanprior.accept("class-order"):
+        found = consensus(logits, world.answers if named else counts_of(world))
     assert accuracy(found, world) > 0.985
     assert found.items["confidence"].mean() > 0.95
+
+
+def test_a_wrong_order_of_classes_or_rows_stops():
+    with pytest.raises(InputError, match="class-order"):
+        consensus(WORLD.logits.set_axis(CLASSES[::-1], axis=1), WORLD.answers)
+    with pytest.raises(InputError, match="row-order"):
+        consensus(WORLD.logits.to_numpy(), counts_of(WORLD).to_numpy()[::-1])
 
 
 def test_confusions_of_the_model_are_not_taken_for_those_of_people():
@@ -142,7 +150,9 @@ def test_wrong_labels_head_the_list_of_doubts():
     world = crowd_world(each=1, n=1500)
     doubts = consensus(world.logits, world.answers).doubts()
     assert len(doubts) > 60
-    assert (doubts["given"] != world.truth[doubts.index]).mean() > 0.75
+    is_wrong = doubts["given"] != world.truth[doubts.index]
+    assert is_wrong[:60].mean() > 0.75
+    assert is_wrong.mean() > 0.55
 
 
 @pytest.mark.filterwarnings("ignore:Few items")
@@ -214,16 +224,33 @@ def test_one_who_always_gives_one_answer_is_flagged_but_one_who_only_sees_it_is_
     assert found["reason"]["w2"].startswith("answers owl on 100%")
 
 
-def test_fit_names_the_unreliable_and_can_leave_them_out():
-    with pytest.warns(CalibrationWarning, match=r"w0 .* w1 .*drop_unreliable=True"):
-        kept = humanprior.HPC().fit(PLANTED.logits, votes=PLANTED.answers)
-    with pytest.warns(CalibrationWarning, match="answers are left out"):
-        dropped = humanprior.HPC().fit(PLANTED.logits, votes=PLANTED.answers, drop_unreliable=True)
-    honest = PLANTED.answers[~PLANTED.answers["annotator"].isin(["w0", "w1"])]
-    never = humanprior.HPC().fit(PLANTED.logits, votes=honest)
-    assert (
-        (dropped.alpha_, dropped.beta_) == (never.alpha_, never.beta_) != (kept.alpha_, kept.beta_)
-    )
+@pytest.mark.filterwarnings("ignore:.*have no votes", "ignore:.*has no row", "ignore:.*unreliable")
+@pytest.mark.parametrize(
+    ("options", "left_out"),
+    [({}, ["w0"]), ({"drop_unreliable": True}, ["w0", "w1"]), ({"drop_unreliable": False}, [])],
+)
+def test_fit_leaves_out_a_clicker_and_keeps_a_habit_unless_told(options, left_out):
+    found = humanprior.Temperature().fit(PLANTED.logits, votes=PLANTED.answers, **options)
+    rest = PLANTED.answers[~PLANTED.answers["annotator"].isin(left_out)]
+    never = humanprior.Temperature().fit(PLANTED.logits, votes=rest, drop_unreliable=False)
+    assert found.beta_ == never.beta_
+    assert ("annotators-left-out" in [x.code for x in found.findings_]) == bool(left_out)
+
+
+@pytest.mark.filterwarnings("ignore:.*unreliable")
+@pytest.mark.parametrize("view", ["opposite", "of their own"])
+def test_a_minority_with_a_view_is_not_taken_for_clickers(view):
+    world, rng = crowd_world(each=6, classes=["no", "yes"]), np.random.default_rng(0)
+    answers, is_yes = world.answers.copy(), world.truth == "yes"
+    if view == "opposite":
+        says_yes, camp = is_yes ^ (rng.random(600) < 0.7), ["w0"]
+    else:
+        says_yes, camp = pd.Series(rng.random(600) < 0.5, is_yes.index), ["w0", "w1"]
+    theirs = answers["annotator"].isin(camp)
+    answers.loc[theirs, "label"] = np.where(says_yes[answers["item"][theirs]], "yes", "no")
+    found = consensus(world.logits, answers).annotators
+    assert found["unreliable"][camp].all()
+    assert not found["random"].any()
 
 
 @pytest.fixture

@@ -21,6 +21,7 @@ from humanprior.data.targets import Answers
 
 N, K = 30, 4
 ITEMS, UNKNOWN = np.arange(N), np.full(N, -1)
+PAIRS = np.indices((K, K))
 
 
 def toy(named=True):
@@ -55,9 +56,21 @@ def test_an_answer_is_judged_by_its_annotators_other_answers():
         theirs, said = states[panel.item[others]], panel.label[others]
         right = theirs.sum(axis=1)[np.arange(len(said)), said].sum()
         skill = (right + SKILL_ANSWERS * tables.skill) / (len(said) + SKILL_ANSWERS)
-        usual = (skill * np.eye(K) + (1 - skill) * tables.mistakes)[:, label]
+        usual = (skill * np.eye(K) + (1 - skill) * tables.mistakes(*PAIRS))[:, label]
         alike = theirs[said == label].sum(axis=0) + TABLE_ANSWERS * usual
         assert found[entry] == pytest.approx(alike / (theirs.sum(0) + TABLE_ANSWERS), rel=1e-4)
+
+
+def test_the_crowds_confusions_hold_for_answers_that_nobody_gave():
+    rng, k = np.random.default_rng(0), 9
+    said, states = rng.integers(3, size=N), rng.dirichlet([1] * 2 * k, N).reshape(N, 2, k)
+    tables = Tables.of(Panel.of(Answers((N, k), ITEMS, said, np.ones(N))), ITEMS, states)
+    pairs, belief = np.indices((k, k)), rng.dirichlet([1] * k, 5)
+    wrong = (states.sum(axis=1).T @ np.eye(k)[said] + 1) * (1 - np.eye(k))
+    assert tables.mistakes(*pairs) == pytest.approx(wrong / wrong.sum(1, keepdims=True), rel=1e-4)
+    confusions = tables.confusions(*pairs)
+    assert confusions.sum(axis=1) == pytest.approx(1, rel=1e-4)
+    assert tables.expected(belief, 2) == pytest.approx(belief @ confusions**2, rel=1e-4)
 
 
 def test_an_items_states_and_held_out_answers_follow_from_bayes_rule():
@@ -77,7 +90,7 @@ def test_next_votes_disagreement_and_priority_follow_from_the_dirichlet():
     block = ItemBlock(tables, ITEMS, UNKNOWN)
     posterior, counts = block.states(prior).sum(axis=1), block.counts()
     found = items_of(block, prior, posterior, strength=2)
-    alphas = 2 * tables.confusions + counts[:, None]
+    alphas = 2 * tables.confusions(*PAIRS) + counts[:, None]
     total = alphas.sum(axis=2, keepdims=True)
     with_answer = posterior[:, :, None] * alphas / total
     next_votes = with_answer.sum(axis=1)
