@@ -26,9 +26,14 @@ _UNCLEAR = 0.01
 # them. So the lean that shows is multiplied, up to a limit.
 _LEAN_FACTOR, _MAX_LEAN = 6, 0.5
 # They also hide most of the correlation of an item's answers, of which 1 / (1 + strength) shows.
-_ECHO_FACTOR = 4
+_ECHO_FACTOR, _MAX_ECHO = 4, 0.5
 # The tables see at most this many answers × classes, and the scores' fit as many items × classes.
 _TABLE_CELLS, _SCORE_CELLS, _SCORE_ITEMS = 5_000_000, 100_000, 1000
+
+
+def _echo(strength: float) -> float:
+    """Estimate the correlation of two answers on one item, beyond what its class explains."""
+    return min(_ECHO_FACTOR / (1 + strength), _MAX_ECHO)
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,8 @@ class CrowdModel:
         logs, others = block.evidence() + np.log(self.rates), np.maximum(votes - 1, 0)
         usual = logs.max(axis=1) - np.log(softmax(logs).max(axis=1))
         unclear = sigmoid(block.evidence_if_unclear(counts) - usual + np.log(_UNCLEAR))[:, None]
-        probs = softmax(logs / np.where(votes, 1 + CORRELATION * others + self.lean, 1))
+        correlation = max(CORRELATION, _echo(self.strength))
+        probs = softmax(logs / np.where(votes, 1 + correlation * others + self.lean, 1))
         probs += unclear * ((counts + self.rates) / (votes + 1) - probs)
         weight = (1 - unclear) / (1 + (others / self.strength) ** 2)
         both = weight * np.log(prior / self.rates), safe_log(probs)
@@ -128,8 +134,7 @@ def fit_crowd(logits: Rows | None, panel: Panel, known: Array) -> CrowdModel:
     def refitted(tables: Tables, strength: float) -> tuple[ScoreModel | None, Array]:
         if scores is None or chosen is None:
             return None, np.broadcast_to(rates, counts.shape)
-        correlation = min(_ECHO_FACTOR / (1 + strength), CORRELATION)
-        likelihood = ItemBlock(tables, items[few], known).likelihood(correlation)
+        likelihood = ItemBlock(tables, items[few], known).likelihood(_echo(strength))
         fitted = scores.fitted(chosen[few], likelihood)
         return fitted, fitted.probs(chosen)
 

@@ -16,8 +16,8 @@ from humanprior.crowd.panel import Panel, sum_by
 # Each row of an annotator's tables starts with this many answers, which follow their own skill and
 # the crowd's confusions. Their skill starts with a few answers at the crowd's.
 TABLE_ANSWERS, SKILL_ANSWERS = 20, 3
-# People err together, so n answers are worth n / (1 + ρ·(n - 1)). Answers alone cannot show ρ,
-# since a shared error looks like agreement.
+# People err together, so n answers are worth n / (1 + ρ·(n - 1)). A shared error looks like
+# agreement, so ρ is at least this whatever the answers show.
 CORRELATION = 0.25
 
 
