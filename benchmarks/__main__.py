@@ -22,6 +22,7 @@ from benchmarks import (
     quality,
     reading,
     scale,
+    stops,
     studies,
     tasks,
 )
@@ -49,6 +50,7 @@ _GROUPS = {
     "Consensus with many classes": (crowd_scale.consensus_at_scale,),
     "New data": (new_data.new_data,),
     "Rare classes": (per_class.rare_classes,),
+    "Stops": (stops.stops,),
     "Speed and size": (
         fitting.grid,
         quality.auto_speed,

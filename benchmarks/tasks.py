@@ -23,7 +23,7 @@ ROWS = (50, 100, 300, 1000)
 SEEDS = range(5)
 
 
-def _samples(dataset: StoredScores) -> Iterator[tuple[str, Sample]]:
+def samples_of(dataset: StoredScores) -> Iterator[tuple[str, Sample]]:
     found = loaded(dataset)
     for model, own in found.outputs.items():
         yield model, make_sample(own.logits, found.labels, votes=found.votes, groups=found.groups)
@@ -41,7 +41,7 @@ def _losses(sample: Sample, rows: int, seed: int) -> list[float]:
 
 def auto_on_few_rows() -> Iterator[Result]:
     for name, dataset in SETS.items():
-        for model, sample in _samples(dataset):
+        for model, sample in samples_of(dataset):
             means = [np.mean([_losses(sample, n, seed) for seed in SEEDS], axis=0) for n in ROWS]
             yield Result(
                 f"auto on 50, 100, 300 and 1,000 rows of {name}, {model}",

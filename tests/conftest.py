@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
+import humanprior
 from tests.helpers import ROOT, simulate
 from tests.reader.saved_files import CLASSES, IDS, PROBS, WORLD
 
@@ -58,6 +59,14 @@ def saved_probs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     PROBS.assign(id=IDS)[["id", *CLASSES]].to_csv("probs.csv", index=False)
     np.save("probs.npy", WORLD.probs)
+
+
+@pytest.fixture
+def on_seen_rows():
+    """For tests that score a calibrator on its own rows, since only the plumbing matters."""
+    with humanprior.accept("seen-rows"), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*seen-rows, was accepted")
+        yield
 
 
 @pytest.fixture

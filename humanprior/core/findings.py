@@ -98,11 +98,17 @@ def accept(*codes: str) -> Iterator[None]:
     *codes : str
         The codes that the errors name.
 
+    Returns
+    -------
+    context manager
+        For a `with` statement.
+
     Examples
     --------
     >>> import humanprior
     >>> with humanprior.accept("seen-rows", "class-order"):
-    ...     figures = humanprior.evaluate([[3.0, 0.0]] * 4, [0, 0, 0, 1])
+    ...     humanprior.evaluate([[3.0, 0.0]] * 4, [0, 0, 0, 1])["accuracy"]
+    0.75
     """
     for code in set(codes) - set(STOPS):
         raise unknown("finding to accept:", code, STOPS)

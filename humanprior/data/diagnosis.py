@@ -22,7 +22,7 @@ _CLEAR, _OVERWHELMING = 3.0, 5.0
 # In standard errors: what a model must claim before its absence shows, and whatever its bias.
 _PLAIN, _BEYOND_ANY_MODEL = 7.0, 40.0
 # The total variation within which a model has the classes' shares right.
-_SAME_SHARES = 0.15
+_SAME_SHARES = 0.12
 # Logits this far below the top all mean "impossible".
 _LOWEST = -30.0
 # With fewer rows than this, a model may agree with nothing by bad luck.
@@ -135,7 +135,7 @@ def _wrong_rows(logits: Array, shares: Sparse, whose: str, target: str) -> Findi
     error = np.sqrt(n * np.mean(np.square(terms))) if terms else np.inf
     if n < _ROWS_TO_JUDGE or abs(found) >= _CLEAR * error or claimed <= _PLAIN * error:
         return None
-    by_chance = np.sqrt(rates * (1 - rates) / (np.pi * n)).sum()
+    by_chance = np.sqrt(np.abs(rates * (1 - rates)) / (np.pi * n)).sum()
     has_the_shares = np.abs(probs.mean(axis=0) - rates).sum() / 2 < max(_SAME_SHARES, by_chance)
     if not has_the_shares and claimed < _BEYOND_ANY_MODEL * error:
         return None

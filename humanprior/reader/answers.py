@@ -235,7 +235,8 @@ def read_by_annotator(given: Given, roles: Roles) -> Reading:
     down, across = np.indices((len(table), len(columns))).reshape(2, -1)
     if columns[0].is_list_place:
         refuse_sets(table.source, cells, [Column(down)])
-    if ids and not ids[0].is_distinct and joins.is_plainly_id(ids[0], given.known.options):
+    is_named = ids and (given.item or joins.is_plainly_id(ids[0], given.known.options))
+    if is_named and not ids[0].is_distinct:
         refuse_questions(given, roles | {"item": ids[:1]}, np.ones(len(table), bool))
         if given.known.rows is None:
             is_twice = ids[0].coded.spread(np.bincount(ids[0].coded.codes) > 1)

@@ -23,10 +23,12 @@ INDEX = r"|unnamed: \d+( \d+)?|index|level 0"
 TRUTH = r"(.* )?(true|truth|gt|gold(en)?|actual|correct (label|class|answer))( .*)?"
 LABEL = r"labels?|(class|label) (name|id|idx|index)|class|targets?|category|y"
 PREDICTION = r"(.* )?(pred|preds|predicted|predictions?|model|suggest\w+|top ?\d+|y ?hat)( .*)?"
-CONSENSUS = r"(.* )?(majority|consensus|final|plurality|aggregated?|top (vote|answer))( .*)?"
+CONSENSUS = (
+    r"(.* )?(majority|consensus|final|plurality|aggregated?|top (vote|answer)|hard label)( .*)?"
+)
 ANSWER = (
     "(.* )?(answer|vote|choice|chosen|response|annotation|classification|grade|rating|winner)"
-    "( (label|name|title|value))?|(.* )?(answers|responses|ratings|grades)|.* labels?"
+    "( (label|name|title|value))?|(.* )?(answers|responses|ratings|grades|annotations)|.* labels?"
 )
 # MTurk and Toloka mark the columns that people filled in, unlike those that they were shown.
 TYPED = "(answer|output) (?!id$).+"
@@ -54,7 +56,7 @@ SUMMARY = (
 SPLIT = "split|fold|set|(is )?correct|(batch|shard|round|session|wave)( (id|no|nr|number))?"
 REMARK = "(.* )?(comment|note|remark|feedback|reason|rationale|explanation)s?"
 TRIAL = "(trial|options)( .*)?|rt|.+ time|(.* )?(seconds|duration|latency)( .*)?|progress|finished"
-DISTRIBUTION = ".*(counts?|counter|dist|distribution)"
+DISTRIBUTION = ".*(counts?|counter|dist|distribution|soft labels?)"
 # Columns that hold classes, but not one person's answers.
 VERDICTS = (TRUTH, PREDICTION, CONSENSUS)
 BOOKKEEPING = (*ITEM, INDEX, TRUTH, LABEL, PREDICTION, TIME, SPLIT)

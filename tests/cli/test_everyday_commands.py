@@ -11,7 +11,7 @@ from tests.helpers import ROOT
 BOTH = "--logits logits.npy --labels labels.npy --votes votes.npy"
 
 
-@pytest.mark.filterwarnings("ignore:The calibrator was fitted on some")
+@pytest.mark.usefixtures("on_seen_rows")
 def test_fit_apply_and_evaluate_agree_with_python(cli, files, data):
     cli(f"fit {BOTH} --out model.hpc")
     cli("apply model.hpc --probs probs.npy --out out.npy")

@@ -59,17 +59,20 @@ def test_a_judge_that_grades_too_high_is_not_blamed_for_its_order():
 def test_a_scrambled_model_is_saved_only_on_request_and_the_finding_travels(cli, files, data):
     np.save("logits.npy", np.roll(data.logits, 1, axis=1))
     line = "fit --logits logits.npy --labels labels.npy --method temperature --out model.hpc"
-    refusal = cli(line, status=2, warning="another order")
+    refusal = cli(line, status=2)
     assert "in order: 4, 0, 1, 2, 3." in refusal
+    assert "--accept class-order" in refusal
     assert not (files / "model.hpc").exists()
-    cli(f"{line} {refusal.split()[-1].rstrip('.')}", warning="another order")
+    for option in ("--ship-anyway", "--accept class-order"):
+        cli(f"{line} {option}", warning="another order")
+        assert "class-order, was accepted" in cli("show model.hpc")
     assert cli("show model.hpc").startswith("Finding: The model seems to have its classes in")
 
 
-def test_evaluate_warns_of_the_fitting_rows_and_of_no_others(data):
+def test_evaluate_stops_at_the_fitting_rows_and_at_no_others(data):
     fitted = humanprior.Temperature().fit(data.logits[:300], data.labels[:300])
     humanprior.evaluate(data.logits[300:], data.labels[300:], calibrator=fitted)
-    with pytest.warns(humanprior.CalibrationWarning, match="fitted on some or all of these rows"):
+    with pytest.raises(humanprior.InputError, match="fitted on some or all of these rows"):
         humanprior.evaluate(data.logits[200:], data.labels[200:], calibrator=fitted)
 
 

@@ -44,7 +44,7 @@ def test_copies_of_an_item_do_not_narrow_the_interval(data):
     )
 
 
-@pytest.mark.filterwarnings("ignore:The calibrator was fitted on some")
+@pytest.mark.usefixtures("on_seen_rows")
 def test_the_raw_figures_are_those_without_a_calibrator(data):
     probs = np.where(data.probs < 0.01, 0, data.probs)
     inputs = {"probs": probs / probs.sum(axis=1, keepdims=True), "labels": data.labels}
@@ -62,7 +62,7 @@ def test_the_raw_figures_are_those_without_a_calibrator(data):
         evaluate(**inputs, raw=True)
 
 
-@pytest.mark.filterwarnings("ignore:The calibrator was fitted on some")
+@pytest.mark.usefixtures("on_seen_rows")
 def test_the_command_gives_the_same_figures(cli, files, data):
     cli("fit --logits logits.npy --labels labels.npy --method temperature --out t.hpc")
     line = "evaluate --calibrator t.hpc --probs probs.npy --labels labels.npy --raw --intervals"

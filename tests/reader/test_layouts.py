@@ -83,6 +83,8 @@ NESTED = {
         {"image": item, "tags": [{"x": 1}, {"x": 2}], "workers": PEOPLE, "labels": [*own.values()]}
         for item, own in BY_ITEM.items()
     ],
+    "coco": {"images": [{"id": x} for x in IDS], "annotations": LONG.to_dict("records")},
+    "rows": LONG.to_numpy().tolist(),
     "columns": LONG.to_dict("list"),
 }
 
@@ -93,6 +95,35 @@ def test_nested_json_of_any_depth_gives_every_answer_with_its_annotator(form, ha
     found = read(as_json(NESTED[form]), has_scores)
     np.testing.assert_array_equal(votes_of(found), WORLD.votes)
     assert len(set(found.answers.annotator)) == 3
+
+
+COUNTS = pd.DataFrame(WORLD.votes, SAID.index, NAMES)
+BESIDE = {
+    "a total": COUNTS.add_prefix("n_").assign(n_total=3),
+    "a count and a class": COUNTS.assign(count=3, label=WORLD.labels),
+    "a count of raters": SAID.assign(n_annotators=3, gold=NAMES[WORLD.labels]),
+    "names of raters": pd.DataFrame(
+        {"annotators": "ana,ben,chi", "annotations": SAID.agg(",".join, axis=1)}
+    ).assign(hard_label=NAMES[WORLD.labels]),
+}
+
+
+@pytest.mark.parametrize("has_scores", [True, False])
+@pytest.mark.parametrize("form", BESIDE)
+def test_what_sums_up_the_votes_is_not_read_with_them(form, has_scores):
+    BESIDE[form].to_csv("v.csv")
+    np.testing.assert_array_equal(votes_of(read("v.csv", has_scores)), WORLD.votes)
+
+
+@pytest.mark.parametrize("heading", ["{who}_{what}", "{what}_{number}", "rater{number} {what}"])
+def test_columns_for_two_questions_are_asked_about(heading):
+    def headed(what):
+        names = [heading.format(who=x, number=i, what=what) for i, x in enumerate(PEOPLE)]
+        return SAID.set_axis(names, axis=1)
+
+    headed("tone").join(headed("mood")[::-1].set_axis(SAID.index)).to_csv("v.csv")
+    with pytest.raises(InputError, match="Say which"):
+        read("v.csv")
 
 
 def cvat(tags):

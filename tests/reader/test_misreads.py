@@ -115,7 +115,7 @@ def test_answers_that_never_repeat_are_no_classes(cli):
     assert "look like ids" in cli(f"prior --votes {votes}::item,annotator,label --out p.prior", 2)
 
 
-@pytest.mark.filterwarnings("ignore:The calibrator was fitted on some")
+@pytest.mark.usefixtures("on_seen_rows")
 def test_classes_say_what_positions_mean_beside_a_calibrator(cli):
     calibrator, moved = humanprior.load("m.hpc"), np.argsort(ORDER)[WORLD.labels]
     expected = evaluate(LOGITS, WORLD.labels, votes=WORLD.votes, calibrator=calibrator)
@@ -175,7 +175,7 @@ def test_booleans_match_classes_called_true_and_false(cli):
     )
 
 
-@pytest.mark.filterwarnings("ignore:The calibrator was fitted on some")
+@pytest.mark.usefixtures("on_seen_rows")
 def test_a_parquet_list_is_nameless_and_other_nesting_is_passed_over(cli):
     pd.DataFrame(
         {"model_output": list(WORLD.logits), "meta": [{"a": 1}] * 60, "label": TRUTH}

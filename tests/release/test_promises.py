@@ -48,7 +48,7 @@ def test_stored_files_give_their_results_and_know_their_rows(release):
     np.testing.assert_array_equal(sets.predict_sets(logits), stored["sets"])
     np.testing.assert_array_equal(review.predict_review(logits), stored["review"])
     assert not humanprior.monitor(review, logits)["shifted"]
-    with pytest.warns(humanprior.CalibrationWarning, match="fitted on some or all"):
+    with pytest.raises(humanprior.InputError, match="fitted on some or all"):
         humanprior.evaluate(logits, votes=votes, calibrator=auto)
     prior = humanprior.load(FROZEN / release / "people.prior")
     assert was_built_from(prior, make_sample(logits[::-1], votes=votes[::-1]))

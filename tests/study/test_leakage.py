@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from humanprior.core.findings import quietly
 from humanprior.crowd.intake import make_sample
 from humanprior.data.sample import Outputs
 from humanprior.io.settings import read_yaml, validate
@@ -57,7 +58,8 @@ def test_changing_the_scored_rows_changes_no_prior_and_no_fitted_value(data, tmp
     def after_changing(rows):
         labels, votes = data.labels.copy(), data.votes.copy()
         labels[rows], votes[rows] = (labels[rows] + 1) % 5, votes[rows, ::-1]
-        return saved_bytes(data, labels, votes, splits, tmp_path)
+        with quietly():
+            return saved_bytes(data, labels, votes, splits, tmp_path)
 
     original = after_changing([])
     assert after_changing(splits[0].scored) == original

@@ -60,6 +60,8 @@ def _rows_by_key(content: dict[str, Any]) -> list[Any]:
         rows = zip(content.get("index") or itertools.count(), content["data"], strict=False)
         names = list(map(str, content["columns"]))
         return [dict(zip(names, row, strict=True)) | {"": index} for index, row in rows]
+    if isinstance(content.get("annotations"), list):  # As in COCO, beside other lists.
+        return list(content["annotations"])
     values = list(content.values())
     longest = max((x for x in values if isinstance(x, list | dict)), key=len, default=[])
     alike: dict[str, Any] = {
@@ -101,6 +103,11 @@ def read_json(text: str, source: str) -> Table:
         rows = _rows_by_key(content) if isinstance(content, dict) else list(content)
         if rows and isinstance(rows[0], dict) and {"data", "annotations"} <= set(rows[0]):
             rows = list(_label_studio(rows))
+        # Rows such as [item, annotator, label] start with an id, unlike a list of answers.
+        if rows and all(isinstance(row, list) and len(row) == len(rows[0]) > 1 for row in rows):
+            columns = [Column.of(x, None, i) for i, x in enumerate(zip(*rows, strict=True))]
+            if isinstance(rows[0][0], str) and rows[0][0] not in columns[-1].coded.texts:
+                return Table(source, columns)
     except (KeyError, TypeError, AttributeError, ValueError, IndexError) as error:
         raise InputError(
             f"{source} is not laid out as a table ({type(error).__name__}: {error}). Save it as a "

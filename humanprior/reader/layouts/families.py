@@ -65,7 +65,8 @@ def families(columns: Sequence[Column], known: ClassesAndIds) -> list[ColumnGrou
     found: dict[str, dict[Column, str]] = defaultdict(dict)
     for column in columns:
         for pattern, name in _splits(column, known):
-            found[pattern][column] = name
+            if not is_called(name, "total|sum") or known.classes.index(name) >= 0:
+                found[pattern][column] = name
     blocks = [
         ColumnGroup(key, [*own], [*own.values()]) for key, own in found.items() if len(own) > 1
     ]

@@ -37,11 +37,10 @@ def _is_once_an_item(item: Column, column: Column) -> bool:
 
 def headed_annotator(given: Given) -> list[Column]:
     """Return the column that says who answered on each row, if the selector or a heading does."""
-    people = called(given.free, headings.ANNOTATOR, headings.ANNOTATORS)
+    # A cell under "raters" lists or counts them, unless that list was given a row for each entry.
+    is_entry = any(column.is_borrowed for column in given.table.columns)
+    people = called(given.free, headings.ANNOTATOR, *[headings.ANNOTATORS] if is_entry else [])
     people = [c for c in people if not (c.is_fraction or c.is_list_place or c.is_blank)]
-    # A number under "raters" counts them, unless it came from a list of them.
-    is_list = any(column.is_borrowed for column in given.table.columns)
-    people = [c for c in people if c.is_text or is_list or not is_called(c, headings.COUNT)]
     people = [c for c in people if not given.known.spells_out(c)]
     return given.chosen.roles.get("annotator", people[:1])
 
@@ -195,5 +194,5 @@ def long_table(given: Given) -> Verdicts:
         rank = stated_if(_is_stated(given, item, who, options))
         for answers in options:
             for roles in _with_details(given, {"item": columns, "annotator": who} | answers):
-                if is_told or roles.get("count") or not item.is_distinct:
+                if is_told or not item.is_distinct or (roles.get("count") and not given.free[3:]):
                     yield Fit(given, roles, read_long, rank, "long")

@@ -1,7 +1,7 @@
 """The layouts of votes with a row for each item or for each person."""
 
 import itertools
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -129,6 +129,8 @@ def _row_for_each_item(given: Given, columns: list[Column], is_stated: bool) -> 
         reason = "its numbers add up as counts do, but are not one for each class"
         return Misfit(f"{reason}. If they are answers, add --votes-layout annotators", len(columns))
     is_bare = not (ids or columns[1:] or known.rows)
+    # Where items recur, only the headings show that the columns are people, and not questions.
+    is_stated &= not repeats or bool(called(columns, headings.ONE_ANNOTATOR))
     rank = Rank.LAST_RESORT if is_bare else stated_if(is_told or is_stated)
     return Fit(given, with_status(given, roles), read_by_annotator, rank, "annotators")
 
@@ -152,9 +154,14 @@ def in_lists(given: Given) -> Verdicts:
 
 
 def _by_question(columns: list[Column]) -> list[list[Column]]:
-    """`fluency_1`, `fluency_2`, `style_1` and `style_2` are two questions, as `Q1` and `Q2` are."""
+    """`Q1` and `Q2` are two questions, as are `*_tone` and `*_mood`, or `tone_*` and `mood_*`."""
     if len(called(columns, headings.ONE_ITEM)) > 1:
         return [[column] for column in columns[:3]]
+    by_end = defaultdict(list)
+    for column in columns:
+        by_end[headings.word(column.key).rpartition(" ")[2]].append(column)
+    if len(by_end) > 1 and all(run[1:] and not end.isdecimal() for end, run in by_end.items()):
+        return list(by_end.values())
     runs = {name: run for name, run in headings.by_pattern(columns).items() if run[1:] and name}
     are_people = all(is_called(name, headings.ONE_ANNOTATOR) and name[-1] == "1" for name in runs)
     return [] if len(runs) < 2 or are_people else list(runs.values())
@@ -216,7 +223,8 @@ def by_annotator(given: Given) -> Verdicts:
     people = _answer_columns(given)
     # Beside other answers, the label is the true one. Beside X and Z, Y is a person.
     labels = [c for c in called(people, headings.LABEL) if c.key != "Y" or not called(people, "x")]
-    people = [c for c in people if c not in labels] if len(people) > len(labels) + 1 else people
+    if len(people) + sum(map(known.heads_a_class, given.free)) > len(labels) + 1:
+        people = [column for column in people if column not in labels]
     people = not_called([c for c in people if not c.is_list_place], headings.COUNT)
     headed = not_called(called(given.free, headings.ONE_ANNOTATOR), *_NO_PERSON)
     headed = [c for c in headed if not (c.is_fraction or c.group or c.is_borrowed)]
