@@ -1,6 +1,7 @@
 """How every calibrator is fitted, with the guards against awkward calibration rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -12,10 +13,11 @@ from humanprior.calibrators.fitting import class_guards
 from humanprior.calibrators.fitting.beta import fit_beta
 from humanprior.calibrators.fitting.folds import accuracy_drop
 from humanprior.calibrators.fitting.problem import Problem
-from humanprior.calibrators.prediction import Prediction, levelled
+from humanprior.calibrators.prediction import Prediction, Probabilities, levelled
 from humanprior.calibrators.sklearn_hooks import ROUTING_HINT, metadata_request, sorted_like_labels
 from humanprior.core.errors import InputError
 from humanprior.core.findings import collecting, quietly, stop, tell, warn
+from humanprior.core.numerics import softmax_centred
 from humanprior.core.types import Array
 from humanprior.crowd.intake import make_sample
 from humanprior.data import targets
@@ -57,7 +59,13 @@ class Calibrator(Estimator):
     # Whether taking over the rows' mix is its purpose, which then needs no warning.
     aims_at_mix: ClassVar[bool] = False
     # Whether classes without rows are left to temperature scaling.
-    spares_absent_classes = False
+    spares_absent_classes = True
+    # Whether the rows decide how sure it is, so that they must hold the evidence for that.
+    fits_confidence = True
+    # Whether the rows decide how much a prior counts, so that it must come from other rows.
+    weighs_prior = True
+    # Whether it cannot do without a prior.
+    needs_prior = True
     # Whether `_fit` keeps `max_accuracy_drop` by itself, so that it needs no check.
     enforces_accuracy_limit = False
     # A method that takes this as a setting may lose no more accuracy on the calibration rows.
@@ -69,6 +77,8 @@ class Calibrator(Estimator):
     keeps_top_class_: bool
     absent_: Array | None
     absent_beta_: float
+    # The share of the model's own probabilities in the result, where the fit alone is too sure.
+    model_share_ = 0.0
 
     def fit(
         self,
@@ -201,9 +211,10 @@ class Calibrator(Estimator):
 
     def refuse_seen_rows(self, sample: Sample, harm: str) -> None:
         """Stop where this fit, or the prior that it was given, has seen some of these rows."""
+        is_left_out = any(finding.code == "prior-left-out" for finding in self.findings_)
         if has_seen(self.seen_rows_, sample):
             stop("seen-rows", f"The calibrator was fitted on some or all of these rows, so {harm}")
-        elif was_built_from(getattr(self, "prior", None), sample):
+        elif not is_left_out and was_built_from(getattr(self, "prior", None), sample):
             stop("seen-rows", f"The prior was built from some or all of these rows, so {harm}")
 
     def get_metadata_routing(self) -> Any:
@@ -222,7 +233,7 @@ class Calibrator(Estimator):
     def fit_sample(self, sample: Sample) -> Self:
         """Fit on checked input, for a user: give the warnings, and remember the rows."""
         with self.fitting(sample):
-            with collecting() as messages:
+            with collecting() as messages, self._without_seen_prior(sample):
                 self._fit_with_guards(sample, check_class_mix=True)
                 if note := class_guards.note_on_shares(self.block_probs, sample, self.target_):
                     self._remark("class-shares", note)
@@ -232,6 +243,29 @@ class Calibrator(Estimator):
             self.findings_ = [*sample.findings, *own]
             tell(own)
         return self
+
+    @contextmanager
+    def _without_seen_prior(self, sample: Sample) -> Iterator[None]:
+        """Set aside a given prior that was built from these rows, since it would fit too well."""
+        given = getattr(self, "prior", None)
+        if not (self.weighs_prior and was_built_from(given, sample)):
+            yield
+            return
+        cause = "The given prior was built from some or all of these rows, which would overrate it."
+        if self.needs_prior and sample.votes is None:
+            stop("seen-rows", f"{cause} Build it from other rows, or use auto.")
+            yield
+            return
+        warn(
+            "prior-left-out",
+            f"{cause} The fit leaves the given prior out, and goes on as if it had got none. "
+            "If those were other rows, give the prior as a plain array (.npy).",
+        )
+        self.set_params(prior=None)
+        try:
+            yield
+        finally:
+            self.set_params(prior=given)
 
     def fit_inner(self, sample: Sample, *, check_class_mix: bool) -> Self:
         """Fit as a part of another calibrator, which passes the warnings on under its own name."""
@@ -261,6 +295,11 @@ class Calibrator(Estimator):
                 class_guards.note_on_absent(self.columns_, absent, self.absent_ is not None),
             )
 
+        if self.fits_confidence and (
+            share := class_guards.share_for_doubt(self.block_probs, sample, self.target_)
+        ):
+            self.model_share_ = share
+
         # A method that was spared the absent classes cannot have counted their rows.
         is_enforced = self.absent_ is None and self.enforces_accuracy_limit
         limit = 1.0 if is_enforced else self.max_accuracy_drop
@@ -282,6 +321,9 @@ class Calibrator(Estimator):
             absent = np.isin(np.arange(centred.shape[1]), self.absent_)
             present = self._forward(class_guards.masking(centred, absent), features)
             prediction = class_guards.with_absent(present, self.absent_beta_ * centred, absent)
+        if share := self.model_share_:
+            blend = (1 - share) * prediction.probs() + share * softmax_centred(centred)
+            prediction = Probabilities(blend)
         return levelled(prediction, centred) if self.keeps_top_class_ else prediction
 
     def _fit(self, sample: Sample) -> None:

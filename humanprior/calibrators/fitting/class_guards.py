@@ -1,4 +1,4 @@
-"""Guard a fit against classes that its rows lack, and compare its mix of classes with theirs."""
+"""Guard a fit against classes and errors that its rows lack, and check its mix of classes."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -28,6 +28,8 @@ _HARM = 0.1
 _GAP, _ODDS = 0.02, 1.5
 _SHARE_CELLS = 2**18
 
+BlockProbs = Callable[[Array, Sample, slice], Array]
+
 
 def _class_counts(sample: Sample) -> Array:
     answers = sample.true_classes()
@@ -53,14 +55,10 @@ def absent_classes(sample: Sample, target: Target) -> Array | None:
 
 
 def note_on_absent(classes: Array, absent: Array, are_spared: bool) -> str:
-    effect = (
-        "They keep the probabilities of temperature scaling. Add rows of every class."
-        if are_spared
-        else "This method can learn to rule them out. Add rows of every class, or use auto."
-    )
+    effect = " They keep the probabilities of temperature scaling." if are_spared else ""
     return (
         f"These rows lack {absent.sum():,} of the {len(absent):,} classes "
-        f"({listing(classes[absent])}). {effect}"
+        f"({listing(classes[absent])}).{effect} Add rows of every class."
     )
 
 
@@ -102,6 +100,22 @@ def _voted_rows(sample: Sample, target: Target, cells: int) -> Sample:
     return sample.take(rows[rows_to_read(len(rows), max(1, cells // sample.n_classes))])
 
 
+def share_for_doubt(block_probs: BlockProbs, sample: Sample, target: Target) -> float:
+    """Return the share of the model's own probabilities that keeps a fit at `least_doubt`."""
+    if not (least := Problem.of(sample, target).least_doubt):
+        return 0.0
+    part = _voted_rows(sample, target, SMALL_CELLS)
+    logits = part.logits[:].astype(float)
+    top = np.arange(len(part)), logits.argmax(axis=1)
+    own, fitted = (
+        np.average(1 - probs[top], weights=part.weights)
+        for probs in (softmax_centred(centre(logits)), block_probs(logits, part, slice(None)))
+    )
+    wanted = min(least, own)
+    # A fit whose β is held at its bound misses it only by rounding.
+    return float((wanted - fitted) / (own - fitted)) if fitted < 0.99 * wanted else 0.0
+
+
 def _share_most_off(probs: Array, part: Sample, target: Target) -> tuple[str, float, float] | None:
     """Return the class whose mean probability is most clearly off its share, and both, if any."""
     from scipy.special import ndtri
@@ -123,9 +137,7 @@ def _share_most_off(probs: Array, part: Sample, target: Target) -> tuple[str, fl
     return (part.classes or numbered(len(gap)))[worst], float(mean[worst]), float(share[worst])
 
 
-def note_on_shares(
-    block_probs: Callable[[Array, Sample, slice], Array], sample: Sample, target: Target
-) -> str:
+def note_on_shares(block_probs: BlockProbs, sample: Sample, target: Target) -> str:
     """Say so if the fit's mean probability of a class is clearly off that class's share."""
     if target not in sample.targets or absent_classes(sample, target) is not None:
         return ""  # Such rows say nothing of the true shares.

@@ -10,7 +10,7 @@ import numpy as np
 from humanprior.core.blocks import evenly_spaced, map_blocks, map_threads, take_rows
 from humanprior.core.errors import InputError
 from humanprior.core.findings import warn
-from humanprior.core.numerics import MASKED_BELOW, centre
+from humanprior.core.numerics import MASKED_BELOW, centre, softmax_centred
 from humanprior.core.types import Array, Rows, Sparse, Target
 from humanprior.data import targets
 from humanprior.data.sample import Sample
@@ -21,6 +21,10 @@ T = TypeVar("T")
 SMALL_CELLS = 2**20
 # β is learnt from the votes that disagree with the model, and fewer than this do not pin it down.
 FEW_DISAGREEMENTS = 10
+# So many more disagreements than were seen are well within chance.
+_UNSEEN_DISAGREEMENTS = 2
+# A model makes no error on its training rows either, so such rows never prove less doubt than this.
+_DOUBT_WITHOUT_ERRORS = 0.1
 # A handful of rows is plainly a toy, and needs no warning to say so.
 _TOY_ROWS = 20
 # A search's steps on a block are short, and with smaller blocks threads would wait on each other.
@@ -106,6 +110,27 @@ class Problem:
     def has_few_disagreements(self) -> bool:
         return self._disagreements < FEW_DISAGREEMENTS
 
+    @cached_property
+    def least_doubt(self) -> float:
+        """The lowest mean probability off the model's top class that the rows are evidence for.
+
+        No fit may go below it, unless the model does so by itself.
+        """
+        if not self.has_few_disagreements:
+            return 0.0
+        votes = self.n_votes[targets.has_votes(self.target)].sum() or 1
+        by_chance = (self._disagreements + _UNSEEN_DISAGREEMENTS) / votes
+        return float(max(by_chance, _DOUBT_WITHOUT_ERRORS / (1 + self._disagreements)))
+
+    def doubt_at(self, beta: float) -> float:
+        """Return the mean probability that temperature scaling leaves to other classes."""
+
+        def doubt(block: Block) -> float:
+            top = softmax_centred(beta * block.logits.astype(float)).max(axis=1)
+            return float(block.row_weights @ (1 - top))
+
+        return sum(self.thinned.map(doubt))
+
     def with_pseudo_vote(self) -> "Problem":
         """Where few votes disagree, add one more, spread over all rows and classes."""
         from scipy import sparse
@@ -118,7 +143,9 @@ class Problem:
         open_classes = gaps <= (10 * np.quantile(real, 0.1) if real.size else 0)
         totals = self.target.sum(axis=1)
         share = totals / self.n_votes[totals > 0].sum() / open_classes.sum(axis=1)
-        return replace(self, target=self.target + sparse.csr_array(open_classes * share[:, None]))
+        padded = replace(self, target=self.target + sparse.csr_array(open_classes * share[:, None]))
+        padded.least_doubt = self.least_doubt
+        return padded
 
     def _block(self, logits: Array, span: slice) -> Block:
         # Data frames come in column order, in which float32 sums would round differently.
@@ -163,13 +190,13 @@ class Problem:
         parts = self.target, self.answers, self.importance, self.n_votes
         left_out = None if self.left_out is None else self.left_out[rows]
         thin = Problem(take_rows(self.logits, rows), *(part[rows] for part in parts))
-        thin.left_out = left_out
+        thin.left_out, thin.least_doubt = left_out, self.least_doubt
         thin.is_small = True
         return thin
 
     @cached_property
     def beta_bounds(self) -> tuple[float, float]:
-        """Limits on β that follow the logits' own scale, and always hold 1."""
+        """Limits on β that follow the logits' own scale and `least_doubt`, and always hold 1."""
         if not any(block.weights.size for block in self.thinned._blocks):  # noqa: SLF001
             raise InputError("No row has a label or vote on an unmasked class. Check the targets.")
         runner_up = np.concatenate(
@@ -177,7 +204,18 @@ class Problem:
         )
         margins = -runner_up[(runner_up < 0) & (runner_up > MASKED_BELOW)]
         scale = float(np.median(margins)) if margins.size else 1.0
-        return float(np.clip(1e-4 / scale, 1e-11, 1.0)), float(np.clip(1e2 / scale, 1.0, 1e6))
+        highest = self._sharpest(float(np.clip(1e2 / scale, 1.0, 1e6)))
+        return float(np.clip(1e-4 / scale, 1e-11, 1.0)), highest
+
+    def _sharpest(self, high: float) -> float:
+        """Return the highest β, from 1 to `high`, that leaves `least_doubt`."""
+        if not self.least_doubt or self.doubt_at(high) >= self.least_doubt:
+            return high
+        if self.doubt_at(1.0) <= self.least_doubt:
+            return 1.0
+        from scipy.optimize import brentq
+
+        return float(brentq(lambda beta: self.doubt_at(beta) - self.least_doubt, 1.0, high))
 
     def warn_if_odd(self, beta: float) -> None:
         low, high = self.beta_bounds
@@ -192,16 +230,16 @@ class Problem:
                 f"β stopped at its lower bound, {beta:.3g}: these rows never reward confidence, as "
                 "when the scores are no better than chance.",
             )
-        elif beta >= high / 1.01:
+        elif beta >= high / 1.01 and not 0 < self._disagreements < FEW_DISAGREEMENTS:
             warn(
                 "no-errors",
-                f"β stopped at its upper bound, {beta:.3g}: these rows never reward doubt, as when "
+                f"β is held at its upper bound, {beta:.3g}: these rows never reward doubt, as when "
                 "the model makes no error on them. Calibrate on more rows, unseen in training.",
             )
         elif len(self.answers) >= _TOY_ROWS and self.has_few_disagreements:
             warn(
                 "few-errors",
-                f"Only {self._disagreements:.0f} labels or votes disagree with the model, which is "
-                "too few to say how far β lies from its upper bound, so the fit is rough. "
+                f"Only {self._disagreements:.0f} labels or votes disagree with the model, so the "
+                f"fit is rough, and β has an upper bound of {high:.3g}. "
                 "Calibrate on more rows, unseen in training.",
             )

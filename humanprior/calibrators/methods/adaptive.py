@@ -39,7 +39,6 @@ from humanprior.calibrators.fitting.with_prior import (
 from humanprior.calibrators.prediction import Prediction, Probabilities
 from humanprior.core.blocks import evenly_spaced, join, take_rows
 from humanprior.core.errors import InputError, unknown
-from humanprior.core.findings import warn
 from humanprior.core.numerics import (
     FLOOR,
     centre,
@@ -50,7 +49,6 @@ from humanprior.core.numerics import (
 )
 from humanprior.core.types import Array, Target
 from humanprior.data.sample import Sample
-from humanprior.priors.prior import was_built_from
 
 # Up to this many classes W is a full matrix. Above, it is diagonal.
 FEW_CLASSES = 32
@@ -103,7 +101,6 @@ class AdaptiveHPC(Penalised):
 
     stored_as = "adaptive-hpc"
     streams = True
-    spares_absent_classes = True
 
     prior: Any = None
     _: KW_ONLY
@@ -131,15 +128,6 @@ class AdaptiveHPC(Penalised):
                 "Shift-aware HPC needs the backbone's features. Give them (--features)."
             )
         return {"penalty": self.penalty}
-
-    def _fit(self, sample: Sample) -> None:
-        if was_built_from(self.prior, sample):
-            warn(
-                "prior-saw-rows",
-                "The prior was built from some or all of these rows, and hpc-adaptive overfits "
-                "such a prior when classes have few rows. Build it from other rows, or use auto.",
-            )
-        super()._fit(sample)
 
     def _design(self, centred: Array, features: Any) -> FormulaInputs:
         scaled = scaled_logits(centred, self.beta_)

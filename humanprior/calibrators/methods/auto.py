@@ -26,12 +26,12 @@ from humanprior.calibrators.methods.scaling import LinearScaling
 from humanprior.calibrators.methods.temperature import Temperature
 from humanprior.calibrators.methods.temperature_bias import TemperatureBias
 from humanprior.calibrators.prediction import Prediction, Probabilities
-from humanprior.core.findings import quietly, warn
+from humanprior.core.findings import quietly
 from humanprior.core.progress import counting_passes
 from humanprior.core.types import Array
 from humanprior.data.sample import Sample
 from humanprior.priors.controls import control_prior
-from humanprior.priors.prior import Prior, was_built_from
+from humanprior.priors.prior import Prior
 
 # With fewer rows than this, cross-validation is too noisy to tell the forms apart.
 ROWS_TO_COMPARE = 20
@@ -107,7 +107,7 @@ class Auto(Calibrator):
     """
 
     stored_as = "auto"
-    spares_absent_classes = True
+    needs_prior = False
 
     prior: Any = None
     _: KW_ONLY
@@ -176,24 +176,12 @@ class Auto(Calibrator):
             candidates += [self._adaptive(prior, folds, r, penalty) for r in ("shift", "stack")]
         return candidates
 
-    def _unseen_prior(self, sample: Sample) -> Any:
-        """The given prior, or None if it was built from these rows and would win unfairly."""
-        if self.prior is not None:
-            # Refuses a bad prior, even if no candidate would use it.
-            choose_prior(self.prior, self.smoothing, sample)
-        if not was_built_from(self.prior, sample):
-            return self.prior
-        warn(
-            "prior-left-out",
-            "auto leaves the given prior out, since it was built from some or all of these rows "
-            "and would mislead cross-validation. It builds its own in each fold, from any votes "
-            "or features. If those were other rows, give the prior as a plain array (.npy).",
-        )
-        return None
-
     @counting_passes()
     def _fit(self, whole: Sample) -> None:
-        given, (sample, count) = self._unseen_prior(whole), rows_in_memory(whole, self.target_)
+        if self.prior is not None:
+            # Refuses a bad prior, even if no candidate would use it.
+            choose_prior(self.prior, self.smoothing, whole)
+        given, (sample, count) = self.prior, rows_in_memory(whole, self.target_)
         self.losses_: dict[str, float] = {}
         close: list[tuple[_Candidate, float]] = []
         problem = Problem.of(sample, self.target_)

@@ -23,6 +23,8 @@ class Constant(Calibrator):
 
     stored_as = "constant"
     aims_at_mix = True
+    spares_absent_classes = False
+    fits_confidence = False
 
     def __init__(self, *, target: str | None = None) -> None:
         self.target = target

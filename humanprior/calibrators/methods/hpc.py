@@ -23,9 +23,6 @@ from humanprior.data.checks import check_number
 from humanprior.data.sample import TARGETS, Sample
 from humanprior.priors.human import change_without_each_row
 
-# With few disagreeing votes, β is at most this many times that of temperature scaling.
-_MOST_SHARPENING = 2
-
 
 @dataclass(repr=False, eq=False)
 class HPC(Calibrator):
@@ -89,6 +86,14 @@ class HPC(Calibrator):
     def spares_absent_classes(self) -> bool:  # type: ignore[override]
         return self.alpha is None
 
+    @property
+    def weighs_prior(self) -> bool:  # type: ignore[override]
+        return self.alpha is None
+
+    @property
+    def fits_confidence(self) -> bool:  # type: ignore[override]
+        return self.beta in (None, *TARGETS)
+
     def check_settings(self) -> None:
         super().check_settings()
         check_rule(self.rule)
@@ -107,14 +112,11 @@ class HPC(Calibrator):
     def _fit(self, sample: Sample) -> None:
         self.prior_ = choose_prior(self.prior, self.smoothing, sample)
         problem = Problem.of(sample, self.target_)
-        held_out = self._with_leave_one_out_prior(problem, sample)
-        best = self._search(held_out, self._given_beta(sample))
-        if self.beta is None and problem.has_few_disagreements:
-            # The prior alone can explain a few errors, which would leave β free to run away.
-            highest = _MOST_SHARPENING * fit_beta(held_out)
-            best = best if best.beta <= highest else self._search(held_out, highest)
+        best = self._search(
+            self._with_leave_one_out_prior(problem, sample), self._given_beta(sample)
+        )
         self.alpha_, self.beta_ = float(best.alpha), float(best.beta)
-        if self.beta in (None, *TARGETS):
+        if self.fits_confidence:
             warn_of_odd_beta(problem, self.rule, self.beta_)
         # A given α overrides the accuracy limit.
         self.enforces_accuracy_limit = self.alpha is not None or isinstance(best, AllowedPoint)

@@ -42,7 +42,6 @@ class LearnedAlphaHPC(Penalised):
     """
 
     stored_as = "learned-alpha-hpc"
-    spares_absent_classes = True
 
     prior: Any = None
     _: KW_ONLY

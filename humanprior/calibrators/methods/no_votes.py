@@ -42,6 +42,8 @@ class NoVotesHPC(Calibrator):
     """
 
     stored_as = "no-votes-hpc"
+    spares_absent_classes = False
+    weighs_prior = False
 
     prior: Any = None
     _: KW_ONLY

@@ -84,6 +84,14 @@ class Pooled(Calibrator):
             raise InputError(f"{self.inner} uses no prior. Leave it out, or change inner.")
         return method.build(**{k: v for k, v in self.get_params().items() if k in known})
 
+    @property
+    def needs_prior(self) -> bool:  # type: ignore[override]
+        return self._new_inner().needs_prior
+
+    @property
+    def weighs_prior(self) -> bool:  # type: ignore[override]
+        return self._new_inner().weighs_prior
+
     def fitted_prior(self) -> Prior | None:
         return self.inner_.fitted_prior()
 
