@@ -14,7 +14,12 @@ from humanprior.calibrators.fitting.beta import fit_beta
 from humanprior.calibrators.fitting.folds import accuracy_drop
 from humanprior.calibrators.fitting.problem import Problem
 from humanprior.calibrators.prediction import Prediction, Probabilities, levelled
-from humanprior.calibrators.sklearn_hooks import ROUTING_HINT, metadata_request, sorted_like_labels
+from humanprior.calibrators.sklearn_hooks import (
+    ROUTING_HINT,
+    check_search_scores,
+    metadata_request,
+    sorted_like_labels,
+)
 from humanprior.core.errors import InputError
 from humanprior.core.findings import collecting, quietly, stop, tell, warn
 from humanprior.core.numerics import softmax_centred
@@ -64,8 +69,6 @@ class Calibrator(Estimator):
     fits_confidence = True
     # Whether the rows decide how much a prior counts, so that it must come from other rows.
     weighs_prior = True
-    # Whether it cannot do without a prior.
-    needs_prior = True
     # Whether `_fit` keeps `max_accuracy_drop` by itself, so that it needs no check.
     enforces_accuracy_limit = False
     # A method that takes this as a setting may lose no more accuracy on the calibration rows.
@@ -237,12 +240,20 @@ class Calibrator(Estimator):
                 self._fit_with_guards(sample, check_class_mix=True)
                 if note := class_guards.note_on_shares(self.block_probs, sample, self.target_):
                     self._remark("class-shares", note)
+                if self.target_ == "votes":
+                    check_search_scores("votes")
+                if self.n_embedding_:
+                    check_search_scores("features")
             self.seen_rows_ = remember_scores(sample.logits)
             self.summary_ = vars(summarise(sample, self.block_probs))
             own = [finding.about(self.method_name) for finding in dict.fromkeys(messages)]
             self.findings_ = [*sample.findings, *own]
             tell(own)
         return self
+
+    def can_replace_prior(self, sample: Sample) -> bool:
+        """Whether it can fit with no prior given, and not overrate one that it builds itself."""
+        return False
 
     @contextmanager
     def _without_seen_prior(self, sample: Sample) -> Iterator[None]:
@@ -252,7 +263,7 @@ class Calibrator(Estimator):
             yield
             return
         cause = "The given prior was built from some or all of these rows, which would overrate it."
-        if self.needs_prior and sample.votes is None:
+        if not self.can_replace_prior(sample):
             stop("seen-rows", f"{cause} Build it from other rows, or use auto.")
             yield
             return

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from humanprior.calibrators.prediction import Prediction
+from humanprior.calibrators.sklearn_hooks import check_scorer_reads
 from humanprior.core.blocks import join, map_blocks
 from humanprior.core.errors import InputError, listing, unknown
 from humanprior.core.findings import Finding, warn
@@ -300,6 +301,7 @@ class Estimator:
     def sample_to_predict(self, logits: Any, **values: Any) -> Sample:
         """Like `checked_sample`, but warn if the result's columns will be in another order."""
         sample = self.checked_sample(logits, **values)
+        check_scorer_reads(self.classes_)
         if sample.reordered and np.array_equal(self.classes_, self.columns_):
             warn(
                 "column-order",

@@ -5,14 +5,9 @@ from pathlib import Path
 
 from humanprior.cli import options
 from humanprior.cli.inputs import input_paths
-from humanprior.core.errors import InputError
-from humanprior.core.findings import warn
 from humanprior.data.checks import check_number
-from humanprior.decisions.adapting import CHANGES, adapted_blocks
+from humanprior.decisions.adapting import CHANGES, adapted_blocks, calibrator_to_adapt
 from humanprior.decisions.applying import destination, output_blocks, write_blocks
-from humanprior.decisions.monitoring import summary_of
-from humanprior.decisions.review import ReviewThreshold
-from humanprior.decisions.sets import ConformalSets
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -30,21 +25,9 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     calibrator, wrapper = options.read_calibrator(args.calibrator)
-    sets = wrapper if isinstance(wrapper, ConformalSets) else None
-    rule = wrapper if isinstance(wrapper, ReviewThreshold) else None
-    out = destination(args.out, wrapper, args.top_k, input_paths(args))
     if args.adapt:
-        if sets or calibrator is None:
-            raise InputError(
-                f"{args.calibrator} holds conformal sets, whose coverage does not carry over to "
-                "adapted probabilities. Leave out --adapt, or give the file that fit wrote."
-            )
-        summary_of(calibrator, str(args.calibrator))
-        if rule:
-            warn(
-                "adapted-review",
-                "review follows the adapted probabilities, so its error rate or share may differ.",
-            )
+        calibrator, wrapper = calibrator_to_adapt(wrapper or calibrator, str(args.calibrator)), None
+    out = destination(args.out, wrapper, args.top_k, input_paths(args))
     sample = options.read_sample(args, wrapper or calibrator)
     if args.top_k is not None:
         check_number("--top-k", args.top_k, 1, sample.n_classes)

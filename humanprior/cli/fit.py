@@ -1,6 +1,7 @@
 """Fit a calibrator on rows that the model was not trained on."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Collection
 
 from humanprior.calibrators.registry import METHODS, make_calibrator
 from humanprior.cli import options
@@ -24,20 +25,30 @@ def configure(parser: ArgumentParser) -> None:
         "sample_weight",
         "class_mix",
     )
-    parser.add_argument(
-        "--method", default="hpc", help=f"one of {', '.join(METHODS)} (default: hpc)"
+    text = (
+        f"one of {', '.join(METHODS)} (default: auto, or hpc if --set names a setting of hpc's own)"
     )
+    parser.add_argument("--method", help=text)
     options.add_fitting(parser)
     options.add_dropping(parser)
     options.add_settings(parser, "rule=geometric")
     options.add_out(parser, "CALIBRATOR", "the file to save")
 
 
+def _default_method(settings: Collection[str]) -> str:
+    """A setting such as alpha or rule asks for hpc."""
+    hpc, auto = (set(make_calibrator(name).get_params()) for name in ("hpc", "auto"))
+    return "hpc" if (hpc - auto).intersection(settings) else "auto"
+
+
 def run(args: Namespace) -> None:
     check_output(args.out, SAVED)
     if args.method == "pooled" and not args.opinion:
         raise InputError("pooled needs another model's scores. Give them with --opinion FILE.")
-    calibrator = make_calibrator(args.method, target=args.target, **options.settings(args))
+    settings = options.settings(args)
+    calibrator = make_calibrator(
+        args.method or _default_method(settings), target=args.target, **settings
+    )
     if args.prior is not None and "prior" in calibrator.get_params():
         calibrator.set_params(prior=options.read_prior(args))
     elif args.prior is not None:

@@ -10,12 +10,14 @@ from humanprior.core.errors import InputError, unknown
 
 # The code of each finding that stops the work. docs/findings.md explains them.
 STOPS = (
+    "adapted-decision",
     "already-calibrated",
     "class-order",
     "column-order",
     "feature-names",
     "not-a-batch",
     "row-order",
+    "scorer-input",
     "seen-rows",
 )
 

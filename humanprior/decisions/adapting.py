@@ -8,6 +8,7 @@ import numpy as np
 from humanprior.calibrators.base import Calibrator
 from humanprior.core.blocks import join, map_blocks
 from humanprior.core.errors import unknown
+from humanprior.core.findings import stop
 from humanprior.core.numerics import MASKED_BELOW, centre, softmax, softmax_centred
 from humanprior.core.types import Array
 from humanprior.data.sample import Sample
@@ -50,6 +51,19 @@ def _to_quality(calibrator: Calibrator, batch: Batch) -> _LogProbs:
 
 
 CHANGES = {"class-mix": _to_class_mix, "quality": _to_quality}
+
+
+def calibrator_to_adapt(fitted: Any, name: str = "This object") -> Calibrator:
+    """Return the calibrator alone, since a decision does not hold for adapted probabilities."""
+    calibrator = calibrator_of(fitted, name)
+    summary_of(calibrator, name)
+    if isinstance(fitted, Decision):
+        stop(
+            "adapted-decision",
+            f"{name} holds a review threshold or conformal sets, whose promise does not carry over "
+            "to adapted probabilities. Adapt its calibrator alone, which gives only probabilities.",
+        )
+    return calibrator
 
 
 def adapted_blocks(
@@ -107,7 +121,7 @@ def adapt(
     >>> bool(adapted[0, 0] > calibrator.predict_proba(mostly_first)[0, 0])
     True
     """
-    calibrator = calibrator_of(calibrator)
+    calibrator = calibrator_to_adapt(calibrator)
     sample = calibrator.sample_to_predict(logits, probs=probs, features=features, opinions=opinions)
     adapted = adapted_blocks(calibrator, sample, change)
     blocks = map_blocks(lambda z, rows: adapted(z, rows).astype(z.dtype), sample.logits)

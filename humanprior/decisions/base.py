@@ -31,7 +31,7 @@ class Decision(Estimator):
     output: ClassVar[str]
     calibrator: Calibrator | None
     per_class: bool
-    # One number, or with `per_class` an array with one for each class.
+    # One number, or an array with one for each class.
     threshold_: Any
     worst_class_: dict[str, Any] | None
 
@@ -51,6 +51,8 @@ class Decision(Estimator):
             with collecting() as own:
                 if self.calibrator is not None:
                     self._check_calibrator(self.calibrator, sample)
+                    # The threshold holds only for this fit, and the caller may fit theirs again.
+                    self.calibrator = copy.deepcopy(self.calibrator)
                 misses = self._fit(sample)
                 self.worst_class_ = misses.worst(self.columns_)
                 self.warn_of_far_class(misses)

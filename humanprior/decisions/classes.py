@@ -41,14 +41,22 @@ class ClassMisses:
         """Return the name, the share missed and the rows of the class that is missed most."""
         return self._one(int(self.missed.argmax()), names)
 
-    def far_off(self, allowed: float, names: Array) -> dict[str, Any] | None:
-        """Return the worst class that is missed over twice as often as allowed, beyond noise."""
+    def are_far_off(self, allowed: float, beyond: float | None = None) -> Array:
+        """Flag the classes that are missed over twice as often as allowed.
+
+        Their misses must be too many for a true rate of `beyond`, which by default is that limit.
+        """
         from scipy.special import betainc
 
         far, count = min(2 * allowed, (1 + allowed) / 2), self.missed * self.rows
         # This is the binomial chance of so many misses, for counts that need not be whole.
-        chance = betainc(count, self.rows - count + 1, far)
-        is_off = (self.missed > far) & (chance < _FALSE_ALARM / len(self.classes))
+        chance = betainc(count, self.rows - count + 1, far if beyond is None else beyond)
+        is_off: Array = (self.missed > far) & (chance < _FALSE_ALARM / len(self.classes))
+        return is_off
+
+    def far_off(self, allowed: float, names: Array) -> dict[str, Any] | None:
+        """Return the worst class that is missed over twice as often as allowed, beyond noise."""
+        is_off = self.are_far_off(allowed)
         return self._one(int((self.missed * is_off).argmax()), names) if is_off.any() else None
 
     def _one(self, place: int, names: Array) -> dict[str, Any]:

@@ -41,7 +41,7 @@ class ReviewThreshold(Decision):
     Parameters
     ----------
     calibrator : Calibrator
-        A fitted calibrator.
+        A fitted calibrator, which `fit` copies.
     max_error : float, optional
         The highest error rate among the items that are not reviewed.
     review_share : float, optional

@@ -4,6 +4,8 @@ A new row's score is as likely to take any rank among the n rows that set the th
 most the ceil((n + 1)·coverage)-th lowest with at least the probability `coverage`. The same holds
 among the rows of one true class, which gives each class its own threshold (Vovk 2012). With votes,
 one vote drawn from each row stands for its label.
+
+Adding the top class, or raising one class's threshold, only adds to a set, so the promise stands.
 """
 
 import math
@@ -18,7 +20,7 @@ from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fitting.with_prior import SMOOTHING
 from humanprior.core.blocks import join, map_blocks
 from humanprior.core.errors import InputError, unknown
-from humanprior.core.findings import warn
+from humanprior.core.findings import stop, warn
 from humanprior.core.types import Array, Sparse, Target
 from humanprior.crowd.intake import make_sample
 from humanprior.data import checks, targets
@@ -27,7 +29,7 @@ from humanprior.decisions import set_scores
 from humanprior.decisions.base import Decide, Decision
 from humanprior.decisions.classes import ClassMisses, short_of_rows, split_by_class
 from humanprior.metrics.scores import SUFFIX
-from humanprior.priors.prior import as_prior
+from humanprior.priors.prior import as_prior, was_built_from
 
 _SCORES: dict[str, Callable[[Any, Array, Array], Array]] = {
     "lac": lambda sets, probs, draws: set_scores.lac(probs),
@@ -56,7 +58,7 @@ class ConformalSets(Decision):
     Parameters
     ----------
     calibrator : Calibrator, optional
-        A fitted calibrator. By default the model is used as it is.
+        A fitted calibrator, which `conformalize` copies. By default the model is used as it is.
     coverage : float
         The probability that a set holds the target.
     score : {"lac", "aps", "raps", "prior"}
@@ -69,8 +71,8 @@ class ConformalSets(Decision):
     alpha : float
         The exponent on the prior in the "prior" score.
     randomised : bool
-        Whether APS and RAPS decide on the last class by a random draw. If not, no set is empty
-        under APS, and coverage can exceed the request.
+        Whether APS and RAPS decide on the last class by a random draw. If not, coverage can
+        exceed the request.
     raps_penalty : float
         What RAPS adds to the score for each further rank.
     raps_free_ranks : int
@@ -82,9 +84,10 @@ class ConformalSets(Decision):
 
     Attributes
     ----------
-    threshold_ : float, or with `per_class` an array of shape (K,)
+    threshold_ : float, or array of shape (K,)
         The highest score in a set. It is infinite if there are too few rows for the coverage.
-        An array is in the order of the model's scores.
+        It is an array, in the order of the model's scores, with `per_class`, or if a class fell
+        far short and got its own.
     worst_class_ : dict
         On the rows of the fit, the `class` that its sets leave out most often, the share `missed`,
         and its count of `rows`.
@@ -200,7 +203,7 @@ class ConformalSets(Decision):
         Returns
         -------
         boolean array of shape (N, K)
-            True for the classes in the set. A set can be empty.
+            True for the classes in the set. Each set holds its row's top class.
 
         Examples
         --------
@@ -237,18 +240,25 @@ class ConformalSets(Decision):
             prior = self.fitted_prior() if self.prior is None else self.prior
             if prior is None:
                 raise InputError('The "prior" score needs a prior. Give one (--prior).')
+            if was_built_from(self.prior, sample):
+                cause = "The prior was built from some or all of these rows"
+                stop("seen-rows", f"{cause}, so {self._harm_of_seen_rows()}")
             self.prior_ = as_prior(prior, sample.n_classes, sample.classes).smooth(SMOOTHING)
         target, rng = sample.distribution(self.target_), np.random.default_rng([self.seed, 0])
         known, answers = targets.has_votes(target), np.zeros(len(sample), np.int64)
         answers[known] = targets.draw_one(target[known], rng)
         scores_of = self._scores_of(sample, rng)
 
-        def own_scores(logits: Array, span: slice) -> tuple[Array, Array]:
-            scores = scores_of(self.exact_probs(logits, sample, span), span)
+        def own_scores(logits: Array, span: slice) -> tuple[Array, Array, Array]:
+            probs = self.exact_probs(logits, sample, span)
+            scores = scores_of(probs, span)
             rows, columns, _ = targets.entries(target, span)
-            return scores[np.arange(len(scores)), answers[span]], scores[rows, columns]
+            is_top = probs.argmax(axis=1)[rows] == columns
+            return scores[np.arange(len(scores)), answers[span]], scores[rows, columns], is_top
 
-        drawn, voted = map(join, zip(*map_blocks(own_scores, sample.logits), strict=True))
+        drawn, voted, is_top = map(join, zip(*map_blocks(own_scores, sample.logits), strict=True))
+        # The top class is in every set, whatever the threshold.
+        voted[is_top] = 0
         if self.per_class:
             self.threshold_ = self._for_each_class(drawn[known], answers[known])
         else:
@@ -259,8 +269,25 @@ class ConformalSets(Decision):
                     f"{known.sum()} rows are too few for a coverage of {self.coverage:g}, "
                     "so every set holds all classes.",
                 )
+            self._lift_far_classes(target, voted, sample.weights)
         limits = np.broadcast_to(self.threshold_, sample.n_classes)[target.indices]
         return ClassMisses.of(target, voted > limits, sample.weights)
+
+    def _lift_far_classes(self, target: Sparse, voted: Array, weights: Array | None) -> None:
+        """Give its own threshold to each class that the common one leaves far short."""
+        misses = ClassMisses.of(target, voted > self.threshold_, weights)
+        allowed = self._allowed_misses()
+        # A needless threshold costs little, so it takes less evidence than a warning does.
+        is_far = misses.are_far_off(allowed, beyond=allowed)
+        if not is_far.any():
+            return
+        self.threshold_ = np.full(len(self.columns_), self.threshold_)
+        shares = (target if weights is None else targets.scale_rows(target, weights)).data
+        for one, rows in zip(misses.classes[is_far], misses.rows[is_far], strict=True):
+            own, level = target.indices == one, min(self.coverage * (rows + 1) / rows, 1)
+            self.threshold_[one] = np.quantile(
+                voted[own], level, weights=shares[own], method="inverted_cdf"
+            )
 
     def _for_each_class(self, scores: Array, answers: Array) -> Array:
         by_class = split_by_class(scores, answers, len(self.columns_))
@@ -305,7 +332,13 @@ class ConformalSets(Decision):
 
     def decider(self, sample: Sample) -> Decide:
         scores_of = self._scores_of(sample, np.random.default_rng([self.seed, 1]))
-        return lambda probs, rows: scores_of(probs, rows) <= self.threshold_
+
+        def decide(probs: Array, rows: slice) -> Array:
+            sets: Array = scores_of(probs, rows) <= self.threshold_
+            sets[np.arange(len(sets)), probs.argmax(axis=1)] = True
+            return sets
+
+        return decide
 
     def class_misses(self, sample: Sample, target: Target) -> ClassMisses:
         return self._measure(sample, None)[1][target]
@@ -327,10 +360,7 @@ class ConformalSets(Decision):
             sets = decide(self.exact_probs(logits, sample, span), span)
             sizes = sets.sum(axis=1)
             counts = np.ones(len(sets)) if sample.weights is None else sample.weights[span]
-            found = {
-                "set_size": (counts @ sizes, counts.sum()),
-                "empty_sets": (counts @ (sizes == 0), counts.sum()),
-            }
+            found = {"set_size": (counts @ sizes, counts.sum())}
             covered = {}
             for name, target in wanted.items():
                 rows, columns, shares = targets.entries(target, span)

@@ -160,7 +160,7 @@ def set_change(found: Evidence, figure: str, score: str, lower_is_better: bool) 
     rows = _where(table, target="labels", request=table["request"].max())
     if figure == "coherence":
         _need((rows["judge"] != "").all(), "a second prior to judge by")
-        _need((rows["set_size"] + rows["empty_sets"] > 1 + 1e-9).any(), "a set of two classes")
+        _need((rows["set_size"] > 1 + 1e-9).any(), "a set of two classes")
     ours, plain = (
         _where(rows, method=method, score=kind).set_index("seed")[figure]
         for method, kind in ((HPC, score), (temperature_on("labels"), "lac"))

@@ -68,7 +68,11 @@ class View:
             return outputs.train_features[:], outputs.train_labels[:]
         classes = self.sample.true_classes()
         rows = self.rows[classes[self.rows] >= 0]
-        return self.features(encoder, rows), classes[rows]
+        features = self.features(encoder, rows)
+        if outputs.role == "backbone" and not features.any():
+            # Tied logits have no direction. They show all items as alike, and so does this.
+            features = np.ones_like(features)
+        return features, classes[rows]
 
     def features(self, encoder: str, rows: Array) -> Array:
         if (features := self.sample.outputs[encoder].features) is None:

@@ -115,6 +115,9 @@ class AdaptiveHPC(Penalised):
     def method_name(self) -> str:
         return "hpc-shift-aware" if self.feature_role == "shift" else "hpc-adaptive"
 
+    def can_replace_prior(self, sample: Sample) -> bool:
+        return sample.votes is not None
+
     def check_settings(self) -> None:
         super().check_settings()
         if self.feature_role not in _FEATURE_ROLES:

@@ -107,7 +107,6 @@ class Auto(Calibrator):
     """
 
     stored_as = "auto"
-    needs_prior = False
 
     prior: Any = None
     _: KW_ONLY
@@ -117,6 +116,9 @@ class Auto(Calibrator):
 
     def _settings(self, prior: Any) -> dict[str, Any]:
         return self.get_params(deep=False) | {"prior": prior, "target": self.target_}
+
+    def can_replace_prior(self, sample: Sample) -> bool:
+        return True
 
     def fitted_prior(self) -> Prior | None:
         priors = (each.fitted_prior() for each in (self.chosen_, *self.runners_up_))

@@ -94,6 +94,10 @@ class HPC(Calibrator):
     def fits_confidence(self) -> bool:  # type: ignore[override]
         return self.beta in (None, *TARGETS)
 
+    def can_replace_prior(self, sample: Sample) -> bool:
+        # Only the plain mixture judges each row by a prior made without it.
+        return self.method_name in ("hpc", "hpc+ts") and sample.votes is not None
+
     def check_settings(self) -> None:
         super().check_settings()
         check_rule(self.rule)

@@ -84,9 +84,8 @@ class Pooled(Calibrator):
             raise InputError(f"{self.inner} uses no prior. Leave it out, or change inner.")
         return method.build(**{k: v for k, v in self.get_params().items() if k in known})
 
-    @property
-    def needs_prior(self) -> bool:  # type: ignore[override]
-        return self._new_inner().needs_prior
+    def can_replace_prior(self, sample: Sample) -> bool:
+        return self._new_inner().can_replace_prior(sample)
 
     @property
     def weighs_prior(self) -> bool:  # type: ignore[override]

@@ -21,7 +21,6 @@ _SET_COLUMNS = [
     TableColumn("coverage", "Covers labels", ".1%"),
     TableColumn("coverage_human", "Covers votes", ".1%"),
     TableColumn("set_size", "Mean size", ".3f"),
-    TableColumn("empty_sets", "Empty", ".1%"),
     TableColumn("coherence", "Coherence", ".2f", on_page=False),
 ]
 
