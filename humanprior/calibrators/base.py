@@ -73,6 +73,8 @@ class Calibrator(Estimator):
     enforces_accuracy_limit = False
     # A method that takes this as a setting may lose no more accuracy on the calibration rows.
     max_accuracy_drop: float = 1.0
+    # A method that takes this as a setting counts an average row as so many observations.
+    mean_count: float = 1.0
 
     # The fields of a `FitSummary`, and hashes of some rows. A trial or inner fit keeps neither.
     summary_: dict[str, Any] | None
@@ -307,7 +309,9 @@ class Calibrator(Estimator):
             )
 
         if self.fits_confidence and (
-            share := class_guards.share_for_doubt(self.block_probs, sample, self.target_)
+            share := class_guards.share_for_doubt(
+                self.block_probs, sample, self.target_, self.mean_count
+            )
         ):
             self.model_share_ = share
 

@@ -56,13 +56,13 @@ CHANGES = {"class-mix": _to_class_mix, "quality": _to_quality}
 def calibrator_to_adapt(fitted: Any, name: str = "This object") -> Calibrator:
     """Return the calibrator alone, since a decision does not hold for adapted probabilities."""
     calibrator = calibrator_of(fitted, name)
-    summary_of(calibrator, name)
     if isinstance(fitted, Decision):
         stop(
             "adapted-decision",
             f"{name} holds a review threshold or conformal sets, whose promise does not carry over "
             "to adapted probabilities. Adapt its calibrator alone, which gives only probabilities.",
         )
+    summary_of(calibrator, name)
     return calibrator
 
 

@@ -58,8 +58,9 @@ def test_auto_leaves_out_a_prior_that_saw_its_rows(tmp_path):
     prior = humanprior.load(tmp_path / "p")
     with pytest.warns(CalibrationWarning, match="leaves the given prior out"):
         guarded = Auto(prior).fit(*rows)
-    with pytest.warns(CalibrationWarning, match="overfits"):
-        make_calibrator("hpc-adaptive", prior=prior, penalty=1).fit(*rows)
+    for method in ("hpc", "hpc-adaptive"):
+        with pytest.raises(humanprior.InputError, match="seen-rows"):
+            make_calibrator(method, prior=prior).fit(*rows)
     guarded, misled, plain = (
         -calibrator.score(world.logits[new], world.labels[new])
         for calibrator in (

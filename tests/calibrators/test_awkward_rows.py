@@ -78,10 +78,12 @@ def test_absence_is_no_evidence_against_a_class(method):
 
 
 @pytest.mark.parametrize("method", ["bcts", "vector", "dirichlet", "isotonic", "human-smoothing"])
-def test_baselines_warn_of_absent_classes(method, data):
+def test_baselines_leave_absent_classes_to_temperature_scaling(method, data):
     keep = data.labels < 3
     with pytest.warns(CalibrationWarning, match=f"^{method}: These rows lack 2 of the 5"):
-        make_calibrator(method).fit(data.logits[keep], data.labels[keep])
+        fitted = make_calibrator(method).fit(data.logits[keep], data.labels[keep])
+    plain = softmax(fitted.absent_beta_ * data.logits, axis=1)
+    np.testing.assert_allclose(fitted.predict_proba(data.logits)[:, 3:], plain[:, 3:], atol=1e-9)
 
 
 @warnings_allowed
@@ -172,7 +174,7 @@ def test_equal_weights_give_the_plain_neighbour_prior(data):
 def test_a_few_votes_that_all_agree_do_not_make_the_model_certain(method):
     world = simulate(2000, spread=15)
     logits = world.logits[:50]
-    with pytest.warns(CalibrationWarning, match=f"^{method}: Only 0 labels or votes disagree"):
+    with pytest.warns(CalibrationWarning, match=f"^{method}: .*upper bound"):
         fitted = make_calibrator(method).fit(logits, votes=np.eye(5)[logits.argmax(axis=1)])
     assert label_loss(fitted, world) < reference.nll(world.probs, np.eye(5)[world.labels])
 
@@ -181,7 +183,8 @@ def test_a_few_votes_that_all_agree_do_not_make_the_model_certain(method):
 def test_the_product_rule_blames_only_a_model_that_is_no_better_than_chance(data):
     sound = make_calibrator("hpc-product").fit(data.logits, data.labels, votes=data.votes)
     assert sound.beta_ < 1e-3
-    with pytest.warns(CalibrationWarning, match="^hpc-product: .*no better than chance"):
+    blame = pytest.warns(CalibrationWarning, match="^hpc-product: .*no better than chance")
+    with blame, humanprior.accept("class-order", "row-order"):
         make_calibrator("hpc-product", prior=data.prior).fit(data.logits, data.logits.argmin(1))
 
 

@@ -13,14 +13,13 @@ def test_score_refuses_to_go_without_labels(data):
 
 
 @pytest.mark.parametrize("inside_sets", [False, True])
-@pytest.mark.filterwarnings("ignore:The calibrator was fitted on some")
 def test_a_subclass_is_not_saved_as_its_parent(data, tmp_path, inside_sets):
     class Mine(Temperature):
         pass
 
-    fitted = Mine().fit(data.logits, data.labels)
+    fitted = Mine().fit(data.logits[:300], data.labels[:300])
     if inside_sets:
-        fitted = ConformalSets(fitted).conformalize(data.logits, data.labels)
+        fitted = ConformalSets(fitted).conformalize(data.logits[300:], data.labels[300:])
     with pytest.raises(InputError, match="Mine cannot be saved"):
         fitted.save(tmp_path / "model.hpc")
     assert not list(tmp_path.iterdir())
@@ -31,10 +30,10 @@ def test_a_clone_has_the_settings_and_no_fit(data):
     assert (copy.rule, copy.fitted_values()) == ("geometric", {})
 
 
-@pytest.mark.filterwarnings("ignore:The calibrator was fitted on some")
 def test_scikit_learns_clone_of_conformal_sets_can_conformalize(data):
-    rows = data.logits, data.labels
-    sets = ConformalSets(Temperature().fit(*rows), score="aps").conformalize(*rows)
+    rows = data.logits[300:], data.labels[300:]
+    fitted = Temperature().fit(data.logits[:300], data.labels[:300])
+    sets = ConformalSets(fitted, score="aps").conformalize(*rows)
     copy = clone(sets)
     assert not hasattr(copy, "threshold_")
     assert copy.calibrator is not sets.calibrator

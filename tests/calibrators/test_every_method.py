@@ -63,9 +63,11 @@ def test_the_accuracy_limit_holds_when_people_are_mostly_wrong(data, method):
     votes = np.random.default_rng(0).multinomial(
         20, 0.35 * np.eye(5)[data.labels] + 0.65 * np.eye(5)[data.labels - 1]
     )
-    fitted = make_calibrator(method).fit(data.logits, data.labels, votes=votes)
+    with humanprior.accept("class-order"):
+        fitted = make_calibrator(method).fit(data.logits, data.labels, votes=votes)
     after, before = (
-        evaluate(data.logits, data.labels, calibrator=c)["accuracy"] for c in (fitted, None)
+        np.mean(found == data.labels)
+        for found in (fitted.predict(data.logits), data.logits.argmax(1))
     )
     assert after >= before - 0.0025
 

@@ -148,7 +148,7 @@ def test_items_with_no_votes_do_not_count(method):
 
 
 def test_votes_in_another_row_order_are_noticed(data):
-    with pytest.warns(CalibrationWarning, match="agrees with the votes on .* rows do not match"):
+    with pytest.raises(InputError, match="row-order"):
         evaluate(data.logits, data.labels, votes=np.random.default_rng(0).permutation(data.votes))
 
 

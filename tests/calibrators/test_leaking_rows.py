@@ -86,7 +86,7 @@ def test_identical_votes_on_other_images_raise_no_alarm(mirror):
 
 
 @pytest.mark.parametrize("classes", [2, 10])
-def test_conformalizing_on_fitted_rows_warns(classes, tmp_path):
+def test_conformalizing_on_fitted_rows_stops(classes, tmp_path):
     world = simulate(6000, classes)
     fitted = Temperature().fit(world.logits[:5000], world.labels[:5000])
     fitted.save(tmp_path / "t")
@@ -97,7 +97,7 @@ def test_conformalizing_on_fitted_rows_warns(classes, tmp_path):
     assert whole - bare < 5_000
     sets, probs = ConformalSets(humanprior.load(tmp_path / "t")), world.probs.astype(np.float32)
     sets.conformalize(probs=probs[5000:], labels=world.labels[5000:])
-    with pytest.warns(CalibrationWarning, match="fitted on some or all of these rows"):
+    with pytest.raises(humanprior.InputError, match="fitted on some or all of these rows"):
         sets.conformalize(probs=probs[:4600:-1], labels=world.labels[:4600:-1])
 
 
@@ -133,3 +133,44 @@ def test_sorted_labels_on_other_rows_raise_no_alarm(labels):
     features = np.random.default_rng(0).normal(size=(2, 300, 8))
     sample = Sample(features[1, :, :5], labels)
     assert not was_built_from(humanprior.centroid_prior(features[0], labels), sample)
+
+
+FEW_A_CLASS = simulate(2060, 30, votes=1, spread=6)
+OWN_ROWS = {name: getattr(FEW_A_CLASS, name)[:60] for name in ("logits", "labels", "votes")}
+
+
+@pytest.mark.filterwarnings("ignore::humanprior.CalibrationWarning")
+@pytest.mark.parametrize("method", ["hpc", "hpc+ts", "hpc-adaptive", "auto", "pooled"])
+def test_a_prior_from_the_fits_rows_is_left_out(method):
+    prior = humanprior.human_prior(OWN_ROWS["votes"], OWN_ROWS["labels"])
+    given, plain = (make_calibrator(method, prior=x).fit(**OWN_ROWS) for x in (prior, None))
+    new = FEW_A_CLASS.logits[60:]
+    np.testing.assert_array_equal(given.predict_proba(new), plain.predict_proba(new))
+    assert given.prior is prior
+    assert "prior-left-out" in [finding.code for finding in given.findings_]
+
+
+@pytest.mark.filterwarnings("ignore::humanprior.CalibrationWarning")
+@pytest.mark.parametrize(
+    "method", ["hpc-geometric", "hpc-product", "hpc-entropy-gate", "hpc-learned-alpha"]
+)
+def test_a_method_that_cannot_replace_such_a_prior_stops(method):
+    prior = humanprior.human_prior(OWN_ROWS["votes"], OWN_ROWS["labels"])
+    with pytest.raises(humanprior.InputError, match="seen-rows"):
+        make_calibrator(method, prior=prior).fit(**OWN_ROWS)
+
+
+@pytest.mark.parametrize("calibrator", [humanprior.HPC(alpha=0.3), make_calibrator("hpc-no-votes")])
+def test_such_a_prior_is_used_where_the_rows_do_not_weigh_it(calibrator, data):
+    prior = humanprior.neighbour_prior(data.features, data.labels)
+    fitted = calibrator.set_params(prior=prior, max_accuracy_drop=1).fit(data.logits, data.labels)
+    assert fitted.prior_.kind == "neighbour"
+
+
+def test_a_prior_that_was_left_out_bars_no_rows_later(data):
+    votes = data.votes + np.random.default_rng(0).poisson(0.5, data.votes.shape)
+    with pytest.warns(CalibrationWarning, match="leaves the given prior out"):
+        fitted = humanprior.HPC(humanprior.human_prior(votes)).fit(
+            data.logits[:300], votes=votes[:300]
+        )
+    assert humanprior.evaluate(data.logits[300:], votes=votes[300:], calibrator=fitted)

@@ -68,13 +68,13 @@ def test_every_result_follows_classes_and_an_export_follows_the_model():
     np.testing.assert_allclose(exported, plain.predict_proba(WORLD.logits), atol=1e-5)
 
 
-def test_cross_val_predict_is_right_or_warned_of():
+def test_cross_val_predict_is_right_or_stops():
     def predicted(logits, labels):
         return cross_val_predict(Temperature(), logits, labels, cv=KFold(2), method="predict_proba")
 
     _, logits, labels = fitted(UNSORTED)
     # It hands the fit each label's rank in place of its name, which is then read as a position.
-    with pytest.warns(CalibrationWarning, match="another order"):
+    with pytest.raises(InputError, match="another order"):
         predicted(logits, labels)
     right = predicted(WORLD.logits, WORLD.labels)
     np.testing.assert_allclose(predicted(logits, WORLD.labels), right, atol=1e-5)
@@ -126,6 +126,35 @@ def test_a_search_fits_and_scores_votes_and_features(with_features):
         assert search.fit(WORLD.logits, **inputs).best_score_ == pytest.approx(np.mean(by_hand))
     with pytest.raises(InputError, match="enable_metadata_routing"):
         search.fit(WORLD.logits, WORLD.labels if with_features else None, **inputs)
+
+
+@pytest.mark.parametrize("scoring", [None, "neg_log_loss"])
+@pytest.mark.parametrize("routing", [False, True])
+def test_a_search_never_fits_on_votes_and_chooses_by_labels(scoring, routing):
+    def best_alpha(target):
+        grid = {"alpha": [0.0, 0.5]}
+        search = GridSearchCV(HPC(WORLD.prior, target=target), grid, scoring=scoring, cv=2)
+        with sklearn.config_context(enable_metadata_routing=routing):
+            return search.fit(WORLD.logits, WORLD.labels, votes=WORLD.votes).best_params_["alpha"]
+
+    assert best_alpha("labels") == 0
+    if routing and scoring is None:
+        assert best_alpha(None) == 0.5
+    else:
+        with pytest.raises(ValueError, match="scorer-input"):
+            best_alpha(None)
+
+
+@pytest.mark.parametrize("names", [UNSORTED, [10, 2, 30, 40, 50]])
+def test_a_scorer_cannot_misread_a_fit_on_votes_alone(names):
+    _, logits, labels = fitted(names)
+    votes, scorer = pd.DataFrame(WORLD.votes, columns=names), get_scorer("neg_log_loss")
+    calibrator = Temperature().fit(logits, votes=votes)
+    with pytest.raises(InputError, match="scorer-input"):
+        scorer(calibrator, logits, labels)
+    right = calibrator.score(logits, labels)
+    in_order = Temperature().fit(logits[sorted(names)], votes=votes)
+    assert scorer(in_order, logits, labels) == pytest.approx(right, abs=1e-5)
 
 
 def test_the_warnings_of_a_pool_name_it():

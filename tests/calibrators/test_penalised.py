@@ -6,7 +6,7 @@ from scipy.optimize import approx_fprime, minimize
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
-from humanprior import Prior, evaluate, make_calibrator
+from humanprior import Prior, make_calibrator
 from humanprior.core.numerics import centre
 from humanprior.core.optimiser import WeightVector
 from humanprior.crowd.intake import make_sample
@@ -111,8 +111,5 @@ def test_learned_alpha_finds_the_rows_where_people_disagree():
         make_calibrator(m, prior=world.prior).fit(world.logits, votes=votes, features=murky)
         for m in ("hpc", "hpc-learned-alpha")
     )
-    losses = [
-        evaluate(world.logits, votes=votes, features=murky, calibrator=c)["nll_human"]
-        for c in (plain, learned)
-    ]
+    losses = [-c.score(world.logits, votes=votes, features=murky) for c in (plain, learned)]
     assert losses[1] < losses[0] - 0.03

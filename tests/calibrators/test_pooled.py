@@ -31,7 +31,10 @@ def pool():
 
 def test_it_finds_the_true_weights_and_names_a_useless_member():
     labels, first, second, noise = witnesses(6000, 1)
-    with pytest.warns(CalibrationWarning, match="model of opinion 2 agrees"):
+    with (
+        pytest.warns(CalibrationWarning, match="model of opinion 2"),
+        humanprior.accept("row-order"),
+    ):
         pool = Pooled(inner="temperature").fit(first, labels, opinions=[second, noise])
     factors = pool.weights_ * [member["beta"] for member in pool.members_]
     np.testing.assert_allclose(factors, [0.5, 3, 0], rtol=0.06, atol=0.03)

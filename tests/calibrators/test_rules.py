@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 from scipy.special import rel_entr, softmax
 
-from humanprior import HPC, CalibrationWarning, Prior, Temperature
+from humanprior import HPC, CalibrationWarning, Prior, Temperature, accept
 from humanprior.calibrators.fitting.problem import Problem
 from humanprior.calibrators.fitting.rules import RULES
 from humanprior.calibrators.fitting.search import accuracy_change, grid_losses
@@ -75,7 +75,8 @@ def test_the_search_is_as_good_as_the_grid_and_keeps_the_accuracy(rule, seed):
         world.prior if seed % 2 else 0.3 * np.eye(4) + 0.7 * np.eye(4)[[1, 2, 3, 0]]
     )
     votes = np.random.default_rng(seed).multinomial(10, prior[world.labels])
-    fitted = HPC(prior, rule=rule, smoothing=0).fit(world.logits, world.labels, votes=votes)
+    with accept("class-order"):
+        fitted = HPC(prior, rule=rule, smoothing=0).fit(world.logits, world.labels, votes=votes)
     probs, target = fitted.predict_proba(world.logits), reference.shares(votes)
     grid = reference.best_on_grid(world.logits, world.labels, target, prior, rule)
     assert reference.nll(probs, target) <= grid + 1e-6

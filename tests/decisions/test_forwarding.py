@@ -25,9 +25,23 @@ def test_a_loaded_decision_does_all_that_its_calibrator_does(kind, data, tmp_pat
     for use in (
         lambda fitted: humanprior.monitor(fitted, logits),
         lambda fitted: humanprior.evaluate(logits, labels, calibrator=fitted),
-        lambda fitted: humanprior.adapt(fitted, logits, change="class-mix").tolist(),
     ):
         assert use(loaded) == use(calibrator)
+    with pytest.raises(InputError, match="adapted-decision"):
+        humanprior.adapt(loaded, logits, change="class-mix")
+
+
+def test_a_decision_is_immune_to_later_changes_of_its_calibrator(data):
+    calibrator = HPC().fit(data.logits[:300], votes=data.votes[:300])
+    rows = data.logits[300:], data.labels[300:]
+    sets = ConformalSets(calibrator).conformalize(*rows)
+    rule = ReviewThreshold(calibrator, review_share=0.2).fit(*rows)
+    before = sets.predict_sets(data.logits), rule.predict_review(data.logits)
+    calibrator.set_params(rule="geometric", beta=3).fit(
+        data.logits[:300], data.labels[:300], votes=data.votes[:300]
+    )
+    np.testing.assert_array_equal(sets.predict_sets(data.logits), before[0])
+    np.testing.assert_array_equal(rule.predict_review(data.logits), before[1])
 
 
 def test_sets_over_the_raw_model_give_its_probabilities_and_cannot_monitor(data):

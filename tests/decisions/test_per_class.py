@@ -9,7 +9,7 @@ from scipy.stats import binom, norm
 
 import humanprior
 from humanprior import CalibrationWarning, ConformalSets, InputError, ReviewThreshold
-from humanprior.core.findings import collecting, quietly
+from humanprior.core.findings import Finding, collecting, quietly
 from humanprior.crowd.intake import make_sample
 from humanprior.decisions.guarantee import class_thresholds, guaranteed_threshold
 from tests.helpers import ROOT, simulate
@@ -33,18 +33,20 @@ def calibrator():
 
 
 @pytest.mark.parametrize("target", ["labels", "votes"])
-def test_sets_cover_the_rare_class(target):
+@pytest.mark.parametrize("per_class", [False, True])
+def test_sets_cover_the_rare_class(target, per_class):
     covered = []
     for seed in range(40):
         logits, labels = rare(2000, seed)
         chance = expit(logits[:, 1])
         yes = np.random.default_rng(100 + seed).binomial(5, chance)
-        sets = ConformalSets(target=target, per_class=True, seed=200 + seed)
+        sets = ConformalSets(target=target, per_class=per_class, seed=200 + seed)
         with quietly():
             sets.conformalize(logits, labels, votes=np.column_stack([5 - yes, yes]))
         found = sets.predict_sets(NEW.logits)
         covered.append([found[NEW.labels == k, k].mean() for k in (0, 1)])
-    assert np.mean(covered, axis=0) == pytest.approx([0.9, 0.91], abs=0.02)
+    # The common class is nearly always on top, and so is in the set.
+    assert np.mean(covered, axis=0) == pytest.approx([0.99, 0.91], abs=0.02)
 
 
 def test_all_classes_keep_their_limit_at_once_and_not_by_much():
@@ -84,29 +86,33 @@ def test_a_class_with_too_few_rows_is_named_and_protected(calibrator):
         ReviewThreshold(calibrator, review_share=0.1, per_class=True).fit(logits, labels)
 
 
-@pytest.mark.parametrize("command", ["conformalize", "threshold --max-error 0.05"])
-def test_the_commands_name_the_worst_class(command, cli, files, calibrator):
+def test_a_class_with_few_rows_is_lifted_without_joining_every_set():
+    logits, labels = rare(2000, 0)
+    rows = np.r_[np.flatnonzero(labels == 0)[:200], np.flatnonzero(labels & (logits[:, 1] < 0))[:5]]
+    sets = ConformalSets().conformalize(logits[rows], labels[rows])
+    assert sets.worst_class_["missed"] < 0.1
+    assert sets.predict_sets(NEW.logits)[:, 1].mean() < 0.5
+
+
+def test_the_commands_name_the_worst_class(cli, files, calibrator):
     calibrator.save("model.hpc")
     logits, labels = rare(5000, 0)
     np.savez("held.npz", logits=logits, labels=labels)
     held = "--logits held.npz::logits --labels held.npz::labels"
-    fit = f"{command} --calibrator model.hpc {held} --out rule.hpc"
+    fit = f"threshold --max-error 0.05 --calibrator model.hpc {held} --out rule.hpc"
     evaluate = f"evaluate --calibrator rule.hpc {held}"
     for line in (fit, evaluate):
         assert "of class '1'" in cli(line, warning="--per-class")
     assert any("--per-class" in text for text in humanprior.load("rule.hpc").findings_)
     cli(f"{fit} --per-class")
     figures = json.loads(cli(f"{evaluate} --json"))
-    if command == "conformalize":
-        assert figures["worst_class_coverage"] >= 0.9
-    else:
-        assert figures["worst_class_missed"] <= 0.05
+    assert figures["worst_class_missed"] <= 0.05
 
 
 def test_findings_are_kept_once_and_only_its_own_are_warned_of(calibrator, monkeypatch):
-    monkeypatch.setattr(calibrator, "findings_", ["Odd.", "Odd."], raising=False)
+    monkeypatch.setattr(calibrator, "findings_", [Finding("odd", "Odd.")] * 2, raising=False)
     with collecting() as said:
-        sets = ConformalSets(calibrator).fit_sample(NEW)
+        sets = ConformalSets(calibrator, coverage=1).fit_sample(NEW)
     assert len(said) == 1
     assert sets.findings_ == ["Odd.", *said]
 

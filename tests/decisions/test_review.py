@@ -61,7 +61,7 @@ def test_few_rows_copies_and_seen_rows_are_pointed_out(calibrator, data):
     with pytest.warns(CalibrationWarning, match="50 rows are too few"):
         rule.fit(HELD.logits, HELD.labels, groups=np.arange(3000) % 50)
     assert (rule.reviewed_, rule.error_) == (1, None)
-    with pytest.warns(CalibrationWarning, match="fitted on some or all"):
+    with pytest.raises(InputError, match="fitted on some or all"):
         ReviewThreshold(calibrator, review_share=0.2).fit(data.logits, data.labels)
 
 
@@ -105,7 +105,10 @@ def test_the_commands_write_review_in_every_format(cli, files, calibrator):
     figures = json.loads(cli(f"evaluate --calibrator rule.hpc {held} --json"))
     assert (figures["reviewed"], figures["kept_error"]) == (rule.reviewed_, rule.error_)
     assert f"threshold: {rule.threshold_:.4g}" in cli("show rule.hpc")
-    cli("apply rule.hpc --logits logits.npy --adapt quality --out out.csv", warning="may differ")
+    adapting = "apply rule.hpc --logits logits.npy --adapt quality --out out.csv"
+    assert "adapted-decision" in cli(adapting, status=2)
+    cli(f"{adapting} --accept adapted-decision", warning="accepted")
+    assert "review" not in pd.read_csv("out.csv")
 
 
 def test_a_stored_threshold_still_decides_the_same():

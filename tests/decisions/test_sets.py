@@ -104,9 +104,21 @@ def test_aps_covers_when_all_rows_are_one_hot_or_tied(row):
     probs = np.tile(row, (4000, 1))
     with quietly():
         sets = ConformalSets(score="aps").conformalize(probs=probs, labels=labels[:4000])
-    assert sets.predict_sets(probs=probs)[np.arange(4000), labels[4000:]].mean() == pytest.approx(
-        0.9, abs=0.02
-    )
+    assert sets.predict_sets(probs=probs)[np.arange(4000), labels[4000:]].mean() >= 0.9
+
+
+@pytest.mark.parametrize("score", SCORES)
+@pytest.mark.parametrize("per_class", [False, True])
+def test_a_set_always_holds_the_top_class(data, score, per_class):
+    sets = ConformalSets(coverage=0.5, score=score, prior=data.prior, per_class=per_class)
+    found = sets.conformalize(data.logits, data.labels).predict_sets(data.logits)
+    assert found[np.arange(600), data.logits.argmax(axis=1)].all()
+
+
+def test_the_prior_score_refuses_a_prior_from_the_same_rows(data):
+    sets = ConformalSets(score="prior", prior=humanprior.human_prior(data.votes))
+    with pytest.raises(InputError, match="seen-rows"):
+        sets.conformalize(data.logits, votes=data.votes)
 
 
 def test_rows_sent_one_at_a_time_are_covered_too():
@@ -135,10 +147,10 @@ def test_the_prior_score_gives_more_coherent_sets(data):
 
 
 def test_from_the_command_line(cli, files, data):
-    cli("fit --logits logits.npy --votes votes.npy --out model.hpc")
+    cli("fit --logits logits.npy --votes votes.npy --method hpc --out model.hpc")
     cli(
         "conformalize --calibrator model.hpc --logits logits.npy --labels labels.npy --coverage "
-        "0.95 --out sets.hpc",
+        "0.95 --out sets.hpc --accept seen-rows",
         warning="fitted on some or all of these rows",
     )
     cli("apply sets.hpc --logits logits.npy --out out.npy")
@@ -146,7 +158,8 @@ def test_from_the_command_line(cli, files, data):
     assert sets[np.arange(600), data.labels].sum() == 571
     printed = json.loads(
         cli(
-            "evaluate --calibrator sets.hpc --logits logits.npy --labels labels.npy --json",
+            "evaluate --calibrator sets.hpc --logits logits.npy --labels labels.npy --json "
+            "--accept seen-rows",
             warning="flatter",
         )
     )

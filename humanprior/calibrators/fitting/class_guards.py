@@ -100,9 +100,13 @@ def _voted_rows(sample: Sample, target: Target, cells: int) -> Sample:
     return sample.take(rows[rows_to_read(len(rows), max(1, cells // sample.n_classes))])
 
 
-def share_for_doubt(block_probs: BlockProbs, sample: Sample, target: Target) -> float:
+def share_for_doubt(
+    block_probs: BlockProbs, sample: Sample, target: Target, mean_count: float
+) -> float:
     """Return the share of the model's own probabilities that keeps a fit at `least_doubt`."""
-    if not (least := Problem.of(sample, target).least_doubt):
+    if target not in sample.targets or not (
+        least := Problem.of(sample, target, mean_count).least_doubt
+    ):
         return 0.0
     part = _voted_rows(sample, target, SMALL_CELLS)
     logits = part.logits[:].astype(float)

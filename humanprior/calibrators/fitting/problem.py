@@ -72,6 +72,8 @@ class Problem:
     n_votes: Array
     # N×K, where the prior was made from these rows. See `Block.left_out`.
     left_out: Sparse | None = None
+    # How many observations a row of weight 1 stands for.
+    mean_count: float = 1.0
 
     def __post_init__(self) -> None:
         self.is_small = self.logits.shape[0] * self.logits.shape[1] <= SMALL_CELLS
@@ -79,14 +81,16 @@ class Problem:
         self._met_masked_target = False
 
     @classmethod
-    def of(cls, sample: Sample, target: Target) -> "Problem":
+    def of(cls, sample: Sample, target: Target, mean_count: float = 1.0) -> "Problem":
         shares, ones = sample.distribution(target), np.ones(len(sample))
         importance = ones if sample.weights is None else sample.weights
         # Votes given as shares count as one a row.
         votes = None if target == "labels" else sample.votes
         n_votes = ones if votes is None else np.maximum(votes.sum(axis=1), 1)
         weighted = targets.scale_rows(shares, importance)
-        return cls(sample.logits, weighted, sample.true_classes(), importance, n_votes)
+        return cls(
+            sample.logits, weighted, sample.true_classes(), importance, n_votes, None, mean_count
+        )
 
     @property
     def n_rows(self) -> int:
@@ -95,12 +99,12 @@ class Problem:
 
     @cached_property
     def _disagreements(self) -> float:
-        """How many votes are not for the model's top class, counted until there are enough."""
+        """The weighted votes against the model's top class, counted until there are enough."""
         found, step = 0.0, max(1, SMALL_CELLS // self.logits.shape[1])
         for start in range(0, len(self.answers), step):
             span = slice(start, min(start + step, len(self.answers)))
             rows, columns, weights = targets.entries(self.target, span)
-            votes = weights * self.n_votes[span][rows] / self.importance[span][rows]
+            votes = self.mean_count * weights * self.n_votes[span][rows]
             found += votes[self.logits[span].argmax(axis=1)[rows] != columns].sum()
             if found >= FEW_DISAGREEMENTS:
                 break
@@ -118,7 +122,7 @@ class Problem:
         """
         if not self.has_few_disagreements:
             return 0.0
-        votes = self.n_votes[targets.has_votes(self.target)].sum() or 1
+        votes = self.mean_count * self.n_votes @ self.target.sum(axis=1) or 1
         by_chance = (self._disagreements + _UNSEEN_DISAGREEMENTS) / votes
         return float(max(by_chance, _DOUBT_WITHOUT_ERRORS / (1 + self._disagreements)))
 
@@ -199,6 +203,8 @@ class Problem:
         """Limits on β that follow the logits' own scale and `least_doubt`, and always hold 1."""
         if not any(block.weights.size for block in self.thinned._blocks):  # noqa: SLF001
             raise InputError("No row has a label or vote on an unmasked class. Check the targets.")
+        if not any(self.thinned.map(lambda block: block.logits.any())):
+            return 1.0, 1.0  # Tied logits say nothing of β.
         runner_up = np.concatenate(
             self.thinned.map(lambda block: np.partition(block.logits, -2, axis=1)[:, -2])
         )

@@ -39,7 +39,7 @@ class TemperatureBias(Calibrator):
         check_number("mean_count", self.mean_count, 0, open_low=True)
 
     def _fit(self, sample: Sample) -> None:
-        problem = Problem.of(sample, self.target_)
+        problem = Problem.of(sample, self.target_, self.mean_count)
         # The start is rounded, so that the order of float32 sums leaves no trace in the result.
         start = float(f"{fit_beta(problem):.3g}")
         self.beta_, self.bias_ = fit_bias(problem, start, self.mean_count * problem.n_rows)
