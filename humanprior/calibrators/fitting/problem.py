@@ -191,10 +191,10 @@ class Problem:
     def _thinned(self) -> "Problem":
         usable = np.flatnonzero(targets.has_votes(self.target))
         rows = usable[evenly_spaced(len(usable), max(1, SMALL_CELLS // self.logits.shape[1]))]
-        parts = self.target, self.answers, self.importance, self.n_votes
+        parts = self.target[rows], self.answers[rows], self.importance[rows], self.n_votes[rows]
         left_out = None if self.left_out is None else self.left_out[rows]
-        thin = Problem(take_rows(self.logits, rows), *(part[rows] for part in parts))
-        thin.left_out, thin.least_doubt = left_out, self.least_doubt
+        thin = Problem(take_rows(self.logits, rows), *parts, left_out)
+        thin.least_doubt = self.least_doubt
         thin.is_small = True
         return thin
 
