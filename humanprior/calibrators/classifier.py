@@ -59,7 +59,7 @@ class CalibratedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator): 
     --------
     >>> import humanprior
     >>> from sklearn.linear_model import LogisticRegression
-    >>> model = LogisticRegression().fit([[-1], [1]], ["cat", "dog"])
+    >>> model = LogisticRegression(C=100).fit([[-1], [1]], ["cat", "dog"])
     >>> X, y = [[-1]] * 4 + [[1]] * 4, ["cat"] * 3 + ["dog", "cat"] + ["dog"] * 3
     >>> wrapped = humanprior.CalibratedClassifier(model, "temperature").fit(X, y)
     >>> wrapped.predict_proba([[1]]).round(2)

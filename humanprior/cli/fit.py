@@ -37,8 +37,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def _default_method(settings: Collection[str]) -> str:
     """A setting such as alpha or rule asks for hpc."""
-    hpc, auto = (set(make_calibrator(name).get_params()) for name in ("hpc", "auto"))
-    return "hpc" if (hpc - auto).intersection(settings) else "auto"
+    return "auto" if set(settings) <= set(make_calibrator("auto").get_params()) else "hpc"
 
 
 def run(args: Namespace) -> None:

@@ -15,7 +15,7 @@ BOTH = "--logits logits.npy --labels labels.npy --votes votes.npy"
 def test_fit_apply_and_evaluate_agree_with_python(cli, files, data):
     cli(f"fit {BOTH} --out model.hpc")
     cli("apply model.hpc --probs probs.npy --out out.npy")
-    expected = humanprior.HPC().fit(data.logits, data.labels, votes=data.votes)
+    expected = humanprior.Auto().fit(data.logits, data.labels, votes=data.votes)
     np.testing.assert_allclose(np.load("out.npy"), expected.predict_proba(data.logits), atol=1e-9)
     printed = json.loads(cli(f"evaluate --calibrator model.hpc {BOTH} --json"))
     assert printed == humanprior.evaluate(
@@ -30,7 +30,7 @@ def test_a_prior_is_a_saved_file_or_a_plain_array(cli, files, data):
         "p.prior": humanprior.neighbour_prior(data.features, data.labels),
         "prior.npy": data.prior,
     }.items():
-        cli(f"fit {BOTH} --prior {name} --target labels --set smoothing=0 --out model.hpc")
+        cli(f"fit {BOTH} --prior {name} --set alpha=0.1 --set smoothing=0 --out model.hpc")
         np.testing.assert_allclose(humanprior.load("model.hpc").prior_, expected)
 
 
@@ -77,7 +77,7 @@ def test_bad_input_names_the_file_and_the_value(cli, files, data, case):
         ("fit --logits nothing.npy --labels labels.npy", "nothing.npy"),
         (f"fit {BOTH} --probs probs.npy", "not both"),
         ("fit --logits logits.npy", "labels, votes or both"),
-        ("fit --logits logits.npy --labels labels.npy", "needs a prior"),
+        ("fit --logits logits.npy --labels labels.npy --method hpc", "needs a prior"),
         ("fit --logits logits.npy --labels labels.npy --target votes", "no votes were given"),
         (f"fit {BOTH} --method temprature", "Did you mean 'temperature'"),
         (f"fit {BOTH} --set alpah=1", "Did you mean 'alpha'"),

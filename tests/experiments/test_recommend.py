@@ -171,7 +171,7 @@ def test_the_refit_and_its_prior_use_every_row():
     np.testing.assert_allclose(shipped.prior_.matrix, direct.prior_.matrix)
 
     proxy = refit(tuned.study, tuned.variants["hpc, centroid prior"])
-    whole = HPC(prior=centroid_prior(world.features, world.labels), target="votes")
+    whole = HPC(prior=centroid_prior(world.features, world.labels).matrix, target="votes")
     whole.fit(world.logits, world.labels, votes=world.votes)
     np.testing.assert_allclose(proxy.prior_.matrix, whole.prior_.matrix, atol=1e-6)
 

@@ -119,7 +119,8 @@ def test_released_defaults_and_positional_order_hold(release):
 
 def test_released_flags_keep_their_defaults():
     released = signatures(FROZEN / "8d95c63")["flags"]
-    assert released.items() - surface.flag_defaults().items() == set()
+    # The changelog gives the upgrade step for this one.
+    assert released.items() - surface.flag_defaults().items() == {("fit --method", "'hpc'")}
 
 
 @pytest.mark.parametrize("method", signatures(FROZEN / "8d95c63")["methods"])
