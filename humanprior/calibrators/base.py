@@ -16,8 +16,8 @@ from humanprior.calibrators.fitting.problem import Problem
 from humanprior.calibrators.prediction import Prediction, Probabilities, levelled
 from humanprior.calibrators.sklearn_hooks import (
     ROUTING_HINT,
-    check_search_scores,
     metadata_request,
+    refuse_unrouted,
     sorted_like_labels,
 )
 from humanprior.core.errors import InputError
@@ -237,15 +237,14 @@ class Calibrator(Estimator):
 
     def fit_sample(self, sample: Sample) -> Self:
         """Fit on checked input, for a user: give the warnings, and remember the rows."""
+        in_search = vars(self).pop("_search_step", None) == "set_params"
         with self.fitting(sample):
             with collecting() as messages, self._without_seen_prior(sample):
                 self._fit_with_guards(sample, check_class_mix=True)
                 if note := class_guards.note_on_shares(self.block_probs, sample, self.target_):
                     self._remark("class-shares", note)
-                if self.target_ == "votes":
-                    check_search_scores("votes")
-                if self.n_embedding_:
-                    check_search_scores("features")
+                if in_search and (self.target_ == "votes" or self.n_embedding_):
+                    refuse_unrouted("votes" if self.target_ == "votes" else "features")
             self.seen_rows_ = remember_scores(sample.logits)
             self.summary_ = vars(summarise(sample, self.block_probs))
             own = [finding.about(self.method_name) for finding in dict.fromkeys(messages)]

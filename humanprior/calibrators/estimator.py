@@ -1,5 +1,6 @@
 """What calibrators and decisions share: settings, checked input, prediction and saving."""
 
+import copy
 import inspect
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,7 +9,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from humanprior.calibrators.prediction import Prediction
-from humanprior.calibrators.sklearn_hooks import check_scorer_reads
 from humanprior.core.blocks import join, map_blocks
 from humanprior.core.errors import InputError, listing, unknown
 from humanprior.core.findings import Finding, warn
@@ -46,6 +46,7 @@ class Estimator:
     n_embedding_: int
     n_opinions_: int
     embedding_names_: Array | None
+    _search_step: str
 
     def predict_proba(
         self,
@@ -205,6 +206,8 @@ class Estimator:
         >>> humanprior.HPC().set_params(alpha=0.3)
         HPC(alpha=0.3)
         """
+        if hasattr(self, "_search_step"):
+            self._search_step = "set_params"
         # A nested setting is for the new object, wherever that stands among the arguments.
         for key, value in sorted(params.items(), key=lambda pair: pair[0].count("__")):
             if key not in self.get_params():
@@ -228,6 +231,13 @@ class Estimator:
             if repr(value) != repr(defaults[name].default)
         ]
         return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __sklearn_clone__(self) -> Self:
+        # scikit-learn would clone an inner calibrator too, and so lose its fit.
+        cloned = copy.deepcopy(self.clone())
+        # A search clones, sets a candidate's params, and then fits.
+        cloned._search_step = "clone"  # noqa: SLF001
+        return cloned
 
     def __sklearn_is_fitted__(self) -> bool:
         return bool(self.fitted_values())
@@ -301,7 +311,6 @@ class Estimator:
     def sample_to_predict(self, logits: Any, **values: Any) -> Sample:
         """Like `checked_sample`, but warn if the result's columns will be in another order."""
         sample = self.checked_sample(logits, **values)
-        check_scorer_reads(self.classes_)
         if sample.reordered and np.array_equal(self.classes_, self.columns_):
             warn(
                 "column-order",

@@ -2,12 +2,10 @@
 
 import inspect
 import re
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from humanprior.core.errors import listing
 from humanprior.core.findings import stop
 from humanprior.core.types import Array
 from humanprior.data.checks import as_array
@@ -32,42 +30,15 @@ def metadata_request(calibrator: Any) -> Any:
     return request
 
 
-def _arguments_of_caller(module: str, function: str) -> Mapping[str, Any]:
-    """Return the variables of scikit-learn's function, if this call comes from it.
-
-    An estimator is told nothing else about how it will be scored.
-    """
-    frame = inspect.currentframe()
-    while frame is not None:
-        if frame.f_code.co_name == function and frame.f_globals.get("__name__") == module:
-            return frame.f_locals
-        frame = frame.f_back
-    return {}
-
-
-def check_search_scores(name: str) -> None:
+def refuse_unrouted(name: str) -> None:
     """Stop a search whose scorer will not get this input, which the fit has used.
 
     The fit must do that, since a search turns a scorer's error into NaN, and still picks a winner.
     """
-    search = _arguments_of_caller("sklearn.model_selection._validation", "_fit_and_score")
-    if name in (search.get("fit_params") or ()) and name not in (search.get("score_params") or ()):
+    import sklearn
+
+    if not sklearn.get_config()["enable_metadata_routing"]:
         stop("scorer-input", f"This fit uses {name}, but would be scored without. {ROUTING_HINT}")
-
-
-def check_scorer_reads(classes: Array) -> None:
-    """Stop a scorer that would take these columns for its named labels in sorted order."""
-    labels = _arguments_of_caller("sklearn.metrics._scorer", "_score").get("y_true")
-    if labels is None or classes.dtype.kind != "U":
-        return
-    columns = Classes.named(classes.tolist()).find(np.unique(labels).astype(str).tolist())
-    if (columns >= 0).all() and (np.diff(columns) < 0).any():
-        stop(
-            "scorer-input",
-            "scikit-learn's scorers take the columns to be sorted, but they are "
-            f"{listing(classes)}. Give fit the named labels too, sort the columns before the fit, "
-            "or use the calibrator's own score.",
-        )
 
 
 def sorted_like_labels(columns: Array, labels: Any, sample: Sample) -> Array:

@@ -41,10 +41,6 @@ class Decision(Estimator):
             return getattr(calibrator, name)
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
-    def __sklearn_clone__(self) -> Self:
-        # scikit-learn would clone the calibrator too, and so lose its fit.
-        return copy.deepcopy(self.clone())
-
     def fit_sample(self, sample: Sample) -> Self:
         """Set the rule on checked input, and keep what was found about it and its calibrator."""
         with self.fitting(sample):

@@ -196,8 +196,8 @@ def test_a_prior_table_is_aligned_by_its_row_names(cli):
             HPC(Prior(frame), smoothing=0).fit(LOGITS, votes=WORLD.votes).prior_, matrix
         )
         cli(
-            f"fit --logits z.csv --labels y.npy --prior {saved(frame, index=True)} --set "
-            "smoothing=0 --out p.hpc"
+            f"fit --method hpc --logits z.csv --labels y.npy --prior {saved(frame, index=True)} "
+            "--set smoothing=0 --out p.hpc"
         )
         np.testing.assert_allclose(humanprior.load("p.hpc").prior_, matrix)
 
