@@ -166,7 +166,9 @@ def _backup_name(path: Path) -> Path:
 
 def keep_backup(path: Path) -> Path:
     """Copy a file to a free name beside it, and return that name."""
-    return Path(shutil.copyfile(path, _backup_name(path)))
+    with failure_reported(path), replacing(backup := _backup_name(path)) as draft:
+        shutil.copyfile(path, draft)
+    return backup
 
 
 def set_aside(path: Path) -> Path:

@@ -23,7 +23,9 @@ def write_header(file: IO[bytes], shape: tuple[int, ...], dtype: Any) -> None:
 def save_prior_matrix(path: Path, matrix: Array) -> None:
     """Write a prior as a plain array, which any NumPy program can read."""
     with replacing_own(path, PRIOR_MATRIX) as draft, draft.open("wb") as file:
-        np.save(file, np.ascontiguousarray(matrix), allow_pickle=False)
+        # np.save and tofile write past Python's file, and can miss that the disk is full.
+        write_header(file, matrix.shape, matrix.dtype)
+        file.write(np.ascontiguousarray(matrix).data)
 
 
 def read_header(file: IO[bytes], total_bytes: int, name: str) -> tuple[tuple[int, ...], Any]:

@@ -34,7 +34,7 @@ def keep_rows(folder: Path, name: str, keys: Sequence[bytes], values: Array) -> 
     entries = np.array([(_number(key), _seal(key, row.tobytes())) for key, row in pairs], _ENTRY)
     for suffix, array in (("rows", values), ("keys", entries)):
         with replacing(folder / f"{name}.{suffix}") as draft:
-            array.tofile(draft)
+            draft.write_bytes(array.tobytes())
 
 
 def _read_entries(file: Path) -> Array:
