@@ -15,6 +15,7 @@ from filelock import FileLock
 
 from humanprior.core.errors import InputError, require
 from humanprior.io.atomic import replacing, sha256_of
+from humanprior.io.private import without_credentials
 from humanprior.io.web import WEB, Transfer, Unavailable
 
 MIRROR = "HUMANPRIOR_MIRROR"
@@ -188,16 +189,17 @@ class Downloader:
         for place in filter(None, [own, on_main, source.url]):
             # Two places may hold different files, so their parts are kept apart.
             partial = path.with_name(f".part-{_digest(place)[:16]}")
+            shown = without_credentials(place)
             try:
                 self._copy(place, partial, source.name, expected)
                 if place == on_main and sha256_of(partial) != expected:
                     partial.unlink()
                     raise Unavailable("another revision")
             except Unavailable as error:
-                failures.append(f"{place} ({error})")
+                failures.append(f"{shown} ({error})")
                 fix = error.fix
             else:
-                return _accept(partial, path, expected, source.name, place)
+                return _accept(partial, path, expected, source.name, shown)
         if source.archive is not None:
             archive = self.fetch(source.archive)
             partial = path.with_name(".part-member")
@@ -210,8 +212,11 @@ class Downloader:
         )
 
     def _in_mirror(self, name: str) -> str:
-        root = str(self.mirror).rstrip("/")
-        return f"{root}/{quote(name) if root.startswith(WEB) else name}"
+        mirror = str(self.mirror)
+        if not mirror.startswith(WEB):
+            return f"{mirror.rstrip('/')}/{name}"
+        root, *query = mirror.partition("?")
+        return "".join([f"{root.rstrip('/')}/{quote(name)}", *query])
 
     def _copy(self, place: str, partial: Path, name: str, expected: str | None) -> None:
         """Fill `partial` from a URL, the hub or a path."""

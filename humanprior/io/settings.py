@@ -11,6 +11,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from humanprior.core.errors import InputError
+from humanprior.io.private import refuse_credentials
 
 # Names become paths, stage names and shell words, so they are kept plain.
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_+-]*$")]
@@ -74,9 +75,13 @@ def validate(kind: Any, value: Any, source: str, key: str = "") -> Any:
 def parse_yaml(source: Path | str | bytes, name: str) -> Any:
     """Read YAML 1.2, as DVC does: `1e-3` is a number, `no` is text, and a key cannot repeat."""
     try:
-        return YAML(typ="safe").load(source)
+        values = YAML(typ="safe").load(source)
     except (OSError, YAMLError) as error:
+        # The error may quote the line.
+        refuse_credentials(str(error), name)
         raise InputError(f"Cannot read {name}: {error}") from error
+    refuse_credentials(values, name)
+    return values
 
 
 def read_yaml(path: Path) -> Any:

@@ -89,6 +89,8 @@ class Transfer:
             if asked:
                 print(f"{self.name}: the server is busy ({reason}). Waiting {wait:.0f} s.")
             time.sleep(wait)
+        if reason in ("HTTP 401", "HTTP 403"):
+            raise Unavailable(reason, "Check the address, and the host's login in ~/.netrc")
         raise Unavailable(reason)
 
     def _stream(self) -> bool:

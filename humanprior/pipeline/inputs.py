@@ -4,6 +4,7 @@ import os
 
 from humanprior.core.errors import InputError
 from humanprior.io.download import MIRROR, Downloader
+from humanprior.io.private import without_credentials
 from humanprior.io.web import WEB
 from humanprior.pipeline.params import Download, Paths, param, project_root, work_folder
 from humanprior.vision.images import has_split
@@ -19,7 +20,8 @@ def downloader() -> Downloader:
     if mirror and not mirror.startswith(WEB):
         folder = project_root() / os.path.expanduser(mirror)
         if not folder.is_dir():
-            raise InputError(f"{MIRROR} is {mirror!r}, which is no folder or URL. Fix or unset it.")
+            shown = without_credentials(mirror)
+            raise InputError(f"{MIRROR} is {shown!r}, which is no folder or URL. Fix or unset it.")
         mirror = str(folder)
     settings = param("download", Download)
     return Downloader(
