@@ -98,7 +98,7 @@ def _compare(args: Namespace, settings: "Comparison") -> None:
     print(*advice.caveats(results), flush=True)
     fitted, results = ship(tuned.study, tuned.variants.values(), results, settings.ship)
     results = results if args.quick else settings.completed(results, tuned)
-    shipped = advice.Shipped(args.out.absolute(), "probs" if args.probs else "logits")
+    shipped = advice.Shipped(args.out, "probs" if args.probs else "logits")
     hashes = pd.DataFrame(
         [(path.name, sha256_of(path), "local file") for path in paths if path.is_file()],
         columns=["file", "sha256", "hash"],

@@ -17,6 +17,7 @@ from humanprior.core.findings import Finding
 from humanprior.core.types import Array
 from humanprior.io.migration import VERSION, check_version
 from humanprior.io.ownership import Kind, replacing_own
+from humanprior.io.private import without_folders
 
 _KEY = "humanprior"
 SAVED = Kind("saved object")
@@ -43,7 +44,8 @@ def _encode(value: Any, tensors: dict[str, Array]) -> Any:
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, Finding):
-        return {"type": "finding", "fields": {"sentence": str(value), **vars(value)}}
+        sentence = without_folders(str(value))
+        return {"type": "finding", "fields": {"sentence": sentence, **vars(value)}}
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, list | tuple):

@@ -20,6 +20,7 @@ from humanprior.core.errors import InputError, listing
 from humanprior.core.findings import warn
 from humanprior.data.class_numbers import is_clear_lead
 from humanprior.io.atomic import replacing, sha256_of
+from humanprior.io.private import shareable
 from humanprior.io.settings import local_path
 from humanprior.io.store import Store
 from humanprior.io.template import PACKAGE, SCRIPTS
@@ -64,6 +65,12 @@ def _columns_by_predictions(name: str, network: Network, paths: Paths) -> list[i
 
 def write_weights(paths: Paths, name: str) -> None:
     spec = param(f"models.{name}", Model)
+    for key, value in {"architecture": spec.architecture.partition("/")[2], **spec.options}.items():
+        if shareable(value) != value:
+            raise InputError(
+                f"models.{name} has an absolute path in {key}, {value}, so its bundle would work "
+                f"only on this machine. Put the file in {paths.inputs}, and give a relative path."
+            )
     path = paths.data("images.zarr")
     store = Store(path, "images")
     files = files_to_build(spec, paths.inputs)

@@ -14,6 +14,7 @@ from ruamel.yaml import YAML
 
 from humanprior import __version__
 from humanprior.core.blocks import cores
+from humanprior.io.private import shareable, without_folders
 from humanprior.report.document import Code, Element, ReportTable, Section, TableColumn
 
 _PACKAGES = ("numpy", "scipy", "scikit-learn", "zarr", "torch", "timm", "open_clip_torch", "dvc")
@@ -55,8 +56,9 @@ def provenance(
 ) -> Provenance:
     yaml = YAML(typ="safe")
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-    yaml.dump(dict(params), text := io.StringIO())
+    yaml.dump(shareable(dict(params)), text := io.StringIO())
     known = {"Commit": _commit(root), "Hardware": hardware(), **facts, "Versions": versions()}
+    files = files.assign(file=files["file"].map(without_folders))
     return Provenance(
         pd.DataFrame(known.items(), columns=["fact", "value"]), files, text.getvalue()
     )

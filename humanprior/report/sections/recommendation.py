@@ -1,5 +1,7 @@
 """The first screen: what to use, how, and what to expect of it."""
 
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from humanprior.report import advice, facts
@@ -30,6 +32,8 @@ def _picture(results: Results) -> Picture:
 
 
 def _how(shipped: advice.Shipped) -> Element:
+    if shipped.folder.is_absolute():
+        shipped = replace(shipped, folder=Path(shipped.folder.name))
     title = f"It is in {shipped.path}, fitted again on all held-out rows. To use it on new data"
     return Code(title, shipped.command, folded=False)
 

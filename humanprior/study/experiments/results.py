@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from humanprior.core.findings import Finding
+from humanprior.io.private import shareable
 from humanprior.study.experiments import evaluate
 from humanprior.study.experiments.base import ResultTables
 from humanprior.study.keys import MethodKey, temperature_on
@@ -46,7 +47,8 @@ class Results:
     def findings(self) -> list[Finding]:
         """The one list that the terminal, the report, the card and the calibrator all carry."""
         doubted = doubts(self.evaluation, self.recommendation.method)
-        return list(dict.fromkeys([*self.evaluation.found, *self.found_in_fit, *doubted]))
+        found = shareable([*self.evaluation.found, *self.found_in_fit, *doubted])
+        return list(dict.fromkeys(found))
 
     @property
     def evaluation(self) -> evaluate.EvaluationTables:

@@ -13,6 +13,7 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from humanprior.core.types import Array
+from humanprior.io.private import shareable
 from humanprior.io.settings import validate
 from humanprior.vision.models.architectures import LibraryModel, build
 from humanprior.vision.models.checkpoints import load_strictly, read_state, resize_head
@@ -66,7 +67,7 @@ class Network:
             "input": self.input.model_dump(mode="json"),
             "members": len(self.members),
         }
-        (folder / DESCRIPTION).write_text(json.dumps(described | provenance, indent=1))
+        (folder / DESCRIPTION).write_text(json.dumps(shareable(described | provenance), indent=1))
 
     @classmethod
     def load(cls, folder: Path, inputs: Path) -> "Network":
