@@ -16,6 +16,7 @@ _RESIZED = {"center": "its short side", "squash": "both sides", "border": "its l
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("calibrator", type=Path, metavar="CALIBRATOR", help="or a study's bundle")
+    options.add_trust(parser)
     options.add_out(parser, "FILE", "the .onnx file to write")
 
 
@@ -33,7 +34,8 @@ def run(args: Namespace) -> None:
     from humanprior.deploy.onnx_graph import ONNX, export_onnx
 
     check_output(args.out, ONNX)
-    bundle = Bundle(args.calibrator, "cpu") if is_bundle(args.calibrator) else None
+    path = args.calibrator
+    bundle = Bundle(path, "cpu", args.trust_remote_code) if is_bundle(path) else None
     calibrator, sets = options.need_calibrator(args.calibrator)
     if sets is not None:
         warn(

@@ -109,6 +109,11 @@ def add_settings(parser: ArgumentParser, example: str) -> None:
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help=text)
 
 
+def add_trust(parser: ArgumentParser) -> None:
+    text = "run the bundle's own Python code, which a bundle of a file/ model needs"
+    parser.add_argument("--trust-remote-code", action="store_true", help=text)
+
+
 def add_out(parser: ArgumentParser, metavar: str, text: str) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar=metavar, help=text)
 

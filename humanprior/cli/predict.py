@@ -20,11 +20,13 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--skip-broken", action="store_true", help=text)
     text = "also write the model's own scores, for monitor, threshold and --adapt"
     parser.add_argument("--logits-out", type=Path, metavar="FILE", help=text)
+    options.add_trust(parser)
     options.add_out(parser, "FILE", ".npy, .zarr, .parquet, .csv or .tsv")
 
 
 def run(args: Namespace) -> None:
-    how = {name: getattr(args, name) for name in ("top_k", "device", "logits_out", "skip_broken")}
+    names = ("top_k", "device", "logits_out", "skip_broken", "trust_remote_code")
+    how = {name: getattr(args, name) for name in names}
     predict(args.bundle, args.images, args.out, **how)
     also = f", and their logits to {args.logits_out}" if args.logits_out else ""
     print(f"Wrote the images' probabilities to {args.out}{also}.")

@@ -70,7 +70,7 @@ def _read_calibrator(bundle: Path, classes: tuple[str, ...]) -> tuple[Calibrator
 class Bundle:
     """A study's model with its calibrator. Any number of threads may score with it at once."""
 
-    def __init__(self, path: PathLike, device: str = "auto") -> None:
+    def __init__(self, path: PathLike, device: str = "auto", trust_remote_code: bool = False) -> None:
         folder = Path(path)
         self.classes = _read_classes(folder)
         self.classes_ = np.array(self.classes)
@@ -80,7 +80,7 @@ class Bundle:
                 raise missing_extra(module, "pipeline")
         from humanprior.vision.bundled_model import BundledModel
 
-        self.model = BundledModel(folder / "model", device)
+        self.model = BundledModel(folder / "model", device, trust_remote_code)
         # The model's outputs that the calibrator takes.
         self.arrays = ["logits", "features"] if self.calibrator.n_embedding_ else ["logits"]
         if "features" in self.arrays and not self.model.scoring.own_features:
@@ -137,7 +137,7 @@ class Bundle:
         return self.outputs(images)["review"]
 
 
-def load(path: PathLike, *, device: str = "auto") -> Any:
+def load(path: PathLike, *, device: str = "auto", trust_remote_code: bool = False) -> Any:
     """Read a saved calibrator, prior, sets, threshold or bundle. A damaged or newer one is refused.
 
     Parameters
@@ -146,6 +146,8 @@ def load(path: PathLike, *, device: str = "auto") -> Any:
         A file that `save` or the `humanprior` command wrote, or a study's bundle.
     device : str
         Where a bundle's model runs: "auto", "cpu", "mps", "cuda" or "cuda:N".
+    trust_remote_code : bool
+        Whether to run the bundle's own Python code. A bundle of a `file/` model is refused without.
 
     Returns
     -------
@@ -163,4 +165,4 @@ def load(path: PathLike, *, device: str = "auto") -> Any:
     >>> humanprior.load("model.hpc").beta_ == calibrator.beta_
     True
     """
-    return Bundle(path, device) if is_bundle(path) else load_saved(path)
+    return Bundle(path, device, trust_remote_code) if is_bundle(path) else load_saved(path)

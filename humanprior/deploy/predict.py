@@ -52,10 +52,11 @@ def predict(
     device: str = "auto",
     logits_out: str | os.PathLike[str] | None = None,
     skip_broken: bool = False,
+    trust_remote_code: bool = False,
 ) -> "pd.DataFrame | None":
     """Give calibrated probabilities for new images, with the model and calibrator of a bundle.
 
-    It needs the `pipeline` extra. A bundle of a `file/` model runs that model's Python code.
+    It needs the `pipeline` extra.
 
     Parameters
     ----------
@@ -73,6 +74,8 @@ def predict(
         A file like `out`, for the model's own scores, which `monitor` and `adapt` take.
     skip_broken : bool
         Whether to go on without the images that cannot be read. A warning lists them.
+    trust_remote_code : bool
+        Whether to run the bundle's own Python code. A bundle of a `file/` model is refused without.
 
     Returns
     -------
@@ -88,7 +91,7 @@ def predict(
     {'1-1500.png': 'one', '3-3.png': 'three', '7-17.png': 'seven'}
     >>> humanprior.predict("bundle", "images", "scores.csv", top_k=3)
     """
-    images, model = os.fspath(images), Bundle(bundle, device)
+    images, model = os.fspath(images), Bundle(bundle, device, trust_remote_code)
     if top_k is not None:
         check_number("--top-k", top_k, 1, len(model.classes))
         if out is None:

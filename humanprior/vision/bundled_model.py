@@ -42,13 +42,19 @@ _ROWS = 256
 class BundledModel:
     """A bundle's network, with the probe or the choice of outputs that the study gave it."""
 
-    def __init__(self, folder: Path, device: str) -> None:
+    def __init__(self, folder: Path, device: str, trust_remote_code: bool) -> None:
         folder = folder.absolute()
         settings = validate(Extraction, {"device": device}, "predict")
         try:
             self.scoring = read_scoring(folder / SCORING, choose_device(device).type == "cuda")
+            spec = read_spec(folder / NETWORK)
+            if (is_factory := spec.library == "file") and not trust_remote_code:
+                raise InputError(
+                    f"This bundle's model, {spec.architecture}, is Python code that loading would "
+                    f"run. Read the files in {folder / INPUTS}. If you trust them, add "
+                    "--trust-remote-code, or trust_remote_code=True in Python."
+                )
             # A factory may open inputs/FILE, as it could in the project.
-            is_factory = read_spec(folder / NETWORK).library == "file"
             with contextlib.chdir(folder) if is_factory else contextlib.nullcontext():
                 network = Network.load(folder / NETWORK, folder / INPUTS)
             self.probe = load_file(folder / PROBE)["probe"] if network.spec.probe else None
