@@ -46,7 +46,8 @@ class Preprocessing(Settings):
     `squash` resizes both sides to that length, and `border` the long side. A gap is filled.
     """
 
-    px: Count = 32
+    # No model gets this default: its library or its entry must state the size.
+    px: Count = Field(default=32, json_schema_extra=lambda schema: schema.update(default=None))
     crop: Annotated[float, Field(gt=0, le=2)] = 1.0
     crop_mode: Literal["center", "squash", "border"] = "center"
     interpolation: Literal["bilinear", "bicubic", "nearest"] = "bicubic"

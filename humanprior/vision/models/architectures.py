@@ -65,7 +65,9 @@ class LibraryModel:
 def _builtin(name: str, model: Model, inputs: Path) -> LibraryModel:
     if name not in _BUILTIN:
         raise unknown("built-in architecture", name, _BUILTIN)
-    return LibraryModel(_BUILTIN[name](**model.options))
+    # small_cnn takes any size, so only training it here settles one.
+    is_known = name.startswith("cifar_") or model.train
+    return LibraryModel(_BUILTIN[name](**model.options), input={"px": 32} if is_known else {})
 
 
 def _timm(name: str, model: Model, inputs: Path) -> LibraryModel:
@@ -185,10 +187,11 @@ def _pytorchcv(name: str, model: Model, inputs: Path) -> LibraryModel:
                 )
             return read_state(inner)
 
-    px = getattr(module, "in_size", (32,))[0]
-    published = _PYTORCHCV_CIFAR if "_cifar" in name else _PYTORCHCV_IMAGENET if px > 32 else {}
+    size = {"px": module.in_size[0]} if getattr(module, "in_size", None) else {}
+    is_large = size.get("px", 0) > 32
+    published = _PYTORCHCV_CIFAR if "_cifar" in name else _PYTORCHCV_IMAGENET if is_large else {}
     address = f"{catalogue.imgclsmob_repo_url}/releases/download/{tag}/{file}.zip"
-    return LibraryModel(module, address, {"px": px, **published}, read)
+    return LibraryModel(module, address, size | published, read)
 
 
 def _names_beside(path: Path) -> list[str] | None:
@@ -220,12 +223,6 @@ def _saved(model: Model, path: Path, is_kept: bool) -> LibraryModel:
         graph, content = read_onnx(path, px)
     else:
         graph, content = read_exported(path, px), path.read_bytes()
-    # A copy of ours has its size in its description.
-    if not (is_kept or px or graph.input):
-        raise InputError(
-            f"{path} leaves the size of its images free. Set input.px in the model's entry to the "
-            "size that it was trained on, and give its input.mean and input.std."
-        )
     return LibraryModel(
         graph,
         input=graph.input,

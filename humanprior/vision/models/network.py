@@ -12,6 +12,7 @@ from PIL import Image
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
+from humanprior.core.errors import InputError
 from humanprior.core.types import Array
 from humanprior.io.private import shareable
 from humanprior.io.settings import validate
@@ -87,4 +88,10 @@ class Network:
 def preprocessing_of(spec: Model, defaults: dict[str, Any]) -> Preprocessing:
     """Override the library's preprocessing with what the model's entry gives."""
     values = defaults | spec.input.model_dump(exclude_unset=True)
+    if "px" not in values:
+        raise InputError(
+            f"{spec.architecture} does not state the size of its images. Set input.px in the "
+            "model's entry to the size that it was trained on. Set input.mean and input.std too, "
+            "unless they are ImageNet's."
+        )
     return validate(Preprocessing, values, f"the preprocessing of {spec.architecture}", "input")

@@ -62,8 +62,6 @@ def load_pretrained(spec: Model, inputs: Path, fetcher: Downloader) -> tuple[Net
         records = [_record_of_saved(spec, file) for file in built.files]
     elif spec.library != "file":
         raise InputError(f"{spec.architecture} has no known weights. Give them as `weights`.")
-    if spec.library == "file" and "px" not in spec.input.model_fields_set:
-        print(f"{spec.architecture} gets images of 32 px. For another size, set input.px.")
     return Network.of(spec, built), records
 
 
