@@ -30,7 +30,7 @@ def _readable(folder: Path, files: list[str], white: float | None, skips: bool) 
     from humanprior.vision.images import checked_images, refuse_broken
 
     entries = [Entry(file, 0, 0) for file in files]
-    problems = checked_images(folder, entries, white)[1]
+    problems = checked_images(folder, entries, white)[-1]
     rows = [row for row, entry in enumerate(entries) if entry not in problems]
     if not (skips and rows):
         fix = "No image can be read." if skips else "Mend these, or add --skip-broken."

@@ -158,25 +158,28 @@ def index_arrays(split: str, parts: Sequence[Sequence[Entry]]) -> dict[str, Arra
 
 def checked_images(
     container: Path, entries: Sequence[Entry], white: float | None
-) -> tuple[Array, dict[Entry, str]]:
-    """Decode every image, and return their checksums and what is wrong with the broken ones."""
+) -> tuple[Array, Array, dict[Entry, str]]:
+    """Decode every image. Return the files' checksums, their pixels' hashes, and what is broken."""
 
-    def check(pair: tuple[Entry, bytes | None]) -> tuple[int, str]:
+    def check(pair: tuple[Entry, bytes | None]) -> tuple[int, bytes, str]:
         entry, content = pair
         try:
             content = read_entries(container, [entry])[0] if content is None else content
-            decode(content, str(container / entry.name), white=white)
+            image = decode(content, str(container / entry.name), white=white)
         except InputError as error:
-            return 0, str(error)
-        return zlib.crc32(content), ""
+            return 0, b"", str(error)
+        pixels = hashlib.sha256(str(image.size).encode())
+        pixels.update(image.tobytes())
+        return zlib.crc32(content), pixels.digest(), ""
 
     found = []
     for rows in tqdm(spans(len(entries), 128), "Checking images", leave=False, disable=None):
         # An archive is fast only from front to back.
         contents = [] if container.is_dir() else read_entries(container, entries[rows])
         found += map_threads(check, list(itertools.zip_longest(entries[rows], contents)))
-    problems = {entry: text for entry, (_, text) in zip(entries, found, strict=True) if text}
-    return np.array([checksum for checksum, _ in found], np.uint32), problems
+    checksums, hashes, texts = zip(*found, strict=True)
+    problems = {entry: text for entry, text in zip(entries, texts, strict=True) if text}
+    return np.array(checksums, np.uint32), np.array(hashes, "S16"), problems
 
 
 def refuse_broken(problems: Collection[str], fix: str) -> None:

@@ -100,6 +100,23 @@ def _other_order(classes: Sequence[str], labels: Array) -> dict[str, Array]:
     return {"other_order": places, "other_order_rows": rows, "other_order_labels": labels[rows]}
 
 
+def _unseen(entries: Sequence[Entry], test: Array, train: Array) -> Array:
+    """Return the rows of the test images whose pixels no training image has."""
+    is_copy = np.isin(test, train)
+    if is_copy.all():
+        raise InputError(
+            "Every test image is a copy of a training image. Give study.data.test images that the "
+            "model has not seen."
+        )
+    if copies := [entry.name for entry in itertools.compress(entries, is_copy)]:
+        warn(
+            "training-copies",
+            f"{len(copies):,} of {len(entries):,} test images are copies of training images, so "
+            f"they are neither fitted on nor scored: {listing(copies)}.",
+        )
+    return np.flatnonzero(~is_copy)
+
+
 def _sorted_classes(found: set[str]) -> list[str]:
     """Sort the class names, but refuse numbers whose order as text would differ."""
     names = sorted(found)
@@ -204,18 +221,13 @@ class OwnImages(Dataset):
         classes = listed_classes(self.classes, inputs)
         names = ["test", "train"] if self.train else ["test"]
         splits = {split: self._list(split, container, inputs, classes) for split in names}
-        if self.train and (both := set(splits["train"].entries) & set(splits["test"].entries)):
-            raise InputError(
-                f"These images are in both train and test: {listing(e.name for e in both)}."
-            )
         if not classes.names:
             given = (listed.labels for listed in splits.values() if listed.labels is not None)
             classes = Classes.named(_sorted_classes({str(x) for part in given for x in part}))
         splits["test"], found = self._with_targets(splits["test"], inputs, classes)
         if found and not classes.names:
             classes = Classes.named(found.classes)
-        images: dict[str, Array] = {}
-        labels = {}
+        labels, checksums, pixels = {}, {}, {}
         for split, listed in splits.items():
             if listed.labels is not None:
                 meaning = "names" if listed.from_folders else self.reading.class_numbers
@@ -226,22 +238,30 @@ class OwnImages(Dataset):
                 labels[split] = indices_of(cells, getattr(self, split), classes, numbering)
             elif found:
                 labels[split] = plurality(found.votes)
-            images |= index_arrays(split, [listed.entries])
-            # The checksums make the store change whenever an image does.
-            checksums, problems = checked_images(container, listed.entries, self.white)
+            checksums[split], pixels[split], problems = checked_images(
+                container, listed.entries, self.white
+            )
             refuse_broken(problems.values(), "Mend these, or move them out of the folder.")
-            images[f"{split}_checksums"] = checksums
+        kept = {split: np.arange(len(listed.entries)) for split, listed in splits.items()}
+        if self.train:
+            kept["test"] = _unseen(splits["test"].entries, pixels["test"], pixels["train"])
+        images: dict[str, Array] = {}
+        for split, rows in kept.items():
+            images |= index_arrays(split, [[splits[split].entries[row] for row in rows]])
+            # The checksums make the store change whenever an image does.
+            images[f"{split}_checksums"] = checksums[split][rows]
+            labels[split] = labels[split][rows]
         images |= {"train_labels": labels["train"]} if self.train else {}
         if not self.classes and list(classes.names or ()) == sorted(classes.names or ()):
             images |= _other_order(classes.names or (), labels[names[-1]])
-        sample = found or Sample(no_scores(len(labels["test"])))
+        sample = found.take(kept["test"]) if found else Sample(no_scores(len(kept["test"])))
         sample = replace(
             sample,
             labels=None if splits["test"].labels is None else labels["test"],
             classes=classes.names,
             ids=images["test_files"],
             # Copies of one image stay on one side of every split.
-            groups=group_images(images["test_checksums"], sample.groups),
+            groups=group_images(pixels["test"][kept["test"]], sample.groups),
         )
         attributes = {"containers": [place], "as_stored": False, "white": self.white}
         return sample, ImageStore(images, attributes)
