@@ -2,7 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
@@ -89,6 +89,21 @@ def read_yaml(path: Path) -> Any:
     return parse_yaml(path, str(path))
 
 
+def check_watched(inputs: Path, files: Iterable[Path]) -> None:
+    """Refuse files of `inputs` that lie behind a link to a folder outside it.
+
+    DVC follows a link to a file, but never looks into a linked folder.
+    """
+    for folder in sorted({folder for file in files for folder in file.parents}):
+        is_link = inputs in folder.parents and folder.is_symlink()
+        if is_link and not folder.resolve().is_relative_to(inputs.resolve()):
+            raise InputError(
+                f"{folder} is a link to a folder, and DVC would not notice a change in it. Put a "
+                f"folder of links to its files in its place (`cp -rs {folder.resolve()} {folder}`), "
+                "or set study.inputs to a folder that holds the files themselves."
+            )
+
+
 def local_path(inputs: Path, name: str) -> Path:
     """Find a user's file or folder. It must be in `inputs`, the one place that DVC watches."""
     path = Path(os.path.normpath(inputs / name))
@@ -101,6 +116,8 @@ def local_path(inputs: Path, name: str) -> Path:
         raise InputError(
             f"{path} does not exist. Local paths are relative to study.inputs ({inputs})."
         )
+    # A folder is read through its entries.
+    check_watched(inputs, path.iterdir() if path.is_dir() else [path])
     return path
 
 

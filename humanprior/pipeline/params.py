@@ -1,14 +1,13 @@
 """What every stage needs: the params that it declares, the study's paths, and a guarded run.
 
 DVC files a stage's outputs under the params and deps that dvc.yaml lists, as they are when the
-command ends. So `run` lets a stage read no other params, and fails if those change meanwhile.
+command ends. So `run` lets a stage read no other params, and fails if either changes meanwhile.
 """
 
 import functools
 import gc
 import hashlib
 import os
-import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -16,9 +15,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar, get_origin, overload
 
-from humanprior.core.errors import InputError, reported
+from humanprior.core.errors import InputError, listing, reported
 from humanprior.core.findings import accept
-from humanprior.io.atomic import replacing, sha256_of
+from humanprior.io.atomic import remove, replacing, sha256_of
 from humanprior.io.settings import Count, Positive, Settings, parse_yaml, read_yaml, validate
 from humanprior.pipeline.versions import PINS, differences, read_pins
 
@@ -31,6 +30,8 @@ MANIFEST = "bundle.json"
 CHECKSUMS = "artifacts/.checksums"
 # The study's name is in each stage's name. The others cannot change what a stage writes.
 _FREE_KEYS = ("study.name", "download", "cluster")
+# No result comes from these, and they may appear at any time.
+_IGNORED = {"__pycache__", ".DS_Store", ".git"}
 
 
 class Download(Settings):
@@ -242,15 +243,24 @@ def _start(name: str, model: str) -> None:
     _running.append(stage)
 
 
-def _check_end(stage: Stage) -> None:
-    """Remove the outputs if their params have changed, since DVC would record the new ones."""
+def _file_states(stage: Stage) -> set[tuple[str, int, int]]:
+    """List each file of the stage's deps, with its size and the time of its last change."""
+    files = (x for dep in map(Path, stage.deps) for x in (dep, *dep.rglob("*")) if x.is_file())
+    found = ((str(x), x.stat()) for x in files if not _IGNORED & set(x.parts))
+    return {(name, status.st_size, status.st_mtime_ns) for name, status in found}
+
+
+def _check_end(stage: Stage, before: set[tuple[str, int, int]]) -> None:
+    """Remove the outputs if their params or deps have changed, since DVC would record the new."""
+    changed = sorted({name for name, *_ in before ^ _file_states(stage)})
     if stage.values(_parsed(PARAMS.read_bytes())) != stage.values(_params()):
-        for out in map(Path, stage.outs):
-            if out.is_dir() and not out.is_symlink():
-                shutil.rmtree(out)
-            else:
-                out.unlink(missing_ok=True)
-        raise InputError(f"{PARAMS} changed while {stage.name} ran. Run `dvc repro` again.")
+        changed.append(str(PARAMS))
+    if changed:
+        for out in stage.outs:
+            remove(Path(out))
+        raise InputError(
+            f"{listing(changed)} changed while {stage.name} ran. Run `dvc repro` again."
+        )
 
 
 def write_checksums(_model: str) -> None:
@@ -274,9 +284,10 @@ def run(main: Callable[..., None], guarded: bool = True) -> None:
     with reported():
         if guarded:
             _start(Path(sys.argv[0]).stem, "".join(sys.argv[1:2]))
+        states = [(stage, _file_states(stage)) for stage in _running]
         with accept(*_accepted()):
             main(*sys.argv[1:])
         # Collecting torch's many objects at exit would add half a second to a stage.
         gc.freeze()
-        for stage in _running:
-            _check_end(stage)
+        for stage, before in states:
+            _check_end(stage, before)

@@ -6,6 +6,7 @@ Those files are found by watching the model being built.
 import functools
 import importlib.util
 import os
+import re
 import sys
 import sysconfig
 from collections.abc import Iterator
@@ -15,13 +16,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from humanprior.core.errors import InputError, listing
-from humanprior.core.findings import warn
 from humanprior.data.class_numbers import is_clear_lead
 from humanprior.io.atomic import replacing, sha256_of
 from humanprior.io.private import shareable
-from humanprior.io.settings import local_path
+from humanprior.io.settings import check_watched, local_path
 from humanprior.io.store import Store
 from humanprior.io.template import PACKAGE, SCRIPTS
 from humanprior.pipeline.inputs import downloader
@@ -109,6 +110,7 @@ _READ_UNSEEN = (".safetensors", ".h5", ".hdf5", ".onnx", ".pt", ".pth", ".npz", 
 _TEXTS = (".py", ".json", ".yaml", ".yml", ".toml", ".ini", ".cfg")
 # Libraries read these to learn about the machine.
 _SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/usr/lib", "/usr/share", "/System")
+_INSTALLED = ("site-packages", "dist-packages", ".dist-info", ".egg-info")
 
 
 @dataclass
@@ -160,14 +162,33 @@ def _is_under(file: Path, *folders: str | Path) -> bool:
 
 
 def _is_installed(file: Path) -> bool:
-    is_library = bool({"site-packages", "dist-packages"} & set(file.parts))
+    is_library = any(part.endswith(_INSTALLED) for part in file.parts)
     return is_library or _is_under(file, sysconfig.get_path("stdlib"), PACKAGE, SCRIPTS)
+
+
+def _download_folders() -> list[Path]:
+    """List where libraries keep published weights and logins. Neither is the user's to edit."""
+    folders = [torch.hub.get_dir(), Path.home() / ".netrc"]
+    if hub := sys.modules.get("huggingface_hub.constants"):
+        folders += [hub.HF_HOME, hub.HF_HUB_CACHE]
+    return [Path(os.path.abspath(folder)) for folder in folders]
+
+
+def _quoted_in(files: set[Path]) -> set[Path]:
+    """List the places of the paths that these files quote, and that compiled code would open."""
+    texts = {x: x.read_text("utf-8", "replace") for x in files if x.suffix in _TEXTS}
+    return {
+        Path(os.path.abspath(folder / os.path.expanduser(name)))
+        for file, text in texts.items()
+        for name in re.findall(r"""[^'"\n]+\.(?:safetensors|h5|hdf5|onnx)(?=['"])""", text)
+        for folder in (Path(), file.parent)
+    }
 
 
 def _opened_by_factory(spec: Model, inputs: Path) -> set[Path]:
     """Build and run the model, and return the files that it read in `inputs`.
 
-    Any other file of the user's that it reads gets a warning.
+    Any other file of the user's that it reads is refused.
     """
     roots = [inputs, inputs.resolve()]
     starts = tuple(f"{root}{os.sep}" for root in roots)
@@ -176,20 +197,21 @@ def _opened_by_factory(spec: Model, inputs: Path) -> set[Path]:
     with _watching() as opened:
         # Run once too, since a layer may read its file on first use.
         Network.of(spec, build(spec, inputs)).output_width()
+    read = set(map(_source_of, opened.read - opened.created))
+    read |= _quoted_in({x for x in read if _is_under(x, *roots) and x.is_file()})
     inside, outside = set(), set()
-    for file in map(_source_of, opened.read - opened.created):
-        if _is_installed(file) or not file.is_file():
+    for file in read:
+        if _is_installed(file) or not os.path.isfile(file):
             continue
         if root := next((root for root in roots if file.is_relative_to(root)), None):
             inside.add(inputs / file.relative_to(root))
-        elif not _is_under(file, sys.prefix, *_SYSTEM):
+        elif not _is_under(file, sys.prefix, *_SYSTEM, *_download_folders()):
             outside.add(file)
     if outside:
-        warn(
-            "outside-inputs",
-            f"{spec.architecture} reads {listing(sorted(outside))}, outside {inputs}. A change "
-            "there reruns nothing, and the bundle gets no copy. Move what the model needs into "
-            "that folder, or set study.inputs to a folder that holds it.",
+        raise InputError(
+            f"{spec.architecture} reads {listing(sorted(outside))}, outside {inputs}, so a change "
+            "there would rerun nothing, and the bundle would lack it. Move or link each file into "
+            "that folder, and open it there. Code may also be installed, but not as editable."
         )
     return inside
 
@@ -227,4 +249,5 @@ def files_to_build(spec: Model, inputs: Path) -> list[str]:
         files = set(local_path(inputs, name.removeprefix("local-dir:")).glob("*.json"))
     else:
         return []
+    check_watched(inputs, files)
     return sorted(file.relative_to(inputs).as_posix() for file in files)

@@ -92,11 +92,18 @@ class IndexedFiles:
     def open(self, rows: slice) -> list[Opened]:
         store = Store(self.store, "images")
         names, places = (store[f"{self.split}_{array}"][rows] for array in ("files", "places"))
+        key = f"{self.split}_checksums"
+        checksums = store[key][rows] if key in store else None
         decoders: dict[int, Opened] = {}
         for index, container in enumerate(self.containers):
             inside = np.flatnonzero(places[:, 0] == index)
             entries = [Entry(str(names[i]), int(places[i, 1]), int(places[i, 2])) for i in inside]
             for i, content in zip(inside, read_entries(container, entries), strict=True):
+                # DVC files the outputs under the store, so they must come from its images.
+                if checksums is not None and zlib.crc32(content) != checksums[i]:
+                    raise InputError(
+                        f"{container / names[i]} changed after prepare ran. Run `dvc repro` again."
+                    )
                 how = self.as_stored, self.white
                 read = partial(decode, content, str(container / names[i]), *how)
                 decoders[int(i)] = Opened(read, content, f"file {how}")

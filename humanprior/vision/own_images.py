@@ -23,7 +23,7 @@ from humanprior.data.names import Classes
 from humanprior.data.sample import Sample, no_scores
 from humanprior.data.targets import has_votes, plurality
 from humanprior.io.download import RemoteFile, source_at
-from humanprior.io.settings import Positive, Sha256, local_file, local_files, local_path
+from humanprior.io.settings import Positive, Sha256, check_watched, local_file, local_files, local_path
 from humanprior.reader import headings
 from humanprior.reader.datasets import Dataset, Folders, ImageStore, listed_classes
 from humanprior.reader.headings import is_called
@@ -221,6 +221,8 @@ class OwnImages(Dataset):
         classes = listed_classes(self.classes, inputs)
         names = ["test", "train"] if self.train else ["test"]
         splits = {split: self._list(split, container, inputs, classes) for split in names}
+        if container.is_dir():
+            check_watched(inputs, (container / e.name for x in splits.values() for e in x.entries))
         if not classes.names:
             given = (listed.labels for listed in splits.values() if listed.labels is not None)
             classes = Classes.named(_sorted_classes({str(x) for part in given for x in part}))
