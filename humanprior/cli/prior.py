@@ -48,7 +48,7 @@ def _class_embeddings(clip: str, classes: tuple[str, ...]) -> Array:
     from humanprior.vision.models.pretrained import load_pretrained
     from humanprior.vision.specs import Model
 
-    folder = Path(clip).absolute()
+    folder = Path(clip).resolve()
     name = f"local-dir:{folder.name}" if folder.is_dir() else clip
     cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "humanprior")
     fetcher = Downloader(cache, os.environ.get(MIRROR))

@@ -70,7 +70,9 @@ def _read_calibrator(bundle: Path, classes: tuple[str, ...]) -> tuple[Calibrator
 class Bundle:
     """A study's model with its calibrator. Any number of threads may score with it at once."""
 
-    def __init__(self, path: PathLike, device: str = "auto", trust_remote_code: bool = False) -> None:
+    def __init__(
+        self, path: PathLike, device: str = "auto", trust_remote_code: bool = False
+    ) -> None:
         folder = Path(path)
         self.classes = _read_classes(folder)
         self.classes_ = np.array(self.classes)

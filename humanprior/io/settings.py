@@ -94,13 +94,15 @@ def check_watched(inputs: Path, files: Iterable[Path]) -> None:
 
     DVC follows a link to a file, but never looks into a linked folder.
     """
-    for folder in sorted({folder for file in files for folder in file.parents}):
-        is_link = inputs in folder.parents and folder.is_symlink()
-        if is_link and not folder.resolve().is_relative_to(inputs.resolve()):
+    top = Path(os.path.abspath(inputs))
+    holders = {Path(os.path.abspath(folder)) for folder in {file.parent for file in files}}
+    for folder in sorted(holders.union(*(holder.parents for holder in holders))):
+        is_link = top in folder.parents and folder.is_symlink()
+        if is_link and not folder.resolve().is_relative_to(top.resolve()):
             raise InputError(
-                f"{folder} is a link to a folder, and DVC would not notice a change in it. Put a "
-                f"folder of links to its files in its place (`cp -rs {folder.resolve()} {folder}`), "
-                "or set study.inputs to a folder that holds the files themselves."
+                f"{folder} is a link to a folder, and DVC would not notice a change in it. Remove "
+                f"the link and link each file, as `cp -rs {folder.resolve()} {folder}` does. Or "
+                "set study.inputs to a folder that holds the files themselves."
             )
 
 

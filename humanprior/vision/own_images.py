@@ -23,7 +23,14 @@ from humanprior.data.names import Classes
 from humanprior.data.sample import Sample, no_scores
 from humanprior.data.targets import has_votes, plurality
 from humanprior.io.download import RemoteFile, source_at
-from humanprior.io.settings import Positive, Sha256, check_watched, local_file, local_files, local_path
+from humanprior.io.settings import (
+    Positive,
+    Sha256,
+    check_watched,
+    local_file,
+    local_files,
+    local_path,
+)
 from humanprior.reader import headings
 from humanprior.reader.datasets import Dataset, Folders, ImageStore, listed_classes
 from humanprior.reader.headings import is_called

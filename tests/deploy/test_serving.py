@@ -19,7 +19,6 @@ from PIL import Image
 
 import humanprior
 from humanprior import CalibrationWarning, InputError
-from humanprior.core.findings import collecting
 from tests.helpers import ROOT
 from tests.vision.test_predict import CLASSES, ship
 
@@ -56,12 +55,12 @@ def test_a_loaded_bundle_gives_the_review_flag(tmp_path, monkeypatch):
     expected = ship(tmp_path, monkeypatch, "plain")
     paths = sorted(Path("new").rglob("*.*"))
     with pytest.raises(InputError, match="no review threshold"):
-        humanprior.load("bundle").predict_review(paths)
+        humanprior.load("bundle", trust_remote_code=True).predict_review(paths)
     rule = humanprior.ReviewThreshold(humanprior.load("bundle/calibrator.hpc"), review_share=0.5)
     rule.fit(np.random.default_rng(1).normal(size=(60, 3)), np.arange(60) % 3)
     rule.threshold_ = float(np.unique(expected.max(axis=1).round(4))[-2:].mean())
     rule.save("bundle/calibrator.hpc")
-    flags = humanprior.load("bundle").predict_review(paths)
+    flags = humanprior.load("bundle", trust_remote_code=True).predict_review(paths)
     np.testing.assert_array_equal(flags, expected.max(axis=1) < rule.threshold_)
 
 
@@ -70,9 +69,8 @@ def test_the_logits_calibrate_once_and_the_probabilities_say_what_they_are(froze
     cli(f"predict bundle images --out p.{ending} --logits-out z.{ending}")
     cli(f"apply bundle --logits z.{ending} --out again.csv")
     np.testing.assert_allclose(pd.read_csv("again.csv")[frozen.columns], frozen, atol=1e-5)
-    with collecting() as warnings:
-        cli(f"apply bundle --probs p.{ending} --out twice.csv")
-    assert re.search("already calibrated.*--logits-out", warnings[0])
+    error = cli(f"apply bundle --probs p.{ending} --out twice.csv", 2)
+    assert re.search("already calibrated.*--logits-out", error)
     assert "two files" in cli("predict bundle images --out a.csv --logits-out ./a.csv", 2)
 
 
@@ -120,7 +118,7 @@ def test_the_manuals_service_answers_as_predict_does(frozen, cli, route, monkeyp
 @pytest.mark.parametrize("kind", ["probe", "columns", "transformers", "onnx", "torch_export"])
 def test_the_onnx_file_equals_the_bundle(tmp_path, monkeypatch, kind):
     expected = ship(tmp_path, monkeypatch, kind)
-    humanprior.export_onnx(humanprior.load("bundle"), "model.onnx")
+    humanprior.export_onnx(humanprior.load("bundle", trust_remote_code=True), "model.onnx")
     exec(WITH_ONNX, names := {})
     # The last image is turned by its EXIF tag, which the other kinds do not all obey.
     found = [names["score"](path.read_bytes()) for path in sorted(Path("new").rglob("*.*"))[:-1]]

@@ -1,3 +1,4 @@
+import base64
 import gzip
 import hashlib
 import io
@@ -15,7 +16,7 @@ import pytest
 
 from humanprior import InputError
 from humanprior.io import web
-from humanprior.io.download import Downloader, RemoteFile
+from humanprior.io.download import Downloader, RemoteFile, source_at
 
 CONTENT = random.Random(0).randbytes(512_000)
 PACKED = gzip.compress(CONTENT)
@@ -34,6 +35,8 @@ class Handler(BaseHTTPRequestHandler):
             return time.sleep(0.6)
         if not self.headers["User-Agent"].startswith("humanprior/"):
             return self.send_error(403)
+        if server.login not in (None, self.headers["Authorization"]):
+            return self.send_error(401)
         if isinstance(fault, tuple):
             return self.answer(fault[0], {"Retry-After": fault[1]}, b"")
         if fault == "busy" or self.path not in server.files:
@@ -64,6 +67,7 @@ class Handler(BaseHTTPRequestHandler):
 def server():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as httpd:
         httpd.files, httpd.faults, httpd.requests = {"/file.bin": CONTENT}, [], []
+        httpd.login = None
         httpd.encoding = lambda start: (None, bytes)
         httpd.url = f"http://127.0.0.1:{httpd.server_port}"
         httpd.source = RemoteFile("file.bin", f"{httpd.url}/file.bin", sha256(CONTENT))
@@ -219,3 +223,27 @@ def test_a_part_from_the_mirror_is_not_joined_to_one_from_the_origin(server, fet
     path = fetcher.fetch(replace(server.source, sha256=None))
     assert path.read_bytes() == CONTENT
     assert kept(fetcher) == [path]
+
+
+def test_a_login_comes_from_netrc(server, fetcher, tmp_path, monkeypatch):
+    server.login = f"Basic {base64.b64encode(b'ana:hunter2').decode()}"
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("NETRC", raising=False)
+    with pytest.raises(InputError, match=r"HTTP 401.*\.netrc"):
+        fetcher.fetch(server.source)
+    (tmp_path / ".netrc").write_text("machine 127.0.0.1 login ana password hunter2\n")
+    assert fetcher.fetch(server.source).read_bytes() == CONTENT
+
+
+def test_a_token_comes_from_the_mirrors_address_and_is_never_shown(server, fetcher):
+    server.files = {"/private/file.bin?token=hunter2": CONTENT}
+    fetcher.mirror = f"{server.url}/private?token=hunter2"
+    source = source_at("mirror://file.bin", None)
+    path = fetcher.fetch(source)
+    assert path.read_bytes() == CONTENT
+    assert "hunter2" not in f"{path}{fetcher.record(source, path)}"
+    fetcher.mirror = fetcher.mirror.replace("://", "://ana:hunter2@")
+    for wrong in (source_at("mirror://other.bin", None), replace(source, sha256="0" * 64)):
+        with pytest.raises(InputError, match=r"127\.0\.0\.1") as error:
+            fetcher.fetch(wrong)
+        assert "hunter2" not in str(error.value)

@@ -47,7 +47,9 @@ def test_outputs_carry_ids_and_names_and_read_back(cli, fitted, suffix, monkeypa
 
 def test_top_k_and_sets_in_each_form(cli, fitted):
     probs, sets = fitted
-    cli("apply sets.hpc --logits scores.csv --top-k 2 --out out.npy", warning="the input's order")
+    line = "apply sets.hpc --logits scores.csv --top-k 2 --out out.npy"
+    assert "--accept column-order" in cli(line, status=2)
+    cli(f"{line} --accept column-order", warning="the input's order")
     for name in ("out.zarr", "out.parquet", "out.csv"):
         cli(f"apply sets.hpc --logits scores.csv --top-k 2 --out {name}")
     for top, found in [

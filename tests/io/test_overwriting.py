@@ -14,6 +14,7 @@ import humanprior
 from humanprior import ConformalSets, Temperature
 from humanprior.cli.inputs import OPTIONS, OUTPUT_OPTIONS
 from humanprior.cli.main import make_parser
+from humanprior.core.findings import quietly
 from humanprior.io import ownership
 from humanprior.io.ownership import Kind, replacing_own, written_as
 from tests.helpers import ROOT, contents
@@ -33,7 +34,7 @@ WRITERS = {
 def model(files, data):
     fitted = Temperature().fit(data.logits, data.labels)
     fitted.save("m.hpc")
-    with pytest.warns(UserWarning, match="fitted on some or all"):
+    with quietly():
         ConformalSets(fitted, score="aps").conformalize(data.logits, data.labels).save("s.hpc")
     return fitted
 

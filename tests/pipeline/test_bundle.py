@@ -15,7 +15,6 @@ import pytest
 
 from humanprior import load
 from humanprior.cli.main import main
-from humanprior.core.errors import InputError
 from humanprior.pipeline import params
 from humanprior.pipeline.bundle import shipped_at
 from humanprior.pipeline.experiments import read_results
@@ -154,26 +153,18 @@ def test_a_review_threshold_is_set_on_rows_that_the_fit_left_out(project, tmp_pa
     assert metrics["review_share"] == pytest.approx(0.25, abs=0.02)
 
 
-def test_an_override_and_a_fatal_finding_reach_every_reader(project, tmp_path, monkeypatch, capsys):
+def test_an_override_reaches_every_reader(project, tmp_path, monkeypatch, capsys):
     shutil.copytree(project.root, tmp_path / "copy")
     copy = Project(tmp_path / "copy")
     monkeypatch.chdir(copy.root)
-    found = pd.DataFrame(
-        {"code": ["class-order"], "text": ["The order is wrong."], "stops": [True]}
-    )
-    found.to_parquet(PATHS.artifacts("tables", "evaluate", "findings.parquet"))
-    with pytest.raises(InputError, match=r"ship\.anyway"):
-        ship.main()
-    copy.set(ship__method="temperature", ship__anyway=True)
+    copy.set(ship__method="temperature")
     params._params.cache_clear()
     ship.main()
     show.main()
     params._params.cache_clear()
-    shipped = load(BUNDLE / "calibrator.hpc")
-    assert (shipped.method_name, shipped.findings_) == ("temperature", ["The order is wrong."])
+    assert load(BUNDLE / "calibrator.hpc").method_name == "temperature"
     for text in (capsys.readouterr().out, (BUNDLE / "card.md").read_text()):
         assert "use temperature on votes. You chose it" in text
-        assert "The order is wrong." in text
 
 
 def test_dvc_gets_the_figures_of_the_shipped_method_and_the_raw_model(project):

@@ -90,3 +90,31 @@ def test_check_adds_the_keys_that_dvc_needs(run):
 def test_a_project_of_stored_scores_says_so_when_it_is_given_images(run):
     Path("dvc.yaml").write_text(pipeline_text({"study": {"data": {"kind": "scores"}}}))
     assert "only the stages for stored scores. Run `humanprior init .`" in run("other", check.main)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [lambda x: x.write_text("other"), Path.unlink, lambda x: x.with_name("new.png").touch()],
+)
+def test_a_stage_leaves_no_output_if_an_input_changes_while_it_runs(run, change):
+    (out := Path("data/own-images/sample.zarr")).mkdir(parents=True)
+    Path("inputs/test").mkdir(parents=True)
+    (file := Path("inputs/test/a.png")).write_text("one")
+    assert run("prepare", file.read_text) is None
+    assert out.exists()
+    assert ".png changed while prepare ran" in run("prepare", lambda: change(file))
+    assert not out.exists()
+
+
+def test_no_stage_runs_with_a_secret_in_its_params(run):
+    edit("weights: null", "weights: https://ana:hunter2@example.com/w.pt")
+    for error in (run("download"), run("other", check.main)):
+        assert "under models.mine.weights" in error
+        assert "hunter2" not in error
+
+
+def test_an_older_project_gets_the_key_that_accepts_findings(run):
+    whole = read_yaml(Path("params.yaml"))
+    edit("accept: []", "")
+    check.main()
+    assert read_yaml(Path("params.yaml"))["accept"] == whole["accept"] == []

@@ -16,7 +16,7 @@ PARAMS = read_yaml(ROOT / "params.yaml")
 MODELS = {
     "plain": TINY_MODEL,
     "library": {"architecture": "timm/resnet18"},
-    "factory": {"architecture": "file/nets/net.py:build"},
+    "factory": {"architecture": "file/nets/net.py:build", "input": {"px": 32}},
 }
 
 

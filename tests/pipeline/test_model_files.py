@@ -9,7 +9,7 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
-from humanprior.core.findings import CalibrationWarning
+from humanprior import InputError
 from humanprior.pipeline import params
 from humanprior.pipeline.weights import files_to_build
 from humanprior.stages import prepare, weights
@@ -52,7 +52,7 @@ TEXTS = {
     "gain.txt": "1",
 }
 UNRELATED = ("votes.csv", "nets/train.py", "nets/other.safetensors")
-ENTRY = {"architecture": "file/nets/net.py:build"}
+ENTRY = {"architecture": "file/nets/net.py:build", "input": {"px": 8}}
 
 
 @pytest.fixture
@@ -73,10 +73,47 @@ def test_what_is_read_or_imported_is_found_even_from_compiled_or_loaded_modules(
         assert files_to_build(Model(**ENTRY), inputs) == sorted([*TEXTS, "nets/table.safetensors"])
 
 
-def test_a_file_outside_the_inputs_is_named_in_a_warning(inputs):
+def test_a_file_outside_the_inputs_is_refused_unless_a_library_downloaded_it(inputs, monkeypatch):
     Path("elsewhere.json").touch()
-    with pytest.warns(CalibrationWarning, match=r"reads \S+elsewhere\.json, outside .*Move"):
+    with pytest.raises(InputError, match=r"reads \S+elsewhere\.json, outside .*Move"):
         files_to_build(Model(**ENTRY, options={"also": "elsewhere.json"}), inputs)
+    monkeypatch.setattr(torch.hub, "get_dir", lambda: "hub")
+    Path("hub").mkdir()
+    Path("hub/w.pth").touch()
+    assert files_to_build(Model(**ENTRY, options={"also": "hub/w.pth"}), inputs)
+
+
+def test_a_file_outside_that_compiled_code_opens_is_refused(inputs):
+    Path("inputs/nets/table.safetensors").rename("far.safetensors")
+    Path("inputs/nets/config.json").write_text('{"table": "../../far.safetensors"}')
+    with pytest.raises(InputError, match=r"reads \S+far\.safetensors, outside"):
+        files_to_build(Model(**ENTRY), inputs)
+
+
+def test_a_factory_may_read_a_linked_file_but_not_in_a_linked_folder(inputs):
+    (inputs / "link.json").symlink_to(Path("inputs/gain.txt").absolute())
+    assert "link.json" in files_to_build(
+        Model(**ENTRY, options={"also": "inputs/link.json"}), inputs
+    )
+    Path("far").mkdir()
+    Path("far/a.json").touch()
+    (inputs / "near").symlink_to("../far")
+    with pytest.raises(InputError, match="near is a link to a folder"):
+        files_to_build(Model(**ENTRY, options={"also": "inputs/near/a.json"}), inputs)
+
+
+def test_stored_weights_hold_no_absolute_path(inputs, monkeypatch):
+    fill(inputs / "test", 1)
+    save_file({}, "inputs/w.safetensors")
+    entry = ENTRY | {"weights": str(Path("inputs/w.safetensors").absolute())}
+    study = {"name": "s", "inputs": "inputs", "data": {"kind": "images", "test": "test"}}
+    monkeypatch.setattr(params, "_params", lambda: {"study": study, "models": {"m": entry}})
+    prepare.main()
+    weights.main("m")
+    assert str(Path.cwd()) not in Path("data/s/weights/m/model.json").read_text()
+    entry["options"] = {"also": str(Path("inputs/gain.txt").absolute())}
+    with pytest.raises(InputError, match="absolute path in also"):
+        weights.main("m")
 
 
 def test_stored_weights_change_with_the_models_files_and_libraries_only(inputs, monkeypatch):

@@ -48,7 +48,8 @@ def finished(tmp_path_factory):
     (project.root / "inputs/net.py").write_text(FACTORY)
     project.set(extract__shard_rows=64)
     project.set(
-        models__net={"architecture": "file/net.py:build"}, study__models=["digits-cnn", "net"]
+        models__net={"architecture": "file/net.py:build", "input": {"px": 32}},
+        study__models=["digits-cnn", "net"],
     )
     with pytest.MonkeyPatch.context() as patch:
         project.run_here(patch, last="extract")

@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import shutil
 import struct
 import sys
@@ -16,10 +17,12 @@ from humanprior import CalibrationWarning, InputError
 from humanprior.core.findings import collecting
 from humanprior.core.probe import ProbeLogits, fit_probe
 from humanprior.data.leakage import first_alike
+from humanprior.io.store import write_store
 from humanprior.pipeline import params
 from humanprior.reader.datasets import Folders
 from humanprior.stages import prepare, weights
 from humanprior.vision.containers import decode
+from humanprior.vision.images import open_split
 from humanprior.vision.own_images import OwnImages
 from tests.pipeline.project import Project
 
@@ -224,7 +227,7 @@ def test_only_params_change_for_own_images_votes_and_factory(tmp_path, monkeypat
 
     write_votes(8)
     project.set(
-        models__net={"architecture": "file/net.py:build"},
+        models__net={"architecture": "file/net.py:build", "input": {"px": 32}},
         study__models=["net"],
         study__data__votes="votes.csv",
         study__target="votes",
@@ -250,3 +253,48 @@ def test_only_params_change_for_own_images_votes_and_factory(tmp_path, monkeypat
     ran = project.dvc("repro", "priors@own-images")
     assert "priors@own-images" in ran
     assert not any(stage.startswith("extract") for stage in ran)
+
+
+def test_copies_of_training_images_are_left_out_with_their_votes(tmp_path):
+    fill(tmp_path / "train", 2)
+    fill(tmp_path / "test", 3)
+    own = load(tmp_path, test="test")[0].ids.tolist()
+    shutil.copy(tmp_path / "train/red/0.png", tmp_path / "test/blue/00.png")
+    Image.open(tmp_path / "train/red/1.JPG").save(tmp_path / "test/green/00.bmp")
+    files = load(tmp_path, test="test")[0].ids
+    said = [file.split("/")[1] for file in files]
+    pd.DataFrame({"image": files, "Ana": said, "Ben": said}).to_csv(tmp_path / "v.csv", index=False)
+    with collecting() as findings:
+        found, images = load(tmp_path, test="test", train="train", votes="v.csv")
+    assert any(x.startswith("2 of 11 test images are copies") for x in findings)
+    assert found.ids.tolist() == images.arrays["test_files"].tolist() == own
+    assert found.labels.tolist() == found.votes.toarray().argmax(axis=1).tolist()
+    assert found.labels.tolist() == [0] * 3 + [1] * 3 + [2] * 3
+    shutil.copytree(tmp_path / "train", tmp_path / "again")
+    with pytest.raises(InputError, match="Every test image is a copy"):
+        load(tmp_path, test="again", train="train")
+
+
+@pytest.mark.parametrize("linked", ["test", "test/red", "tables"])
+def test_a_linked_folder_is_refused_only_where_it_is_read(tmp_path, linked):
+    fill((inputs := tmp_path / "inputs") / "test", 2)
+    fill(inputs / "other", 2)
+    (inputs / "tables").mkdir()
+    (inputs / "tables/classes.txt").write_text("\n".join(COLOURS))
+    (inputs / linked).rename(tmp_path / "far")
+    (inputs / linked).symlink_to(tmp_path / "far")
+    assert len(load(inputs, test="other")[0]) == 6
+    with pytest.raises(InputError, match=f"{linked} is a link to a folder.*cp -rs"):
+        load(inputs, test="test", classes="tables/classes.txt")
+    (inputs / linked).unlink()
+    shutil.copytree(tmp_path / "far", inputs / linked, copy_function=os.symlink)
+    assert len(load(inputs, test="test", classes="tables/classes.txt")[0]) == 6
+
+
+def test_an_image_that_changed_after_prepare_is_not_read(tmp_path):
+    fill(tmp_path / "test", 1)
+    images = load(tmp_path, test="test")[1]
+    write_store(store := tmp_path / "images.zarr", "images", images.arrays, images.attributes)
+    shutil.copy(tmp_path / "test/red/0.png", tmp_path / "test/blue/0.png")
+    with pytest.raises(InputError, match=r"blue/0\.png changed after prepare"):
+        open_split(store, "test", tmp_path).open(slice(None))

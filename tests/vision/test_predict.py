@@ -86,6 +86,7 @@ def ship(tmp_path, monkeypatch, kind, **extract):
     torch.manual_seed(0)
     torch.save({"2.weight": torch.randn(width, 12), "2.bias": torch.randn(width)}, inputs / "w.pt")
     entry = {"architecture": "file/net.py:build", "options": {"width": 9}, "weights": "w.pt"}
+    entry["input"] = {"px": 32}
     if kind == "transformers":
         entry, own = {"architecture": "transformers/vit"}, tiny_classifier(inputs / "vit")
     if kind in ("onnx", "torch_export"):
@@ -127,9 +128,26 @@ def ship(tmp_path, monkeypatch, kind, **extract):
 @pytest.mark.parametrize("kind", ["probe", "columns", "transformers"])
 def test_a_bundle_equals_the_pipeline(tmp_path, monkeypatch, kind):
     expected = ship(tmp_path, monkeypatch, kind)
-    found = humanprior.predict("bundle", "new")
+    found = humanprior.predict("bundle", "new", trust_remote_code=kind != "transformers")
+    files = (file for file in (tmp_path / "bundle").rglob("*") if file.is_file())
+    assert not any(str(tmp_path).encode() in file.read_bytes() for file in files)
     assert (found.index[-1], list(found)) == ("red/turned.jpg", CLASSES)
     np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_a_bundles_code_runs_only_with_consent(tmp_path, monkeypatch, cli):
+    ship(tmp_path, monkeypatch, "plain")
+    with (tmp_path / "bundle/model/inputs/net.py").open("a") as file:
+        file.write(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
+    for use in (humanprior.load, lambda bundle: humanprior.predict(bundle, "new")):
+        with pytest.raises(InputError, match=r"file/net\.py:build.*trust_remote_code=True"):
+            use("bundle")
+    for line in ("predict bundle new --out p.csv", "export bundle --out m.onnx"):
+        assert "--trust-remote-code" in cli(line, status=2)
+    cli("show bundle")
+    assert not (tmp_path / "ran").exists()
+    humanprior.load("bundle", trust_remote_code=True)
+    assert (tmp_path / "ran").exists()
 
 
 def test_a_bundles_threshold_marks_the_least_sure_images(tmp_path, monkeypatch):
@@ -139,7 +157,7 @@ def test_a_bundles_threshold_marks_the_least_sure_images(tmp_path, monkeypatch):
     rule.fit(np.random.default_rng(1).normal(size=(60, 3)), np.arange(60) % 3)
     rule.threshold_ = float(np.unique(expected.max(axis=1).round(4))[-2:].mean())
     rule.save("bundle/calibrator.hpc")
-    found = humanprior.predict("bundle", "new")["review"]
+    found = humanprior.predict("bundle", "new", trust_remote_code=True)["review"]
     assert 0 < found.sum() < len(found)
     np.testing.assert_array_equal(found, expected.max(axis=1) < rule.threshold_)
 
@@ -152,7 +170,9 @@ def test_the_command_reads_tables_and_names_bad_images(tmp_path, monkeypatch):
     pd.DataFrame({"file": ids}).to_parquet("t.parquet")
     (tmp_path / "t.txt").write_text("\n".join(ids))
     for table in ("t.csv", "t.txt", "t.parquet::file"):
-        main(["predict", "bundle", table, "--top-k", "1", "--out", "out.csv"])
+        main(
+            ["predict", "bundle", table, "--trust-remote-code", "--top-k", "1", "--out", "out.csv"]
+        )
         found = pd.read_csv("out.csv")
         assert found.id.tolist() == ids
         assert found.top1.tolist() == found[CLASSES].idxmax(axis=1).tolist()
@@ -160,11 +180,11 @@ def test_the_command_reads_tables_and_names_bad_images(tmp_path, monkeypatch):
     for name in ("x.png", "red/y.jpg"):
         (tmp_path / "new" / name).write_text("broken")
     with pytest.raises(InputError, match=r"(?s)y\.jpg is not a readable.*x\.png"):
-        humanprior.predict("bundle", "new", "other.csv")
+        humanprior.predict("bundle", "new", "other.csv", trust_remote_code=True)
     assert not (tmp_path / "other.csv").exists()
     (tmp_path / "new/a b.png").unlink()
     with pytest.raises(InputError, match="do not exist: 'new/a b"):
-        humanprior.predict("bundle", "t.csv")
+        humanprior.predict("bundle", "t.csv", trust_remote_code=True)
 
 
 @pytest.mark.parametrize(

@@ -98,7 +98,7 @@ def extract(tmp_path, monkeypatch):
     for index in range(6):
         draw(f"{'ab'[index % 2]}/{index}.png", index)
     Path("inputs/net.py").write_text(FACTORY)
-    spec = Model(architecture="file/net.py:build")
+    spec = Model(architecture="file/net.py:build", input={"px": 32})
     PATHS.data("weights").mkdir(parents=True)
     Network.of(spec, build(spec, Path("inputs"))).save(PATHS.data("weights", "net"), {})
     extractor = Extractor([])

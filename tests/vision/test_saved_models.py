@@ -58,7 +58,8 @@ def net(tmp_path):
 
 def stored(inputs, architecture, **entry):
     """The network as later stages get it."""
-    spec = Model(architecture=architecture, **entry)
+    size = {"input": {"px": 32}} if architecture.startswith("file/") else {}
+    spec = Model(architecture=architecture, **size | entry)
     load_pretrained(spec, inputs, Downloader(inputs))[0].save(inputs / "kept", {})
     return Network.load(inputs / "kept", inputs)
 
@@ -204,4 +205,13 @@ def test_a_free_size_is_never_defaulted(tmp_path, kind):
     layers = torch.nn.Conv2d(3, 3, 5), torch.nn.AdaptiveAvgPool2d(1), torch.nn.Flatten()
     entry = saved_with_free_axes(torch.nn.Sequential(*layers).eval(), kind, tmp_path)
     with pytest.raises(InputError, match=r"Set input\.px"):
-        build(Model(architecture=entry["architecture"]), tmp_path)
+        stored(tmp_path, entry["architecture"])
+
+
+@pytest.mark.parametrize("architecture", ["file/net.py:build", "builtin/small_cnn"])
+def test_a_size_that_no_library_states_is_required(tmp_path, net, architecture):
+    spec = Model(architecture=architecture, weights="w.pt")
+    torch.save(build(spec, tmp_path).module.state_dict(), tmp_path / "w.pt")
+    with pytest.raises(InputError, match=r"Set input\.px"):
+        stored(tmp_path, architecture, weights="w.pt", input={"px": None})
+    assert stored(tmp_path, architecture, weights="w.pt", input={"px": 48}).input.px == 48

@@ -27,6 +27,7 @@ tune:
 accept: []  # the codes of findings that may not stop the study
 ship:
   method: null  # such as temperature, in place of the recommended one
+  anyway: false  # true is the same as accept: [class-order]
   max_error: null  # set this or the next, to mark items for a person to review
   review_share: null
   per_class: false  # true holds max_error within each true class
