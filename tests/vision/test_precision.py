@@ -73,7 +73,9 @@ def test_auto_needs_the_hardware_and_agreeing_outputs(monkeypatch, capsys, has_i
 @pytest.mark.filterwarnings("ignore::humanprior.CalibrationWarning")
 def test_predict_uses_the_precision_that_the_study_really_had(tmp_path, monkeypatch, native):
     expected = ship(tmp_path, monkeypatch, "plain", precision="auto")
-    np.testing.assert_allclose(humanprior.predict("bundle", "new"), expected, atol=1e-5)
+    np.testing.assert_allclose(
+        humanprior.predict("bundle", "new", trust_remote_code=True), expected, atol=1e-5
+    )
     assert humanprior.load("bundle").model.runner.precision == "bfloat16"
 
 
