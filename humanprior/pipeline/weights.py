@@ -168,7 +168,7 @@ def _is_installed(file: Path) -> bool:
 
 def _download_folders() -> list[Path]:
     """List where libraries keep published weights and logins. Neither is the user's to edit."""
-    folders = [torch.hub.get_dir(), Path.home() / ".netrc"]
+    folders = [torch.hub.get_dir(), os.path.expanduser("~/.netrc")]
     if hub := sys.modules.get("huggingface_hub.constants"):
         folders += [hub.HF_HOME, hub.HF_HUB_CACHE]
     return [Path(os.path.abspath(folder)) for folder in folders]

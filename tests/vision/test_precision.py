@@ -76,7 +76,7 @@ def test_predict_uses_the_precision_that_the_study_really_had(tmp_path, monkeypa
     np.testing.assert_allclose(
         humanprior.predict("bundle", "new", trust_remote_code=True), expected, atol=1e-5
     )
-    assert humanprior.load("bundle").model.runner.precision == "bfloat16"
+    assert humanprior.load("bundle", trust_remote_code=True).model.runner.precision == "bfloat16"
 
 
 @pytest.mark.parametrize(
