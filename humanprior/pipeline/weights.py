@@ -122,9 +122,19 @@ class _Opened:
 _watchers: list[_Opened] = []
 
 
+def _is_importing_a_library() -> bool:
+    """What a library reads as it is imported, such as a cache of fonts, is its own."""
+    frame = sys._getframe(2)
+    while frame.f_back and frame.f_code.co_filename != __file__:
+        if frame.f_code.co_name == "<module>":
+            return any(name in frame.f_code.co_filename for name in _INSTALLED)
+        frame = frame.f_back
+    return False
+
+
 def _on_event(event: str, details: tuple[Any, ...]) -> None:
     """Record a file that Python opens or imports, while a model is being watched."""
-    if not _watchers or event not in ("open", "import"):
+    if not _watchers or event not in ("open", "import") or _is_importing_a_library():
         return
     # An import names its file only for a compiled module. Other modules are opened.
     file, flags = (details[0], details[2]) if event == "open" else (details[1], os.O_RDONLY)

@@ -83,6 +83,15 @@ def test_a_file_outside_the_inputs_is_refused_unless_a_library_downloaded_it(inp
     assert files_to_build(Model(**ENTRY, options={"also": "hub/w.pth"}), inputs)
 
 
+def test_what_a_library_reads_on_import_is_its_own(inputs, monkeypatch):
+    Path("fonts.json").touch()
+    (site := Path("site-packages").absolute()).mkdir()
+    (site / "with_fonts.py").write_text("open('fonts.json').close()")
+    monkeypatch.syspath_prepend(site)
+    (inputs / "nets/net.py").write_text(f"import with_fonts\n{NET}")
+    assert "gain.txt" in files_to_build(Model(**ENTRY), inputs)
+
+
 def test_a_file_outside_that_compiled_code_opens_is_refused(inputs):
     Path("inputs/nets/table.safetensors").rename("far.safetensors")
     Path("inputs/nets/config.json").write_text('{"table": "../../far.safetensors"}')

@@ -162,7 +162,7 @@ def test_names_stay_text_in_plots():
 def test_it_recommends_one_method_and_writes_every_format(report):
     text = (report / "report.md").read_text()
     assert text.count("to the votes of people, use ") == text.count("(recommended)") == 1
-    assert f"humanprior apply {report / 'calibrator.hpc'} --logits" in text
+    assert f"humanprior apply {report.name}/calibrator.hpc --logits" in text
     assert not [word for word in ("paper", "make run", "params.yaml") if word in text]
     for folder, kinds in {"tables": {".csv", ".md", ".tex"}, "figures": {".png", ".pdf"}}.items():
         files = list((report / folder).iterdir())
