@@ -124,7 +124,7 @@ _watchers: list[_Opened] = []
 
 def _is_importing_a_library() -> bool:
     """What a library reads as it is imported, such as a cache of fonts, is its own."""
-    frame = sys._getframe(2)
+    frame = sys._getframe(2)  # noqa: SLF001
     while frame.f_back and frame.f_code.co_filename != __file__:
         if frame.f_code.co_name == "<module>":
             return any(name in frame.f_code.co_filename for name in _INSTALLED)

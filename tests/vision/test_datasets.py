@@ -76,9 +76,8 @@ def study(tmp_path, preset, files, classes, **changes):
     project = Project.create(tmp_path / "project", preset, HUMANPRIOR_MIRROR=str(mirror))
     (project.root / "inputs/net.py").write_text(FACTORY)
     model = {"architecture": "file/net.py:Brightness", "options": {"classes": classes}}
-    model["input"] = {"px": 32}
     project.set(
-        models__net=model | {"input": {"mean": [0, 0, 0], "std": [1, 1, 1]}},
+        models__net=model | {"input": {"px": 32, "mean": [0, 0, 0], "std": [1, 1, 1]}},
         study__pins={name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
         study__models=["net"],
         study__priors={"centroid": {"kind": "centroid", "encoder": "net"}},
