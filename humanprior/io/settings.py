@@ -2,7 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
@@ -11,6 +11,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from humanprior.core.errors import InputError
+from humanprior.io.private import refuse_credentials
 
 # Names become paths, stage names and shell words, so they are kept plain.
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_+-]*$")]
@@ -74,14 +75,35 @@ def validate(kind: Any, value: Any, source: str, key: str = "") -> Any:
 def parse_yaml(source: Path | str | bytes, name: str) -> Any:
     """Read YAML 1.2, as DVC does: `1e-3` is a number, `no` is text, and a key cannot repeat."""
     try:
-        return YAML(typ="safe").load(source)
+        values = YAML(typ="safe").load(source)
     except (OSError, YAMLError) as error:
+        # The error may quote the line.
+        refuse_credentials(str(error), name)
         raise InputError(f"Cannot read {name}: {error}") from error
+    refuse_credentials(values, name)
+    return values
 
 
 def read_yaml(path: Path) -> Any:
     """Read a YAML file."""
     return parse_yaml(path, str(path))
+
+
+def check_watched(inputs: Path, files: Iterable[Path]) -> None:
+    """Refuse files of `inputs` that lie behind a link to a folder outside it.
+
+    DVC follows a link to a file, but never looks into a linked folder.
+    """
+    top = Path(os.path.abspath(inputs))
+    holders = {Path(os.path.abspath(folder)) for folder in {file.parent for file in files}}
+    for folder in sorted(holders.union(*(holder.parents for holder in holders))):
+        is_link = top in folder.parents and folder.is_symlink()
+        if is_link and not folder.resolve().is_relative_to(top.resolve()):
+            raise InputError(
+                f"{folder} is a link to a folder, and DVC would not notice a change in it. Remove "
+                f"the link and link each file, as `cp -rs {folder.resolve()} {folder}` does. Or "
+                "set study.inputs to a folder that holds the files themselves."
+            )
 
 
 def local_path(inputs: Path, name: str) -> Path:
@@ -96,6 +118,8 @@ def local_path(inputs: Path, name: str) -> Path:
         raise InputError(
             f"{path} does not exist. Local paths are relative to study.inputs ({inputs})."
         )
+    # A folder is read through its entries.
+    check_watched(inputs, path.iterdir() if path.is_dir() else [path])
     return path
 
 

@@ -12,7 +12,9 @@ from PIL import Image
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
+from humanprior.core.errors import InputError
 from humanprior.core.types import Array
+from humanprior.io.private import shareable
 from humanprior.io.settings import validate
 from humanprior.vision.models.architectures import LibraryModel, build
 from humanprior.vision.models.checkpoints import load_strictly, read_state, resize_head
@@ -66,7 +68,7 @@ class Network:
             "input": self.input.model_dump(mode="json"),
             "members": len(self.members),
         }
-        (folder / DESCRIPTION).write_text(json.dumps(described | provenance, indent=1))
+        (folder / DESCRIPTION).write_text(json.dumps(shareable(described | provenance), indent=1))
 
     @classmethod
     def load(cls, folder: Path, inputs: Path) -> "Network":
@@ -86,4 +88,10 @@ class Network:
 def preprocessing_of(spec: Model, defaults: dict[str, Any]) -> Preprocessing:
     """Override the library's preprocessing with what the model's entry gives."""
     values = defaults | spec.input.model_dump(exclude_unset=True)
+    if "px" not in values:
+        raise InputError(
+            f"{spec.architecture} does not state the size of its images. Set input.px in the "
+            "model's entry to the size that it was trained on. Set input.mean and input.std too, "
+            "unless they are ImageNet's."
+        )
     return validate(Preprocessing, values, f"the preprocessing of {spec.architecture}", "input")
