@@ -26,7 +26,7 @@ stages:
       [stages/prepare.py, requirements.txt, humanprior/core, humanprior/data, humanprior/io,
        humanprior/paper, humanprior/pipeline, humanprior/reader, humanprior/vision,
        *downloads, "${study.inputs}"]
-    params: [study.data, study.inputs]
+    params: [study.data, study.inputs, accept]
     # A study of stored scores has those in its sample, and its store of images is empty.
     outs:
       - &images data/${item.s}/images.zarr

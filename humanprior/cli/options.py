@@ -1,7 +1,6 @@
 """Options that several commands share, and the objects that they name."""
 
 import json
-import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,8 +15,7 @@ from humanprior.data.sample import Sample
 from humanprior.decisions.base import Decision, calibrator_of
 from humanprior.decisions.saved import load_saved
 from humanprior.io import container
-from humanprior.io.outputs import PROBABILITIES
-from humanprior.io.ownership import written_as
+from humanprior.io.outputs import ALREADY_CALIBRATED, is_calibrated
 from humanprior.priors.prior import Prior
 from humanprior.reader.inputs import Files
 from humanprior.reader.known import Options
@@ -140,18 +138,11 @@ def _refuse_swapped_opinions(sample: Sample, fitted: Estimator) -> None:
             raise InputError(f"Give --opinion in the order of the fit: {', '.join(wanted)}.")
 
 
-def _tell_if_calibrated(args: Namespace, fitted: Estimator | None) -> None:
+def _refuse_calibrated(args: Namespace, fitted: Estimator | None) -> None:
     name = args.probs or args.logits
-    if written_as(name.partition("::")[0]) != PROBABILITIES.name:
-        return
-    text = f"humanprior wrote {name}, so its probabilities are already calibrated."
-    if fitted is None and args.command not in ("fit", "compare"):
-        print(text, file=sys.stderr)
-    else:
-        stop(
-            "already-calibrated",
-            f"{text} {args.command} needs the model's own scores, as from predict --logits-out.",
-        )
+    # Scoring them as they are calibrates nothing.
+    if is_calibrated(name) and (fitted is not None or args.command in ("fit", "compare")):
+        stop("already-calibrated", f"{name} {ALREADY_CALIBRATED}")
 
 
 def check_scores_given(args: Namespace) -> None:
@@ -173,7 +164,7 @@ def read_sample(
     given = files(args)
 
     def read() -> Sample:
-        _tell_if_calibrated(args, fitted)
+        _refuse_calibrated(args, fitted)
         return given.read(fitted.fitted_columns if fitted else None, keep_zeros)
 
     sample = intake(read, given.names(), getattr(args, "drop_unreliable", None))

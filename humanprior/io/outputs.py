@@ -16,7 +16,7 @@ from humanprior.core.findings import warn
 from humanprior.core.types import Array
 from humanprior.data.names import free_name
 from humanprior.io import npy, tables
-from humanprior.io.ownership import Kind, check_output, remove_own, replacing_own
+from humanprior.io.ownership import Kind, check_output, remove_own, replacing_own, written_as
 
 # "probs" or "logits", and maybe "top_k" (class indices), "sets" and "review" (booleans).
 OutputBlock = dict[str, Array]
@@ -26,6 +26,15 @@ _KINDS = {"probs": PROBABILITIES, "logits": Kind("logits")}
 _STORE_LABEL = ("zarr.json", '"kind": "predictions"')
 _EXTRAS = ("top_k", "sets", "review")
 _ENDINGS = (".npy", ".zarr", *tables.ENDINGS)
+ALREADY_CALIBRATED = (
+    "was written by humanprior, so its probabilities are already calibrated. Give the model's own "
+    "scores, as from predict --logits-out."
+)
+
+
+def is_calibrated(name: str) -> bool:
+    """Whether this file, which may have a selector, is one that `apply` or `predict` wrote."""
+    return written_as(name.partition("::")[0]) == PROBABILITIES.name
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,13 @@ from pydantic import Field, model_validator
 
 from humanprior.core.blocks import take_rows
 from humanprior.core.errors import InputError, listing
+from humanprior.core.findings import stop
 from humanprior.core.types import Array
 from humanprior.data.align import align
 from humanprior.data.leakage import group_copies, group_ids
 from humanprior.data.names import Classes
 from humanprior.data.sample import Outputs, Role, Sample
+from humanprior.io.outputs import ALREADY_CALIBRATED, is_calibrated
 from humanprior.io.settings import Name, local_file, local_files
 from humanprior.reader.datasets import Folders, ImageStore, StoredScores, listed_classes
 from humanprior.reader.formats.table import Column
@@ -81,6 +83,9 @@ class OwnScores(StoredScores):
             for role in ("logits", "probs")
             for m, file in getattr(self, role).items()
         ]
+        for *_, file in scores:
+            if is_calibrated(local_file(folders.inputs, file)):
+                stop("already-calibrated", f"{file} {ALREADY_CALIBRATED}")
         (first, role, file), *others = scores
         files = self._files(folders.inputs, role, file)
         found = files.read(

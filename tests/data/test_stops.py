@@ -9,6 +9,8 @@ import pytest
 import humanprior
 from humanprior import InputError
 from humanprior.core.findings import STOPS
+from humanprior.reader.datasets import Folders
+from humanprior.reader.own_scores import OwnScores
 from tests.helpers import ROOT, simulate
 
 pytestmark = pytest.mark.filterwarnings("ignore::humanprior.CalibrationWarning")
@@ -80,3 +82,11 @@ def test_a_judge_near_chance_is_not_taken_for_shuffled_rows(mirror, rows):
     stored = np.load(mirror / "tasks/rubric_all.npz")
     figures = humanprior.evaluate(stored["logits"][:rows], votes=stored["votes"][:rows])
     assert figures["accuracy_human"] < 0.5
+
+
+def test_a_study_does_not_calibrate_twice(cli, files):
+    cli("fit --logits logits.npy --labels labels.npy --method temperature --out t.hpc")
+    cli("apply t.hpc --logits logits.npy --out once.npy")
+    data = OwnScores(kind="scores", probs={"mine": "once.npy"}, labels="labels.npy")
+    with pytest.raises(InputError, match="already-calibrated"):
+        data.load(Folders(files, files))
