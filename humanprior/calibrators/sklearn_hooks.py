@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from humanprior.core.findings import stop
 from humanprior.core.types import Array
 from humanprior.data.checks import as_array
 from humanprior.data.names import Classes, plain_number
@@ -27,6 +28,17 @@ def metadata_request(calibrator: Any) -> Any:
             if parameter.kind is parameter.KEYWORD_ONLY:
                 getattr(request, method).add_request(param=name, alias=True)
     return request
+
+
+def refuse_unrouted(name: str) -> None:
+    """Stop a search whose scorer will not get this input, which the fit has used.
+
+    The fit must do that, since a search turns a scorer's error into NaN, and still picks a winner.
+    """
+    import sklearn
+
+    if not sklearn.get_config()["enable_metadata_routing"]:
+        stop("scorer-input", f"This fit uses {name}, but would be scored without. {ROUTING_HINT}")
 
 
 def sorted_like_labels(columns: Array, labels: Any, sample: Sample) -> Array:

@@ -10,12 +10,14 @@ from humanprior.core.errors import InputError, unknown
 
 # The code of each finding that stops the work. docs/findings.md explains them.
 STOPS = (
+    "adapted-decision",
     "already-calibrated",
     "class-order",
     "column-order",
     "feature-names",
     "not-a-batch",
     "row-order",
+    "scorer-input",
     "seen-rows",
 )
 
@@ -98,11 +100,17 @@ def accept(*codes: str) -> Iterator[None]:
     *codes : str
         The codes that the errors name.
 
+    Returns
+    -------
+    context manager
+        For a `with` statement.
+
     Examples
     --------
     >>> import humanprior
     >>> with humanprior.accept("seen-rows", "class-order"):
-    ...     figures = humanprior.evaluate([[3.0, 0.0]] * 4, [0, 0, 0, 1])
+    ...     humanprior.evaluate([[3.0, 0.0]] * 4, [0, 0, 0, 1])["accuracy"]
+    0.75
     """
     for code in set(codes) - set(STOPS):
         raise unknown("finding to accept:", code, STOPS)

@@ -31,7 +31,7 @@ class Decision(Estimator):
     output: ClassVar[str]
     calibrator: Calibrator | None
     per_class: bool
-    # One number, or with `per_class` an array with one for each class.
+    # One number, or an array with one for each class.
     threshold_: Any
     worst_class_: dict[str, Any] | None
 
@@ -41,16 +41,14 @@ class Decision(Estimator):
             return getattr(calibrator, name)
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
-    def __sklearn_clone__(self) -> Self:
-        # scikit-learn would clone the calibrator too, and so lose its fit.
-        return copy.deepcopy(self.clone())
-
     def fit_sample(self, sample: Sample) -> Self:
         """Set the rule on checked input, and keep what was found about it and its calibrator."""
         with self.fitting(sample):
             with collecting() as own:
                 if self.calibrator is not None:
                     self._check_calibrator(self.calibrator, sample)
+                    # The threshold holds only for this fit, and the caller may fit theirs again.
+                    self.calibrator = copy.deepcopy(self.calibrator)
                 misses = self._fit(sample)
                 self.worst_class_ = misses.worst(self.columns_)
                 self.warn_of_far_class(misses)

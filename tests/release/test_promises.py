@@ -48,7 +48,7 @@ def test_stored_files_give_their_results_and_know_their_rows(release):
     np.testing.assert_array_equal(sets.predict_sets(logits), stored["sets"])
     np.testing.assert_array_equal(review.predict_review(logits), stored["review"])
     assert not humanprior.monitor(review, logits)["shifted"]
-    with pytest.warns(humanprior.CalibrationWarning, match="fitted on some or all"):
+    with pytest.raises(humanprior.InputError, match="fitted on some or all"):
         humanprior.evaluate(logits, votes=votes, calibrator=auto)
     prior = humanprior.load(FROZEN / release / "people.prior")
     assert was_built_from(prior, make_sample(logits[::-1], votes=votes[::-1]))
@@ -119,7 +119,8 @@ def test_released_defaults_and_positional_order_hold(release):
 
 def test_released_flags_keep_their_defaults():
     released = signatures(FROZEN / "8d95c63")["flags"]
-    assert released.items() - surface.flag_defaults().items() == set()
+    # The changelog gives the upgrade step for this one.
+    assert released.items() - surface.flag_defaults().items() == {("fit --method", "'hpc'")}
 
 
 @pytest.mark.parametrize("method", signatures(FROZEN / "8d95c63")["methods"])

@@ -77,7 +77,7 @@ def study(tmp_path, preset, files, classes, **changes):
     (project.root / "inputs/net.py").write_text(FACTORY)
     model = {"architecture": "file/net.py:Brightness", "options": {"classes": classes}}
     project.set(
-        models__net=model | {"input": {"mean": [0, 0, 0], "std": [1, 1, 1]}},
+        models__net=model | {"input": {"px": 32, "mean": [0, 0, 0], "std": [1, 1, 1]}},
         study__pins={name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
         study__models=["net"],
         study__priors={"centroid": {"kind": "centroid", "encoder": "net"}},
