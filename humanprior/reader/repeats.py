@@ -14,6 +14,7 @@ from humanprior.reader.selectors import Roles, selector_of, with_selector
 
 # These differ from one answer to the next, whatever was asked.
 _NO_QUESTION = (headings.TIME, headings.TRIAL, headings.REMARK, headings.SUMMARY)
+_CHANGED_MINDS = 0.03
 
 
 def _distinct(rows: Array, *columns: Column) -> int:
@@ -61,7 +62,8 @@ def refuse_sets(source: str, cells: Coded, owners: list[Column]) -> None:
     """Answers on an item sometimes agree, and its labels never do."""
     rows = cells.codes > 0
     repeats = np.count_nonzero(rows) - _distinct(rows, *owners)
-    is_no_chance = repeats >= (3 if owners[1:] else MIN_ROWS)
+    # A few people change their minds, in a file from which exact repeats were removed.
+    is_no_chance = repeats >= (max(3, _CHANGED_MINDS * rows.sum()) if owners[1:] else MIN_ROWS)
     if is_no_chance and _distinct(rows, *owners, Column(cells.codes)) == np.count_nonzero(rows):
         raise InputError(f"In {source}, items have several classes, and none twice. {MULTI_LABEL}")
 

@@ -66,6 +66,12 @@ def test_a_person_counts_once_on_an_item(form):
         assert fits[0].beta_ == fits[1].beta_
 
 
+def test_a_few_changed_minds_are_not_taken_for_several_labels():
+    world = crowd_world(n=200)
+    changed = pd.concat([world.answers, world.answers[:6].assign(label="owl")]).drop_duplicates()
+    assert right(consensus(world.logits, changed), world.truth) > 0.9
+
+
 @pytest.mark.parametrize("form", ["verdicts", "no confidence", "graded"])
 @pytest.mark.parametrize(("k", "accuracy"), [(2, 0.6), (10, 0.35), (10, 0.6)])
 def test_weak_scores_do_not_make_lone_answers_worse(form, k, accuracy):

@@ -114,13 +114,16 @@ def test_released_defaults_and_positional_order_hold(release):
     for name, released in signatures(release)["arguments"].items():
         now = surface.arguments(attrgetter(name)(humanprior))
         assert now["positional"][: len(released["positional"])] == released["positional"], name
-        assert released["defaults"].items() <= now["defaults"].items(), name
+        # The changelog gives the upgrade step for this one.
+        changed = released["defaults"].items() - now["defaults"].items()
+        assert changed <= {("drop_unreliable", "False")}, name
 
 
 def test_released_flags_keep_their_defaults():
     released = signatures(FROZEN / "8d95c63")["flags"]
-    # The changelog gives the upgrade step for this one.
-    assert released.items() - surface.flag_defaults().items() == {("fit --method", "'hpc'")}
+    # The changelog gives the upgrade step for these.
+    changed = {name for name, _ in released.items() - surface.flag_defaults().items()}
+    assert changed == {"fit --method", "fit --drop-unreliable", "compare --drop-unreliable"}
 
 
 @pytest.mark.parametrize("method", signatures(FROZEN / "8d95c63")["methods"])
