@@ -54,9 +54,10 @@ def blame(z: Array, counts: Array, rates: Array) -> Blame:
         return Blame()
     # People also err on the items that a good model doubts, where no fit can see who was wrong.
     on_doubts, shown = max(where_sure - usually, 0), _shown_slips(z, counts)
-    hidden = on_doubts * (usually - chance) / (1 - chance) ** 2
-    # No model is taken to be better than it claims, and people always get some of the blame.
-    most = (1 - usually / claims.mean()) / (1 - chance)
+    goodness = (where_sure - chance) / (1 - chance)
+    hidden = goodness**2 * on_doubts / (1 - chance)
+    # No model is taken to be better than it claims, but some hidden errors pass for agreement.
+    most = (1 - usually / claims.mean()) / (1 - chance) + hidden / 4
     least = np.clip((1 - usually) / 2 / (1 - chance), 1e-3, _USUAL_SLIPS)
     slips = float(max(min(shown + hidden, most), least))
     return Blame(

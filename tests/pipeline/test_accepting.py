@@ -9,9 +9,11 @@ import pandas as pd
 import pytest
 
 from humanprior import load
+from humanprior.io.samples import read_sample
 from humanprior.io.settings import read_yaml
 from humanprior.pipeline import params
 from humanprior.stages import check
+from tests.crowd.world import crowd_world
 from tests.pipeline.project import Project
 from tests.pipeline.test_stored_scores import IDS, NAMES, WORLD
 
@@ -54,6 +56,18 @@ def test_scrambled_classes_stop_a_study_unless_it_ships_anyway(project, monkeypa
     assert "`accept: [class-order]`" in capsys.readouterr().err
     project.set(ship__anyway=True)
     run_stages(monkeypatch, "intake")
+
+
+@pytest.mark.parametrize(("value", "left_out"), [(True, ("w0", "w1")), (False, ())])
+def test_a_study_leaves_out_a_random_clicker_unless_told(project, monkeypatch, value, left_out):
+    world, inputs = crowd_world(planted=True), project.root.parent / "our share"
+    world.logits.to_csv(inputs / "logits.csv")
+    world.answers.to_csv(inputs / "votes.csv", index=False)
+    run_stages(monkeypatch, "tune" if value else "intake")
+    assert read_sample(params.Paths("own-scores").sample).dropped == ("w0",)
+    project.set(drop_unreliable=value)
+    run_stages(monkeypatch, "intake")
+    assert read_sample(params.Paths("own-scores").sample).dropped == left_out
 
 
 def test_what_is_shipped_records_the_accepted_finding_and_no_folder(project, monkeypatch, tmp_path):
