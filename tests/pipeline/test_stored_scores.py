@@ -77,7 +77,8 @@ def test_params_that_do_not_fit_stored_scores_are_named(change, message):
 @pytest.mark.parametrize(
     ("kind", "rows", "votes", "accuracies"),
     [
-        ("imagenet16h", 4800, 28_997, {"alexnet": 0.707, "densenet161": 0.833, "vgg19": 0.850}),
+        # Of the 28,997 published answers, four repeat the same person's answer on an image.
+        ("imagenet16h", 4800, 28_993, {"alexnet": 0.707, "densenet161": 0.833, "vgg19": 0.850}),
         ("ferplus", 3137, None, {"vgg13-majority": 0.8575, "vgg13-crossentropy": 0.8722}),
         ("chaosnli", 1514, 151_400, {"bert": 0.696, "roberta": 0.725}),
     ],

@@ -108,7 +108,7 @@ class ImageNet16H(StoredScores):
             scores = {model: f"{home}/models/noise{noise}/{model}.csv" for model in MODELS}
             votes = f"{home}/users/noise{noise}/predictions.csv"
             files = Files(probs=scores[MODELS[0]], labels=f"{home}/imagenet16H.csv", votes=votes)
-            with quietly():  # Six answers repeat an annotator's item, and each counts.
+            with quietly():  # Four answers repeat an annotator's own, and count once.
                 levels.append(
                     files.read(FittedColumns(Classes.named(levels[0].classes)) if levels else None)
                 )

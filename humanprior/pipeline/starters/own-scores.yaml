@@ -21,9 +21,7 @@ study:
   skip: []  # methods to leave out
   groups: {}  # of classes, for calibration by group
 split: {seeds: [42, 123, 456, 789, 1011], conformal_share: 0.35}
-tune:
-  smoothing: 0.01  # the share of each row of the prior that is spread evenly
-  max_accuracy_drop: 0.0025  # on the calibration rows
+tune: {smoothing: 0.01, max_accuracy_drop: 0.0025}  # of the prior; on the calibration rows
 drop_unreliable: random  # leave out those who click at random; true: all the flagged; false: nobody
 accept: []  # the codes of findings that may not stop the study
 ship:
