@@ -53,7 +53,7 @@ def test_the_wheel_and_a_git_url_do_the_whole_job(tmp_path, data):
     for line in (
         f"fit {both} --out model.hpc",
         "apply model.hpc --logits logits.npy --out out.parquet",
-        f"evaluate --calibrator model.hpc {both}",
+        f"evaluate --calibrator model.hpc {both} --accept seen-rows",
         f"compare {both} --params few.yaml --out report",
     ):
         user.run("humanprior", *line.split())
