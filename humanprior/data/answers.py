@@ -8,6 +8,7 @@ import numpy as np
 from humanprior.core.errors import InputError, unknown
 from humanprior.core.findings import warn
 from humanprior.core.types import Array
+from humanprior.data.leakage import scramble
 from humanprior.data.sample import Sample
 from humanprior.data.targets import Answers
 
@@ -20,6 +21,15 @@ def are_whole(answers: Answers) -> bool:
     return not (answers.count % 1).any()
 
 
+def _may_repeat(item: Array, annotator: Array) -> bool:
+    """Compare hashes of the pairs, since a million names are slow to sort."""
+    letters = np.ascontiguousarray(annotator, str).view(np.uint32).reshape(len(item), -1)
+    hashes = scramble(item) + np.einsum(
+        "ij,j->i", letters, scramble(np.arange(letters.shape[1])) | 1
+    )
+    return not np.diff(np.sort(hashes)).all()
+
+
 def once_each(answers: Answers) -> Answers:
     """Count a named person once on an item, with the answer that they gave most often there.
 
@@ -27,11 +37,11 @@ def once_each(answers: Answers) -> Answers:
     """
     if answers.annotator is None or not len(answers.item):
         return answers
+    if (answers.count == 1).all() and not _may_repeat(answers.item, answers.annotator):
+        return answers
     names, who = np.unique(answers.annotator, return_inverse=True)
     is_named = ~np.isin(names.astype(str), ["", UNNAMED])[who]
     pair = np.unique(answers.item * len(names) + who, return_inverse=True)[1]
-    if pair.max() + 1 == len(pair) and (answers.count == 1).all():
-        return answers
     # Of a repeated answer, the latest one stays.
     order = np.arange(len(who)) if answers.age_days is None else np.argsort(answers.age_days)
     cells = pair * answers.shape[1] + answers.label
