@@ -21,13 +21,27 @@ def are_whole(answers: Answers) -> bool:
     return not (answers.count % 1).any()
 
 
-def _may_repeat(item: Array, annotator: Array) -> bool:
-    """Compare hashes of the pairs, since a million names are slow to sort."""
+def _may_repeat(item: Array, annotator: Array) -> Array:
+    """Mark the pairs whose hash comes twice, since a million names are slow to sort."""
     letters = np.ascontiguousarray(annotator, str).view(np.uint32).reshape(len(item), -1)
-    hashes = scramble(item) + np.einsum(
-        "ij,j->i", letters, scramble(np.arange(letters.shape[1])) | 1
-    )
-    return not np.diff(np.sort(hashes)).all()
+    weights = scramble(np.arange(letters.shape[1])) | 1
+    hashes = scramble(item) + np.einsum("ij,j->i", letters, weights)
+    in_order = np.sort(hashes)
+    # The highest hash ends the list, so that every search lands inside it.
+    twice = np.append(in_order[1:][np.diff(in_order) == 0], in_order[-1])
+    return twice[np.searchsorted(twice, hashes)] == hashes
+
+
+def _most_often(answers: Answers, annotator: Array) -> Array:
+    """List the entries that hold each person's commonest answer on an item, the latest of each."""
+    names, who = np.unique(annotator, return_inverse=True)
+    pair = np.unique(answers.item * len(names) + who, return_inverse=True)[1]
+    order = np.arange(len(who)) if answers.age_days is None else np.argsort(answers.age_days)
+    cells = pair * answers.shape[1] + answers.label
+    _, first, cell = np.unique(cells[order], return_index=True, return_inverse=True)
+    times, most = np.bincount(cell, answers.count[order]), np.zeros(len(pair))
+    np.maximum.at(most, pair[order[first]], times)
+    return order[first][(times == most[pair[order[first]]]) & (times > 0)]
 
 
 def once_each(answers: Answers) -> Answers:
@@ -35,22 +49,15 @@ def once_each(answers: Answers) -> Answers:
 
     Answers that tie are all kept, since nothing says which of them was meant.
     """
-    if answers.annotator is None or not len(answers.item):
+    if (who := answers.annotator) is None or not len(who):
         return answers
-    if (answers.count == 1).all() and not _may_repeat(answers.item, answers.annotator):
+    rows = np.flatnonzero(_may_repeat(answers.item, who) | (answers.count != 1))
+    if not len(rows := rows[~np.isin(who[rows].astype(str), ["", UNNAMED])]):
         return answers
-    names, who = np.unique(answers.annotator, return_inverse=True)
-    is_named = ~np.isin(names.astype(str), ["", UNNAMED])[who]
-    pair = np.unique(answers.item * len(names) + who, return_inverse=True)[1]
-    # Of a repeated answer, the latest one stays.
-    order = np.arange(len(who)) if answers.age_days is None else np.argsort(answers.age_days)
-    cells = pair * answers.shape[1] + answers.label
-    _, first, cell = np.unique(cells[order], return_index=True, return_inverse=True)
-    times, most = np.bincount(cell, answers.count[order]), np.zeros(len(pair))
-    np.maximum.at(most, pair[order[first]], times)
-    keep = ~is_named
-    keep[order[first][(times == most[pair[order[first]]]) & (times > 0)]] = True
-    return replace(answers, count=np.where(is_named, 1, answers.count)).only(keep)
+    keep, count = np.ones(len(who), bool), answers.count.copy()
+    keep[rows], count[rows] = False, 1
+    keep[rows[_most_often(answers.only(rows), who[rows])]] = True
+    return replace(answers, count=count).only(keep)
 
 
 def without_repeats(answers: Answers, source: str) -> Answers:
