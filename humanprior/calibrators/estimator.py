@@ -181,11 +181,14 @@ class Estimator:
         >>> humanprior.HPC(alpha=0.3).get_params()["alpha"]
         0.3
         """
-        params = {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+        params = {name: self._setting(name) for name in inspect.signature(type(self)).parameters}
         for name, value in list(params.items()):
             if deep and isinstance(value, Estimator):
                 params |= {f"{name}__{key}": v for key, v in value.get_params().items()}
         return params
+
+    def _setting(self, name: str) -> Any:
+        return getattr(self, name)
 
     def set_params(self, **params: Any) -> Self:
         """Change settings, as in scikit-learn. Fit again afterwards.
@@ -214,7 +217,7 @@ class Estimator:
                 raise unknown(f"setting of {type(self).__name__}:", key, self.get_params())
             name, _, inner = key.partition("__")
             if inner:
-                getattr(self, name).set_params(**{inner: value})
+                self._setting(name).set_params(**{inner: value})
             else:
                 setattr(self, name, value)
         return self

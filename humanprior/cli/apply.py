@@ -24,13 +24,13 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    calibrator, wrapper = options.read_calibrator(args.calibrator)
-    if args.adapt:
-        calibrator, wrapper = calibrator_to_adapt(wrapper or calibrator, str(args.calibrator)), None
-    out = destination(args.out, wrapper, args.top_k, input_paths(args))
-    sample = options.read_sample(args, wrapper or calibrator)
+    fitted = options.read_fitted(args.calibrator)
+    to_adapt = calibrator_to_adapt(fitted, str(args.calibrator)) if args.adapt else None
+    fitted = to_adapt or fitted
+    out = destination(args.out, fitted, args.top_k, input_paths(args))
+    sample = options.read_sample(args, fitted)
     if args.top_k is not None:
         check_number("--top-k", args.top_k, 1, sample.n_classes)
-    adapted = adapted_blocks(calibrator, sample, args.adapt) if calibrator and args.adapt else None
-    write_blocks(out, sample, output_blocks(calibrator, wrapper, sample, args.top_k, adapted))
+    adapted = adapted_blocks(to_adapt, sample, args.adapt) if to_adapt else None
+    write_blocks(out, sample, output_blocks(fitted, sample, args.top_k, adapted))
     print(f"Wrote {len(sample):,} rows to {args.out}.")

@@ -11,7 +11,9 @@ from humanprior.io.ownership import check_output
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("--calibrator", type=Path, help="default: the model as it is")
+    parser.add_argument(
+        "--calibrator", type=Path, help="its threshold is kept; default: the model as it is"
+    )
     options.add_files(parser, "logits", "probs", "labels", "votes", "features", "opinion")
     parser.add_argument("--coverage", type=float, default=0.9, help="default: 0.9")
     parser.add_argument("--score", choices=SCORES, default="lac", help="default: lac")
@@ -24,10 +26,10 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     check_output(args.out, SAVED)
-    calibrator, _ = options.read_calibrator(args.calibrator)
-    sets = ConformalSets(calibrator, coverage=args.coverage, score=args.score, target=args.target)
+    fitted = options.read_fitted(args.calibrator) if args.calibrator else None
+    sets = ConformalSets(fitted, coverage=args.coverage, score=args.score, target=args.target)
     sets.set_params(per_class=args.per_class)
     sets.set_params(prior=options.read_prior(args), **options.settings(args))
-    sample = options.read_sample(args, calibrator)
+    sample = options.read_sample(args, sets.wrapped)
     sets.fit_sample(sample).save(args.out)
     print(f"{describe(sets)}\nSaved {args.out}.")

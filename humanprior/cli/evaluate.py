@@ -6,7 +6,7 @@ from pathlib import Path
 
 from humanprior.cli import options
 from humanprior.core.findings import quietly
-from humanprior.decisions.base import worst_class_in_words
+from humanprior.decisions.base import Decision, decisions_of, worst_class_in_words
 from humanprior.metrics.evaluation import figures_of
 
 
@@ -52,18 +52,20 @@ def _table(figures: dict[str, float], has_raw: bool) -> str:
 
 
 def run(args: Namespace) -> None:
-    calibrator, sets = options.read_calibrator(args.calibrator)
-    sample = options.read_sample(args, sets or calibrator, keep_zeros=args.calibrator is None)
+    fitted = options.read_fitted(args.calibrator) if args.calibrator else None
+    calibrator = fitted.calibrator if isinstance(fitted, Decision) else fitted
+    sample = options.read_sample(args, fitted, keep_zeros=fitted is None)
     as_it_is = sample if args.raw else None
     if args.raw and calibrator is not None and args.probs is not None:
         with quietly():
-            as_it_is = options.read_sample(args, sets or calibrator, keep_zeros=True)
+            as_it_is = options.read_sample(args, fitted, keep_zeros=True)
     figures = figures_of(sample, calibrator, as_it_is, args.intervals, seed=0)
-    figures |= sets.summary(sample) if sets else {}
+    for decision in decisions_of(fitted):
+        figures |= decision.summary(sample)
     print(json.dumps(figures) if args.json else _table(figures, args.raw))
-    if sets:
-        target = sets.target_ if sets.target_ in sample.targets else sample.targets[0]
-        misses = sets.class_misses(sample, target)
-        sets.warn_of_far_class(misses)
+    for decision in decisions_of(fitted):
+        target = decision.target_ if decision.target_ in sample.targets else sample.targets[0]
+        misses = decision.class_misses(sample, target)
+        decision.warn_of_far_class(misses)
         if not args.json:
-            print(worst_class_in_words(sets, misses.worst(sets.columns_)))
+            print(worst_class_in_words(decision, misses.worst(decision.columns_)))

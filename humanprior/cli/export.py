@@ -8,6 +8,7 @@ from typing import Any
 from humanprior.cli import options
 from humanprior.core.errors import require
 from humanprior.core.findings import warn
+from humanprior.decisions.base import calibrator_of
 from humanprior.decisions.saved import is_bundle
 from humanprior.io.ownership import check_output
 
@@ -36,8 +37,9 @@ def run(args: Namespace) -> None:
     check_output(args.out, ONNX)
     path = args.calibrator
     bundle = Bundle(path, "cpu", args.trust_remote_code) if is_bundle(path) else None
-    calibrator, sets = options.need_calibrator(args.calibrator)
-    if sets is not None:
+    fitted = options.read_fitted(path)
+    calibrator = calibrator_of(fitted, str(path))
+    if fitted is not calibrator:
         warn(
             "decision-dropped",
             "Only the probabilities are exported, not the conformal sets or review threshold.",

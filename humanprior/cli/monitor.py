@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from humanprior.cli import options
+from humanprior.decisions.base import calibrator_of
 from humanprior.decisions.monitoring import monitor_sample, summary_of
 
 
@@ -37,7 +38,7 @@ def _in_words(found: dict[str, Any]) -> str:
 
 
 def run(args: Namespace) -> None:
-    calibrator, _ = options.need_calibrator(args.calibrator)
+    calibrator = calibrator_of(options.read_fitted(args.calibrator), str(args.calibrator))
     summary_of(calibrator, str(args.calibrator))
     sample = options.read_sample(args, calibrator, scores_only=True)
     found = monitor_sample(calibrator, sample)

@@ -13,7 +13,7 @@ from humanprior.core.findings import STOPS, stop
 from humanprior.crowd.intake import intake
 from humanprior.crowd.screening import Dropping
 from humanprior.data.sample import Sample
-from humanprior.decisions.base import Decision, calibrator_of
+from humanprior.decisions.base import Decision
 from humanprior.decisions.saved import load_saved
 from humanprior.io import container
 from humanprior.io.outputs import ALREADY_CALIBRATED, is_calibrated
@@ -229,16 +229,11 @@ def read_prior(args: Namespace) -> Prior | None:
     return prior
 
 
-def read_calibrator(path: Path | None) -> tuple[Calibrator | None, Decision | None]:
-    """A file of conformal sets, or of a review threshold, holds its calibrator too."""
-    loaded = None if path is None else load_saved(path)
+def read_fitted(path: Path) -> Calibrator | Decision:
+    """Read a calibrator, with any review threshold and conformal sets that its file holds."""
+    loaded: Calibrator | Decision | Prior = load_saved(path)
     if isinstance(loaded, Prior):
         raise InputError(
             f"{path} holds a prior, not a calibrator. Pass it to `humanprior fit --prior`."
         )
-    return (loaded.calibrator, loaded) if isinstance(loaded, Decision) else (loaded, None)
-
-
-def need_calibrator(path: Path) -> tuple[Calibrator, Decision | None]:
-    calibrator, wrapper = read_calibrator(path)
-    return calibrator_of(wrapper or calibrator, str(path)), wrapper
+    return loaded

@@ -12,7 +12,7 @@ from humanprior.calibrators.estimator import Estimator
 from humanprior.calibrators.methods.pooled import Pooled
 from humanprior.core.errors import listing
 from humanprior.data.names import numbered
-from humanprior.decisions.base import Decision, worst_class_in_words
+from humanprior.decisions.base import Decision, decisions_of, worst_class_in_words
 from humanprior.decisions.monitoring import NO_SUMMARY
 from humanprior.decisions.review import ReviewThreshold, threshold_in_words
 from humanprior.decisions.saved import load_saved
@@ -83,15 +83,17 @@ def describe(saved: Prior | Estimator, nested: bool = False) -> str:
         lines, classes = [_describe_prior(saved)], saved.classes or numbered(saved.n_classes)
     else:
         lines, classes = [repr(saved)], tuple(saved.columns_)
-        values = {"calibrator_": getattr(saved, "calibrator", None)} | saved.fitted_values()
+        wrapped = saved.wrapped if isinstance(saved, Decision) else None
+        values = {"calibrator_": wrapped} | saved.fitted_values()
         left_out = _LEFT_OUT + (_OF_A_POOL if isinstance(saved, Pooled) else ("n_opinions_",))
         if isinstance(saved, Pooled) and saved.n_opinions_:
             lines += _describe_members(saved)
         for key, value in values.items():
             if value is not None and value is not False and key not in left_out:
                 lines.append(textwrap.indent(f"{key[:-1]}: {_describe_value(value)}", "  "))
-        if isinstance(saved, Decision) and not nested:
-            lines += [f"  {line}" for line in _decision_in_words(saved)]
+        if not nested:
+            for decision in decisions_of(saved):
+                lines += [f"  {line}" for line in _decision_in_words(decision)]
         calibrator = getattr(saved, "calibrator", saved)
         if isinstance(calibrator, Calibrator) and not nested:
             kept = "has a summary of its fitting rows, for monitor and --adapt"

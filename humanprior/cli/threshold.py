@@ -4,14 +4,19 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from humanprior.cli import options
-from humanprior.core.findings import warn
+from humanprior.decisions.base import calibrator_of
 from humanprior.decisions.review import ReviewThreshold, threshold_in_words
 from humanprior.io.container import SAVED
 from humanprior.io.ownership import check_output
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("--calibrator", type=Path, required=True, help="from fit")
+    parser.add_argument(
+        "--calibrator",
+        type=Path,
+        required=True,
+        help="from fit, or from conformalize, whose sets are kept",
+    )
     options.add_files(parser, "logits", "probs", "labels", "votes", "features", "groups", "opinion")
     goal = parser.add_mutually_exclusive_group(required=True)
     text = "the highest error rate among the items that nobody reviews, such as 0.02"
@@ -28,14 +33,10 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     check_output(args.out, SAVED)
-    calibrator, beside = options.need_calibrator(args.calibrator)
-    if beside is not None and not isinstance(beside, ReviewThreshold):
-        warn(
-            "decision-dropped",
-            f"Only the calibrator of {args.calibrator} is kept, and not its conformal sets.",
-        )
+    fitted = options.read_fitted(args.calibrator)
+    calibrator = calibrator_of(fitted, str(args.calibrator))
     rule = ReviewThreshold(
-        calibrator,
+        fitted,
         max_error=args.max_error,
         review_share=args.review_share,
         confidence=args.confidence,

@@ -9,21 +9,19 @@ from humanprior.calibrators.base import Calibrator
 from humanprior.core.blocks import map_blocks
 from humanprior.core.errors import listing
 from humanprior.core.findings import stop
-from humanprior.core.numerics import softmax
 from humanprior.core.types import Array
 from humanprior.data.names import numbered
 from humanprior.data.sample import Sample
-from humanprior.decisions.base import Decision
+from humanprior.decisions.base import Decision, decisions_of
 from humanprior.io.outputs import Destination, OutputBlock, OutputShape
 
 
 def destination(
-    out: Path, decision: Decision | None, top_k: int | None, inputs: Sequence[Path]
+    out: Path, fitted: Calibrator | Decision, top_k: int | None, inputs: Sequence[Path]
 ) -> Destination:
     """Check before the work that `out`, and each file that goes beside it, may be written."""
     extras = ["top_k"] if top_k else []
-    if decision is not None:
-        extras.append(decision.output)
+    extras += [decision.output for decision in decisions_of(fitted)]
     return Destination(out, extras, inputs)
 
 
@@ -40,25 +38,23 @@ def write_blocks(out: Destination, sample: Sample, blocks: Iterator[OutputBlock]
 
 
 def output_blocks(
-    calibrator: Calibrator | None,
-    decision: Decision | None,
+    fitted: Calibrator | Decision,
     sample: Sample,
     top_k: int | None,
     adapted: Callable[[Array, slice], Array] | None = None,
 ) -> Iterator[OutputBlock]:
     """Compute the output arrays a block of rows at a time, so that memory stays bounded."""
-    decide = decision.decider(sample) if decision else None
+    deciders = {decision.output: decision.decider(sample) for decision in decisions_of(fitted)}
 
     def probs_of(logits: Array, rows: slice) -> Array:
-        if decision:
-            return decision.exact_probs(logits, sample, rows)
-        return calibrator.block_probs(logits, sample, rows) if calibrator else softmax(logits)
+        if isinstance(fitted, Decision):
+            return fitted.exact_probs(logits, sample, rows)
+        return fitted.block_probs(logits, sample, rows)
 
     def outputs(logits: Array, rows: slice) -> OutputBlock:
         probs = (adapted or probs_of)(logits, rows)
         block = {"probs": probs.astype(logits.dtype, copy=False)}
-        if decision and decide:
-            block[decision.output] = decide(probs, rows)
+        block |= {name: decide(probs, rows) for name, decide in deciders.items()}
         if top_k:
             block["top_k"] = np.argsort(-block["probs"], axis=1, kind="stable")[:, :top_k].copy()
         return block

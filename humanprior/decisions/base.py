@@ -1,7 +1,7 @@
 """What conformal sets and review thresholds share: each wraps a calibrator, and decides by it."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -25,11 +25,15 @@ class Decision(Estimator):
     """A rule that is set on rows which its calibrator has not seen.
 
     It stands in for that calibrator: it gives the same probabilities, and has its fitted values.
+    Given a decision in place of a calibrator, it takes that one's calibrator, and keeps any
+    decision of the other kind as `other`. So one object, and one file, holds both.
     """
 
     # What the decision is called in a table of predictions.
     output: ClassVar[str]
     calibrator: Calibrator | None
+    # A decision of the other kind, over the same calibrator.
+    other: "Decision | None" = None
     per_class: bool
     # One number, or an array with one for each class.
     threshold_: Any
@@ -41,18 +45,120 @@ class Decision(Estimator):
             return getattr(calibrator, name)
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        # The two are set together, since `other` holds only for the calibrator that it came with.
+        if name == "calibrator":
+            others = [each for each in decisions_of(value) if each.output != self.output]
+            self.other = _alone(others[0]) if others else None
+            value = value.calibrator if isinstance(value, Decision) else value
+        super().__setattr__(name, value)
+
+    def _setting(self, name: str) -> Any:
+        # Clones and files are made from the settings, and must keep the other decision.
+        return self.wrapped if name == "calibrator" else super()._setting(name)
+
+    @property
+    def wrapped(self) -> Any:
+        """The other decision if there is one, and otherwise the calibrator."""
+        return self.other or self.calibrator
+
+    @classmethod
+    def from_stored(cls, fields: dict[str, Any]) -> Self:
+        return super().from_stored(fields).set_params(calibrator=fields["calibrator"])
+
+    def predict_review(
+        self,
+        logits: Any = None,
+        *,
+        probs: Any = None,
+        features: Any = None,
+        opinions: Sequence[Any] | None = None,
+    ) -> Array:
+        """Return which rows a person should look at. It needs a review threshold.
+
+        Parameters
+        ----------
+        logits : array of shape (N, K)
+            The model's logits, for N rows and K classes.
+        probs : array of shape (N, K)
+            The model's probabilities. Give these or `logits`, and not both.
+        features : array of shape (N, D), optional
+            Embeddings, for the methods that use them.
+        opinions : list of arrays of shape (N, K), optional
+            Other models' scores for `Pooled`: logits or probabilities, as the main scores are.
+
+        Returns
+        -------
+        boolean array of shape (N,)
+            True where the calibrator's highest probability is below `threshold_`, or with
+            `per_class`, where another class reaches its own.
+
+        Examples
+        --------
+        >>> import humanprior
+        >>> calibrator = humanprior.Temperature().fit([[3.0, 0.0]] * 4, [0, 0, 0, 1])
+        >>> logits, labels = [[9.0, 0.0]] * 80 + [[1.0, 0.0]] * 20, [0] * 90 + [1] * 10
+        >>> rule = humanprior.ReviewThreshold(calibrator, review_share=0.2).fit(logits, labels)
+        >>> rule.predict_review([[10.0, 0.0], [0.5, 0.0]]).tolist()
+        [False, True]
+        """
+        rule = decision_for(self, "review")
+        sample = self.checked_sample(logits, probs=probs, features=features, opinions=opinions)
+        return rule.decisions(sample)
+
+    def predict_sets(
+        self,
+        logits: Any = None,
+        *,
+        probs: Any = None,
+        features: Any = None,
+        opinions: Sequence[Any] | None = None,
+    ) -> Array:
+        """Return the set of classes for each row. It needs conformal sets.
+
+        Parameters
+        ----------
+        logits : array of shape (N, K)
+            The model's logits, for N rows and K classes.
+        probs : array of shape (N, K)
+            The model's probabilities. Give these or `logits`, and not both.
+        features : array of shape (N, D), optional
+            Embeddings, for the methods that use them.
+        opinions : list of arrays of shape (N, K), optional
+            Other models' scores for `Pooled`: logits or probabilities, as the main scores are.
+
+        Returns
+        -------
+        boolean array of shape (N, K)
+            True for the classes in the set. Each set holds its row's top class.
+
+        Examples
+        --------
+        >>> import humanprior
+        >>> probs, labels = [[0.6, 0.3, 0.1]] * 20, [0] * 12 + [1] * 8
+        >>> sets = humanprior.ConformalSets(coverage=0.9)
+        >>> sets = sets.conformalize(probs=probs, labels=labels)
+        >>> sets.predict_sets(probs=[[0.5, 0.4, 0.1]]).tolist()
+        [[True, True, False]]
+        """
+        sets = decision_for(self, "sets")
+        sample = self.sample_to_predict(logits, probs=probs, features=features, opinions=opinions)
+        return self.by_classes(sets.decisions(sample))
+
     def fit_sample(self, sample: Sample) -> Self:
         """Set the rule on checked input, and keep what was found about it and its calibrator."""
         with self.fitting(sample):
             with collecting() as own:
+                if self.other is not None:
+                    self.other.check_fitted()
                 if self.calibrator is not None:
                     self._check_calibrator(self.calibrator, sample)
-                    # The threshold holds only for this fit, and the caller may fit theirs again.
-                    self.calibrator = copy.deepcopy(self.calibrator)
+                # The threshold holds only for this fit, and the caller may fit theirs again.
+                self.calibrator = copy.deepcopy(self.wrapped)
                 misses = self._fit(sample)
                 self.worst_class_ = misses.worst(self.columns_)
                 self.warn_of_far_class(misses)
-            inherited = self.calibrator.findings_ if self.calibrator else []
+            inherited = self.wrapped.findings_ if self.wrapped else []
             found = [*sample.findings, *inherited, *own]
             self.findings_ = list(dict.fromkeys(found))
             tell(own)
@@ -102,6 +208,16 @@ class Decision(Estimator):
         """Return one block's probabilities in float64, where sure rows do not all round to 1."""
         return np.exp(self.block_log_probs(logits, sample, rows))
 
+    def block_features(self, sample: Sample, rows: slice) -> Array | None:
+        """Return one block's features in float64, or None if the calibrator takes none."""
+        if not self.n_embedding_ or sample.features is None:
+            return None
+        return np.asarray(sample.features[rows], np.float64)
+
+    def decider(self, sample: Sample) -> Decide:
+        """Return what decides on a block of this sample's probabilities."""
+        return lambda probs, rows: self.decide(probs, self.block_features(sample, rows))
+
     def decisions(self, sample: Sample) -> Array:
         """Return the decision for every row."""
         decide = self.decider(sample)
@@ -130,8 +246,8 @@ class Decision(Estimator):
         """Set the threshold, and return how it does on these rows."""
         raise NotImplementedError
 
-    def decider(self, sample: Sample) -> Decide:
-        """Return what decides on a block of this sample's probabilities."""
+    def decide(self, probs: Array, features: Array | None) -> Array:
+        """Apply the rule to each row. It is traced for torch and ONNX, as a calibrator is."""
         raise NotImplementedError
 
     def _harm_of_seen_rows(self) -> str:
@@ -141,6 +257,43 @@ class Decision(Estimator):
 def worst_class_in_words(decision: Decision, worst: dict[str, Any]) -> str:
     """Say which class the decision fails most often."""
     return f"The worst class on these rows: {decision.class_in_words(worst)}."
+
+
+def _alone(decision: Decision) -> Decision:
+    """Return the decision without its other one, and without what was found about that."""
+    if decision.other is None:
+        return decision
+    alone = copy.copy(decision)
+    alone.calibrator = decision.calibrator
+    kept = decision.calibrator.findings_ if decision.calibrator else []
+    stale = set(decision.other.findings_) - set(kept)
+    if alone.fitted_values():
+        alone.findings_ = [finding for finding in decision.findings_ if finding not in stale]
+    return alone
+
+
+def decisions_of(fitted: Any) -> list[Decision]:
+    """Return the decisions that an object holds: any review threshold, and then any sets."""
+    if not isinstance(fitted, Decision):
+        return []
+    held = [fitted] if fitted.other is None else [fitted, fitted.other]
+    return sorted(held, key=lambda decision: decision.output)
+
+
+_LACKING = {
+    "review": "no review threshold. Add one with ReviewThreshold, `humanprior threshold` or "
+    "ship.max_error",
+    "sets": "no conformal sets. Add them with ConformalSets, `humanprior conformalize` or "
+    "ship.coverage",
+}
+
+
+def decision_for(fitted: Any, output: str, name: str = "This object") -> Decision:
+    """Return the decision that gives "review" or "sets", or say how to add it."""
+    for decision in decisions_of(fitted):
+        if decision.output == output:
+            return decision
+    raise InputError(f"{name} has {_LACKING[output]}.")
 
 
 def calibrator_of(fitted: Any, name: str = "This calibrator") -> Calibrator:

@@ -40,8 +40,9 @@ class ReviewThreshold(Decision):
 
     Parameters
     ----------
-    calibrator : Calibrator
-        A fitted calibrator, which `fit` copies.
+    calibrator : Calibrator, ConformalSets or ReviewThreshold
+        A fitted calibrator, which `fit` copies. Sets that come with it are kept, and an earlier
+        threshold is replaced. The attribute `calibrator` is always the plain calibrator.
     max_error : float, optional
         The highest error rate among the items that are not reviewed.
     review_share : float, optional
@@ -85,7 +86,8 @@ class ReviewThreshold(Decision):
     stored_as = "review-threshold"
     output = "review"
 
-    calibrator: Calibrator
+    # It may be given as a decision, and always reads as a calibrator.
+    calibrator: Any
     _: KW_ONLY
     max_error: float | None = None
     review_share: float | None = None
@@ -146,45 +148,6 @@ class ReviewThreshold(Decision):
             self.calibrator.checked_sample(logits, labels, classes, groups=groups, **values)
         )
 
-    def predict_review(
-        self,
-        logits: Any = None,
-        *,
-        probs: Any = None,
-        features: Any = None,
-        opinions: Sequence[Any] | None = None,
-    ) -> Array:
-        """Return which rows a person should look at.
-
-        Parameters
-        ----------
-        logits : array of shape (N, K)
-            The model's logits, for N rows and K classes.
-        probs : array of shape (N, K)
-            The model's probabilities. Give these or `logits`, and not both.
-        features : array of shape (N, D), optional
-            Embeddings, for the methods that use them.
-        opinions : list of arrays of shape (N, K), optional
-            Other models' scores for `Pooled`: logits or probabilities, as the main scores are.
-
-        Returns
-        -------
-        boolean array of shape (N,)
-            True where the calibrator's highest probability is below `threshold_`, or with
-            `per_class`, where another class reaches its own.
-
-        Examples
-        --------
-        >>> import humanprior
-        >>> calibrator = humanprior.Temperature().fit([[3.0, 0.0]] * 4, [0, 0, 0, 1])
-        >>> logits, labels = [[9.0, 0.0]] * 80 + [[1.0, 0.0]] * 20, [0] * 90 + [1] * 10
-        >>> rule = humanprior.ReviewThreshold(calibrator, review_share=0.2).fit(logits, labels)
-        >>> rule.predict_review([[10.0, 0.0], [0.5, 0.0]]).tolist()
-        [False, True]
-        """
-        sample = self.checked_sample(logits, probs=probs, features=features, opinions=opinions)
-        return self.decisions(sample)
-
     def check_settings(self) -> None:
         if not isinstance(self.calibrator, Calibrator):
             raise InputError("A review threshold needs a fitted calibrator (--calibrator).")
@@ -205,10 +168,10 @@ class ReviewThreshold(Decision):
                 raise InputError(f"{name} is 1. Give a fraction between 0 and 1.")
         checks.check_count("seed", self.seed, 0)
 
-    def decider(self, sample: Sample) -> Decide:
+    def decide(self, probs: Array, features: Array | None) -> Array:
         if self.per_class:
-            return lambda probs, rows: (_rivals(probs) >= self.threshold_).any(axis=1)
-        return lambda probs, rows: probs.max(axis=1) < self.threshold_
+            return (_rivals(probs) >= self.threshold_).any(axis=1)
+        return probs.max(axis=1) < self.threshold_
 
     def _with_top_classes(self, sample: Sample, measure: Decide) -> tuple[Array, Array]:
         """Return what `measure` gives for each row's probabilities, and each row's top class."""

@@ -16,11 +16,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fitting.with_prior import SMOOTHING
 from humanprior.core.blocks import join, map_blocks
 from humanprior.core.errors import InputError, unknown
 from humanprior.core.findings import stop, warn
+from humanprior.core.numerics import one_hot
 from humanprior.core.types import Array, Sparse, Target
 from humanprior.crowd.intake import make_sample
 from humanprior.data import checks, targets
@@ -57,8 +57,10 @@ class ConformalSets(Decision):
 
     Parameters
     ----------
-    calibrator : Calibrator, optional
+    calibrator : Calibrator, ReviewThreshold or ConformalSets, optional
         A fitted calibrator, which `conformalize` copies. By default the model is used as it is.
+        A threshold that comes with it is kept, and earlier sets are replaced. The attribute
+        `calibrator` is always the plain calibrator.
     coverage : float
         The probability that a set holds the target.
     score : {"lac", "aps", "raps", "prior"}
@@ -107,7 +109,8 @@ class ConformalSets(Decision):
     stored_as = "conformal-sets"
     output = "sets"
 
-    calibrator: Calibrator | None = None
+    # It may be given as a decision, and always reads as a calibrator or None.
+    calibrator: Any = None
     _: KW_ONLY
     coverage: float = 0.9
     score: str = "lac"
@@ -178,44 +181,6 @@ class ConformalSets(Decision):
                 opinions=opinions,
             )
         )
-
-    def predict_sets(
-        self,
-        logits: Any = None,
-        *,
-        probs: Any = None,
-        features: Any = None,
-        opinions: Sequence[Any] | None = None,
-    ) -> Array:
-        """Return the set of classes for each row.
-
-        Parameters
-        ----------
-        logits : array of shape (N, K)
-            The model's logits, for N rows and K classes.
-        probs : array of shape (N, K)
-            The model's probabilities. Give these or `logits`, and not both.
-        features : array of shape (N, D), optional
-            Embeddings, for the methods that use them.
-        opinions : list of arrays of shape (N, K), optional
-            Other models' scores for `Pooled`: logits or probabilities, as the main scores are.
-
-        Returns
-        -------
-        boolean array of shape (N, K)
-            True for the classes in the set. Each set holds its row's top class.
-
-        Examples
-        --------
-        >>> import humanprior
-        >>> probs, labels = [[0.6, 0.3, 0.1]] * 20, [0] * 12 + [1] * 8
-        >>> sets = humanprior.ConformalSets(coverage=0.9)
-        >>> sets = sets.conformalize(probs=probs, labels=labels)
-        >>> sets.predict_sets(probs=[[0.5, 0.4, 0.1]]).tolist()
-        [[True, True, False]]
-        """
-        sample = self.sample_to_predict(logits, probs=probs, features=features, opinions=opinions)
-        return self.by_classes(self.decisions(sample))
 
     def check_settings(self) -> None:
         super().check_settings()
@@ -318,7 +283,7 @@ class ConformalSets(Decision):
             f"(rows: {found['rows']:,})"
         )
 
-    def _scores_of(
+    def _draws_of(
         self, sample: Sample, rng: np.random.Generator
     ) -> Callable[[Array, slice], Array]:
         by_position = rng.random((len(sample), 1))
@@ -326,19 +291,25 @@ class ConformalSets(Decision):
         def work(probs: Array, rows: slice) -> Array:
             # The row's own digits join the draw, or rows sent one at a time would all share one.
             draws = (by_position[rows] + 997 * probs.max(axis=1, keepdims=True)) % 1
-            return _SCORES[self.score](self, probs, draws * bool(self.randomised))
+            return draws * bool(self.randomised)
 
         return work
 
+    def _scores_of(
+        self, sample: Sample, rng: np.random.Generator
+    ) -> Callable[[Array, slice], Array]:
+        draws_of = self._draws_of(sample, rng)
+        return lambda probs, rows: _SCORES[self.score](self, probs, draws_of(probs, rows))
+
     def decider(self, sample: Sample) -> Decide:
-        scores_of = self._scores_of(sample, np.random.default_rng([self.seed, 1]))
+        draws_of = self._draws_of(sample, np.random.default_rng([self.seed, 1]))
+        return lambda probs, rows: self.decide(
+            probs, self.block_features(sample, rows), draws_of(probs, rows)
+        )
 
-        def decide(probs: Array, rows: slice) -> Array:
-            sets: Array = scores_of(probs, rows) <= self.threshold_
-            sets[np.arange(len(sets)), probs.argmax(axis=1)] = True
-            return sets
-
-        return decide
+    def decide(self, probs: Array, features: Array | None, draws: Any = 0.0) -> Array:
+        is_top = one_hot(probs.argmax(axis=1, keepdims=True), probs.shape[1])
+        return is_top | (_SCORES[self.score](self, probs, draws) <= self.threshold_)
 
     def class_misses(self, sample: Sample, target: Target) -> ClassMisses:
         return self._measure(sample, None)[1][target]

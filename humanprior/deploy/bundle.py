@@ -12,7 +12,7 @@ from humanprior.core.errors import InputError, listing, missing_extra
 from humanprior.core.types import Array
 from humanprior.data.sample import Sample
 from humanprior.decisions.applying import output_blocks
-from humanprior.decisions.base import Decision
+from humanprior.decisions.base import Decision, calibrator_of, decision_for
 from humanprior.decisions.saved import is_bundle, load_saved
 from humanprior.io.container import PathLike
 
@@ -50,11 +50,10 @@ def _by_apply(bundle: Path) -> str:
     return f"Score the images yourself, and give the scores to `humanprior apply` with {file}."
 
 
-def _read_calibrator(bundle: Path, classes: tuple[str, ...]) -> tuple[Calibrator, Decision | None]:
+def _read_fitted(bundle: Path, classes: tuple[str, ...]) -> Calibrator | Decision:
     file = bundle / "calibrator.hpc"
-    loaded = load_saved(file)
-    decision = loaded if isinstance(loaded, Decision) else None
-    calibrator = decision.calibrator if decision else loaded
+    loaded: Calibrator | Decision = load_saved(file)
+    calibrator = loaded.calibrator if isinstance(loaded, Decision) else loaded
     if not isinstance(calibrator, Calibrator):
         raise InputError(f"{file} holds no calibrator. Copy the whole bundle again.")
     if calibrator.fitted_columns.classes.names not in (None, classes):
@@ -64,7 +63,7 @@ def _read_calibrator(bundle: Path, classes: tuple[str, ...]) -> tuple[Calibrator
         )
     if calibrator.n_opinions_:
         raise InputError(f"{file} needs other models' scores too. {_by_apply(bundle)}")
-    return calibrator, decision
+    return loaded
 
 
 class Bundle:
@@ -76,7 +75,9 @@ class Bundle:
         folder = Path(path)
         self.classes = _read_classes(folder)
         self.classes_ = np.array(self.classes)
-        self.calibrator, self.decision = _read_calibrator(folder, self.classes)
+        # The calibrator with any threshold and sets, and the calibrator alone.
+        self.fitted = _read_fitted(folder, self.classes)
+        self.calibrator = calibrator_of(self.fitted)
         for module in ("torch", "PIL"):
             if find_spec(module) is None:
                 raise missing_extra(module, "pipeline")
@@ -114,7 +115,7 @@ class Bundle:
     def outputs(self, images: Any) -> dict[str, Array]:
         """Return `logits`, `probs` and any `review` flags, from one run of the model."""
         sample = self.sample(self._scores(images))
-        blocks = list(output_blocks(self.calibrator, self.decision, sample, None))
+        blocks = list(output_blocks(self.fitted, sample, None))
         found = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
         return {"logits": sample.logits[:]} | found
 
@@ -132,11 +133,13 @@ class Bundle:
 
     def predict_review(self, images: Any) -> Array:
         """Return whether a person should review each image."""
-        if self.decision is None or self.decision.output != "review":
-            raise InputError(
-                "This bundle has no review threshold. Set ship.max_error, and ship it."
-            )
+        decision_for(self.fitted, "review", "This bundle")
         return self.outputs(images)["review"]
+
+    def predict_sets(self, images: Any) -> Array:
+        """Return which classes are in each image's conformal set."""
+        decision_for(self.fitted, "sets", "This bundle")
+        return self.outputs(images)["sets"]
 
 
 def load(path: PathLike, *, device: str = "auto", trust_remote_code: bool = False) -> Any:

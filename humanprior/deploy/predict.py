@@ -101,7 +101,7 @@ def predict(
             f"The probabilities and the logits would both go to {out}. Name two files."
         )
     inputs = [Path(bundle), Path(images.partition("::")[0])]
-    place = None if out is None else destination(Path(out), model.decision, top_k, inputs)
+    place = None if out is None else destination(Path(out), model.fitted, top_k, inputs)
     of_logits = None if logits_out is None else Destination(Path(logits_out), [], inputs, "logits")
     folder, ids, files = _list_images(images, skip_broken)
     rows = _readable(folder, files, model.model.scoring.white, skip_broken)
@@ -111,7 +111,7 @@ def predict(
         sample = model.sample(scores, kept := np.array(ids)[rows])
         if of_logits:
             write_blocks(of_logits, sample, ({"logits": x} for _, x in slabs(sample.logits)))
-        blocks = output_blocks(model.calibrator, model.decision, sample, top_k)
+        blocks = output_blocks(model.fitted, sample, top_k)
         if place is None:
             return _as_frame(list(blocks), kept, model.classes)
         write_blocks(place, sample, blocks)

@@ -5,7 +5,7 @@ from typing import Any
 from humanprior.core.errors import InputError
 from humanprior.core.findings import Finding
 
-VERSION = 4
+VERSION = 5
 
 
 def check_version(version: int) -> None:
@@ -18,7 +18,8 @@ def check_version(version: int) -> None:
 
 def upgraded(version: int, kind: str, fields: dict[str, Any]) -> dict[str, Any]:
     """Return the fields of one stored object, as this version would have stored them."""
-    if version == VERSION:
+    # Version 5 only lets a decision stand as another's calibrator.
+    if version >= 4:
         return fields
     if kind == "prior":
         return _prior(fields)

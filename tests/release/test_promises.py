@@ -54,6 +54,13 @@ def test_stored_files_give_their_results_and_know_their_rows(release):
     assert was_built_from(prior, make_sample(logits[::-1], votes=votes[::-1]))
 
 
+def test_a_stored_file_with_both_decisions_gives_both():
+    stored, both = np.load(FROZEN / "v5/expected.npz"), humanprior.load(FROZEN / "v5/both.hpc")
+    np.testing.assert_allclose(both.predict_proba(stored["logits"]), stored["probs"], atol=1e-7)
+    np.testing.assert_array_equal(both.predict_review(stored["logits"]), stored["review"])
+    np.testing.assert_array_equal(both.predict_sets(stored["logits"]), stored["sets"])
+
+
 def test_every_method_has_a_frozen_file():
     assert set(METHODS) <= {file.stem for file in FROZEN.glob("v*/*.hpc")}
 
