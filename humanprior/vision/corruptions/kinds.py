@@ -6,11 +6,12 @@ keys are these functions' names. `to_image` clips the result.
 
 import functools
 import io
+import math
 
 import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageDraw
-from scipy import ndimage
+from scipy import ndimage, sparse
 
 from humanprior.core.types import Array
 
@@ -98,23 +99,49 @@ def motion_blur(x: Array, rng: Generator, radius: int, sigma: float) -> Array:
     return streak(x, radius, sigma, rng.uniform(-45, 45))
 
 
-@functools.lru_cache(maxsize=128)
-def _zoom_matrix(length: int, factor: float) -> Array:
-    middle, places = (length - 1) / 2, np.arange(length)
-    return np.maximum(0, 1 - np.abs((middle + (places - middle) / factor)[:, None] - places))
+def _interpolation(places: Array, length: int) -> sparse.csr_array:
+    """Make the matrix that reads a line of pixels at fractional places."""
+    below = places.astype(int)
+    neighbours = np.column_stack([below, np.minimum(below + 1, length - 1)])
+    weights = np.column_stack([below + 1 - places, places - below])
+    starts = 2 * np.arange(len(places) + 1)
+    return sparse.csr_array((weights.ravel(), neighbours.ravel(), starts), (len(places), length))
+
+
+def resample(x: Array, rows: Array, columns: Array) -> Array:
+    """Read the image at fractional rows and columns, by bilinear interpolation."""
+    height, width, channels = x.shape
+    planes = _interpolation(rows, height) @ x.transpose(0, 2, 1).reshape(height, -1)
+    planes = _interpolation(columns, width) @ planes.reshape(-1, width).T
+    return planes.reshape(len(columns), len(rows), channels).swapaxes(0, 1)
 
 
 def zoom(x: Array, factor: float) -> Array:
-    """Enlarge about the centre by bilinear interpolation, and keep the size."""
-    planes = (
-        _zoom_matrix(x.shape[0], factor) @ x.transpose(2, 0, 1) @ _zoom_matrix(x.shape[1], factor).T
-    )
-    return planes.transpose(1, 2, 0)
+    """Enlarge about the centre, and keep the size."""
+
+    def places(length: int) -> Array:
+        middle = (length - 1) / 2
+        return middle + (np.arange(length) - middle) / factor
+
+    return resample(x, *map(places, x.shape[:2]))
 
 
 def zoom_blur(x: Array, rng: Generator, zooms: int) -> Array:
-    """Average the image with copies that are each zoomed by one per cent more."""
-    return (x + sum(zoom(x, 1 + step / 100) for step in range(zooms))) / (zooms + 1)
+    """Average the image with copies that are each zoomed by one per cent more.
+
+    As in CIFAR-10-C, a copy is cropped, enlarged and trimmed in whole pixels. That rounding moves
+    it off the centre, which does much of the damage to a small image.
+    """
+
+    def places(length: int, factor: float) -> Array:
+        cropped = math.ceil(length / factor)
+        enlarged = (length - cropped) // 2 + np.linspace(0, cropped - 1, round(cropped * factor))
+        return enlarged[(len(enlarged) - length) // 2 :][:length]
+
+    height, width = x.shape[:2]
+    factors = 1 + np.arange(zooms) / 100
+    copies = (resample(x, places(height, factor), places(width, factor)) for factor in factors)
+    return (x + sum(copies)) / (zooms + 1)
 
 
 # Colour and digital changes
@@ -238,24 +265,28 @@ def fog(x: Array, rng: Generator, amount: float, decay: float) -> Array:
 
 @functools.cache
 def _frost_texture() -> Array:
-    """Draw needles of ice on a cold haze. The original photographs are not ours to ship."""
+    """Draw needles and grains of ice on a haze, with a mean of 0 and a deviation of 1."""
     rng, side = np.random.default_rng(0), 256
     canvas = Image.new("L", (side, side))
     for x, y, angle, length, shade in rng.uniform(
-        (0, 0, 0, 2, 80), (side, side, 2 * np.pi, 12, 255), (2500, 5)
+        (0, 0, 0, 1, 80), (side, side, 2 * np.pi, 6, 255), (6000, 5)
     ):
         end = (x + length * np.cos(angle), y + length * np.sin(angle))
         ImageDraw.Draw(canvas).line([(x, y), end], int(shade))
-    needles = ndimage.gaussian_filter(np.asarray(canvas) / 255, 0.5)
-    grey = 0.3 + 0.45 * _diamond_square(rng, side, 1.4) + 0.5 * needles
-    return np.minimum(grey[..., None] * (0.85, 0.95, 1.05), 1)
+    needles, grains = np.asarray(canvas) / 255, rng.normal(0, 0.15, (side, side))
+    grey = needles + grains + 2 * _diamond_square(rng, side, 1.2)
+    return (grey[..., None] - grey.mean()) / grey.std()
 
 
 def frost(x: Array, rng: Generator, kept: float, amount: float) -> Array:
+    """Mix the image with drawn ice, since CIFAR-10-C's photographs are not ours to ship."""
     texture = _frost_texture()
     for axis, start in enumerate(rng.integers(0, len(texture), 2)):
         texture = texture.take(start + np.arange(x.shape[axis]), axis, mode="wrap")
-    return kept * x + amount * texture
+    # Photographs of frost have a mean of about 0.65 and a deviation of about 0.11, but vary.
+    mean, std = rng.uniform((0.48, 0.07), (0.81, 0.15))
+    ice = np.clip((mean + std * texture) * (0.89, 1.02, 1.09), 0, 1)
+    return kept * x + amount * ice
 
 
 def spatter(x: Array, rng: Generator, share: float) -> Array:
