@@ -1,17 +1,19 @@
 """The corruptions: noise, blur, colour and digital changes, and weather.
 
 Each takes H×W×3 values from 0 to 1, a random generator, and its strengths from `settings.py`, whose
-keys are these functions' names. `to_image` clips the result.
+keys are these functions' names. `to_image` clips the result. The strengths are those for 32 px, and
+`growth` fits them to a larger image.
 """
 
 import functools
 import io
 import math
+from typing import Literal
 
 import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageDraw
-from scipy import ndimage, sparse
+from scipy import ndimage, signal, sparse
 
 from humanprior.core.types import Array
 
@@ -20,28 +22,41 @@ def to_image(x: Array) -> Image.Image:
     return Image.fromarray((255 * np.clip(x, 0, 1)).round().astype(np.uint8))
 
 
+def growth(x: Array) -> float:
+    """Return the factor by which damage grows on this image: 1 up to 32 px, and 2.6 at 224 px.
+
+    Lengths, grain and the noise of single pixels grow by it, and what is left of the resolution,
+    quality or contrast shrinks with it. Shares of the whole picture, such as a zoom, stay the same.
+    It is the square root of the image's own growth, because a network for large images relies on
+    finer detail. Damage in full proportion would leave it little to see even at severity 1.
+    """
+    return math.sqrt(max(1, min(x.shape[:2]) / 32))
+
+
 # Noise
 
 
 def gaussian_noise(x: Array, rng: Generator, std: float) -> Array:
-    return x + rng.normal(0, std, x.shape)
+    return x + rng.normal(0, std * growth(x), x.shape)
 
 
 def shot_noise(x: Array, rng: Generator, photons: float) -> Array:
+    # This noise goes with one over the square root of the count.
+    photons /= growth(x) ** 2
     return rng.poisson(x * photons) / photons
 
 
 def impulse_noise(x: Array, rng: Generator, share: float) -> Array:
-    return np.where(rng.random(x.shape) < share, rng.integers(0, 2, x.shape), x)
+    return np.where(rng.random(x.shape) < share * growth(x), rng.integers(0, 2, x.shape), x)
 
 
 def speckle_noise(x: Array, rng: Generator, std: float) -> Array:
-    return x * (1 + rng.normal(0, std, x.shape))
+    return x * (1 + rng.normal(0, std * growth(x), x.shape))
 
 
 def blotches(x: Array, rng: Generator, std: float) -> Array:
     """Add coloured noise with a grain of a few pixels."""
-    field = ndimage.gaussian_filter(rng.normal(size=x.shape), (1.5, 1.5, 0))
+    field = ndimage.gaussian_filter(rng.normal(size=x.shape), 1.5 * growth(x), axes=(0, 1))
     return x + std * field / field.std()
 
 
@@ -50,49 +65,59 @@ def stripes(x: Array, rng: Generator, amplitude: float) -> Array:
     angle, period, phase = rng.uniform((0, 2.5, 0), (np.pi, 8, 2 * np.pi))
     rows, columns = np.indices(x.shape[:2])
     along = rows * np.sin(angle) + columns * np.cos(angle)
-    return x + amplitude * np.sin(2 * np.pi * along / period + phase)[..., None]
+    wave = np.sin(2 * np.pi * along / (period * growth(x)) + phase)
+    return x + amplitude * wave[..., None]
 
 
 # Blur
 
 
 def gaussian_blur(x: Array, rng: Generator, sigma: float) -> Array:
-    return ndimage.gaussian_filter(x, (sigma, sigma, 0), mode="nearest")
+    return ndimage.gaussian_filter(x, sigma * growth(x), mode="nearest", axes=(0, 1))
 
 
 def sharpen(x: Array, rng: Generator, amount: float) -> Array:
     return x + amount * (x - gaussian_blur(x, rng, 1))
 
 
+def _convolve(x: Array, kernel: Array, border: Literal["edge", "reflect"]) -> Array:
+    """Convolve each channel, in a time that hardly depends on the size of the kernel."""
+    margins = [((length - 1) // 2, length // 2) for length in kernel.shape]
+    padded = np.pad(x, [*margins, (0, 0)], border)
+    return signal.fftconvolve(padded, kernel[..., None], "valid", axes=(0, 1))
+
+
 def defocus_blur(x: Array, rng: Generator, radius: float, sigma: float) -> Array:
     """Convolve with a disc whose edge is softened by a Gaussian."""
     reach = np.arange(-int(radius) - 1, int(radius) + 2)
     disc = (reach[:, None] ** 2 + reach**2 <= radius**2).astype(float)
-    kernel = ndimage.gaussian_filter(disc / disc.sum(), sigma, mode="constant", radius=1)
-    return ndimage.convolve(x, kernel[..., None], mode="mirror")
+    kernel = ndimage.gaussian_filter(disc, sigma, mode="constant", radius=1)
+    # The radii suit a grid of whole pixels, and larger discs would put the severities out of order.
+    kernel = ndimage.zoom(kernel, growth(x), order=1, mode="grid-constant", grid_mode=True)
+    return _convolve(x, kernel / kernel.sum(), "reflect")
 
 
 def glass_blur(x: Array, rng: Generator, sigma: float, reach: int, passes: int) -> Array:
     """Blur, replace each pixel by a random neighbour, and blur again."""
     x = gaussian_blur(x, rng, sigma)
+    reach = round(reach * growth(x))
     for _ in range(passes):
         places = np.indices(x.shape[:2])
         rows, columns = np.abs(places + rng.integers(-reach, reach, places.shape))
-        x = x[rows, columns]
+        x = x[rows.clip(max=x.shape[0] - 1), columns.clip(max=x.shape[1] - 1)]
     return gaussian_blur(x, rng, sigma)
 
 
 def streak(x: Array, radius: int, sigma: float, degrees: float) -> Array:
     """Blur along a one-sided line whose weight falls off as a Gaussian."""
-    steps = np.arange(2 * radius + 1)
-    weights, angle = np.exp(-0.5 * (steps / sigma) ** 2), np.radians(degrees)
-    rows, columns = (np.arange(length) for length in x.shape[:2])
-    blurred = np.zeros_like(x)
-    for step, weight in zip(steps, weights / weights.sum(), strict=True):
-        if weight > 1e-4:
-            moved = x.take(rows + round(step * np.sin(angle)), 0, mode="clip")
-            blurred += weight * moved.take(columns + round(step * np.cos(angle)), 1, mode="clip")
-    return blurred
+    steps = np.arange(round(2 * radius * growth(x)) + 1)
+    weights, angle = np.exp(-0.5 * (steps / (sigma * growth(x))) ** 2), np.radians(degrees)
+    matters = weights > 1e-4 * weights.sum()
+    moves = np.outer((np.sin(angle), np.cos(angle)), steps[matters]).round().astype(int)
+    middle = np.abs(moves).max(axis=1)
+    kernel = np.zeros(2 * middle + 1)
+    np.add.at(kernel, tuple(middle[:, None] - moves), weights[matters])
+    return _convolve(x, kernel / weights.sum(), "edge")
 
 
 def motion_blur(x: Array, rng: Generator, radius: int, sigma: float) -> Array:
@@ -165,11 +190,21 @@ def saturate(x: Array, rng: Generator, factor: float, offset: float) -> Array:
 
 def contrast(x: Array, rng: Generator, factor: float) -> Array:
     means = x.mean(axis=(0, 1))
-    return means + factor * (x - means)
+    return means + factor / growth(x) * (x - means)
+
+
+def darkness(x: Array, rng: Generator, light: float) -> Array:
+    """Keep a share of the light, tint it, and add a sensor's noise.
+
+    The dimmer the light, the stronger its tint, and the fewer of a byte's levels are left.
+    """
+    tinted = light ** rng.uniform(0.85, 1.15, 3)
+    return gaussian_noise(x * tinted, rng, 0.01)
 
 
 def posterise(x: Array, rng: Generator, levels: int) -> Array:
-    return np.round(x * (levels - 1)) / (levels - 1)
+    steps = max(1, (levels - 1) / growth(x))
+    return np.round(x * steps) / steps
 
 
 def occlusion(x: Array, rng: Generator, side: float) -> Array:
@@ -187,10 +222,14 @@ def elastic_transform(
     """Apply a random affine warp, and then a smooth random displacement."""
     size = np.array(x.shape[:2])
     anchors = size // 2 + size.min() // 3 * np.array([[1, 1], [1, -1], [-1, -1]])
+    # The warp moves the whole picture, so it keeps its share of the side.
+    jitter *= size.min() / 32
     moved = anchors + rng.uniform(-jitter, jitter, (3, 2))
     to_source = np.linalg.lstsq(np.column_stack([moved, np.ones(3)]), anchors)[0]
     grid = np.indices(x.shape[:2])
     warped = np.tensordot(to_source[:2].T, grid, 1) + to_source[2][:, None, None]
+    # Wider smoothing weakens the noise by as much, so the amplitude grows twice over.
+    amplitude, sigma = amplitude * growth(x) ** 2, sigma * growth(x)
     noise = ndimage.gaussian_filter(rng.uniform(-1, 1, grid.shape), (0, sigma, sigma), truncate=3)
     for places in (warped, grid + amplitude * noise):
         planes = [
@@ -202,13 +241,13 @@ def elastic_transform(
 
 def pixelate(x: Array, rng: Generator, scale: float) -> Array:
     image = to_image(x)
-    width, height = (max(1, int(side * scale)) for side in image.size)
+    width, height = (max(1, int(side * scale / growth(x))) for side in image.size)
     small = image.resize((width, height), Image.Resampling.BOX)
     return np.asarray(small.resize(image.size, Image.Resampling.BOX)) / 255
 
 
 def jpeg_compression(x: Array, rng: Generator, quality: int) -> Array:
-    to_image(x).save(encoded := io.BytesIO(), "JPEG", quality=quality)
+    to_image(x).save(encoded := io.BytesIO(), "JPEG", quality=round(quality / growth(x)))
     return np.asarray(Image.open(encoded)) / 255
 
 
@@ -228,13 +267,10 @@ def snow(
 ) -> Array:
     """Whiten the image, and add flakes that are made of zoomed and streaked noise."""
     flakes = zoom(rng.normal(mean, std, (*x.shape[:2], 1)), factor)
-    flakes = streak(
-        np.where(flakes < threshold, 0, np.minimum(flakes, 1)),
-        radius,
-        sigma,
-        rng.uniform(-135, -45),
-    )
+    flakes = zoom(np.where(flakes < threshold, 0, np.minimum(flakes, 1)), growth(x))
+    flakes = streak(flakes, radius, sigma, rng.uniform(-135, -45))
     whitened = np.maximum(x, 1.5 * (x @ (0.299, 0.587, 0.114))[..., None] + 0.5)
+    kept **= growth(x)
     return kept * x + (1 - kept) * whitened + flakes + flakes[::-1, ::-1]
 
 
@@ -258,6 +294,7 @@ def _diamond_square(rng: Generator, side: int, decay: float) -> Array:
 
 
 def fog(x: Array, rng: Generator, amount: float, decay: float) -> Array:
+    amount *= growth(x)
     height, width = x.shape[:2]
     haze = _diamond_square(rng, 2 ** (max(height, width, 2) - 1).bit_length(), decay)
     return (x + amount * haze[:height, :width, None]) * x.max() / (x.max() + amount)
@@ -285,12 +322,13 @@ def frost(x: Array, rng: Generator, kept: float, amount: float) -> Array:
         texture = texture.take(start + np.arange(x.shape[axis]), axis, mode="wrap")
     # Photographs of frost have a mean of about 0.65 and a deviation of about 0.11, but vary.
     mean, std = rng.uniform((0.48, 0.07), (0.81, 0.15))
-    ice = np.clip((mean + std * texture) * (0.89, 1.02, 1.09), 0, 1)
-    return kept * x + amount * ice
+    ice = np.clip((mean + std * growth(x) * zoom(texture, growth(x))) * (0.89, 1.02, 1.09), 0, 1)
+    return kept ** growth(x) * x + amount * ice
 
 
 def spatter(x: Array, rng: Generator, share: float) -> Array:
     """Scatter drops of one colour over a share of the image."""
-    field = ndimage.gaussian_filter(rng.normal(size=x.shape[:2]), rng.uniform(0.6, 2))
-    cover = ndimage.gaussian_filter((field > np.quantile(field, 1 - share)) * 1.0, 0.5)[..., None]
+    field = ndimage.gaussian_filter(rng.normal(size=x.shape[:2]), rng.uniform(0.6, 2) * growth(x))
+    drops = (field > np.quantile(field, 1 - share)) * 1.0
+    cover = ndimage.gaussian_filter(drops, 0.5 * growth(x))[..., None]
     return (1 - cover) * x + cover * rng.random(3)

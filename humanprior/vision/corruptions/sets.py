@@ -15,13 +15,17 @@ from humanprior.vision.corruptions import kinds
 from humanprior.vision.corruptions.settings import FITTED, SCORED, FittedShift, ScoredShift
 from humanprior.vision.images import Chosen, Decode, Images, Opened, locate, open_split
 
-# Larger images are shrunk first, or a network's own resizing would undo most corruptions.
-_MAX_SHORT_SIDE = 224
 
+def corrupt(
+    image: Image.Image, name: str, severity: int, seed: int, index: int, px: int = 224
+) -> Image.Image:
+    """Corrupt an image. The same arguments give the same pixels, in any shard or process.
 
-def corrupt(image: Image.Image, name: str, severity: int, seed: int, index: int) -> Image.Image:
-    """Corrupt an image. The same arguments give the same pixels, in any shard or process."""
-    if (scale := _MAX_SHORT_SIDE / min(image.size)) < 1:
+    `px` is the size that the network will see. A larger image is first shrunk to that short side,
+    or the network's own resizing would undo most corruptions.
+    """
+    image = image.convert("RGB")
+    if (scale := px / min(image.size)) < 1:
         image = image.resize((round(scale * image.width), round(scale * image.height)))
     rng = np.random.default_rng([seed, zlib.crc32(name.encode()), severity, index])
     values = (SCORED | FITTED)[name][severity - 1]

@@ -56,6 +56,7 @@ FITTED: Strengths = {
     "sharpen": (1, 2, 3, 4, 6),
     "posterise": (12, 8, 6, 5, 4),
     "occlusion": (0.2, 0.3, 0.4, 0.45, 0.5),
+    "darkness": (0.6, 0.45, 0.3, 0.2, 0.15),
 }
 
 
