@@ -74,6 +74,19 @@ stages:
       - artifacts/.checksums/${item.s}/weights/${item.m}: {cache: false}
       - artifacts/.checksums/${item.s}/outputs/${item.m}: {cache: false}
 
+  extract_damage:
+    matrix: *study
+    cmd: python -m humanprior.stages.extract_damage
+    deps:
+      [stages/extract_damage.py, requirements.txt, humanprior/core, humanprior/data, humanprior/io,
+       humanprior/pipeline, humanprior/vision,
+       *images, *rows, *splits, &outputs "artifacts/.checksums/${item.s}/outputs",
+       &all_weights "artifacts/.checksums/${item.s}/weights"]
+    params:
+      [extract, study.inputs, study.models, ship.damage, ship.max_error, ship.review_share,
+       ship.coverage, shift.fit_corruptions, shift.fit_copies, shift.leave_out, shift.seed]
+    outs: [&damaged "artifacts/${item.s}/damaged.zarr"]
+
   extract_shift:
     matrix: &shifted {s: ["${study.name}"], m: "${study.shift.models}"}
     cmd: python -m humanprior.stages.extract_shift ${item.m}
@@ -83,7 +96,7 @@ stages:
        *images, *weights, *output]
     params:
       [extract, study.inputs, study.shift.images, study.shift.corruptions, study.shift.severities,
-       shift.fit_corruptions, shift.fit_copies, shift.seed]
+       shift.fit_corruptions, shift.fit_copies, shift.leave_out, shift.seed]
     outs: [&corrupted "artifacts/${item.s}/shifted/${item.m}.zarr"]
 
   intake:
@@ -92,7 +105,7 @@ stages:
     deps:
       [stages/intake.py, requirements.txt, humanprior/arrays, humanprior/core, humanprior/crowd,
        humanprior/data, humanprior/io, humanprior/pipeline, humanprior/reader,
-       *rows, &outputs "artifacts/.checksums/${item.s}/outputs"]
+       *rows, *outputs]
     params: [study.models, accept, ship.anyway, drop_unreliable]
     outs: [&sample "artifacts/${item.s}/sample.zarr"]
 
@@ -212,7 +225,7 @@ stages:
       [stages/timing.py, requirements.txt, humanprior/arrays, humanprior/calibrators,
        humanprior/core, humanprior/crowd, humanprior/data, humanprior/io, humanprior/pipeline,
        humanprior/priors, humanprior/reader, humanprior/study, humanprior/vision,
-       *rows, *images, &all_weights "artifacts/.checksums/${item.s}/weights"]
+       *rows, *images, *all_weights]
     params: [timing, extract, study.models, study.inputs]
     outs: [&timing "artifacts/${item.s}/tables/timing"]
 
@@ -250,9 +263,11 @@ stages:
        humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/deploy, humanprior/io,
        humanprior/metrics, humanprior/pipeline, humanprior/priors, humanprior/reader,
        humanprior/report, humanprior/study, humanprior/vision,
-       *evaluate, *sample, *splits, *priors, *images, *outputs, *all_weights, "${study.inputs}"]
-    params: [*design, study.data, study.inputs, extract, ship, accept]
+       *evaluate, *sample, *splits, *priors, *calibrators, *damaged, *images, *outputs,
+       *all_weights, "${study.inputs}"]
+    params: [*design, study.data, study.inputs, extract, shift, ship, accept]
     outs:
+      - &rehearsal artifacts/${item.s}/tables/rehearsal
       - &bundle artifacts/${item.s}/bundle
       - artifacts/${item.s}/shipped/reliability.csv
       - artifacts/${item.s}/shipped/raw_reliability.csv
@@ -267,7 +282,7 @@ stages:
        humanprior/io, humanprior/metrics, humanprior/paper, humanprior/pipeline, humanprior/priors,
        humanprior/reader, humanprior/report, humanprior/study, humanprior/vision,
        *evaluate, *sweeps, *conformal, *examples, *theory, *timing, *consensus, *checksums,
-       *claims, *bundle, *downloads, *images]
+       *claims, *rehearsal, *bundle, *downloads, *images]
     # The report ends with a copy of the params.
     params: [{params.yaml: }]
     outs: ["reports/${item.s}"]

@@ -430,10 +430,11 @@ tune:
     temperature-bias: {method: temperature-bias}
     constant: {method: constant}  # ignores the model; added if it is left out
 
-shift:  # shift-aware HPC is fitted on clean calibration images and corrupted copies of them
-  fit_corruptions: all  # of the types that are never scored
-  fit_copies: 2
-  clean_copies: 2  # more clean copies cost less on clean images, and gain less under shift
+shift:  # the damaged copies that hpc-shift-aware is fitted on
+  fit_corruptions: all  # of the kinds that are never scored
+  fit_copies: 2  # of each calibration image
+  clean_copies: 1  # how often the image itself joins them
+  leave_out: []  # kinds of damage that would change the class, such as [saturate]
   seed: 0
 
 sweeps:
@@ -475,4 +476,6 @@ ship:
   # Set one of the next two, and the bundle also says which items a person should review.
   max_error: null  # among the items that nobody reviews, such as 0.02
   review_share: null  # of all items, such as 0.1
-  per_class: false  # true holds max_error within each true class
+  coverage: null  # such as 0.9, and the bundle also gives a set of classes
+  per_class: false  # true holds max_error and coverage within each true class
+  damage: true  # false if your images are never blurred, noisy or badly lit

@@ -1,32 +1,40 @@
-"""Fit the recommended calibrator on all held-out rows, and write its bundle."""
+"""Fit the calibrator that is shipped, with its decisions, and write its bundle."""
 
 from pathlib import Path
 
 from humanprior.io.ownership import replacing_own
+from humanprior.io.tables import write_tables
 from humanprior.pipeline.bundle import BUNDLE, shipped_at, write_bundle, write_figures, write_model
 from humanprior.pipeline.params import Paths, param, run, some_params
-from humanprior.pipeline.stored import read_study
+from humanprior.pipeline.stored import read_copies, read_tuned
 from humanprior.study.build import StudyDesign
 from humanprior.study.experiments.evaluate import EvaluationTables
+from humanprior.study.experiments.rehearsal import RehearsalTables
 from humanprior.study.experiments.results import Results
 from humanprior.study.settings import Shipping, Tuning
 from humanprior.study.shipping import ship
-from humanprior.study.tuning import plan
+from humanprior.vision.corruptions.settings import FittedShift
 
 
 def main() -> None:
     paths, goal, tuning = Paths.active(), param("ship", Shipping), param("tune", Tuning)
-    study, design = read_study(paths), some_params("study", StudyDesign)
-    tables = EvaluationTables.read(paths.tables("evaluate"))
+    tuned, design = read_tuned(paths), some_params("study", StudyDesign)
+    study, tables = tuned.study, EvaluationTables.read(paths.tables("evaluate"))
     results = Results({"evaluate": tables}, design.row_named(goal.method, tuning))
-    fitted, results = ship(study, plan(study, tuning, design.skip)[0], results, goal)
     shipped = shipped_at(Path(), paths, study.featured)
+    if shipped.has_model and goal.damage:
+        clean_copies = param("shift", FittedShift).clean_copies
+        fitted, results = ship(tuned, results, goal, read_copies(paths), clean_copies)
+    else:
+        fitted, results = ship(tuned, results, goal)
     with replacing_own(paths.artifacts("bundle"), BUNDLE) as draft:
         draft.mkdir()
         write_bundle(draft, study, results, fitted, shipped)
         if shipped.has_model:
             write_model(paths, study.featured, draft / "model")
     write_figures(paths.artifacts("shipped"), results, fitted)
+    expected = results.get(RehearsalTables)
+    write_tables(paths.tables("rehearsal"), expected.by_name() if expected else {})
 
 
 if __name__ == "__main__":

@@ -76,6 +76,7 @@ class Calibrator(Estimator):
     max_accuracy_drop: float = 1.0
     # A method that takes this as a setting counts an average row as so many observations.
     mean_count: float = 1.0
+    sureness_in_words: ClassVar[str] = "its highest probability"
 
     # The fields of a `FitSummary`, and hashes of some rows. A trial or inner fit keeps neither.
     summary_: dict[str, Any] | None
@@ -215,6 +216,10 @@ class Calibrator(Estimator):
         rows, columns, shares = targets.entries(sample.distribution(target), slice(0, len(sample)))
         weights = shares if sample.weights is None else shares * sample.weights[rows]
         return float(np.average(self.log_probs(sample)[rows, columns], weights=weights))
+
+    def sureness(self, confidence: Array, features: Any) -> Array:
+        """Return what a review threshold ranks rows by, from N×1 highest probabilities."""
+        return confidence
 
     def refuse_seen_rows(self, sample: Sample, harm: str) -> None:
         """Stop where this fit, or the prior that it was given, has seen some of these rows."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from humanprior.cli import options
 from humanprior.core.findings import accept, noting, stop
 from humanprior.data.checks import check_number
-from humanprior.decisions.review import ReviewThreshold, threshold_in_words
+from humanprior.decisions.base import decisions_of
 from humanprior.io.ownership import check_output
 from humanprior.priors.prior import as_prior, was_built_from
 
@@ -53,7 +53,7 @@ def _compare(args: Namespace, settings: "Comparison") -> None:
     from humanprior.study.experiments.results import Results
     from humanprior.study.from_sample import row_for_sample, tuned_from_sample
     from humanprior.study.recommend import ONLY_FOR_PAPER
-    from humanprior.study.shipping import ship
+    from humanprior.study.shipping import ship, with_choice
     from humanprior.study.tuning import Variant
 
     check_output(args.out, REPORT)
@@ -95,10 +95,12 @@ def _compare(args: Namespace, settings: "Comparison") -> None:
         skip=skip,
         only=is_wanted if args.quick else None,
     )
-    results = Results({"evaluate": evaluate.run(tuned)}, override)
+    results = with_choice(
+        Results({"evaluate": evaluate.run(tuned)}, override), settings.ship, False
+    )
     print(f"{main_table_text(results)}\n\n{advice.headline(results)}")
     print(*advice.caveats(results), flush=True)
-    fitted, results = ship(tuned.study, tuned.variants.values(), results, settings.ship)
+    fitted, results = ship(tuned, results, settings.ship)
     results = results if args.quick else settings.completed(results, tuned)
     shipped = advice.Shipped(args.out, "probs" if args.probs else "logits")
     hashes = pd.DataFrame(
@@ -111,7 +113,7 @@ def _compare(args: Namespace, settings: "Comparison") -> None:
     used |= {"annotators_left_out": list(sample.dropped)} if sample.dropped else {}
     made = provenance(used, hashes, {}, Path())
     write_report(results, made, args.out, shipped, fitted, BRIEF if args.quick else CONTENTS)
-    if isinstance(fitted, ReviewThreshold):
-        print(threshold_in_words(fitted))
+    for decision in decisions_of(fitted):
+        print(*decision.in_words(), sep="\n")
     print("", *advice.finding_lines(results), sep="\n")
     print(f"Use it: {shipped.command}\nReport: {(args.out / 'index.html').absolute()}")

@@ -12,9 +12,8 @@ from humanprior.calibrators.estimator import Estimator
 from humanprior.calibrators.methods.pooled import Pooled
 from humanprior.core.errors import listing
 from humanprior.data.names import numbered
-from humanprior.decisions.base import Decision, decisions_of, worst_class_in_words
+from humanprior.decisions.base import Decision, decisions_of
 from humanprior.decisions.monitoring import NO_SUMMARY
-from humanprior.decisions.review import ReviewThreshold, threshold_in_words
 from humanprior.decisions.saved import load_saved
 from humanprior.priors.prior import Prior
 
@@ -59,13 +58,6 @@ def _describe_members(pool: Pooled) -> list[str]:
     ]
 
 
-def _decision_in_words(decision: Decision) -> list[str]:
-    if isinstance(decision, ReviewThreshold):
-        return threshold_in_words(decision).splitlines()
-    worst = decision.worst_class_
-    return [worst_class_in_words(decision, worst)] if worst else []
-
-
 def _describe_value(value: Any) -> str:
     if isinstance(value, Prior | Estimator):
         return describe(value, nested=True)
@@ -93,7 +85,7 @@ def describe(saved: Prior | Estimator, nested: bool = False) -> str:
                 lines.append(textwrap.indent(f"{key[:-1]}: {_describe_value(value)}", "  "))
         if not nested:
             for decision in decisions_of(saved):
-                lines += [f"  {line}" for line in _decision_in_words(decision)]
+                lines += [f"  {line}" for line in decision.in_words()]
         calibrator = getattr(saved, "calibrator", saved)
         if isinstance(calibrator, Calibrator) and not nested:
             kept = "has a summary of its fitting rows, for monitor and --adapt"

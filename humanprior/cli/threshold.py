@@ -5,7 +5,7 @@ from pathlib import Path
 
 from humanprior.cli import options
 from humanprior.decisions.base import calibrator_of
-from humanprior.decisions.review import ReviewThreshold, threshold_in_words
+from humanprior.decisions.review import ReviewThreshold
 from humanprior.io.container import SAVED
 from humanprior.io.ownership import check_output
 
@@ -46,4 +46,4 @@ def run(args: Namespace) -> None:
     rule.check_settings()
     sample = options.read_sample(args, calibrator)
     rule.fit_sample(sample).save(args.out)
-    print(f"{threshold_in_words(rule)}\nSaved {args.out}.")
+    print(*rule.in_words(), f"Saved {args.out}.", sep="\n")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
+from hashlib import blake2b
 from typing import Any, Literal
 
 import numpy as np
@@ -138,6 +139,11 @@ class Sample:
         """Return the items' own ids, or else their row numbers."""
         return np.arange(len(self)) if self.ids is None else self.ids
 
+    def id_hashes(self) -> Array:
+        """Return a number for each item that looks random, and depends on its id alone."""
+        digests = (blake2b(str(each).encode(), digest_size=8).digest() for each in self.item_ids())
+        return np.frombuffer(b"".join(digests), "<u8")
+
     def single_answers(self) -> Answers:
         """Return the votes as answers, whichever way they came. There may be none."""
         if self.votes is None:
@@ -175,6 +181,11 @@ class Sample:
     def take(self, rows: Array) -> "Sample":
         """Return the sample of these rows, in this order."""
         return _taken(self, rows)
+
+    def by_severity(self) -> dict[int, "Sample"]:
+        """Return the rows at each level of corruption. With no levels given, all are clean."""
+        levels = np.zeros(len(self), int) if self.severity is None else self.severity
+        return {int(x): self.take(np.flatnonzero(levels == x)) for x in np.unique(levels)}
 
     def complete_items(self) -> "Sample":
         """Drop the items that lack a label or a group, and those with a weight of 0."""

@@ -38,6 +38,7 @@ class Decision(Estimator):
     # One number, or an array with one for each class.
     threshold_: Any
     worst_class_: dict[str, Any] | None
+    damaged_copies_ = 0
 
     def __getattr__(self, name: str) -> Any:
         calibrator = vars(self).get("calibrator")
@@ -145,8 +146,11 @@ class Decision(Estimator):
         sample = self.sample_to_predict(logits, probs=probs, features=features, opinions=opinions)
         return self.by_classes(sets.decisions(sample))
 
-    def fit_sample(self, sample: Sample) -> Self:
-        """Set the rule on checked input, and keep what was found about it and its calibrator."""
+    def fit_sample(self, sample: Sample, damaged: Sample | None = None) -> Self:
+        """Set the rule on checked input, and keep what was found about it and its calibrator.
+
+        With `damaged` copies of the rows, the rule is made strict enough for those too.
+        """
         with self.fitting(sample):
             with collecting() as own:
                 if self.other is not None:
@@ -155,7 +159,9 @@ class Decision(Estimator):
                     self._check_calibrator(self.calibrator, sample)
                 # The threshold holds only for this fit, and the caller may fit theirs again.
                 self.calibrator = copy.deepcopy(self.wrapped)
-                misses = self._fit(sample)
+                misses = self._fit(sample, damaged)
+                if damaged is not None:
+                    self.damaged_copies_ = len(damaged)
                 self.worst_class_ = misses.worst(self.columns_)
                 self.warn_of_far_class(misses)
             inherited = self.wrapped.findings_ if self.wrapped else []
@@ -235,6 +241,20 @@ class Decision(Estimator):
         """Measure how often the decisions fail each true class."""
         raise NotImplementedError
 
+    def in_words(self) -> list[str]:
+        """Say what the rule is, how it did on the rows that set it, and what it promises."""
+        lines = self._rule_and_promise()
+        if self.damaged_copies_:
+            lines.append(
+                f"It is also set to hold on {self.damaged_copies_:,} severely damaged copies."
+            )
+        return lines + (
+            [worst_class_in_words(self, self.worst_class_)] if self.worst_class_ else []
+        )
+
+    def _rule_and_promise(self) -> list[str]:
+        raise NotImplementedError
+
     def class_in_words(self, found: dict[str, Any]) -> str:
         """Say, in a clause, how one class of `ClassMisses` fares."""
         raise NotImplementedError
@@ -242,7 +262,7 @@ class Decision(Estimator):
     def _allowed_misses(self) -> float | None:
         raise NotImplementedError
 
-    def _fit(self, sample: Sample) -> ClassMisses:
+    def _fit(self, sample: Sample, damaged: Sample | None) -> ClassMisses:
         """Set the threshold, and return how it does on these rows."""
         raise NotImplementedError
 

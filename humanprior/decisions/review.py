@@ -19,7 +19,7 @@ from humanprior.core.findings import warn
 from humanprior.core.types import Array, Target
 from humanprior.data import checks, targets
 from humanprior.data.sample import Sample
-from humanprior.decisions.base import Decide, Decision, worst_class_in_words
+from humanprior.decisions.base import Decide, Decision
 from humanprior.decisions.classes import ClassMisses, short_of_rows, split_by_class
 from humanprior.decisions.error_ranking import warn_if_temperature_ranks_better
 from humanprior.decisions.guarantee import (
@@ -32,6 +32,8 @@ from humanprior.metrics.scores import SUFFIX
 
 # With fewer rows on either side, a budget's threshold is a rough guess.
 _ROWS_ON_EACH_SIDE = 10
+# The share of the limit that damaged copies may use. Damage of other kinds slips through more.
+_MARGIN_FOR_DAMAGE = 0.8
 
 
 @dataclass(repr=False, eq=False)
@@ -171,7 +173,15 @@ class ReviewThreshold(Decision):
     def decide(self, probs: Array, features: Array | None) -> Array:
         if self.per_class:
             return (_rivals(probs) >= self.threshold_).any(axis=1)
-        return probs.max(axis=1) < self.threshold_
+        return self._sureness(probs, features) < self.threshold_
+
+    def _sureness(self, probs: Array, features: Array | None) -> Array:
+        return self.calibrator.sureness(probs.max(axis=1, keepdims=True), features)[:, 0]
+
+    def _sureness_and_top_classes(self, sample: Sample) -> tuple[Array, Array]:
+        return self._with_top_classes(
+            sample, lambda probs, rows: self._sureness(probs, self.block_features(sample, rows))
+        )
 
     def _with_top_classes(self, sample: Sample, measure: Decide) -> tuple[Array, Array]:
         """Return what `measure` gives for each row's probabilities, and each row's top class."""
@@ -186,21 +196,28 @@ class ReviewThreshold(Decision):
     def _harm_of_seen_rows(self) -> str:
         return "new rows may have more errors than these suggest. Set the threshold on other rows."
 
-    def _fit(self, sample: Sample) -> ClassMisses:
+    def _fit(self, sample: Sample, damaged: Sample | None) -> ClassMisses:
         if self.per_class and self.max_error is not None:
             self.threshold_ = self._for_each_class(self.max_error, sample)
+            if damaged is not None:
+                own = self._for_each_class(self.max_error, damaged)
+                self.threshold_ = np.minimum(self.threshold_, own)
             review, predicted = self._with_top_classes(sample, self.decider(sample))
         else:
-            confidences, predicted = self._with_top_classes(sample, lambda p, _: p.max(axis=1))
+            confidences, predicted = self._sureness_and_top_classes(sample)
             if self.max_error is not None:
                 self.threshold_ = self._for_error(self.max_error, sample, confidences, predicted)
+                if damaged is not None:
+                    self.threshold_ = max(
+                        self.threshold_, self._for_damage(self.max_error, damaged)
+                    )
             elif self.review_share is not None:
                 self.threshold_ = _for_budget(self.review_share, confidences)
             review = confidences < self.threshold_
-            if review.any():
+            if review.any() and damaged is None:
                 warn_if_temperature_ranks_better(self.calibrator, sample, self.target_)
         self.reviewed_ = float(review.mean())
-        self.error_ = _error_rate(sample, self.target_, predicted, ~review)
+        self.error_ = error_rate(sample, self.target_, predicted, ~review)
         return _class_misses(sample, self.target_, predicted, ~review)
 
     def _independent_rows(self, sample: Sample, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -236,6 +253,31 @@ class ReviewThreshold(Decision):
             )
         return found
 
+    def _for_damage(self, max_error: float, damaged: Sample) -> float:
+        """Return the laxest threshold at which the copies' error rate is well within the limit.
+
+        The copies only stand in for real damage, so no test on them could give a guarantee.
+        """
+        sureness, predicted = self._sureness_and_top_classes(damaged)
+        rows, columns, shares = targets.entries(
+            damaged.distribution(self.target_), slice(0, len(damaged))
+        )
+        levels, level_of = np.unique(-sureness[rows], return_inverse=True)
+        kept, wrong = (
+            np.bincount(level_of, x).cumsum()
+            for x in (shares, shares * (columns != predicted[rows]))
+        )
+        # The next copy may be an error, so a few flawless ones are not enough.
+        passing = levels[wrong + 1 <= _MARGIN_FOR_DAMAGE * max_error * kept]
+        if not passing.size:
+            warn(
+                "no-threshold",
+                f"No threshold keeps the errors on {len(damaged):,} severely damaged copies within "
+                f"{100 * max_error:g}%, so every item goes to review. Give more images, allow more "
+                "errors, or set ship.damage to false if your images are never damaged.",
+            )
+        return -float(passing.max(initial=-math.inf))
+
     def _for_each_class(self, max_error: float, sample: Sample) -> Array:
         rows, answers = self._independent_rows(sample, np.random.default_rng(self.seed))
         answer_of = np.full(len(sample), -1)
@@ -266,6 +308,24 @@ class ReviewThreshold(Decision):
     def _allowed_misses(self) -> float | None:
         return self.max_error
 
+    def _rule_and_promise(self) -> list[str]:
+        if not self.per_class and self.threshold_ == math.inf:
+            return ["Every item goes to review."]
+        lines = [_rule_in_words(self), f"That is {self.reviewed_:.1%} of these rows."]
+        if self.error_ is not None:
+            lines[-1] += f" The rest disagree with {self.error_:.2%} of their {self.target_}."
+        if self.max_error is not None:
+            limit = f"at most {100 * self.max_error:g}%"
+            promise = (
+                f"{limit} of each true class is decided wrongly with no review,"
+                if self.per_class
+                else f"that rate is {limit}"
+            )
+            lines.append(
+                f"With {100 * self.confidence:g}% confidence, {promise} on new rows like these."
+            )
+        return lines
+
     def class_in_words(self, found: dict[str, Any]) -> str:
         return (
             f"{found['missed']:.1%} of class {found['class']!r} (rows: {found['rows']:,}) is "
@@ -281,7 +341,7 @@ class ReviewThreshold(Decision):
         review, predicted = self._with_top_classes(sample, self.decider(sample))
         found = {"reviewed": float(np.average(review, weights=sample.weights))}
         for target in sample.targets:
-            if (error := _error_rate(sample, target, predicted, ~review)) is not None:
+            if (error := error_rate(sample, target, predicted, ~review)) is not None:
                 found["kept_error" + SUFFIX[target]] = error
             missed = _class_misses(sample, target, predicted, ~review).missed
             found["worst_class_missed" + SUFFIX[target]] = float(missed.max(initial=0))
@@ -305,7 +365,8 @@ def _for_budget(share: float, confidences: Array) -> float:
     return float(np.partition(confidences, count)[count])
 
 
-def _error_rate(sample: Sample, target: Target, predicted: Array, kept: Array) -> float | None:
+def error_rate(sample: Sample, target: Target, predicted: Array, kept: Array) -> float | None:
+    """Return the share of the kept rows' labels or votes that differ from the prediction."""
     rows, columns, shares = targets.entries(sample.distribution(target), slice(0, len(sample)))
     shares = shares * (kept if sample.weights is None else kept * sample.weights)[rows]
     return float(shares @ (columns != predicted[rows]) / shares.sum()) if shares.any() else None
@@ -319,7 +380,7 @@ def _class_misses(sample: Sample, target: Target, predicted: Array, kept: Array)
 
 def _rule_in_words(rule: ReviewThreshold) -> str:
     if not rule.per_class:
-        return f"An item goes to review if its highest probability is below {rule.threshold_:.6g}."
+        return f"An item goes to review if {rule.calibrator.sureness_in_words} is below {rule.threshold_:.6g}."
     limits = [
         f"{limit:.6g} for {str(name)!r}"
         for name, limit in zip(rule.columns_, rule.threshold_, strict=True)
@@ -331,25 +392,3 @@ def _rule_in_words(rule: ReviewThreshold) -> str:
         "An item goes to review if a class other than the predicted one has a probability of at "
         f"least: {listing(limits, 20)}."
     )
-
-
-def threshold_in_words(rule: ReviewThreshold) -> str:
-    """Say what the rule is, how it did on the rows that set it, and what it promises."""
-    if not rule.per_class and rule.threshold_ == math.inf:
-        return "Every item goes to review."
-    lines = [_rule_in_words(rule), f"That is {rule.reviewed_:.1%} of these rows."]
-    if rule.error_ is not None:
-        lines[-1] += f" The rest disagree with {rule.error_:.2%} of their {rule.target_}."
-    if rule.max_error is not None:
-        limit = f"at most {100 * rule.max_error:g}%"
-        promise = (
-            f"{limit} of each true class is decided wrongly with no review,"
-            if rule.per_class
-            else f"that rate is {limit}"
-        )
-        lines.append(
-            f"With {100 * rule.confidence:g}% confidence, {promise} on new rows like these."
-        )
-    if rule.worst_class_:
-        lines.append(worst_class_in_words(rule, rule.worst_class_))
-    return "\n".join(lines)

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from humanprior.calibrators.estimator import Estimator
+from humanprior.calibrators.methods.damage_blend import DamageBlend
 from humanprior.calibrators.registry import METHODS
 from humanprior.core.errors import InputError
 from humanprior.decisions.review import ReviewThreshold
@@ -11,7 +12,7 @@ from humanprior.decisions.sets import ConformalSets
 from humanprior.io import container, migration
 from humanprior.priors.prior import Prior
 
-_KINDS: list[type[Estimator | Prior]] = [Prior, ConformalSets, ReviewThreshold]
+_KINDS: list[type[Estimator | Prior]] = [Prior, ConformalSets, ReviewThreshold, DamageBlend]
 _BY_NAME = {kind.stored_as: kind for kind in _KINDS + [each.kind for each in METHODS.values()]}
 
 

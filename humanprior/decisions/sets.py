@@ -200,7 +200,7 @@ class ConformalSets(Decision):
             "Conformalize on other rows."
         )
 
-    def _fit(self, sample: Sample) -> ClassMisses:
+    def _fit(self, sample: Sample, damaged: Sample | None) -> ClassMisses:
         if self.score == "prior":
             prior = self.fitted_prior() if self.prior is None else self.prior
             if prior is None:
@@ -209,6 +209,17 @@ class ConformalSets(Decision):
                 cause = "The prior was built from some or all of these rows"
                 stop("seen-rows", f"{cause}, so {self._harm_of_seen_rows()}")
             self.prior_ = as_prior(prior, sample.n_classes, sample.classes).smooth(SMOOTHING)
+        target = sample.distribution(self.target_)
+        self.threshold_, voted = self._threshold_on(sample)
+        if not self.per_class:
+            self._lift_far_classes(target, voted, sample.weights)
+        for copies in () if damaged is None else damaged.by_severity().values():
+            self.threshold_ = np.maximum(self.threshold_, self._threshold_on(copies)[0])
+        limits = np.broadcast_to(self.threshold_, sample.n_classes)[target.indices]
+        return ClassMisses.of(target, voted > limits, sample.weights)
+
+    def _threshold_on(self, sample: Sample) -> tuple[Any, Array]:
+        """Return the threshold for these rows, and the score of each of their labels or votes."""
         target, rng = sample.distribution(self.target_), np.random.default_rng([self.seed, 0])
         known, answers = targets.has_votes(target), np.zeros(len(sample), np.int64)
         answers[known] = targets.draw_one(target[known], rng)
@@ -225,18 +236,14 @@ class ConformalSets(Decision):
         # The top class is in every set, whatever the threshold.
         voted[is_top] = 0
         if self.per_class:
-            self.threshold_ = self._for_each_class(drawn[known], answers[known])
-        else:
-            self.threshold_ = _conformal_threshold(drawn[known], self.coverage)
-            if self.threshold_ == math.inf:
-                warn(
-                    "few-rows",
-                    f"{known.sum()} rows are too few for a coverage of {self.coverage:g}, "
-                    "so every set holds all classes.",
-                )
-            self._lift_far_classes(target, voted, sample.weights)
-        limits = np.broadcast_to(self.threshold_, sample.n_classes)[target.indices]
-        return ClassMisses.of(target, voted > limits, sample.weights)
+            return self._for_each_class(drawn[known], answers[known]), voted
+        if (threshold := _conformal_threshold(drawn[known], self.coverage)) == math.inf:
+            warn(
+                "few-rows",
+                f"{known.sum()} rows are too few for a coverage of {self.coverage:g}, "
+                "so every set holds all classes.",
+            )
+        return threshold, voted
 
     def _lift_far_classes(self, target: Sparse, voted: Array, weights: Array | None) -> None:
         """Give its own threshold to each class that the common one leaves far short."""
@@ -276,6 +283,13 @@ class ConformalSets(Decision):
 
     def _allowed_misses(self) -> float:
         return 1 - self.coverage
+
+    def _rule_and_promise(self) -> list[str]:
+        answer = {"labels": "the label", "votes": "a person's vote"}[self.target_]
+        where = " of each true class" * self.per_class
+        return [
+            f"On new rows like these, at least {100 * self.coverage:g}% of the sets{where} hold {answer}."
+        ]
 
     def class_in_words(self, found: dict[str, Any]) -> str:
         return (

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from safetensors.numpy import save
 
-from humanprior.calibrators.base import Calibrator
 from humanprior.core.errors import missing_extra
 from humanprior.core.findings import warn
+from humanprior.decisions.base import decisions_of
 from humanprior.decisions.review import ReviewThreshold
 from humanprior.deploy.onnx_graph import export_onnx
 from humanprior.io.atomic import write_text
@@ -23,6 +23,7 @@ from humanprior.report.card import card
 from humanprior.report.folder import CALIBRATOR
 from humanprior.study.experiments.results import Results
 from humanprior.study.keys import UNCALIBRATED
+from humanprior.study.shipping import Fitted
 from humanprior.study.study import Study
 from humanprior.vision.specs import (
     BUILT_FROM,
@@ -48,24 +49,24 @@ def write_bundle(
     folder: Path,
     study: Study,
     results: Results,
-    fitted: Calibrator | ReviewThreshold,
+    fitted: Fitted,
     shipped: Shipped,
 ) -> None:
     """Write every part of a bundle but `model/`."""
-    rule = fitted if isinstance(fitted, ReviewThreshold) else None
-    calibrator = fitted.calibrator if isinstance(fitted, ReviewThreshold) else fitted
     fitted.save(folder / CALIBRATOR)
-    choice = results.recommendation
-    reserved = len(study.splits[study.first_seed].conformal) if rule else 0
+    choice, decisions = results.recommendation, decisions_of(fitted)
+    reserved = len(study.splits[study.first_seed].sides(bool(decisions))[1])
     if find_spec("onnx"):
-        export_onnx(calibrator, folder / "calibrator.onnx")
+        export_onnx(fitted, folder / "calibrator.onnx")
     else:
         warn("no-onnx", f"The bundle has no calibrator.onnx. {missing_extra('onnx', 'onnx')}")
     manifest = {
         "version": VERSION,
         "study": study.name,
         "model": study.featured,
-        "method": choice.method,
+        "method": choice.shipped,
+        "method_for_clean": choice.method,
+        "reason": choice.reason,
         "overridden": choice.reason == "override",
         "warnings": results.findings,
         "classes": list(study.classes),
@@ -75,13 +76,13 @@ def write_bundle(
         MANIFEST: json.dumps(manifest, indent=1) + "\n",
         # bundle.json has the exact text of a name that holds a line break.
         "classes.txt": "".join(" ".join(name.splitlines()) + "\n" for name in study.classes),
-        "card.md": card(results, shipped, len(study.sample) - reserved, rule),
+        "card.md": card(results, shipped, len(study.sample) - reserved, decisions),
     }
     for name, text in texts.items():
         (folder / name).write_text(text, encoding="utf-8", newline="\n")
 
 
-def write_figures(folder: Path, results: Results, fitted: Calibrator | ReviewThreshold) -> None:
+def write_figures(folder: Path, results: Results, fitted: Fitted) -> None:
     """Write what DVC shows of the shipped method and the raw model, against the study's target.
 
     The figures are the study's, from scored rows: metrics are means over seeds, and the bins are
@@ -91,7 +92,7 @@ def write_figures(folder: Path, results: Results, fitted: Calibrator | ReviewThr
     method = results.recommendation.method
     summary = tables.summary[tables.summary["backbone"] == about.featured]
     bins = tables.reliability[tables.reliability["against"] == about.target]
-    metrics: dict[str, str | float] = {"method": method}
+    metrics: dict[str, str | float] = {"method": results.recommendation.shipped}
     for prefix, row in {"": method, "raw_": UNCALIBRATED}.items():
         means = summary[summary["method"] == row].set_index("metric")["mean"]
         for name in (x + SUFFIX[about.target] for x in ("nll", "ece", "accuracy")):
@@ -99,8 +100,9 @@ def write_figures(folder: Path, results: Results, fitted: Calibrator | ReviewThr
         # DVC draws a line for each file, and cannot split one file's rows by a column.
         line = bins.loc[bins["method"] == row, ["method", "confidence", "outcome"]].dropna()
         write_text(folder / f"{prefix}reliability.csv", line.to_csv(index=False))
-    if isinstance(fitted, ReviewThreshold):
-        metrics["review_share"] = round(fitted.reviewed_, 5)
+    for rule in decisions_of(fitted):
+        if isinstance(rule, ReviewThreshold):
+            metrics["review_share"] = round(rule.reviewed_, 5)
     write_text(folder / "metrics.json", json.dumps(metrics, indent=1))
 
 
@@ -124,6 +126,7 @@ def write_model(paths: Paths, model: str, folder: Path) -> None:
         white=images.get("white"),
         head_columns=None if columns is None else columns.tolist(),
         precision=precision,
-        own_features=given("study.features") == model,
+        # A study ships no calibrator that needs a second model.
+        own_features=True,
     )
     (folder / SCORING).write_text(scoring.model_dump_json(indent=1))

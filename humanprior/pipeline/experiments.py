@@ -9,6 +9,7 @@ from humanprior.decisions.saved import load_saved
 from humanprior.pipeline.params import MANIFEST, Paths
 from humanprior.study.experiments import conformal, consensus, evaluate, examples, shift, timing
 from humanprior.study.experiments.base import ResultTables
+from humanprior.study.experiments.rehearsal import RehearsalTables
 from humanprior.study.experiments.results import Results
 
 _TABLES: dict[str, type[ResultTables]] = {
@@ -37,5 +38,10 @@ def as_shipped(paths: Paths, results: Results) -> Results:
     """Add what the ship stage decided and found."""
     bundle = paths.artifacts("bundle")
     held = json.loads((bundle / MANIFEST).read_text(encoding="utf-8"))
-    override = held["method"] if held["overridden"] else None
-    return replace(results, override=override, found_in_fit=load_saved(bundle).findings_)
+    is_fixed = held["reason"] in ("override", "promise", "damage")
+    return replace(
+        results.plus("rehearsal", RehearsalTables.read(paths.tables("rehearsal"))),
+        override=held["method_for_clean"] if is_fixed else None,
+        reason=held["reason"],
+        found_in_fit=load_saved(bundle).findings_,
+    )

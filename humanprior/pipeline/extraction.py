@@ -1,6 +1,9 @@
 """Extract a model's outputs on the clean and the corrupted images, with its probe if any."""
 
 import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -13,17 +16,20 @@ from humanprior.core.errors import InputError, listing
 from humanprior.core.probe import ProbeLogits, fit_probe
 from humanprior.io import store
 from humanprior.io.atomic import sha256_of
+from humanprior.io.samples import read_sample
 from humanprior.pipeline.params import Cluster, Paths, given, param, work_folder
 from humanprior.pipeline.versions import stage_version
+from humanprior.study.splits import first_split
+from humanprior.vision.corruptions.copies import Damaged, plan_copies
 from humanprior.vision.corruptions.sets import shifted_sets
 from humanprior.vision.corruptions.settings import FittedShift, ScoredShift
 from humanprior.vision.extract.cluster import on_cluster
 from humanprior.vision.extract.extraction import Writer, extracting
 from humanprior.vision.extract.precision import SAMPLE, automatic
 from humanprior.vision.extract.shards import Job, write_shard, write_shards
-from humanprior.vision.images import Chosen, class_prompts, has_split, open_split
+from humanprior.vision.images import Chosen, Images, class_prompts, has_split, open_split
 from humanprior.vision.models.network import Network
-from humanprior.vision.specs import Extraction, read_spec
+from humanprior.vision.specs import DESCRIPTION, Extraction, read_spec
 
 
 def _hash_of(folder: Path, *parts: Any) -> str:
@@ -113,25 +119,61 @@ def _given(section: str, *keys: str) -> dict[str, Any]:
     return {key: value for key in keys if (value := given(f"{section}.{key}")) is not None}
 
 
-def write_shifted_outputs(paths: Paths, name: str) -> None:
-    # Only these keys are read, so that a change to the sections' others extracts nothing.
-    settings = FittedShift(**_given("shift", "fit_corruptions", "fit_copies", "seed"))
-    scored = ScoredShift(models=[], **_given("study.shift", "images", "corruptions", "severities"))
-    images = paths.data("images.zarr")
-    count = len(open_split(images, "test", paths.inputs))
-    rows = np.sort(np.random.default_rng(settings.seed).permutation(count)[: scored.images])
-    sets, origin = shifted_sets(images, paths.inputs, scored, settings, rows)
-    relevant = scored.model_dump(exclude={"models"}) | settings.model_dump(exclude={"clean_copies"})
+def _fitted_shift() -> FittedShift:
+    # Only these keys are read, so that a change to the section's others extracts nothing.
+    return FittedShift(**_given("shift", "fit_corruptions", "fit_copies", "leave_out", "seed"))
+
+
+def _input_px(paths: Paths, name: str) -> int:
+    described = json.loads(paths.data("weights", name, DESCRIPTION).read_text())
+    return int(described["input"]["px"])
+
+
+@contextmanager
+def _extracting_as_clean(
+    stage: str, paths: Paths, name: str, sets: Mapping[str, Images], settings: Any, out: Path
+) -> Iterator[Path]:
+    """Extract corrupted images with the precision, the probe and the columns of the clean ones."""
     clean = store.Store(paths.outputs(name), "outputs")
     as_clean = {"precision": clean.attributes["hardware"][0]["precision"]}
     extraction, head = param("extract", Extraction).model_copy(update=as_clean), clean.read("probe")
-    job = make_job("extract_shift", paths, name, extraction, relevant)
-    out = paths.artifacts("shifted", f"{name}.zarr")
-    with extracting(job, sets, out, shard_writer("extract_shift")) as draft:
-        store.set_attributes(draft, {"origin": origin, "sets": list(sets)})
-        store.add_array(draft / "rows", rows)
+    job = make_job(stage, paths, name, extraction, settings)
+    with extracting(job, sets, out, shard_writer(stage)) as draft:
         if "head_columns" in clean:
             store.add_array(draft / "head_columns", clean["head_columns"])
         for key in sets if head is not None else ():
             features = store.StoredArray(draft / f"{key}_features")
             store.add_array(draft / f"{key}_logits", ProbeLogits(features, head))
+        yield draft
+
+
+def write_shifted_outputs(paths: Paths, name: str) -> None:
+    settings = _fitted_shift()
+    scored = ScoredShift(models=[], **_given("study.shift", "images", "corruptions", "severities"))
+    images = paths.data("images.zarr")
+    count = len(open_split(images, "test", paths.inputs))
+    rows = np.sort(np.random.default_rng(settings.seed).permutation(count)[: scored.images])
+    sets, origin = shifted_sets(
+        images, paths.inputs, scored, settings, rows, _input_px(paths, name)
+    )
+    relevant = scored.model_dump(exclude={"models"}) | settings.model_dump()
+    out = paths.artifacts("shifted", f"{name}.zarr")
+    with _extracting_as_clean("extract_shift", paths, name, sets, relevant, out) as draft:
+        store.set_attributes(draft, {"origin": origin, "sets": list(sets)})
+        store.add_array(draft / "rows", rows)
+
+
+def write_damaged_outputs(paths: Paths, has_promise: bool) -> None:
+    """Extract the copies that the shipped calibrator is fitted, held and scored on."""
+    models = param("study.models", list[str])
+    *_, name = (x for x in models if read_spec(paths.data("weights", x)).role == "backbone")
+    sample, split = read_sample(paths.data("sample.zarr")), first_split(paths.splits)
+    fit, reserved, scored = split.sides(has_promise)
+    plan = plan_copies(sample.id_hashes(), fit, reserved, scored, _fitted_shift())
+    clean = open_split(paths.data("images.zarr"), "test", paths.inputs)
+    originals = np.array([copy.original for copy in plan])
+    sets = {"copies": Damaged(Chosen(clean, originals), plan, _input_px(paths, name))}
+    with _extracting_as_clean("extract_damage", paths, name, sets, plan, paths.damaged) as draft:
+        store.add_array(draft / "originals", originals)
+        store.add_array(draft / "severity", np.array([copy.severity for copy in plan]))
+        store.add_array(draft / "of_scored_kind", np.array([x.of_scored_kind for x in plan]))

@@ -181,6 +181,10 @@ class Paths:
         return self.artifacts("splits.zarr")
 
     @property
+    def damaged(self) -> Path:
+        return self.artifacts("damaged.zarr")
+
+    @property
     def inputs(self) -> Path:
         return Path(param("study.inputs", str))
 

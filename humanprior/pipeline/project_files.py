@@ -31,6 +31,7 @@ _MODELS_STAGES = (
     "weights",
     "extract",
     "checksum",
+    "extract_damage",
     "extract_shift",
     "shift",
     "checksum_shift",
@@ -84,8 +85,9 @@ def pipeline_text(params: Any) -> str:
         kept = list(filter(is_kept, stage["deps"]))
         stage["deps"].clear()
         stage["deps"].extend(PINS if dep == "requirements.txt" else dep for dep in kept)
-        if "extract" in unneeded and "extract" in stage.get("params", ()):
-            stage["params"].remove("extract")
+        for section in ("extract", "shift") if "extract" in unneeded else ():
+            if section in stage.get("params", ()):
+                stage["params"].remove(section)
     files = {out.rpartition("/")[2] for out in gone}
     pipeline["plots"] = [x for x in pipeline["plots"] if Path(next(iter(x))).name not in files]
     return _written(pipeline)

@@ -1,9 +1,11 @@
 """Read what the earlier stages stored, as the objects that experiments take."""
 
 from humanprior.decisions.saved import load_saved
-from humanprior.io.samples import read_sample
+from humanprior.io.samples import read_logits, read_sample
+from humanprior.io.store import Store
 from humanprior.pipeline.params import Paths, param, some_params
 from humanprior.study.build import StudyDesign, build_study
+from humanprior.study.damage import Copies
 from humanprior.study.settings import Tuning
 from humanprior.study.splits import load_splits
 from humanprior.study.study import Study
@@ -39,3 +41,10 @@ def read_tuned(paths: Paths) -> Tuned:
         for backbone in study.backbones
     }
     return Tuned(study, by_label, left_out, fitted, tuning.max_accuracy_drop)
+
+
+def read_copies(paths: Paths) -> Copies:
+    store = Store(paths.damaged, "outputs")
+    about = {name: store[name][:] for name in ("originals", "severity", "of_scored_kind")}
+    logits, features = read_logits(store, "copies"), store["copies_features"][:]
+    return Copies(**about, logits=logits, features=features)

@@ -56,6 +56,9 @@ def headline(results: Results) -> str:
         "raw": "No method that keeps its accuracy is shown to improve on it, so the shipped "
         "calibrator changes nothing.",
         "override": "You chose it, with ship.method.",
+        "promise": "The rows that set a promise may not choose the method, so the tables did not.",
+        "damage": "The more damaged an image looks, the more it gives way to hpc-shift-aware, "
+        "which is fitted on damaged copies.",
     }[choice.reason]
     method = "the model as it is" if choice.method == UNCALIBRATED else choice.method
     return f"To match {about.featured} to {aim[about.target]}, use {method}. {reason}"
@@ -80,7 +83,7 @@ def caveats(results: Results) -> list[str]:
         for price, other in better.items()
         if other and loss[other] < loss[choice.method]
     ]
-    return [*found, _OPTIMISM]
+    return found if results.override else [*found, _OPTIMISM]
 
 
 def rule(results: Results) -> str:

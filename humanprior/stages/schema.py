@@ -13,7 +13,8 @@ from humanprior.pipeline.params import Cluster, Download
 from humanprior.reader.datasets import StoredScores
 from humanprior.study.build import StudyDesign
 from humanprior.study.comparison import StudySettings
-from humanprior.study.settings import PRIOR_CHOICES
+from humanprior.study.keys import HPC_SHIFT_AWARE
+from humanprior.study.settings import NEEDS_DAMAGE, PRIOR_CHOICES
 from humanprior.study.splits import Sharing
 from humanprior.vision.corruptions.settings import FittedShift, ScoredShift
 from humanprior.vision.specs import Extraction, Model
@@ -82,7 +83,9 @@ class Params(StudySettings):
         for name, prior in study.priors.items():
             prior.check_references(f"study.priors.{name}", models, study.priors)
         self.tune.check_skip(study.skip)
-        study.row_named(self.ship.method, self.tune)
+        has_damage = self.ship.damage and not isinstance(study.data, StoredScores)
+        if study.row_named(self.ship.method, self.tune) == HPC_SHIFT_AWARE and not has_damage:
+            raise ValueError(NEEDS_DAMAGE)
         everywhere = {name for other in (study, *self.studies.values()) for name in other.priors}
         for name, method in self.tune.methods.items():
             choices = [*PRIOR_CHOICES, *sorted(everywhere)]

@@ -1,5 +1,6 @@
 """The key of each row of the main table. Stored tables and file names hold these very strings."""
 
+from collections.abc import Container
 from typing import NewType
 
 from humanprior.core.types import Target
@@ -34,6 +35,11 @@ def as_ensemble(method: MethodKey) -> MethodKey:
 
 def temperature_on(target: Target) -> MethodKey:
     return on_target("temperature", target)
+
+
+def self_choosing(rows: Container[MethodKey]) -> MethodKey:
+    """Name the method that needs no scored row to be chosen: `auto`, or `hpc` if that is skipped."""
+    return AUTO if AUTO in rows else HPC
 
 
 # The few methods that figures show.

@@ -10,7 +10,7 @@ from humanprior.calibrators.registry import METHODS
 from humanprior.core.findings import Finding
 from humanprior.metrics.scores import SUFFIX
 from humanprior.study.experiments.evaluate import EvaluationTables
-from humanprior.study.keys import CONSTANT, UNCALIBRATED, MethodKey
+from humanprior.study.keys import CONSTANT, HPC_SHIFT_AWARE, UNCALIBRATED, MethodKey
 
 # The share of the best NLL that a simpler method may cost.
 SMALL = 0.01
@@ -24,7 +24,7 @@ _ROUNDING = 1e-9
 # These are never recommended, so `compare --quick` can leave them out.
 ONLY_FOR_PAPER = [name for name, method in METHODS.items() if method.only_for_paper]
 
-Reason = Literal["best", "simplest", "safest", "raw", "override"]
+Reason = Literal["best", "simplest", "safest", "raw", "override", "promise", "damage"]
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,11 @@ class Recommendation:
     with_second_model: MethodKey | None
     # The best row that costs too much accuracy, if it is clearly below `best`.
     less_accurate: MethodKey | None
+
+    @property
+    def shipped(self) -> MethodKey:
+        """Name the whole. A blend for damage has `method` as its part for clean images."""
+        return HPC_SHIFT_AWARE if self.reason == "damage" else self.method
 
 
 def paired_gains(result: EvaluationTables, reference: str) -> pd.DataFrame:
@@ -88,11 +93,13 @@ def _candidates(result: EvaluationTables, alone: pd.DataFrame) -> pd.DataFrame:
     return fitted if len(fitted) else kept.loc[[UNCALIBRATED]]
 
 
-def recommend(result: EvaluationTables, override: MethodKey | None = None) -> Recommendation:
+def recommend(
+    result: EvaluationTables, override: MethodKey | None = None, reason: Reason = "override"
+) -> Recommendation:
     """Choose the simplest candidate that is shown to be within 1% of the best.
 
     Where the rows cannot tell the best from `auto`, choose `auto`: it cross-validates, and so is
-    the least likely to fail on new rows. An override, where the user gave one, beats both.
+    the least likely to fail on new rows. An override, which has its own `reason`, beats both.
     """
     rows, scored = _rows(result), result.facts.scored_rows
     alone = rows[~rows["needs_more"] & ~rows["method"].isin(ONLY_FOR_PAPER)]
@@ -104,9 +111,8 @@ def recommend(result: EvaluationTables, override: MethodKey | None = None) -> Re
     safest = candidates.index[
         (candidates["method"] == "auto") & (candidates["nll"] < lowest + _SURPRISE / scored)
     ]
-    reason: Reason
     if override is not None:
-        method, reason = override, "override"
+        method = override
     elif best == UNCALIBRATED:
         method, reason = best, "raw"
     elif len(safest) and safest[0] not in tied:

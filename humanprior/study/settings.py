@@ -10,8 +10,12 @@ from humanprior.core.errors import InputError, unknown
 from humanprior.io.settings import Name, OpenShare, Settings, Share
 
 PRIOR_CHOICES = ("main", "proxy", "all")
-# `auto` tries the first of these, and the shift experiment fits the second.
+# `auto` tries the first of these, and the second is fitted on damaged copies.
 _FITTED_ELSEWHERE = ("hpc-adaptive", "hpc-shift-aware")
+NEEDS_DAMAGE = (
+    "ship.method is hpc-shift-aware, which is fitted on damaged images. It needs a study of images "
+    "with ship.damage: true. Name another method, or none."
+)
 
 
 class MethodEntry(Settings):
@@ -84,12 +88,14 @@ class Tuning(Settings):
 
 
 class Shipping(Settings):
-    """These are the keys of `ship:`. With either goal, the bundle also says what to review."""
+    """These are the keys of `ship:`. With a goal, the bundle also gives `review` or `set`."""
 
     method: str | None = None
     anyway: bool = False
     max_error: OpenShare | None = None
     review_share: OpenShare | None = None
+    coverage: OpenShare | None = None
+    damage: bool = True
     per_class: bool = False
     confidence: OpenShare = 0.95
     target: Literal["votes", "labels"] | None = None
@@ -98,10 +104,17 @@ class Shipping(Settings):
     def accepted(self) -> list[str]:
         return ["class-order"] if self.anyway else []
 
+    @property
+    def needs_rows(self) -> bool:
+        """Whether some rows must stay out of the fit, to set a threshold or sets."""
+        return bool(self.max_error or self.review_share or self.coverage)
+
     @model_validator(mode="after")
     def _check_one_goal(self) -> Self:
         if self.max_error and self.review_share:
             raise ValueError("give max_error or review_share, and not both.")
-        if self.per_class and not self.max_error:
-            raise ValueError("per_class holds max_error within each class, so give max_error too.")
+        if self.per_class and not (self.max_error or self.coverage):
+            raise ValueError(
+                "per_class holds max_error or coverage within each class, so give one."
+            )
         return self

@@ -1,7 +1,11 @@
-"""The calibrator that is shipped. It has seen scored rows, so no figure may come from it."""
+"""What is shipped: a calibrator, blended for damage where there are images, and its decisions.
+
+It is made twice. A rehearsal leaves rows and kinds of damage out, and is scored on them. The last
+fit sees them all, so no figure may come from it.
+"""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,16 +13,23 @@ import numpy as np
 from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fit_summary import summarise
 from humanprior.calibrators.methods.temperature import Temperature
+from humanprior.core.errors import InputError
 from humanprior.core.findings import noting, quietly
 from humanprior.core.types import Array
-from humanprior.decisions.base import calibrator_of
+from humanprior.decisions.base import Decision, calibrator_of, decisions_of
 from humanprior.decisions.review import ReviewThreshold
+from humanprior.decisions.sets import ConformalSets
+from humanprior.study.damage import Copies, fit_blend, shift_aware
+from humanprior.study.experiments import rehearsal
 from humanprior.study.experiments.results import Results
+from humanprior.study.keys import HPC_SHIFT_AWARE, MethodKey, self_choosing
 from humanprior.study.prior_specs import View
-from humanprior.study.settings import Shipping
+from humanprior.study.settings import NEEDS_DAMAGE, Shipping
 from humanprior.study.splits import Split
 from humanprior.study.study import Study
-from humanprior.study.tuning import Variant, calibration_rows, given_prior, variant_of
+from humanprior.study.tuning import Tuned, Variant, calibration_rows, given_prior, variant_of
+
+Fitted = Calibrator | Decision
 
 
 def _as_it_is(study: Study) -> Calibrator:
@@ -30,43 +41,110 @@ def _as_it_is(study: Study) -> Calibrator:
     return calibrator
 
 
-def refit(study: Study, variant: Variant | None, without: Array | None = None) -> Calibrator:
-    """Fit on all held-out rows but `without`, and rebuild the prior from those rows too.
+def _calibrating_on(study: Study, rows: Array, priors: Iterable[str | None]) -> Study:
+    """Return the study with one seed that calibrates on `rows`, and these priors built on them."""
+    seed = study.first_seed
+    view = View(study.whole, seed, rows, study.prior_specs)
+    for name in priors:
+        if name in study.prior_specs:
+            view.prior(name)
+    rebuilt = {key: {seed: prior} for key, prior in view.built.items()}
+    splits = {seed: Split(rows, rows[:0], rows[:0])}
+    return replace(study, splits=splits, priors=study.priors | rebuilt)
 
-    With no variant, the raw model is shipped.
-    """
+
+def _fit(study: Study, variant: Variant | None) -> Calibrator:
+    """Fit on the first seed's calibration rows. With no variant, the raw model is shipped."""
     if variant is None:
         return _as_it_is(study)
-    seed, rows, name = study.first_seed, np.arange(len(study.sample)), variant.prior
-    if without is not None:
-        rows = np.setdiff1d(rows, without)
-    whole = replace(study, splits={seed: Split(rows, rows[:0], rows[:0])})
-    if name is not None and name in study.prior_specs:
-        view = View(study.whole, seed, rows, study.prior_specs)
-        view.prior(name)
-        rebuilt = {key: {seed: prior} for key, prior in view.built.items()}
-        whole = replace(whole, priors=study.priors | rebuilt)
-    prior = None if name is None else given_prior(whole, name, seed)
-    return variant.fit(calibration_rows(whole, study.featured, seed), prior)
+    seed, name = study.first_seed, variant.prior
+    prior = None if name is None else given_prior(study, name, seed)
+    return variant.fit(calibration_rows(study, study.featured, seed), prior)
 
 
-def _refit_for_review(study: Study, variant: Variant | None, goal: Shipping) -> ReviewThreshold:
-    """The threshold's guarantee needs a plain random draw of rows that the fit has not seen."""
-    reserved = study.splits[study.first_seed].conformal
-    given = goal.model_dump(exclude_defaults=True, exclude={"method", "anyway"})
-    settings: dict[str, Any] = {"target": study.target, **given}
-    rule = ReviewThreshold(refit(study, variant, reserved), **settings)
-    return rule.fit_sample(study.sample.take(reserved))
+@dataclass(frozen=True)
+class _Maker:
+    """Both fits go through here, so that the rehearsal is of what is shipped."""
+
+    tuned: Tuned
+    goal: Shipping
+    blends: bool
+    clean_copies: int
+
+    def calibrator(self, study: Study, for_clean: Calibrator, copies: Copies | None) -> Calibrator:
+        if copies is None or not self.blends:
+            return for_clean
+        seed = study.first_seed
+        for_damaged = shift_aware(self.tuned, given_prior(study, study.main_prior, seed))
+        rows, clean = study.splits[seed].calibration, study.with_own_features
+        return fit_blend(for_clean, for_damaged, clean, rows, copies, self.clean_copies)
+
+    def decided(self, calibrator: Calibrator, copies: Copies | None) -> Fitted:
+        """Set each promise on the reserved rows, and then hold it on their copies."""
+        study, goal = self.tuned.study, self.goal
+        rows = study.splits[study.first_seed].sides(goal.needs_rows)[1]
+        clean = study.with_own_features if calibrator.n_embedding_ else study.sample
+        damaged = None if copies is None else copies.of(rows).sample(clean)
+        shared: dict[str, Any] = {"target": goal.target or study.target}
+        fitted: Fitted = calibrator
+        if goal.coverage:
+            sets = ConformalSets(fitted, coverage=goal.coverage, per_class=goal.per_class, **shared)
+            fitted = sets.fit_sample(clean.take(rows), damaged)
+        if goal.max_error:
+            shared |= goal.model_dump(include={"max_error", "confidence", "per_class"})
+            fitted = ReviewThreshold(fitted, **shared).fit_sample(clean.take(rows), damaged)
+        if goal.review_share:
+            rule = ReviewThreshold(fitted, review_share=goal.review_share, **shared)
+            fitted = rule.fit_sample(clean.take(rows))
+        return fitted
+
+
+def with_choice(results: Results, goal: Shipping, has_damage: bool) -> Results:
+    """Settle the method where the scored rows may not choose it, or where nothing is gained so."""
+    if results.override == HPC_SHIFT_AWARE and not has_damage:
+        raise InputError(NEEDS_DAMAGE)
+    if results.override not in (None, HPC_SHIFT_AWARE) or not (has_damage or goal.needs_rows):
+        return results
+    method = self_choosing(set(results.evaluation.methods["label"]))
+    return replace(results, override=method, reason="damage" if has_damage else "promise")
+
+
+def _rehearse(maker: _Maker, method: MethodKey, copies: Copies | None) -> rehearsal.RehearsalTables:
+    study = maker.tuned.study
+    fitted = maker.tuned.calibrators(study.first_seed)
+    for_clean = fitted[method] or _as_it_is(study)
+    with quietly():
+        setups = {rehearsal.SHIPPED: maker.decided(for_clean, None)}
+        if copies is not None:
+            seen = copies.where(~copies.of_scored_kind)
+            setups[rehearsal.CLEAN_ONLY] = setups[rehearsal.SHIPPED]
+            setups[rehearsal.SHIPPED] = maker.decided(
+                maker.calibrator(study, for_clean, seen), seen
+            )
+    scored = study.splits[study.first_seed].sides(maker.goal.needs_rows)[2]
+    return rehearsal.score(maker.tuned, setups, scored, copies)
 
 
 def ship(
-    study: Study, variants: Iterable[Variant], results: Results, goal: Shipping
-) -> tuple[Calibrator | ReviewThreshold, Results]:
-    """Fit what the results recommend, with any threshold. Both come back with every finding."""
-    variant = variant_of(results.recommendation.method, variants)
-    has_threshold = goal.max_error or goal.review_share
+    tuned: Tuned,
+    results: Results,
+    goal: Shipping,
+    copies: Copies | None = None,
+    clean_copies: int = 1,
+) -> tuple[Fitted, Results]:
+    """Rehearse and fit what the results recommend. Both come back with every finding."""
+    study, results = tuned.study, with_choice(results, goal, copies is not None)
+    method = results.recommendation.method
+    variant = variant_of(method, tuned.variants.values())
+    maker = _Maker(tuned, goal, results.recommendation.reason == "damage", clean_copies)
+    if goal.needs_rows or copies is not None:
+        results = results.plus("rehearsal", _rehearse(maker, method, copies))
+    reserved = study.splits[study.first_seed].sides(goal.needs_rows)[1]
+    priors = [variant and variant.prior, study.main_prior if maker.blends else None]
     with noting() as findings:
-        fitted = _refit_for_review(study, variant, goal) if has_threshold else refit(study, variant)
+        last = _calibrating_on(study, np.setdiff1d(np.arange(len(study.sample)), reserved), priors)
+        fitted = maker.decided(maker.calibrator(last, _fit(last, variant), copies), copies)
     results = replace(results, found_in_fit=findings)
-    fitted.findings_ = calibrator_of(fitted, "The shipped file").findings_ = results.findings
+    for part in (*decisions_of(fitted), calibrator_of(fitted, "The shipped file")):
+        part.findings_ = results.findings
     return fitted, results

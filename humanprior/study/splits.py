@@ -44,6 +44,11 @@ class Split:
     scored: Array
     conformal: Array
 
+    def sides(self, has_promise: bool) -> tuple[Array, Array, Array]:
+        """Return the rows that fit what is shipped, that set its promises, and that score it."""
+        reserved = self.conformal if has_promise else self.conformal[:0]
+        return self.calibration, reserved, np.setdiff1d(self.scored, reserved)
+
 
 def _part(rows: Array, classes: Array, share: float, seed: int, unit: str) -> tuple[Array, Array]:
     from sklearn.model_selection import train_test_split
@@ -120,3 +125,8 @@ def load_splits(path: Path) -> dict[int, Split]:
 
     seeds = store["seeds"][:].tolist()
     return {seed: Split(*rows) for seed, *rows in zip(seeds, *map(part, _PARTS), strict=True)}
+
+
+def first_split(path: Path) -> Split:
+    """Read the first seed's split, by which a study ships."""
+    return next(iter(load_splits(path).values()))

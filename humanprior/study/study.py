@@ -1,6 +1,6 @@
 """Everything that an experiment looks at. `build_study` makes one."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from humanprior.core.blocks import evenly_spaced
 from humanprior.core.types import Array, Target
@@ -38,6 +38,11 @@ class Study:
     @property
     def sample(self) -> Sample:
         return self.backbones[self.featured]
+
+    @property
+    def with_own_features(self) -> Sample:
+        """Return the featured backbone's rows with its own features, and no second model's."""
+        return replace(self.sample, features=self.whole.outputs[self.featured].features)
 
     @property
     def classes(self) -> tuple[str, ...]:

@@ -16,6 +16,7 @@ from humanprior.data.sample import Sample, no_scores
 from humanprior.priors.prior import Prior
 from humanprior.study.keys import (
     HEADLINE,
+    HPC_SHIFT_AWARE,
     UNCALIBRATED,
     MethodKey,
     as_ensemble,
@@ -141,8 +142,8 @@ def row_named(
 
     This needs no study, so a wrong name is refused before any work.
     """
-    if name is None:
-        return None
+    if name is None or name == HPC_SHIFT_AWARE:
+        return None if name is None else HPC_SHIFT_AWARE
     rows, other_priors = {str(UNCALIBRATED): UNCALIBRATED}, list(other_priors)
     for key, spec in tuning.methods.items():
         if spec.features or METHODS[spec.method].second_model:

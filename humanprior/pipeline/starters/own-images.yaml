@@ -36,9 +36,11 @@ ship:
   anyway: false  # true is the same as accept: [class-order]
   max_error: null  # set this or the next, to mark items for a person to review
   review_share: null
-  per_class: false  # true holds max_error within each true class
+  coverage: null  # such as 0.9, to give each item a set of classes
+  per_class: false  # true holds max_error and coverage within each true class
+  damage: true  # false if your images are never blurred, noisy or badly lit
 conformal: {coverage: [0.9, 0.95], per_class: false}
 extract: {device: auto, precision: float32, batch: null}
-shift: {fit_corruptions: all, fit_copies: 2, clean_copies: 2, seed: 0}
+shift: {leave_out: [], fit_corruptions: all, fit_copies: 2, clean_copies: 1, seed: 0}  # damage
 consensus: {items: 2000}
 timing: {batches: [32, 128, 512], classes: [10, 100, 1000]}

@@ -29,7 +29,8 @@ ship:
   anyway: false  # true is the same as accept: [class-order]
   max_error: null  # set this or the next, to mark items for a person to review
   review_share: null
-  per_class: false  # true holds max_error within each true class
+  coverage: null  # such as 0.9, to give each item a set of classes
+  per_class: false  # true holds max_error and coverage within each true class
 conformal: {coverage: [0.9, 0.95], per_class: false}
 consensus: {items: 2000}
 timing: {batches: [32, 128, 512], classes: [10, 100, 1000]}

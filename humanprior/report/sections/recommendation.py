@@ -7,6 +7,7 @@ from typing import Any
 from humanprior.report import advice, facts
 from humanprior.report.document import Callout, Code, Element, Picture, Section
 from humanprior.report.drawing import GREEN, GREY, short
+from humanprior.report.sections import rehearsal
 from humanprior.study.experiments.results import Results
 from humanprior.study.keys import UNCALIBRATED
 
@@ -34,7 +35,7 @@ def _picture(results: Results) -> Picture:
 def _how(shipped: advice.Shipped) -> Element:
     if shipped.folder.is_absolute():
         shipped = replace(shipped, folder=Path(shipped.folder.name))
-    title = f"It is in {shipped.path}, fitted again on all held-out rows. To use it on new data"
+    title = f"It is in {shipped.path}. To use it on new data"
     return Code(title, shipped.command, folded=False)
 
 
@@ -43,9 +44,10 @@ def section(results: Results, shipped: advice.Shipped | None = None) -> Section:
         *[Callout(advice.SIMULATED, is_warning=True)] * results.about.simulated_votes,
         *(Callout(text, is_warning=True) for text in results.findings),
         Callout(advice.headline(results)),
-        " ".join(advice.caveats(results)),
+        *filter(None, [" ".join(advice.caveats(results))]),
         *([_how(shipped)] if shipped else []),
         advice.before_and_after(results),
         _picture(results),
+        *rehearsal.blocks(results),
     ]
     return Section("Recommendation", blocks)

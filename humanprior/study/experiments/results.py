@@ -10,7 +10,7 @@ from humanprior.io.private import shareable
 from humanprior.study.experiments import evaluate
 from humanprior.study.experiments.base import ResultTables
 from humanprior.study.keys import MethodKey, temperature_on
-from humanprior.study.recommend import Recommendation, doubts, recommend
+from humanprior.study.recommend import Reason, Recommendation, doubts, recommend
 
 R = TypeVar("R", bound=ResultTables)
 
@@ -24,9 +24,11 @@ class Results:
     """Tables are kept by the experiment's name. Any but `evaluate` may be absent or None."""
 
     by_name: Mapping[str, ResultTables | None]
-    # The row that the user chose to ship, and what was found in fitting the shipped one.
+    # The row that is shipped whatever the scores say, and what was found in the last fit.
     override: MethodKey | None = None
     found_in_fit: Sequence[Finding] = ()
+    # Why the override is.
+    reason: Reason = "override"
 
     def get(self, kind: type[R]) -> R | None:
         return next((found for found in self.by_name.values() if isinstance(found, kind)), None)
@@ -41,7 +43,7 @@ class Results:
 
     @cached_property
     def recommendation(self) -> Recommendation:
-        return recommend(self.evaluation, self.override)
+        return recommend(self.evaluation, self.override, self.reason)
 
     @property
     def findings(self) -> list[Finding]:

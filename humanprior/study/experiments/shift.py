@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 
 from humanprior.calibrators.base import Calibrator
-from humanprior.calibrators.methods.adaptive import AdaptiveHPC
 from humanprior.core.errors import InputError
 from humanprior.core.findings import quietly
 from humanprior.core.types import Array
@@ -20,13 +19,14 @@ from humanprior.data.sample import Sample
 from humanprior.decisions.sets import ConformalSets
 from humanprior.metrics.evaluation import score_sample
 from humanprior.metrics.scores import SUFFIX
+from humanprior.study.damage import Copies, fit_blend, shift_aware
 from humanprior.study.experiments.base import ResultTables
 from humanprior.study.experiments.conformal import judge_of
 from humanprior.study.experiments.gains import Losses, gains
 from humanprior.study.keys import (
-    HPC,
     HPC_SHIFT_AWARE,
     MethodKey,
+    self_choosing,
 )
 from humanprior.study.parallel import run_all
 from humanprior.study.prior_specs import build_priors
@@ -69,32 +69,13 @@ class ShiftedSet(NamedTuple):
     sample: Sample
 
 
-def fit_shift_aware(tuned: Tuned, rows: dict[int, Sample]) -> dict[int, Calibrator]:
-    """Fit shift-aware HPC on each seed's rows, whose features show how corrupted each is."""
-    study, known = tuned.study, AdaptiveHPC().get_params()
-    shared = {k: v for k, v in tuned.variants[HPC].settings.items() if k in known}
-    tasks = []
-    for seed, sample in rows.items():
-        prior = given_prior(study, study.main_prior, seed)
-        tasks.append(
-            (AdaptiveHPC(prior, target=study.target, feature_role="shift", **shared), sample)
-        )
-    return dict(zip(rows, run_all("Shift-aware fit", Calibrator.fit_sample, tasks), strict=True))
-
-
-def _with_corrupted_copies(tuned: Tuned, shifted: Shifted, clean_copies: int) -> dict[int, Sample]:
-    keys = ["test"] * clean_copies + [key for key in shifted.sets if key.startswith("fit")]
-    outputs, found = {key: shifted.read(key) for key in set(keys)}, {}
-    for seed, split in tuned.study.splits.items():
-        images = np.tile(split.calibration, len(keys))
-        logits, features = (
-            np.concatenate([outputs[key][i][split.calibration] for key in keys]) for i in (0, 1)
-        )
-        rows = tuned.study.backbones[shifted.backbone].take(images)
-        groups = images if rows.groups is None else rows.groups
-        places = np.tile(np.arange(len(split.calibration)), len(keys))
-        found[seed] = replace(rows, logits=logits, features=features, groups=groups, places=places)
-    return found
+def _fitted_copies(shifted: Shifted) -> Copies:
+    parts = [shifted.read(key) for key in shifted.sets if key.startswith("fit")]
+    logits, features = map(np.concatenate, zip(*parts, strict=True))
+    originals = np.tile(np.arange(len(parts[0][0])), len(parts))
+    # A fit asks only whether a row is damaged.
+    is_damaged = np.ones_like(originals)
+    return Copies(originals, is_damaged, is_damaged == 0, logits, features)
 
 
 def _score(
@@ -189,8 +170,15 @@ def shift_results(
     tuned: Tuned, shifted: Shifted, clean_copies: int, coverage: float
 ) -> tuple[ShiftTables, dict[int, Calibrator]]:
     """Score corrupted copies of the images. Also return shift-aware HPC, by seed."""
-    aware = fit_shift_aware(tuned, _with_corrupted_copies(tuned, shifted, clean_copies))
-    clean = replace(tuned.study.backbones[shifted.backbone], features=shifted.read("test")[1])
+    study, copies, tasks = tuned.study, _fitted_copies(shifted), []
+    clean = replace(study.backbones[shifted.backbone], features=shifted.read("test")[1])
+    for seed, split in study.splits.items():
+        for_clean = tuned.fitted[shifted.backbone][seed][self_choosing(tuned.variants)]
+        for_damaged = shift_aware(tuned, given_prior(study, study.main_prior, seed))
+        rows = split.calibration
+        tasks.append((for_clean, for_damaged, clean, rows, copies.of(rows), clean_copies))
+    blends: list[Calibrator] = list(run_all("Shift-aware fit", fit_blend, tasks))
+    aware = dict(zip(study.splits, blends, strict=True))
 
     def scored_sets() -> Iterator[ShiftedSet]:
         yield ShiftedSet(CLEAN, 0, np.arange(len(clean)), clean)
@@ -227,8 +215,13 @@ def graded_shift(
 ) -> tuple[ShiftTables, dict[int, Calibrator]]:
     """Methods are fitted at the mildest level. Shift-aware HPC sees all, and is told which."""
     sample = replace(tuned.study.backbones[backbone], features=severity[:, None].astype(float))
-    rows = {seed: sample.take(split.calibration) for seed, split in tuned.study.splits.items()}
-    aware = fit_shift_aware(tuned, rows)
+    study = tuned.study
+    tasks = [
+        (shift_aware(tuned, given_prior(study, study.main_prior, seed)), sample.take(x.calibration))
+        for seed, x in study.splits.items()
+    ]
+    fitted = run_all("Shift-aware fit", Calibrator.fit_sample, tasks)
+    aware = dict(zip(study.splits, fitted, strict=True))
     levels = {int(level): np.flatnonzero(severity == level) for level in np.unique(severity)}
     sets = (
         ShiftedSet("noise" if level else CLEAN, level, rows, sample.take(rows))

@@ -40,20 +40,21 @@ class Corrupted:
     source: Images
     choices: tuple[tuple[str, int], ...]
     seed: int
+    px: int
 
     def __len__(self) -> int:
         return len(self.source)
 
     def _decode(self, clean: Decode, index: int) -> Image.Image:
         choice = np.random.default_rng([self.seed, index]).integers(len(self.choices))
-        return corrupt(clean(), *self.choices[choice], self.seed, index)
+        return corrupt(clean(), *self.choices[choice], self.seed, index, self.px)
 
     def open(self, rows: slice) -> list[Opened]:
         return [
             Opened(
                 partial(self._decode, clean, index),
                 clean.content,
-                f"{clean.treatment}, corrupted by {self.choices} {self.seed} {index}",
+                f"{clean.treatment}, corrupted by {self.choices} {self.seed} {index} {self.px}",
             )
             for index, clean in enumerate(self.source.open(rows), rows.start)
         ]
@@ -82,7 +83,7 @@ class ArchivedPixels:
 
 
 def shifted_sets(
-    store: Path, inputs: Path, scored: ScoredShift, settings: FittedShift, rows: Array
+    store: Path, inputs: Path, scored: ScoredShift, settings: FittedShift, rows: Array, px: int
 ) -> tuple[dict[str, Images], str]:
     """Return the corrupted sets by name, and whether they are official or regenerated.
 
@@ -93,7 +94,7 @@ def shifted_sets(
 
     def whole_set(name: str, severity: int) -> Images:
         if official is None:
-            return Corrupted(clean, ((name, severity),), settings.seed)
+            return Corrupted(clean, ((name, severity),), settings.seed, px)
         if name not in official["starts"]:
             raise InputError(f"{official['archive']} has no {name}.npy. Use the official archive.")
         start = official["starts"][name] + (severity - 1) * official["images"] * 32 * 32 * 3
@@ -102,11 +103,12 @@ def shifted_sets(
     sets: dict[str, Images] = {
         f"{name}-{severity}": Chosen(whole_set(name, severity), rows)
         for name in scored.corruptions
+        if name not in settings.leave_out
         for severity in scored.severities
     }
     choices = tuple(
-        (name, severity) for name in settings.fit_corruptions for severity in range(1, 6)
+        (name, severity) for name in settings.kinds(scored=False) for severity in range(1, 6)
     )
     for copy in range(settings.fit_copies):
-        sets[f"fit{copy}"] = Corrupted(clean, choices, settings.seed + 1 + copy)
+        sets[f"fit{copy}"] = Corrupted(clean, choices, settings.seed + 1 + copy, px)
     return sets, "regenerated" if official is None else "CIFAR-10-C"

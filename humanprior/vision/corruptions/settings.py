@@ -4,9 +4,9 @@ The strengths are set for images of 32 px.
 """
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from humanprior.core.errors import unknown
 from humanprior.io.settings import Count, Name, Settings
@@ -65,7 +65,7 @@ def _among(known: Strengths) -> AfterValidator:
 
     def check(names: list[str] | str) -> list[str]:
         for name in set(known if names == "all" else names) - set(known):
-            raise unknown("corruption (a type is scored or fitted on, never both):", name, known)
+            raise unknown("corruption for this key:", name, known)
         return list(known if names == "all" else dict.fromkeys(names))
 
     return AfterValidator(check)
@@ -90,5 +90,20 @@ class FittedShift(Settings):
 
     fit_corruptions: Annotated[_Names, _among(FITTED)] = Field(default=[*FITTED])
     fit_copies: Count = 2
-    clean_copies: Count = 2
+    clean_copies: Count = 1
+    leave_out: Annotated[list[str], _among(SCORED | FITTED)] = Field(default_factory=list)
     seed: Annotated[int, Field(ge=0)] = 0
+
+    @model_validator(mode="after")
+    def _check_some_are_left(self) -> Self:
+        if not (self.kinds(scored=True) and self.kinds(scored=False)):
+            raise ValueError(
+                "leave_out must keep one kind of damage to fit on, and one to score. To do "
+                "without damage, set ship.damage to false."
+            )
+        return self
+
+    def kinds(self, *, scored: bool) -> tuple[str, ...]:
+        """List the kinds that are kept for scoring, or the others, less those left out."""
+        names = SCORED if scored else self.fit_corruptions
+        return tuple(name for name in names if name not in self.leave_out)

@@ -1,0 +1,80 @@
+"""Damaged copies of a study's rows, and the calibrator that is fitted on them."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from humanprior.calibrators.base import Calibrator
+from humanprior.calibrators.methods.adaptive import AdaptiveHPC
+from humanprior.calibrators.methods.damage_blend import DamageBlend
+from humanprior.core.types import Array
+from humanprior.data.sample import Sample
+from humanprior.study.keys import HPC
+from humanprior.study.tuning import GivenPrior, Tuned
+
+
+@dataclass(frozen=True)
+class Copies:
+    """A backbone's outputs on damaged copies. They are only ever chosen by their originals' rows,
+    so that each stays on its original's side of a split.
+    """
+
+    originals: Array
+    severity: Array
+    # Whether a copy's kind of damage is one of those that are kept for scoring.
+    of_scored_kind: Array
+    logits: Array
+    features: Array
+
+    def where(self, is_wanted: Array) -> "Copies":
+        return Copies(**{name: values[is_wanted] for name, values in vars(self).items()})
+
+    def of(self, rows: Array) -> "Copies":
+        return self.where(np.isin(self.originals, rows))
+
+    def with_originals(self, clean: Sample, times: int) -> "Copies":
+        """Add each original, with a severity of 0."""
+        rows = np.tile(np.unique(self.originals), times)
+        own: Any = clean.take(rows)
+        added = (rows, np.zeros_like(rows), np.zeros(len(rows), bool), own.logits, own.features)
+        return Copies(*map(np.concatenate, zip(added, vars(self).values(), strict=True)))
+
+    def sample(self, clean: Sample) -> Sample:
+        """Give each copy its original's label, votes and group."""
+        rows = clean.take(self.originals)
+        groups = self.originals if rows.groups is None else rows.groups
+        return replace(
+            rows, logits=self.logits, features=self.features, severity=self.severity, groups=groups
+        )
+
+
+def shift_aware(tuned: Tuned, prior: GivenPrior) -> AdaptiveHPC:
+    """Return an unfitted HPC whose β and α follow the features, with the settings of `hpc`."""
+    known = AdaptiveHPC().get_params()
+    shared = {k: v for k, v in tuned.variants[HPC].settings.items() if k in known}
+    return AdaptiveHPC(prior, target=tuned.study.target, feature_role="shift", **shared)
+
+
+def fit_blend(
+    for_clean: Calibrator,
+    for_damaged: AdaptiveHPC,
+    clean: Sample,
+    rows: Array,
+    copies: Copies,
+    clean_copies: int,
+) -> DamageBlend:
+    """Fit `for_damaged` on the copies of `rows`, and blend it with `for_clean`, which is fitted.
+
+    `clean` holds every row of the study, with the backbone's own features.
+    """
+
+    def sample_with(times: int) -> Sample:
+        mixed = copies.of(rows).with_originals(clean, times)
+        return replace(mixed.sample(clean), places=np.searchsorted(rows, mixed.originals))
+
+    # Its warnings would repeat those of `for_clean`, whose rows and targets it shares.
+    for_damaged = for_damaged.fit_trial(sample_with(clean_copies))
+    return DamageBlend(for_clean, for_damaged, target=for_damaged.target_).fit_sample(
+        sample_with(1)
+    )
