@@ -99,6 +99,9 @@ def defocus_blur(x: Array, rng: Generator, radius: float, sigma: float) -> Array
 
 def glass_blur(x: Array, rng: Generator, sigma: float, reach: int, passes: int) -> Array:
     """Blur, replace each pixel by a random neighbour, and blur again."""
+    # A pixel at 32 px stands for several here. Without their spread, the least blurred severity
+    # would be mere scatter, and by far the worst.
+    sigma = math.sqrt(sigma**2 + (1 - growth(x) ** -2) / 6)
     x = gaussian_blur(x, rng, sigma)
     reach = round(reach * growth(x))
     for _ in range(passes):
