@@ -380,7 +380,8 @@ def _class_misses(sample: Sample, target: Target, predicted: Array, kept: Array)
 
 def _rule_in_words(rule: ReviewThreshold) -> str:
     if not rule.per_class:
-        return f"An item goes to review if {rule.calibrator.sureness_in_words} is below {rule.threshold_:.6g}."
+        measure = rule.calibrator.sureness_in_words
+        return f"An item goes to review if {measure} is below {rule.threshold_:.6g}."
     limits = [
         f"{limit:.6g} for {str(name)!r}"
         for name, limit in zip(rule.columns_, rule.threshold_, strict=True)

@@ -286,10 +286,9 @@ class ConformalSets(Decision):
 
     def _rule_and_promise(self) -> list[str]:
         answer = {"labels": "the label", "votes": "a person's vote"}[self.target_]
-        where = " of each true class" * self.per_class
-        return [
-            f"On new rows like these, at least {100 * self.coverage:g}% of the sets{where} hold {answer}."
-        ]
+        where = " Within each true class, the same holds." if self.per_class else ""
+        share = f"at least {100 * self.coverage:g}%"
+        return [f"On new rows like these, {share} of the sets hold {answer}.{where}"]
 
     def class_in_words(self, found: dict[str, Any]) -> str:
         return (

@@ -38,7 +38,7 @@ def temperature_on(target: Target) -> MethodKey:
 
 
 def self_choosing(rows: Container[MethodKey]) -> MethodKey:
-    """Name the method that needs no scored row to be chosen: `auto`, or `hpc` if that is skipped."""
+    """Name the method that is chosen by no scored row: `auto`, or `hpc` if that is skipped."""
     return AUTO if AUTO in rows else HPC
 
 

@@ -140,7 +140,7 @@ def ship(
     if goal.needs_rows or copies is not None:
         results = results.plus("rehearsal", _rehearse(maker, method, copies))
     reserved = study.splits[study.first_seed].sides(goal.needs_rows)[1]
-    priors = [variant and variant.prior, study.main_prior if maker.blends else None]
+    priors = [variant.prior if variant else None, study.main_prior if maker.blends else None]
     with noting() as findings:
         last = _calibrating_on(study, np.setdiff1d(np.arange(len(study.sample)), reserved), priors)
         fitted = maker.decided(maker.calibrator(last, _fit(last, variant), copies), copies)

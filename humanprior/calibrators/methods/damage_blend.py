@@ -137,9 +137,9 @@ def _boldest_offset(clean: Array, damaged: Array, log_odds: Array) -> float:
     The loss is taken against the clean part's own probabilities, which are far less noisy than a
     label is.
     """
-    most = -(1 + CLEAN_COST) * np.vdot(clean, np.log(clean + FLOOR))
+    most = (1 + CLEAN_COST) * np.sum(clean * -np.log(clean + FLOOR))
     for offset in _OFFSETS:
         mixed = _mixed(clean, damaged, sigmoid(log_odds + offset))
-        if -np.vdot(clean, np.log(mixed + FLOOR)) <= most:
+        if np.sum(clean * -np.log(mixed + FLOOR)) <= most:
             break
     return float(offset)

@@ -26,16 +26,14 @@ _FIGURES = {
 }
 _EVIDENCE = (
     "The damaged figures are evidence, and no guarantee for every shift. They average over kinds "
-    "of noise, blur, weather and compression that the fit had not seen. One kind alone, or a change "
-    "that does not look like damage, can break a promise."
+    "of noise, blur, weather and compression that the fit had not seen. One kind alone, or a "
+    "change that does not look like damage, can break a promise."
 )
 
 
 def _table(own: RehearsalTables) -> ReportTable:
     wanted = {"Clean": (CLEAN, SHIPPED)}
-    caption = (
-        f"What is shipped, scored on {own.figures(CLEAN)['rows']:,.0f} rows that it had not seen"
-    )
+    caption = f"What is shipped, scored on {own.figures(CLEAN)['rows']:,.0f} unseen rows"
     if own.has_damage:
         wanted["Damaged"] = (DAMAGED, SHIPPED)
         wanted |= {f"{x.title()}, if off": (x, CLEAN_ONLY) for x in (CLEAN, DAMAGED)}
