@@ -224,6 +224,10 @@ class Calibrator(Estimator):
         elif not is_left_out and was_built_from(getattr(self, "prior", None), sample):
             stop("seen-rows", f"The prior was built from some or all of these rows, so {harm}")
 
+    def for_logits_alone(self) -> "Calibrator":
+        """Return the calibrator whose `summary_` new logits are compared with, without features."""
+        return self
+
     def get_metadata_routing(self) -> Any:
         return metadata_request(self)
 

@@ -341,7 +341,9 @@ class Estimator:
         if self.n_embedding_ and width != self.n_embedding_:
             raise InputError(
                 f"This calibrator needs features with {self.n_embedding_} columns and got "
-                f"{width or 'none'}. Give the same encoder's features as in fit (--features)."
+                f"{width or 'none'}. Give the same encoder's features as in fit (--features). "
+                "Those of a bundle's own model come from `humanprior predict --features-out FILE`, "
+                "or in Python from its `outputs`."
             )
         if self.n_opinions_ and len(sample.opinions) != self.n_opinions_:
             raise InputError(
@@ -387,8 +389,10 @@ class Estimator:
 
     def _predict_block(self, logits: Array, sample: Sample, rows: slice) -> Prediction:
         features = [sample.features] if self.n_embedding_ and sample.features is not None else []
-        others = (*features, *sample.opinions[: self.n_opinions_])
-        return self.prediction_from(logits, *(values[rows] for values in others))
+        others = [values[rows] for values in (*features, *sample.opinions[: self.n_opinions_])]
+        # Narrower inputs would add their own rounding to a float64 result.
+        widened = (x.astype(np.promote_types(x.dtype, logits.dtype), copy=False) for x in others)
+        return self.prediction_from(logits, *widened)
 
     def _probability_blocks(self, sample: Sample) -> Iterator[Array]:
         return map_blocks(lambda z, rows: self.block_probs(z, sample, rows), sample.logits, scale=2)

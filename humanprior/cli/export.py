@@ -1,4 +1,4 @@
-"""Write an ONNX model: of a calibrator from `logits`, or of a bundle from `pixels`, to `probs`."""
+"""Write an ONNX model: from `logits`, or a bundle's `pixels`, to `probs` and any decisions."""
 
 import json
 from argparse import ArgumentParser, Namespace
@@ -7,8 +7,6 @@ from typing import Any
 
 from humanprior.cli import options
 from humanprior.core.errors import require
-from humanprior.core.findings import warn
-from humanprior.decisions.base import calibrator_of
 from humanprior.decisions.saved import is_bundle
 from humanprior.io.ownership import check_output
 
@@ -37,14 +35,7 @@ def run(args: Namespace) -> None:
     check_output(args.out, ONNX)
     path = args.calibrator
     bundle = Bundle(path, "cpu", args.trust_remote_code) if is_bundle(path) else None
-    fitted = options.read_fitted(path)
-    calibrator = calibrator_of(fitted, str(path))
-    if fitted is not calibrator:
-        warn(
-            "decision-dropped",
-            "Only the probabilities are exported, not the conformal sets or review threshold.",
-        )
-    export_onnx(bundle or calibrator, args.out)
+    export_onnx(bundle or options.read_fitted(path), args.out)
     print(f"Wrote {args.out}.")
     if bundle:
         notes = require("onnx", "onnx").load(args.out, format="protobuf").metadata_props

@@ -8,7 +8,7 @@ OPTIONS = (
     *("calibrator", "prior", "params", "clip", "opinion", "sample_weight", "class_mix"),
     *("bundle", "images"),
 )
-OUTPUT_OPTIONS = ("out", "logits_out", "annotators", "doubts", "batch", "check")
+OUTPUT_OPTIONS = ("out", "logits_out", "features_out", "annotators", "doubts", "batch", "check")
 
 
 def output_paths(args: Namespace) -> list[Path]:

@@ -39,7 +39,7 @@ def _in_words(found: dict[str, Any]) -> str:
 
 def run(args: Namespace) -> None:
     calibrator = calibrator_of(options.read_fitted(args.calibrator), str(args.calibrator))
-    summary_of(calibrator, str(args.calibrator))
+    summary_of(calibrator.for_logits_alone(), str(args.calibrator))
     sample = options.read_sample(args, calibrator, scores_only=True)
     found = monitor_sample(calibrator, sample)
     print(json.dumps(found) if args.json else _in_words(found))

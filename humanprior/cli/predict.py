@@ -20,13 +20,16 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--skip-broken", action="store_true", help=text)
     text = "also write the model's own scores, for monitor, threshold and --adapt"
     parser.add_argument("--logits-out", type=Path, metavar="FILE", help=text)
+    text = "also write the model's features, for a calibrator that needs them beside the logits"
+    parser.add_argument("--features-out", type=Path, metavar="FILE", help=text)
     options.add_trust(parser)
     options.add_out(parser, "FILE", ".npy, .zarr, .parquet, .csv or .tsv")
 
 
 def run(args: Namespace) -> None:
-    names = ("top_k", "device", "logits_out", "skip_broken", "trust_remote_code")
+    names = ("top_k", "device", "logits_out", "features_out", "skip_broken", "trust_remote_code")
     how = {name: getattr(args, name) for name in names}
     predict(args.bundle, args.images, args.out, **how)
     also = f", and their logits to {args.logits_out}" if args.logits_out else ""
+    also += f", and their features to {args.features_out}" if args.features_out else ""
     print(f"Wrote the images' probabilities to {args.out}{also}.")

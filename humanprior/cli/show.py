@@ -97,7 +97,7 @@ def describe(saved: Prior | Estimator, nested: bool = False) -> str:
         calibrator = getattr(saved, "calibrator", saved)
         if isinstance(calibrator, Calibrator) and not nested:
             kept = "has a summary of its fitting rows, for monitor and --adapt"
-            lines.append(f"  {kept if calibrator.summary_ else NO_SUMMARY}")
+            lines.append(f"  {kept if calibrator.for_logits_alone().summary_ else NO_SUMMARY}")
         if saved.n_embedding_ and not nested:
             lines.append(f"  needs features with {saved.n_embedding_} columns")
     if not nested:

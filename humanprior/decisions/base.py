@@ -180,6 +180,9 @@ class Decision(Estimator):
         if self.per_class not in (True, False):
             raise unknown("value of per_class:", self.per_class, ("true", "false"))
 
+    def check_exportable(self) -> None:
+        """Refuse a rule that torch and ONNX could not repeat."""
+
     def warn_of_far_class(self, misses: ClassMisses) -> None:
         """Warn if a class is failed far more often than the rule's setting would suggest."""
         allowed = self._allowed_misses()
@@ -252,6 +255,15 @@ class Decision(Estimator):
 
     def _harm_of_seen_rows(self) -> str:
         raise NotImplementedError
+
+
+def rounding_at(threshold: Any) -> Any:
+    """Return how far from a threshold a float64 value still counts as equal to it.
+
+    A threshold is some row's own value, and NumPy, torch and ONNX each round that row differently.
+    The margin shrinks toward 0 and 1, where values crowd together.
+    """
+    return np.minimum(1e-13, 1e-3 * np.minimum(np.abs(threshold), np.abs(1 - threshold)))
 
 
 def worst_class_in_words(decision: Decision, worst: dict[str, Any]) -> str:

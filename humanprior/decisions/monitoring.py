@@ -209,7 +209,7 @@ def _differences(batch: Batch, classes: Array) -> list[str]:
 
 
 def monitor_sample(calibrator: Calibrator, sample: Sample) -> dict[str, Any]:
-    summary = summary_of(calibrator)
+    summary = summary_of(calibrator.for_logits_alone())
     batch = Batch(summary, sample)
     truth = "the label" if summary.truth == "labels" else "the most voted class"
     return {
@@ -225,6 +225,24 @@ def monitor_sample(calibrator: Calibrator, sample: Sample) -> dict[str, Any]:
         ),
         "p_values": batch.p_values,
     }
+
+
+def warn_if_shifted(calibrator: Calibrator, sample: Sample) -> None:
+    """Tell of a change that `monitor` would report, if there are enough rows to test for one."""
+    if len(sample) < _FEW_ROWS or calibrator.for_logits_alone().summary_ is None:
+        return
+    if not (found := monitor_sample(calibrator, sample))["shifted"]:
+        return
+    sentences = [
+        f"These {found['rows']:,} rows differ from the rows of the fit.",
+        *found["differences"],
+        f"The likely accuracy is {found['estimated_accuracy']:.1%}, against "
+        f"{found['fitted_accuracy']:.1%} in the fit, or "
+        f"{found['estimated_accuracy_if_class_mix']:.1%} if only the mix of classes has changed.",
+        "The probabilities, and any limit on errors or coverage, may not hold for such rows. "
+        "Label some, and check with `humanprior evaluate`.",
+    ]
+    warn("shifted", " ".join(sentences))
 
 
 def monitor(

@@ -19,7 +19,7 @@ from humanprior.core.findings import warn
 from humanprior.core.types import Array, Target
 from humanprior.data import checks, targets
 from humanprior.data.sample import Sample
-from humanprior.decisions.base import Decide, Decision, worst_class_in_words
+from humanprior.decisions.base import Decide, Decision, rounding_at, worst_class_in_words
 from humanprior.decisions.classes import ClassMisses, short_of_rows, split_by_class
 from humanprior.decisions.error_ranking import warn_if_temperature_ranks_better
 from humanprior.decisions.guarantee import (
@@ -170,7 +170,7 @@ class ReviewThreshold(Decision):
 
     def decide(self, probs: Array, features: Array | None) -> Array:
         if self.per_class:
-            return (_rivals(probs) >= self.threshold_).any(axis=1)
+            return (_rivals(probs) >= self.threshold_ - rounding_at(self.threshold_)).any(axis=1)
         return probs.max(axis=1) < self.threshold_
 
     def _with_top_classes(self, sample: Sample, measure: Decide) -> tuple[Array, Array]:

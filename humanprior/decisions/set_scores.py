@@ -4,7 +4,7 @@ import numpy as np
 
 from humanprior.core.numerics import row_sum
 from humanprior.core.types import Array
-from humanprior.metrics.ranking import descending, ranks
+from humanprior.metrics.ranking import descending, places_in, ranks
 from humanprior.priors.prior import Prior
 
 
@@ -19,8 +19,8 @@ def aps(probs: Array, draws: Array) -> Array:
     Tied classes rank in column order, so each has a score of its own.
     """
     order, ranked = descending(probs)
-    scores = np.empty_like(probs)
-    np.put_along_axis(scores, order, ranked.cumsum(axis=1) - (1 - draws) * ranked, axis=1)
+    by_rank = ranked.cumsum(axis=1) - (1 - draws) * ranked
+    scores = np.take_along_axis(by_rank, places_in(order), axis=1)
     # Every class of probability 0 scores exactly 1, however the sum rounds.
     return np.where(probs > 0, np.minimum(scores, 1), 1)
 

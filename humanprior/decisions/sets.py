@@ -26,7 +26,7 @@ from humanprior.crowd.intake import make_sample
 from humanprior.data import checks, targets
 from humanprior.data.sample import Sample
 from humanprior.decisions import set_scores
-from humanprior.decisions.base import Decide, Decision
+from humanprior.decisions.base import Decide, Decision, rounding_at
 from humanprior.decisions.classes import ClassMisses, short_of_rows, split_by_class
 from humanprior.metrics.scores import SUFFIX
 from humanprior.priors.prior import as_prior, was_built_from
@@ -74,7 +74,7 @@ class ConformalSets(Decision):
         The exponent on the prior in the "prior" score.
     randomised : bool
         Whether APS and RAPS decide on the last class by a random draw. If not, coverage can
-        exceed the request.
+        exceed the request. Sets that use draws cannot be exported to torch or ONNX.
     raps_penalty : float
         What RAPS adds to the score for each further rank.
     raps_free_ranks : int
@@ -194,6 +194,14 @@ class ConformalSets(Decision):
         if self.score not in SCORES:
             raise unknown("score", self.score, SCORES)
 
+    def check_exportable(self) -> None:
+        if self.randomised and self.score in ("aps", "raps"):
+            raise InputError(
+                f"These sets use the score {self.score!r} with random draws, which an export "
+                "cannot repeat. Conformalize again with --set randomised=false "
+                "(randomised=False), or with the score 'lac'."
+            )
+
     def _harm_of_seen_rows(self) -> str:
         return (
             f"the sets may cover less than {self.coverage:g} of new rows. "
@@ -309,7 +317,8 @@ class ConformalSets(Decision):
 
     def decide(self, probs: Array, features: Array | None, draws: Any = 0.0) -> Array:
         is_top = one_hot(probs.argmax(axis=1, keepdims=True), probs.shape[1])
-        return is_top | (_SCORES[self.score](self, probs, draws) <= self.threshold_)
+        limit = self.threshold_ + rounding_at(self.threshold_)
+        return is_top | (_SCORES[self.score](self, probs, draws) <= limit)
 
     def class_misses(self, sample: Sample, target: Target) -> ClassMisses:
         return self._measure(sample, None)[1][target]

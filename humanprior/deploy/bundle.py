@@ -113,11 +113,14 @@ class Bundle:
         return self.model.score(listed)
 
     def outputs(self, images: Any) -> dict[str, Array]:
-        """Return `logits`, `probs` and any `review` flags, from one run of the model."""
-        sample = self.sample(self._scores(images))
+        """Return `logits`, `probs` and any `review` and `sets`, from one run of the model.
+
+        It also returns `features` if the calibrator needs them.
+        """
+        sample = self.sample(scores := self._scores(images))
         blocks = list(output_blocks(self.fitted, sample, None))
         found = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
-        return {"logits": sample.logits[:]} | found
+        return {name: scores[name] for name in self.arrays} | found
 
     def logits(self, images: Any) -> Array:
         """Return the model's own scores, which `monitor` and `adapt` take."""
@@ -158,8 +161,8 @@ def load(path: PathLike, *, device: str = "auto", trust_remote_code: bool = Fals
     -------
     Calibrator, Prior, ConformalSets, ReviewThreshold or a bundle's model
         The object that was saved. A bundle's model has `classes_`, `calibrator`, and the methods
-        `predict_proba`, `predict`, `predict_review`, `logits` and `outputs`. Each takes one image
-        or a list, as paths, bytes, PIL images or height × width × RGB arrays.
+        `predict_proba`, `predict`, `predict_review`, `predict_sets`, `logits` and `outputs`. Each
+        takes one image or a list, as paths, bytes, PIL images or height × width × RGB arrays.
 
     Examples
     --------

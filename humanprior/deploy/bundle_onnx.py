@@ -1,4 +1,4 @@
-"""A bundle as one ONNX model, from pixels to calibrated probabilities."""
+"""A bundle as one ONNX model, from pixels to calibrated probabilities and any decisions."""
 
 import io
 import itertools
@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from humanprior.core.errors import InputError, require
 from humanprior.core.findings import warn
+from humanprior.decisions.base import decisions_of
 from humanprior.deploy.bundle import Bundle
 from humanprior.vision.models.features import Tapped, find_head
 from humanprior.vision.models.network import Network
@@ -127,12 +128,13 @@ def _whole_model(bundle: Bundle, graph: Any, batch: int | None) -> Any:
         logits = graph.node("Gather", logits, graph.constant(chosen), axis=1) if chosen else logits
     for name, value in {"logits": logits, "features": features}.items():
         graph.nodes.append(onnx.helper.make_node("Identity", [value], [name]))
-    graph.add_calibrator(bundle.calibrator)
 
-    rows, px, n_classes = batch or "rows", network.input.px, len(bundle.classes)
+    rows, px = batch or "rows", network.input.px
+    probs, *decided = graph.add_fitted(bundle.fitted, rows)
+    scores = [graph.value(name, rows, x) for name, x in bundle.fitted.input_widths.items()]
     model = graph.model(
         [graph.value("pixels", rows, px, px, 3, dtype="UINT8")],
-        [graph.value(name, rows, n_classes) for name in ("probs", "logits")],
+        [probs, *scores, *decided],
         classes=bundle.classes,
         resizing=_resizing(network),
     )
@@ -144,6 +146,8 @@ def _whole_model(bundle: Bundle, graph: Any, batch: int | None) -> Any:
 
 def bundle_as_onnx(bundle: Bundle, graph: Any) -> Any:
     """Build the model in this empty graph, and refuse it unless it runs as the bundle does."""
+    for decision in decisions_of(bundle.fitted):
+        decision.check_exportable()
     runtime, network = require("onnxruntime", "onnxruntime"), bundle.model.network
     saved, runner = network.members[0], bundle.model.runner
     batch = saved.batch if isinstance(saved, SavedGraph) else None
@@ -159,18 +163,21 @@ def bundle_as_onnx(bundle: Bundle, graph: Any) -> Any:
         session = runtime.InferenceSession(
             model.SerializeToString(), providers=["CPUExecutionProvider"]
         )
-        [found] = session.run(["logits"], {"pixels": pixels})
+        found = session.run(bundle.arrays, {"pixels": pixels})
     # Tracing a user's model fails in many ways.
     except Exception as error:
         raise InputError(
             f"This model cannot be written as ONNX: {str(error)[:300]} Serve it with "
             "humanprior.load, or export the bundle's calibrator.hpc alone."
         ) from error
-    wanted = bundle.model.logits_of_pixels(list(pixels))
+    expected = bundle.model.scores_of_pixels(list(pixels))
     limit = _TOLERANCE if runner.precision == "float32" else 0.05
-    if found.shape != wanted.shape or np.abs(found - wanted).max() > limit * max(1, np.ptp(wanted)):
-        raise InputError(
-            "As ONNX, this model gives other logits, perhaps since its code depends on the data or "
-            "on the size of a batch. Serve it with humanprior.load."
-        )
+    for name, values in zip(bundle.arrays, found, strict=True):
+        wanted = expected[name]
+        allowed = limit * max(1, np.ptp(wanted))
+        if values.shape != wanted.shape or np.abs(values - wanted).max() > allowed:
+            raise InputError(
+                f"As ONNX, this model gives other {name}, perhaps since its code depends on the "
+                "data or on the size of a batch. Serve it with humanprior.load."
+            )
     return model

@@ -1,4 +1,4 @@
-"""A calibrator as an ONNX model."""
+"""A calibrator, with any decisions, as an ONNX model."""
 
 import json
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 
 from humanprior.calibrators.base import Calibrator
 from humanprior.core.errors import require
+from humanprior.decisions.base import Decision
 from humanprior.deploy.bundle import Bundle
 from humanprior.deploy.trace import Step, trace
 from humanprior.io.container import PathLike
@@ -23,6 +24,12 @@ _SAME = {
     "maximum": "Max",
     "minimum": "Min",
     "take": "Gather",
+    "power": "Pow",
+    "less": "Less",
+    "less_equal": "LessOrEqual",
+    "greater_equal": "GreaterOrEqual",
+    "bitwise_and": "And",
+    "bitwise_or": "Or",
     **{name: name.title() for name in ("exp", "log", "sqrt", "tanh", "greater", "equal", "where")},
 }
 _REDUCTIONS = {"sum": "ReduceSum", "max": "ReduceMax", "min": "ReduceMin"}
@@ -49,18 +56,33 @@ class Graph:
         )
         return str(self.nodes[-1].output[0])
 
-    def add(self, step: Step, inputs: list[str]) -> str:
+    def cast(self, name: str, dtype: str) -> str:
+        return self.node(
+            "Cast", name, to=self.onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        )
+
+    def add(self, step: Step, inputs: list[str], float_type: str) -> str:
         if step.operation in _SAME:
             return self.node(_SAME[step.operation], *inputs)
         if step.operation in _REDUCTIONS:
             return self.node(_REDUCTIONS[step.operation], *inputs, self.constant([1]))
         match step.operation:
             case "input":
-                return str(step.detail[0])
+                name: str = step.detail[0]
+                return name if float_type == "float32" else self.cast(name, float_type)
             case "constant":
                 return self.constant(step.constant)
             case "argmax":
                 return self.node("ArgMax", *inputs, axis=1)
+            case "argsort":
+                # TopK puts equal values in the order of their columns, and gives the order second.
+                self.node("TopK", *inputs, self.constant(step.detail), axis=1, largest=0)
+                self.nodes[-1].output.append(order := f"order{len(self.nodes)}")
+                return order
+            case "pick":
+                return self.node("GatherElements", *inputs, axis=1)
+            case "cumsum":
+                return self.node("CumSum", *inputs, self.constant(1))
             case "concatenate":
                 return self.node("Concat", *inputs, axis=1)
             case "column":
@@ -68,23 +90,27 @@ class Graph:
             case "columns":
                 return self.node("Slice", *inputs, *(self.constant([x]) for x in (*step.detail, 1)))
             case "cast":
-                return self.node(
-                    "Cast",
-                    *inputs,
-                    to=self.onnx.helper.np_dtype_to_tensor_dtype(np.dtype(step.detail[0])),
-                )
+                return self.cast(inputs[0], step.detail[0])
         x, rows, columns, values = inputs
         products = self.node("Mul", self.node("Gather", x, rows, axis=1), values)
         places = self.node("Expand", columns, self.node("Shape", products))
-        zeros = self.node("ConstantOfShape", self.node("Shape", x))
+        zeros = self.node("Expand", self.constant(np.zeros((), float_type)), self.node("Shape", x))
         return self.node("ScatterElements", zeros, places, products, axis=1, reduction="add")
 
-    def add_calibrator(self, calibrator: Calibrator) -> None:
-        """Add the nodes from `logits`, and any other inputs that it takes, to `probs`."""
+    def add_fitted(self, fitted: Calibrator | Decision, rows: int | str) -> list[Any]:
+        """Add the nodes from `logits` and any other inputs. Return the outputs, `probs` first."""
+        program, n_classes = trace(fitted), len(fitted.columns_)
         names: list[str] = []
-        for step in trace(calibrator):
-            names.append(self.add(step, [names[index] for index in step.inputs]))
-        self.nodes[-1].output[0] = "probs"
+        for step in program.steps:
+            names.append(self.add(step, [names[i] for i in step.inputs], program.float_type))
+        for name, index in program.outputs.items():
+            self.nodes.append(self.onnx.helper.make_node("Identity", [names[index]], [name]))
+        described = {
+            "probs": self.value("probs", rows, n_classes),
+            "review": self.value("review", rows, dtype="BOOL"),
+            "sets": self.value("sets", rows, n_classes, dtype="BOOL"),
+        }
+        return [described[name] for name in program.outputs]
 
     def value(self, name: str, *shape: int | str, dtype: str = "FLOAT") -> Any:
         kind = getattr(self.onnx.TensorProto, dtype)
@@ -108,15 +134,17 @@ def export_onnx(calibrator: Any, path: PathLike) -> None:
 
     The model maps float32 `logits` of shape (N, K), and `features` of shape (N, D) if the
     calibrator needs them, to `probs` of shape (N, K), for any N. An ensemble also takes its other
-    members' logits, as `opinion1`, `opinion2` and so on.
+    members' logits, as `opinion1`, `opinion2` and so on. A review threshold adds the boolean output
+    `review`, of shape (N,), and conformal sets add `sets`, of shape (N, K). Sets that use random
+    draws are refused.
 
-    A bundle's model maps uint8 `pixels` of shape (N, px, px, 3) to `probs` and `logits`. Its
-    metadata says under `resizing` how to make those pixels.
+    A bundle's model maps uint8 `pixels` of shape (N, px, px, 3) to `probs`, `logits`, and any
+    `features`, `review` and `sets`. Its metadata says under `resizing` how to make those pixels.
 
     Parameters
     ----------
-    calibrator : Calibrator or a bundle's model
-        A fitted calibrator, or what `load` gives for a bundle.
+    calibrator : Calibrator, ReviewThreshold, ConformalSets or a bundle's model
+        A fitted calibrator with any decisions, or what `load` gives for a bundle.
     path : str or path
         The file to write.
 
@@ -135,10 +163,9 @@ def export_onnx(calibrator: Any, path: PathLike) -> None:
 
         model = bundle_as_onnx(calibrator, Graph())
     else:
-        (graph := Graph()).add_calibrator(calibrator)
+        outputs = (graph := Graph()).add_fitted(calibrator, "rows")
         inputs = [graph.value(name, "rows", x) for name, x in calibrator.input_widths.items()]
-        classes = calibrator.columns_.tolist()
-        model = graph.model(inputs, [graph.value("probs", "rows", len(classes))], classes=classes)
+        model = graph.model(inputs, outputs, classes=calibrator.columns_.tolist())
         graph.onnx.checker.check_model(model, full_check=True)
     with replacing_own(path, ONNX) as draft:
         draft.write_bytes(model.SerializeToString())

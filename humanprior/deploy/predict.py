@@ -1,8 +1,10 @@
 """Score a folder or a table of images with a bundle, in bounded memory."""
 
+import itertools
 import os
 import tempfile
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
@@ -14,8 +16,9 @@ from humanprior.core.findings import warn
 from humanprior.core.types import Array
 from humanprior.data.checks import check_number
 from humanprior.decisions.applying import destination, output_blocks, write_blocks
+from humanprior.decisions.monitoring import warn_if_shifted
 from humanprior.deploy.bundle import Bundle
-from humanprior.io.outputs import Destination, OutputBlock
+from humanprior.io.outputs import Destination, OutputBlock, OutputShape, names_in_sets
 from humanprior.io.store import StoredArray
 from humanprior.reader.formats.files import split_name
 from humanprior.reader.other_tables import read_image_paths
@@ -51,12 +54,13 @@ def predict(
     top_k: int | None = None,
     device: str = "auto",
     logits_out: str | os.PathLike[str] | None = None,
+    features_out: str | os.PathLike[str] | None = None,
     skip_broken: bool = False,
     trust_remote_code: bool = False,
 ) -> "pd.DataFrame | None":
     """Give calibrated probabilities for new images, with the model and calibrator of a bundle.
 
-    It needs the `pipeline` extra.
+    It needs the `pipeline` extra. From 100 images up, it warns if `monitor` would find a change.
 
     Parameters
     ----------
@@ -72,6 +76,8 @@ def predict(
         "auto", "cpu", "mps", "cuda" or "cuda:N".
     logits_out : str or path, optional
         A file like `out`, for the model's own scores, which `monitor` and `adapt` take.
+    features_out : str or path, optional
+        A file like `out`, for the model's features, which some calibrators need beside the logits.
     skip_broken : bool
         Whether to go on without the images that cannot be read. A warning lists them.
     trust_remote_code : bool
@@ -81,7 +87,8 @@ def predict(
     -------
     DataFrame or None
         Without `out`, the probabilities, with a row for each path and a column for each class.
-        A bundle with a review threshold adds a last column, `review`.
+        A bundle with conformal sets adds `set`, a list of class names with the most probable
+        first. One with a review threshold adds a last column, `review`.
 
     Examples
     --------
@@ -96,26 +103,45 @@ def predict(
         check_number("--top-k", top_k, 1, len(model.classes))
         if out is None:
             raise InputError("top_k adds columns to a file. Give out too, or leave top_k out.")
-    if out and logits_out and os.path.realpath(out) == os.path.realpath(logits_out):
-        raise InputError(
-            f"The probabilities and the logits would both go to {out}. Name two files."
-        )
+    wanted = {"logits": logits_out, "features": features_out}
+    _refuse_shared_file({"probabilities": out} | wanted)
     inputs = [Path(bundle), Path(images.partition("::")[0])]
     place = None if out is None else destination(Path(out), model.fitted, top_k, inputs)
-    of_logits = None if logits_out is None else Destination(Path(logits_out), [], inputs, "logits")
+    beside = {name: Destination(Path(x), [], inputs, name) for name, x in wanted.items() if x}
     folder, ids, files = _list_images(images, skip_broken)
     rows = _readable(folder, files, model.model.scoring.white, skip_broken)
+    arrays = list(dict.fromkeys([*model.arrays, *beside]))
     with tempfile.TemporaryDirectory(prefix="humanprior-") as scratch:
-        model.model.extract(folder, [files[row] for row in rows], model.arrays, Path(scratch))
-        scores = {name: StoredArray(Path(scratch, name)) for name in model.arrays}
+        model.model.extract(folder, [files[row] for row in rows], arrays, Path(scratch))
+        scores = {name: StoredArray(Path(scratch, name)) for name in arrays}
         sample = model.sample(scores, kept := np.array(ids)[rows])
-        if of_logits:
-            write_blocks(of_logits, sample, ({"logits": x} for _, x in slabs(sample.logits)))
-        blocks = output_blocks(model.fitted, sample, top_k)
+        for name, where in beside.items():
+            columns = model.classes if name == "logits" else _feature_names(model, scores[name])
+            shape = OutputShape(len(kept), columns, kept)
+            where.write(shape, ({name: x} for _, x in slabs(scores[name])))
+        blocks, frame = output_blocks(model.fitted, sample, top_k), None
         if place is None:
-            return _as_frame(list(blocks), kept, model.classes)
-        write_blocks(place, sample, blocks)
-    return None
+            frame = _as_frame(list(blocks), kept, model.classes)
+        else:
+            write_blocks(place, sample, blocks)
+        warn_if_shifted(model.calibrator, replace(sample, features=None))
+    return frame
+
+
+def _refuse_shared_file(outputs: dict[str, str | os.PathLike[str] | None]) -> None:
+    named = [(what, path) for what, path in outputs.items() if path]
+    for (first, path), (second, other) in itertools.combinations(named, 2):
+        if os.path.realpath(path) == os.path.realpath(other):
+            raise InputError(
+                f"The {first} and the {second} would both go to {path}. Name two files."
+            )
+
+
+def _feature_names(model: Bundle, features: StoredArray) -> list[str]:
+    """Name the columns as the fit's were named, so that `apply` takes the file."""
+    if (names := model.calibrator.embedding_names_) is not None:
+        return list(map(str, names))
+    return [f"feature{column}" for column in range(features.shape[1])]
 
 
 def _as_frame(blocks: list[OutputBlock], ids: Array, classes: tuple[str, ...]) -> "pd.DataFrame":
@@ -123,9 +149,12 @@ def _as_frame(blocks: list[OutputBlock], ids: Array, classes: tuple[str, ...]) -
 
     probs = np.concatenate([block["probs"] for block in blocks])
     frame = pd.DataFrame(probs, pd.Index(ids, name="id"), list(classes))
+    if "sets" in blocks[0]:
+        sets = [names for block in blocks for names in names_in_sets(block, classes)]
+        frame.insert(frame.shape[1], "set", pd.Series(sets).to_numpy(), allow_duplicates=True)
     if "review" in blocks[0]:
         flags = np.concatenate([block["review"] for block in blocks])
-        frame.insert(len(classes), "review", flags, allow_duplicates=True)
+        frame.insert(frame.shape[1], "review", flags, allow_duplicates=True)
     return frame
 
 

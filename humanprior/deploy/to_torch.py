@@ -4,26 +4,28 @@ from typing import TYPE_CHECKING
 
 from humanprior.calibrators.base import Calibrator
 from humanprior.core.errors import require
+from humanprior.decisions.base import Decision
 from humanprior.deploy.trace import trace
 
 if TYPE_CHECKING:
     from torch import nn
 
 
-def to_torch(calibrator: Calibrator) -> "nn.Module":
+def to_torch(calibrator: Calibrator | Decision) -> "nn.Module":
     """Turn a calibrator into a torch module, to append to a model.
 
     Parameters
     ----------
-    calibrator : Calibrator
-        A fitted calibrator.
+    calibrator : Calibrator, ReviewThreshold or ConformalSets
+        A fitted calibrator, with any decisions. Sets that use random draws are refused.
 
     Returns
     -------
     torch.nn.Module
         It maps logits of shape (N, K), and features of shape (N, D) if the calibrator needs them,
         to float32 probabilities of shape (N, K). An ensemble also takes `opinions`, a list of its
-        other members' logits.
+        other members' logits. With decisions, it returns a dict of `probs` and the booleans
+        `review`, of shape (N,), or `sets`, of shape (N, K), or both.
 
     Examples
     --------

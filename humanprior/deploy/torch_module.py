@@ -1,4 +1,4 @@
-"""A calibrator as a torch module."""
+"""A calibrator, with any decisions, as a torch module."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, Self
@@ -6,7 +6,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from humanprior.deploy.trace import UFUNCS, Step
+from humanprior.deploy.trace import UFUNCS, Program
 
 
 def _sparse_matmul(x: Tensor, rows: Tensor, columns: Tensor, values: Tensor) -> Tensor:
@@ -14,12 +14,16 @@ def _sparse_matmul(x: Tensor, rows: Tensor, columns: Tensor, values: Tensor) -> 
 
 
 _OPERATIONS: dict[str, Callable[..., Tensor]] = {
-    **{name: getattr(torch, name) for name in (*UFUNCS, "where")},
+    **{name: getattr(torch, name) for name in (*UFUNCS - {"power"}, "where")},
+    "power": torch.pow,
     "equal": torch.eq,
     "sum": lambda x: x.sum(1, keepdim=True),
     "max": lambda x: x.amax(1, keepdim=True),
     "min": lambda x: x.amin(1, keepdim=True),
     "argmax": lambda x: x.argmax(1, keepdim=True),
+    "cumsum": lambda x: x.cumsum(1),
+    "argsort": lambda x, _: x.argsort(dim=1, stable=True),
+    "pick": lambda x, columns: x.gather(1, columns),
     "take": lambda table, indices: table[indices],
     "concatenate": lambda *parts: torch.cat(parts, 1),
     "sparse_matmul": _sparse_matmul,
@@ -30,15 +34,19 @@ _OPERATIONS: dict[str, Callable[..., Tensor]] = {
 
 
 class CalibratorModule(nn.Module):
-    """From logits to float32 probabilities. It computes in float32, whatever the model does."""
+    """From logits to float32 probabilities, or with decisions, to a dict of named outputs.
 
-    def __init__(self, steps: list[Step], n_classes: int) -> None:
+    It computes in the program's own precision, whatever the model does.
+    """
+
+    def __init__(self, program: Program, n_classes: int) -> None:
         super().__init__()
         self.n_classes = n_classes
-        for index, step in enumerate(steps):
+        self._float_type, self._outputs = getattr(torch, program.float_type), program.outputs
+        for index, step in enumerate(program.steps):
             if step.constant is not None:
                 self.register_buffer(f"constant{index}", torch.from_numpy(step.constant))
-        self._steps = tuple((step.operation, step.inputs, step.detail) for step in steps)
+        self._steps = tuple((step.operation, step.inputs, step.detail) for step in program.steps)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         # .half() and the like move the constants, and leave their precision alone.
@@ -48,7 +56,7 @@ class CalibratorModule(nn.Module):
 
     def forward(
         self, logits: Tensor, features: Tensor | None = None, opinions: Sequence[Tensor] = ()
-    ) -> Tensor:
+    ) -> Tensor | dict[str, Tensor]:
         names = [detail[0] for operation, _, detail in self._steps if operation == "input"]
         n_opinions = sum(name.startswith("opinion") for name in names)
         if logits.ndim != 2 or logits.shape[1] != self.n_classes:
@@ -67,9 +75,10 @@ class CalibratorModule(nn.Module):
         with torch.autocast("cpu" if logits.is_meta else logits.device.type, enabled=False):
             for index, (operation, inputs, detail) in enumerate(self._steps):
                 if operation == "input":
-                    values.append(given[detail[0]].float())
+                    values.append(given[detail[0]].to(self._float_type))
                 elif operation == "constant":
                     values.append(getattr(self, f"constant{index}"))
                 else:
                     values.append(_OPERATIONS[operation](*[values[i] for i in inputs], *detail))
-        return values[-1]
+        outputs = {name: values[index] for name, index in self._outputs.items()}
+        return outputs if len(outputs) > 1 else outputs["probs"]

@@ -1,4 +1,4 @@
-"""Record a calibrator's NumPy formula as a list of steps, for torch and ONNX to replay.
+"""Record the NumPy formulas of a calibrator and its decisions, for torch and ONNX to replay.
 
 So each formula is written once. A `Traced` stands in for an array: it runs each operation on a
 small example, to know shapes and types, and notes the operation down.
@@ -13,6 +13,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from humanprior.calibrators.base import Calibrator
 from humanprior.core.types import Array
+from humanprior.decisions.base import Decision, decisions_of
 
 UFUNCS = {
     "add",
@@ -27,14 +28,20 @@ UFUNCS = {
     "log",
     "sqrt",
     "tanh",
+    "power",
     "greater",
+    "greater_equal",
+    "less",
+    "less_equal",
+    "bitwise_and",
+    "bitwise_or",
     "equal",
 }
 
 
 @dataclass(frozen=True)
 class Step:
-    """Step i makes value i, from earlier values. Floats are float32, and integers int64."""
+    """Step i makes value i, from earlier values. Floats have the program's type, integers int64."""
 
     operation: str
     inputs: tuple[int, ...] = ()
@@ -45,7 +52,11 @@ class Step:
 
 @dataclass
 class Program:
+    """The steps, the type of their floats, and the step that makes each named output."""
+
+    float_type: str
     steps: list[Step] = field(default_factory=list)
+    outputs: dict[str, int] = field(default_factory=dict)
     _constants: dict[tuple[Any, ...], int] = field(default_factory=dict)
 
     def add(
@@ -53,22 +64,21 @@ class Program:
     ) -> "Traced":
         indices = tuple(map(self._index_of, inputs))
         self.steps.append(Step(operation, indices, detail))
-        return Traced(self, len(self.steps) - 1, _narrow(example))
+        return Traced(self, len(self.steps) - 1, self.typed(example))
 
     def _index_of(self, value: Any) -> int:
         if isinstance(value, Traced):
             return value.index
-        array = _narrow(value)
+        array = self.typed(value)
         key = (array.dtype.str, array.shape, array.tobytes())
         if key not in self._constants:
             self._constants[key] = len(self.steps)
             self.steps.append(Step("constant", constant=array))
         return self._constants[key]
 
-
-def _narrow(value: Any) -> Array:
-    array = np.asarray(value)
-    return array.astype({"f": np.float32, "b": np.bool_}.get(array.dtype.kind, np.int64))
+    def typed(self, value: Any) -> Array:
+        array = np.asarray(value)
+        return array.astype({"f": self.float_type, "b": "bool"}.get(array.dtype.kind, "int64"))
 
 
 def _example(value: Any) -> Any:
@@ -85,7 +95,7 @@ class Traced(NDArrayOperatorsMixin):
         if all(np.asarray(_example(value)).dtype.kind != "f" for value in values):
             return list(values)
         return [
-            x.astype(np.float32) if isinstance(x, Traced) else np.asarray(x, np.float32)
+            x.astype(float) if isinstance(x, Traced) else np.asarray(x, self.program.float_type)
             for x in values
         ]
 
@@ -112,6 +122,11 @@ class Traced(NDArrayOperatorsMixin):
             return self.program.add(np.where(*map(_example, values)), "where", *values)
         if function is np.concatenate and kwargs == {"axis": 1}:
             return self.program.add(np.hstack([*map(_example, args[0])]), "concatenate", *args[0])
+        if function is np.argsort and kwargs == {"axis": 1, "kind": "stable"}:
+            order = np.argsort(self.example, **kwargs)
+            return self.program.add(order, "argsort", self, detail=(self.shape[1],))
+        if function is np.take_along_axis and kwargs == {"axis": 1}:
+            return self.program.add(function(*map(_example, args), **kwargs), "pick", *args)
         return NotImplemented
 
     def __getitem__(self, index: tuple[slice, slice | int]) -> "Traced":
@@ -127,19 +142,27 @@ class Traced(NDArrayOperatorsMixin):
         return self.program.add(table[self.example], "take", table, self)
 
     def astype(self, dtype: Any) -> "Traced":
-        example = _narrow(self.example.astype(dtype))
+        example = self.program.typed(self.example.astype(dtype))
         return (
             self
             if example.dtype == self.dtype
             else self.program.add(example, "cast", self, detail=(example.dtype.name,))
         )
 
-    def _by_row(self, operation: str, axis: int, keepdims: bool) -> "Traced":
-        if axis != 1 or not keepdims:
-            raise NotImplementedError("Only reductions with axis=1 and keepdims=True are traced.")
-        return self.program.add(
-            getattr(self.example, operation)(axis=1, keepdims=True), operation, self
-        )
+    def cumsum(self, axis: int) -> "Traced":
+        if axis != 1:
+            raise NotImplementedError("Only sums along axis=1 are traced.")
+        return self.program.add(self.example.cumsum(axis=1), "cumsum", self)
+
+    def any(self, axis: int) -> Any:
+        return self.astype(float).max(axis) > 0
+
+    def _by_row(self, operation: str, axis: int, keepdims: bool = False) -> "Traced":
+        if axis != 1:
+            raise NotImplementedError("Only reductions along axis=1 are traced.")
+        example = getattr(self.example, operation)(axis=1, keepdims=True)
+        reduced = self.program.add(example, operation, self)
+        return reduced if keepdims else reduced[:, 0]
 
     sum = partialmethod(_by_row, "sum")
     max = partialmethod(_by_row, "max")
@@ -147,13 +170,21 @@ class Traced(NDArrayOperatorsMixin):
     argmax = partialmethod(_by_row, "argmax")
 
 
-def trace(calibrator: Calibrator) -> list[Step]:
-    """The steps from the calibrator's inputs to probabilities, which come last."""
-    calibrator.check_fitted()
-    program = Program()
+def trace(fitted: Calibrator | Decision) -> Program:
+    """Record the steps from the inputs to float32 `probs`, and to any `review` and `sets`."""
+    fitted.check_fitted()
+    decisions = decisions_of(fitted)
+    # A threshold is set in float64, and may lie among confidences that float32 rounds to 1.
+    program = Program("float64" if decisions else "float32")
     inputs: dict[str, Any] = {
         name: program.add(-np.arange(width, dtype=float)[None], "input", detail=(name,))
-        for name, width in calibrator.input_widths.items()
+        for name, width in fitted.input_widths.items()
     }
-    output: Any = calibrator.prediction_from(*inputs.values()).probs()
-    return program.steps[: output.index + 1]
+    probs: Any = fitted.prediction_from(*inputs.values()).probs()
+    narrow = program.add(probs.example, "cast", probs, detail=("float32",)) if decisions else probs
+    program.outputs["probs"] = narrow.index
+    for decision in decisions:
+        decision.check_exportable()
+        decided: Any = decision.decide(probs, inputs.get("features"))
+        program.outputs[decision.output] = decided.index
+    return program

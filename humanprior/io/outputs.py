@@ -18,11 +18,11 @@ from humanprior.data.names import free_name
 from humanprior.io import npy, tables
 from humanprior.io.ownership import Kind, check_output, remove_own, replacing_own, written_as
 
-# "probs" or "logits", and maybe "top_k" (class indices), "sets" and "review" (booleans).
+# One of `_KINDS`, and maybe "top_k" (class indices), "sets" and "review" (booleans).
 OutputBlock = dict[str, Array]
 
 PROBABILITIES = Kind("probabilities")
-_KINDS = {"probs": PROBABILITIES, "logits": Kind("logits")}
+_KINDS = {"probs": PROBABILITIES, "logits": Kind("logits"), "features": Kind("features")}
 _STORE_LABEL = ("zarr.json", '"kind": "predictions"')
 _EXTRAS = ("top_k", "sets", "review")
 _ENDINGS = (".npy", ".zarr", *tables.ENDINGS)
@@ -88,12 +88,20 @@ def _write_zarr(path: Path, kind: Kind, layout: OutputShape, blocks: Iterable[Ou
                 writers[name].append(values)
 
 
+def names_in_sets(block: OutputBlock, classes: Sequence[str]) -> list[list[str]]:
+    """Return the names in each row's set, the most probable first."""
+    names, order = np.array(classes), np.argsort(-block["probs"], axis=1, kind="stable")
+    return [
+        names[row[chosen[row]]].tolist() for row, chosen in zip(order, block["sets"], strict=True)
+    ]
+
+
 def _columns(layout: OutputShape, blocks: Iterable[OutputBlock]) -> Iterator[dict[str, Any]]:
     """Turn each block into named columns. Ours step aside for a class of the same name."""
     classes, start = np.array(layout.classes), 0
     free = partial(free_name, classes=layout.classes)
     for block in blocks:
-        probs = block["probs" if "probs" in block else "logits"]
+        [probs] = (block[name] for name in _KINDS if name in block)
         columns: dict[str, Any] = (
             {} if layout.ids is None else {free("id"): layout.ids[start : start + len(probs)]}
         )
@@ -102,11 +110,7 @@ def _columns(layout: OutputShape, blocks: Iterable[OutputBlock]) -> Iterator[dic
             columns[free(f"top{rank}")] = classes[top]
             columns[free(f"top{rank}_prob")] = probs[np.arange(len(top)), top]
         if "sets" in block:
-            order = np.argsort(-probs, axis=1, kind="stable")
-            members = (
-                classes[row[chosen[row]]].tolist()
-                for row, chosen in zip(order, block["sets"], strict=True)
-            )
+            members = names_in_sets(block, layout.classes)
             columns[free("set")] = np.array(
                 [json.dumps(names, ensure_ascii=False) for names in members]
             )

@@ -10,6 +10,9 @@ _KENDALL_ROWS = 500
 
 def descending(scores: Array) -> tuple[Array, Array]:
     """Return each row's columns, highest score first, and those scores. Ties keep their order."""
+    if not isinstance(scores, np.ndarray):  # A trace cannot choose rows by their values.
+        order = np.argsort(-scores, axis=1, kind="stable")
+        return order, np.take_along_axis(scores, order, axis=1)
     order = np.argsort(-scores, axis=1)
     ranked = np.take_along_axis(scores, order, axis=1)
     # A stable sort takes several times as long, so only the rows that need it get one.
@@ -18,11 +21,18 @@ def descending(scores: Array) -> tuple[Array, Array]:
     return order, ranked
 
 
+def places_in(order: Array) -> Array:
+    """Return where each column stands in its row's order."""
+    if not isinstance(order, np.ndarray):  # A trace cannot write into an array.
+        return np.argsort(order, axis=1, kind="stable")
+    places = np.empty(order.shape, np.int64)
+    np.put_along_axis(places, order, np.arange(order.shape[1]), axis=1)
+    return places
+
+
 def ranks(scores: Array) -> Array:
     """Return each class's rank in its row, with 0 for the top."""
-    places = np.empty(scores.shape, np.int64)
-    np.put_along_axis(places, descending(scores)[0], np.arange(scores.shape[1]), axis=1)
-    return places
+    return places_in(descending(scores)[0])
 
 
 def _mean_kendall_tau(old: Array, new: Array) -> float:

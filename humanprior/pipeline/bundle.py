@@ -53,12 +53,11 @@ def write_bundle(
 ) -> None:
     """Write every part of a bundle but `model/`."""
     rule = fitted if isinstance(fitted, ReviewThreshold) else None
-    calibrator = fitted.calibrator if isinstance(fitted, ReviewThreshold) else fitted
     fitted.save(folder / CALIBRATOR)
     choice = results.recommendation
     reserved = len(study.splits[study.first_seed].conformal) if rule else 0
     if find_spec("onnx"):
-        export_onnx(calibrator, folder / "calibrator.onnx")
+        export_onnx(fitted, folder / "calibrator.onnx")
     else:
         warn("no-onnx", f"The bundle has no calibrator.onnx. {missing_extra('onnx', 'onnx')}")
     manifest = {

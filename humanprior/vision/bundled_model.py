@@ -94,10 +94,10 @@ class BundledModel:
             parts.append(self._scores(self.runner.in_this_thread(opened), names[rows]))
         return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
 
-    def logits_of_pixels(self, pixels: Sequence[Array]) -> Array:
+    def scores_of_pixels(self, pixels: Sequence[Array]) -> dict[str, Array]:
         """Score images that are cut to the network's size already."""
         found = self.runner.arrays([self.runner.forward(pixels)])
-        return self._scores(found, range(len(pixels)))["logits"]
+        return self._scores(found, range(len(pixels)))
 
     def _scores(self, found: dict[str, Array], names: Sequence[Any]) -> dict[str, Array]:
         """Turn the network's outputs into logits for the study's classes, which must be finite."""
