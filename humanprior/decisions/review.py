@@ -19,7 +19,7 @@ from humanprior.core.findings import warn
 from humanprior.core.types import Array, Target
 from humanprior.data import checks, targets
 from humanprior.data.sample import Sample
-from humanprior.decisions.base import Decide, Decision
+from humanprior.decisions.base import Decide, Decision, rounding_at
 from humanprior.decisions.classes import ClassMisses, short_of_rows, split_by_class
 from humanprior.decisions.error_ranking import warn_if_temperature_ranks_better
 from humanprior.decisions.guarantee import (
@@ -172,7 +172,7 @@ class ReviewThreshold(Decision):
 
     def decide(self, probs: Array, features: Array | None) -> Array:
         if self.per_class:
-            return (_rivals(probs) >= self.threshold_).any(axis=1)
+            return (_rivals(probs) >= self.threshold_ - rounding_at(self.threshold_)).any(axis=1)
         return self._sureness(probs, features) < self.threshold_
 
     def _sureness(self, probs: Array, features: Array | None) -> Array:
