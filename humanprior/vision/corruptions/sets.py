@@ -15,13 +15,17 @@ from humanprior.vision.corruptions import kinds
 from humanprior.vision.corruptions.settings import FITTED, SCORED, FittedShift, ScoredShift
 from humanprior.vision.images import Chosen, Decode, Images, Opened, locate, open_split
 
-# Larger images are shrunk first, or a network's own resizing would undo most corruptions.
-_MAX_SHORT_SIDE = 224
 
+def corrupt(
+    image: Image.Image, name: str, severity: int, seed: int, index: int, px: int = 224
+) -> Image.Image:
+    """Corrupt an image. The same arguments give the same pixels, in any shard or process.
 
-def corrupt(image: Image.Image, name: str, severity: int, seed: int, index: int) -> Image.Image:
-    """Corrupt an image. The same arguments give the same pixels, in any shard or process."""
-    if (scale := _MAX_SHORT_SIDE / min(image.size)) < 1:
+    `px` is the size that the network will see. A larger image is first shrunk to that short side,
+    or the network's own resizing would undo most corruptions.
+    """
+    image = image.convert("RGB")
+    if (scale := px / min(image.size)) < 1:
         image = image.resize((round(scale * image.width), round(scale * image.height)))
     rng = np.random.default_rng([seed, zlib.crc32(name.encode()), severity, index])
     values = (SCORED | FITTED)[name][severity - 1]
@@ -36,20 +40,21 @@ class Corrupted:
     source: Images
     choices: tuple[tuple[str, int], ...]
     seed: int
+    px: int
 
     def __len__(self) -> int:
         return len(self.source)
 
     def _decode(self, clean: Decode, index: int) -> Image.Image:
         choice = np.random.default_rng([self.seed, index]).integers(len(self.choices))
-        return corrupt(clean(), *self.choices[choice], self.seed, index)
+        return corrupt(clean(), *self.choices[choice], self.seed, index, self.px)
 
     def open(self, rows: slice) -> list[Opened]:
         return [
             Opened(
                 partial(self._decode, clean, index),
                 clean.content,
-                f"{clean.treatment}, corrupted by {self.choices} {self.seed} {index}",
+                f"{clean.treatment}, corrupted by {self.choices} {self.seed} {index} {self.px}",
             )
             for index, clean in enumerate(self.source.open(rows), rows.start)
         ]
@@ -78,7 +83,7 @@ class ArchivedPixels:
 
 
 def shifted_sets(
-    store: Path, inputs: Path, scored: ScoredShift, settings: FittedShift, rows: Array
+    store: Path, inputs: Path, scored: ScoredShift, settings: FittedShift, rows: Array, px: int
 ) -> tuple[dict[str, Images], str]:
     """Return the corrupted sets by name, and whether they are official or regenerated.
 
@@ -89,7 +94,7 @@ def shifted_sets(
 
     def whole_set(name: str, severity: int) -> Images:
         if official is None:
-            return Corrupted(clean, ((name, severity),), settings.seed)
+            return Corrupted(clean, ((name, severity),), settings.seed, px)
         if name not in official["starts"]:
             raise InputError(f"{official['archive']} has no {name}.npy. Use the official archive.")
         start = official["starts"][name] + (severity - 1) * official["images"] * 32 * 32 * 3
@@ -98,11 +103,12 @@ def shifted_sets(
     sets: dict[str, Images] = {
         f"{name}-{severity}": Chosen(whole_set(name, severity), rows)
         for name in scored.corruptions
+        if name not in settings.leave_out
         for severity in scored.severities
     }
     choices = tuple(
-        (name, severity) for name in settings.fit_corruptions for severity in range(1, 6)
+        (name, severity) for name in settings.kinds(scored=False) for severity in range(1, 6)
     )
     for copy in range(settings.fit_copies):
-        sets[f"fit{copy}"] = Corrupted(clean, choices, settings.seed + 1 + copy)
+        sets[f"fit{copy}"] = Corrupted(clean, choices, settings.seed + 1 + copy, px)
     return sets, "regenerated" if official is None else "CIFAR-10-C"
