@@ -69,7 +69,9 @@ class Given:
         counts = {c for c in columns if c.is_whole and known.heads_a_class(c)}
         columns = [c for c in columns if c not in counts and not c.is_list_place]
         columns = [c for c in columns if not (c.is_typed and c.is_fraction)]
-        has_ids = self.table.columns[1:] and (known.keys or known.columns)
+        # A lone column holds the values, unless they are in an array beside it.
+        has_more = self.table.columns[1:] or self.table.matrix is not None
+        has_ids = has_more and (known.keys or known.columns)
         return joins.find_link(self.table, columns, known) if has_ids else None
 
     def link_on(self, item: list[Column]) -> joins.Link | None:
