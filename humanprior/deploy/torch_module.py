@@ -1,6 +1,6 @@
 """A calibrator, with any decisions, as a torch module."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import torch
@@ -38,6 +38,10 @@ class CalibratorModule(nn.Module):
 
     It computes in the program's own precision, whatever the model does.
     """
+
+    # A module that an earlier release pickled has neither of its own.
+    _float_type: torch.dtype = torch.float32
+    _outputs: Mapping[str, int] = {"probs": -1}
 
     def __init__(self, program: Program, n_classes: int) -> None:
         super().__init__()

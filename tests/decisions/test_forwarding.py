@@ -20,7 +20,9 @@ def test_a_loaded_decision_does_all_that_its_calibrator_does(kind, data, tmp_pat
 
     np.testing.assert_array_equal(loaded.predict_proba(logits), probs)
     np.testing.assert_array_equal(loaded.predict(logits), probs.argmax(axis=1))
-    np.testing.assert_allclose(humanprior.to_torch(loaded)(torch.tensor(logits)), probs, atol=1e-5)
+    np.testing.assert_allclose(
+        humanprior.to_torch(loaded)(torch.tensor(logits))["probs"], probs, atol=1e-5
+    )
     assert loaded.alpha_ == calibrator.alpha_
     for use in (
         lambda fitted: humanprior.monitor(fitted, logits),
