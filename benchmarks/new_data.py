@@ -15,10 +15,10 @@ from humanprior.core.types import Array
 from humanprior.crowd.intake import make_sample
 from humanprior.data.sample import Sample
 from humanprior.io.samples import read_sample
+from humanprior.io.splits import load_splits
 from humanprior.io.store import Store
 from humanprior.paper.datasets.imagenet16h import MODELS, NOISE
 from humanprior.pipeline.params import Paths
-from humanprior.study.splits import load_splits
 
 _SEED = 42
 _CHANGES = (None, "class-mix", "quality")

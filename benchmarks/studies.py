@@ -13,13 +13,13 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from ruamel.yaml import YAML
 
 from benchmarks.common import ROOT, Result, fastest
 from humanprior.io.settings import read_yaml
+from humanprior.pipeline.project_files import as_yaml
 
 
-def _checkout(folder: Path) -> Path:
+def checkout(folder: Path) -> Path:
     """Copy the last commit into a folder, and compile it so that no run pays for that."""
     archive = subprocess.run(["git", "archive", "HEAD"], cwd=ROOT, capture_output=True, check=True)
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as tar:
@@ -28,7 +28,7 @@ def _checkout(folder: Path) -> Path:
     return folder
 
 
-def _repro(project: Path) -> tuple[float, float]:
+def repro(project: Path, *stages: str) -> tuple[float, float]:
     """The seconds, and the peak memory in GB of all its processes together."""
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     subprocess.run(["git", "init", "--quiet"], cwd=project, check=True)
@@ -36,7 +36,7 @@ def _repro(project: Path) -> tuple[float, float]:
     with log.open("w") as file:
         environment = os.environ | {"PATH": path}
         running = psutil.Popen(
-            ["dvc", "repro"], cwd=project, env=environment, stdout=file, stderr=file
+            ["dvc", "repro", *stages], cwd=project, env=environment, stdout=file, stderr=file
         )
         while running.poll() is None:
             with contextlib.suppress(psutil.Error):
@@ -48,12 +48,18 @@ def _repro(project: Path) -> tuple[float, float]:
     return time.perf_counter() - start, peak / 1e9
 
 
+def set_params(project: Path, **sections: object) -> None:
+    """Replace whole sections of a project's params.yaml."""
+    file = project / "params.yaml"
+    file.write_text(as_yaml(read_yaml(file) | sections), encoding="utf-8")
+
+
 def imagenet_sized_project(project: Path, rows: int = 50_000, width: int = 512) -> Path:
     """The imagenet preset's methods and split, on one synthetic backbone and one encoder.
 
     Classes come in families of ten, which the model and the encoder both confuse.
     """
-    _checkout(project)
+    checkout(project)
     rng, labels = np.random.default_rng(0), np.arange(rows) % 1000
     centres = rng.normal(size=(1000, width)) + rng.normal(size=(100, width)).repeat(10, axis=0)
     centres = (centres / np.linalg.norm(centres, axis=1, keepdims=True)).astype(np.float32)
@@ -78,15 +84,13 @@ def imagenet_sized_project(project: Path, rows: int = 50_000, width: int = 512) 
         "main_prior": "centroid",
         "proxy_prior": "centroid",
     }
-    yaml = YAML(typ="safe")
-    yaml.representer.ignore_aliases = lambda _: True
-    yaml.dump(params, project / "params.yaml")
+    set_params(project, study=params["study"])
     return project
 
 
 def imagenet_size() -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as folder:
-        seconds, gigabytes = _repro(imagenet_sized_project(Path(folder)))
+        seconds, gigabytes = repro(imagenet_sized_project(Path(folder)))
     yield Result(
         "Every stage of the imagenet preset; synthetic 50,000 × 1,000 scores, five seeds",
         f"{seconds / 60:.1f} minutes; {gigabytes:.1f} GB",
@@ -110,10 +114,10 @@ def _busy(count: int) -> Iterator[None]:
 
 def digits() -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as folder:
-        first, _ = _repro(quiet := _checkout(Path(folder, "quiet")))
-        [(idle, _)] = fastest(lambda: _repro(quiet))
+        first, _ = repro(quiet := checkout(Path(folder, "quiet")))
+        [(idle, _)] = fastest(lambda: repro(quiet))
         with _busy(2):
-            busy, _ = _repro(_checkout(Path(folder, "busy")))
+            busy, _ = repro(checkout(Path(folder, "busy")))
     yield Result(
         "The whole digits study, beside two synthetic busy processes",
         f"{busy / first:.1f}×: {busy:.0f} s against {first:.0f} s",

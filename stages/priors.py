@@ -2,9 +2,9 @@
 
 from humanprior.io.atomic import replacing
 from humanprior.io.samples import read_sample
+from humanprior.io.splits import load_splits
 from humanprior.pipeline.params import Paths, param, run
 from humanprior.study.prior_specs import AnyPrior, build_priors
-from humanprior.study.splits import load_splits
 
 
 def main() -> None:

@@ -3,8 +3,9 @@
 from humanprior.core.errors import InputError
 from humanprior.data.names import class_indices
 from humanprior.io.samples import read_sample
+from humanprior.io.splits import save_splits
 from humanprior.pipeline.params import Paths, param, run, some_params
-from humanprior.study.splits import Sharing, Splitting, save_splits, split_sample
+from humanprior.study.splits import Sharing, Splitting, split_sample
 
 
 def main() -> None:

@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from humanprior.core.types import Array
+from humanprior.decisions.base import rounding_at
 
 _MOST_CANDIDATES = 100
 
@@ -58,7 +59,8 @@ def _surest_half(confidences: Array, wrong: Array, max_error: float, risk: float
     median = np.sort(confidences)[::-1][len(wrong) // 2]
     kept = wrong[confidences > median]
     passed = bdtr(kept.sum(), len(kept), max_error) <= risk
-    return float(np.nextafter(median, np.inf)) if passed else math.inf
+    # The median itself stays out, also once the threshold is lowered by its margin.
+    return float(np.nextafter(median + 2 * rounding_at(median), np.inf)) if passed else math.inf
 
 
 def _walk(

@@ -213,6 +213,8 @@ class ReviewThreshold(Decision):
                     )
             elif self.review_share is not None:
                 self.threshold_ = _for_budget(self.review_share, confidences)
+            # Rows that tie with it must be kept however they round.
+            self.threshold_ -= float(rounding_at(self.threshold_))
             review = confidences < self.threshold_
             if review.any() and damaged is None:
                 warn_if_temperature_ranks_better(self.calibrator, sample, self.target_)

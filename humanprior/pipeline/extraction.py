@@ -17,9 +17,9 @@ from humanprior.core.probe import ProbeLogits, fit_probe
 from humanprior.io import store
 from humanprior.io.atomic import sha256_of
 from humanprior.io.samples import read_sample
+from humanprior.io.splits import first_split
 from humanprior.pipeline.params import Cluster, Paths, given, param, work_folder
 from humanprior.pipeline.versions import stage_version
-from humanprior.study.splits import first_split
 from humanprior.vision.corruptions.copies import Damaged, plan_copies
 from humanprior.vision.corruptions.sets import shifted_sets
 from humanprior.vision.corruptions.settings import FittedShift, ScoredShift

@@ -2,12 +2,12 @@
 
 from humanprior.decisions.saved import load_saved
 from humanprior.io.samples import read_logits, read_sample
+from humanprior.io.splits import load_splits
 from humanprior.io.store import Store
 from humanprior.pipeline.params import Paths, param, some_params
 from humanprior.study.build import StudyDesign, build_study
 from humanprior.study.damage import Copies
 from humanprior.study.settings import Tuning
-from humanprior.study.splits import load_splits
 from humanprior.study.study import Study
 from humanprior.study.tuning import Tuned, plan, slug
 

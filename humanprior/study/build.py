@@ -19,10 +19,10 @@ from humanprior.data.checks import check_features, check_scores
 from humanprior.data.names import class_indices
 from humanprior.data.sample import Sample
 from humanprior.io.settings import Name, Settings
+from humanprior.io.splits import Split
 from humanprior.study.keys import MethodKey
 from humanprior.study.prior_specs import AnyPrior, Priors
 from humanprior.study.settings import Tuning
-from humanprior.study.splits import Split
 from humanprior.study.study import Study
 from humanprior.study.tuning import row_named
 

@@ -20,10 +20,10 @@ from humanprior.core.findings import collecting, tell_once_a_code, warn
 from humanprior.core.types import Array
 from humanprior.data.sample import Sample
 from humanprior.io.settings import Count, Name, Positive, Settings
+from humanprior.io.splits import Split
 from humanprior.priors.kinds import KINDS, PriorKind, adjusted
 from humanprior.priors.prior import Prior
 from humanprior.priors.weighted import HALF_LIFE_DAYS
-from humanprior.study.splits import Split
 
 # By name, then by seed.
 Priors = dict[str, dict[int, Prior]]

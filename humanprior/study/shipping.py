@@ -19,13 +19,13 @@ from humanprior.core.types import Array
 from humanprior.decisions.base import Decision, calibrator_of, decisions_of
 from humanprior.decisions.review import ReviewThreshold
 from humanprior.decisions.sets import ConformalSets
+from humanprior.io.splits import Split
 from humanprior.study.damage import Copies, fit_blend, shift_aware
 from humanprior.study.experiments import rehearsal
 from humanprior.study.experiments.results import Results
 from humanprior.study.keys import HPC_SHIFT_AWARE, MethodKey, self_choosing
 from humanprior.study.prior_specs import View
 from humanprior.study.settings import NEEDS_DAMAGE, Shipping
-from humanprior.study.splits import Split
 from humanprior.study.study import Study
 from humanprior.study.tuning import Tuned, Variant, calibration_rows, given_prior, variant_of
 

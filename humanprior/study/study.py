@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from humanprior.core.blocks import evenly_spaced
 from humanprior.core.types import Array, Target
 from humanprior.data.sample import Sample
+from humanprior.io.splits import Split
 from humanprior.study.prior_specs import Priors, PriorSpec
-from humanprior.study.splits import Split
 
 _SWEPT_CELLS = 2**22
 

@@ -72,8 +72,6 @@ def test_both_decisions_are_exported_over_every_method(method, tmp_path):
     rows = {"logits": HELD.logits, "labels": HELD.labels, "features": HELD.features}
     rule = ReviewThreshold(fit_method(method, WORLD), review_share=0.3).fit(**rows)
     both = ConformalSets(rule).conformalize(**rows)
-    if method == "constant":  # All its rows tie with the threshold.
-        both.other.threshold_ += 0.01
     features = {"features": FEATURES} if both.n_embedding_ else {}
     assert_exports_agree(both, tmp_path, logits=LOGITS, **features)
 

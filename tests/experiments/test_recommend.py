@@ -15,7 +15,7 @@ from humanprior.study.experiments.results import Results
 from humanprior.study.from_sample import tuned_from_sample
 from humanprior.study.recommend import recommend
 from humanprior.study.settings import Shipping, Tuning
-from humanprior.study.shipping import refit, ship
+from humanprior.study.shipping import ship
 from humanprior.study.splits import Splitting
 from humanprior.study.tuning import row_named
 from tests.helpers import simulate
@@ -167,10 +167,11 @@ def test_the_refit_and_its_prior_use_every_row():
     )
     direct = HPC(prior=human_prior(world.votes, world.labels), target="votes")
     direct.fit(world.logits, world.labels, votes=world.votes)
-    shipped = refit(tuned.study, tuned.variants["hpc"])
+    tables = {"evaluate": evaluate.run(tuned)}
+    shipped, _ = ship(tuned, Results(tables, "hpc"), Shipping())
     np.testing.assert_allclose(shipped.prior_.matrix, direct.prior_.matrix)
 
-    proxy = refit(tuned.study, tuned.variants["hpc, centroid prior"])
+    proxy, _ = ship(tuned, Results(tables, "hpc, centroid prior"), Shipping())
     whole = HPC(prior=centroid_prior(world.features, world.labels).matrix, target="votes")
     whole.fit(world.logits, world.labels, votes=world.votes)
     np.testing.assert_allclose(proxy.prior_.matrix, whole.prior_.matrix, atol=1e-6)
@@ -180,7 +181,7 @@ def test_the_refit_and_its_prior_use_every_row():
 def test_the_per_class_keys_reach_the_decisions(tuned):
     goal = Shipping(max_error=0.2, per_class=True, method="hpc")
     results = Results({"evaluate": evaluate.run(tuned)}, "hpc")
-    assert ship(tuned.study, tuned.variants.values(), results, goal)[0].per_class
+    assert ship(tuned, results, goal)[0].per_class
     plain, by_class = (
         conformal.run(tuned, conformal.ConformalSettings(coverage=[0.9], per_class=flag)).conformal
         for flag in (False, True)

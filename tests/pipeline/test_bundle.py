@@ -15,6 +15,7 @@ import pytest
 
 from humanprior import load
 from humanprior.cli.main import main
+from humanprior.io.splits import load_splits
 from humanprior.pipeline import params
 from humanprior.pipeline.bundle import shipped_at
 from humanprior.pipeline.experiments import read_results
@@ -24,7 +25,6 @@ from humanprior.report.card import card
 from humanprior.report.contents import sections_of
 from humanprior.report.formats import markdown
 from humanprior.stages import ship, show
-from humanprior.study.splits import load_splits
 from tests.helpers import ROOT
 from tests.pipeline.project import Project
 from tests.pipeline.test_stored_scores import NAMES, WORLD, write_inputs

@@ -11,10 +11,11 @@ from humanprior.calibrators.fitting.folds import make_folds
 from humanprior.cli import options
 from humanprior.crowd.intake import make_sample
 from humanprior.io.settings import validate
+from humanprior.io.splits import load_splits, save_splits
 from humanprior.priors.prior import was_built_from
 from humanprior.study.from_sample import tuned_from_sample
 from humanprior.study.settings import Tuning
-from humanprior.study.splits import Splitting, load_splits, save_splits
+from humanprior.study.splits import Splitting
 from humanprior.study.tuning import calibration_rows, given_prior
 from tests.experiments.small_study import make_splits
 from tests.helpers import ROOT

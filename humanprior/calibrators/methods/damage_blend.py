@@ -10,6 +10,7 @@ from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fitting import covariates
 from humanprior.calibrators.fitting.folds import FOLDS
 from humanprior.calibrators.prediction import Prediction, Probabilities
+from humanprior.core.blocks import one_blas_thread
 from humanprior.core.errors import InputError
 from humanprior.core.numerics import FLOOR, centre, sigmoid
 from humanprior.core.types import Array
@@ -113,7 +114,7 @@ def _fit_detector(inputs: Array, is_damaged: Array, images: Array) -> tuple[Arra
 
     folds = GroupKFold(min(FOLDS, len(np.unique(images))))
     models = [LogisticRegression(C=each, class_weight="balanced") for each in _INVERSE_PENALTIES]
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), one_blas_thread():
         # The weights are close enough by then, and the offset is set on what they give.
         warnings.simplefilter("ignore", ConvergenceWarning)
         scores = [

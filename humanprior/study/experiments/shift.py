@@ -17,6 +17,7 @@ from humanprior.core.findings import quietly
 from humanprior.core.types import Array
 from humanprior.data.sample import Sample
 from humanprior.decisions.sets import ConformalSets
+from humanprior.io.splits import Split
 from humanprior.metrics.evaluation import score_sample
 from humanprior.metrics.scores import SUFFIX
 from humanprior.study.damage import Copies, fit_blend, shift_aware
@@ -30,7 +31,6 @@ from humanprior.study.keys import (
 )
 from humanprior.study.parallel import run_all
 from humanprior.study.prior_specs import build_priors
-from humanprior.study.splits import Split
 from humanprior.study.tuning import Tuned, given_prior, tune
 
 CLEAN = "clean"
