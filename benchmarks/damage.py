@@ -11,7 +11,11 @@ from humanprior.study.experiments.rehearsal import CLEAN, CLEAN_ONLY, DAMAGED, R
 from humanprior.study.keys import temperature_on
 
 _PROMISES = {"max_error": 0.03, "coverage": 0.9, "target": "labels"}
-_OF_IMAGENET = {"priors": {"main": {"kind": "uniform"}}, "main_prior": "main", "proxy_prior": None}
+_OF_IMAGENET = {
+    "priors": {"main": {"kind": "centroid", "encoder": "resnet18"}},
+    "main_prior": "main",
+    "proxy_prior": None,
+}
 
 
 def _rehearsed(preset: str, model: str, **changes: object) -> tuple[RehearsalTables, str]:
