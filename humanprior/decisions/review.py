@@ -269,16 +269,11 @@ class ReviewThreshold(Decision):
             np.bincount(level_of, x).cumsum()
             for x in (shares, shares * (columns != predicted[rows]))
         )
-        # The next copy may be an error, so a few flawless ones are not enough.
-        passing = levels[wrong + 1 <= _MARGIN_FOR_DAMAGE * max_error * kept]
-        if not passing.size:
-            warn(
-                "no-threshold",
-                f"No threshold keeps the errors on {len(damaged):,} severely damaged copies within "
-                f"{100 * max_error:g}%, so every item goes to review. Give more images, allow more "
-                "errors, or set ship.damage to false if your images are never damaged.",
-            )
-        return -float(passing.max(initial=-math.inf))
+        # The next copy may be an error too. Short of the first error, there is nothing to rate.
+        passes = (wrong < 1) | (wrong + 1 <= _MARGIN_FOR_DAMAGE * max_error * kept)
+        count = np.flatnonzero(passes).max(initial=-1) + 1
+        edges = np.concatenate([[1], -levels, [0]])
+        return float(edges[count : count + 2].mean())
 
     def _for_each_class(self, max_error: float, sample: Sample) -> Array:
         rows, answers = self._independent_rows(sample, np.random.default_rng(self.seed))

@@ -61,6 +61,14 @@ def test_a_stored_file_with_both_decisions_gives_both():
     np.testing.assert_array_equal(both.predict_sets(stored["logits"]), stored["sets"])
 
 
+def test_a_stored_blend_for_damage_decides_as_it_did():
+    stored, blend = np.load(FROZEN / "v5/blend.npz"), humanprior.load(FROZEN / "v5/blend.hpc")
+    rows = {name: stored[name] for name in ("logits", "features")}
+    np.testing.assert_allclose(blend.predict_proba(**rows), stored["probs"], atol=1e-6)
+    np.testing.assert_array_equal(blend.predict_review(**rows), stored["review"])
+    np.testing.assert_array_equal(blend.predict_sets(**rows), stored["sets"])
+
+
 def test_every_method_has_a_frozen_file():
     assert set(METHODS) <= {file.stem for file in FROZEN.glob("v*/*.hpc")}
 
