@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -19,6 +20,19 @@ from humanprior.priors.prior import Prior
 
 # Takes one block's float64 probabilities and its rows, and returns a decision for each row.
 Decide = Callable[[Array, slice], Array]
+
+
+@dataclass(frozen=True)
+class OtherRows:
+    """What a study has beside the rows that set a rule."""
+
+    # Damaged copies of those rows. The rule is made strict enough for them too.
+    damaged: Sample | None = None
+    # The rows that the calibrator was fitted on. They prove nothing, but show where to look.
+    of_fit: Sample | None = None
+
+
+NO_OTHERS = OtherRows()
 
 
 class Decision(Estimator):
@@ -146,11 +160,8 @@ class Decision(Estimator):
         sample = self.sample_to_predict(logits, probs=probs, features=features, opinions=opinions)
         return self.by_classes(sets.decisions(sample))
 
-    def fit_sample(self, sample: Sample, damaged: Sample | None = None) -> Self:
-        """Set the rule on checked input, and keep what was found about it and its calibrator.
-
-        With `damaged` copies of the rows, the rule is made strict enough for those too.
-        """
+    def fit_sample(self, sample: Sample, others: OtherRows = NO_OTHERS) -> Self:
+        """Set the rule on checked input, and keep what was found about it and its calibrator."""
         with self.fitting(sample):
             with collecting() as own:
                 if self.other is not None:
@@ -159,9 +170,9 @@ class Decision(Estimator):
                     self._check_calibrator(self.calibrator, sample)
                 # The threshold holds only for this fit, and the caller may fit theirs again.
                 self.calibrator = copy.deepcopy(self.wrapped)
-                misses = self._fit(sample, damaged)
-                if damaged is not None:
-                    self.damaged_copies_ = len(damaged)
+                misses = self._fit(sample, others)
+                if others.damaged is not None:
+                    self.damaged_copies_ = len(others.damaged)
                 self.worst_class_ = misses.worst(self.columns_)
                 self.warn_of_far_class(misses)
             inherited = self.wrapped.findings_ if self.wrapped else []
@@ -265,7 +276,7 @@ class Decision(Estimator):
     def _allowed_misses(self) -> float | None:
         raise NotImplementedError
 
-    def _fit(self, sample: Sample, damaged: Sample | None) -> ClassMisses:
+    def _fit(self, sample: Sample, others: OtherRows) -> ClassMisses:
         """Set the threshold, and return how it does on these rows."""
         raise NotImplementedError
 

@@ -6,6 +6,7 @@ is the test's risk.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,14 @@ from humanprior.core.types import Array
 from humanprior.decisions.base import rounding_at
 
 _MOST_CANDIDATES = 100
+
+
+class ErrorCurve(NamedTuple):
+    """At each of the falling `levels` of confidence, the rows that are kept, and their errors."""
+
+    levels: Array
+    kept: Array
+    wrong: Array
 
 
 def flawless_rows(max_error: float, confidence: float) -> int:
@@ -73,8 +82,6 @@ def _walk(
     passes, the first to do so held at most the shares that were given out since the bad one before
     it. Those sums are fixed beforehand and share no term, so together they are at most `risk`.
     """
-    from scipy.special import bdtr
-
     # The candidates come from rows that are not tested, as the proof needs them fixed beforehand.
     aside, tested = np.split(rng.permutation(len(wrong)), [_n_candidates(len(wrong))])
     candidates = np.append(np.sort(confidences[aside])[::-1], 0.0)
@@ -85,7 +92,36 @@ def _walk(
     for start, share in ((first, 3 / 4), (max(first, 1 / 2), 1 / 8), (max(first, 3 / 4), 1 / 8)):
         given[min(int(start * len(candidates)), len(candidates) - 1)] += share * risk
 
-    order = tested[np.argsort(-confidences[tested], kind="stable")]
+    return _last_to_pass(candidates, given, confidences[tested], wrong[tested], max_error)
+
+
+def guided_threshold(
+    confidences: Array, wrong: Array, max_error: float, confidence: float, guide: ErrorCurve
+) -> float:
+    """Walk once, with all of the risk and all of the rows, from where other rows say.
+
+    `guide` is from those other rows. It gives the thresholds, and the one whose test is likeliest
+    to pass. Nothing about the tested rows but their count is used, so the guarantee stands.
+    """
+    from scipy.special import betaincinv
+
+    chosen = np.linspace(0, len(guide.levels) - 1, _MOST_CANDIDATES).round().astype(int)
+    scale = len(wrong) / guide.kept[-1]
+    # The fit flatters its own rows, so they are charged one more error.
+    errors = scale * np.minimum(guide.wrong[chosen] + 1, guide.kept[chosen])
+    bounds = betaincinv(errors + 1, scale * guide.kept[chosen] - errors + 1e-9, confidence)
+    candidates = np.append(guide.levels[chosen], 0.0)
+    given = (1 - confidence) * (np.arange(len(candidates)) == bounds.argmin())
+    return _last_to_pass(candidates, given, confidences, wrong, max_error)
+
+
+def _last_to_pass(
+    candidates: Array, given: Array, confidences: Array, wrong: Array, max_error: float
+) -> float:
+    """Test the falling candidates. Each has the risk that it is given or that is handed on."""
+    from scipy.special import bdtr
+
+    order = np.argsort(-confidences, kind="stable")
     kept = np.searchsorted(-confidences[order], -candidates, side="right")
     chances = bdtr(np.append(0, np.cumsum(wrong[order]))[kept], kept, max_error)
     found, held = math.inf, 0.0

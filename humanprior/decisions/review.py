@@ -8,7 +8,7 @@ threshold sends to review the items that might belong to it, and few others.
 import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -19,14 +19,16 @@ from humanprior.core.findings import warn
 from humanprior.core.types import Array, Target
 from humanprior.data import checks, targets
 from humanprior.data.sample import Sample
-from humanprior.decisions.base import Decide, Decision, rounding_at
+from humanprior.decisions.base import Decide, Decision, OtherRows, rounding_at
 from humanprior.decisions.classes import ClassMisses, short_of_rows, split_by_class
 from humanprior.decisions.error_ranking import warn_if_temperature_ranks_better
 from humanprior.decisions.guarantee import (
+    ErrorCurve,
     class_thresholds,
     fewest_rows,
     fewest_rows_of_a_class,
     guaranteed_threshold,
+    guided_threshold,
 )
 from humanprior.metrics.scores import SUFFIX
 
@@ -196,31 +198,36 @@ class ReviewThreshold(Decision):
     def _harm_of_seen_rows(self) -> str:
         return "new rows may have more errors than these suggest. Set the threshold on other rows."
 
-    def _fit(self, sample: Sample, damaged: Sample | None) -> ClassMisses:
-        if self.per_class and self.max_error is not None:
-            self.threshold_ = self._for_each_class(self.max_error, sample)
-            if damaged is not None:
-                own = self._for_each_class(self.max_error, damaged)
-                self.threshold_ = np.minimum(self.threshold_, own)
-            review, predicted = self._with_top_classes(sample, self.decider(sample))
+    def _fit(self, sample: Sample, others: OtherRows) -> ClassMisses:
+        if self.review_share is not None:
+            found = _for_budget(self.review_share, self._sureness_and_top_classes(sample)[0])
         else:
-            confidences, predicted = self._sureness_and_top_classes(sample)
-            if self.max_error is not None:
-                self.threshold_ = self._for_error(self.max_error, sample, confidences, predicted)
-                if damaged is not None:
-                    self.threshold_ = max(
-                        self.threshold_, self._for_damage(self.max_error, damaged)
-                    )
-            elif self.review_share is not None:
-                self.threshold_ = _for_budget(self.review_share, confidences)
-            # Rows that tie with it must be kept however they round.
-            self.threshold_ -= float(rounding_at(self.threshold_))
-            review = confidences < self.threshold_
-            if review.any() and damaged is None:
-                warn_if_temperature_ranks_better(self.calibrator, sample, self.target_)
+            found = self._for_limit(sample, others)
+        # Rows that tie with it must be kept however they round.
+        self.threshold_ = found if self.per_class else found - float(rounding_at(found))
+        review, predicted = self._with_top_classes(sample, self.decider(sample))
+        if review.any() and not self.per_class and others.damaged is None:
+            warn_if_temperature_ranks_better(self.calibrator, sample, self.target_)
         self.reviewed_ = float(review.mean())
         self.error_ = error_rate(sample, self.target_, predicted, ~review)
         return _class_misses(sample, self.target_, predicted, ~review)
+
+    def _for_limit(self, sample: Sample, others: OtherRows) -> Any:
+        """Return the stricter of the thresholds for the rows and for any damaged copies."""
+        limit, damaged = cast(float, self.max_error), others.damaged
+        if self.per_class:
+            each = [self._for_each_class(limit, x) for x in (sample, damaged) if x is not None]
+            return np.min(each, axis=0)
+        found = self._for_error(limit, sample, others.of_fit)
+        return found if damaged is None else max(found, self._for_damage(limit, damaged))
+
+    def _error_curve(self, sample: Sample) -> ErrorCurve:
+        sureness, predicted = self._sureness_and_top_classes(sample)
+        wanted = sample.distribution(self.target_)
+        rows, columns, shares = targets.entries(wanted, slice(0, len(sample)))
+        levels, level_of = np.unique(-sureness[rows], return_inverse=True)
+        counts = (shares, shares * (columns != predicted[rows]))
+        return ErrorCurve(-levels, *(np.bincount(level_of, x).cumsum() for x in counts))
 
     def _independent_rows(self, sample: Sample, rng: np.random.Generator) -> tuple[Array, Array]:
         """Return one row of each item that has a target, and its label or one of its votes."""
@@ -230,9 +237,8 @@ class ReviewThreshold(Decision):
             rows = rows[np.unique(sample.groups[rows], return_index=True)[1]]
         return rows, targets.draw_one(target[rows], rng)
 
-    def _for_error(
-        self, max_error: float, sample: Sample, confidences: Array, predicted: Array
-    ) -> float:
+    def _for_error(self, max_error: float, sample: Sample, of_fit: Sample | None) -> float:
+        confidences, predicted = self._sureness_and_top_classes(sample)
         rng = np.random.default_rng(self.seed)
         rows, answers = self._independent_rows(sample, rng)
         goal = f"an error rate of at most {100 * max_error:g}% with {100 * self.confidence:g}%"
@@ -245,7 +251,11 @@ class ReviewThreshold(Decision):
             )
             return math.inf
         wrong = answers != predicted[rows]
-        found = guaranteed_threshold(confidences[rows], wrong, max_error, self.confidence, rng)
+        tested = confidences[rows], wrong, max_error, self.confidence
+        if of_fit is None:
+            found = guaranteed_threshold(*tested, rng)
+        else:
+            found = guided_threshold(*tested, self._error_curve(of_fit))
         if found == math.inf:
             warn(
                 "no-threshold",
@@ -260,19 +270,11 @@ class ReviewThreshold(Decision):
 
         The copies only stand in for real damage, so no test on them could give a guarantee.
         """
-        sureness, predicted = self._sureness_and_top_classes(damaged)
-        rows, columns, shares = targets.entries(
-            damaged.distribution(self.target_), slice(0, len(damaged))
-        )
-        levels, level_of = np.unique(-sureness[rows], return_inverse=True)
-        kept, wrong = (
-            np.bincount(level_of, x).cumsum()
-            for x in (shares, shares * (columns != predicted[rows]))
-        )
+        levels, kept, wrong = self._error_curve(damaged)
         # The next copy may be an error too. Short of the first error, there is nothing to rate.
         passes = (wrong < 1) | (wrong + 1 <= _MARGIN_FOR_DAMAGE * max_error * kept)
         count = np.flatnonzero(passes).max(initial=-1) + 1
-        edges = np.concatenate([[1], -levels, [0]])
+        edges = np.concatenate([[1], levels, [0]])
         return float(edges[count : count + 2].mean())
 
     def _for_each_class(self, max_error: float, sample: Sample) -> Array:

@@ -26,7 +26,7 @@ from humanprior.crowd.intake import make_sample
 from humanprior.data import checks, targets
 from humanprior.data.sample import Sample
 from humanprior.decisions import set_scores
-from humanprior.decisions.base import Decide, Decision, rounding_at
+from humanprior.decisions.base import Decide, Decision, OtherRows, rounding_at
 from humanprior.decisions.classes import ClassMisses, short_of_rows, split_by_class
 from humanprior.metrics.scores import SUFFIX
 from humanprior.priors.prior import as_prior, was_built_from
@@ -208,7 +208,7 @@ class ConformalSets(Decision):
             "Conformalize on other rows."
         )
 
-    def _fit(self, sample: Sample, damaged: Sample | None) -> ClassMisses:
+    def _fit(self, sample: Sample, others: OtherRows) -> ClassMisses:
         if self.score == "prior":
             prior = self.fitted_prior() if self.prior is None else self.prior
             if prior is None:
@@ -221,7 +221,7 @@ class ConformalSets(Decision):
         self.threshold_, voted = self._threshold_on(sample)
         if not self.per_class:
             self._lift_far_classes(target, voted, sample.weights)
-        for copies in () if damaged is None else damaged.by_severity().values():
+        for copies in () if others.damaged is None else others.damaged.by_severity().values():
             self.threshold_ = np.maximum(self.threshold_, self._threshold_on(copies)[0])
         limits = np.broadcast_to(self.threshold_, sample.n_classes)[target.indices]
         return ClassMisses.of(target, voted > limits, sample.weights)

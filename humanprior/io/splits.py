@@ -11,15 +11,19 @@ from humanprior.core.types import Array
 
 @dataclass(frozen=True)
 class Split:
-    """`conformal` sets conformal thresholds, and is left out when those sets are scored."""
+    """`conformal` sets the experiments' thresholds, and `reserved` those of a promise.
+
+    Neither holds a calibration row, and each is left out when what it set is scored.
+    """
 
     calibration: Array
     scored: Array
     conformal: Array
+    reserved: Array
 
     def sides(self, has_promise: bool) -> tuple[Array, Array, Array]:
         """Return the rows that fit what is shipped, that set its promises, and that score it."""
-        reserved = self.conformal if has_promise else self.conformal[:0]
+        reserved = self.reserved if has_promise else self.reserved[:0]
         return self.calibration, reserved, np.setdiff1d(self.scored, reserved)
 
 
@@ -35,7 +39,7 @@ def save_splits(path: Path, splits: Mapping[int, Split]) -> None:
         rows = [getattr(split, name) for split in splits.values()]
         arrays[f"{name}_rows"] = np.concatenate(rows)
         arrays[f"{name}_sizes"] = np.array([len(each) for each in rows])
-    write_store(path, "splits", arrays, {"layout": 2})
+    write_store(path, "splits", arrays, {"layout": 3})
 
 
 def load_splits(path: Path) -> dict[int, Split]:
@@ -44,6 +48,8 @@ def load_splits(path: Path) -> dict[int, Split]:
     store = Store(path, "splits")
 
     def part(name: str) -> list[Array]:
+        if name == "reserved" and store.attributes.get("layout", 1) < 3:
+            return part("conformal")  # These rows set the threshold then.
         if name in store:  # Layout 1 has a row of equal length for each seed.
             return list(store[name][:])
         return np.split(store[f"{name}_rows"][:], np.cumsum(store[f"{name}_sizes"][:])[:-1])

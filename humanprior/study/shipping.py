@@ -16,7 +16,7 @@ from humanprior.calibrators.methods.temperature import Temperature
 from humanprior.core.errors import InputError
 from humanprior.core.findings import noting, quietly
 from humanprior.core.types import Array
-from humanprior.decisions.base import Decision, calibrator_of, decisions_of
+from humanprior.decisions.base import Decision, OtherRows, calibrator_of, decisions_of
 from humanprior.decisions.review import ReviewThreshold
 from humanprior.decisions.sets import ConformalSets
 from humanprior.io.splits import Split
@@ -49,7 +49,7 @@ def _calibrating_on(study: Study, rows: Array, priors: Iterable[str | None]) -> 
         if name in study.prior_specs:
             view.prior(name)
     rebuilt = {key: {seed: prior} for key, prior in view.built.items()}
-    splits = {seed: Split(rows, rows[:0], rows[:0])}
+    splits = {seed: Split(rows, *[rows[:0]] * 3)}
     return replace(study, splits=splits, priors=study.priors | rebuilt)
 
 
@@ -79,20 +79,21 @@ class _Maker:
         rows, clean = study.splits[seed].calibration, study.with_own_features
         return fit_blend(for_clean, for_damaged, clean, rows, copies, self.clean_copies)
 
-    def decided(self, calibrator: Calibrator, copies: Copies | None) -> Fitted:
-        """Set each promise on the reserved rows, and then hold it on their copies."""
+    def decided(self, calibrator: Calibrator, of_fit: Array, copies: Copies | None) -> Fitted:
+        """Set each promise on the reserved rows and their copies. `of_fit` are the fit's rows."""
         study, goal = self.tuned.study, self.goal
         rows = study.splits[study.first_seed].sides(goal.needs_rows)[1]
         clean = study.with_own_features if calibrator.n_embedding_ else study.sample
         damaged = None if copies is None else copies.of(rows).sample(clean)
+        others = OtherRows(damaged, clean.take(of_fit))
         shared: dict[str, Any] = {"target": goal.target or study.target}
         fitted: Fitted = calibrator
         if goal.coverage:
             sets = ConformalSets(fitted, coverage=goal.coverage, per_class=goal.per_class, **shared)
-            fitted = sets.fit_sample(clean.take(rows), damaged)
+            fitted = sets.fit_sample(clean.take(rows), others)
         if goal.max_error:
             shared |= goal.model_dump(include={"max_error", "confidence", "per_class"})
-            fitted = ReviewThreshold(fitted, **shared).fit_sample(clean.take(rows), damaged)
+            fitted = ReviewThreshold(fitted, **shared).fit_sample(clean.take(rows), others)
         if goal.review_share:
             rule = ReviewThreshold(fitted, review_share=goal.review_share, **shared)
             fitted = rule.fit_sample(clean.take(rows))
@@ -113,15 +114,14 @@ def _rehearse(maker: _Maker, method: MethodKey, copies: Copies | None) -> rehear
     study = maker.tuned.study
     fitted = maker.tuned.calibrators(study.first_seed)
     for_clean = fitted[method] or _as_it_is(study)
+    rows, _, scored = study.splits[study.first_seed].sides(maker.goal.needs_rows)
     with quietly():
-        setups = {rehearsal.SHIPPED: maker.decided(for_clean, None)}
+        setups = {rehearsal.SHIPPED: maker.decided(for_clean, rows, None)}
         if copies is not None:
             seen = copies.where(~copies.of_scored_kind)
             setups[rehearsal.CLEAN_ONLY] = setups[rehearsal.SHIPPED]
-            setups[rehearsal.SHIPPED] = maker.decided(
-                maker.calibrator(study, for_clean, seen), seen
-            )
-    scored = study.splits[study.first_seed].sides(maker.goal.needs_rows)[2]
+            blend = maker.calibrator(study, for_clean, seen)
+            setups[rehearsal.SHIPPED] = maker.decided(blend, rows, seen)
     return rehearsal.score(maker.tuned, setups, scored, copies)
 
 
@@ -140,10 +140,11 @@ def ship(
     if goal.needs_rows or copies is not None:
         results = results.plus("rehearsal", _rehearse(maker, method, copies))
     reserved = study.splits[study.first_seed].sides(goal.needs_rows)[1]
+    rows = np.setdiff1d(np.arange(len(study.sample)), reserved)
     priors = [variant.prior if variant else None, study.main_prior if maker.blends else None]
     with noting() as findings:
-        last = _calibrating_on(study, np.setdiff1d(np.arange(len(study.sample)), reserved), priors)
-        fitted = maker.decided(maker.calibrator(last, _fit(last, variant), copies), copies)
+        last = _calibrating_on(study, rows, priors)
+        fitted = maker.decided(maker.calibrator(last, _fit(last, variant), copies), rows, copies)
     results = replace(results, found_in_fit=findings)
     for part in (*decisions_of(fitted), calibrator_of(fitted, "The shipped file")):
         part.findings_ = results.findings

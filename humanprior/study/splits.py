@@ -14,6 +14,8 @@ from humanprior.io.settings import OpenShare, Settings
 from humanprior.io.splits import Split
 
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
+# A promise gets half of all rows, where that leaves enough of the rest to score a rehearsal on.
+_FOR_PROMISES, _MOST_OF_REST = 0.5, 0.75
 
 
 class Splitting(Settings):
@@ -76,7 +78,10 @@ def split_sample(sample: Sample, splitting: Splitting, share: float) -> dict[int
         calibration, rest = _part(pool, classes, share, seed, unit)
         # Not stratified: conformal coverage rests on a plain random draw.
         count = max(1, int(splitting.conformal_share * len(rest)))
-        conformal = np.random.default_rng(seed).permutation(rest)[:count]
+        drawn = np.random.default_rng(seed).permutation(rest)
+        reserved = drawn[: max(1, int(min(_FOR_PROMISES / (1 - share), _MOST_OF_REST) * len(rest)))]
         scored = members(rest) if scored_only is None else np.flatnonzero(scored_only)
-        splits[seed] = Split(members(calibration), scored, members(conformal))
+        splits[seed] = Split(
+            members(calibration), scored, members(drawn[:count]), members(reserved)
+        )
     return splits

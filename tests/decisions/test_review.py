@@ -7,7 +7,12 @@ from scipy.stats import binomtest
 
 import humanprior
 from humanprior import CalibrationWarning, InputError, ReviewThreshold
-from humanprior.decisions.guarantee import fewest_rows, guaranteed_threshold
+from humanprior.decisions.guarantee import (
+    ErrorCurve,
+    fewest_rows,
+    guaranteed_threshold,
+    guided_threshold,
+)
 from humanprior.io.store import Store
 from tests.helpers import ROOT, simulate
 
@@ -115,3 +120,16 @@ def test_a_stored_threshold_still_decides_the_same():
     stored = np.load(ROOT / "tests/frozen/v2/new-data.npz")
     rule = humanprior.load(ROOT / "tests/frozen/v2/review.hpc")
     np.testing.assert_array_equal(rule.predict_review(stored["logits"]), stored["review"])
+
+
+def test_a_guided_walk_keeps_its_guarantee_and_needs_fewer_rows():
+    # Those above t err at 0.2·(1 − t), so every threshold below 0.5 breaks the limit.
+    rng, guided, plain = np.random.default_rng(0), [], []
+    for _ in range(500):
+        confidences = -np.sort(-rng.random((2, 400)), axis=1)
+        wrong = rng.random((2, 400)) < 0.4 * (1 - confidences)
+        guide = ErrorCurve(confidences[0], np.arange(1, 401), wrong[0].cumsum())
+        guided.append(guided_threshold(confidences[1], wrong[1], 0.1, 0.9, guide))
+        plain.append(guaranteed_threshold(confidences[1], wrong[1], 0.1, 0.9, rng))
+    assert 0.01 < np.mean(np.array(guided) < 0.5) <= 0.1
+    assert np.minimum(guided, 1).mean() < np.minimum(plain, 1).mean()

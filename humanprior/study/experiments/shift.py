@@ -197,7 +197,10 @@ def _fitted_on(tuned: Tuned, backbone: str, rows: Array) -> Tuned:
     """Fit every prior and method again, on only those calibration rows."""
     splits = {
         seed: Split(
-            np.intersect1d(x.calibration, rows), x.scored, np.intersect1d(x.conformal, rows)
+            np.intersect1d(x.calibration, rows),
+            x.scored,
+            np.intersect1d(x.conformal, rows),
+            x.reserved,
         )
         for seed, x in tuned.study.splits.items()
     }
