@@ -271,8 +271,8 @@ class ReviewThreshold(Decision):
         The copies only stand in for real damage, so no test on them could give a guarantee.
         """
         levels, kept, wrong = self._error_curve(damaged)
-        # The next copy may be an error too. Short of the first error, there is nothing to rate.
-        passes = (wrong < 1) | (wrong + 1 <= _MARGIN_FOR_DAMAGE * max_error * kept)
+        # With votes, even the surest copy has a share of an error.
+        passes = (wrong < 1) | (wrong <= _MARGIN_FOR_DAMAGE * max_error * kept)
         count = np.flatnonzero(passes).max(initial=-1) + 1
         edges = np.concatenate([[1], levels, [0]])
         return float(edges[count : count + 2].mean())

@@ -19,7 +19,7 @@ from humanprior.study.from_sample import tuned_from_sample
 from humanprior.study.settings import Shipping, Tuning
 from humanprior.study.shipping import ship
 from humanprior.study.splits import Splitting
-from humanprior.vision.corruptions.copies import DOUBLE, MOST_COPIES, plan_copies
+from humanprior.vision.corruptions.copies import MOST_COPIES, plan_copies
 from humanprior.vision.corruptions.settings import SCORED, FittedShift
 from tests.deploy.test_decisions import assert_exports_agree
 from tests.experiments.small_study import METHODS
@@ -160,9 +160,9 @@ def test_copies_are_bounded_and_keep_the_kinds_apart():
     plan = plan_copies(hashes, fit, reserved, scored, FittedShift(leave_out=["fog", "saturate"]))
     assert len(plan) == 4 * MOST_COPIES
     fitted, held, shown = ([x for x in plan if x.original // 10_000 == i] for i in range(3))
-    assert not {kind for x in fitted for kind in x.kinds} & {*SCORED, "saturate"}
-    assert {kind for x in shown for kind in x.kinds} == set(SCORED) - {"fog"}
-    assert {x.severity for x in held} == {5, DOUBLE}
+    assert not {x.kind for x in fitted} & {*SCORED, "saturate"}
+    assert {x.kind for x in shown} == set(SCORED) - {"fog"}
+    assert {x.severity for x in held} == {5, 6}
 
 
 def test_a_copy_is_the_same_wherever_its_row_stands():

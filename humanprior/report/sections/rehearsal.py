@@ -38,8 +38,8 @@ def _table(own: RehearsalTables) -> ReportTable:
         wanted["Damaged"] = (DAMAGED, SHIPPED)
         wanted |= {f"{x.title()}, if off": (x, CLEAN_ONLY) for x in (CLEAN, DAMAGED)}
         caption += (
-            f", and on {own.figures(DAMAGED)['rows']:,.0f} damaged copies of them. “If off” is "
-            "what ship.damage: false would give"
+            f", and on {own.figures(DAMAGED)['rows']:,.0f} damaged copies at severities 1 to 5. "
+            "“If off” is what ship.damage: false would give"
         )
     found = pd.DataFrame({title: own.figures(*place) for title, place in wanted.items()})
     rows = [

@@ -22,11 +22,12 @@ from humanprior.study.tuning import Tuned
 # What is shipped, and what would be with `ship.damage: false`.
 SHIPPED, CLEAN_ONLY = "shipped", "without damage"
 CLEAN, DAMAGED = "clean", "damaged"
+_PUBLISHED_SEVERITIES = 5
 
 
 @dataclass(frozen=True)
 class RehearsalTables(ResultTables):
-    """Each row is a setup in one condition. The damaged row with no severity is of them all."""
+    """Each row is a setup in one condition. The damaged row with no severity is of 1 to 5."""
 
     rehearsal: pd.DataFrame
 
@@ -62,7 +63,8 @@ def _conditions(
     yield CLEAN, 0, clean.take(rows)
     if copies is not None:
         damaged = copies.of(rows).sample(clean)
-        yield DAMAGED, np.nan, damaged
+        published = copies.where(copies.severity <= _PUBLISHED_SEVERITIES)
+        yield DAMAGED, np.nan, published.of(rows).sample(clean)
         yield from ((DAMAGED, level, own) for level, own in damaged.by_severity().items())
 
 
