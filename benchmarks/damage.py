@@ -10,7 +10,7 @@ from humanprior.io.settings import read_yaml
 from humanprior.study.experiments.rehearsal import CLEAN, CLEAN_ONLY, DAMAGED, RehearsalTables
 from humanprior.study.keys import temperature_on
 
-_PROMISES = {"max_error": 0.03, "coverage": 0.9, "target": "labels"}
+_PROMISES = {"coverage": 0.9, "target": "labels"}
 _OF_IMAGENET = {
     "priors": {"main": {"kind": "centroid", "encoder": "resnet18"}},
     "main_prior": "main",
@@ -18,7 +18,9 @@ _OF_IMAGENET = {
 }
 
 
-def _rehearsed(preset: str, model: str, **changes: object) -> tuple[RehearsalTables, str]:
+def _rehearsed(
+    preset: str, model: str, limit: float, **changes: object
+) -> tuple[RehearsalTables, str]:
     """Run a preset as far as its bundle, with one model, one seed and the methods that it needs."""
     with tempfile.TemporaryDirectory() as folder:
         project = checkout(Path(folder))
@@ -27,7 +29,8 @@ def _rehearsed(preset: str, model: str, **changes: object) -> tuple[RehearsalTab
         study["shift"] = study["shift"] | {"models": []}
         study["skip"] = sorted(set(params["tune"]["methods"]) - {"hpc", "temperature", "auto"})
         split = params["split"] | {"seeds": params["split"]["seeds"][:1]}
-        set_params(project, study=study, split=split, ship=params["ship"] | _PROMISES)
+        promises = params["ship"] | _PROMISES | {"max_error": limit}
+        set_params(project, study=study, split=split, ship=promises)
         repro(project, f"ship@{preset}")
         tables = RehearsalTables.read(project / f"artifacts/{preset}/tables/rehearsal")
     assert tables is not None
@@ -38,7 +41,7 @@ def _results(name: str, tables: RehearsalTables, baseline: str) -> Iterator[Resu
     clean, damaged = tables.figures(CLEAN), tables.figures(DAMAGED)
     gain = 1 - damaged["nll"] / tables.figures(DAMAGED, baseline)["nll"]
     cost = clean["nll"] / tables.figures(CLEAN, CLEAN_ONLY)["nll"] - 1
-    yield Result(f"{name}: NLL under damage", f"{gain:.1%} lower", baseline.capitalize())
+    yield Result(f"{name}: NLL under damage", f"{-gain:+.1%}", baseline.capitalize())
     yield Result(f"{name}: NLL on clean images", f"{cost:+.1%}", "auto")
     for condition in (CLEAN, DAMAGED):
         ours, plain = (
@@ -51,6 +54,6 @@ def _results(name: str, tables: RehearsalTables, baseline: str) -> Iterator[Resu
 
 def damage() -> Iterator[Result]:
     for model, name in {"resnet56": "ResNet-56", "resnet20": "ResNet-20"}.items():
-        yield from _results(name, *_rehearsed("cifar10-shift", model))
-    found = _rehearsed("imagenet-one-per-class", "resnet18", **_OF_IMAGENET)
+        yield from _results(name, *_rehearsed("cifar10-shift", model, 0.03))
+    found = _rehearsed("imagenet-one-per-class", "resnet18", 0.1, **_OF_IMAGENET)
     yield from _results("ResNet-18 on ImageNet, 224 px", *found)

@@ -10,8 +10,9 @@ from humanprior.calibrators.methods.adaptive import AdaptiveHPC
 from humanprior.calibrators.methods.damage_blend import DamageBlend
 from humanprior.core.types import Array
 from humanprior.data.sample import Sample
+from humanprior.priors.controls import control_prior
 from humanprior.study.keys import HPC
-from humanprior.study.tuning import GivenPrior, Tuned
+from humanprior.study.tuning import Tuned
 
 
 @dataclass(frozen=True)
@@ -49,32 +50,30 @@ class Copies:
         )
 
 
-def shift_aware(tuned: Tuned, prior: GivenPrior) -> AdaptiveHPC:
-    """Return an unfitted HPC whose β and α follow the features, with the settings of `hpc`."""
-    known = AdaptiveHPC().get_params()
+def shift_aware(tuned: Tuned) -> AdaptiveHPC:
+    """Return an unfitted HPC whose β and α follow the features, with the settings of `hpc`.
+
+    With votes it builds its own prior. Any other comes from clean images, so a uniform one stands
+    in for it.
+    """
+    study, known = tuned.study, AdaptiveHPC().get_params()
     shared = {k: v for k, v in tuned.variants[HPC].settings.items() if k in known}
-    return AdaptiveHPC(prior, target=tuned.study.target, feature_role="shift", **shared)
+    prior = None if study.target == "votes" else control_prior("uniform", study.sample.n_classes)
+    return AdaptiveHPC(prior, target=study.target, feature_role="shift", **shared)
 
 
 def fit_blend(
     for_clean: Calibrator,
     for_damaged: AdaptiveHPC,
     clean: Sample,
-    rows: Array,
     copies: Copies,
     clean_copies: int,
 ) -> DamageBlend:
-    """Fit `for_damaged` on the copies of `rows`, and blend it with `for_clean`, which is fitted.
+    """Fit `for_damaged` on the copies, and blend it with `for_clean`, which is fitted already.
 
     `clean` holds every row of the study, with the backbone's own features.
     """
-
-    def sample_with(times: int) -> Sample:
-        mixed = copies.of(rows).with_originals(clean, times)
-        return replace(mixed.sample(clean), places=np.searchsorted(rows, mixed.originals))
-
     # Its warnings would repeat those of `for_clean`, whose rows and targets it shares.
-    for_damaged = for_damaged.fit_trial(sample_with(clean_copies))
-    return DamageBlend(for_clean, for_damaged, target=for_damaged.target_).fit_sample(
-        sample_with(1)
-    )
+    fitted = for_damaged.fit_trial(copies.with_originals(clean, clean_copies).sample(clean))
+    blend = DamageBlend(for_clean, fitted, target=fitted.target_)
+    return blend.fit_sample(copies.with_originals(clean, 1).sample(clean))

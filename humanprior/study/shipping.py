@@ -4,7 +4,6 @@ It is made twice. A rehearsal leaves rows and kinds of damage out, and is scored
 fit sees them all, so no figure may come from it.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -41,25 +40,22 @@ def _as_it_is(study: Study) -> Calibrator:
     return calibrator
 
 
-def _calibrating_on(study: Study, rows: Array, priors: Iterable[str | None]) -> Study:
-    """Return the study with one seed that calibrates on `rows`, and these priors built on them."""
-    seed = study.first_seed
-    view = View(study.whole, seed, rows, study.prior_specs)
-    for name in priors:
-        if name in study.prior_specs:
-            view.prior(name)
-    rebuilt = {key: {seed: prior} for key, prior in view.built.items()}
-    splits = {seed: Split(rows, *[rows[:0]] * 3)}
-    return replace(study, splits=splits, priors=study.priors | rebuilt)
+def refit(study: Study, variant: Variant | None, rows: Array) -> Calibrator:
+    """Fit on these held-out rows, and rebuild the prior from them too.
 
-
-def _fit(study: Study, variant: Variant | None) -> Calibrator:
-    """Fit on the first seed's calibration rows. With no variant, the raw model is shipped."""
+    With no variant, the raw model is shipped.
+    """
     if variant is None:
         return _as_it_is(study)
     seed, name = study.first_seed, variant.prior
-    prior = None if name is None else given_prior(study, name, seed)
-    return variant.fit(calibration_rows(study, study.featured, seed), prior)
+    whole = replace(study, splits={seed: Split(rows, rows[:0], rows[:0], rows[:0])})
+    if name is not None and name in study.prior_specs:
+        view = View(study.whole, seed, rows, study.prior_specs)
+        view.prior(name)
+        rebuilt = {key: {seed: prior} for key, prior in view.built.items()}
+        whole = replace(whole, priors=study.priors | rebuilt)
+    prior = None if name is None else given_prior(whole, name, seed)
+    return variant.fit(calibration_rows(whole, study.featured, seed), prior)
 
 
 @dataclass(frozen=True)
@@ -71,13 +67,12 @@ class _Maker:
     blends: bool
     clean_copies: int
 
-    def calibrator(self, study: Study, for_clean: Calibrator, copies: Copies | None) -> Calibrator:
+    def calibrator(self, for_clean: Calibrator, rows: Array, copies: Copies | None) -> Calibrator:
+        """`rows` are those that `for_clean` was fitted on."""
         if copies is None or not self.blends:
             return for_clean
-        seed = study.first_seed
-        for_damaged = shift_aware(self.tuned, given_prior(study, study.main_prior, seed))
-        rows, clean = study.splits[seed].calibration, study.with_own_features
-        return fit_blend(for_clean, for_damaged, clean, rows, copies, self.clean_copies)
+        clean, for_damaged = self.tuned.study.with_own_features, shift_aware(self.tuned)
+        return fit_blend(for_clean, for_damaged, clean, copies.of(rows), self.clean_copies)
 
     def decided(self, calibrator: Calibrator, of_fit: Array, copies: Copies | None) -> Fitted:
         """Set each promise on the reserved rows and their copies. `of_fit` are the fit's rows."""
@@ -120,7 +115,7 @@ def _rehearse(maker: _Maker, method: MethodKey, copies: Copies | None) -> rehear
         if copies is not None:
             seen = copies.where(~copies.of_scored_kind)
             setups[rehearsal.CLEAN_ONLY] = setups[rehearsal.SHIPPED]
-            blend = maker.calibrator(study, for_clean, seen)
+            blend = maker.calibrator(for_clean, rows, seen)
             setups[rehearsal.SHIPPED] = maker.decided(blend, rows, seen)
     return rehearsal.score(maker.tuned, setups, scored, copies)
 
@@ -141,10 +136,9 @@ def ship(
         results = results.plus("rehearsal", _rehearse(maker, method, copies))
     reserved = study.splits[study.first_seed].sides(goal.needs_rows)[1]
     rows = np.setdiff1d(np.arange(len(study.sample)), reserved)
-    priors = [variant.prior if variant else None, study.main_prior if maker.blends else None]
     with noting() as findings:
-        last = _calibrating_on(study, rows, priors)
-        fitted = maker.decided(maker.calibrator(last, _fit(last, variant), copies), rows, copies)
+        calibrator = maker.calibrator(refit(study, variant, rows), rows, copies)
+        fitted = maker.decided(calibrator, rows, copies)
     results = replace(results, found_in_fit=findings)
     for part in (*decisions_of(fitted), calibrator_of(fitted, "The shipped file")):
         part.findings_ = results.findings

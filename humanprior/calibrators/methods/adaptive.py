@@ -196,9 +196,16 @@ class AdaptiveHPC(Penalised):
         few = few_rows(sample)
         terms = self._terms(self._design(centre(few.logits[:]).astype(np.float32), few.features))
         # Many weights need a strong penalty, which must not hold back a bias that is plain to see.
-        ridge = bias_ridge(problem.thinned, fit_beta(problem.thinned), problem.thinned.n_rows)
+        thinned, copies = problem.thinned, self._copies_of_an_image(sample)
+        ridge = copies * bias_ridge(thinned, fit_beta(thinned), thinned.n_rows / copies)
         terms["bias"] = replace(terms["bias"], most=ridge)
         return Objective(terms, problem.n_rows, summed_over_blocks(problem, prepared))
+
+    def _copies_of_an_image(self, sample: Sample) -> float:
+        """Damaged copies share one label, so together they show a class's bias as one row would."""
+        if self.feature_role != "shift" or sample.groups is None:
+            return 1.0
+        return len(sample) / len(np.unique(sample.groups))
 
     def _statistics(self, block: Block) -> Array:
         relative = bounded_relative(scaled_logits(block.logits, self.beta_))

@@ -31,7 +31,7 @@ from humanprior.study.keys import (
 )
 from humanprior.study.parallel import run_all
 from humanprior.study.prior_specs import build_priors
-from humanprior.study.tuning import Tuned, given_prior, tune
+from humanprior.study.tuning import Tuned, tune
 
 CLEAN = "clean"
 # This is the origin of corruptions that came with the data set.
@@ -174,9 +174,8 @@ def shift_results(
     clean = replace(study.backbones[shifted.backbone], features=shifted.read("test")[1])
     for seed, split in study.splits.items():
         for_clean = tuned.fitted[shifted.backbone][seed][self_choosing(tuned.variants)]
-        for_damaged = shift_aware(tuned, given_prior(study, study.main_prior, seed))
-        rows = split.calibration
-        tasks.append((for_clean, for_damaged, clean, rows, copies.of(rows), clean_copies))
+        own = copies.of(split.calibration)
+        tasks.append((for_clean, shift_aware(tuned), clean, own, clean_copies))
     blends: list[Calibrator] = list(run_all("Shift-aware fit", fit_blend, tasks))
     aware = dict(zip(study.splits, blends, strict=True))
 
@@ -219,10 +218,7 @@ def graded_shift(
     """Methods are fitted at the mildest level. Shift-aware HPC sees all, and is told which."""
     sample = replace(tuned.study.backbones[backbone], features=severity[:, None].astype(float))
     study = tuned.study
-    tasks = [
-        (shift_aware(tuned, given_prior(study, study.main_prior, seed)), sample.take(x.calibration))
-        for seed, x in study.splits.items()
-    ]
+    tasks = [(shift_aware(tuned), sample.take(x.calibration)) for x in study.splits.values()]
     fitted = run_all("Shift-aware fit", Calibrator.fit_sample, tasks)
     aware = dict(zip(study.splits, fitted, strict=True))
     levels = {int(level): np.flatnonzero(severity == level) for level in np.unique(severity)}
