@@ -1,5 +1,7 @@
 """Extract the shipped backbone's outputs on damaged copies of the held-out images."""
 
+from humanprior.io.samples import read_sample
+from humanprior.io.splits import first_split
 from humanprior.pipeline.inputs import has_images
 from humanprior.pipeline.params import Paths, given, leave_empty, run
 
@@ -11,7 +13,8 @@ def main() -> None:
         from humanprior.pipeline.extraction import write_damaged_outputs
 
         goals = (given(f"ship.{key}") for key in ("max_error", "review_share", "coverage"))
-        write_damaged_outputs(paths, any(goals))
+        sides = first_split(paths.splits).sides(has_promise=any(goals))
+        write_damaged_outputs(paths, read_sample(paths.data("sample.zarr")).id_hashes(), sides)
     else:
         leave_empty(paths.damaged)
 

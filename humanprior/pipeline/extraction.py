@@ -14,10 +14,9 @@ import numpy as np
 from humanprior.core.blocks import evenly_spaced
 from humanprior.core.errors import InputError, listing
 from humanprior.core.probe import ProbeLogits, fit_probe
+from humanprior.core.types import Array
 from humanprior.io import store
 from humanprior.io.atomic import sha256_of
-from humanprior.io.samples import read_sample
-from humanprior.io.splits import first_split
 from humanprior.pipeline.params import Cluster, Paths, given, param, work_folder
 from humanprior.pipeline.versions import stage_version
 from humanprior.vision.corruptions.copies import Damaged, plan_copies
@@ -163,13 +162,13 @@ def write_shifted_outputs(paths: Paths, name: str) -> None:
         store.add_array(draft / "rows", rows)
 
 
-def write_damaged_outputs(paths: Paths, has_promise: bool) -> None:
+def write_damaged_outputs(
+    paths: Paths, id_hashes: Array, sides: tuple[Array, Array, Array]
+) -> None:
     """Extract the copies that the shipped calibrator is fitted, held and scored on."""
     models = param("study.models", list[str])
     *_, name = (x for x in models if read_spec(paths.data("weights", x)).role == "backbone")
-    sample, split = read_sample(paths.data("sample.zarr")), first_split(paths.splits)
-    fit, reserved, scored = split.sides(has_promise)
-    plan = plan_copies(sample.id_hashes(), fit, reserved, scored, _fitted_shift())
+    plan = plan_copies(id_hashes, *sides, _fitted_shift())
     clean = open_split(paths.data("images.zarr"), "test", paths.inputs)
     originals = np.array([copy.original for copy in plan])
     sets = {"copies": Damaged(Chosen(clean, originals), plan, _input_px(paths, name))}

@@ -84,7 +84,10 @@ def test_shift_aware_hpc_sees_no_scored_row_and_no_scored_corruption(data, monke
             1,
             0.9,
         )
-        return result.shift.query("severity == 5").set_index("method"), fitted[0].weights_
+        return result.shift.query("severity == 5").set_index("method"), (
+            fitted[0].damaged.weights_,
+            fitted[0].detector_,
+        )
 
     scores, weights = run()
     assert scores.loc["hpc-shift-aware", "nll_human"] < 0.9 * scores.loc["hpc", "nll_human"]

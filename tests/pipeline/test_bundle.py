@@ -142,7 +142,7 @@ def test_a_review_threshold_is_set_on_rows_that_the_fit_left_out(project, tmp_pa
         ship.main()
     params._params.cache_clear()
     rule, study = load(BUNDLE / "calibrator.hpc"), read_study(PATHS)
-    reserved = study.splits[study.first_seed].conformal
+    reserved = study.splits[study.first_seed].reserved
     assert rule.predict_review(study.sample.logits[reserved]).mean() == pytest.approx(
         0.25, abs=0.02
     )

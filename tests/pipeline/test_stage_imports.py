@@ -19,7 +19,9 @@ def folders_imported_by(stage):
     return {file.relative_to(ROOT).parts[1] for file in found}
 
 
-@pytest.mark.parametrize("stage", ["download", "prepare", "weights", "extract", "extract_shift"])
+@pytest.mark.parametrize(
+    "stage", ["download", "prepare", "weights", "extract", "extract_damage", "extract_shift"]
+)
 def test_the_stages_up_to_extraction_import_no_method_study_or_report(stage):
     folders = folders_imported_by(stage)
     assert "io" in folders

@@ -62,7 +62,7 @@ def test_the_ensemble_is_marked_beside_its_members_and_sits_out_the_shift(monkey
     assert members.accuracy["eye probe"] == pytest.approx(main.accuracy["eye probe alone"])
 
     outputs = HELD.logits, HELD.features
-    shifted = shift.Shifted("net", "made", ["blur-1"], np.arange(300), lambda _: outputs)
+    shifted = shift.Shifted("net", "made", ["fit0", "blur-1"], np.arange(300), lambda _: outputs)
     methods = set(shift.shift_results(tuned, shifted, 1, 0.9)[0].shift["method"])
     assert "hpc" in methods
     assert "pooled (ensemble)" not in methods

@@ -151,7 +151,7 @@ def test_any_other_change_extracts_everything(extract, monkeypatch):
 
 def test_a_corrupted_copy_is_reused_only_with_the_same_noise(extract):
     def noisy(severity=3, seed=0):
-        return lambda images: Corrupted(images, (("gaussian_noise", severity),), seed)
+        return lambda images: Corrupted(images, (("gaussian_noise", severity),), seed, 32)
 
     def count(**options):
         # The clean image and its copy are each one call.
