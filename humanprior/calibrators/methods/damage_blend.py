@@ -18,7 +18,7 @@ from humanprior.data.sample import Sample
 from humanprior.priors.prior import Prior
 
 # The share of the clean calibrator's NLL that the blend may be expected to add on clean images.
-CLEAN_COST = 0.006
+CLEAN_COST = 0.009
 # What may be added to the detector's log-odds, with the boldest first.
 _OFFSETS = np.linspace(0, -8, 81)
 _INVERSE_PENALTIES = (0.001, 0.01, 0.1)
