@@ -218,7 +218,7 @@ class Calibrator(Estimator):
         return float(np.average(self.log_probs(sample)[rows, columns], weights=weights))
 
     def sureness(self, confidence: Array, features: Any) -> Array:
-        """Return what a review threshold ranks rows by, from N×1 highest probabilities."""
+        """Return what decisions rank by, in place of these probabilities, which have N rows."""
         return confidence
 
     def refuse_seen_rows(self, sample: Sample, harm: str) -> None:

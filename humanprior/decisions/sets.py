@@ -320,7 +320,16 @@ class ConformalSets(Decision):
         self, sample: Sample, rng: np.random.Generator
     ) -> Callable[[Array, slice], Array]:
         draws_of = self._draws_of(sample, rng)
-        return lambda probs, rows: _SCORES[self.score](self, probs, draws_of(probs, rows))
+        return lambda probs, rows: self._scores(
+            probs, self.block_features(sample, rows), draws_of(probs, rows)
+        )
+
+    def _scores(self, probs: Array, features: Array | None, draws: Any) -> Array:
+        scores = _SCORES[self.score](self, probs, draws)
+        if self.score != "lac" or self.calibrator is None:
+            return scores
+        # This score is the chance that a class is wrong, and damage makes that less sure too.
+        return self.calibrator.sureness(scores, features)
 
     def decider(self, sample: Sample) -> Decide:
         draws_of = self._draws_of(sample, np.random.default_rng([self.seed, 1]))
@@ -331,7 +340,7 @@ class ConformalSets(Decision):
     def decide(self, probs: Array, features: Array | None, draws: Any = 0.0) -> Array:
         is_top = one_hot(probs.argmax(axis=1, keepdims=True), probs.shape[1])
         limit = self.threshold_ + rounding_at(self.threshold_)
-        return is_top | (_SCORES[self.score](self, probs, draws) <= limit)
+        return is_top | (self._scores(probs, features, draws) <= limit)
 
     def class_misses(self, sample: Sample, target: Target) -> ClassMisses:
         return self._measure(sample, None)[1][target]

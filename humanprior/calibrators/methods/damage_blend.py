@@ -84,10 +84,10 @@ class DamageBlend(Calibrator):
         return np.clip(found, -_MOST_EVIDENCE, _MOST_EVIDENCE)
 
     def sureness(self, confidence: Array, features: Any) -> Array:
-        """Divide the top class's odds by the square root of the odds of damage.
+        """Divide the odds by the square root of the odds of damage.
 
-        At one probability, damaged images err more than clean ones. So a threshold that is strict
-        enough for them then sends fewer clean images to review.
+        At one probability, damaged images err more than clean ones. So a rule that is strict
+        enough for them then costs clean images less review, and gives them smaller sets.
         """
         doubt = (1 - confidence) * np.exp(self.damage_log_odds(features) / 2)
         return confidence / (confidence + doubt)
