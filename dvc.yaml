@@ -39,7 +39,7 @@ stages:
       [stages/split.py, requirements.txt, humanprior/core, humanprior/data, humanprior/io,
        humanprior/pipeline, humanprior/study,
        *rows]
-    params: [split, study.calibration_share, study.target, study.groups]
+    params: [split, study.calibration_share, study.stratified, study.target, study.groups]
     outs: [&splits "artifacts/${item.s}/splits.zarr"]
 
   weights:
@@ -141,10 +141,14 @@ stages:
       [stages/evaluate.py, requirements.txt, humanprior/arrays, humanprior/calibrators,
        humanprior/core, humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/io,
        humanprior/metrics, humanprior/pipeline, humanprior/priors, humanprior/reader,
-       humanprior/study,
-       *sample, *splits, *priors, *calibrators]
-    params: [*design]
-    outs: [&evaluate "artifacts/${item.s}/tables/evaluate"]
+       humanprior/study, humanprior/vision,
+       *sample, *splits, *priors, *calibrators, *images]
+    params: [*design, conformal, consensus, study.inputs]
+    outs:
+      - &evaluate artifacts/${item.s}/tables/evaluate
+      - &conformal artifacts/${item.s}/tables/conformal
+      - &examples artifacts/${item.s}/tables/examples
+      - &consensus artifacts/${item.s}/tables/consensus
 
   shift:
     matrix: *shifted
@@ -182,30 +186,6 @@ stages:
     params: [*design, sweeps]
     outs: [&sweeps "artifacts/${item.s}/tables/sweeps", "artifacts/${item.s}/alpha.csv"]
 
-  conformal:
-    matrix: *study
-    cmd: python -m humanprior.stages.conformal
-    deps:
-      [stages/conformal.py, requirements.txt, humanprior/arrays, humanprior/calibrators,
-       humanprior/core, humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/io,
-       humanprior/metrics, humanprior/pipeline, humanprior/priors, humanprior/reader,
-       humanprior/study,
-       *sample, *splits, *priors, *calibrators]
-    params: [*design, conformal]
-    outs: [&conformal "artifacts/${item.s}/tables/conformal"]
-
-  examples:
-    matrix: *study
-    cmd: python -m humanprior.stages.examples
-    deps:
-      [stages/examples.py, requirements.txt, humanprior/arrays, humanprior/calibrators,
-       humanprior/core, humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/io,
-       humanprior/metrics, humanprior/pipeline, humanprior/priors, humanprior/reader,
-       humanprior/study, humanprior/vision,
-       *sample, *splits, *priors, *calibrators, *images]
-    params: [*design, study.inputs]
-    outs: [&examples "artifacts/${item.s}/tables/examples"]
-
   theory:
     matrix: *study
     cmd: python -m humanprior.stages.theory
@@ -228,19 +208,6 @@ stages:
        *rows, *images, *all_weights]
     params: [timing, extract, study.models, study.inputs]
     outs: [&timing "artifacts/${item.s}/tables/timing"]
-
-  # What votes buy.
-  experiments:
-    matrix: *study
-    cmd: python -m humanprior.stages.experiments
-    deps:
-      [stages/experiments.py, requirements.txt, humanprior/arrays, humanprior/calibrators,
-       humanprior/core, humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/io,
-       humanprior/metrics, humanprior/pipeline, humanprior/priors, humanprior/reader,
-       humanprior/study,
-       *sample, *splits, *priors, *calibrators]
-    params: [*design, consensus]
-    outs: [&consensus "artifacts/${item.s}/tables/consensus"]
 
   claims:
     matrix: *study

@@ -20,6 +20,7 @@ study:
   proxy_prior: neighbour
   target: votes
   calibration_share: 0.3
+  stratified: false
   skip: [matrix, vector, histogram, hpc-learned-alpha, hpc-disagreement-gate]
   shift:
     models: [digits-cnn]
@@ -48,6 +49,7 @@ studies:
     proxy_prior: dinov2-neighbour  # the prior of methods that may use no votes
     target: labels  # votes or labels
     calibration_share: 0.3  # of the held-out images; the rest are scored
+    stratified: false  # an item keeps its side as the data grows; true draws exact class shares
     skip: []  # entries of tune.methods to leave out; any but hpc and temperature
     # The backbones to score under corruption, on how many test images, and under which.
     shift: &shift {models: [], images: 1000, corruptions: all, severities: [1, 2, 3, 4, 5]}
@@ -67,6 +69,7 @@ studies:
   imagenet16h:  # real votes at four levels of noise; split by image
     <<: *stored
     name: imagenet16h
+    stratified: true
     data: {kind: imagenet16h}
     models: [alexnet, densenet161, vgg19]
     calibration_share: 0.2
@@ -75,6 +78,7 @@ studies:
   ferplus:  # emotions; there are votes, and no labels
     <<: *stored
     name: ferplus
+    stratified: true
     data: {kind: ferplus}
     models: [vgg13-crossentropy, vgg13-majority]
     calibration_share: 0.2
@@ -82,6 +86,7 @@ studies:
   chaosnli:  # disputed sentence pairs
     <<: *stored
     name: chaosnli
+    stratified: true
     data: {kind: chaosnli}
     models: [bert, roberta]
     calibration_share: 0.25
@@ -108,6 +113,7 @@ studies:
   cifar10-shift: &voted  # regenerated corruptions
     <<: *plain
     name: cifar10-shift
+    stratified: true
     data: {kind: cifar10, train_images: 5000}
     models: [resnet56]
     priors:
@@ -202,6 +208,7 @@ studies:
   cifar100:  # its superclasses are the groups
     <<: *plain
     name: cifar100
+    stratified: true
     data: {kind: cifar100, train_images: 5000, train_votes: cifar100n}
     models: [c100-densenet, c100-resnet18, dinov2-small-train, clip]
     priors:
@@ -213,6 +220,7 @@ studies:
   cifar100-folders:  # class folders in an archive from your mirror, and a probed backbone
     <<: *plain
     name: cifar100-folders
+    stratified: true
     data:
       kind: images
       archive: mirror://cifar100-folders.tar.gz
@@ -229,6 +237,7 @@ studies:
   imagenet: &imagenet  # put ILSVRC2012_img_val.tar, from image-net.org, in your mirror
     <<: *plain
     name: imagenet
+    stratified: true
     data: {kind: imagenet}
     models: [resnet50, resnet101, vit-b16, convnext-b, clip]
     priors:
@@ -452,6 +461,7 @@ conformal:
   per_class: false  # true holds the coverage within each true class, on clean images
 
 consensus:  # what votes buy
+  run: true
   items: 2000  # at most this many are labelled
   votes_per_item: [1, 2, 3, 5, 10]
   calibration_votes: [30, 100, 300, 1000, 3000, 10000]  # in all
@@ -461,6 +471,7 @@ theory:
   resamples: 1000
 
 timing:
+  run: true
   batches: [32, 128, 512]
   classes: [10, 100, 1000]
 

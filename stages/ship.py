@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from humanprior.io.ownership import replacing_own
-from humanprior.io.tables import write_tables
 from humanprior.pipeline.bundle import BUNDLE, shipped_at, write_bundle, write_figures, write_model
-from humanprior.pipeline.params import Paths, param, run, some_params
+from humanprior.pipeline.params import Paths, leave_empty, param, run, some_params
 from humanprior.pipeline.stored import read_copies, read_tuned
 from humanprior.study.build import StudyDesign
 from humanprior.study.experiments.evaluate import EvaluationTables
@@ -33,8 +32,10 @@ def main() -> None:
         if shipped.has_model:
             write_model(paths, study.featured, draft / "model")
     write_figures(paths.artifacts("shipped"), results, fitted)
-    expected = results.get(RehearsalTables)
-    write_tables(paths.tables("rehearsal"), expected.by_name() if expected else {})
+    if expected := results.get(RehearsalTables):
+        expected.write(paths.tables("rehearsal"))
+    else:
+        leave_empty(paths.tables("rehearsal"))
 
 
 if __name__ == "__main__":

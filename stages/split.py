@@ -18,8 +18,9 @@ def main() -> None:
         )
     for name, members in param("study.groups", dict[str, list[str]]).items():
         class_indices(members, sample.class_names, f"study.groups.{name}")
-    share = some_params("study", Sharing).calibration_share
-    save_splits(paths.splits, split_sample(sample, param("split", Splitting), share))
+    sharing, splitting = some_params("study", Sharing), param("split", Splitting)
+    splits = split_sample(sample, splitting, sharing.calibration_share, sharing.stratified)
+    save_splits(paths.splits, splits)
 
 
 if __name__ == "__main__":

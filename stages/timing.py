@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from humanprior.io.samples import read_sample
 from humanprior.pipeline.inputs import has_images
-from humanprior.pipeline.params import Paths, param, run
+from humanprior.pipeline.params import Paths, leave_empty, param, run
 from humanprior.study.experiments.timing import ForwardPass, TimingSettings, measure, seconds
 from humanprior.vision.specs import read_spec
 
@@ -29,6 +29,9 @@ def time_forward_pass(paths: Paths, batches: Sequence[int]) -> ForwardPass:
 def main() -> None:
     # This stage needs no calibrator, so it does not wait for tuning.
     paths, settings = Paths.active(), param("timing", TimingSettings)
+    if not settings.run:
+        leave_empty(paths.tables("timing"))
+        return
     n_classes = read_sample(paths.data("sample.zarr")).n_classes
     result = measure(settings, n_classes, time_forward_pass(paths, settings.batches))
     result.write(paths.tables("timing"))

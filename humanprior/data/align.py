@@ -20,7 +20,7 @@ from humanprior.data.class_order import (
     settled_classes,
 )
 from humanprior.data.coded import Coded
-from humanprior.data.names import Classes, column_order, is_numbered, numbered
+from humanprior.data.names import Classes, column_order, hash_names, is_numbered, numbered
 from humanprior.data.parts import FittedColumns, Part, is_opinion, scores_of
 from humanprior.data.sample import Sample, no_scores
 from humanprior.data.targets import Answers
@@ -285,6 +285,7 @@ def align(
         features,
         classes=final.names,
         groups=groups,
+        group_hashes=None if groups is None else hash_names(parts["groups"].values.texts)[groups],
         feature_names=feature_names,
         reordered=reordered,
         joined_by_id=all(parts[x].joined_by_id for x in targets.TARGETS if x in parts),

@@ -3,9 +3,10 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from hashlib import blake2b
 from typing import Any
 
 import numpy as np
@@ -139,3 +140,9 @@ def numbered(n_classes: int) -> tuple[str, ...]:
 def free_name(name: str, classes: Sequence[str]) -> str:
     """The name of a column of ours, which steps aside for a class of the same name."""
     return free_name(f"{name}_", classes) if name in classes else name
+
+
+def hash_names(names: Iterable[Any]) -> Array:
+    """Return a 64-bit number for each name, which is the same in every run and on every machine."""
+    digests = (blake2b(str(name).encode(), digest_size=8).digest() for name in names)
+    return np.frombuffer(b"".join(digests), "<u8")

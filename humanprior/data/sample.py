@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
-from hashlib import blake2b
 from typing import Any, Literal
 
 import numpy as np
@@ -13,7 +12,7 @@ from humanprior.core.findings import Finding
 from humanprior.core.numerics import centre, relative_logits
 from humanprior.core.types import Array, Rows, Sparse, Target
 from humanprior.data import targets
-from humanprior.data.names import numbered
+from humanprior.data.names import hash_names, numbered
 from humanprior.data.targets import TARGETS as TARGETS
 from humanprior.data.targets import Answers, TargetKind
 
@@ -73,6 +72,8 @@ class Sample:
     features: Rows | None = field(default=None, metadata=_PER_ROW)
     classes: tuple[str, ...] | None = None
     groups: Array | None = field(default=None, metadata=_PER_ROW)
+    # Of each row's group's name, where a file gave one. Unlike a number, it survives new rows.
+    group_hashes: Array | None = field(default=None, metadata=_PER_ROW)
     feature_names: tuple[str, ...] | None = None
     # Whether the user's columns had another order than `classes`.
     reordered: bool = False
@@ -141,8 +142,7 @@ class Sample:
 
     def id_hashes(self) -> Array:
         """Return a number for each item that looks random, and depends on its id alone."""
-        digests = (blake2b(str(each).encode(), digest_size=8).digest() for each in self.item_ids())
-        return np.frombuffer(b"".join(digests), "<u8")
+        return hash_names(self.item_ids())
 
     def single_answers(self) -> Answers:
         """Return the votes as answers, whichever way they came. There may be none."""

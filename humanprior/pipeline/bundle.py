@@ -21,6 +21,7 @@ from humanprior.pipeline.params import MANIFEST, Paths, given
 from humanprior.report.advice import Shipped
 from humanprior.report.card import card
 from humanprior.report.folder import CALIBRATOR
+from humanprior.study.experiments.rehearsal import CLEAN, DAMAGED, RehearsalTables
 from humanprior.study.experiments.results import Results
 from humanprior.study.keys import UNCALIBRATED
 from humanprior.study.shipping import Fitted
@@ -37,6 +38,7 @@ from humanprior.vision.specs import (
 )
 
 VERSION = 1
+_OF_DECISIONS = ["kept_error", "coverage", "set_size"]
 BUNDLE = Kind("bundle", label=(MANIFEST, '"has_model"'))
 
 
@@ -86,7 +88,8 @@ def write_figures(folder: Path, results: Results, fitted: Fitted) -> None:
     """Write what DVC shows of the shipped method and the raw model, against the study's target.
 
     The figures are the study's, from scored rows: metrics are means over seeds, and the bins are
-    the first seed's. The review share is that of the rows on which the threshold was set.
+    the first seed's. The review share is that of the rows on which the threshold was set. Other
+    figures of decisions, and those under damage, are the rehearsal's.
     """
     tables, about = results.evaluation, results.about
     method = results.recommendation.method
@@ -103,6 +106,12 @@ def write_figures(folder: Path, results: Results, fitted: Fitted) -> None:
     for rule in decisions_of(fitted):
         if isinstance(rule, ReviewThreshold):
             metrics["review_share"] = round(rule.reviewed_, 5)
+    metrics["error"] = round(1 - float(metrics["accuracy" + SUFFIX[about.target]]), 5)
+    if expected := results.get(RehearsalTables):
+        for prefix, condition in {"": CLEAN, "damaged_": DAMAGED}.items():
+            figures = expected.figures(condition).drop(["rows"], errors="ignore")
+            own = figures if prefix else figures.reindex(_OF_DECISIONS).dropna()
+            metrics |= {f"{prefix}{name}": round(float(x), 5) for name, x in own.items()}
     write_text(folder / "metrics.json", json.dumps(metrics, indent=1))
 
 

@@ -50,10 +50,11 @@ class Comparison(StudySettings):
 
     def completed(self, results: Results, tuned: Tuned) -> Results:
         """Run the experiments that follow `evaluate`, and add their tables."""
-        no_model = timing.ForwardPass({}, {})
+        no_model, n_classes = timing.ForwardPass({}, {}), tuned.study.sample.n_classes
+        times = timing.measure(self.timing, n_classes, no_model) if self.timing.run else None
         return (
             results.plus("conformal", conformal.run(tuned, self.conformal))
             .plus("examples", examples.run(tuned))
-            .plus("timing", timing.measure(self.timing, tuned.study.sample.n_classes, no_model))
+            .plus("timing", times)
             .plus("consensus", consensus.run(tuned, self.consensus))
         )

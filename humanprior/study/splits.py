@@ -8,7 +8,7 @@ from pydantic import Field, field_validator
 from humanprior.core.errors import InputError
 from humanprior.core.findings import warn
 from humanprior.core.types import Array
-from humanprior.data.leakage import first_alike
+from humanprior.data.leakage import first_alike, scramble
 from humanprior.data.sample import Sample
 from humanprior.io.settings import OpenShare, Settings
 from humanprior.io.splits import Split
@@ -31,57 +31,96 @@ class Splitting(Settings):
 
 
 class Sharing(Settings):
-    """This is the key of `study:` that splitting reads."""
+    """These are the keys of `study:` that splitting reads."""
 
     calibration_share: OpenShare = 0.1
+    # Exact shares of each class, as the paper's protocol has them. New rows then redraw the split.
+    stratified: bool = False
 
 
-def _part(rows: Array, classes: Array, share: float, seed: int, unit: str) -> tuple[Array, Array]:
+def _steady_places(hashes: Array, classes: Array, share: float, seed: int) -> Array:
+    """Place each unit from 0 to 1 by its own hash. Those below `share` calibrate.
+
+    A class that would miss a side sends its nearest unit across, if it has two.
+    """
+    places = scramble(hashes ^ scramble(np.array([seed]))) / 2.0**64
+    order = np.lexsort((places, classes))
+    _, firsts, sizes = np.unique(classes[order], return_index=True, return_counts=True)
+    lowest, highest = (order[ends[sizes > 1]] for ends in (firsts, firsts + sizes - 1))
+    places[lowest] = np.minimum(places[lowest], np.nextafter(share, 0))
+    places[highest] = np.maximum(places[highest], share)
+    return places
+
+
+def _stratified_places(classes: Array, share: float, seed: int) -> Array:
+    """Place the units evenly from 0 to 1, with the same mix of classes below `share` as above."""
     from sklearn.model_selection import train_test_split
 
-    count, sizes = int(share * len(rows) + 1e-9), np.unique(classes[rows], return_counts=True)[1]
-    if not 2 <= count <= len(rows) - 2:
-        raise InputError(
-            f"A share of {share:g} of {len(rows)} {unit} leaves too few on one side. "
-            f"Give more {unit}, or change the calibration share."
-        )
-    stratified = sizes.min() >= 2 and len(sizes) <= min(count, len(rows) - count)
+    count, sizes = int(share * len(classes) + 1e-9), np.unique(classes, return_counts=True)[1]
+    stratified = sizes.min() >= 2 and len(sizes) <= min(count, len(classes) - count)
     if not stratified:
         warn(
             "not-stratified",
             "Some classes have too few rows to be split evenly, so the split is not stratified.",
         )
-    strata = classes[rows] if stratified else None
-    chosen, rest = train_test_split(rows, train_size=count, stratify=strata, random_state=seed)
-    return np.sort(chosen), np.sort(rest)
+    strata, places = classes if stratified else None, np.zeros(len(classes))
+    _, rest = train_test_split(
+        np.arange(len(classes)), train_size=count, stratify=strata, random_state=seed
+    )
+    # The rest are not stratified, since conformal coverage rests on a plain random draw.
+    drawn = np.random.default_rng(seed).permutation(np.sort(rest))
+    places[drawn] = 1 - (1 - share) * np.arange(1, len(rest) + 1) / len(rest)
+    places[drawn[-1]] = share
+    return places
 
 
-def split_sample(sample: Sample, splitting: Splitting, share: float) -> dict[int, Split]:
-    """Split the rows within each class, with this `share` to calibrate on.
+def _check_sides(calibrating: int, count: int, share: float, unit: str) -> None:
+    if not 2 <= calibrating <= count - 2:
+        raise InputError(
+            f"A share of {share:g} of {count} {unit} leaves too few on one side. "
+            f"Give more {unit}, or change the calibration share."
+        )
 
-    The rows of a group follow its first row, so the shares count groups. If the sample marks some
-    rows as `scored_only`, just those are scored.
+
+def _top(places: Array, share: float, of_rest: float) -> Array:
+    """Mark the highest of the places above `share`: at least one, and never all."""
+    rest = np.sort(places[places >= share])
+    return places >= np.clip(1 - of_rest * (1 - share) - 1e-12, rest[1], rest[-1])
+
+
+def split_sample(
+    sample: Sample, splitting: Splitting, share: float, stratified: bool = False
+) -> dict[int, Split]:
+    """Split the rows, with this `share` to calibrate on.
+
+    The unit of a split is a group, or else a row. It gets its side from a hash of its name, and so
+    keeps it as the data grows. If some rows are marked `scored_only`, just those are scored.
     """
-    classes, groups, scored_only = sample.true_classes(), sample.groups, sample.scored_only
-    own = np.arange(len(classes))
+    groups, scored_only, own = sample.groups, sample.scored_only, np.arange(len(sample))
     leader = own if groups is None else first_alike(groups)
     pool = np.unique(leader)
     unit = "rows" if len(pool) == len(own) else "groups"
     if scored_only is not None:
         pool = np.setdiff1d(pool, leader[np.flatnonzero(scored_only)])
+    _check_sides(int(share * len(pool) + 1e-9), len(pool), share, unit)
+    named = sample.id_hashes() if sample.group_hashes is None else sample.group_hashes
+    hashes, classes = named.copy(), sample.true_classes()[pool]
+    np.minimum.at(hashes, leader, named)
 
-    def members(leaders: Array) -> Array:
-        return np.flatnonzero(np.isin(leader, leaders))
+    def members(is_chosen: Array) -> Array:
+        return np.flatnonzero(np.isin(leader, pool[is_chosen]))
 
-    splits = {}
+    splits, for_promises = {}, min(_FOR_PROMISES / (1 - share), _MOST_OF_REST)
     for seed in splitting.seeds:
-        calibration, rest = _part(pool, classes, share, seed, unit)
-        # Not stratified: conformal coverage rests on a plain random draw.
-        count = max(1, int(splitting.conformal_share * len(rest)))
-        drawn = np.random.default_rng(seed).permutation(rest)
-        reserved = drawn[: max(1, int(min(_FOR_PROMISES / (1 - share), _MOST_OF_REST) * len(rest)))]
-        scored = members(rest) if scored_only is None else np.flatnonzero(scored_only)
+        if stratified:
+            places = _stratified_places(classes, share, seed)
+        else:
+            places = _steady_places(hashes[pool], classes, share, seed)
+        _check_sides(int((places < share).sum()), len(pool), share, unit)
         splits[seed] = Split(
-            members(calibration), scored, members(drawn[:count]), members(reserved)
+            calibration=members(places < share),
+            scored=members(places >= share) if scored_only is None else np.flatnonzero(scored_only),
+            conformal=members(_top(places, share, splitting.conformal_share)),
+            reserved=members(_top(places, share, for_promises)),
         )
     return splits

@@ -11,7 +11,9 @@ METHODS = {"temperature": {"method": "temperature", "target": "both"}, "hpc": {"
 
 def make_splits(labels, seeds, share, conformal_share, **more):
     sample = Sample(no_scores(len(labels)), labels, **more)
-    return split_sample(sample, Splitting(seeds=seeds, conformal_share=conformal_share), share)
+    return split_sample(
+        sample, Splitting(seeds=seeds, conformal_share=conformal_share), share, True
+    )
 
 
 def small_study(data, labels=True):

@@ -92,8 +92,8 @@ def test_a_section_that_is_left_out_takes_its_defaults(project):
     before = project.tables("digits", "conformal")["conformal"]
     project.write_params(params)
     # `check` writes the defaults back, and they are the values of the last run.
-    assert project.dvc("repro", "conformal@digits") == {"check"}
-    assert project.dvc("repro", "-f", "-s", "conformal@digits") == {"conformal@digits"}
+    assert project.dvc("repro", "evaluate@digits") == {"check"}
+    assert project.dvc("repro", "-f", "-s", "evaluate@digits") == {"evaluate@digits"}
     assert read_yaml(project.root / "params.yaml")["study"]["pins"] == {}
     assert project.tables("digits", "conformal")["conformal"].equals(before)
 

@@ -101,7 +101,8 @@ def test_without_the_copies_both_promises_break(world):
 def test_the_rehearsal_shows_the_gain_and_the_price(shipped):
     tables = shipped[1].need(RehearsalTables)
     assert tables.figures(DAMAGED)["nll"] < 0.8 * tables.figures(DAMAGED, CLEAN_ONLY)["nll"]
-    assert tables.figures(CLEAN)["nll"] < 1.05 * tables.figures(CLEAN, CLEAN_ONLY)["nll"]
+    # The clean rows hold a handful of errors, so a ratio of their NLLs would be mostly noise.
+    assert tables.figures(CLEAN)["nll"] < tables.figures(CLEAN, CLEAN_ONLY)["nll"] + 0.005
     assert tables.figures(CLEAN)["reviewed"] > tables.figures(CLEAN, CLEAN_ONLY)["reviewed"]
 
 

@@ -14,11 +14,12 @@ study:
   priors: {main: {kind: centroid, encoder: mine}}  # with votes, use {kind: human}
   main_prior: main
   proxy_prior: null  # the prior of methods that may use no votes
+  stratified: false  # true draws exact class shares, and so a new split for new data
   calibration_share: 0.3  # of the test images; the rest are scored
   ensemble: []  # models whose mean prediction is scored too
   opinions: []  # models that `pooled` adds to each backbone
   features: null  # the model whose embeddings some methods get
-  skip: []  # methods to leave out
+  skip: [hpc-geometric, hpc-product, hpc+ts, hpc-entropy-gate, hpc-disagreement-gate, hpc-learned-alpha, human-smoothing]  # research variants
   groups: {}  # of classes, for calibration by group
   pins: {}  # file name: sha256, to accept a download that differs from the official one
   shift: {models: [], images: 1000, corruptions: all, severities: [1, 2, 3, 4, 5]}
@@ -42,5 +43,5 @@ ship:
 conformal: {coverage: [0.9, 0.95], per_class: false}
 extract: {device: auto, precision: float32, batch: null}
 shift: {leave_out: [], fit_corruptions: all, fit_copies: 2, clean_copies: 1, seed: 0}  # damage
-consensus: {items: 2000}
-timing: {batches: [32, 128, 512], classes: [10, 100, 1000]}
+consensus: {run: false, items: 2000}  # true measures what more votes would buy
+timing: {run: false, batches: [32, 128, 512], classes: [10, 100, 1000]}

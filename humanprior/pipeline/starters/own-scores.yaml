@@ -14,11 +14,12 @@ study:
   priors: {main: {kind: human}}  # with labels alone, use {kind: centroid, encoder: mine}
   main_prior: main
   proxy_prior: null  # the prior of methods that may use no votes
+  stratified: false  # true draws exact class shares, and so a new split for new data
   calibration_share: 0.3  # of the rows; the rest are scored
   ensemble: []  # models whose mean prediction is scored too
   opinions: []  # models that `pooled` adds to each backbone
   features: null  # the model whose embeddings some methods get
-  skip: []  # methods to leave out
+  skip: [hpc-geometric, hpc-product, hpc+ts, hpc-entropy-gate, hpc-disagreement-gate, hpc-learned-alpha, human-smoothing]  # research variants
   groups: {}  # of classes, for calibration by group
 split: {seeds: [42, 123, 456, 789, 1011], conformal_share: 0.35}
 tune: {smoothing: 0.01, max_accuracy_drop: 0.0025}  # of the prior; on the calibration rows
@@ -32,5 +33,5 @@ ship:
   coverage: null  # such as 0.9, to give each item a set of classes
   per_class: false  # true holds max_error and coverage within each true class
 conformal: {coverage: [0.9, 0.95], per_class: false}
-consensus: {items: 2000}
-timing: {batches: [32, 128, 512], classes: [10, 100, 1000]}
+consensus: {run: false, items: 2000}  # true measures what more votes would buy
+timing: {run: false, batches: [32, 128, 512], classes: [10, 100, 1000]}

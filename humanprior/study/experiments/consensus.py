@@ -38,6 +38,7 @@ _VOTES_TO_HALVE = 6
 class ConsensusSettings(Settings):
     """These are the keys of `consensus:` in params.yaml."""
 
+    run: bool = True
     items: int = Field(default=2000, ge=50)
     votes_per_item: list[PositiveInt] = Field(default=[1, 2, 3, 5, 10])
     calibration_votes: list[PositiveInt] = Field(default=[30, 100, 300, 1000, 3000, 10000])
@@ -115,7 +116,7 @@ def _calibrating(
 
 def run(tuned: Tuned, settings: ConsensusSettings) -> ConsensusTables | None:
     study = tuned.study
-    if study.sample.votes is None:
+    if study.sample.votes is None or not settings.run:
         return None
     answers = study.whole.single_answers()
     if not are_whole(answers):

@@ -18,6 +18,7 @@ from humanprior.study.experiments.base import ResultTables
 class TimingSettings(Settings):
     """These are the keys of `timing:` in params.yaml."""
 
+    run: bool = True
     batches: list[Count] = Field(default=[32, 128, 512], min_length=1)
     classes: list[Annotated[int, Field(ge=2, le=8192)]] = Field(default=[10, 100, 1000])
 
