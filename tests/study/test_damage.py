@@ -86,8 +86,9 @@ def errors_and_coverage(fitted, severity):
 @pytest.mark.parametrize("severity", [0, 3, 5])
 def test_both_promises_hold_on_new_rows(shipped, severity):
     wrong, kept, coverage = errors_and_coverage(shipped[0], severity)
-    # Where next to no copy is kept, the rule bounds the count of errors, and not their rate.
-    assert wrong <= max(0.1 * kept, 0.001 * 20_000)
+    # The threshold saw a tenth as many rows at a severity, so it knows their rate only this well.
+    noise = np.sqrt(0.1 * 0.9 / max(kept / 10, 1)) if severity else 0
+    assert wrong <= (0.1 + 2 * noise) * kept
     assert coverage >= 0.89
     assert severity or kept > 0.8 * 20_000
 

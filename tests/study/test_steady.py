@@ -38,7 +38,7 @@ def test_a_group_keeps_its_side_when_it_gains_rows():
     def sample(rows):
         patients = pd.Series([f"patient {row % 100}" for row in rows])
         found = make_sample(
-            np.eye(5)[LABELS[rows]] + rows[:, None] * 1e-3, LABELS[rows] * 0, groups=patients
+            np.eye(5)[LABELS[rows]] + rows[:, None] * 1e-3, LABELS[rows], groups=patients
         )
         return replace(found, ids=IDS[rows])
 
