@@ -18,6 +18,7 @@ from benchmarks import (
     extraction,
     fitting,
     images,
+    loop,
     new_data,
     per_class,
     quality,
@@ -80,6 +81,7 @@ _GROUPS = {
         images.serving,
         images.predict_memory,
     ),
+    "Experiments": (loop.experiments,),
     "Studies": (studies.imagenet_size, studies.digits),
 }
 _PACKAGES = (

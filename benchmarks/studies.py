@@ -19,9 +19,9 @@ from humanprior.io.settings import read_yaml
 from humanprior.pipeline.project_files import as_yaml
 
 
-def checkout(folder: Path) -> Path:
-    """Copy the last commit into a folder, and compile it so that no run pays for that."""
-    archive = subprocess.run(["git", "archive", "HEAD"], cwd=ROOT, capture_output=True, check=True)
+def checkout(folder: Path, commit: str = "HEAD") -> Path:
+    """Copy a commit into a folder, and compile it so that no run pays for that."""
+    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True, check=True)
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as tar:
         tar.extractall(folder, filter="data")
     subprocess.run([sys.executable, "-m", "compileall", "-q", folder], check=True)
