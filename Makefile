@@ -19,8 +19,10 @@ A_LINE_A_STAGE := grep --line-buffered -Ev '^(> |(Updat|Generat)ing lock|To (tra
 run: $(VENV)/installed
 	@test -e .git || git init --quiet
 	@test -z "$$STUDY" || $(BIN)/python -m humanprior.stages.switch "$$STUDY"
-	@$(BIN)/dvc repro | $(A_LINE_A_STAGE)
-	@$(BIN)/python -m humanprior.stages.show
+	@mkdir -p .work && $(BIN)/dvc repro | $(A_LINE_A_STAGE) | tee .work/run.log
+	@grep -q '^Report: ' .work/run.log || $(BIN)/python -m humanprior.stages.show
+	@# These record the run, and DVC refuses to work if git ignores them.
+	@git add dvc.lock artifacts/.checksums
 
 test: $(VENV)/installed-dev
 	$(PYTEST) -m "not slow"

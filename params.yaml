@@ -14,7 +14,7 @@ study:
   features: null
   priors:
     simulated: {kind: human}
-    neighbour: {kind: neighbour, encoder: digits-cnn, k: 10}
+    neighbour: {kind: neighbour, encoder: digits-cnn, k: 25}
     centroid: {kind: centroid, encoder: digits-cnn, tau: 0.07}
   main_prior: simulated
   proxy_prior: neighbour
@@ -96,7 +96,7 @@ studies:
     skip: [matrix, vector, histogram, hpc-learned-alpha, hpc-disagreement-gate]
     priors:
       simulated: {kind: human}
-      neighbour: {kind: neighbour, encoder: digits-cnn, k: 10}
+      neighbour: {kind: neighbour, encoder: digits-cnn, k: 25}
       centroid: {kind: centroid, encoder: digits-cnn, tau: 0.07}
     main_prior: simulated
     proxy_prior: neighbour
@@ -479,3 +479,5 @@ ship:
   coverage: null  # such as 0.9, and the bundle also gives a set of classes
   per_class: false  # true holds max_error and coverage within each true class
   damage: true  # false if your images are never blurred, noisy or badly lit
+  confidence: 0.95  # how sure the limit of max_error is
+  target: null  # what the promises count as right: votes or labels

@@ -1,4 +1,4 @@
-"""Draw the report from the stored tables."""
+"""Draw the report from the stored tables, and say what the study ships."""
 
 import json
 from pathlib import Path
@@ -23,6 +23,7 @@ from humanprior.pipeline.params import (
     run,
 )
 from humanprior.pipeline.project_files import STUDIES
+from humanprior.pipeline.summary import print_summary
 from humanprior.report.provenance import Provenance, provenance
 from humanprior.report.render import write_report
 from humanprior.study.experiments.base import ResultTables
@@ -52,7 +53,9 @@ def main() -> None:
     results = read_results(paths, given("study.shift.models") or (), **papers)
     shipped = shipped_at(paths.artifacts("bundle"), paths, results.about.featured)
     folder, made = Path("reports", paths.study), read_provenance(paths)
-    write_report(as_shipped(paths, results), made, folder, shipped, contents=with_the_paper())
+    results = as_shipped(paths, results)
+    write_report(results, made, folder, shipped, contents=with_the_paper())
+    print_summary(paths, results)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from humanprior.pipeline import project_files
 from humanprior.pipeline.project_files import STUDIES, params_text
 from humanprior.pipeline.versions import MODEL_LIBRARIES, PINS, pins_text
 
-_KEPT = (".dvc/config", "inputs/README.md")
+_INPUTS_RECORD = "inputs.dvc"
 _MERGED = (".gitignore", ".gitattributes", ".dvcignore", ".dvc/.gitignore")
 _OURS = b"humanprior.stages.check"
 # These are the user's to edit, so they get no record. Nothing is lost from them: a list of
@@ -77,7 +77,9 @@ def _write_project(folder: Path, study: str | None) -> bool:
         )
     params = _read(folder / "params.yaml") if has_params else params_text(study).encode()
     wanted = {"params.yaml": params} | _pipeline_files(folder, params)
-    wanted |= {n: _template(n).encode() for n in _KEPT if not os.path.lexists(folder / n)}
+    # A clone has no inputs/ until `dvc pull`, and DVC would take a new one for the user's edit.
+    kept = [".dvc/config"] + ([] if (folder / _INPUTS_RECORD).exists() else ["inputs/README.md"])
+    wanted |= {n: _template(n).encode() for n in kept if not os.path.lexists(folder / n)}
     wanted |= {name: _merged(_read(folder / name), name) for name in _MERGED}
     changed = {name: new for name, new in wanted.items() if new != _read(folder / name)}
     # All are checked first, so that a refusal leaves no half-made project.
@@ -89,6 +91,22 @@ def _write_project(folder: Path, study: str | None) -> bool:
         with replacing(os.path.realpath(folder / name)) as draft:
             draft.write_bytes(content)
     return bool(changed)
+
+
+def _track_inputs(folder: Path) -> None:
+    """Put inputs/ under DVC, which from then on records each change to it when the stages run."""
+    inputs = folder / "inputs"
+    in_git = subprocess.run(["git", "ls-files", "inputs"], cwd=folder, capture_output=True).stdout
+    # What the user keeps in another way stays so.
+    if in_git or inputs.is_symlink() or any(inputs.rglob("*.dvc")):
+        return
+    add = [sys.executable, "-m", "dvc", "add", "inputs"]
+    done = subprocess.run(add, cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        raise InputError(
+            f"The project is written, but DVC could not track {inputs}. Mend this, and run "
+            f"`dvc add inputs` there:\n{done.stderr.strip()}"
+        )
 
 
 def run(args: Namespace) -> None:
@@ -104,6 +122,8 @@ def run(args: Namespace) -> None:
     is_update = _write_project(folder, args.study) and not is_new
     if subprocess.run(["git", "rev-parse"], cwd=folder, capture_output=True).returncode:
         subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
+    if is_new:
+        _track_inputs(folder)
     # This stage adds the keys that params.yaml lacks, or says what is wrong with it.
     check = [sys.executable, "-m", "humanprior.stages.check"]
     if is_update and subprocess.run(check, cwd=folder).returncode:

@@ -109,10 +109,12 @@ def _leaves(values: Any, above: str = "") -> Iterator[str]:
 
 
 def usual_keys(params: Any) -> list[str]:
-    """List the keys that users change, which are those of the starters, for this study's models."""
+    """List the starters' keys for this study's models. `dvc exp run -S` needs each to exist."""
     starter = f"own-{params['study']['data']['kind']}"
     shown = YAML(typ="safe").load(params_text(starter if starter in STUDIES else STUDIES[0]))
-    keys = [key for key in _leaves(shown) if ".mine" not in key and ".priors." not in key]
+    # The user names the entries of these, and a list of methods would not follow an upgrade.
+    named = (".mine", ".priors.", "tune.methods")
+    keys = [key for key in _leaves(shown) if not any(part in key for part in named)]
     if params.get("studies"):
         # A study that is a copy of a preset must stay equal to it.
         return [key for key in keys if not key.startswith("study.")]

@@ -85,7 +85,8 @@ class NoVotesHPC(Calibrator):
             warn(
                 "confusion-share",
                 f"A share of {self.alpha_ * off_diagonal:.2%} leaves the diagonal, not "
-                f"{self.confusion_share:.2%}, because {cause}.",
+                f"{self.confusion_share:.2%}, because {cause}. Lower confusion_share, or use "
+                "another prior.",
             )
 
     def _forward(self, centred: Array, features: Any) -> Prediction:

@@ -9,6 +9,12 @@ study:
     votes: null  # people's answers on the test images, in any layout
     groups: null  # a table of each test image's patient or video, which no split then divides
     classes: null  # a list or a file of names, in the order of the model's outputs
+    train_votes: null  # people's answers on the training images
+    archive: null  # a tar file that holds test and train
+    sha256: null  # of the archive
+    white: null  # the value of white in 16-bit images
+    reading: {id_column: null, header: null, decimal: null, first_label: null, positive_class: null,
+              votes_layout: null, class_numbers: null, abstain: [], drop_annotator: []}
   models: [mine]
   target: labels  # or votes
   priors: {main: {kind: centroid, encoder: mine}}  # with votes, use {kind: human}
@@ -19,18 +25,9 @@ study:
   opinions: []  # models that `pooled` adds to each backbone
   features: null  # the model whose embeddings some methods get
   skip: []  # methods to leave out
-  groups: {}  # of classes, for calibration by group
-  pins: {}  # file name: sha256, to accept a download that differs from the official one
+  groups: null  # of classes, for calibration by group
+  pins: null  # file name: sha256, to accept a download that differs from the official one
   shift: {models: [], images: 1000, corruptions: all, severities: [1, 2, 3, 4, 5]}
-models:
-  mine:
-    architecture: timm/resnet18.a1_in1k
-    weights: null  # your checkpoint; null takes the architecture's published weights
-    input: {px: null, crop: null, mean: null, std: null}  # null takes the library's; a file/ model needs px
-split: {seeds: [42, 123, 456, 789, 1011], conformal_share: 0.35}
-tune: {smoothing: 0.01, max_accuracy_drop: 0.0025}  # of the prior; on the calibration rows
-drop_unreliable: random  # leave out those who click at random; true: all the flagged; false: nobody
-accept: []  # the codes of findings that may not stop the study
 ship:
   method: null  # such as temperature, in place of the recommended one
   anyway: false  # true is the same as accept: [class-order]
@@ -39,8 +36,30 @@ ship:
   coverage: null  # such as 0.9, to give each item a set of classes
   per_class: false  # true holds max_error and coverage within each true class
   damage: true  # false if your images are never blurred, noisy or badly lit
+  confidence: 0.95  # how sure the limit of max_error is
+  target: null  # what the promises count as right: votes or labels
+models:
+  mine:
+    architecture: timm/resnet18.a1_in1k
+    weights: null  # your checkpoint; null takes the architecture's published weights
+    input: {px: null, crop: null, mean: null, std: null, crop_mode: null, interpolation: null}  # a file/ model needs px
+
+    # The other keys, with their defaults.
+    options: null
+    sha256: null
+    train: null
+    role: backbone
+    probe: false
+    splits: null
+    train_images: null
+split: {seeds: [42, 123, 456, 789, 1011], conformal_share: 0.35}
+tune: {smoothing: 0.01, max_accuracy_drop: 0.0025, methods: null}  # null takes the usual methods
+drop_unreliable: random  # leave out those who click at random; true: all the flagged; false: nobody
+accept: []  # the codes of findings that may not stop the study
 conformal: {coverage: [0.9, 0.95], per_class: false}
-extract: {device: auto, precision: float32, batch: null}
+extract: {device: auto, precision: float32, batch: null, shard_rows: 512}
+cluster: {scheduler: null}
+download: {timeout_s: 60, attempts: 4}
 shift: {leave_out: [], fit_corruptions: all, fit_copies: 2, clean_copies: 1, seed: 0}  # damage
-consensus: {items: 2000}
+consensus: {items: 2000, votes_per_item: [1, 2, 3, 5, 10], calibration_votes: [30, 100, 300, 1000, 3000, 10000]}
 timing: {batches: [32, 128, 512], classes: [10, 100, 1000]}

@@ -9,6 +9,10 @@ study:
     labels: null  # optional beside votes
     groups: null  # rows of one group stay on one side of every split
     classes: null  # a list or a file of names, in the order of the model's outputs
+    probs: null
+    features: null
+    reading: {id_column: null, header: null, decimal: null, first_label: null, positive_class: null,
+              votes_layout: null, class_numbers: null, abstain: [], drop_annotator: []}
   models: [mine]
   target: votes  # or labels
   priors: {main: {kind: human}}  # with labels alone, use {kind: centroid, encoder: mine}
@@ -19,11 +23,7 @@ study:
   opinions: []  # models that `pooled` adds to each backbone
   features: null  # the model whose embeddings some methods get
   skip: []  # methods to leave out
-  groups: {}  # of classes, for calibration by group
-split: {seeds: [42, 123, 456, 789, 1011], conformal_share: 0.35}
-tune: {smoothing: 0.01, max_accuracy_drop: 0.0025}  # of the prior; on the calibration rows
-drop_unreliable: random  # leave out those who click at random; true: all the flagged; false: nobody
-accept: []  # the codes of findings that may not stop the study
+  groups: null  # of classes, for calibration by group
 ship:
   method: null  # such as temperature, in place of the recommended one
   anyway: false  # true is the same as accept: [class-order]
@@ -31,6 +31,14 @@ ship:
   review_share: null
   coverage: null  # such as 0.9, to give each item a set of classes
   per_class: false  # true holds max_error and coverage within each true class
+  confidence: 0.95  # how sure the limit of max_error is
+  target: null  # what the promises count as right: votes or labels
+
+# The other keys, with their defaults.
+split: {seeds: [42, 123, 456, 789, 1011], conformal_share: 0.35}
+tune: {smoothing: 0.01, max_accuracy_drop: 0.0025, methods: null}  # null takes the usual methods
+drop_unreliable: random  # leave out those who click at random; true: all the flagged; false: nobody
+accept: []  # the codes of findings that may not stop the study
 conformal: {coverage: [0.9, 0.95], per_class: false}
-consensus: {items: 2000}
+consensus: {items: 2000, votes_per_item: [1, 2, 3, 5, 10], calibration_votes: [30, 100, 300, 1000, 3000, 10000]}
 timing: {batches: [32, 128, 512], classes: [10, 100, 1000]}
