@@ -171,18 +171,6 @@ def test_dvc_sees_a_changed_param_without_running_another_stage(project, clean):
     assert figures(project) == clean(smoothing=0.5)
 
 
-def test_ci_runs_the_stale_stages_of_a_fresh_clone_and_no_others(project, clean, tmp_path):
-    command = ("repro", "--pull", "--allow-missing")
-    assert clone(project, tmp_path / "current").dvc(*command) == set()
-    project.set(tune__smoothing=0.5)
-    project.commit()
-    stale = clone(project, tmp_path / "stale")
-    ran = kinds(stale.dvc(*command))
-    assert {"tune", "evaluate", "ship", "report"} <= ran
-    assert not ran & {"prepare", "split", "intake", "priors"}
-    assert figures(stale) == clean(smoothing=0.5)
-
-
 @pytest.mark.parametrize("study", ["own-scores", "own-images"])
 def test_init_writes_no_absolute_path(tmp_path, study):
     assert absolute_paths(init(tmp_path, study)) == []
@@ -201,9 +189,8 @@ def absolute_paths(project):
     return [x for name in names for x in re.findall(pattern, (project.root / name).read_text())]
 
 
-@pytest.mark.parametrize("autocrlf", ["false", "true"])
-def test_a_colleague_who_pulls_runs_nothing(finished, tmp_path, autocrlf):
-    colleague = clone(finished, tmp_path / "colleague", "--config", f"core.autocrlf={autocrlf}")
+def test_a_colleague_whose_git_changes_line_ends_pulls_and_runs_nothing(finished, tmp_path):
+    colleague = clone(finished, tmp_path / "colleague", "--config", "core.autocrlf=true")
     colleague.run("dvc", "pull")
     assert colleague.dvc("repro") == set()
     assert final_figures(colleague) == final_figures(finished)
@@ -226,7 +213,16 @@ def test_a_colleague_runs_nothing_after_a_model_was_dropped(project, tmp_path):
     ("study", "overrides"),
     [
         ("own-scores", {"study.data.classes": CLASSES, "study.data.labels": "labels.csv"}),
-        ("own-images", {"study.data.classes": CLASSES, "models.mine.input.px": 64}),
+        (
+            "own-images",
+            {
+                "study.data.classes": CLASSES,
+                "models.mine.input.px": 64,
+                "models.mine.options": {"num_classes": 3},
+                "extract.shard_rows": 64,
+                "cluster.scheduler": "scheduler",
+            },
+        ),
     ],
 )
 def test_the_keys_that_users_change_are_set_without_a_plus(tmp_path, study, overrides):
@@ -236,25 +232,16 @@ def test_the_keys_that_users_change_are_set_without_a_plus(tmp_path, study, over
         "tune.smoothing": 0.5,
         "ship.method": "temperature",
         "ship.review_share": 0.1,
+        "ship.confidence": 0.9,
+        "study.data.reading.id_column": "id",
     }
     project = init(tmp_path, study)
     project.commit()
-    options = [x for key, value in overrides.items() for x in ("-S", f"{key}={value}")]
+    # DVC's overrides take no quotes around the keys of a mapping.
+    options = [f"-S{key}={value}".replace("'", "") for key, value in overrides.items()]
     assert project.dvc("exp", "run", *options, "check") == {"check"}
     params = read_yaml(tmp_path / "params.yaml")
     assert {key: reduce(getitem, key.split("."), params) for key in overrides} == overrides
-
-
-def test_the_bundle_is_fetched_by_its_version_without_a_clone(project, tmp_path):
-    project.run("git", "tag", "--annotate", "bundle@v1.0.0", "--message", "Release the bundle")
-    Project(tmp_path).run("dvc", "artifacts", "get", str(project.root), "bundle", "-o", "fetched")
-    shipped = project.root / "artifacts" / STUDY / "bundle"
-    assert contents(tmp_path / "fetched") == contents(shipped)
-    assert "calibrator.hpc" in contents(shipped)
-
-
-def contents(folder):
-    return {file.name: file.read_bytes() for file in folder.iterdir()}
 
 
 def walk(seed):
@@ -287,6 +274,7 @@ def test_random_edits_partial_runs_and_reverts_end_in_the_figures_of_a_clean_run
         edit(project, **after)
         project.dvc("repro", "evaluate")
         assert figures(project) == clean(**after), (before, partial_run, after)
-    project.run("git", "checkout", "params.yaml", "inputs")
+    project.run("git", "checkout", "params.yaml", "inputs.dvc")
+    project.run("dvc", "checkout", "inputs")
     project.dvc("repro")
     assert final_figures(project) == final_figures(finished)

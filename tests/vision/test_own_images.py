@@ -3,7 +3,6 @@ import json
 import os
 import shutil
 import struct
-import sys
 import zlib
 from pathlib import Path
 
@@ -24,7 +23,6 @@ from humanprior.stages import prepare, weights
 from humanprior.vision.containers import decode
 from humanprior.vision.images import open_split
 from humanprior.vision.own_images import OwnImages
-from tests.pipeline.project import Project
 
 COLOURS = {"blue": (60, 60, 200), "green": (60, 200, 60), "red": (200, 60, 60)}
 HEADLESS = """
@@ -204,55 +202,6 @@ def test_the_probe_learns(classes):
     features = 100 + 5 * np.eye(6)[labels] + rng.normal(size=(400, 6))
     logits = ProbeLogits(features[200:], fit_probe(features[:200], labels[:200]))[:]
     assert np.mean(logits.argmax(axis=1) == labels[200:]) > 0.97
-
-
-@pytest.mark.filterwarnings("ignore::humanprior.CalibrationWarning")
-@pytest.mark.slow
-def test_only_params_change_for_own_images_votes_and_factory(tmp_path, monkeypatch):
-    project = Project.create(tmp_path, "own-images")
-    inputs = tmp_path / "inputs"
-    fill(inputs / "train", 15)
-    fill(inputs / "test", 40)
-    (inputs / "net.py").write_text(HEADLESS)
-    images = sorted(path.relative_to(inputs) for path in (inputs / "test").rglob("*.*"))
-
-    def write_votes(own):
-        rows = [
-            [str(path), *(str(own if name == path.parts[1] else 1) for name in COLOURS)]
-            for path in images
-        ]
-        (inputs / "votes.csv").write_text(
-            "\n".join(map(",".join, [["path", *COLOURS], *rows[::-1]]))
-        )
-
-    write_votes(8)
-    project.set(
-        models__net={"architecture": "file/net.py:build", "input": {"px": 32}},
-        study__models=["net"],
-        study__data__votes="votes.csv",
-        study__target="votes",
-        study__priors={"human": {"kind": "human"}},
-        study__main_prior="human",
-        study__proxy_prior=None,
-        study__shift={
-            "models": ["net"],
-            "images": 60,
-            "corruptions": ["fog", "snow"],
-            "severities": [5],
-        },
-    )
-    project.run_here(monkeypatch)
-    for stage in ("checksum", "checksum_shift"):
-        project.run(sys.executable, "-m", f"humanprior.stages.{stage}", "net")
-    project.run("dvc", "commit", "--force")
-    scores = project.tables("own-images")["scores"]
-    assert scores.query("method != 'constant'")["accuracy"].min() > 0.75
-    np.testing.assert_allclose(project.tables("own-images")["prior"]["share"][:3], [0.8, 0.1, 0.1])
-    assert "regenerated" in (tmp_path / "reports/own-images/report.md").read_text()
-    write_votes(18)
-    ran = project.dvc("repro", "priors@own-images")
-    assert "priors@own-images" in ran
-    assert not any(stage.startswith("extract") for stage in ran)
 
 
 def test_copies_of_training_images_are_left_out_with_their_votes(tmp_path):

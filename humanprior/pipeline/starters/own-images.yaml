@@ -13,8 +13,7 @@ study:
     archive: null  # a tar file that holds test and train
     sha256: null  # of the archive
     white: null  # the value of white in 16-bit images
-    reading: {id_column: null, header: null, decimal: null, first_label: null, positive_class: null,
-              votes_layout: null, class_numbers: null, abstain: [], drop_annotator: []}
+    reading: {id_column: null, header: null, decimal: null, first_label: null, positive_class: null, votes_layout: null, class_numbers: null, abstain: [], drop_annotator: []}
   models: [mine]
   target: labels  # or votes
   priors: {main: {kind: centroid, encoder: mine}}  # with votes, use {kind: human}

@@ -11,8 +11,7 @@ study:
     classes: null  # a list or a file of names, in the order of the model's outputs
     probs: null
     features: null
-    reading: {id_column: null, header: null, decimal: null, first_label: null, positive_class: null,
-              votes_layout: null, class_numbers: null, abstain: [], drop_annotator: []}
+    reading: {id_column: null, header: null, decimal: null, first_label: null, positive_class: null, votes_layout: null, class_numbers: null, abstain: [], drop_annotator: []}
   models: [mine]
   target: votes  # or labels
   priors: {main: {kind: human}}  # with labels alone, use {kind: centroid, encoder: mine}
