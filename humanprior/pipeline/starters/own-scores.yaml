@@ -17,11 +17,12 @@ study:
   priors: {main: {kind: human}}  # with labels alone, use {kind: centroid, encoder: mine}
   main_prior: main
   proxy_prior: null  # the prior of methods that may use no votes
+  stratified: false  # true draws exact class shares, and so a new split for new data
   calibration_share: 0.3  # of the rows; the rest are scored
   ensemble: []  # models whose mean prediction is scored too
   opinions: []  # models that `pooled` adds to each backbone
   features: null  # the model whose embeddings some methods get
-  skip: []  # methods to leave out
+  skip: [hpc-geometric, hpc-product, hpc+ts, hpc-entropy-gate, hpc-disagreement-gate, hpc-learned-alpha, human-smoothing]  # research variants
   groups: null  # of classes, for calibration by group
 ship:
   method: null  # such as temperature, in place of the recommended one
@@ -39,5 +40,9 @@ tune: {smoothing: 0.01, max_accuracy_drop: 0.0025, methods: null}  # null takes 
 drop_unreliable: random  # leave out those who click at random; true: all the flagged; false: nobody
 accept: []  # the codes of findings that may not stop the study
 conformal: {coverage: [0.9, 0.95], per_class: false}
-consensus: {items: 2000, votes_per_item: [1, 2, 3, 5, 10], calibration_votes: [30, 100, 300, 1000, 3000, 10000]}
-timing: {batches: [32, 128, 512], classes: [10, 100, 1000]}
+consensus:
+  run: false  # true measures what more votes would buy
+  items: 2000
+  votes_per_item: [1, 2, 3, 5, 10]
+  calibration_votes: [30, 100, 300, 1000, 3000, 10000]
+timing: {run: false, batches: [32, 128, 512], classes: [10, 100, 1000]}
