@@ -25,7 +25,7 @@ stages:
     deps:
       [stages/prepare.py, requirements.txt, humanprior/core, humanprior/data, humanprior/io,
        humanprior/paper, humanprior/pipeline, humanprior/reader, humanprior/vision,
-       *downloads, "${study.inputs}"]
+       *downloads, &inputs "${study.inputs}"]
     params: [study.data, study.inputs, accept]
     # A study of stored scores has those in its sample, and its store of images is empty.
     outs:
@@ -48,17 +48,18 @@ stages:
     deps:
       [stages/weights.py, requirements.txt, humanprior/core, humanprior/data, humanprior/io,
        humanprior/pipeline, humanprior/vision,
-       *images, "${study.inputs}"]
+       *images, *inputs]
     params: ["models.${item.m}", study.pins, study.inputs, extract.device]
     outs: [&weights "data/${item.s}/weights/${item.m}"]
 
+  # The store of images may hold only their paths, so a stage that opens one also lists the inputs.
   extract:
     matrix: *models
     cmd: python -m humanprior.stages.extract ${item.m}
     deps:
       [stages/extract.py, requirements.txt, humanprior/core, humanprior/io, humanprior/pipeline,
        humanprior/vision,
-       *images, *weights]
+       *images, *inputs, *weights]
     params: [extract, study.inputs]
     outs: [&output "artifacts/${item.s}/outputs/${item.m}.zarr"]
 
@@ -80,7 +81,7 @@ stages:
     deps:
       [stages/extract_damage.py, requirements.txt, humanprior/core, humanprior/data, humanprior/io,
        humanprior/pipeline, humanprior/vision,
-       *images, *rows, *splits, &outputs "artifacts/.checksums/${item.s}/outputs",
+       *images, *inputs, *rows, *splits, &outputs "artifacts/.checksums/${item.s}/outputs",
        &all_weights "artifacts/.checksums/${item.s}/weights"]
     params:
       [extract, study.inputs, study.models, ship.damage, ship.max_error, ship.review_share,
@@ -93,7 +94,7 @@ stages:
     deps:
       [stages/extract_shift.py, requirements.txt, humanprior/core, humanprior/io,
        humanprior/pipeline, humanprior/vision,
-       *images, *weights, *output]
+       *images, *inputs, *weights, *output]
     params:
       [extract, study.inputs, study.shift.images, study.shift.corruptions, study.shift.severities,
        shift.fit_corruptions, shift.fit_copies, shift.leave_out, shift.seed]
@@ -142,7 +143,7 @@ stages:
        humanprior/core, humanprior/crowd, humanprior/data, humanprior/decisions, humanprior/io,
        humanprior/metrics, humanprior/pipeline, humanprior/priors, humanprior/reader,
        humanprior/study, humanprior/vision,
-       *sample, *splits, *priors, *calibrators, *images]
+       *sample, *splits, *priors, *calibrators, *images, *inputs]
     params: [*design, conformal, consensus, study.inputs]
     outs:
       - &evaluate artifacts/${item.s}/tables/evaluate
@@ -205,7 +206,7 @@ stages:
       [stages/timing.py, requirements.txt, humanprior/arrays, humanprior/calibrators,
        humanprior/core, humanprior/crowd, humanprior/data, humanprior/io, humanprior/pipeline,
        humanprior/priors, humanprior/reader, humanprior/study, humanprior/vision,
-       *rows, *images, *all_weights]
+       *rows, *images, *inputs, *all_weights]
     params: [timing, extract, study.models, study.inputs]
     outs: [&timing "artifacts/${item.s}/tables/timing"]
 
@@ -231,7 +232,7 @@ stages:
        humanprior/metrics, humanprior/pipeline, humanprior/priors, humanprior/reader,
        humanprior/report, humanprior/study, humanprior/vision,
        *evaluate, *sample, *splits, *priors, *calibrators, *damaged, *images, *outputs,
-       *all_weights, "${study.inputs}"]
+       *all_weights, *inputs]
     params: [*design, study.data, study.inputs, extract, shift, ship, accept]
     outs:
       - &rehearsal artifacts/${item.s}/tables/rehearsal

@@ -66,6 +66,12 @@ def test_each_stage_depends_on_its_script_and_on_just_the_code_that_it_imports()
         assert listed | {f"{name}.py"} == folders_imported_by(name) | {f"{name}.py"}, name
 
 
+def test_a_stage_that_can_find_the_inputs_lists_them_so_that_ci_pulls_them():
+    stages = [x for x in stages_of({"stages": STAGES}, PARAMS) if "study.inputs" in x.keys]
+    assert {"extract", "evaluate"} <= {stage.name for stage in stages}
+    assert [stage.name for stage in stages if "inputs" not in stage.deps] == []
+
+
 @pytest.mark.parametrize("name", PARAMS["studies"])
 def test_dvc_finds_every_key_and_can_pull_every_dependency_of_a_preset(name):
     params = PARAMS | {"study": PARAMS["studies"][name]}

@@ -44,6 +44,7 @@ def new_project(root):
         study__priors={"main": {"kind": "human"}},
         study__proxy_prior=None,
         study__shift={"models": ["mine"], "images": 60, "corruptions": ["fog"], "severities": [5]},
+        study__skip=[],
         split__seeds=[42],
         shift__fit_corruptions=["speckle_noise", "darkness"],
         tune__methods={
