@@ -31,6 +31,7 @@ stages:
     outs:
       - &images data/${item.s}/images.zarr
       - &rows data/${item.s}/sample.zarr
+      - &hashes data/${item.s}/inputs.json
 
   split:
     matrix: *study
@@ -282,7 +283,7 @@ stages:
        humanprior/io, humanprior/metrics, humanprior/paper, humanprior/pipeline, humanprior/priors,
        humanprior/reader, humanprior/report, humanprior/study, humanprior/vision,
        *evaluate, *sweeps, *conformal, *examples, *theory, *timing, *consensus, *checksums,
-       *claims, *rehearsal, *bundle, *downloads, *images]
+       *claims, *rehearsal, *bundle, *downloads, *images, *hashes]
     # The report ends with a copy of the params.
     params: [{params.yaml: }]
     outs: ["reports/${item.s}"]

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from humanprior.calibrators.methods.adaptive import AdaptiveHPC as AdaptiveHPC
     from humanprior.calibrators.methods.auto import Auto as Auto
     from humanprior.calibrators.methods.hpc import HPC as HPC
+    from humanprior.calibrators.methods.no_votes import NoVotesHPC as NoVotesHPC
     from humanprior.calibrators.methods.pooled import Pooled as Pooled
     from humanprior.calibrators.methods.temperature import Temperature as Temperature
     from humanprior.calibrators.registry import make_calibrator as make_calibrator
@@ -51,6 +52,7 @@ _PUBLIC = {
     "calibrators.methods.auto": ["Auto"],
     "calibrators.base": ["Calibrator"],
     "calibrators.methods.hpc": ["HPC"],
+    "calibrators.methods.no_votes": ["NoVotesHPC"],
     "calibrators.methods.pooled": ["Pooled"],
     "calibrators.registry": ["make_calibrator"],
     "calibrators.methods.temperature": ["Temperature"],

@@ -6,6 +6,7 @@ from humanprior.core.findings import noting
 from humanprior.io.samples import write_sample
 from humanprior.io.store import write_store
 from humanprior.paper.datasets.sources import AnyDataset
+from humanprior.pipeline.inputs import record_inputs
 from humanprior.pipeline.params import Paths, param, run
 from humanprior.reader.datasets import Dataset, Folders
 
@@ -19,6 +20,7 @@ def main() -> None:
     prompts = {"prompts": np.array(sample.class_names)} if images.arrays else {}
     write_store(paths.data("images.zarr"), "images", images.arrays | prompts, images.attributes)
     write_sample(paths.data("sample.zarr"), sample.with_findings(findings))
+    record_inputs(paths, dataset, images)
 
 
 if __name__ == "__main__":

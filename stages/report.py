@@ -32,7 +32,7 @@ def read_provenance(paths: Paths) -> Provenance:
     models, params = param("study.models", list[str]), read_yaml(PARAMS)
     params.pop("studies", None)
     params["models"] = {k: v for k, v in params.get("models", {}).items() if k in models}
-    files, devices = [], {}
+    files, devices = json.loads(paths.data("inputs.json").read_text()), {}
     if given("study.data.kind") != "scores":
         files += json.loads(paths.data("downloads", "sources.json").read_text())
     for model in models if has_images(paths) else ():

@@ -12,9 +12,10 @@ def main() -> None:
     paths = Paths.active()
     sample = read_sample(paths.data("sample.zarr"))
     # The first stage that knows the data checks what depends on it, before any model runs.
-    if (target := param("study.target", str)) not in sample.targets:
+    if (target := param("study.target", str)) not in (*sample.targets, "people"):
         raise InputError(
-            f"study.target is {target}, but this data set has none. Set it to {sample.targets[0]}."
+            f"study.target is {target}, but this data set has none. Set it to {sample.targets[0]}, "
+            "or to people."
         )
     for name, members in param("study.groups", dict[str, list[str]]).items():
         class_indices(members, sample.class_names, f"study.groups.{name}")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from humanprior.cli import options
 from humanprior.core.findings import accept, noting, stop
 from humanprior.data.checks import check_number
+from humanprior.data.targets import target_for
 from humanprior.decisions.base import decisions_of
 from humanprior.io.ownership import check_output
 from humanprior.priors.prior import as_prior, was_built_from
@@ -41,7 +42,7 @@ def run(args: Namespace) -> None:
 def _compare(args: Namespace, settings: "Comparison") -> None:
     import pandas as pd
 
-    from humanprior.io.atomic import sha256_of
+    from humanprior.io.atomic import hash_record
     from humanprior.io.settings import validate
     from humanprior.report import advice
     from humanprior.report.contents import BRIEF, CONTENTS
@@ -61,7 +62,7 @@ def _compare(args: Namespace, settings: "Comparison") -> None:
     if args.drop_unreliable == "random":
         args.drop_unreliable = settings.drop_unreliable
     sample, prior = options.read_sample(args), options.read_prior(args)
-    target = sample.choose_target(args.target)
+    target = sample.choose_target(args.target and target_for(args.target, sample.votes is not None))
     override = row_for_sample(
         settings.ship.method, sample, target, settings.tune, skip, bool(prior)
     )
@@ -86,7 +87,7 @@ def _compare(args: Namespace, settings: "Comparison") -> None:
     tuned = tuned_from_sample(
         paths[0].name,
         sample.with_findings(findings),
-        target=target,
+        target=args.target or target,
         share=share,
         splitting=settings.split,
         tuning=settings.tune,
@@ -103,8 +104,9 @@ def _compare(args: Namespace, settings: "Comparison") -> None:
     fitted, results = ship(tuned, results, settings.ship)
     results = results if args.quick else settings.completed(results, tuned)
     shipped = advice.Shipped(args.out, "probs" if args.probs else "logits")
+    paths += [Path(args.prior.partition("::")[0])] if args.prior else []
     hashes = pd.DataFrame(
-        [(path.name, sha256_of(path), "local file") for path in paths if path.is_file()],
+        [hash_record(path.name, path) for path in paths if path.is_file() or path.is_dir()],
         columns=["file", "sha256", "hash"],
     )
     used = {"calibration_share": share} | settings.as_params()

@@ -3,11 +3,13 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Collection
 
+from humanprior.calibrators.methods.no_votes import NO_VOTES
 from humanprior.calibrators.registry import METHODS, make_calibrator
 from humanprior.cli import options
 from humanprior.cli.show import describe
 from humanprior.core.errors import InputError
 from humanprior.core.findings import warn
+from humanprior.data.targets import target_for
 from humanprior.io.container import SAVED
 from humanprior.io.ownership import check_output
 
@@ -35,9 +37,17 @@ def configure(parser: ArgumentParser) -> None:
     options.add_out(parser, "CALIBRATOR", "the file to save")
 
 
-def _default_method(settings: Collection[str]) -> str:
-    """A setting such as alpha or rule asks for hpc."""
-    return "auto" if set(settings) <= set(make_calibrator("auto").get_params()) else "hpc"
+def _method(args: Namespace, settings: Collection[str]) -> str:
+    """Only one method can match people without votes. A setting such as alpha asks for hpc."""
+    if args.target == "people" and not args.votes:
+        if args.method not in (None, NO_VOTES):
+            raise InputError(
+                f"--method {args.method} needs votes to match people. Give --votes, or leave out "
+                f"--method to use {NO_VOTES}."
+            )
+        return NO_VOTES
+    suits_auto = set(settings) <= set(make_calibrator("auto").get_params())
+    return args.method or ("auto" if suits_auto else "hpc")
 
 
 def run(args: Namespace) -> None:
@@ -45,9 +55,8 @@ def run(args: Namespace) -> None:
     if args.method == "pooled" and not args.opinion:
         raise InputError("pooled needs another model's scores. Give them with --opinion FILE.")
     settings = options.settings(args)
-    calibrator = make_calibrator(
-        args.method or _default_method(settings), target=args.target, **settings
-    )
+    target = args.target and target_for(args.target, bool(args.votes))
+    calibrator = make_calibrator(_method(args, settings), target=target, **settings)
     if args.prior is not None and "prior" in calibrator.get_params():
         calibrator.set_params(prior=options.read_prior(args))
     elif args.prior is not None:

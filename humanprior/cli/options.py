@@ -110,7 +110,8 @@ def add_dropping(parser: ArgumentParser, default: Dropping = "random") -> None:
 
 def add_fitting(parser: ArgumentParser) -> None:
     parser.add_argument("--prior", metavar="FILE", help="a saved prior, or a plain K×K array")
-    parser.add_argument("--target", choices=("votes", "labels"), help="default: votes, where given")
+    text = "default: votes, where given; people means votes, or with only labels hpc-no-votes"
+    parser.add_argument("--target", choices=("votes", "labels", "people"), help=text)
 
 
 def add_settings(parser: ArgumentParser, example: str) -> None:

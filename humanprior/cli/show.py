@@ -9,6 +9,7 @@ import numpy as np
 
 from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.estimator import Estimator
+from humanprior.calibrators.methods.no_votes import NoVotesHPC, assumption
 from humanprior.calibrators.methods.pooled import Pooled
 from humanprior.core.errors import listing
 from humanprior.data.names import numbered
@@ -83,6 +84,8 @@ def describe(saved: Prior | Estimator, nested: bool = False) -> str:
         for key, value in values.items():
             if value is not None and value is not False and key not in left_out:
                 lines.append(textwrap.indent(f"{key[:-1]}: {_describe_value(value)}", "  "))
+        if isinstance(saved, NoVotesHPC):
+            lines.append(f"  It aims to match people. {assumption(saved.confusion_share)}")
         if not nested:
             for decision in decisions_of(saved):
                 lines += [f"  {line}" for line in decision.in_words()]

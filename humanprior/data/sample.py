@@ -158,6 +158,11 @@ class Sample:
     def choose_target(self, target: str | None) -> Target:
         if not self.targets:
             raise InputError("Give labels, votes or both (--labels, --votes).")
+        if target == "people":
+            raise InputError(
+                "A calibrator's target is 'votes' or 'labels', and not 'people'. To match people "
+                "without votes, use NoVotesHPC."
+            )
         if target is not None and target not in TARGETS:
             raise unknown("target", target, TARGETS)
         for name in self.targets:
@@ -173,6 +178,10 @@ class Sample:
         if target == "labels" and self.labels is not None:
             return targets.from_labels(self.labels, self.n_classes)
         return targets.shares(self.votes)
+
+    def is_rated(self, target: Target) -> Array:
+        """Mark the rows that have the target. No other is fitted on or scored."""
+        return targets.has_votes(self.distribution(target))
 
     def true_classes(self) -> Array:
         """Return what accuracy is measured against: the label, else the plurality vote, else -1."""

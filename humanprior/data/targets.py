@@ -11,6 +11,15 @@ from humanprior.core.types import Array, Sparse, Target
 TargetKind = Literal["class"]
 # What a sample can be fitted on or scored against, the default first.
 TARGETS: tuple[Target, ...] = ("votes", "labels")
+# What a user may ask to match. "people" is settled by `target_for`, so no fit ever sees it.
+Aim = Literal["votes", "labels", "people"]
+
+
+def target_for(aim: Aim, has_votes: bool) -> Target:
+    """People are matched on their votes, or else on labels by the method hpc-no-votes."""
+    if aim == "people":
+        return "votes" if has_votes else "labels"
+    return aim
 
 
 def from_labels(labels: Array, n_classes: int) -> Sparse:

@@ -180,3 +180,17 @@ def sha256_of(path: Path) -> str:
     """Return the SHA-256 of a file's content, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def checksum(folder: Path) -> str:
+    """Hash the names and contents of a folder's files."""
+    files = {x.relative_to(folder).as_posix(): x for x in folder.rglob("*") if x.is_file()}
+    lines = "".join(f"{sha256_of(files[name])}  {name}\n" for name in sorted(files))
+    return hashlib.sha256(lines.encode()).hexdigest()
+
+
+def hash_record(name: str, path: Path) -> dict[str, str]:
+    """Return the line of a report's provenance for a user's file or folder."""
+    if path.is_dir():
+        return {"file": name, "sha256": checksum(path), "hash": "local folder"}
+    return {"file": name, "sha256": sha256_of(path), "hash": "local file"}

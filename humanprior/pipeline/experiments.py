@@ -38,7 +38,7 @@ def as_shipped(paths: Paths, results: Results) -> Results:
     """Add what the ship stage decided and found."""
     bundle = paths.artifacts("bundle")
     held = json.loads((bundle / MANIFEST).read_text(encoding="utf-8"))
-    is_fixed = held["reason"] in ("override", "promise", "damage")
+    is_fixed = held["reason"] in ("override", "promise", "damage", "people")
     return replace(
         results.plus("rehearsal", RehearsalTables.read(paths.tables("rehearsal"))),
         override=held["method_for_clean"] if is_fixed else None,

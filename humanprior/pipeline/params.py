@@ -6,7 +6,6 @@ command ends. So `run` lets a stage read no other params, and fails if either ch
 
 import functools
 import gc
-import hashlib
 import os
 import subprocess
 import sys
@@ -17,7 +16,7 @@ from typing import Any, TypeVar, get_origin, overload
 
 from humanprior.core.errors import InputError, listing, reported
 from humanprior.core.findings import accept
-from humanprior.io.atomic import remove, replacing, sha256_of
+from humanprior.io.atomic import checksum, remove, replacing
 from humanprior.io.settings import Count, Positive, Settings, parse_yaml, read_yaml, validate
 from humanprior.pipeline.versions import PINS, differences, read_pins
 
@@ -194,13 +193,6 @@ def leave_empty(folder: Path) -> None:
     with replacing(folder) as draft:
         draft.mkdir()
         (draft / "empty.txt").write_bytes(b"This study has nothing to store here.\n")
-
-
-def checksum(folder: Path) -> str:
-    """Hash the names and contents of a folder's files."""
-    files = {x.relative_to(folder).as_posix(): x for x in folder.rglob("*") if x.is_file()}
-    lines = "".join(f"{sha256_of(files[name])}  {name}\n" for name in sorted(files))
-    return hashlib.sha256(lines.encode()).hexdigest()
 
 
 def _verify_models(stage: Stage, stages: list[Stage]) -> None:

@@ -1,5 +1,6 @@
 """What a data set is: settings, the files that it needs, and a loader."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -40,11 +41,21 @@ def listed_classes(classes: str | list[str | int] | None, inputs: Path) -> Class
     return Classes.named(check_classes(classes or ()))
 
 
+def file_names(*settings: str | Sequence[str] | None) -> list[str]:
+    """List once each file that these settings name, without its selector."""
+    names = (x for each in settings if each for x in ([each] if isinstance(each, str) else each))
+    return list(dict.fromkeys(name.partition("::")[0] for name in names))
+
+
 class Dataset(Settings):
     """A subclass's fields are the keys of `study.data`."""
 
     def sources(self) -> list[RemoteFile]:
         """Return the files that must be downloaded before `load` runs."""
+        return []
+
+    def own_files(self, inputs: Path) -> list[str]:
+        """Name the user's files that `load` reads, relative to `inputs`. Images are left out."""
         return []
 
     def load(self, folders: Folders) -> tuple[Sample, ImageStore]:

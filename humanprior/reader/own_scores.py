@@ -17,7 +17,7 @@ from humanprior.data.names import Classes
 from humanprior.data.sample import Outputs, Role, Sample
 from humanprior.io.outputs import ALREADY_CALIBRATED, is_calibrated
 from humanprior.io.settings import Name, local_file, local_files
-from humanprior.reader.datasets import Folders, ImageStore, StoredScores, listed_classes
+from humanprior.reader.datasets import Folders, ImageStore, StoredScores, file_names, listed_classes
 from humanprior.reader.formats.table import Column
 from humanprior.reader.inputs import Files, read_file
 from humanprior.reader.known import ClassesAndIds, Options
@@ -68,6 +68,11 @@ class OwnScores(StoredScores):
     def roles(self) -> dict[str, Role]:
         scored: dict[str, Role] = dict.fromkeys([*self.logits, *self.probs], "backbone")
         return scored | {name: "encoder" for name in self.features if name not in scored}
+
+    def own_files(self, inputs: Path) -> list[str]:
+        scores = [*self.logits.values(), *self.probs.values(), *self.features.values()]
+        classes = self.classes if isinstance(self.classes, str) else None
+        return file_names(scores, self.votes, self.labels, self.groups, classes)
 
     def _files(self, inputs: Path, role: str, scores: str) -> Files:
         named = {role: scores, "labels": self.labels, "groups": self.groups}

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from humanprior.calibrators.methods.no_votes import assumption
 from humanprior.metrics.scores import SUFFIX
 from humanprior.report import facts
 from humanprior.report.document import ReportTable, TableColumn
@@ -17,6 +18,10 @@ from humanprior.study.recommend import (
 )
 
 _OPTIMISM = "The recommendation was picked on these rows, so its figures are slightly optimistic."
+_LABELS_CANNOT_JUDGE = (
+    "The figures are measured against the labels. A calibrator that matches people is meant to be "
+    "less sure of a label, so a higher NLL or ECE there is no fault."
+)
 SIMULATED = (
     "The votes are simulated and model-labelled: small models gave them, not people. These "
     "figures show how the tool works, and say nothing about people."
@@ -57,9 +62,16 @@ def headline(results: Results) -> str:
         "calibrator changes nothing.",
         "override": "You chose it, with ship.method.",
         "promise": "The rows that set a promise may not choose the method, so the tables did not.",
+        "people": "No other method can aim at people with labels alone.",
         "damage": "The more damaged an image looks, the more it gives way to hpc-shift-aware, "
         "which is fitted on damaged copies.",
     }[choice.reason]
+    if (share := results.assumed_share) is not None:
+        unchecked = "" if about.has_votes else " Without votes, the match cannot be checked."
+        return (
+            f"To aim at matching {about.featured} to people, use {choice.method}. "
+            f"{assumption(share)}{unchecked} {reason}"
+        )
     method = "the model as it is" if choice.method == UNCALIBRATED else choice.method
     return f"To match {about.featured} to {aim[about.target]}, use {method}. {reason}"
 
@@ -71,6 +83,8 @@ def finding_lines(results: Results) -> list[str]:
 
 def caveats(results: Results) -> list[str]:
     """Return what qualifies a sound recommendation. What is wrong with one is a finding."""
+    if results.assumed_share is not None:
+        return [_LABELS_CANNOT_JUDGE]
     about, choice = results.about, results.recommendation
     loss = facts.means(results, about.featured)[facts.NLL[about.target]]
     better = {
@@ -87,6 +101,8 @@ def caveats(results: Results) -> list[str]:
 
 
 def rule(results: Results) -> str:
+    if results.assumed_share is not None:
+        return f"This table did not choose the method. {_LABELS_CANNOT_JUDGE}"
     tied = results.recommendation.tied
     close = f" These are within {SMALL:.0%}, simplest first: {'; '.join(tied)}." if tied[1:] else ""
     return (
@@ -102,8 +118,9 @@ def before_and_after(results: Results) -> ReportTable:
     about, method = results.about, results.recommendation.method
     means, suffix = facts.means(results, about.featured), SUFFIX[about.target]
     truth = "the share of votes" if about.target == "votes" else "being right"
+    hint = "; lower is better" if results.assumed_share is None else ""
     wanted = {
-        f"nll{suffix}": (f"Surprise at the {about.target} (NLL; lower is better)", ".3f"),
+        f"nll{suffix}": (f"Surprise at the {about.target} (NLL{hint})", ".3f"),
         f"ece{suffix}": (f"Gap between confidence and {truth} (ECE)", ".1%"),
         f"brier{suffix}": ("Squared error of the probabilities (Brier)", ".3f"),
         "accuracy": ("Top answer is right", ".1%"),

@@ -31,7 +31,7 @@ def card(
         "The figures hold for data like those that were scored. They may not hold for another mix "
         "of classes, another kind of input or other annotators.",
         *["Its probabilities estimate shares of votes, not the chance of being right."]
-        * (about.target == "votes"),
+        * (about.target == "votes" or results.assumed_share is not None),
         *filter(None, [" ".join(advice.caveats(results))]),
     ]
     found: list[Element] = [*results.findings]

@@ -73,6 +73,11 @@ def voters(results: Results) -> str:
     return "the simulated annotators" if results.about.simulated_votes else "people"
 
 
+def own_class(results: Results) -> str:
+    """Name the class that an item is filed under. Without labels, nobody knows the true one."""
+    return "true class" if results.about.has_labels else "most voted class"
+
+
 def title_of(metric: str) -> str:
     return _METRICS[metric][0]
 

@@ -160,7 +160,8 @@ def plot_prior(
     as_text = {"parse_math": False, "usetex": False, "size": 7.5 if is_crowded else 9.5}
     ax.set_xticklabels(ticks, **as_text)
     ax.set_yticklabels(ticks, **as_text)
-    ax.set(xlabel="Reported as", ylabel="True class")
+    # A prior does not say whether its rows go by labels or by the most voted class.
+    ax.set(xlabel="Reported as", ylabel="Item's class")
     if len(shown) < total:
         ax.set_title(f"The {len(shown)} most confused of {total:,} classes")
     ax.figure.colorbar(image, ax=ax, label="Per cent")

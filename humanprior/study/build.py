@@ -14,10 +14,11 @@ from humanprior.calibrators.prediction import exact_log_softmax
 from humanprior.core.blocks import one_blas_thread
 from humanprior.core.errors import InputError, listing
 from humanprior.core.probe import ProbeLogits, fit_probe
-from humanprior.core.types import Array, Target
+from humanprior.core.types import Array
 from humanprior.data.checks import check_features, check_scores
 from humanprior.data.names import class_indices
 from humanprior.data.sample import Sample
+from humanprior.data.targets import Aim, target_for
 from humanprior.io.settings import Name, Settings
 from humanprior.io.splits import Split
 from humanprior.study.keys import MethodKey
@@ -33,7 +34,7 @@ class StudyDesign(Settings):
     name: str
     priors: Annotated[dict[Name, AnyPrior], Field(min_length=1)]
     main_prior: Name
-    target: Target
+    target: Aim
     proxy_prior: Name | None = None
     ensemble: list[Name] = Field(default_factory=list)
     opinions: list[Name] = Field(default_factory=list)
@@ -41,10 +42,13 @@ class StudyDesign(Settings):
     skip: list[Name] = Field(default_factory=list)
     groups: dict[str, Annotated[list[str], Field(min_length=1)]] = Field(default_factory=dict)
 
-    def row_named(self, name: str | None, tuning: Tuning) -> MethodKey | None:
-        """Return the row that `ship.method` names, supposing that there are labels and votes."""
+    def row_named(
+        self, name: str | None, tuning: Tuning, has_votes: bool = True
+    ) -> MethodKey | None:
+        """Return the row that `ship.method` names, supposing that both targets have rows."""
+        target = target_for(self.target, has_votes)
         others = [prior for prior in self.priors if prior != self.main_prior]
-        return row_named(name, tuning, self.skip, self.target, ("votes", "labels"), others)
+        return row_named(name, tuning, self.skip, target, ("votes", "labels"), others)
 
 
 def class_groups(named: Mapping[str, list[str]], whole: Sample) -> dict[str, Array]:
@@ -115,7 +119,7 @@ def build_study(
         name=design.name,
         backbones=backbones,
         splits=splits,
-        target=design.target,
+        target=target_for(design.target, whole.votes is not None),
         priors=priors,
         main_prior=design.main_prior,
         whole=whole,
@@ -123,4 +127,5 @@ def build_study(
         groups=class_groups(design.groups, whole),
         proxy_prior=design.proxy_prior,
         rivals=rivals,
+        people_without_votes=design.target == "people" and whole.votes is None,
     )

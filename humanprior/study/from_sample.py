@@ -11,6 +11,7 @@ from humanprior.core.findings import noting
 from humanprior.core.types import Target
 from humanprior.data.leakage import group_copies
 from humanprior.data.sample import Outputs, Sample
+from humanprior.data.targets import Aim
 from humanprior.io.settings import validate
 from humanprior.priors.prior import Prior, check_dense_size
 from humanprior.study.build import StudyDesign, build_study
@@ -67,7 +68,7 @@ def tuned_from_sample(
     name: str,
     sample: Sample,
     *,
-    target: Target,
+    target: Aim,
     share: float,
     splitting: Splitting,
     tuning: Tuning,
@@ -82,7 +83,7 @@ def tuned_from_sample(
         "name": name,
         "priors": specs,
         "main_prior": GIVEN if prior else next(iter(specs)),
-        "proxy_prior": next(key for key in specs if key != "human"),
+        "proxy_prior": "neighbour" if "neighbour" in specs else None,
         "target": target,
         "features": None if sample.features is None else "features",
         "skip": _skipped(sample, tuning, skip),

@@ -15,6 +15,7 @@ HPC_GEOMETRIC = MethodKey("hpc-geometric")
 HPC_PRODUCT = MethodKey("hpc-product")
 HPC_ENTROPY_GATE = MethodKey("hpc-entropy-gate")
 HPC_SHIFT_AWARE = MethodKey("hpc-shift-aware")
+HPC_NO_VOTES = MethodKey("hpc-no-votes")
 AUTO = MethodKey("auto")
 
 

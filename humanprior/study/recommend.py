@@ -10,7 +10,7 @@ from humanprior.calibrators.registry import METHODS
 from humanprior.core.findings import Finding
 from humanprior.metrics.scores import SUFFIX
 from humanprior.study.experiments.evaluate import EvaluationTables
-from humanprior.study.keys import CONSTANT, HPC_SHIFT_AWARE, UNCALIBRATED, MethodKey
+from humanprior.study.keys import CONSTANT, HPC_NO_VOTES, HPC_SHIFT_AWARE, UNCALIBRATED, MethodKey
 
 # The share of the best NLL that a simpler method may cost.
 SMALL = 0.01
@@ -24,7 +24,7 @@ _ROUNDING = 1e-9
 # These are never recommended, so `compare --quick` can leave them out.
 ONLY_FOR_PAPER = [name for name, method in METHODS.items() if method.only_for_paper]
 
-Reason = Literal["best", "simplest", "safest", "raw", "override", "promise", "damage"]
+Reason = Literal["best", "simplest", "safest", "raw", "override", "promise", "damage", "people"]
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,8 @@ def recommend(
     the least likely to fail on new rows. An override, which has its own `reason`, beats both.
     """
     rows, scored = _rows(result), result.facts.scored_rows
-    alone = rows[~rows["needs_more"] & ~rows["method"].isin(ONLY_FOR_PAPER)]
+    # hpc-no-votes is fitted on labels but does not aim at them, so its score cannot choose it.
+    alone = rows[~rows["needs_more"] & ~rows["method"].isin([*ONLY_FOR_PAPER, HPC_NO_VOTES])]
     candidates = _candidates(result, alone)
     best, lowest = candidates.index[0], candidates["nll"].iloc[0]
     at_worst = paired_gains(result, best)["low"].reindex(candidates.index)
@@ -149,15 +150,8 @@ def _beside_constant(result: EvaluationTables) -> Iterator[Finding]:
     )
 
 
-def doubts(result: EvaluationTables, method: MethodKey) -> Iterator[Finding]:
-    """Give every reason not to rely on the recommended method."""
-    yield from _beside_constant(result)
-    if (scored := result.facts.scored_rows) < ROWS_TO_SHOW:
-        yield Finding(
-            "few-scored-rows",
-            f"Only {scored} rows are scored in each run. That is too few to rank the methods, and "
-            "every figure is rough.",
-        )
+def _beside_raw(result: EvaluationTables, method: MethodKey) -> Iterator[Finding]:
+    """Say so if the method does not clearly beat the raw model."""
     from_raw, loss = paired_gains(result, UNCALIBRATED).loc[method], _losses(result)
     figures = f"an NLL of {loss[method]:.3f} against {loss[UNCALIBRATED]:.3f}"
     if from_raw["high"] < 0:
@@ -169,6 +163,20 @@ def doubts(result: EvaluationTables, method: MethodKey) -> Iterator[Finding]:
             f"With {figures}, {method} is not clearly better than the raw model, which you may "
             "as well keep.",
         )
+
+
+def doubts(result: EvaluationTables, method: MethodKey) -> Iterator[Finding]:
+    """Give every reason not to rely on the recommended method."""
+    yield from _beside_constant(result)
+    if (scored := result.facts.scored_rows) < ROWS_TO_SHOW:
+        yield Finding(
+            "few-scored-rows",
+            f"Only {scored} rows are scored in each run. That is too few to rank the methods, and "
+            "every figure is rough.",
+        )
+    # Labels cannot judge a method that aims at people.
+    if result.assumed_share(method) is None:
+        yield from _beside_raw(result, method)
     cost = result.accuracy_drops.set_index("method").loc[method]
     if cost["drop"] > cost["limit"]:
         noise = "The excess may be noise. " if cost["at_least"] <= cost["limit"] else ""

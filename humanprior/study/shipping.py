@@ -22,7 +22,7 @@ from humanprior.io.splits import Split
 from humanprior.study.damage import Copies, fit_blend, shift_aware
 from humanprior.study.experiments import rehearsal
 from humanprior.study.experiments.results import Results
-from humanprior.study.keys import HPC_SHIFT_AWARE, MethodKey, self_choosing
+from humanprior.study.keys import HPC_NO_VOTES, HPC_SHIFT_AWARE, MethodKey, self_choosing
 from humanprior.study.prior_specs import View
 from humanprior.study.settings import NEEDS_DAMAGE, Shipping
 from humanprior.study.study import Study
@@ -99,7 +99,17 @@ def with_choice(results: Results, goal: Shipping, has_damage: bool) -> Results:
     """Settle the method where the scored rows may not choose it, or where nothing is gained so."""
     if results.override == HPC_SHIFT_AWARE and not has_damage:
         raise InputError(NEEDS_DAMAGE)
-    if results.override not in (None, HPC_SHIFT_AWARE) or not (has_damage or goal.needs_rows):
+    for_people = results.about.people_without_votes
+    if results.override not in (None, HPC_SHIFT_AWARE):
+        if for_people and results.assumed_share is None:
+            raise InputError(
+                f"ship.method is {results.override}, which needs votes to match people. Set it to "
+                "null, or set the target to labels."
+            )
+        return results
+    if for_people:
+        return replace(results, override=HPC_NO_VOTES, reason="damage" if has_damage else "people")
+    if not (has_damage or goal.needs_rows):
         return results
     method = self_choosing(set(results.evaluation.methods["label"]))
     return replace(results, override=method, reason="damage" if has_damage else "promise")

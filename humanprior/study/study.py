@@ -29,6 +29,8 @@ class Study:
     groups: dict[str, Array] = field(default_factory=dict)
     proxy_prior: str | None = None
     rivals: dict[str, Sample] = field(default_factory=dict)
+    # Whether the user asked to match people and has only labels, which are then the target.
+    people_without_votes: bool = False
 
     @property
     def featured(self) -> str:

@@ -16,6 +16,7 @@ from humanprior.data.sample import Sample, no_scores
 from humanprior.priors.prior import Prior
 from humanprior.study.keys import (
     HEADLINE,
+    HPC_NO_VOTES,
     HPC_SHIFT_AWARE,
     UNCALIBRATED,
     MethodKey,
@@ -178,6 +179,9 @@ def plan(
         settings = {k: v for k, v in shared.items() if k in known} | spec.settings
         targets = _targets_of(spec, study.target, available)
         priors: list[str | None] = [*_priors_of(spec, study)] if "prior" in known else [None]
+        if spec.method == HPC_NO_VOTES and spec.prior == "proxy" and not priors:
+            # It builds its own from the scores, as in `fit`.
+            priors = [None]
         second_model = METHODS[spec.method].second_model
         needs = {
             "more time, so they are skipped": key in skip,
@@ -200,6 +204,11 @@ def plan(
                 variants.append(Variant(label, spec.method, target, prior, spec.features, settings))
     if len({slug(variant.label) for variant in variants}) < len(variants):
         raise InputError("Two entries of tune.methods get the same label. Rename or remove one.")
+    if study.people_without_votes and all(x.label != HPC_NO_VOTES for x in variants):
+        raise InputError(
+            f"The target is people and there are no votes, so the study needs {HPC_NO_VOTES}. "
+            "Take it out of study.skip, or add it to tune.methods with `target: labels`."
+        )
     return variants, left_out
 
 

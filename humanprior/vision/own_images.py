@@ -32,7 +32,7 @@ from humanprior.io.settings import (
     local_path,
 )
 from humanprior.reader import headings
-from humanprior.reader.datasets import Dataset, Folders, ImageStore, listed_classes
+from humanprior.reader.datasets import Dataset, Folders, ImageStore, file_names, listed_classes
 from humanprior.reader.headings import is_called
 from humanprior.reader.inputs import Files
 from humanprior.reader.known import ClassesAndIds, Options
@@ -158,6 +158,12 @@ class OwnImages(Dataset):
 
     def sources(self) -> list[RemoteFile]:
         return [remote] if (remote := self._remote()) else []
+
+    def own_files(self, inputs: Path) -> list[str]:
+        holders = file_names(None if self._remote() else self.archive, self.test, self.train)
+        classes = self.classes if isinstance(self.classes, str) else None
+        files = [name for name in holders if (inputs / name).is_file()]
+        return file_names(files, self.votes, self.groups, classes)
 
     def _container(self, folders: Folders) -> tuple[Path, str]:
         """Return the folder or archive of the images, and the name that the store gives it."""

@@ -7,6 +7,8 @@ from humanprior.study.settings import Tuning
 from humanprior.study.splits import Splitting, split_sample
 
 METHODS = {"temperature": {"method": "temperature", "target": "both"}, "hpc": {"method": "hpc"}}
+_NO_VOTES = {"method": "hpc-no-votes", "target": "labels", "prior": "proxy"}
+WITH_NO_VOTES = METHODS | {"hpc-no-votes": _NO_VOTES | {"settings": {"confusion_share": 0.2}}}
 
 
 def make_splits(labels, seeds, share, conformal_share, **more):

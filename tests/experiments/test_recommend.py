@@ -29,6 +29,7 @@ METHODS = pd.DataFrame(
         ("auto", "auto", "votes", "human", False),
         ("constant", "constant", "votes", "", False),
         ("auto on labels", "auto", "labels", "human", False),
+        ("hpc-no-votes", "hpc-no-votes", "votes", "other", False),
         ("stacked", "auto", "votes", "human", True),
         ("pooled", "pooled", "votes", "human", False),
         ("ensemble", "rival", "", "", False),
@@ -187,3 +188,7 @@ def test_the_per_class_keys_reach_the_decisions(tuned):
         for flag in (False, True)
     )
     assert not plain["set_size"].equals(by_class["set_size"])
+
+
+def test_no_score_chooses_the_method_that_rests_on_an_assumption():
+    assert choose({TEMPERATURE: 1.0, "hpc-no-votes": 0.5}).method == TEMPERATURE

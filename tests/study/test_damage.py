@@ -11,6 +11,7 @@ from humanprior import InputError
 from humanprior.crowd.intake import make_sample
 from humanprior.data.sample import Outputs
 from humanprior.decisions.base import calibrator_of, decision_for
+from humanprior.report import advice
 from humanprior.study.damage import Copies
 from humanprior.study.experiments import evaluate
 from humanprior.study.experiments.rehearsal import CLEAN, CLEAN_ONLY, DAMAGED, RehearsalTables
@@ -22,7 +23,7 @@ from humanprior.study.splits import Splitting
 from humanprior.vision.corruptions.copies import MOST_COPIES, plan_copies
 from humanprior.vision.corruptions.settings import SCORED, FittedShift
 from tests.deploy.test_decisions import assert_exports_agree
-from tests.experiments.small_study import METHODS
+from tests.experiments.small_study import METHODS, WITH_NO_VOTES
 
 pytestmark = pytest.mark.filterwarnings("ignore::humanprior.CalibrationWarning")
 
@@ -38,18 +39,17 @@ def outputs(labels, severity, rng):
     return logits.astype(np.float32), features.astype(np.float32)
 
 
-@pytest.fixture(scope="module")
-def world():
+def make_world(target, methods):
     rng = np.random.default_rng(0)
     labels = rng.integers(0, 4, 2000)
     logits, features = outputs(labels, np.zeros(len(labels)), rng)
     tuned = tuned_from_sample(
         "model",
         make_sample(logits, labels),
-        target="labels",
+        target=target,
         share=0.3,
         splitting=Splitting(seeds=[1]),
-        tuning=Tuning(methods=METHODS),
+        tuning=Tuning(methods=methods),
         groups={},
     )
     study = tuned.study
@@ -61,6 +61,11 @@ def world():
     ).T
     copies = Copies(originals, severity, scored > 0, *outputs(labels[originals], severity, rng))
     return tuned, Results({"evaluate": evaluate.run(tuned)}), copies
+
+
+@pytest.fixture(scope="module")
+def world():
+    return make_world("labels", METHODS)
 
 
 @pytest.fixture(scope="module")
@@ -90,6 +95,16 @@ def test_both_promises_hold_on_new_rows(shipped, severity):
     assert wrong <= max(0.1 * kept, 0.001 * 20_000)
     assert coverage >= 0.89
     assert severity or kept > 0.8 * 20_000
+
+
+def test_for_people_with_no_votes_the_blend_has_that_method_for_clean_images():
+    tuned, results, copies = make_world("people", WITH_NO_VOTES)
+    fitted, results = ship(tuned, results, GOAL, copies)
+    assert calibrator_of(fitted).clean.method_name == "hpc-no-votes"
+    assert all(x in advice.headline(results) for x in ("to people", "fitted on damaged copies"))
+    wrong, kept, coverage = errors_and_coverage(fitted, 3)
+    assert wrong <= 0.1 * kept
+    assert coverage >= 0.89
 
 
 def test_without_the_copies_both_promises_break(world):

@@ -72,7 +72,8 @@ def choose_prior(given: Any, smoothing: float, sample: Sample) -> Prior:
     if prior is None:
         raise InputError(
             "This method needs a prior. Give one (--prior), or votes or features to build it "
-            "from (--votes, --features). With labels alone, use --method auto or temperature."
+            "from (--votes, --features). With labels alone, use --method auto or temperature, "
+            "or hpc-no-votes to match people."
         )
     return as_prior(prior, sample.n_classes, sample.classes).smooth(smoothing)
 

@@ -19,26 +19,55 @@ from humanprior.calibrators.prediction import Prediction, Probabilities
 from humanprior.core.findings import warn
 from humanprior.core.types import Array
 from humanprior.data.checks import check_number
-from humanprior.data.sample import Sample
+from humanprior.data.sample import Outputs, Sample
+
+NO_VOTES = "hpc-no-votes"
+
+
+def assumption(confusion_share: float) -> str:
+    """Say what the method takes for granted, in the words of `fit`, the report and the card."""
+    return (
+        f"It assumes that {100 * confusion_share:g}% of people's answers would differ from the "
+        "label (confusion_share)."
+    )
 
 
 @dataclass(repr=False, eq=False)
 class NoVotesHPC(Calibrator):
-    """β fitted on labels, a proxy prior, and an α that moves a stated share off the diagonal.
+    """Aim to match people, with only labels to fit on. This is `fit --target people` without votes.
 
-    Labels cannot show how often people disagree with them, so that share is your assumption.
+    β is fitted on the labels, and α moves a stated share of probability to the classes that look
+    alike. Labels cannot show how often people disagree with them, so that share is your assumption.
 
     Parameters
     ----------
-    prior : a proxy prior; by default the neighbour prior of the features
-    confusion_share : the share of probability that leaves the true class. The default is about
-        half of the human error rate in CIFAR-10H.
-    target : unused. β is fitted on labels, or on the plurality vote where there are none.
-    smoothing, max_accuracy_drop : as for `HPC`
+    prior : Prior or array of shape (K, K), optional
+        By default, `fit` builds the neighbour prior of the features, or else of the scores.
+        Features are never needed to predict.
+    confusion_share : float
+        The share of probability that leaves the true class. The default is about half of the human
+        error rate in CIFAR-10H.
+    target : {"votes", "labels"}, optional
+        Unused. β is fitted on labels, or on the plurality vote where there are none.
+    smoothing : float
+        The share ε of each row of the prior that is spread evenly over the classes.
+    max_accuracy_drop : float
+        How far accuracy on the calibration rows may fall, as a fraction.
 
     Attributes
     ----------
-    alpha_, beta_, prior_
+    alpha_, beta_ : float
+        The prior's weight, and the inverse temperature.
+    prior_ : Prior
+        The prior that is applied, after smoothing.
+
+    Examples
+    --------
+    >>> import humanprior
+    >>> logits, labels = [[3.0, 0.0]] * 4 + [[0.0, 3.0]] * 4, [0, 0, 0, 1, 1, 1, 1, 0]
+    >>> calibrator = humanprior.NoVotesHPC(confusion_share=0.05).fit(logits, labels)
+    >>> calibrator.predict_proba([[30.0, 0.0]]).round(2)
+    array([[0.95, 0.05]])
     """
 
     stored_as = "no-votes-hpc"
@@ -54,7 +83,7 @@ class NoVotesHPC(Calibrator):
 
     @property
     def method_name(self) -> str:
-        return "hpc-no-votes"
+        return NO_VOTES
 
     def check_settings(self) -> None:
         super().check_settings()
@@ -65,6 +94,8 @@ class NoVotesHPC(Calibrator):
         sample = replace(sample, labels=answers, votes=None)
         if answers.min() < 0:
             sample = sample.take(np.flatnonzero(answers >= 0))
+        if self.prior is None and sample.features is None:
+            sample = replace(sample, features=Outputs.of_scores(sample.logits[:]).features)
         self.target_, self.prior_ = "labels", choose_prior(self.prior, self.smoothing, sample)
         problem = Problem.of(sample, "labels")
         self.beta_ = fit_beta(problem)

@@ -10,7 +10,7 @@ study:
     groups: null  # a table of each test image's patient or video, which no split then divides
     classes: null  # a list or a file of names, in the order of the model's outputs
   models: [mine]
-  target: labels  # or votes
+  target: labels  # or votes; or people, which with no votes ships hpc-no-votes
   priors: {main: {kind: centroid, encoder: mine}}  # with votes, use {kind: human}
   main_prior: main
   proxy_prior: null  # the prior of methods that may use no votes

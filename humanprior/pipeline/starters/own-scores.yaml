@@ -10,7 +10,7 @@ study:
     groups: null  # rows of one group stay on one side of every split
     classes: null  # a list or a file of names, in the order of the model's outputs
   models: [mine]
-  target: votes  # or labels
+  target: votes  # or labels; or people, which with no votes ships hpc-no-votes
   priors: {main: {kind: human}}  # with labels alone, use {kind: centroid, encoder: mine}
   main_prior: main
   proxy_prior: null  # the prior of methods that may use no votes

@@ -20,6 +20,11 @@ _READINGS = {
 _ACROSS = 5
 
 
+def _ending(name: str, length: int = 22) -> str:
+    """Shorten an id from the front, since paths differ at their ends."""
+    return short(name[::-1], length)[::-1]
+
+
 def _picture(results: Results, kind: str) -> Picture:
     own = results.need(examples.ExampleTables)
     items = list(own.examples.query("kind == @kind").groupby("row", sort=False))
@@ -48,9 +53,8 @@ def _picture(results: Results, kind: str) -> Picture:
                 top.imshow(imread(io.BytesIO(thumbnails[row])), interpolation="nearest")
                 top.axis("off")
             first = bars.iloc[0]
-            top.set_title(
-                f"{short(first['true_class'])}\nrow {row}, gain {first['gain']:+z.2f}", size=8.5
-            )
+            outcome = f"{short(first['true_class'], 14)}, gain {first['gain']:+z.2f}"
+            top.set_title(f"{_ending(first['id'])}\n{outcome}", size=8.5)
         legend_below(figure)
 
     height = 0.4 + lines * (2.8 if thumbnails else 1.9)
@@ -61,8 +65,8 @@ def section(results: Results) -> Section:
     has_images = results.need(examples.ExampleTables).thumbnails is not None
     note = "" if has_images else " The images themselves need the pipeline."
     intro = (
-        f"{results.about.featured}, first seed. A title gives the true class, and the fall "
-        f"in the target's NLL.{note}"
+        f"{results.about.featured}, first seed. A title gives the item, its "
+        f"{facts.own_class(results)}, and the fall in the target's NLL.{note}"
     )
     blocks: list[Element] = [_picture(results, kind) for kind in _READINGS]
     return Section("Examples", [intro, *blocks], on_page=facts.recommended(results) == HPC)

@@ -22,7 +22,7 @@ def _picture(results: Results) -> Picture:
         axes = figure.subplots()
         spec = ".1f" if len(names) <= 12 else ".0f"
         image = heat_map(axes, shares, names, names, spec, cmap="Blues", vmin=0)
-        axes.set(xlabel="Reported as", ylabel="True class")
+        axes.set(xlabel="Reported as", ylabel=facts.own_class(results).capitalize())
         figure.colorbar(image, label="Per cent")
 
     reading = (

@@ -6,7 +6,7 @@ from typing import Any
 
 from humanprior.report import advice, facts
 from humanprior.report.document import Callout, Code, Element, Picture, Section
-from humanprior.report.drawing import GREEN, GREY, short
+from humanprior.report.drawing import look, short
 from humanprior.report.sections import rehearsal
 from humanprior.study.experiments.results import Results
 from humanprior.study.keys import UNCALIBRATED
@@ -19,16 +19,21 @@ def _picture(results: Results) -> Picture:
 
     def draw(figure: Any) -> None:
         axes = figure.subplots()
-        colours = [GREEN if method == choice.method else GREY for method in loss.index]
-        axes.bar_label(axes.barh(range(len(loss)), loss, color=colours), fmt="%.3f", padding=3)
+        bars = axes.barh(range(len(loss)), loss, color=[look(key)["color"] for key in loss.index])
+        values, chosen = (
+            axes.bar_label(bars, fmt="%.3f", padding=3),
+            loss.index.get_loc(choice.method),
+        )
         names = ["raw model" if key == UNCALIBRATED else short(key, 28) for key in loss.index]
         axes.set_yticks(range(len(loss)), names)
-        axes.get_yticklabels()[loss.index.get_loc(choice.method)].set_fontweight("bold")
+        bars[chosen].set(edgecolor="black", linewidth=1.8)
+        for text in (axes.get_yticklabels()[chosen], values[chosen]):
+            text.set_fontweight("bold")
         axes.invert_yaxis()
         axes.margins(x=0.18)
         axes.set(xlabel=f"NLL against {'simulated ' * about.simulated_votes}{about.target}")
 
-    reading = "Shorter is better. The recommended method is green, with its name in bold."
+    reading = "Shorter is better. The recommended method has a black outline, and its name in bold."
     return Picture("recommendation", reading, draw, (4.8, 2.1))
 
 
@@ -47,7 +52,8 @@ def section(results: Results, shipped: advice.Shipped | None = None) -> Section:
         *filter(None, [" ".join(advice.caveats(results))]),
         *([_how(shipped)] if shipped else []),
         advice.before_and_after(results),
-        _picture(results),
+        # A ranking by the labels says nothing of a method that aims at people.
+        *([_picture(results)] if results.assumed_share is None else []),
         *rehearsal.blocks(results),
     ]
     return Section("Recommendation", blocks)

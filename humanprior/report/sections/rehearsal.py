@@ -55,14 +55,15 @@ def _table(own: RehearsalTables) -> ReportTable:
 def _picture(results: Results, own: RehearsalTables) -> Picture:
     table, choice = own.rehearsal.dropna(subset="severity"), results.recommendation
     names = [x for x in _FIGURES if x in table and (x != "error" or "kept_error" not in table)]
-    methods = {SHIPPED: choice.shipped} if choice.reason == "damage" else {}
-    methods[CLEAN_ONLY] = choice.method
+    methods = {SHIPPED: choice.shipped, CLEAN_ONLY: choice.method}
 
     def draw(figure: Any) -> None:
         for axes, name in zip(panels(figure, len(names)), names, strict=True):
             for setup, rows in table.dropna(subset=name).groupby("setup", sort=False):
                 style = look(methods.get(str(setup), str(setup))) | {"label": setup}
-                axes.plot(rows["severity"], rows[name], **style)
+                # Where nothing is blended, both setups have one method, and so one colour.
+                line = "--" if setup == CLEAN_ONLY else "-"
+                axes.plot(rows["severity"], rows[name], linestyle=line, **style)
             words, spec = _FIGURES[name]
             axes.set(title=words, xlabel="Severity", xticks=table["severity"].unique())
             if spec.endswith("%"):

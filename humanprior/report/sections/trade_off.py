@@ -2,12 +2,11 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from humanprior.report import facts
 from humanprior.report.document import Element, Picture, ReportTable, Section, TableColumn
-from humanprior.report.drawing import BLUE, RED, short
+from humanprior.report.drawing import look, short
 from humanprior.study.experiments.results import Results
 from humanprior.study.keys import (
     HPC,
@@ -27,7 +26,8 @@ def _classes(results: Results) -> list[Element]:
 
     def draw(figure: Any) -> None:
         axes = figure.subplots()
-        axes.barh(range(len(shown)), shown["fall"], color=np.where(shown["fall"] >= 0, BLUE, RED))
+        winners = [HPC if fall >= 0 else temperature for fall in shown["fall"]]
+        axes.barh(range(len(shown)), shown["fall"], color=[look(x)["color"] for x in winners])
         axes.set_yticks(range(len(shown)), [short(name, 24) for name in shown["class"]])
         axes.axvline(0, color="black", linewidth=0.8)
         axes.set(xlabel=f"Fall in NLL from {temperature} to hpc", ylim=(len(shown) - 0.4, -0.6))
@@ -44,7 +44,7 @@ def _classes(results: Results) -> list[Element]:
     return [
         Picture(
             "class-gains",
-            f"By true class. Bars to the right are classes that hpc helps.{some}",
+            f"By {facts.own_class(results)}. Bars to the right are classes that hpc helps.{some}",
             draw,
             (6.5, 1 + 0.22 * len(shown)),
             on_page=facts.recommended(results) == HPC,

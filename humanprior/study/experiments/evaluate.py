@@ -64,6 +64,7 @@ class About:
     proxy_prior: str
     # Whether models gave the votes, and not people.
     simulated_votes: bool
+    people_without_votes: bool = False
 
     @property
     def targets(self) -> list[Target]:
@@ -98,6 +99,12 @@ class EvaluationTables(ResultTables):
     @property
     def facts(self) -> About:
         return About(**next(self.about.itertuples(index=False))._asdict())
+
+    def assumed_share(self, label: MethodKey) -> float | None:
+        """Return the `confusion_share` of a row that aims at people but is scored on labels."""
+        shares = self.methods.set_index("label").get("confusion_share", {})
+        share = float(shares.get(label, np.nan))
+        return None if np.isnan(share) or self.facts.target == "votes" else share
 
     @property
     def found(self) -> list[Finding]:
@@ -247,15 +254,15 @@ def _members(tuned: Tuned) -> pd.DataFrame | None:
 
 
 def _about(study: Study) -> About:
-    split = study.splits[study.first_seed]
+    split, is_rated = study.splits[study.first_seed], study.sample.is_rated(study.target)
     return About(
         study=study.name,
         target=study.target,
         has_votes=study.sample.votes is not None,
         has_labels=study.sample.labels is not None,
         classes=study.sample.n_classes,
-        calibration_rows=len(split.calibration),
-        scored_rows=len(split.scored),
+        calibration_rows=int(is_rated[split.calibration].sum()),
+        scored_rows=int(is_rated[split.scored].sum()),
         seeds=len(study.splits),
         featured=study.featured,
         overall=MEAN if len(study.backbones) > 1 else study.featured,
@@ -263,6 +270,7 @@ def _about(study: Study) -> About:
         main_prior_kind=study.priors[study.main_prior][study.first_seed].kind,
         proxy_prior=study.proxy_prior or "",
         simulated_votes=study.whole.simulated_votes,
+        people_without_votes=study.people_without_votes,
     )
 
 
@@ -271,7 +279,10 @@ def _methods(tuned: Tuned) -> pd.DataFrame:
         (v.label, v.method, v.target, v.prior or "", v.features) for v in tuned.variants.values()
     ]
     rows += [(name, "rival", "", "", False) for name in tuned.study.rivals]
-    return pd.DataFrame(rows, columns=["label", "method", "target", "prior", "features"])
+    table = pd.DataFrame(rows, columns=["label", "method", "target", "prior", "features"])
+    fitted = tuned.calibrators(tuned.study.first_seed)
+    assumed = [getattr(fitted.get(label), "confusion_share", np.nan) for label in table["label"]]
+    return table.assign(confusion_share=assumed)
 
 
 def run(tuned: Tuned) -> EvaluationTables:

@@ -46,9 +46,11 @@ def run(tuned: Tuned) -> ExampleTables:
         shares = {"model": np.exp(log_probs(items, None)), "hpc": np.exp(log_probs(items, hpc))}
         shares["target"] = items.distribution(study.target).toarray()
         for i, row in enumerate(rows):
+            place = study.splits[study.first_seed].scored[row]
             item = {
                 "kind": kind,
-                "row": study.splits[study.first_seed].scored[row],
+                "row": place,
+                "id": f"row {place}" if study.whole.ids is None else str(study.whole.ids[place]),
                 "gain": gains[row],
                 "true_class": study.classes[answers[row]],
             }

@@ -76,7 +76,8 @@ def score(
     setups = {**setups, baseline: tuned.fitted[study.featured][study.first_seed][baseline]}
     clean = study.sample if copies is None else study.with_own_features
     table = [
-        {"setup": setup, "condition": condition, "severity": severity, "rows": len(sample)}
+        {"setup": setup, "condition": condition, "severity": severity}
+        | {"rows": int(sample.is_rated(study.target).sum())}
         | _figures(fitted, sample, study.target)
         for condition, severity, sample in _conditions(clean, rows, copies)
         if (sample.true_classes() >= 0).any()

@@ -46,6 +46,11 @@ class Results:
         return recommend(self.evaluation, self.override, self.reason)
 
     @property
+    def assumed_share(self) -> float | None:
+        """What the recommended method assumes, if it aims at people and the target is labels."""
+        return self.evaluation.assumed_share(self.recommendation.method)
+
+    @property
     def findings(self) -> list[Finding]:
         """The one list that the terminal, the report, the card and the calibrator all carry."""
         doubted = doubts(self.evaluation, self.recommendation.method)
