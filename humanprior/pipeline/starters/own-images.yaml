@@ -15,7 +15,7 @@ study:
     white: null  # the value of white in 16-bit images
     reading: {id_column: null, header: null, decimal: null, first_label: null, positive_class: null, votes_layout: null, class_numbers: null, abstain: [], drop_annotator: []}
   models: [mine]
-  target: labels  # or votes
+  target: labels  # or votes; or people, which with no votes ships hpc-no-votes
   priors: {main: {kind: centroid, encoder: mine}}  # with votes, use {kind: human}
   main_prior: main
   proxy_prior: null  # the prior of methods that may use no votes

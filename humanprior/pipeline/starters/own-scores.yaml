@@ -13,7 +13,7 @@ study:
     features: null
     reading: {id_column: null, header: null, decimal: null, first_label: null, positive_class: null, votes_layout: null, class_numbers: null, abstain: [], drop_annotator: []}
   models: [mine]
-  target: votes  # or labels
+  target: votes  # or labels; or people, which with no votes ships hpc-no-votes
   priors: {main: {kind: human}}  # with labels alone, use {kind: centroid, encoder: mine}
   main_prior: main
   proxy_prior: null  # the prior of methods that may use no votes
