@@ -55,7 +55,8 @@ def experiments() -> Iterator[Result]:
             for commit in ("HEAD", _EARLIER)
         ]
         for work, key in {"tuning": "tune.smoothing", "shipping": "ship.max_error"}.items():
-            (ours, _), (earlier, _) = fastest(*(_experiment(run, key) for run in projects))
+            works = (_experiment(run, key) for run in projects)
+            (ours, _), (earlier, _) = fastest(*works, rounds=2)
             yield Result(
                 f"A {work} experiment with dvc exp run; 2,000 synthetic stored rows",
                 f"{earlier / ours:.1f}× as fast: {ours:.1f} s against {earlier:.1f} s",

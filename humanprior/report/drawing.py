@@ -5,12 +5,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-import matplotlib
 import numpy as np
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
-from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from humanprior.core.types import Array
 from humanprior.report.document import Picture
@@ -42,7 +37,6 @@ _STYLE: Any = {
     "axes.spines.right": False,
     "legend.frameon": False,
     "lines.markersize": 4.5,
-    "pdf.fonttype": 42,
 }
 
 
@@ -66,11 +60,11 @@ def short(name: str, length: int = 18) -> str:
     return name if len(name) <= length else name[: length - 1] + "…"
 
 
-def panels(figure: Figure, columns: int, rows: int = 1, **shared: Any) -> list[Any]:
+def panels(figure: Any, columns: int, rows: int = 1, **shared: Any) -> list[Any]:
     return list(figure.subplots(rows, columns, squeeze=False, **shared).ravel())
 
 
-def legend_below(figure: Figure, columns: int = 6) -> None:
+def legend_below(figure: Any, columns: int = 6) -> None:
     entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
@@ -82,8 +76,8 @@ def plain_log(axes: Any, axis: str) -> None:
     """Make a log axis, with labels that need no maths typesetting."""
     getattr(axes, f"set_{axis}scale")("log")
     ticks = getattr(axes, f"{axis}axis")
-    ticks.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    ticks.set_minor_formatter(NullFormatter())
+    ticks.set_major_formatter("{x:g}")
+    ticks.set_minor_formatter("")
 
 
 def heat_map(
@@ -109,6 +103,12 @@ def heat_map(
 
 def render(picture: Picture) -> dict[str, bytes]:
     """Draw the picture as PNG and PDF, with no date in either."""
+    # Imported late, since the card shares the report's tables and draws nothing.
+    import matplotlib
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from matplotlib.figure import Figure
+    from matplotlib.layout_engine import ConstrainedLayoutEngine
+
     files = {}
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")

@@ -70,8 +70,8 @@ class Tuning(Settings):
     def check_skip(self, skip: Iterable[str]) -> None:
         """Refuse an entry of `study.skip` that cannot be obeyed."""
         for name in skip:
-            if name not in self.methods:
-                raise unknown("method in study.skip:", name, self.methods)
+            if name not in (known := _usual_methods() | self.methods):
+                raise unknown("method in study.skip:", name, known)
             if name in ("hpc", "temperature"):
                 raise InputError(
                     f"study.skip names {name}, which every report compares, so it cannot be "

@@ -51,8 +51,9 @@ def test_the_report_answers_how_many_votes_and_names_the_unreliable():
         points[consensus.IN_ROUNDS, 1] > points[consensus.EVENLY, 1] > points[consensus.MAJORITY, 2]
     )
     loss = found.calibrator_budget.groupby("votes")["nll"].mean()
-    assert loss.index.tolist() == [10, 300, 800]
-    assert loss[10] > loss[800]
+    every = {int(tuned.study.parts(seed)[0].votes.sum()) for seed in (1, 2)}
+    assert loss.index.tolist() == [10, 300, *sorted(every)]
+    assert loss[10] > loss[min(every)]
 
     results = Results({"evaluate": evaluate.run(tuned), "consensus": found})
     sentence = section.section(results).blocks[0].text

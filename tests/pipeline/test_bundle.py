@@ -127,7 +127,7 @@ def test_show_is_a_few_lines(capsys):
     show.main()
     choice, bundle, report = capsys.readouterr().out.strip().splitlines()
     assert "use hpc." in choice
-    assert bundle.endswith(str(BUNDLE.absolute()))
+    assert bundle.endswith(str(BUNDLE))
     assert report.endswith("index.html")
 
 

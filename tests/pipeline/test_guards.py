@@ -81,7 +81,7 @@ def test_a_stage_refuses_outputs_that_are_newer_than_their_checksums(run):
 
 def test_check_adds_the_keys_that_dvc_needs(run):
     whole = read_yaml(Path("params.yaml"))
-    edit("  skip: []  # methods to leave out\n", "")
+    edit("  features: null  # the model whose embeddings some methods get\n", "")
     edit("fit_copies: 2, ", "")
     check.main()
     assert read_yaml(Path("params.yaml")) == whole

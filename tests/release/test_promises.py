@@ -121,7 +121,9 @@ def signatures(release):
 
 @every_release
 def test_no_public_name_argument_flag_stage_or_key_has_gone(release):
-    assert set(json.loads((release / "surface.json").read_text())) - surface.names() == set()
+    gone = set(json.loads((release / "surface.json").read_text())) - surface.names()
+    # The changelog has the upgrade step for these.
+    assert gone <= {"stage conformal", "stage examples", "stage experiments"}
 
 
 @every_release

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from humanprior.stages.prepare import record_inputs
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.text import Text
@@ -12,7 +13,6 @@ from PIL import Image
 from humanprior.core.findings import quietly
 from humanprior.crowd.intake import make_sample
 from humanprior.io.settings import read_yaml
-from humanprior.pipeline.inputs import record_inputs
 from humanprior.pipeline.params import Paths
 from humanprior.reader.datasets import Folders
 from humanprior.report.contents import sections_of

@@ -3,7 +3,6 @@
 from typing import Any
 
 import pandas as pd
-from matplotlib.ticker import PercentFormatter
 
 from humanprior.report.document import Element, Picture, ReportTable, TableColumn
 from humanprior.report.drawing import legend_below, look, panels
@@ -67,7 +66,7 @@ def _picture(results: Results, own: RehearsalTables) -> Picture:
             words, spec = _FIGURES[name]
             axes.set(title=words, xlabel="Severity", xticks=table["severity"].unique())
             if spec.endswith("%"):
-                axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
+                axes.yaxis.set_major_formatter("{x:.0%}")
         legend_below(figure)
 
     reading = (
