@@ -61,7 +61,7 @@ stages:
       [stages/extract.py, requirements.txt, humanprior/core, humanprior/io, humanprior/pipeline,
        humanprior/vision,
        *images, *inputs, *weights]
-    params: [extract, study.inputs]
+    params: [extract, study.precision, study.inputs]
     outs: [&output "artifacts/${item.s}/outputs/${item.m}.zarr"]
 
   # `deps` cannot expand a list of models, so a stage that takes them all depends on a folder of
@@ -208,7 +208,7 @@ stages:
        humanprior/core, humanprior/crowd, humanprior/data, humanprior/io, humanprior/pipeline,
        humanprior/priors, humanprior/reader, humanprior/study, humanprior/vision,
        *rows, *images, *inputs, *all_weights]
-    params: [timing, extract, study.models, study.inputs]
+    params: [timing, extract, study.precision, study.models, study.inputs]
     outs: [&timing "artifacts/${item.s}/tables/timing"]
 
   claims:
@@ -234,7 +234,7 @@ stages:
        humanprior/report, humanprior/study, humanprior/vision,
        *evaluate, *sample, *splits, *priors, *calibrators, *damaged, *images, *outputs,
        *all_weights, *inputs]
-    params: [*design, study.data, study.inputs, extract, shift, ship, accept]
+    params: [*design, study.data, study.inputs, study.precision, extract, shift, ship, accept]
     outs:
       - &rehearsal artifacts/${item.s}/tables/rehearsal
       - &bundle artifacts/${item.s}/bundle

@@ -21,6 +21,7 @@ study:
   target: votes
   calibration_share: 0.3
   stratified: false
+  precision: float32
   skip: [matrix, vector, histogram, hpc-learned-alpha, hpc-disagreement-gate]
   shift:
     models: [digits-cnn]
@@ -50,6 +51,7 @@ studies:
     target: labels  # votes or labels
     calibration_share: 0.3  # of the held-out images; the rest are scored
     stratified: false  # an item keeps its side as the data grows; true draws exact class shares
+    precision: null  # float32 stands in for `extract.precision: auto`, so that figures agree on any machine
     skip: []  # entries of tune.methods to leave out; any but hpc and temperature
     # The backbones to score under corruption, on how many test images, and under which.
     shift: &shift {models: [], images: 1000, corruptions: all, severities: [1, 2, 3, 4, 5]}
@@ -70,6 +72,7 @@ studies:
     <<: *stored
     name: imagenet16h
     stratified: true
+    precision: float32
     data: {kind: imagenet16h}
     models: [alexnet, densenet161, vgg19]
     calibration_share: 0.2
@@ -79,6 +82,7 @@ studies:
     <<: *stored
     name: ferplus
     stratified: true
+    precision: float32
     data: {kind: ferplus}
     models: [vgg13-crossentropy, vgg13-majority]
     calibration_share: 0.2
@@ -87,6 +91,7 @@ studies:
     <<: *stored
     name: chaosnli
     stratified: true
+    precision: float32
     data: {kind: chaosnli}
     models: [bert, roberta]
     calibration_share: 0.25
@@ -94,6 +99,7 @@ studies:
   digits:
     <<: *plain
     name: digits
+    precision: float32
     # The annotators are simulated by small models, so no figure from their votes is about people.
     data: {kind: digits, train_images: 300, annotators: 12}
     models: [digits-cnn, digits-smoothing, digits-mixup, digits-ensemble]
@@ -114,6 +120,7 @@ studies:
     <<: *plain
     name: cifar10-shift
     stratified: true
+    precision: float32
     data: {kind: cifar10, train_images: 5000}
     models: [resnet56]
     priors:
@@ -209,6 +216,7 @@ studies:
     <<: *plain
     name: cifar100
     stratified: true
+    precision: float32
     data: {kind: cifar100, train_images: 5000, train_votes: cifar100n}
     models: [c100-densenet, c100-resnet18, dinov2-small-train, clip]
     priors:
@@ -221,6 +229,7 @@ studies:
     <<: *plain
     name: cifar100-folders
     stratified: true
+    precision: float32
     data:
       kind: images
       archive: mirror://cifar100-folders.tar.gz
@@ -238,6 +247,7 @@ studies:
     <<: *plain
     name: imagenet
     stratified: true
+    precision: float32
     data: {kind: imagenet}
     models: [resnet50, resnet101, vit-b16, convnext-b, clip]
     priors:
@@ -397,7 +407,7 @@ download:
 
 extract:
   device: auto  # CUDA, else MPS, else the CPU
-  precision: float32  # or float16, bfloat16, or auto for bfloat16 where it is fast and agrees
+  precision: auto  # bfloat16 where it is fast and agrees; or float32, float16 or bfloat16
   batch: null  # null picks one for the device and the image size
   shard_rows: 512  # a killed run resumes at the last finished shard
 

@@ -75,9 +75,8 @@ _GROUPS = {
     ),
     "Images": (
         extraction.extraction,
-        extraction.bfloat16,
         images.adding_an_image,
-        images.decoding_ahead,
+        images.feeding_a_device,
         images.serving,
         images.predict_memory,
     ),
@@ -93,6 +92,8 @@ _PACKAGES = (
     "crowd-kit",
     "torch",
     "timm",
+    "onnxruntime",
+    "openvino",
     "zarr",
 )
 

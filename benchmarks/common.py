@@ -19,6 +19,8 @@ from humanprior.io.download import MIRROR, Downloader
 from humanprior.reader.datasets import Dataset, Folders
 
 ROOT = Path(__file__).resolve().parents[1]
+# The release that we time ourselves against.
+EARLIER = "4e95602"
 PAGE = "docs/appendix/benchmarks.md"
 
 

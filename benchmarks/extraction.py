@@ -1,11 +1,15 @@
-"""Extraction beside a plain timm loop, from the same JPEG bytes to logits."""
+"""Extraction beside ONNX Runtime, OpenVINO and timm, from the same JPEG bytes to logits."""
 
 import io
-from collections.abc import Iterator
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import torch
 from PIL import Image
 from sklearn.datasets import load_sample_images
@@ -13,17 +17,21 @@ from timm.data.config import resolve_data_config
 from timm.data.transforms_factory import create_transform
 
 from benchmarks.common import ROOT, Result, downloader, fastest
-from humanprior.core.blocks import spans
+from humanprior.core.blocks import cores, spans
 from humanprior.core.types import Array
 from humanprior.io.settings import read_yaml
 from humanprior.vision.containers import decode
-from humanprior.vision.extract.runner import Runner, is_native
+from humanprior.vision.extract.device import is_native
+from humanprior.vision.extract.runner import Runner
 from humanprior.vision.models.network import Network
 from humanprior.vision.models.pretrained import load_pretrained
 from humanprior.vision.specs import Extraction, Model
 
 # By a model's name in params.yaml, how many images it is timed on.
-_IMAGES = {"resnet18": 256, "vit-b16": 32, "convnext-b": 32, "dinov2-large-112px": 32}
+_IMAGES = {"resnet18": 128, "vit-b16": 16, "convnext-b": 16}
+_BATCH = 4
+
+Engine = Callable[[Array], Array]
 
 
 def _jpegs(count: int) -> list[bytes]:
@@ -43,40 +51,80 @@ def _network(name: str) -> Network:
     return load_pretrained(spec, Path(), downloader())[0]
 
 
-def _beside_timm(network: Network, files: list[bytes]) -> str:
-    model, runner = network.members[0], Runner(network, Extraction(device="cpu"))
-    size = {"input_size": (3, network.input.px, network.input.px)}
-    transform = create_transform(**resolve_data_config(size, model=model))
+def _as_onnx(network: Network) -> bytes:
+    example, file = network.example()[[0] * _BATCH], io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(network.members[0], (example,), file, opset_version=20, dynamo=False)  # type: ignore[arg-type]
+    return file.getvalue()
+
+
+def _onnx_runtime(model: bytes) -> Engine:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    return lambda images: session.run(None, {session.get_inputs()[0].name: images})[0]
+
+
+def _openvino(model: bytes, precision: str) -> Engine:
+    # Without this module, importing OpenVINO reports nothing to its maker.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    import openvino
+
+    core, hint = openvino.Core(), {"float32": "f32", "bfloat16": "bf16"}[precision]
+    settings = {"NUM_STREAMS": cores(), "INFERENCE_PRECISION_HINT": hint}
+    compiled = core.compile_model(core.read_model(model), "CPU", settings)
+    return lambda images: compiled.create_infer_request().infer([images])[0]
+
+
+def _peers(network: Network, files: list[bytes], precision: str) -> dict[str, Callable[[], Array]]:
+    """Each runtime gets a stream for each core, which decodes and runs its own batches."""
+    model, exported = network.members[0], _as_onnx(network)
+    transform = create_transform(**resolve_data_config({}, model=model))
+
+    def batch(rows: slice) -> torch.Tensor:
+        return torch.stack(
+            [transform(Image.open(io.BytesIO(x)).convert("RGB")) for x in files[rows]]
+        )
+
+    def on_all_cores(engine: Engine) -> Array:
+        with ThreadPoolExecutor(cores(), "", torch.set_num_threads, (1,)) as pool:
+            found = list(pool.map(lambda x: engine(batch(x).numpy()), spans(len(files), _BATCH)))
+        torch.set_num_threads(cores())
+        return np.concatenate(found)
 
     @torch.inference_mode()
     def plain() -> Array:
-        batches = (
-            [transform(Image.open(io.BytesIO(f)).convert("RGB")) for f in files[rows]]
-            for rows in spans(len(files), 32)
-        )
-        return torch.cat([model(torch.stack(batch)) for batch in batches]).numpy()
+        return torch.cat([model(batch(rows)) for rows in spans(len(files), 32)]).numpy()
 
-    images = [partial(decode, f, "") for f in files]
-    (theirs, expected), (ours, found) = fastest(plain, lambda: runner(images), rounds=2)
-    error = np.abs(found.get("logits", found["features"]) - expected).max()
+    peers: dict[str, Callable[[], Array]] = {
+        "OpenVINO": partial(on_all_cores, _openvino(exported, precision))
+    }
+    if precision == "float32":
+        peers["ONNX Runtime"] = partial(on_all_cores, _onnx_runtime(exported))
+        peers["a plain timm loop"] = plain
+    return peers
+
+
+def _beside_peers(name: str, precision: str) -> str:
+    network, files = _network(name), _jpegs(_IMAGES[name])
+    runner = Runner(network, Extraction.model_validate({"device": "cpu", "precision": precision}))
+    images, peers = [partial(decode, x, "") for x in files], _peers(network, files, precision)
+    (ours, found), *theirs = fastest(lambda: runner(images)["logits"], *peers.values())
+    rates = (f"{peer} {len(files) / x:.1f}" for peer, (x, _) in zip(peers, theirs, strict=True))
+    error = max(np.abs(found - logits).max() for _, logits in theirs)
     return (
-        f"{theirs / ours:.2f}×: {len(files) / ours:.1f} against {len(files) / theirs:.1f} "
-        f"images/s; outputs within {error:.0e}"
+        f"{min(x for x, _ in theirs) / ours:.2f}×: {len(files) / ours:.1f} images/s, against "
+        f"{', '.join(rates)}; logits within {error:.0e}"
     )
 
 
 def extraction() -> Iterator[Result]:
-    for name, count in _IMAGES.items():
-        measured = _beside_timm(_network(name), _jpegs(count))
-        yield Result(f"Extraction in float32; {name}", measured, "A plain timm loop")
-
-
-def bfloat16() -> Iterator[Result]:
-    work, name = "Extraction in bfloat16; dinov2-large-112px", "dinov2-large-112px"
-    if not is_native(torch.device("cpu"), "bfloat16"):
-        yield Result(work, "Not run, since this CPU has no bfloat16", "Our float32")
-        return
-    network, images = _network(name), [partial(decode, f, "") for f in _jpegs(_IMAGES[name])]
-    settings = (Extraction(device="cpu", precision=x) for x in ("float32", "bfloat16"))
-    (slow, _), (fast, _) = fastest(*(partial(Runner(network, x), images) for x in settings))
-    yield Result(work, f"{slow / fast:.2f}×: {len(images) / fast:.1f} images/s", "Our float32")
+    for precision in ("float32", "bfloat16"):
+        if precision == "bfloat16" and not is_native(torch.device("cpu"), precision):
+            yield Result("Extraction in bfloat16", "Not run, since this CPU has no bfloat16")
+            continue
+        for name in _IMAGES:
+            measured = _beside_peers(name, precision)
+            yield Result(
+                f"Extraction in {precision}; {name}", measured, "The fastest other runtime"
+            )

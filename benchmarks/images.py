@@ -1,16 +1,16 @@
-"""Adding an image, decoding ahead of a device, and serving a bundle."""
+"""Adding an image, feeding a device, and serving a bundle."""
 
 import io
 import json
 import os
+import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import redirect_stdout
-from functools import partial
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import timm
@@ -19,20 +19,19 @@ from PIL import Image
 from sklearn.datasets import load_sample_images
 
 import humanprior
-from benchmarks.common import Result, command, fastest, overconfident
+from benchmarks.common import EARLIER, ROOT, Result, command, fastest, overconfident
+from benchmarks.studies import checkout
 from humanprior.core.blocks import cores
 from humanprior.core.types import Array
 from humanprior.io.store import StoredArray, write_store
 from humanprior.reader.datasets import Folders
-from humanprior.vision.containers import decode
 from humanprior.vision.extract.extraction import extracting
-from humanprior.vision.extract.runner import Runner
 from humanprior.vision.extract.shards import Job
 from humanprior.vision.images import open_split
 from humanprior.vision.models.architectures import build
 from humanprior.vision.models.network import Network
 from humanprior.vision.own_images import OwnImages
-from humanprior.vision.specs import NETWORK, SCORING, Extraction, Model, Preprocessing, Scoring
+from humanprior.vision.specs import NETWORK, SCORING, Extraction, Model, Scoring
 
 
 def _distinct_jpegs(count: int) -> Iterator[bytes]:
@@ -81,45 +80,31 @@ def adding_an_image() -> Iterator[Result]:
     )
 
 
-class _FreeDevice(Runner):
-    """The path to a device, with a model that takes no CPU time and only waits."""
+def feeding_a_device() -> Iterator[Result]:
+    def rates(code: Path, threads: int) -> list[float]:
+        with tempfile.TemporaryDirectory() as work:
+            script = [sys.executable, ROOT / "benchmarks/host.py", jpegs, work]
+            environment = os.environ | {"PYTHONPATH": str(code), "OMP_NUM_THREADS": str(threads)}
+            return json.loads(subprocess.check_output(list(map(str, script)), env=environment))
 
-    def __init__(self, seconds_per_image: float = 0) -> None:
-        spec = Model(architecture="builtin/small_cnn", weights="none")
-        network = Network(spec, [torch.nn.Flatten()], Preprocessing(px=224, crop=0.875))
-        super().__init__(network, Extraction(device="cpu", batch=256))
-        self.prefetches, self.seconds_per_image = True, seconds_per_image
-
-    def forward(self, pixels: Sequence[Array]) -> tuple[Array, Array]:
-        count = len(np.stack(pixels))
-        time.sleep(count * self.seconds_per_image)
-        return np.zeros((count, 1)), np.zeros((count, 1))
-
-
-def decoding_ahead() -> Iterator[Result]:
-    shard = [partial(decode, content, "") for content in _distinct_jpegs(256)]
-    shards, threads, free = [shard] * 4, cores(), _FreeDevice()
-
-    def on_threads(count: int) -> None:
-        with patch.dict(os.environ, OMP_NUM_THREADS=str(count)):
-            list(free.stream(shards))
-
-    (one, _), (every, _) = fastest(partial(on_threads, 1), partial(on_threads, threads), rounds=2)
-    images = len(shard) * len(shards)
+    with tempfile.TemporaryDirectory() as folder:
+        (jpegs := Path(folder, "jpegs")).mkdir()
+        for index, content in enumerate(_distinct_jpegs(256)):
+            (jpegs / f"{index}.jpg").write_bytes(content)
+        earlier = checkout(Path(folder, EARLIER), EARLIER)
+        (one, _), (every, ceiling) = rates(ROOT, 1), rates(ROOT, cores())
+        before, old_ceiling = rates(earlier, cores())
+    work = "Feeding a simulated device that takes no time; synthetic JPEGs to 224 px"
     yield Result(
-        "Decoding for a model that costs nothing; synthetic JPEGs to 224 px",
-        f"{one / every:.2f}× on {threads} cores: {images / every:.0f} against "
-        f"{images / one:.0f} images/s",
-        "One thread",
-    )
-    slow = _FreeDevice(every / images)
-    (apart, _), (streamed, _) = fastest(
-        lambda: [slow(x) for x in shards], lambda: list(slow.stream(shards)), rounds=2
+        work,
+        f"{every:.0f} against {before:.0f} images/s on {cores()} cores, and {one:.0f} with one "
+        "decoding thread",
+        f"Release {EARLIER}",
     )
     yield Result(
-        "Decoding across 4 shards of one batch; a simulated device as slow as the decoding",
-        f"{apart / streamed:.2f}×: {images / streamed:.0f} against {images / apart:.0f} images/s",
-        "One shard at a time",
+        "The ceiling that the feeding thread's own work sets, however many cores decode",
+        f"{ceiling / old_ceiling:.1f}×: {ceiling:,.0f} against {old_ceiling:,.0f} images/s",
+        f"Release {EARLIER}",
     )
 
 

@@ -10,10 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import Result, fastest, overconfident
+from benchmarks.common import EARLIER, Result, fastest, overconfident
 from benchmarks.studies import checkout
-
-_EARLIER = "4e95602"
 
 
 def _project(code: Path, project: Path) -> Callable[..., None]:
@@ -52,7 +50,7 @@ def experiments() -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as folder:
         projects = [
             _project(checkout(Path(folder, commit), commit), Path(folder, f"project-{commit}"))
-            for commit in ("HEAD", _EARLIER)
+            for commit in ("HEAD", EARLIER)
         ]
         for work, key in {"tuning": "tune.smoothing", "shipping": "ship.max_error"}.items():
             works = (_experiment(run, key) for run in projects)
@@ -60,5 +58,5 @@ def experiments() -> Iterator[Result]:
             yield Result(
                 f"A {work} experiment with dvc exp run; 2,000 synthetic stored rows",
                 f"{earlier / ours:.1f}× as fast: {ours:.1f} s against {earlier:.1f} s",
-                f"Release {_EARLIER}",
+                f"Release {EARLIER}",
             )

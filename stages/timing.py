@@ -14,16 +14,21 @@ def time_forward_pass(paths: Paths, batches: Sequence[int]) -> ForwardPass:
     if not has_images(paths):
         return ForwardPass({}, {})
     # These are imported late, since a study of stored scores runs without torch.
-    from humanprior.pipeline.extraction import extraction_of
+    from humanprior.pipeline.extraction import extraction_of, where_extracting
     from humanprior.vision.extract.runner import Runner
     from humanprior.vision.models.network import Network
 
     backbone = [m for m in models if read_spec(paths.data("weights", m)).role == "backbone"][-1]
-    network = Network.load(paths.data("weights", backbone), paths.inputs)
-    runner = Runner(network, extraction_of(paths, backbone))
-    runner.bare_forward(min(batches))()
-    taken = {count: seconds(runner.bare_forward(count), 0.5, 1) for count in batches}
-    return ForwardPass(taken, {"backbone": backbone, **runner.describe()})
+    weights, inputs = paths.data("weights", backbone).absolute(), paths.inputs.absolute()
+    settings = extraction_of(paths, backbone)
+
+    def timed() -> ForwardPass:
+        runner = Runner(Network.load(weights, inputs), settings)
+        runner.bare_forward(min(batches))()
+        taken = {count: seconds(runner.bare_forward(count), 0.5, 1) for count in batches}
+        return ForwardPass(taken, {"backbone": backbone, **runner.describe()})
+
+    return where_extracting("extract", weights, timed)
 
 
 def main() -> None:

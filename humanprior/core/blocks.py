@@ -30,7 +30,15 @@ def cores() -> int:
     limit = os.environ.get("OMP_NUM_THREADS", "")
     if limit.isdigit() and int(limit) > 0:
         return int(limit)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return _allowed_cores()
+
+
+@functools.cache
+def _allowed_cores() -> int:
+    """joblib knows of the process's affinity, and of a container's CPU quota."""
+    from joblib import cpu_count
+
+    return cpu_count()
 
 
 def spans(length: int, step: int) -> list[slice]:
@@ -49,8 +57,8 @@ def _rows_per(cells: int, source: Rows) -> int:
 
 
 def slabs(source: Rows) -> Iterator[tuple[slice, Array]]:
-    # Whole chunks, so that none is decompressed twice.
     """Yield each slab's rows and values, so that only one slab need be in memory."""
+    # Whole chunks, so that none is decompressed twice.
     chunk = (getattr(source, "chunks", None) or (1,))[0]
     parts = spans(source.shape[0], max(1, _rows_per(SLAB_CELLS, source) // chunk) * chunk)
     is_on_disk = not isinstance(source, np.ndarray)
@@ -79,7 +87,7 @@ def _pool(workers: int, process: int) -> ThreadPoolExecutor:
 
 def map_threads(work: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
     """Call `work` on each item, and keep the order. Each thread gets one BLAS thread."""
-    if min(cores(), len(items)) < 2 or threading.current_thread().name.startswith(_WORKER):
+    if len(items) < 2 or cores() < 2 or threading.current_thread().name.startswith(_WORKER):
         return [work(item) for item in items]
     with one_blas_thread():
         return list(_pool(cores(), os.getpid()).map(work, items))

@@ -14,12 +14,12 @@ from humanprior.core.errors import InputError, require
 from humanprior.core.findings import warn
 from humanprior.decisions.base import decisions_of
 from humanprior.deploy.bundle import Bundle
+from humanprior.deploy.onnx_graph import OPSET
 from humanprior.vision.models.features import Tapped, find_head
 from humanprior.vision.models.network import Network
 from humanprior.vision.models.pixels import resize_and_crop
 from humanprior.vision.models.standalone import Graph as SavedGraph
 
-_OPSET = 18
 _TOLERANCE = 1e-4
 
 
@@ -42,13 +42,18 @@ class _Traceable(nn.Module):
         return mean, features[0].clone()
 
 
+def _standard_set(model: Any) -> Any:
+    return next(x for x in model.opset_import if x.domain in ("", "ai.onnx"))
+
+
 def _network_as_onnx(onnx: Any, network: Network, batch: int | None) -> tuple[Any, list[str]]:
     """Return the network's graph, and the names of its logits and its features."""
     saved = network.members[0]
     if isinstance(saved, SavedGraph) and saved.onnx_file:
-        model = onnx.version_converter.convert_version(
-            onnx.load_from_string(saved.onnx_file), _OPSET
-        )
+        model = onnx.load_from_string(saved.onnx_file)
+        # A newer operator, such as Gelu, has no older form. Ours mean the same in newer sets.
+        if _standard_set(model).version < OPSET:
+            model = onnx.version_converter.convert_version(model, OPSET)
         names = [output.name for output in model.graph.output]
         return model, ["logits" if "logits" in names else names[0]] * 2
     example, names = network.example()[[0] * (batch or 2)], ["logits", "features"]
@@ -64,7 +69,7 @@ def _network_as_onnx(onnx: Any, network: Network, batch: int | None) -> tuple[An
             input_names=["images"],
             output_names=names,
             dynamic_axes=None if batch else {name: {0: "rows"} for name in ["images", *names]},
-            opset_version=_OPSET,
+            opset_version=OPSET,
             dynamo=False,
         )
     for member in module.members:
@@ -138,6 +143,7 @@ def _whole_model(bundle: Bundle, graph: Any, batch: int | None) -> Any:
         classes=bundle.classes,
         resizing=_resizing(network),
     )
+    _standard_set(model).version = _standard_set(inner).version
     model.opset_import.extend(x for x in inner.opset_import if x.domain not in ("", "ai.onnx"))
     model.functions.extend(inner.functions)
     model.ir_version = max(model.ir_version, inner.ir_version)
@@ -154,7 +160,7 @@ def bundle_as_onnx(bundle: Bundle, graph: Any) -> Any:
     if runner.precision != "float32":
         warn(
             "precision",
-            f"The study ran in {runner.precision} and ONNX in float32, so they differ a little.",
+            f"The bundle runs in {runner.precision} and ONNX in float32, so they differ a little.",
         )
     shape = (batch or 3, network.input.px, network.input.px, 3)
     pixels = np.random.default_rng(1).integers(0, 256, shape, np.uint8)

@@ -60,7 +60,7 @@ def _theorem_1(tuned: Tuned) -> pd.DataFrame:
             HPC(fitted.prior_, alpha=a, beta=fitted.beta_, smoothing=0, max_accuracy_drop=1)
             for a in alphas
         )
-        errors = [score_sample(scored, c.fit_sample(calibration)).summary()["ece"] for c in fixed]
+        errors = [score_sample(scored, c.fit_trial(calibration)).summary()["ece"] for c in fixed]
         for i, (alpha, error) in enumerate(zip(alphas, errors, strict=True)):
             rows.append((seed, alpha, i == 11, error, (1 - alpha) * errors[0] + alpha * entropy))
     return pd.DataFrame(rows, columns=["seed", "alpha", "fitted", "ece", "bound"])

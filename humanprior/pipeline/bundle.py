@@ -16,7 +16,7 @@ from humanprior.io.atomic import write_text
 from humanprior.io.ownership import Kind
 from humanprior.io.store import Store
 from humanprior.metrics.scores import SUFFIX
-from humanprior.pipeline.inputs import has_images
+from humanprior.pipeline.inputs import asked_precision, has_images
 from humanprior.pipeline.params import MANIFEST, Paths, given
 from humanprior.report.advice import Shipped
 from humanprior.report.card import card
@@ -120,6 +120,8 @@ def write_model(paths: Paths, model: str, folder: Path) -> None:
     weights = paths.data("weights", model)
     spec, outputs = read_spec(weights), Store(paths.outputs(model), "outputs")
     precision = outputs.attributes["hardware"][0]["precision"]
+    # The machine that serves the bundle may have the bfloat16 that this one could not use.
+    precision = "auto" if precision == "float32" and asked_precision() == "auto" else precision
     shutil.copytree(weights, folder / NETWORK, copy_function=shutil.copyfile)
     # Other inputs, such as votes, stay behind.
     for file in json.loads((weights / DESCRIPTION).read_text())[BUILT_FROM]:

@@ -2,12 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+import operator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from humanprior.core.probe import ProbeLogits, fit_probe
 from humanprior.core.types import Array
 from humanprior.io import store
 from humanprior.io.atomic import sha256_of
+from humanprior.pipeline.inputs import asked_precision
 from humanprior.pipeline.params import Cluster, Paths, given, param, work_folder
 from humanprior.pipeline.versions import stage_version
 from humanprior.vision.corruptions.copies import Damaged, plan_copies
@@ -30,25 +32,32 @@ from humanprior.vision.images import Chosen, Images, class_prompts, has_split, o
 from humanprior.vision.models.network import Network
 from humanprior.vision.specs import DESCRIPTION, Extraction, read_spec
 
+T = TypeVar("T")
+
 
 def _hash_of(folder: Path, *parts: Any) -> str:
     files = [sha256_of(file) for file in sorted(folder.rglob("*")) if file.is_file()]
     return hashlib.sha256("\n".join(map(str, [*parts, *files])).encode()).hexdigest()
 
 
+def where_extracting(stage: str, folder: Path, work: Callable[[], T]) -> T:
+    """Do some work on the device that extracts: here, or on a worker that can see `folder`."""
+    if (address := param("cluster", Cluster).scheduler) is None:
+        return work()
+    [result] = on_cluster(address, partial(stage_version, stage), folder, operator.call, [work])
+    return result
+
+
 def extraction_of(paths: Paths, model: str) -> Extraction:
     """Return the settings of `extract:`, with a precision chosen in place of `auto`."""
-    settings = param("extract", Extraction)
-    if settings.precision != "auto":
-        return settings
-    precision = "float32"
-    if param("cluster", Cluster).scheduler:
-        print(f"{model} runs in float32, since auto cannot try a cluster's devices.")
-    else:
+    settings, precision = param("extract", Extraction), asked_precision()
+    if precision == "auto":
         images = open_split(paths.data("images.zarr"), "test", paths.inputs)
         sample = Chosen(images, evenly_spaced(len(images), SAMPLE)).open(slice(None))
-        network = Network.load(paths.data("weights", model), paths.inputs)
-        precision = automatic(model, network, settings, sample)
+        weights = paths.data("weights", model).absolute()
+        load = partial(Network.load, weights, paths.inputs.absolute())
+        choose = partial(automatic, model, load, settings, sample)
+        precision = where_extracting("extract", weights, choose)
     return settings.model_copy(update={"precision": precision})
 
 
@@ -68,11 +77,11 @@ def make_job(
     return Job(weights.absolute(), paths.inputs.absolute(), extraction, recipe, side)
 
 
-def shard_writer(stage: str) -> Writer:
+def shard_writer(stage: str, job: Job) -> Writer:
     address = param("cluster", Cluster).scheduler
     if address is None:
         return write_shards
-    return partial(on_cluster, address, partial(stage_version, stage), write_shard)
+    return partial(on_cluster, address, partial(stage_version, stage), job.store, write_shard)
 
 
 def write_outputs(paths: Paths, name: str) -> None:
@@ -91,7 +100,7 @@ def write_outputs(paths: Paths, name: str) -> None:
             "Add some to study.data."
         )
     out = paths.outputs(name)
-    with extracting(job, sets, out, shard_writer("extract")) as draft:
+    with extracting(job, sets, out, shard_writer("extract", job)) as draft:
         store.set_attributes(draft, {"role": spec.role})
         if "train" in sets:
             store.add_array(draft / "train_labels", labels)
@@ -111,7 +120,8 @@ def write_outputs(paths: Paths, name: str) -> None:
             store.add_array(draft / "head_columns", prepared["head_columns"])
         if spec.library == "open_clip":
             clip: Any = Network.load(job.model, job.inputs).members[0]
-            store.add_array(draft / "class_embeddings", clip.embed_classes(classes.tolist()))
+            names = prepared["wordnet_ids"][:] if "wordnet_ids" in prepared else classes
+            store.add_array(draft / "class_embeddings", clip.embed_classes(names.tolist()))
 
 
 def _given(section: str, *keys: str) -> dict[str, Any]:
@@ -137,7 +147,7 @@ def _extracting_as_clean(
     as_clean = {"precision": clean.attributes["hardware"][0]["precision"]}
     extraction, head = param("extract", Extraction).model_copy(update=as_clean), clean.read("probe")
     job = make_job(stage, paths, name, extraction, settings)
-    with extracting(job, sets, out, shard_writer(stage)) as draft:
+    with extracting(job, sets, out, shard_writer(stage, job)) as draft:
         if "head_columns" in clean:
             store.add_array(draft / "head_columns", clean["head_columns"])
         for key in sets if head is not None else ():

@@ -85,7 +85,7 @@ def pipeline_text(params: Any) -> str:
         kept = list(filter(is_kept, stage["deps"]))
         stage["deps"].clear()
         stage["deps"].extend(PINS if dep == "requirements.txt" else dep for dep in kept)
-        for section in ("extract", "shift") if "extract" in unneeded else ():
+        for section in ("extract", "study.precision", "shift") if "extract" in unneeded else ():
             if section in stage.get("params", ()):
                 stage["params"].remove(section)
     files = {out.rpartition("/")[2] for out in gone}

@@ -1,6 +1,6 @@
 """All of params.yaml, with the checks that span its sections. Not a stage."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -27,6 +27,7 @@ class StudyParams(StudyDesign, Sharing):
     inputs: str
     data: AnyDataset
     models: Annotated[list[Name], Field(min_length=1)]
+    precision: Literal["float32"] | None = None
     shift: ScoredShift = ScoredShift(models=[])
     pins: dict[str, Sha256] = Field(default_factory=dict)
 

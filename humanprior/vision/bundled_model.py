@@ -1,9 +1,11 @@
 """The `model` folder of a bundle: from images to the scores that its calibrator takes."""
 
 import contextlib
+import itertools
 import json
 import os
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,13 +16,15 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 from tqdm import tqdm
 
-from humanprior.core.blocks import spans
+from humanprior.core.blocks import evenly_spaced, spans
 from humanprior.core.errors import InputError, listing
 from humanprior.core.probe import ProbeLogits
 from humanprior.core.types import Array
 from humanprior.io import store
 from humanprior.io.settings import validate
 from humanprior.vision.containers import Entry, as_bytes, as_viewed, decode, read_entries
+from humanprior.vision.extract.device import is_native
+from humanprior.vision.extract.precision import SAMPLE, objection
 from humanprior.vision.extract.runner import Runner
 from humanprior.vision.images import Decode
 from humanprior.vision.models.network import Network
@@ -63,8 +67,25 @@ class BundledModel:
                 f"Cannot load the model in {folder}: {error}. Copy the whole bundle again."
             ) from error
         self.network = network
-        settings = settings.model_copy(update={"precision": self.scoring.precision})
-        self.runner = Runner(network, settings)
+        asked, found = self.scoring.precision, choose_device(device)
+        # Emulating the study's precision would be slower than float32, and less exact.
+        is_fast = asked != "float32" and is_native(found, "bfloat16" if asked == "auto" else asked)
+        self.settings = settings.model_copy(update={"precision": asked if is_fast else "float32"})
+        self.runner = Runner(network, self.settings)
+        self._first_images: list[Decode] = []
+        self._choosing = threading.Lock()
+
+    def _choose_precision(self, images: Iterable[Decode]) -> None:
+        """Where the study left it to us, make its check on the first images that we are given."""
+        with self._choosing:
+            if self.settings.precision != "auto":
+                return
+            self._first_images += itertools.islice(images, SAMPLE - len(self._first_images))
+            if len(self._first_images) == SAMPLE:
+                sample, self._first_images = self._first_images, []
+                chosen = "float32" if objection(self.network, self.settings, sample) else "bfloat16"
+                self.settings = self.settings.model_copy(update={"precision": chosen})
+                self.runner = Runner(self.network, self.settings)
 
     def _open(self, image: Any, name: str) -> Decode:
         """Prepare to decode a path, an encoded file, a PIL image or an array of pixels."""
@@ -92,6 +113,8 @@ class BundledModel:
         for rows in spans(len(images), _ROWS):
             opened = list(map(self._open, images[rows], map(str, names[rows])))
             parts.append(self._scores(self.runner.in_this_thread(opened), names[rows]))
+            # Afterwards, so that an unreadable image fails its own call and no later one.
+            self._choose_precision(opened)
         return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
 
     def scores_of_pixels(self, pixels: Sequence[Array]) -> dict[str, Array]:
@@ -115,6 +138,8 @@ class BundledModel:
     def extract(self, folder: Path, files: Sequence[str], arrays: Sequence[str], out: Path) -> None:
         """Write these arrays under `out`, for many images, on all cores."""
         writers: dict[str, store.ShardWriter] = {}
+        sample = (folder / files[row] for row in evenly_spaced(len(files), SAMPLE))
+        self._choose_precision(self._open(path, str(path)) for path in sample)
         groups = spans(len(files), _ROWS)
         paths = ([folder / file for file in files[rows]] for rows in groups)
         results = self.runner.stream([self._open(x, str(x)) for x in part] for part in paths)

@@ -152,7 +152,7 @@ def open_split(store: Path, split: str, inputs: Path) -> Images:
 
 
 def class_prompts(store: Store) -> Array:
-    """Return the text that CLIP gets for each class."""
+    """Return the name of each class."""
     return store["prompts"][:]
 
 

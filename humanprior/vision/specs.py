@@ -130,6 +130,6 @@ class Extraction(Settings):
     """Settings that can change the stored numbers."""
 
     device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
-    precision: Literal["float32", "float16", "bfloat16", "auto"] = "float32"
+    precision: Literal["float32", "float16", "bfloat16", "auto"] = "auto"
     batch: Count | None = None
     shard_rows: Count = 512

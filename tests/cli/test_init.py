@@ -45,7 +45,10 @@ def keys_of(settings, above=""):
     ("study", "unused"),
     [
         ("own-images", ()),
-        ("own-scores", ("models", "download", "extract", "cluster", "shift", "ship.damage")),
+        (
+            "own-scores",
+            ("models", "download", "extract", "cluster", "shift", "ship.damage", "study.precision"),
+        ),
     ],
 )
 def test_a_starter_has_every_key_of_its_stages_so_that_dvc_can_set_it(study, unused):

@@ -45,6 +45,7 @@ def new_project(root):
         study__proxy_prior=None,
         study__shift={"models": ["mine"], "images": 60, "corruptions": ["fog"], "severities": [5]},
         study__skip=[],
+        extract__precision="float32",
         split__seeds=[42],
         shift__fit_corruptions=["speckle_noise", "darkness"],
         tune__methods={

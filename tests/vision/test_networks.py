@@ -70,19 +70,29 @@ def test_enlarging_on_a_device_is_close_to_pillow():
 
 
 @pytest.mark.parametrize(
-    "error", [torch.OutOfMemoryError(), RuntimeError("MPS backend out of memory (MPS allocated)")]
+    "error",
+    [
+        torch.OutOfMemoryError(),
+        RuntimeError("MPS backend out of memory (MPS allocated)"),
+        RuntimeError("Invalid buffer size: 9.75 GB"),
+        RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"),
+        RuntimeError("cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED"),
+    ],
 )
 def test_a_device_has_no_tf32_and_halves_the_batch_when_out_of_memory(network, error):
     runner = Runner(network, Extraction(device="cpu", batch=8))
-    whole, forward = runner([image.copy for image in IMAGES]), runner.forward
+    whole, forward = runner([image.copy for image in IMAGES]), runner._network
 
     def limited(pixels):
-        assert torch.backends.cudnn.conv.fp32_precision == "ieee"
+        assert not torch.backends.cudnn.allow_tf32
+        assert not torch.backends.cuda.matmul.allow_tf32
         if len(pixels) > 2:
             raise error
-        return forward(pixels)
+        # Some models do this, and it reads torch's older switches.
+        with torch.backends.cudnn.flags(enabled=True):
+            return forward(pixels)
 
-    runner.forward, runner.prefetches = limited, True
+    runner._network, runner.prefetches = limited, True
     logits = runner([image.copy for image in IMAGES])["logits"]
     assert runner.batch == 2
     assert torch.backends.cudnn.allow_tf32
@@ -117,7 +127,7 @@ def test_an_open_clip_tag_names_one_file(name, ending, monkeypatch):
     config = {"size": 224, "mean": [0.5] * 3, "std": [0.5] * 3, "interpolation": "bicubic"}
     encoder = SimpleNamespace(clip=SimpleNamespace(visual=SimpleNamespace(preprocess_cfg=config)))
     monkeypatch.setattr("humanprior.vision.models.clip.ClipEncoder", lambda *_: encoder)
-    assert build(Model(architecture=f"open_clip/{name}"), Path()).weights.endswith(ending)
+    assert build(Model(architecture=f"open_clip/{name}"), Path()).weights[0].endswith(ending)
 
 
 def test_the_timed_forward_pass_runs_every_image_and_prepares_none(network, monkeypatch):

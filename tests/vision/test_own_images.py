@@ -130,7 +130,11 @@ def test_the_order_of_timm_or_torchvision_is_told_by_predictions(tmp_path, monke
     (tmp_path / "inputs/net.py").write_text(net)
     entry = {"architecture": "file/net.py:build", "weights": "w.pt", "input": {"px": 8}}
     study = {"name": "s", "inputs": "inputs", "data": {"kind": "images", "test": "test"}}
-    monkeypatch.setattr(params, "_params", lambda: {"study": study, "models": {"m": entry}})
+    monkeypatch.setattr(
+        params,
+        "_params",
+        lambda: {"study": study | {"precision": "float32"}, "models": {"m": entry}},
+    )
     monkeypatch.chdir(tmp_path)
     prepare.main()
     if order is None:

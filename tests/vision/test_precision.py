@@ -65,7 +65,7 @@ def test_a_request_that_is_slow_or_cannot_be_met_is_said(monkeypatch):
 def test_auto_needs_the_hardware_and_agreeing_outputs(monkeypatch, capsys, has_it, limit, said):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has_it})
     monkeypatch.setattr(precision, "_DIVERGENCE", limit)
-    chosen = precision.automatic("m", small(), Extraction(device="cpu"), IMAGES)
+    chosen = precision.automatic("m", small, Extraction(device="cpu"), IMAGES)
     assert chosen == ("bfloat16" if said == "in bfloat16." else "float32")
     assert said in capsys.readouterr().out
 
@@ -77,6 +77,30 @@ def test_predict_uses_the_precision_that_the_study_really_had(tmp_path, monkeypa
         humanprior.predict("bundle", "new", trust_remote_code=True), expected, atol=1e-5
     )
     assert humanprior.load("bundle", trust_remote_code=True).model.runner.precision == "bfloat16"
+
+
+@pytest.mark.filterwarnings("ignore::humanprior.CalibrationWarning")
+@pytest.mark.parametrize(
+    ("asked", "study_has", "server_has", "limit", "served"),
+    [
+        ("auto", True, False, 0.002, "float32"),
+        ("auto", False, True, 0.002, "bfloat16"),
+        ("auto", False, True, -1, "float32"),
+        ("float32", False, True, 0.002, "float32"),
+    ],
+)
+def test_a_bundle_runs_in_the_best_precision_of_its_server(
+    tmp_path, monkeypatch, asked, study_has, server_has, limit, served
+):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"amx_bf16": study_has})
+    ship(tmp_path, monkeypatch, "plain", precision=asked)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"amx_bf16": server_has})
+    monkeypatch.setattr(precision, "_DIVERGENCE", limit)
+    model = humanprior.load("bundle", trust_remote_code=True).model
+    for _ in range(3):
+        assert model.runner.precision == "float32"
+        model.score(list(PIXELS))
+    assert model.runner.precision == served
 
 
 @pytest.mark.parametrize(

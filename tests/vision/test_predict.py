@@ -94,7 +94,7 @@ def ship(tmp_path, monkeypatch, kind, **extract):
         entry = saved_with_free_axes(torch.nn.Sequential(*layers).eval(), kind, inputs)
     data = {"kind": "images", "test": "test", "train": "train"}
     settings = {"study": {"name": "s", "inputs": "inputs", "data": data}, "models": {"m": entry}}
-    settings["extract"] = extract
+    settings["extract"] = {"precision": "float32"} | extract
     monkeypatch.setattr(params, "_params", lambda: settings)
     monkeypatch.chdir(inputs.parent)
     importlib.import_module("humanprior.stages.prepare").main()

@@ -10,8 +10,10 @@ import torch
 from PIL import Image
 
 from humanprior import InputError
+from humanprior.core import blocks
 from humanprior.io.store import write_store
 from humanprior.vision.containers import decode
+from humanprior.vision.extract.device import batch_size
 from humanprior.vision.extract.runner import Runner
 from humanprior.vision.images import open_split
 from humanprior.vision.models import training
@@ -66,15 +68,46 @@ def test_all_cores_decode_one_batch(monkeypatch):
 
 def test_the_next_group_is_decoded_while_the_device_works():
     runner, is_decoded = runner_of(True, 16), threading.Event()
-    forward = runner.forward
+    forward = runner._network
 
     def wait_for_next(pixels):
         assert is_decoded.wait(30)
         return forward(pixels)
 
-    runner.forward = wait_for_next
+    runner._network = wait_for_next
     groups = [[partial(noise, 0)] * 16, [lambda: is_decoded.set() or noise(1)]]
     assert [len(found["features"]) for found in runner.stream(groups)] == [16, 1]
+
+
+def test_a_device_has_its_next_batch_before_the_last_results_are_awaited(monkeypatch):
+    events = []
+
+    def fetch_later(results):
+        events.append("start")
+        return lambda: events.append("wait") or [x.numpy() for x in results]
+
+    monkeypatch.setattr("humanprior.vision.extract.runner.fetch_later", fetch_later)
+    list(runner_of(True, 4).stream([[partial(noise, 0)] * 8, [partial(noise, 1)] * 4]))
+    assert events == ["start", "start", "wait", "start", "wait", "wait"]
+
+
+@pytest.mark.parametrize(
+    ("px", "gigabytes", "batch"),
+    [(224, 80, 256), (224, 4, 64), (518, 80, 32), (32, 80, 1024), (518, 0, 1)],
+)
+def test_a_devices_batch_follows_the_images_size_and_the_free_memory(
+    monkeypatch, px, gigabytes, batch
+):
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (gigabytes * 2**30, 0))
+    assert batch_size(torch.device("cuda"), px) == batch
+
+
+def test_a_containers_quota_limits_the_cores(monkeypatch, request):
+    request.addfinalizer(blocks._allowed_cores.cache_clear)
+    blocks._allowed_cores.cache_clear()
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr("joblib.externals.loky.backend.context._cpu_count_cgroup", lambda _: 1)
+    assert blocks.cores() == 1
 
 
 @both_paths
@@ -83,7 +116,8 @@ def test_few_groups_are_open_at_once(as_device, size):
     opened = []
     groups = (opened.append(i) or [partial(noise, 0)] * size for i in range(20))
     leads = [len(opened) - i for i, _ in enumerate(runner_of(as_device, 16).stream(groups), 1)]
-    assert 1 <= max(leads) <= 3
+    # A device also holds the batches that it has been given, and whose results are not back.
+    assert 1 <= max(leads) <= (5 if as_device else 3)
 
 
 @both_paths

@@ -97,13 +97,13 @@ class ImageNet(Dataset):
                 f"{VALIDATION.name} has {len(parts[VALIDATION.name])} images, but the devkit has "
                 f"{len(labels)} labels."
             )
-        arrays, scored_only = {}, None
+        arrays, scored_only = {"wordnet_ids": np.array(wnids)}, None
         if self.kind == "imagenet200":
             # The paper's 200 classes are unpublished, so these are ImageNet-R's.
             columns = np.flatnonzero(np.isin(wnids, _listed_by_timm("imagenet_r_synsets.txt")))
             rows = np.flatnonzero(np.isin(labels, columns))
             parts[VALIDATION.name] = [parts[VALIDATION.name][row] for row in rows]
-            arrays["head_columns"] = columns
+            arrays = {"head_columns": columns, "wordnet_ids": np.array(wnids)[columns]}
             names, labels = [names[i] for i in columns], np.searchsorted(columns, labels[rows])
         if self.kind == "imagenet-v2":
             parts[V2.name] = _images_in(folders.downloads / V2.name)
@@ -146,4 +146,6 @@ class OnePerClass(Dataset):
         labels = np.array([wnids.index(PurePosixPath(x.name).parent.name) for x in entries])
         names = _names(wnids, [lemmas[wnid] for wnid in wnids])
         sample = Sample(no_scores(len(labels)), labels, classes=tuple(names))
-        return sample, _indexed(folders, {ONE_PER_CLASS.name: entries}, len(wnids))
+        return sample, _indexed(
+            folders, {ONE_PER_CLASS.name: entries}, len(wnids), wordnet_ids=np.array(wnids)
+        )

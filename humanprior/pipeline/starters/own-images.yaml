@@ -1,5 +1,4 @@
-# Put your files in inputs/, name them here, and run `dvc repro`. The manual lists every key.
-study:
+study:  # Put your files in inputs/, name them here, and run `dvc repro`. The manual lists every key.
   name: own-images
   inputs: inputs
   data:
@@ -26,6 +25,7 @@ study:
   features: null  # the model whose embeddings some methods get
   skip: [hpc-geometric, hpc-product, hpc+ts, hpc-entropy-gate, hpc-disagreement-gate, hpc-learned-alpha, human-smoothing]  # research variants
   groups: null  # of classes, for calibration by group
+  precision: null  # float32 stands in for `extract.precision: auto`
   pins: null  # file name: sha256, to accept a download that differs from the official one
   shift: {models: [], images: 1000, corruptions: all, severities: [1, 2, 3, 4, 5]}
 ship:
@@ -57,7 +57,7 @@ tune: {smoothing: 0.01, max_accuracy_drop: 0.0025, methods: null}  # null takes 
 drop_unreliable: random  # leave out those who click at random; true: all the flagged; false: nobody
 accept: []  # the codes of findings that may not stop the study
 conformal: {coverage: [0.9, 0.95], per_class: false}
-extract: {device: auto, precision: float32, batch: null, shard_rows: 512}
+extract: {device: auto, precision: auto, batch: null, shard_rows: 512}
 cluster: {scheduler: null}
 download: {timeout_s: 60, attempts: 4}
 shift: {leave_out: [], fit_corruptions: all, fit_copies: 2, clean_copies: 1, seed: 0}  # damage

@@ -1,6 +1,7 @@
 """Spread an extraction's shards over a Dask cluster that shares the project's folder."""
 
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 from humanprior.core.errors import InputError, require
@@ -23,12 +24,16 @@ def _warn_of_limits(client: Any) -> None:
 
 
 def on_cluster(
-    address: str, code: Callable[[], str], work: Callable[[Any], T], shards: Sequence[Any]
+    address: str,
+    code: Callable[[], str],
+    folder: Path,
+    work: Callable[[Any], T],
+    tasks: Sequence[Any],
 ) -> Iterator[T]:
-    """Run `work` on each shard, and yield the results as they finish.
+    """Run `work` on each task, and yield the results as they finish.
 
-    The scheduler gives a lost worker's shards to the others. `code()` identifies the code that a
-    process runs, and must be the same on every worker.
+    The scheduler gives a lost worker's tasks to the others. `code()` identifies the code that a
+    process runs, and must be the same on every worker. Each must also see `folder`.
     """
     distributed = require("distributed", "cluster")
     try:
@@ -49,10 +54,9 @@ def on_cluster(
                     "version there."
                 )
         _warn_of_limits(client)
-        if shards and not all(client.run(shards[0].job.store.exists).values()):
+        if not all(client.run(folder.exists).values()):
             raise InputError(
-                f"A worker cannot see {shards[0].job.store}. Share the project's folder, at the "
-                "same path."
+                f"A worker cannot see {folder}. Share the project's folder, at the same path."
             )
-        for future in distributed.as_completed(client.map(work, shards, pure=False)):
+        for future in distributed.as_completed(client.map(work, tasks, pure=False)):
             yield future.result()

@@ -2,12 +2,12 @@
 
 import itertools
 import math
-import threading
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -18,50 +18,33 @@ from humanprior.core.blocks import cores, prefetch, spans
 from humanprior.core.errors import InputError
 from humanprior.core.findings import warn
 from humanprior.core.types import Array
+from humanprior.vision.extract.device import (
+    batch_size,
+    fetch_later,
+    is_native,
+    is_out_of_memory,
+    ready_to_send,
+    send,
+    true_float32,
+)
 from humanprior.vision.images import Decode
-from humanprior.vision.models.features import optimised
+from humanprior.vision.models.features import Tapped, optimised
 from humanprior.vision.models.network import Network
+from humanprior.vision.models.packed import pack
 from humanprior.vision.models.pixels import choose_device, enlarge, normalise, resize_and_crop
 from humanprior.vision.models.standalone import Graph
 from humanprior.vision.specs import Extraction
 
 T = TypeVar("T")
 
-# On a CPU, a batch is fastest while its activations stay in the cache.
-_CPU_BATCH_PIXELS = 4 * 224 * 224
 _CPU_WORKERS = 4
-# As torch names them, on x86-64 and on Arm.
-_CPU_INSTRUCTIONS = {
-    "bfloat16": ("amx_bf16", "avx512_bf16", "bf16"),
-    "float16": ("amx_fp16", "avx512_fp16", "fp16_arith"),
-}
 # Ahead of a device, a thread decodes so many images at a time, so all cores share one batch.
 _DECODED_AT_ONCE = 8
 
-# torch's switches belong to the whole process, so threads take turns on a device.
-_DEVICE = threading.RLock()
-
-# Each batch's outputs and features, and None at the end of each group.
-_Batches = Generator[tuple[Array, Array] | None, None, None]
-
-
-@contextmanager
-def _true_float32() -> Iterator[None]:
-    """By default, CUDA convolves float32 in TF32, which keeps only about three digits."""
-    cudnn, matmul = torch.backends.cudnn, torch.backends.cuda.matmul
-    # Since torch 2.9 there are new switches. Once one is set, reading an old one raises.
-    is_new = hasattr(torch.backends, "fp32_precision")
-    key, off = ("fp32_precision", "ieee") if is_new else ("allow_tf32", False)
-    backends: list[Any] = [cudnn.conv if is_new else cudnn, matmul]  # type: ignore[attr-defined]
-    with _DEVICE:
-        before = [getattr(backend, key) for backend in backends]
-        try:
-            for backend in backends:
-                setattr(backend, key, off)
-            yield
-        finally:
-            for backend, value in zip(backends, before, strict=True):
-                setattr(backend, key, value)
+# A batch's outputs and features.
+_Result = Sequence[Array]
+# None marks the end of each group.
+_Batches = Generator[_Result | None, None, None]
 
 
 @contextmanager
@@ -95,15 +78,6 @@ def _prefetch_groups(
     )
 
 
-def is_native(device: torch.device, precision: str) -> bool:
-    """Whether the device has instructions for this precision, and need not emulate them."""
-    if device.type == "cuda":
-        return precision == "float16" or torch.cuda.is_bf16_supported(including_emulation=False)
-    # An older torch cannot tell, and so counts as lacking them.
-    has: Any = getattr(torch.cpu, "get_capabilities", dict)() if device.type == "cpu" else {}
-    return any(has.get(name) for name in _CPU_INSTRUCTIONS[precision])
-
-
 def _possible(precision: str, device: torch.device, network: Network) -> str:
     """Return the precision that was asked for, or float32 with a warning where it cannot be had."""
     if precision in ("float32", "auto"):
@@ -132,14 +106,15 @@ class Runner:
         on_cpu = self.device.type == "cpu"
         self.prefetches = not on_cpu
         self.precision = _possible(settings.precision, self.device, network)
-        cache_sized = min(64, max(1, _CPU_BATCH_PIXELS // self.input.px**2))
-        self.batch = settings.batch or (cache_sized if on_cpu else 256)
         example = network.example()
         self.members = [optimised(member, example) for member in network.members]
         for member in self.members:
             member.to(self.device)
             if self.precision != "float32":
                 member.lower_precision(getattr(torch, self.precision))
+            if on_cpu:
+                pack(member, partial(self._outputs, member, example), self.precision == "float32")
+        self.batch = settings.batch or batch_size(self.device, self.input.px)
 
     def describe(self) -> dict[str, str]:
         """Name the device and the precision, since both can change the numbers."""
@@ -152,15 +127,15 @@ class Runner:
 
     def in_this_thread(self, images: Sequence[Decode]) -> dict[str, Array]:
         """Run a few images with no pool and no change to torch's threads, as a server needs."""
-        run = self._on_device_now if self.prefetches else self.forward
-        return self.arrays([run(self._decode(images[x])) for x in spans(len(images), self.batch)])
+        parts = (self._decode(images[rows]) for rows in spans(len(images), self.batch))
+        return self.arrays([self._start(part)() for part in parts])
 
     def stream(self, groups: Iterable[Sequence[Decode]]) -> Generator[dict[str, Array], None, None]:
         """Yield each group's arrays, or none for an empty group, and prefetch the next group.
 
         No batch spans two groups, so a group's bytes do not depend on its neighbours.
         """
-        results: list[tuple[Array, Array]] = []
+        results: list[_Result] = []
         with closing((self._on_device if self.prefetches else self._on_cpu)(groups)) as batches:
             for batch in batches:
                 if batch is None:
@@ -169,7 +144,7 @@ class Runner:
                 else:
                     results.append(batch)
 
-    def arrays(self, results: list[tuple[Array, Array]]) -> dict[str, Array]:
+    def arrays(self, results: list[_Result]) -> dict[str, Array]:
         outputs, features = (np.concatenate(part) for part in zip(*results, strict=True))
         outputs = outputs if self.columns is None else outputs[:, self.columns]
         return {"features": features} | ({"logits": outputs} if self.gives_logits else {})
@@ -182,7 +157,7 @@ class Runner:
             if size not in ready:
                 ready.clear()
                 noise = np.random.default_rng(0).integers(0, 256, (size, px, px, 3), np.uint8)
-                ready[size] = self._as_input(list(noise))
+                ready[size] = self._as_input([torch.from_numpy(noise)])
             return [ready[size][: rows.stop - rows.start] for rows in spans(count, size)]
 
         # A CPU gets a part for each core, since an idle one would make the network look slow.
@@ -203,30 +178,54 @@ class Runner:
     def _on_cpu(self, groups: Iterable[Sequence[Decode]]) -> _Batches:
         """Each worker decodes the batches that it runs."""
 
-        def run(images: Sequence[Decode]) -> tuple[Array, Array]:
-            return self.forward(self._decode(images))
+        def run(images: Sequence[Decode]) -> _Result:
+            return self._start(self._decode(images))()
 
         with _cpu_workers() as pool:
             yield from _prefetch_groups(pool, run, groups, self.batch, _CPU_WORKERS * self.batch)
 
     def _on_device(self, groups: Iterable[Sequence[Decode]]) -> _Batches:
-        """Threads decode ahead while the device works."""
-        size = min(self.batch, _DECODED_AT_ONCE)
-        step, ready = max(self.batch, size * cores()), list[Array]()
+        """The device gets its next batch before this thread waits for the last one's results."""
+        started = deque[Callable[[], _Result] | None]()
+
+        def all_but(count: int) -> _Batches:
+            while len(started) > count:
+                wait = started.popleft()
+                yield wait() if wait else None
+
+        try:
+            with closing(self._decoded_ahead(groups)) as batches:
+                for batch in batches:
+                    started.append(self._start(batch) if batch else None)
+                    # A group's last batch runs on, with its end, until the next group's starts.
+                    yield from all_but(1 if batch else 2)
+        except InputError:
+            yield from all_but(0)
+            raise
+        yield from all_but(0)
+
+    def _decoded_ahead(
+        self, groups: Iterable[Sequence[Decode]]
+    ) -> Generator[list[Tensor] | None, None, None]:
+        """Yield the parts of each batch, which other threads have made ready to send."""
+        size = math.gcd(self.batch, _DECODED_AT_ONCE)
+        step, ready = max(self.batch, size * cores()), list[Tensor]()
         with (
             ThreadPoolExecutor(cores()) as pool,
             closing(_prefetch_groups(pool, self._decode, groups, size, step)) as parts,
         ):
             for part in parts:
                 ready += part or []
-                while len(ready) >= self.batch or (ready and part is None):
-                    batch, ready = ready[: self.batch], ready[self.batch :]
-                    yield self._on_device_now(batch)
+                if ready and (part is None or sum(map(len, ready)) >= self.batch):
+                    yield ready
+                    ready = []
                 if part is None:
                     yield None
 
-    def _decode(self, images: Sequence[Decode]) -> list[Array]:
-        return [self._cut(decode()) for decode in images]
+    def _decode(self, images: Sequence[Decode]) -> list[Tensor]:
+        """Stack each run of images of one size. As bytes, they are a quarter the size to send."""
+        runs = itertools.groupby((self._cut(decode()) for decode in images), np.shape)
+        return [ready_to_send(np.stack(list(run)), self.device) for _, run in runs]
 
     def _cut(self, image: Image.Image) -> Array:
         if self.own_cut:
@@ -238,22 +237,23 @@ class Runner:
             return np.asarray(image)
         return resize_and_crop(image, self.input)
 
-    def _on_device_now(self, pixels: Sequence[Array]) -> tuple[Array, Array]:
-        def run() -> list[tuple[Array, Array]]:
-            return [self.forward(pixels[rows]) for rows in spans(len(pixels), self.batch)]
+    def _start(self, parts: Sequence[Tensor]) -> Callable[[], _Result]:
+        """Start the network on a batch, and return the call that waits for its results."""
 
-        outputs, features = map(np.concatenate, zip(*self._within_memory(run), strict=True))
-        return outputs, features
+        def run() -> Callable[[], _Result]:
+            each = [self._network(x) for x in self._as_input(parts).split(self.batch)]
+            return fetch_later([torch.cat(values) for values in zip(*each, strict=True)])
+
+        return self._within_memory(run) if self.prefetches else run()
 
     def _within_memory(self, work: Callable[[], T]) -> T:
         """Do the work, and halve the batch for as long as the device runs out of memory."""
         while True:
             try:
-                with _true_float32():
+                with true_float32():
                     return work()
             except RuntimeError as error:
-                # MPS has no class of its own for this.
-                if not (isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)):
+                if not is_out_of_memory(error):
                     raise
                 if self.batch == 1:
                     raise InputError(
@@ -263,35 +263,28 @@ class Runner:
                 self.batch //= 2
                 print(f"The device ran out of memory. Going on with batches of {self.batch}.")
 
-    def forward(self, pixels: Sequence[Array]) -> tuple[Array, Array]:
-        """Run one batch of H×W×3 bytes. As bytes, they reach the device at a quarter the size."""
-        logits, features = self._network(self._as_input(pixels))
-        return logits.cpu().numpy(), features.cpu().numpy()
+    def forward(self, pixels: Sequence[Array]) -> _Result:
+        """Run one batch of images that are cut to the network's size, each as H×W×3 bytes."""
+        return self._start([ready_to_send(np.stack(pixels), self.device)])()
 
-    def _as_input(self, pixels: Sequence[Array]) -> Tensor:
-        runs = [self._send(list(run)) for _, run in itertools.groupby(pixels, np.shape)]
-        whole = runs[0] if len(runs) == 1 else torch.cat([run.float() for run in runs])
-        return normalise(whole, self.input)
+    def _as_input(self, parts: Sequence[Tensor]) -> Tensor:
+        """Move the parts of a batch to the device, and there enlarge and normalise them."""
+        runs = itertools.groupby(send(parts, self.device), lambda part: part.shape[1:])
+        large = [enlarge(torch.cat(list(run)), self.input).float() for _, run in runs]
+        return normalise(torch.cat(large) if large[1:] else large[0], self.input)
 
-    def _send(self, pixels: Sequence[Array]) -> Tensor:
-        """Move images of one size to the device, and enlarge them to the network's size."""
-        stacked = torch.from_numpy(np.stack(pixels))
-        # Only CUDA keeps the source of a late copy alive. MPS could read freed memory.
-        is_cuda = self.device.type == "cuda"
-        stacked = stacked.pin_memory() if is_cuda else stacked
-        return enlarge(stacked.to(self.device, non_blocking=is_cuda), self.input)
-
-    def _network(self, images: Tensor) -> tuple[Tensor, Tensor]:
+    @torch.inference_mode()
+    def _outputs(self, member: Tapped, images: Tensor) -> tuple[Tensor, Tensor]:
         mixed = self.precision != "float32"
         dtype = getattr(torch, self.precision) if mixed else None
-        with (
-            torch.inference_mode(),
-            torch.autocast(self.device.type if mixed else "cpu", dtype, mixed),
-        ):
-            outputs, features = zip(*(member(images) for member in self.members), strict=True)
-            logits = outputs[0].float()
-            if len(outputs) > 1:
-                # An ensemble averages its members' probabilities.
-                each = torch.stack(outputs).float().log_softmax(dim=2)
-                logits = each.logsumexp(dim=0) - math.log(len(outputs))
-            return logits, features[0].float()
+        with torch.autocast(self.device.type if mixed else "cpu", dtype, mixed):
+            return member(images)
+
+    def _network(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        outputs, features = zip(*(self._outputs(x, images) for x in self.members), strict=True)
+        logits = outputs[0].float()
+        if len(outputs) > 1:
+            # An ensemble averages its members' probabilities.
+            each = torch.stack(outputs).float().log_softmax(dim=2)
+            logits = each.logsumexp(dim=0) - math.log(len(outputs))
+        return logits, features[0].float()

@@ -155,12 +155,16 @@ def _finish(worker: Worker, started: _Started, computed: dict[str, Array]) -> Wr
 
 
 def write_shards(shards: Sequence[Shard]) -> Iterator[Written]:
-    """Write one run's shards in order. The next are prefetched while the network works."""
+    """Write one run's shards in order. Other threads read and write while the network works."""
     if not shards:
         return
     worker, unfinished = worker_of(shards[0].job, shards[0].run), deque[_Started]()
     # One reader, since a gzip archive is fast only from front to back.
-    with ThreadPoolExecutor(cores()) as hashers, ThreadPoolExecutor(1) as reader:
+    with (
+        ThreadPoolExecutor(cores()) as hashers,
+        ThreadPoolExecutor(1) as reader,
+        ThreadPoolExecutor(1) as writer,
+    ):
 
         def new_images() -> Iterator[list[Decode]]:
             start = functools.partial(_start, worker, hashers)
@@ -169,8 +173,8 @@ def write_shards(shards: Sequence[Shard]) -> Iterator[Written]:
                 yield images
 
         with closing(worker.runner.stream(new_images())) as results:
-            for computed in results:
-                yield _finish(worker, unfinished.popleft(), computed)
+            whole = ((unfinished.popleft(), computed) for computed in results)
+            yield from prefetch(writer, lambda pair: _finish(worker, *pair), whole, 1)
 
 
 def write_shard(shard: Shard) -> Written:

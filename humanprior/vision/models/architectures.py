@@ -1,15 +1,18 @@
 """Build an untrained network from `library/name`, and say where its weights are."""
 
 import hashlib
+import inspect
 import json
 import math
 import tempfile
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 from PIL import Image
 from torch import nn
@@ -39,7 +42,8 @@ _PYTORCHCV_CIFAR: dict[str, Any] = {
 _PYTORCHCV_IMAGENET: dict[str, Any] = {"crop": 0.875, "interpolation": "bilinear"}
 # torchvision turns `transform_input` on only when it loads the published weights itself.
 _RESCALING = ("inception_v3", "googlenet")
-_CLIP_FILE = "open_clip_model.safetensors"
+_TIMM_FILES = ("model.safetensors", "pytorch_model.bin")
+_CLIP_FILES = ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")
 # What a whole saved model is called in the folder of its weights.
 _KEPT_AS = {"transformers": "transformers", "onnx": "model.onnx", "torch_export": "model.pt2"}
 
@@ -50,7 +54,8 @@ class LibraryModel:
 
     module: nn.Module
     # What the library knows of the model. The model's entry in params.yaml overrides both.
-    weights: str | None = None
+    # `weights` lists the places where they may be, the preferred one first.
+    weights: Sequence[str] = ()
     input: dict[str, Any] = field(default_factory=dict)
     read: Callable[[Path], State] = read_state
     adapt: Callable[[State], State] = dict
@@ -70,28 +75,40 @@ def _builtin(name: str, model: Model, inputs: Path) -> LibraryModel:
     return LibraryModel(_BUILTIN[name](**model.options), input={"px": 32} if is_known else {})
 
 
+def _converted(convert: Callable[..., State], module: nn.Module, state: State) -> State:
+    """Bring weights to timm's present names and to this input size, unless they fit as they are."""
+    shapes = [{key: x.shape for key, x in each.items()} for each in (state, module.state_dict())]
+    arguments = (state, module)[: len(inspect.signature(convert).parameters)]
+    # With another model's weights a conversion can fail, and loading them then names the misfit.
+    with suppress(KeyError, IndexError, ValueError, RuntimeError, AttributeError, AssertionError):
+        return state if shapes[0] == shapes[1] else convert(*arguments)
+    return state
+
+
 def _timm(name: str, model: Model, inputs: Path) -> LibraryModel:
     import timm
     from timm.data.config import resolve_data_config
-    from timm.models import vision_transformer
 
     folder = name.removeprefix("local-dir:") if name.startswith("local-dir:") else None
     name = f"local-dir:{local_path(inputs, folder)}" if folder else name
-    module: Any = timm.create_model(name, pretrained=False, **model.options)
-    config = resolve_data_config({}, model=module)
-    hub = module.pretrained_cfg.get("hf_hub_id")
+    # Each family converts published weights in its own way, and tells only timm's loader how.
+    with mock.patch("timm.models._builder.load_pretrained") as loader:
+        module: Any = timm.create_model(name, pretrained=True, **model.options)
+    convert = loader.call_args.kwargs["filter_fn"] if loader.called else None
+    config, published = resolve_data_config({}, model=module), module.pretrained_cfg
+    hub = published.get("hf_hub_id")
     place = folder or (hub and f"hf://{hub}")
-    built = LibraryModel(module, place and f"{place}/model.safetensors")
+    files = filter(None, [published.get("hf_hub_filename"), *_TIMM_FILES] if place else [])
+    built = LibraryModel(module, [f"{place}/{file}" for file in files])
     # Other weights may have been trained for other classes.
-    built.classes = None if model.weights else module.pretrained_cfg.get("label_names")
+    built.classes = None if model.weights else published.get("label_names")
     module.headless = module.num_classes == 0
     built.input = {key: config[key] for key in ("crop_mode", "interpolation", "mean", "std")} | {
         "px": model.options.get("img_size", config["input_size"][-1]),
         "crop": config["crop_pct"],
     }
-    if isinstance(module, vision_transformer.VisionTransformer):
-        # Resamples the position embeddings to this input size.
-        built.adapt = lambda state: vision_transformer.checkpoint_filter_fn(state, module)
+    if convert:
+        built.adapt = partial(_converted, convert, module)
     return built
 
 
@@ -140,7 +157,7 @@ def _open_clip(name: str, model: Model, inputs: Path) -> LibraryModel:
     known: dict[str, Any] = {}
     if name.startswith("local-dir:"):
         folder = name.removeprefix("local-dir:")
-        name, weights = f"local-dir:{local_path(inputs, folder)}", f"{folder}/{_CLIP_FILE}"
+        name, place = f"local-dir:{local_path(inputs, folder)}", f"{folder}/"
     else:
         name, _, tag = name.partition(".")
         if tag not in (tags := open_clip.list_pretrained_tags_by_model(name)):
@@ -152,8 +169,9 @@ def _open_clip(name: str, model: Model, inputs: Path) -> LibraryModel:
             raise InputError(
                 f"The {tag} weights use the other activation. Add or drop -quickgelu in {name}."
             )
-        # An entry is a repository if it ends in a slash, and otherwise a file.
-        weights = f"hf://{known['hf_hub']}" + (_CLIP_FILE if known["hf_hub"][-1] == "/" else "")
+        place = f"hf://{known['hf_hub']}"
+    # A place is a folder if it ends in a slash, and otherwise a file.
+    weights = [place + file for file in _CLIP_FILES] if place.endswith("/") else [place]
     module = ClipEncoder(name, model.options)
     config = module.clip.visual.preprocess_cfg | known
     size = config["size"]
@@ -191,7 +209,7 @@ def _pytorchcv(name: str, model: Model, inputs: Path) -> LibraryModel:
     is_large = size.get("px", 0) > 32
     published = _PYTORCHCV_CIFAR if "_cifar" in name else _PYTORCHCV_IMAGENET if is_large else {}
     address = f"{catalogue.imgclsmob_repo_url}/releases/download/{tag}/{file}.zip"
-    return LibraryModel(module, address, size | published, read)
+    return LibraryModel(module, [address], size | published, read)
 
 
 def _names_beside(path: Path) -> list[str] | None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import open_clip
 import torch
+from timm.data.imagenet_info import ImageNetInfo
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -13,6 +14,13 @@ from humanprior.core.blocks import spans
 from humanprior.core.types import Array
 
 PROMPTS = ("a photo of a {}.", "a small picture of a {}.", "an image that shows a {}.")
+
+
+def in_words(names: Sequence[str]) -> list[str]:
+    """Give ImageNet's WordNet ids open_clip's names, which tell a crane bird from the machine."""
+    ids = ImageNetInfo("imagenet-1k").label_names()
+    known = dict(zip(ids, open_clip.IMAGENET_CLASSNAMES, strict=True))
+    return [known.get(name, name) for name in names]
 
 
 class ClipEncoder(nn.Module):
@@ -37,6 +45,7 @@ class ClipEncoder(nn.Module):
     @torch.inference_mode()
     def embed_classes(self, names: Sequence[str]) -> Array:
         """Embed each name as a unit vector, along the mean of its prompts' embeddings."""
+        names = in_words(names)
         tokenise, parts = open_clip.get_tokenizer(self.name), []
         for rows in spans(len(names), 32):
             texts = [

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from humanprior.core.errors import InputError
 
 # How far an optimised copy's outputs may be from the module's, as a share of the largest.
-_TOLERANCE = 1e-4
+TOLERANCE = 1e-4
 
 
 def checked_output(
@@ -109,9 +109,9 @@ def _in_float32(layer: nn.Module, inputs: tuple[Tensor], _: Tensor) -> Tensor:
         return layer.forward(inputs[0].float())
 
 
-def _is_close(found: Tensor, wanted: Tensor) -> bool:
+def is_close(found: Tensor, wanted: Tensor, tolerance: float = TOLERANCE) -> bool:
     """Compare relative to the largest value, since an untrained model's can all be tiny."""
-    limit = _TOLERANCE * wanted.abs().max()
+    limit = tolerance * wanted.abs().max()
     return found.shape == wanted.shape and bool((found - wanted).abs().max() <= limit)
 
 
@@ -131,7 +131,7 @@ def optimised(module: nn.Module, example: Tensor) -> Tapped:
     for copied, layout in itertools.product((fuse, deepcopy) if can_fold else (deepcopy,), layouts):
         try:
             variant = Tapped(copied(module).to(memory_format=layout), head, layout)
-            if all(map(_is_close, variant(example), wanted)):
+            if all(map(is_close, variant(example), wanted)):
                 return variant
         # Tracing, copying and another layout each fail in many ways on a user's model.
         except Exception:

@@ -20,9 +20,15 @@ def folder_of(name: str, inputs: Path) -> Path:
         return local_path(inputs, name)
     hub = require("huggingface_hub", "transformers")
     repo, _, revision = name.partition("@")
-    files = ["config.json", "*processor_config.json", "model*.safetensors*"]
-    try:
+
+    def with_weights(pattern: str) -> Path:
+        files = ["config.json", "*processor_config.json", pattern]
         return Path(hub.snapshot_download(repo, revision=revision or None, allow_patterns=files))
+
+    try:
+        folder = with_weights("model*.safetensors*")
+        # Older repositories have only torch's format, which is read as weights alone.
+        return folder if any(folder.glob("*.safetensors")) else with_weights("pytorch_model*.bin*")
     except Exception as error:
         raise InputError(
             f"{name} is no folder in {inputs}, and the hub did not give it "

@@ -49,7 +49,9 @@ def enlarge(pixels: Tensor, settings: Preprocessing) -> Tensor:
 
 def normalise(pixels: Tensor, settings: Preprocessing) -> Tensor:
     """Turn N×H×W×3 bytes into channels-last floats, on the device that the bytes are on."""
-    mean, std = (torch.tensor(x, device=pixels.device) for x in (settings.mean, settings.std))
+    # A plain copy would make CUDA finish the batch before.
+    both = torch.tensor([settings.mean, settings.std])
+    mean, std = both.to(pixels.device, non_blocking=pixels.is_cuda)
     return pixels.float().sub_(255 * mean).div_(255 * std).permute(0, 3, 1, 2)
 
 

@@ -35,6 +35,19 @@ def _obtain(
     return path, {"file": address, "sha256": _checked_sha256(path, sha256), "hash": "local file"}
 
 
+def _first_found(
+    addresses: Sequence[str], sha256: str | None, inputs: Path, fetcher: Downloader
+) -> tuple[Path, Record]:
+    """Older repositories have no safetensors file. If none is found, name the preferred one."""
+    errors = []
+    for address in addresses:
+        try:
+            return _obtain(address, sha256, inputs, fetcher)
+        except InputError as error:
+            errors.append(error)
+    raise errors[0]
+
+
 def _record_of_saved(spec: Model, path: Path) -> Record:
     name = spec.architecture.partition("/")[2]
     return {
@@ -47,11 +60,11 @@ def _record_of_saved(spec: Model, path: Path) -> Record:
 def load_pretrained(spec: Model, inputs: Path, fetcher: Downloader) -> tuple[Network, list[Record]]:
     """Return the network with its weights, and a record of where each file came from."""
     built, records = build(spec, inputs), []
-    if address := spec.weights or built.weights:
-        file, _, prefix = address.rpartition("::")
+    if spec.weights or built.weights:
+        file, _, prefix = (spec.weights or "").rpartition("::")
         # An IPv6 address has the same colons.
-        file, prefix = (file, prefix) if file and "/" not in prefix else (address, "")
-        path, record = _obtain(file, spec.sha256, inputs, fetcher)
+        file, prefix = (file, prefix) if file and "/" not in prefix else (spec.weights or "", "")
+        path, record = _first_found([file] if file else built.weights, spec.sha256, inputs, fetcher)
         state = under_prefix(built.read(path), prefix, path) if prefix else built.read(path)
         state = built.adapt(unwrapped(state, built.module, path))
         if "num_classes" not in spec.options:

@@ -55,6 +55,9 @@ def _threads_for(step_work: int) -> Iterator[None]:
 
 def _training_layout(module: nn.Module, example: Tensor) -> torch.memory_format:
     """Choose channels last, unless the module cannot take it, as where it calls `view`."""
+    # MPS runs it forwards, but its backward passes can fail or give wrong gradients.
+    if example.is_mps:
+        return torch.contiguous_format
     try:
         with torch.no_grad():
             module(example.contiguous(memory_format=torch.channels_last))
