@@ -19,7 +19,7 @@ def main() -> None:
     paths, goal, tuning = Paths.active(), param("ship", Shipping), param("tune", Tuning)
     tuned, design = read_tuned(paths), some_params("study", StudyDesign)
     study, tables = tuned.study, EvaluationTables.read(paths.tables("evaluate"))
-    named = design.row_named(goal.method, tuning, tables.facts.has_votes)
+    named = design.row_named(goal.method, tuning, Results({"evaluate": tables}).about.has_votes)
     results = Results({"evaluate": tables}, named)
     shipped = shipped_at(Path(), paths, study.featured)
     if shipped.has_model and goal.damage:
