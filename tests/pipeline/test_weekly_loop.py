@@ -96,7 +96,7 @@ def test_run_push_clone_experiment_add_data_compare_and_release(tmp_path):
     write_votes(root / "inputs", 18)
     assert "Reused 165 of 195 rows, and extracted 30." in project.run("dvc", "repro")
     changed = json.loads(project.run("dvc", "metrics", "diff", "--json"))
-    assert changed[METRICS]["nll"]["diff"] < 0
+    assert changed[METRICS]["nll_human"]["diff"] < 0
 
     project.run("dvc", "push")
     project.commit()
