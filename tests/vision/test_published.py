@@ -101,7 +101,7 @@ def test_packed_weights_are_kept_only_if_they_give_the_same_outputs(flaw, monkey
         pytest.skip("needs a build of torch with oneDNN")
     torch.manual_seed(0)
     module, images = timm.create_model("convnext_atto").eval(), torch.randn(2, 3, 32, 32)
-    flawed = {"fails": lambda _: None, "differs": lambda x: lambda y: -type(x).forward(x, y)}
+    flawed = {"fails": lambda _: None, "differs": lambda x: lambda y: type(x).forward(x, y).relu()}
     if flaw:
         monkeypatch.setattr(packed, "_packed_forward", flawed[flaw])
     member = optimised(module, images)
