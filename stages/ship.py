@@ -1,5 +1,6 @@
 """Fit the calibrator that is shipped, with its decisions, and write its bundle."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from humanprior.io.ownership import replacing_own
@@ -19,8 +20,9 @@ def main() -> None:
     paths, goal, tuning = Paths.active(), param("ship", Shipping), param("tune", Tuning)
     tuned, design = read_tuned(paths), some_params("study", StudyDesign)
     study, tables = tuned.study, EvaluationTables.read(paths.tables("evaluate"))
-    named = design.row_named(goal.method, tuning, Results({"evaluate": tables}).about.has_votes)
-    results = Results({"evaluate": tables}, named)
+    results = Results({"evaluate": tables})
+    named = design.row_named(goal.method, tuning, results.about.has_votes)
+    results = replace(results, override=named)
     shipped = shipped_at(Path(), paths, study.featured)
     if shipped.has_model and goal.damage:
         clean_copies = param("shift", FittedShift).clean_copies

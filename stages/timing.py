@@ -28,7 +28,7 @@ def time_forward_pass(paths: Paths, batches: Sequence[int]) -> ForwardPass:
         taken = {count: seconds(runner.bare_forward(count), 0.5, 1) for count in batches}
         return ForwardPass(taken, {"backbone": backbone, **runner.describe()})
 
-    return where_extracting("extract", weights, timed)
+    return where_extracting(weights, timed)
 
 
 def main() -> None:

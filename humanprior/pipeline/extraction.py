@@ -17,7 +17,7 @@ from humanprior.core.errors import InputError, listing
 from humanprior.core.probe import ProbeLogits, fit_probe
 from humanprior.core.types import Array
 from humanprior.io import store
-from humanprior.io.atomic import sha256_of
+from humanprior.io.atomic import checksum
 from humanprior.pipeline.inputs import asked_precision
 from humanprior.pipeline.params import Cluster, Paths, given, param, work_folder
 from humanprior.pipeline.versions import stage_version
@@ -36,15 +36,15 @@ T = TypeVar("T")
 
 
 def _hash_of(folder: Path, *parts: Any) -> str:
-    files = [sha256_of(file) for file in sorted(folder.rglob("*")) if file.is_file()]
-    return hashlib.sha256("\n".join(map(str, [*parts, *files])).encode()).hexdigest()
+    return hashlib.sha256("\n".join(map(str, [*parts, checksum(folder)])).encode()).hexdigest()
 
 
-def where_extracting(stage: str, folder: Path, work: Callable[[], T]) -> T:
+def where_extracting(folder: Path, work: Callable[[], T]) -> T:
     """Do some work on the device that extracts: here, or on a worker that can see `folder`."""
     if (address := param("cluster", Cluster).scheduler) is None:
         return work()
-    [result] = on_cluster(address, partial(stage_version, stage), folder, operator.call, [work])
+    code = partial(stage_version, "extract")
+    [result] = on_cluster(address, code, folder, operator.call, [work])
     return result
 
 
@@ -57,7 +57,7 @@ def extraction_of(paths: Paths, model: str) -> Extraction:
         weights = paths.data("weights", model).absolute()
         load = partial(Network.load, weights, paths.inputs.absolute())
         choose = partial(automatic, model, load, settings, sample)
-        precision = where_extracting("extract", weights, choose)
+        precision = where_extracting(weights, choose)
     return settings.model_copy(update={"precision": precision})
 
 

@@ -49,8 +49,9 @@ class BundledModel:
     def __init__(self, folder: Path, device: str, trust_remote_code: bool) -> None:
         folder = folder.absolute()
         settings = validate(Extraction, {"device": device}, "predict")
+        found = choose_device(device)
         try:
-            self.scoring = read_scoring(folder / SCORING, choose_device(device).type == "cuda")
+            self.scoring = read_scoring(folder / SCORING, found.type == "cuda")
             spec = read_spec(folder / NETWORK)
             if (is_factory := spec.library == "file") and not trust_remote_code:
                 raise InputError(
@@ -67,7 +68,7 @@ class BundledModel:
                 f"Cannot load the model in {folder}: {error}. Copy the whole bundle again."
             ) from error
         self.network = network
-        asked, found = self.scoring.precision, choose_device(device)
+        asked = self.scoring.precision
         # Emulating the study's precision would be slower than float32, and less exact.
         is_fast = asked != "float32" and is_native(found, "bfloat16" if asked == "auto" else asked)
         self.settings = settings.model_copy(update={"precision": asked if is_fast else "float32"})
