@@ -21,7 +21,9 @@ if TYPE_CHECKING:
     from humanprior.crowd.consensus import Consensus as Consensus
     from humanprior.crowd.consensus import consensus as consensus
     from humanprior.decisions.adapting import adapt as adapt
+    from humanprior.decisions.estimates import estimate as estimate
     from humanprior.decisions.monitoring import monitor as monitor
+    from humanprior.decisions.per_question import PerQuestion as PerQuestion
     from humanprior.decisions.review import ReviewThreshold as ReviewThreshold
     from humanprior.decisions.sets import ConformalSets as ConformalSets
     from humanprior.deploy.bundle import load as load
@@ -76,7 +78,9 @@ _PUBLIC = {
     "priors.weighted": ["weighted_prior"],
     "deploy.predict": ["predict"],
     "decisions.adapting": ["adapt"],
+    "decisions.estimates": ["estimate"],
     "decisions.monitoring": ["monitor"],
+    "decisions.per_question": ["PerQuestion"],
     "decisions.review": ["ReviewThreshold"],
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names}

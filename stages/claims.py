@@ -5,11 +5,11 @@ from humanprior.paper.sweeps import SweepTables
 from humanprior.paper.theory import TheoryTables
 from humanprior.pipeline.experiments import read_results
 from humanprior.pipeline.params import Paths, param, run
+from humanprior.pipeline.questions import for_each_question
 from humanprior.study.prior_specs import AnyPrior
 
 
-def main() -> None:
-    paths = Paths.active()
+def main(paths: Paths) -> None:
     results = read_results(
         paths, param("study.shift.models", list[str]), sweeps=SweepTables, theory=TheoryTables
     )
@@ -17,4 +17,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    run(for_each_question(main))

@@ -11,6 +11,7 @@ import pandas as pd
 
 from humanprior.pipeline.inputs import has_images
 from humanprior.pipeline.params import Paths, leave_empty, param, run
+from humanprior.pipeline.questions import for_each_question
 from humanprior.pipeline.stored import read_tuned
 from humanprior.study.experiments import conformal, consensus, evaluate, examples
 from humanprior.vision.images import open_split
@@ -26,8 +27,8 @@ def thumbnails(paths: Paths, rows: Iterable[int]) -> pd.DataFrame:
     return pd.DataFrame(found, columns=["row", "png"])
 
 
-def main() -> None:
-    tuned = read_tuned(paths := Paths.active())
+def main(paths: Paths) -> None:
+    tuned = read_tuned(paths)
     evaluate.run(tuned).write(paths.tables("evaluate"))
     sets = conformal.run(tuned, param("conformal", conformal.ConformalSettings))
     sets.write(paths.tables("conformal"))
@@ -42,4 +43,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    run(for_each_question(main))

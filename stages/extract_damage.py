@@ -14,7 +14,7 @@ def main() -> None:
 
         goals = (given(f"ship.{key}") for key in ("max_error", "review_share", "coverage"))
         sides = first_split(paths.splits).sides(has_promise=any(goals))
-        write_damaged_outputs(paths, read_sample(paths.data("sample.zarr")).id_hashes(), sides)
+        write_damaged_outputs(paths, read_sample(paths.rows).id_hashes(), sides)
     else:
         leave_empty(paths.damaged)
 

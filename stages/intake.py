@@ -6,13 +6,14 @@ from humanprior.data.checks import check_scores
 from humanprior.data.sample import Sample
 from humanprior.io.samples import read_outputs, read_sample, write_sample
 from humanprior.pipeline.params import Paths, param, run
+from humanprior.pipeline.questions import for_each_question
 
 
-def main() -> None:
-    paths, models = Paths.active(), param("study.models", list[str])
+def main(paths: Paths) -> None:
+    models = param("study.models", list[str])
 
     def read() -> Sample:
-        sample = read_sample(paths.data("sample.zarr"))
+        sample = read_sample(paths.rows)
         outputs = {x: sample.outputs.get(x) or read_outputs(paths.outputs(x)) for x in models}
         for model, own in outputs.items():
             if own.role != "encoder":
@@ -23,4 +24,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    run(for_each_question(main))

@@ -11,6 +11,7 @@ from humanprior.io.samples import write_sample
 from humanprior.io.store import write_store
 from humanprior.paper.datasets.sources import AnyDataset
 from humanprior.pipeline.params import Paths, param, run
+from humanprior.pipeline.questions import list_questions, paths_of
 from humanprior.reader.datasets import Dataset, Folders, ImageStore
 
 
@@ -31,11 +32,14 @@ def main() -> None:
     paths = Paths.active()
     dataset: Dataset = param("study.data", AnyDataset)
     with noting() as findings:
-        sample, images = dataset.load(Folders(paths.data("downloads"), paths.inputs))
+        samples, images = dataset.load_questions(Folders(paths.data("downloads"), paths.inputs))
     # Models get a text for each output, as CLIP needs.
-    prompts = {"prompts": np.array(sample.class_names)} if images.arrays else {}
+    prompts = {"prompts": np.array(samples.first.class_names)} if images.arrays else {}
     write_store(paths.data("images.zarr"), "images", images.arrays | prompts, images.attributes)
-    write_sample(paths.data("sample.zarr"), sample.with_findings(findings))
+    for sample, own in zip(samples.parts.values(), paths_of(samples).parts.values(), strict=True):
+        write_sample(own.rows, sample.with_findings(findings))
+    if samples.are_several:
+        list_questions(samples, paths.rows)
     record_inputs(paths, dataset, images)
 
 

@@ -1,10 +1,11 @@
 """Draw the report from the stored tables, and say what the study ships."""
 
 import json
-from pathlib import Path
+from operator import itemgetter
 
 import pandas as pd
 
+from humanprior.data.questions import Questions
 from humanprior.io.settings import read_yaml
 from humanprior.io.store import Store
 from humanprior.paper.claims import ClaimTables
@@ -23,9 +24,11 @@ from humanprior.pipeline.params import (
     run,
 )
 from humanprior.pipeline.project_files import STUDIES
+from humanprior.pipeline.questions import for_each_question
 from humanprior.pipeline.summary import print_summary
+from humanprior.report.advice import Shipped, headline
 from humanprior.report.provenance import Provenance, provenance
-from humanprior.report.render import write_report
+from humanprior.report.render import write_index, write_report
 from humanprior.study.experiments.base import ResultTables
 
 
@@ -44,19 +47,23 @@ def read_provenance(paths: Paths) -> Provenance:
     return provenance(params, table, devices, project_root())
 
 
-def main() -> None:
-    paths = Paths.active()
+def main(paths: Paths) -> tuple[str, Shipped]:
     papers: dict[str, type[ResultTables]] = {"sweeps": SweepTables} if given("studies") else {}
     # A user's own study is no test of the paper.
     if papers and paths.study not in STUDIES:
         papers |= {"theory": TheoryTables, "claims": ClaimTables}
     results = read_results(paths, given("study.shift.models") or (), **papers)
-    shipped = shipped_at(paths.artifacts("bundle"), paths, results.about.featured)
-    folder, made = Path("reports", paths.study), read_provenance(paths)
+    shipped = shipped_at(Paths.active().bundle, paths, results.about.featured)
     results = as_shipped(paths, results)
-    write_report(results, made, folder, shipped, contents=with_the_paper())
+    write_report(results, read_provenance(paths), paths.report, shipped, contents=with_the_paper())
     print_summary(paths, results)
+    return headline(results), shipped
+
+
+def join(paths: Paths, reports: Questions[tuple[str, Shipped]]) -> None:
+    write_index(paths.report, reports.map(itemgetter(0)), reports.first[1])
+    print(f"\nAll questions: {paths.bundle} and {paths.report / 'index.html'}")
 
 
 if __name__ == "__main__":
-    run(main)
+    run(for_each_question(main, join))

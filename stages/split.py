@@ -5,12 +5,12 @@ from humanprior.data.names import class_indices
 from humanprior.io.samples import read_sample
 from humanprior.io.splits import save_splits
 from humanprior.pipeline.params import Paths, param, run, some_params
+from humanprior.pipeline.questions import for_each_question
 from humanprior.study.splits import Sharing, Splitting, split_sample
 
 
-def main() -> None:
-    paths = Paths.active()
-    sample = read_sample(paths.data("sample.zarr"))
+def main(paths: Paths) -> None:
+    sample = read_sample(paths.rows)
     # The first stage that knows the data checks what depends on it, before any model runs.
     if (target := param("study.target", str)) not in (*sample.targets, "people"):
         raise InputError(
@@ -25,4 +25,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    run(for_each_question(main))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from humanprior.io.samples import read_sample
 from humanprior.pipeline.inputs import has_images
 from humanprior.pipeline.params import Paths, leave_empty, param, run
+from humanprior.pipeline.questions import for_each_question
 from humanprior.study.experiments.timing import ForwardPass, TimingSettings, measure, seconds
 from humanprior.vision.specs import read_spec
 
@@ -31,16 +32,16 @@ def time_forward_pass(paths: Paths, batches: Sequence[int]) -> ForwardPass:
     return where_extracting(weights, timed)
 
 
-def main() -> None:
+def main(paths: Paths) -> None:
     # This stage needs no calibrator, so it does not wait for tuning.
-    paths, settings = Paths.active(), param("timing", TimingSettings)
+    settings = param("timing", TimingSettings)
     if not settings.run:
         leave_empty(paths.tables("timing"))
         return
-    n_classes = read_sample(paths.data("sample.zarr")).n_classes
+    n_classes = read_sample(paths.rows).n_classes
     result = measure(settings, n_classes, time_forward_pass(paths, settings.batches))
     result.write(paths.tables("timing"))
 
 
 if __name__ == "__main__":
-    run(main)
+    run(for_each_question(main))

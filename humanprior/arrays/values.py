@@ -123,7 +123,32 @@ def _by_position(counts: Part) -> Part:
     return replace(counts, classes=Classes())
 
 
+def _verdicts(value: Any, name: str) -> Part:
+    """Take one verdict for each row, or a column of them for each judge. None is no verdict."""
+    import pandas as pd
+
+    if "item" in getattr(value, "columns", ()):
+        raise InputError(f"{name} has a column 'item'. Make it the index, with set_index.")
+    try:
+        table = pd.DataFrame(
+            value
+            if hasattr(value, "iloc")
+            else np.asarray(value.tolist() if hasattr(value, "tolist") else value, object)
+        )
+    except ValueError:
+        raise InputError(
+            f"{name} must have a row for each item, and a column for each judge."
+        ) from None
+    if table.empty:
+        raise InputError(f"{name} is empty. Give a verdict for each item.")
+    texts = [Coded.of(x.astype(object).where(x.notna(), None).to_numpy()) for _, x in table.items()]
+    judges = Classes.named(told_apart([str(heading) for heading in table.columns]))
+    return Part(name, np.column_stack([cells.array() for cells in texts]), classes=judges)
+
+
 def _part(value: Any, role: str, name: str) -> Part:
+    if role == "verdicts":
+        return _verdicts(value, name)
     if role in ("labels", "groups"):
         return Part(name, _column(value, name))
     if role == "sample_weight":
@@ -172,6 +197,15 @@ def _numbering(labels: Any) -> Numbering:
     return Numbering(meaning="names" if isinstance(first, str) else None)
 
 
+def check_one_model(logits: Any, probs: Any, verdicts: Any, optional: bool = False) -> None:
+    count = sum(given is not None for given in (logits, probs, verdicts))
+    if count > 1 or not (count or optional):
+        raise InputError(
+            "Give either logits (--logits), probabilities (--probs) or verdicts (--verdicts), and "
+            "only one of them."
+        )
+
+
 def align_values(
     values: Mapping[str, Any],
     classes: Sequence[Any] | int | None = None,
@@ -179,10 +213,11 @@ def align_values(
     sources: Mapping[str, str] | None = None,
     keep_zeros: bool = False,
     partial: bool = False,
+    ordered: bool = False,
 ) -> Sample:
-    """`values` by role: logits or probs, features, labels, groups, votes. Rows go by order.
+    """`values` by role: logits, probs or verdicts, features, labels, groups, votes.
 
-    With `partial`, an item may lack its label.
+    Rows go by order. With `partial`, an item may lack its label.
     """
     given = {role: value for role, value in values.items() if value is not None}
     name = {role: role for role in given} | dict(sources or {})
@@ -228,7 +263,8 @@ def align_values(
         listed=listed,
         fitted=fitted,
         numbering=numbering,
-        ids=np.asarray(index) if partial and index is not None else None,
+        ids=np.asarray(index) if (partial or "verdicts" in given) and index is not None else None,
         keep_zeros=keep_zeros,
         partial=partial,
+        ordered=ordered,
     )

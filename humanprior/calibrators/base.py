@@ -12,6 +12,11 @@ from humanprior.calibrators.fit_summary import summarise
 from humanprior.calibrators.fitting import class_guards
 from humanprior.calibrators.fitting.beta import fit_beta
 from humanprior.calibrators.fitting.folds import accuracy_drop
+from humanprior.calibrators.fitting.judge_weights import (
+    as_one_judge,
+    fit_judge_weights,
+    pooled_judges,
+)
 from humanprior.calibrators.fitting.problem import Problem
 from humanprior.calibrators.prediction import Prediction, Probabilities, levelled
 from humanprior.calibrators.sklearn_hooks import (
@@ -28,7 +33,7 @@ from humanprior.crowd.intake import make_sample
 from humanprior.crowd.screening import Dropping
 from humanprior.data import targets
 from humanprior.data.checks import check_number
-from humanprior.data.leakage import Seen, has_seen, remember_scores
+from humanprior.data.leakage import Seen, has_seen, remember_sample
 from humanprior.data.sample import Sample
 from humanprior.priors.prior import was_built_from
 
@@ -50,6 +55,8 @@ class Calibrator(Estimator):
         this order, and so are exports and the command's files.
     target_ : {"votes", "labels"}
         What the calibrator was fitted on.
+    judge_weights_ : array of shape (J,) or None
+        How much each judge counts, where it was fitted on the verdicts of several.
     findings_ : list of str
         What was found wrong with the fit's rows, and the fit's warnings. They are saved with it.
 
@@ -86,6 +93,7 @@ class Calibrator(Estimator):
     absent_beta_: float
     # The share of the model's own probabilities in the result, where the fit alone is too sure.
     model_share_ = 0.0
+    judge_weights_: Array | None = None
 
     def fit(
         self,
@@ -93,9 +101,11 @@ class Calibrator(Estimator):
         labels: Any = None,
         *,
         probs: Any = None,
+        verdicts: Any = None,
         votes: Any = None,
         features: Any = None,
         classes: Sequence[Any] | None = None,
+        ordered: bool = False,
         groups: Any = None,
         opinions: Sequence[Any] | None = None,
         sample_weight: Any = None,
@@ -112,12 +122,16 @@ class Calibrator(Estimator):
             Each row's true class, as an index or a name.
         probs : array of shape (N, K)
             The model's probabilities. Give these or `logits`, and not both.
+        verdicts : array of shape (N,) or (N, J)
+            The hard answers of J judges, in place of the model's scores.
         votes : array of shape (N, K), or a long table
             Vote counts or shares, or a table with the columns `item` and `label`.
         features : array of shape (N, D), optional
             Embeddings, for the methods that use them.
         classes : sequence of K names, optional
             The class names in column order. By default, a data frame's column names.
+        ordered : bool
+            Whether the classes are grades, in the order given.
         groups : array of shape (N,), optional
             Equal for rows that are copies of one item, so that they share a fold.
         opinions : list of arrays of shape (N, K), optional
@@ -147,9 +161,11 @@ class Calibrator(Estimator):
             logits,
             labels,
             probs=probs,
+            verdicts=verdicts,
             votes=votes,
             features=features,
             classes=classes,
+            ordered=ordered,
             groups=groups,
             opinions=opinions,
             sample_weight=sample_weight,
@@ -251,17 +267,26 @@ class Calibrator(Estimator):
         in_search = vars(self).pop("_search_step", None) == "set_params"
         with self.fitting(sample):
             with collecting() as messages, self._without_seen_prior(sample):
-                self._fit_with_guards(sample, check_class_mix=True)
+                self._fit_on_pool(sample)
                 if note := class_guards.note_on_shares(self.block_probs, sample, self.target_):
                     self._remark("class-shares", note)
                 if in_search and (self.target_ == "votes" or self.n_embedding_):
                     refuse_unrouted("votes" if self.target_ == "votes" else "features")
-            self.seen_rows_ = remember_scores(sample.logits)
+            self.seen_rows_ = remember_sample(sample)
             self.summary_ = vars(summarise(sample, self.block_probs))
             own = [finding.about(self.method_name) for finding in dict.fromkeys(messages)]
             self.findings_ = [*sample.findings, *own]
             tell(own)
         return self
+
+    def _fit_on_pool(self, sample: Sample) -> None:
+        """Every method takes several judges as one model."""
+        if not (sample.judges and sample.opinions):
+            self._fit_with_guards(sample, check_class_mix=True)
+            return
+        weights = fit_judge_weights(sample, self.target_)
+        self._fit_with_guards(as_one_judge(sample, weights), check_class_mix=True)
+        self.judge_weights_, self.n_opinions_ = weights, len(weights)
 
     def can_replace_prior(self, sample: Sample) -> bool:
         """Whether it can fit with no prior given, and not overrate one that it builds itself."""
@@ -304,7 +329,8 @@ class Calibrator(Estimator):
     def _fit_with_guards(self, sample: Sample, check_class_mix: bool) -> None:
         self.summary_, self.seen_rows_, self.keeps_top_class_, self.absent_ = None, {}, False, None
         sample = _counted_rows(sample)
-        check_class_mix &= self.learns_classes
+        # A judge or a scale of grades has no mix of its own that the rows could spoil.
+        check_class_mix &= self.learns_classes and not (sample.judges or sample.ordered)
         absent = class_guards.absent_classes(sample, self.target_) if check_class_mix else None
         if absent is not None and self.spares_absent_classes:
             self.absent_ = np.flatnonzero(absent)
@@ -340,6 +366,11 @@ class Calibrator(Estimator):
 
     def prediction(self, centred: Array, features: Any) -> Prediction:
         features = features if self.n_embedding_ or self.n_opinions_ else None
+        if (weights := self.judge_weights_) is not None:
+            width, end = centred.shape[1], centred.shape[1] * len(weights)
+            each = [features[:, start : start + width] for start in range(0, end, width)]
+            centred = pooled_judges(each, weights).astype(centred.dtype)
+            features = features[:, end:] if self.n_embedding_ else None
         if self.absent_ is None:
             prediction = self._forward(centred, features)
         else:

@@ -16,14 +16,14 @@ from humanprior.core.numerics import centre
 from humanprior.core.types import Array, Target
 from humanprior.crowd.intake import make_sample
 from humanprior.data.names import Classes, column_order, numbered
-from humanprior.data.parts import FittedColumns
+from humanprior.data.parts import FittedColumns, Judges
 from humanprior.data.sample import Sample
 from humanprior.io import container, migration
 from humanprior.priors.prior import Prior
 
 
 def warn_of_unused_opinions(sample: Sample) -> None:
-    if sample.opinions:
+    if sample.opinions and not sample.judges:
         warn(
             "unused-input",
             f"The second opinions ({listing(sample.opinion_names)}) are ignored. Only a calibrator "
@@ -46,6 +46,9 @@ class Estimator:
     n_embedding_: int
     n_opinions_: int
     embedding_names_: Array | None
+    ordered_ = False
+    # The fields of `Judges`, where it was fitted on verdicts.
+    judges_: Any = None
     _search_step: str
 
     def predict_proba(
@@ -53,6 +56,7 @@ class Estimator:
         logits: Any = None,
         *,
         probs: Any = None,
+        verdicts: Any = None,
         features: Any = None,
         opinions: Sequence[Any] | None = None,
     ) -> Array:
@@ -64,6 +68,8 @@ class Estimator:
             The model's logits, for N rows and K classes.
         probs : array of shape (N, K)
             The model's probabilities. Give these or `logits`, and not both.
+        verdicts : array of shape (N,) or (N, J)
+            The hard answers of J judges, in place of the model's scores.
         features : array of shape (N, D), optional
             Embeddings, for the methods that use them.
         opinions : list of arrays of shape (N, K), optional
@@ -82,7 +88,9 @@ class Estimator:
         >>> calibrator.predict_proba([[3.0, 0.0]]).round(2)
         array([[0.75, 0.25]])
         """
-        sample = self.sample_to_predict(logits, probs=probs, features=features, opinions=opinions)
+        sample = self.sample_to_predict(
+            logits, probs=probs, verdicts=verdicts, features=features, opinions=opinions
+        )
         return self.by_classes(join(self._probability_blocks(sample)))
 
     def predict_log_proba(
@@ -90,6 +98,7 @@ class Estimator:
         logits: Any = None,
         *,
         probs: Any = None,
+        verdicts: Any = None,
         features: Any = None,
         opinions: Sequence[Any] | None = None,
     ) -> Array:
@@ -101,6 +110,8 @@ class Estimator:
             The model's logits, for N rows and K classes.
         probs : array of shape (N, K)
             The model's probabilities. Give these or `logits`, and not both.
+        verdicts : array of shape (N,) or (N, J)
+            The hard answers of J judges, in place of the model's scores.
         features : array of shape (N, D), optional
             Embeddings, for the methods that use them.
         opinions : list of arrays of shape (N, K), optional
@@ -119,7 +130,9 @@ class Estimator:
         >>> calibrator.predict_log_proba([[3.0, 0.0]]).round(2)
         array([[-0.29, -1.39]])
         """
-        sample = self.sample_to_predict(logits, probs=probs, features=features, opinions=opinions)
+        sample = self.sample_to_predict(
+            logits, probs=probs, verdicts=verdicts, features=features, opinions=opinions
+        )
         return self.by_classes(self.log_probs(sample))
 
     def predict(
@@ -127,6 +140,7 @@ class Estimator:
         logits: Any = None,
         *,
         probs: Any = None,
+        verdicts: Any = None,
         features: Any = None,
         opinions: Sequence[Any] | None = None,
     ) -> Array:
@@ -138,6 +152,8 @@ class Estimator:
             The model's logits, for N rows and K classes.
         probs : array of shape (N, K)
             The model's probabilities. Give these or `logits`, and not both.
+        verdicts : array of shape (N,) or (N, J)
+            The hard answers of J judges, in place of the model's scores.
         features : array of shape (N, D), optional
             Embeddings, for the methods that use them.
         opinions : list of arrays of shape (N, K), optional
@@ -157,7 +173,9 @@ class Estimator:
         [0, 1]
         """
         blocks = self._probability_blocks(
-            self.checked_sample(logits, probs=probs, features=features, opinions=opinions)
+            self.checked_sample(
+                logits, probs=probs, verdicts=verdicts, features=features, opinions=opinions
+            )
         )
         predicted: Array = self.columns_[join(block.argmax(axis=1) for block in blocks)]
         return predicted
@@ -280,7 +298,12 @@ class Estimator:
         names = self.columns_.tolist() if self.columns_.dtype.kind == "U" else None
         features = self.embedding_names_
         return FittedColumns(
-            Classes.named(names), None if features is None else tuple(features.tolist())
+            Classes.named(names)
+            if names or not self.judges_
+            else Classes(count=len(self.columns_)),
+            None if features is None else tuple(features.tolist()),
+            Judges.stored(self.judges_),
+            self.ordered_,
         )
 
     @contextmanager
@@ -294,6 +317,7 @@ class Estimator:
             self.columns_ = np.array(sample.classes) if named else np.arange(sample.n_classes)
             self.classes_, self.findings_ = self.columns_, []
             self.n_embedding_, self.n_opinions_, self.embedding_names_ = 0, 0, None
+            self.ordered_, self.judges_ = sample.ordered, sample.judges
             yield
             if self.n_embedding_ and sample.feature_names:
                 self.embedding_names_ = np.array(sample.feature_names)
@@ -369,11 +393,13 @@ class Estimator:
         """The name and the count of columns of each input that an export takes."""
         n_classes = len(self.columns_)
         features = {"features": self.n_embedding_} if self.n_embedding_ else {}
+        if self.judges_:
+            return {"verdicts": len(self.judges_[0]), **features}
         opinions = {f"opinion{i + 1}": n_classes for i in range(self.n_opinions_)}
         return {"logits": n_classes, **features, **opinions}
 
     def prediction_from(self, logits: Array, *others: Array) -> Prediction:
-        """Predict from the inputs of `input_widths`. The formula gets the opinions first."""
+        """Predict from logits, any features, and any opinions. The formula gets these first."""
         beside = [*others[1:], others[0]] if self.n_embedding_ else list(others)
         joined = np.concatenate(beside, axis=1) if len(beside) > 1 else next(iter(beside), None)
         return self.prediction(centre(logits), joined)

@@ -1,23 +1,27 @@
 """Compare every method on your model's outputs, and write a report and the one to ship."""
 
 from argparse import ArgumentParser, Namespace
+from operator import itemgetter
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from humanprior.cli import options
 from humanprior.core.findings import accept, noting, stop
 from humanprior.data.checks import check_number
+from humanprior.data.sample import Sample
 from humanprior.data.targets import target_for
 from humanprior.decisions.base import decisions_of
-from humanprior.io.ownership import check_output
+from humanprior.decisions.per_question import as_one
+from humanprior.io.ownership import check_output, replacing_own
 from humanprior.priors.prior import as_prior, was_built_from
 
 if TYPE_CHECKING:
+    from humanprior.report.advice import Shipped
     from humanprior.study.comparison import Comparison
 
 
 def configure(parser: ArgumentParser) -> None:
-    options.add_files(parser, "logits", "probs", "labels", "votes", "features", "groups")
+    options.add_files(parser, *options.SCORES, "labels", "votes", "features", "groups")
     options.add_fitting(parser)
     options.add_dropping(parser)
     text = "the share of rows to fit on; default: 0.1, or more to reach 500 rows, up to half"
@@ -36,17 +40,45 @@ def run(args: Namespace) -> None:
     params = args.params and read_yaml(args.params)
     settings = validate(Comparison, {} if params is None else params, str(args.params))
     with accept(*settings.accept, *settings.ship.accepted):
-        _compare(args, settings)
+        _compare_all(args, settings)
 
 
-def _compare(args: Namespace, settings: "Comparison") -> None:
+def _compare_all(args: Namespace, settings: "Comparison") -> None:
+    """Several questions get a report each, beside one calibrator and a page that lists them."""
+    from humanprior.report.advice import Shipped
+    from humanprior.report.folder import CALIBRATOR, REPORT
+    from humanprior.report.render import write_index
+
+    check_output(args.out, REPORT)
+    if args.drop_unreliable == "random":
+        args.drop_unreliable = settings.drop_unreliable
+    samples = options.read_samples(args)
+    shipped = Shipped(args.out, next(role for role in options.SCORES if getattr(args, role)))
+    if not samples.are_several:
+        _compare(args, settings, samples.first, shipped, args.out)
+    else:
+        with replacing_own(args.out, REPORT) as draft:
+
+            def compare(sample: Sample, name: str, folder: str) -> tuple[Any, str]:
+                print(f"== {name} ==")
+                return _compare(args, settings, sample, shipped, draft / folder)
+
+            done = samples.map(compare, samples.names(), samples.folders())
+            as_one(done.map(itemgetter(0))).save(draft / CALIBRATOR)
+            write_index(draft, done.map(itemgetter(1)), shipped)
+    print(f"Use it: {shipped.command}\nReport: {(args.out / 'index.html').absolute()}")
+
+
+def _compare(
+    args: Namespace, settings: "Comparison", sample: Sample, shipped: "Shipped", out: Path
+) -> tuple[Any, str]:
+    """Write one question's report. Return what it ships, and its recommendation in words."""
     import pandas as pd
 
     from humanprior.io.atomic import hash_record
     from humanprior.io.settings import validate
     from humanprior.report import advice
     from humanprior.report.contents import BRIEF, CONTENTS
-    from humanprior.report.folder import REPORT
     from humanprior.report.provenance import provenance
     from humanprior.report.render import write_report
     from humanprior.report.sections.evaluate import main_table_text
@@ -57,11 +89,8 @@ def _compare(args: Namespace, settings: "Comparison") -> None:
     from humanprior.study.shipping import ship, with_choice
     from humanprior.study.tuning import Variant
 
-    check_output(args.out, REPORT)
     skip = validate(list[str], settings.study.get("skip") or [], str(args.params), "study.skip")
-    if args.drop_unreliable == "random":
-        args.drop_unreliable = settings.drop_unreliable
-    sample, prior = options.read_sample(args), options.read_prior(args)
+    prior = options.read_prior(args)
     target = sample.choose_target(args.target and target_for(args.target, sample.votes is not None))
     override = row_for_sample(
         settings.ship.method, sample, target, settings.tune, skip, bool(prior)
@@ -103,7 +132,6 @@ def _compare(args: Namespace, settings: "Comparison") -> None:
     print(*advice.caveats(results), flush=True)
     fitted, results = ship(tuned, results, settings.ship)
     results = results if args.quick else settings.completed(results, tuned)
-    shipped = advice.Shipped(args.out, "probs" if args.probs else "logits")
     paths += [Path(args.prior.partition("::")[0])] if args.prior else []
     hashes = pd.DataFrame(
         [hash_record(path.name, path) for path in paths if path.is_file() or path.is_dir()],
@@ -114,8 +142,8 @@ def _compare(args: Namespace, settings: "Comparison") -> None:
     used["accept"] = sorted({finding.code for finding in results.findings if finding.stops})
     used |= {"annotators_left_out": list(sample.dropped)} if sample.dropped else {}
     made = provenance(used, hashes, {}, Path())
-    write_report(results, made, args.out, shipped, fitted, BRIEF if args.quick else CONTENTS)
+    write_report(results, made, out, shipped, fitted, BRIEF if args.quick else CONTENTS)
     for decision in decisions_of(fitted):
         print(*decision.in_words(), sep="\n")
     print("", *advice.finding_lines(results), sep="\n")
-    print(f"Use it: {shipped.command}\nReport: {(args.out / 'index.html').absolute()}")
+    return fitted, advice.headline(results)

@@ -14,7 +14,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--calibrator", type=Path, help="its threshold is kept; default: the model as it is"
     )
-    options.add_files(parser, "logits", "probs", "labels", "votes", "features", "opinion")
+    options.add_files(parser, *options.SCORES, "labels", "votes", "features", "opinion")
     parser.add_argument("--coverage", type=float, default=0.9, help="default: 0.9")
     parser.add_argument("--score", choices=SCORES, default="lac", help="default: lac")
     text = "make the coverage hold within each true class"
@@ -26,10 +26,12 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     check_output(args.out, SAVED)
-    fitted = options.read_fitted(args.calibrator) if args.calibrator else None
-    sets = ConformalSets(fitted, coverage=args.coverage, score=args.score, target=args.target)
-    sets.set_params(per_class=args.per_class)
-    sets.set_params(prior=options.read_prior(args), **options.settings(args))
-    sample = options.read_sample(args, sets.wrapped)
-    sets.fit_sample(sample).save(args.out)
-    print(f"{describe(sets)}\nSaved {args.out}.")
+    fitted = options.read_fitted(args.calibrator)
+    settings = {"coverage": args.coverage, "score": args.score, "target": args.target}
+    settings |= {"per_class": args.per_class, "prior": options.read_prior(args)}
+    unset = fitted.map(
+        lambda own: ConformalSets(own, **settings).set_params(**options.settings(args))
+    )
+    samples = options.read_samples(args, unset.map(lambda sets: sets.wrapped))
+    sets = samples.map(lambda sample, own: own.clone().fit_sample(sample), unset)
+    options.save_fitted(sets, args.out, describe)

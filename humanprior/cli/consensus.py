@@ -4,12 +4,15 @@ import json
 import os
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
-from dataclasses import fields
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, fields
+from functools import partial
+from operator import methodcaller
 from pathlib import Path
 
 import numpy as np
 
+from humanprior.arrays.values import check_one_model
 from humanprior.cli import options
 from humanprior.core.errors import InputError, unknown
 from humanprior.core.types import Array
@@ -29,10 +32,13 @@ from humanprior.crowd.items import (
 from humanprior.crowd.panel import Panel
 from humanprior.data.answers import without_annotators
 from humanprior.data.checks import check_number
-from humanprior.data.names import free_name, numbered
+from humanprior.data.names import free_name
+from humanprior.data.questions import as_table, as_text
 from humanprior.data.sample import Sample
 from humanprior.io.ownership import Kind, check_output
 from humanprior.io.tables import ENDINGS, write_table
+from humanprior.reader.by_question import read_by_question
+from humanprior.reader.known import ClassesAndIds
 from humanprior.reader.layouts.roles import BATCH, CHECK, TO_FILL
 from humanprior.reader.rounds import keep_round, read_rounds
 
@@ -50,7 +56,7 @@ _HOW_TO_CHECK = "write a random sample with --check FILE, fill it in, and give i
 
 
 def configure(parser: ArgumentParser) -> None:
-    options.add_files(parser, "logits", "probs", "votes", "labels")
+    options.add_files(parser, *options.SCORES, "votes", "labels")
     options.add_dropping(parser, default=False)
     options.add_out(parser, "TABLE", "a row for each item; .csv, .tsv or .parquet")
     text = "fill the class columns with the chance that each is true, not with the next votes"
@@ -78,25 +84,17 @@ def _outputs(args: Namespace) -> dict[str, Path]:
     return paths
 
 
-def _write_items(path: Path, crowd: Crowd, ids: Array, classes: Array, true: bool) -> Columns:
-    """Write a block at a time, and keep only the columns that are not classes."""
-    kept: list[Columns] = []
-    names = classes.tolist()
+def _item_blocks(crowd: Crowd, found: Sample, true: bool, kept: list[Columns]) -> Iterator[Columns]:
+    """Yield the table a block at a time, and keep only the columns that are not classes."""
+    names, ids, start = found.class_names, found.item_ids(), 0
     headings = [*(free_name(name, names) for name in _FIRST), *names]
-
-    def blocks() -> Iterator[Columns]:
-        start = 0
-        for items in crowd.items():
-            kept.append(
-                {"id": ids[start : start + len(items.votes)]} | item_columns(items, classes)
-            )
-            start += len(items.votes)
-            by_class = items.class_probs if true else items.next_votes
-            values = [*(kept[-1][name] for name in _FIRST), *np.ascontiguousarray(by_class.T)]
-            yield dict(zip(headings, values, strict=True))
-
-    write_table(path, _KINDS["out"], blocks())
-    return joined(kept)
+    for items in crowd.items():
+        own = {"id": ids[start : start + len(items.votes)]}
+        kept.append(own | item_columns(items, np.array(names)))
+        start += len(items.votes)
+        by_class = items.class_probs if true else items.next_votes
+        values = [*(kept[-1][name] for name in _FIRST), *np.ascontiguousarray(by_class.T)]
+        yield dict(zip(headings, values, strict=True))
 
 
 def _answered_by(panel: Panel, rows: Array) -> Array:
@@ -132,56 +130,75 @@ def _to_check(ids: Array, known: Array, classes: Array) -> Columns:
 
 
 def _check_request(args: Namespace) -> None:
-    if args.logits and args.probs:
-        options.check_scores_given(args)
-    if not (args.votes or args.labels or args.logits or args.probs):
-        raise InputError("Give --votes, a model's --logits or --probs, or both.")
+    check_one_model(args.logits, args.probs, args.verdicts, optional=True)
+    if not (args.votes or args.labels or options.files(args).scores):
+        raise InputError("Give --votes, a model's --logits, --probs or --verdicts, or both.")
     if args.batch_size is not None:
         check_number("--batch-size", args.batch_size, 1)
         if args.batch is None:
             raise InputError("--batch-size needs a file to write to. Add --batch next.csv.")
 
 
+@dataclass(frozen=True)
+class _Question:
+    """One question's items with every answer so far, and the consensus of those that are kept."""
+
+    everything: Sample
+    crowd: Crowd
+    annotators: Annotators | None
+    # The columns of each block of items, once it has been written.
+    written: list[Columns] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, args: Namespace, everything: Sample) -> "_Question":
+        found, names = everything, options.files(args).names()
+        if args.drop_annotator and found.votes is not None:
+            source = names.get("votes", str(args.batch))
+            found, dropped = without_annotators(found, args.drop_annotator, source)
+            print(f"Left out {dropped:,} answers of {source}, as asked.", file=sys.stderr)
+        if args.annotators and found.votes is not None and found.single_answers().annotator is None:
+            raise InputError(
+                "--annotators needs votes that say who gave each answer. Give a row for each "
+                "answer with an annotator column, or a column for each annotator."
+            )
+        return cls(everything, *checked_crowd(found, names, args.drop_unreliable))
+
+    def table(self, key: str, args: Namespace) -> Iterable[Columns]:
+        """Return the blocks of one table. That of the items must be written first."""
+        found = self.everything
+        if key == "out":
+            return _item_blocks(self.crowd, found, args.class_probs, self.written)
+        columns = joined(self.written)
+        if key == "annotators":
+            nobody = {field.name: np.zeros(0, str) for field in fields(Annotators)}
+            return [vars(self.annotators) if self.annotators else nobody]
+        if key == "doubts":
+            rows, reasons = doubtful(columns)
+            return [{name: columns[name][rows] for name in _DOUBTS} | {"reason": reasons}]
+        if key == "check":
+            return [_to_check(found.item_ids(), self.crowd.known, np.array(found.class_names))]
+        return [_batch(found, columns["priority"], args.batch_size or _BATCH_SIZE)]
+
+    def in_words(self) -> str:
+        ids, ordered = self.everything.item_ids(), self.everything.ordered
+        agreement = krippendorff_alpha(self.crowd.panel, ordered)
+        told = findings(self.crowd, agreement, ids, _HOW_TO_CHECK, ordered)
+        return "\n".join([_summary(joined(self.written)), *told])
+
+
 def run(args: Namespace) -> None:
     _check_request(args)
     files = options.files(args)
-    everything, is_filled = read_rounds(files, args.batch)
-    found = everything
-    if args.drop_annotator and found.votes is not None:
-        source = files.names().get("votes", str(args.batch))
-        found, dropped = without_annotators(found, args.drop_annotator, source)
-        print(f"Left out {dropped:,} answers of {source}, as asked.", file=sys.stderr)
-    if args.annotators and found.votes is not None and found.single_answers().annotator is None:
-        raise InputError(
-            "--annotators needs votes that say who gave each answer. Give a row for each answer "
-            "with an annotator column, or a column for each annotator."
-        )
-    classes = np.array(found.classes or numbered(found.n_classes))
-    paths, ids = _outputs(args), found.item_ids()
-    crowd, annotators = checked_crowd(found, files.names(), args.drop_unreliable)
-
-    def write(key: str, table: Columns) -> None:
-        write_table(paths[key], _KINDS[key], [table])
-
-    columns = _write_items(args.out, crowd, ids, classes, args.class_probs)
-    told = [
-        _summary(columns),
-        *findings(crowd, krippendorff_alpha(crowd.panel), ids, _HOW_TO_CHECK),
-    ]
-    if args.annotators:
-        nobody = {field.name: np.zeros(0, str) for field in fields(Annotators)}
-        write("annotators", vars(annotators) if annotators else nobody)
-    if args.doubts:
-        rows, reasons = doubtful(columns)
-        write("doubts", {name: columns[name][rows] for name in _DOUBTS} | {"reason": reasons})
-    if args.check:
-        write("check", _to_check(ids, crowd.known, classes))
-    if is_filled:
-        told.append(
-            f"The answers in {args.batch} are now in {keep_round(args.batch)}, which every run "
-            "with this --batch reads. For any other run, give it with another --votes."
-        )
-    if args.batch:
-        size = args.batch_size or _BATCH_SIZE
-        write("batch", _batch(everything, columns["priority"], size))
-    print(*told, f"Wrote {', '.join(map(str, paths.values()))}.", sep="\n")
+    known = ClassesAndIds(files.options, partial=True)
+    rounds = read_by_question(files, partial(read_rounds, batch=args.batch), known)
+    paths, kept = _outputs(args), []
+    questions = rounds.map(lambda own: _Question.of(args, own[0]))
+    for key, path in paths.items():
+        if key == "batch" and any(is_filled for _, is_filled in rounds.parts.values()):
+            kept.append(
+                f"The answers in {path} are now in {keep_round(path)}, which every run "
+                "with this --batch reads. For any other run, give it with another --votes."
+            )
+        write_table(path, _KINDS[key], as_table(questions.map(methodcaller("table", key, args))))
+    told = as_text(questions.map(_Question.in_words))
+    print(told, *kept, f"Wrote {', '.join(map(str, paths.values()))}.", sep="\n")

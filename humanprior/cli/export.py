@@ -7,6 +7,7 @@ from typing import Any
 
 from humanprior.cli import options
 from humanprior.core.errors import require
+from humanprior.decisions.per_question import as_one
 from humanprior.decisions.saved import is_bundle
 from humanprior.io.ownership import check_output
 
@@ -35,7 +36,7 @@ def run(args: Namespace) -> None:
     check_output(args.out, ONNX)
     path = args.calibrator
     bundle = Bundle(path, "cpu", args.trust_remote_code) if is_bundle(path) else None
-    export_onnx(bundle or options.read_fitted(path), args.out)
+    export_onnx(bundle or as_one(options.read_fitted(path)), args.out)
     print(f"Wrote {args.out}.")
     if bundle:
         notes = require("onnx", "onnx").load(args.out, format="protobuf").metadata_props

@@ -17,8 +17,7 @@ from humanprior.io.ownership import check_output
 def configure(parser: ArgumentParser) -> None:
     options.add_files(
         parser,
-        "logits",
-        "probs",
+        *options.SCORES,
         "labels",
         "votes",
         "features",
@@ -52,15 +51,16 @@ def _method(args: Namespace, settings: Collection[str]) -> str:
 
 def run(args: Namespace) -> None:
     check_output(args.out, SAVED)
-    if args.method == "pooled" and not args.opinion:
+    if args.method == "pooled" and not (args.opinion or args.verdicts):
         raise InputError("pooled needs another model's scores. Give them with --opinion FILE.")
     settings = options.settings(args)
     target = args.target and target_for(args.target, bool(args.votes))
-    calibrator = make_calibrator(_method(args, settings), target=target, **settings)
+    method = _method(args, settings)
+    calibrator = make_calibrator(method, target=target, **settings)
     if args.prior is not None and "prior" in calibrator.get_params():
         calibrator.set_params(prior=options.read_prior(args))
     elif args.prior is not None:
         warn("unused-input", f"{args.method} uses no prior, so {args.prior} is ignored.")
-    sample = options.read_sample(args)
-    calibrator.fit_sample(sample).save(args.out)
-    print(f"{describe(calibrator)}\nSaved {args.out}.")
+    args.ordered |= METHODS[method].ordered
+    fitted = options.read_samples(args).map(lambda sample: calibrator.clone().fit_sample(sample))
+    options.save_fitted(fitted, args.out, describe)

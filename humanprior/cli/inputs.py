@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 OPTIONS = (
-    *("logits", "probs", "labels", "votes", "features", "groups", "classes"),
+    *("logits", "probs", "verdicts", "labels", "votes", "features", "groups", "classes"),
     *("calibrator", "prior", "params", "clip", "opinion", "sample_weight", "class_mix"),
     *("bundle", "images"),
 )

@@ -21,6 +21,7 @@ COMMANDS = (
     "evaluate",
     "compare",
     "consensus",
+    "estimate",
     "prior",
     "conformalize",
     "threshold",

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from humanprior.cli import options
+from humanprior.data.questions import as_json, as_text
 from humanprior.decisions.base import calibrator_of
 from humanprior.decisions.monitoring import monitor_sample, summary_of
 
@@ -14,7 +15,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "calibrator", type=Path, metavar="CALIBRATOR", help="from fit, conformalize or threshold"
     )
-    options.add_files(parser, "logits", "probs")
+    options.add_files(parser, *options.SCORES)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
@@ -38,8 +39,9 @@ def _in_words(found: dict[str, Any]) -> str:
 
 
 def run(args: Namespace) -> None:
-    calibrator = calibrator_of(options.read_fitted(args.calibrator), str(args.calibrator))
-    summary_of(calibrator.for_logits_alone(), str(args.calibrator))
-    sample = options.read_sample(args, calibrator, scores_only=True)
-    found = monitor_sample(calibrator, sample)
-    print(json.dumps(found) if args.json else _in_words(found))
+    name = str(args.calibrator)
+    calibrators = options.read_fitted(args.calibrator).map(lambda own: calibrator_of(own, name))
+    calibrators.map(lambda own: summary_of(own.for_logits_alone(), name))
+    samples = options.read_samples(args, calibrators, scores_only=True)
+    found = samples.map(lambda sample, own: monitor_sample(own, sample), calibrators)
+    print(json.dumps(as_json(found)) if args.json else as_text(found.map(_in_words)))

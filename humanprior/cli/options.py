@@ -2,30 +2,33 @@
 
 import json
 from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from humanprior.calibrators.base import Calibrator
+from humanprior.arrays.values import check_one_model
 from humanprior.calibrators.estimator import Estimator, warn_of_unused_opinions
 from humanprior.core.errors import InputError
 from humanprior.core.findings import STOPS, stop
 from humanprior.crowd.intake import intake
 from humanprior.crowd.screening import Dropping
+from humanprior.data.questions import ONLY, Questions, as_text
 from humanprior.data.sample import Sample
-from humanprior.decisions.base import Decision
+from humanprior.decisions.per_question import as_one, as_questions
 from humanprior.decisions.saved import load_saved
 from humanprior.io import container
 from humanprior.io.outputs import ALREADY_CALIBRATED, is_calibrated
 from humanprior.priors.prior import Prior
+from humanprior.reader.by_question import read_by_question
 from humanprior.reader.inputs import Files
-from humanprior.reader.known import Options
+from humanprior.reader.known import ClassesAndIds, Options
 from humanprior.reader.layouts.votes import LAYOUTS
 from humanprior.reader.other_tables import read_prior_matrix
 
 _FILES = {
     "logits": "logits, rows × classes",
     "probs": "probabilities, in place of --logits",
+    "verdicts": "hard answers in place of --logits, with a column for each judge",
     "labels": "the true class of each row",
     "votes": "people's votes on each row",
     "features": "embeddings, rows × dimensions",
@@ -59,6 +62,10 @@ _READING: dict[str, tuple[Sequence[Any] | None, str]] = {
 }
 
 
+# The ways to give a model's output, of which a command takes one.
+SCORES = ("logits", "probs", "verdicts")
+
+
 def add_files(parser: ArgumentParser, *roles: str) -> None:
     group = parser.add_argument_group("input files", _FORMATS)
     for role in (*roles, "classes"):
@@ -71,6 +78,11 @@ def add_files(parser: ArgumentParser, *roles: str) -> None:
             group.add_argument(f"--{role}", action="append", metavar="FILE", help=text)
         else:
             group.add_argument(f"--{role.replace('_', '-')}", metavar="FILE", help=_FILES[role])
+    if "logits" in roles:
+        text = "the classes are grades, in the order given"
+        group.add_argument("--ordered", action="store_true", help=text)
+        text = "each column of the scores is a yes-or-no question; --classes then names the labels"
+        group.add_argument("--multi-label", action="store_true", help=text)
     group = parser.add_argument_group("for files that could be read in two ways")
     for name, (choices, text) in _READING.items():
         if name != "votes_layout" or "votes" in roles:
@@ -86,9 +98,9 @@ def add_files(parser: ArgumentParser, *roles: str) -> None:
             const="class-order",
             help="the same as --accept class-order",
         )
+    text = "an answer that means no answer, such as unsure; may be repeated"
+    group.add_argument("--abstain", action="append", metavar="ANSWER", help=text)
     if "votes" in roles:
-        text = "an answer that means no answer, such as unsure; may be repeated"
-        group.add_argument("--abstain", action="append", metavar="ANSWER", help=text)
         text = "an annotator whose answers are left out; may be repeated"
         parser.add_argument("--drop-annotator", action="append", metavar="NAME", help=text)
 
@@ -132,6 +144,8 @@ def _reading(args: Namespace) -> Options:
     given: dict[str, Any] = {name: getattr(args, name, None) for name in _READING}
     for name in ("abstain", "drop_annotator"):
         given[name] = tuple(getattr(args, name, None) or ())
+    for name in ("ordered", "multi_label"):
+        given[name] = getattr(args, name, False)
     return Options(**given)
 
 
@@ -150,49 +164,53 @@ def _refuse_swapped_opinions(sample: Sample, fitted: Estimator) -> None:
             raise InputError(f"Give --opinion in the order of the fit: {', '.join(wanted)}.")
 
 
-def _refuse_calibrated(args: Namespace, fitted: Estimator | None) -> None:
-    name = args.probs or args.logits
+def _refuse_calibrated(args: Namespace, has_calibrator: bool) -> None:
+    name = files(args).scores or ""
     # Scoring them as they are calibrates nothing.
-    if is_calibrated(name) and (fitted is not None or args.command in ("fit", "compare")):
+    if is_calibrated(name) and (has_calibrator or args.command in ("fit", "compare")):
         stop("already-calibrated", f"{name} {ALREADY_CALIBRATED}")
 
 
-def check_scores_given(args: Namespace) -> None:
-    if (args.logits is None) == (args.probs is None):
-        raise InputError("Give either --logits or --probs, and not both.")
-
-
-def read_sample(
+def read_samples(
     args: Namespace,
-    fitted: Estimator | None = None,
+    fitted: Questions[Any] | None = None,
     keep_zeros: bool = False,
     scores_only: bool = False,
-) -> Sample:
-    """With `fitted`, in its order of classes, and checked against it.
+) -> Questions[Sample]:
+    """Read each question's rows. With `fitted`, in its order of classes, and checked against it.
 
     With `scores_only`, the features and opinions that it needs to predict may be missing.
     """
-    check_scores_given(args)
+    check_one_model(args.logits, args.probs, args.verdicts)
+    fitted = fitted if fitted and fitted.first else None
+
+    def read(given: Files, known: ClassesAndIds) -> Sample:
+        # Before the files are parted, a calibrator of several questions has no columns to offer.
+        is_parted = fitted and fitted.are_several == (known.question != ONLY)
+        columns = fitted.part(known.question).fitted_columns if fitted and is_parted else None
+
+        def checked() -> Sample:
+            _refuse_calibrated(args, bool(fitted))
+            return given.read(columns, keep_zeros, known)
+
+        return intake(checked, given.names(), getattr(args, "drop_unreliable", None))
+
+    def check(sample: Sample, own: Estimator | None) -> Sample:
+        try:
+            if own and scores_only:
+                own.check_classes(sample)
+            elif own:
+                own.check_fits(sample)
+                _refuse_swapped_opinions(sample, own)
+        except InputError as error:
+            raise InputError(f"{args.calibrator} does not fit {given.scores}. {error}") from None
+        if not (own.n_opinions_ if own else getattr(args, "method", None) == "pooled"):
+            warn_of_unused_opinions(sample)
+        return sample
+
     given = files(args)
-
-    def read() -> Sample:
-        _refuse_calibrated(args, fitted)
-        return given.read(fitted.fitted_columns if fitted else None, keep_zeros)
-
-    sample = intake(read, given.names(), getattr(args, "drop_unreliable", None))
-    try:
-        if fitted and scores_only:
-            fitted.check_classes(sample)
-        elif fitted:
-            fitted.check_fits(sample)
-            _refuse_swapped_opinions(sample, fitted)
-    except InputError as error:
-        raise InputError(
-            f"{args.calibrator} does not fit {args.logits or args.probs}. {error}"
-        ) from None
-    if not (fitted.n_opinions_ if fitted else getattr(args, "method", None) == "pooled"):
-        warn_of_unused_opinions(sample)
-    return sample
+    samples = read_by_question(given, read, ClassesAndIds(given.options), fitted)
+    return samples.map(check, fitted or Questions.one(None))
 
 
 def settings(args: Namespace) -> dict[str, Any]:
@@ -230,11 +248,16 @@ def read_prior(args: Namespace) -> Prior | None:
     return prior
 
 
-def read_fitted(path: Path) -> Calibrator | Decision:
-    """Read a calibrator, with any review threshold and conformal sets that its file holds."""
-    loaded: Calibrator | Decision | Prior = load_saved(path)
+def read_fitted(path: Path | None) -> Questions[Any]:
+    """Read each question's calibrator, with any review threshold and conformal sets, or None."""
+    loaded = path and load_saved(path)
     if isinstance(loaded, Prior):
         raise InputError(
             f"{path} holds a prior, not a calibrator. Pass it to `humanprior fit --prior`."
         )
-    return loaded
+    return as_questions(loaded)
+
+
+def save_fitted(fitted: Questions[Any], path: Path, in_words: Callable[[Any], str]) -> None:
+    as_one(fitted).save(path)
+    print(f"{as_text(fitted.map(in_words))}\nSaved {path}.")

@@ -13,8 +13,10 @@ from humanprior.calibrators.methods.no_votes import NoVotesHPC, assumption
 from humanprior.calibrators.methods.pooled import Pooled
 from humanprior.core.errors import listing
 from humanprior.data.names import numbered
+from humanprior.data.questions import as_text
 from humanprior.decisions.base import Decision, decisions_of
 from humanprior.decisions.monitoring import NO_SUMMARY
+from humanprior.decisions.per_question import as_questions
 from humanprior.decisions.saved import load_saved
 from humanprior.priors.prior import Prior
 
@@ -31,6 +33,8 @@ _LEFT_OUT = (
     "moments_",
     "n_embedding_",
     "embedding_names_",
+    "judges_",
+    "ordered_",
 )
 _OF_A_POOL = ("members_", "weights_", "n_opinions_")
 
@@ -79,7 +83,7 @@ def describe(saved: Prior | Estimator, nested: bool = False) -> str:
         wrapped = saved.wrapped if isinstance(saved, Decision) else None
         values = {"calibrator_": wrapped} | saved.fitted_values()
         left_out = _LEFT_OUT + (_OF_A_POOL if isinstance(saved, Pooled) else ("n_opinions_",))
-        if isinstance(saved, Pooled) and saved.n_opinions_:
+        if isinstance(saved, Pooled) and saved.members_:
             lines += _describe_members(saved)
         for key, value in values.items():
             if value is not None and value is not False and key not in left_out:
@@ -93,6 +97,10 @@ def describe(saved: Prior | Estimator, nested: bool = False) -> str:
         if isinstance(calibrator, Calibrator) and not nested:
             kept = "has a summary of its fitting rows, for monitor and --adapt"
             lines.append(f"  {kept if calibrator.for_logits_alone().summary_ else NO_SUMMARY}")
+        if saved.judges_ and not nested:
+            lines.append(f"  needs the verdicts of {listing(saved.judges_[0], 20)}")
+        if saved.ordered_ and not nested:
+            lines.append("  takes its classes to be grades, in this order")
         if saved.n_embedding_ and not nested:
             lines.append(f"  needs features with {saved.n_embedding_} columns")
     if not nested:
@@ -104,7 +112,10 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE")
 
 
-def run(args: Namespace) -> None:
-    saved = load_saved(args.file)
+def _with_findings(saved: Prior | Estimator) -> str:
     findings = [] if isinstance(saved, Prior) else saved.findings_
-    print(*(f"Finding: {text}" for text in findings), describe(saved), sep="\n")
+    return "\n".join([*(f"Finding: {text}" for text in findings), describe(saved)])
+
+
+def run(args: Namespace) -> None:
+    print(as_text(as_questions(load_saved(args.file)).map(_with_findings)))

@@ -17,7 +17,7 @@ def configure(parser: ArgumentParser) -> None:
         required=True,
         help="from fit, or from conformalize, whose sets are kept",
     )
-    options.add_files(parser, "logits", "probs", "labels", "votes", "features", "groups", "opinion")
+    options.add_files(parser, *options.SCORES, "labels", "votes", "features", "groups", "opinion")
     goal = parser.add_mutually_exclusive_group(required=True)
     text = "the highest error rate among the items that nobody reviews, such as 0.02"
     goal.add_argument("--max-error", type=float, metavar="RATE", help=text)
@@ -34,16 +34,10 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     check_output(args.out, SAVED)
     fitted = options.read_fitted(args.calibrator)
-    calibrator = calibrator_of(fitted, str(args.calibrator))
-    rule = ReviewThreshold(
-        fitted,
-        max_error=args.max_error,
-        review_share=args.review_share,
-        confidence=args.confidence,
-        target=args.target,
-        per_class=args.per_class,
-    )
-    rule.check_settings()
-    sample = options.read_sample(args, calibrator)
-    rule.fit_sample(sample).save(args.out)
-    print(*rule.in_words(), f"Saved {args.out}.", sep="\n")
+    calibrators = fitted.map(lambda own: calibrator_of(own, str(args.calibrator)))
+    names = ("max_error", "review_share", "confidence", "target", "per_class")
+    unset = fitted.map(lambda own: ReviewThreshold(own, **{x: getattr(args, x) for x in names}))
+    unset.first.check_settings()
+    samples = options.read_samples(args, calibrators)
+    rules = samples.map(lambda sample, rule: rule.fit_sample(sample), unset)
+    options.save_fitted(rules, args.out, lambda rule: "\n".join(rule.in_words()))

@@ -16,6 +16,7 @@ STOPS = (
     "column-order",
     "feature-names",
     "not-a-batch",
+    "not-random",
     "row-order",
     "scorer-input",
     "seen-rows",

@@ -3,15 +3,18 @@
 Both come from the answers alone. Neither uses the scores, the known labels or the crowd model.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from humanprior.core.numerics import TINY
 from humanprior.core.types import Array, Sparse
 from humanprior.crowd.panel import Panel
+from humanprior.data.targets import scale_rows
 
 # With fewer items, an interval or a test that rests on the normal distribution does not hold.
-_FEWEST_ITEMS = 20
+FEWEST_ITEMS = 20
 # Groups are sought among this many of the busiest annotators, so that their pairs fit in memory.
 _BUSIEST = 500
 # Each group must agree with itself more than with the other by this much correlation, and by this
@@ -35,28 +38,68 @@ def _counts(panel: Panel, entries: Array | slice = slice(None)) -> Sparse:
     return sparse.csr_array((panel.count[entries], places), (len(panel.votes), len(panel.rates)))
 
 
-def krippendorff_alpha(panel: Panel) -> Agreement | None:
-    """Compute alpha for unordered classes, or None if too few items have a second answer.
+@dataclass(frozen=True)
+class _Distance:
+    """How far apart two answers are: 1 if they differ, or for grades their `ranks`' squared gap."""
 
-    Alpha is 1 less the ratio of the disagreement within items to that between any two answers.
+    ranks: Array | None
+
+    @classmethod
+    def among(cls, by_class: Array, ordered: bool) -> "_Distance":
+        return cls((by_class.cumsum() - by_class / 2) / by_class.sum() if ordered else None)
+
+    def between(self, one: Sparse, other: Sparse) -> Array:
+        """Add up the distances from each of a row's answers in `one` to each in `other`."""
+        if (ranks := self.ranks) is None:
+            return one.sum(axis=1) * other.sum(axis=1) - one.multiply(other).sum(axis=1)
+        squares = (one @ ranks**2) * other.sum(axis=1) + (other @ ranks**2) * one.sum(axis=1)
+        return np.maximum(squares - 2 * (one @ ranks) * (other @ ranks), 0)
+
+    def to_all(self, by_class: Array) -> Array:
+        """Add up the distances from each class to all these answers."""
+        if self.ranks is None:
+            return by_class.sum() - by_class
+        return (self.ranks[:, None] - self.ranks) ** 2 @ by_class
+
+
+def krippendorff_alpha(panel: Panel, ordered: bool = False) -> Agreement | None:
+    """Compute alpha, nominal or ordinal, or None if too few items have a second answer."""
+    return alpha_within(_counts(panel), ordered)
+
+
+def alpha_within(counts: Sparse, ordered: bool) -> Agreement | None:
+    """Compute alpha among the answers on each item, from their counts."""
+    counts = counts[counts.sum(axis=1) > 1]
+    distance = _Distance.among(counts.sum(axis=0) + TINY, ordered)
+    return _alpha(counts, distance.between(counts, counts) / (counts.sum(axis=1) - 1), distance)
+
+
+def alpha_across(counts: Sparse, judge: Sparse, ordered: bool) -> Agreement | None:
+    """Compute alpha over the pairs of a judge's verdict and one person's answer."""
+    both = counts + scale_rows(judge, counts.sum(axis=1))
+    distance = _Distance.among(both.sum(axis=0) + TINY, ordered)
+    return _alpha(both, 2 * distance.between(counts, judge), distance)
+
+
+def _alpha(counts: Sparse, within: Array, distance: _Distance) -> Agreement | None:
+    """Alpha is 1 less the ratio of the disagreement `within` items to that between any answers.
+
     The interval is the jackknife's over items, so it holds for more items from the same people.
     """
-    counts = _counts(panel)[panel.votes > 1]
     n_items, votes, by_class = counts.shape[0], counts.sum(axis=1), counts.sum(axis=0)
-    if n_items < _FEWEST_ITEMS or np.count_nonzero(by_class) < 2:
+    if n_items < FEWEST_ITEMS or np.count_nonzero(by_class) < 2:
         return None
-    squares, total = counts.power(2).sum(axis=1), votes.sum()
-    within = (votes**2 - squares) / (votes - 1)
-    between = total**2 - by_class @ by_class
+    total, to_all = votes.sum(), distance.to_all(by_class)
+    between = by_class @ to_all
     ratio = (total - 1) * within.sum() / between
 
     rest = total - votes
-    rest_between = rest**2 - (by_class @ by_class - 2 * (counts @ by_class) + squares)
+    rest_between = between - 2 * (counts @ to_all) + distance.between(counts, counts)
     left_out = (rest - 1) * (within.sum() - within) / np.maximum(rest_between, 1)
     error = np.sqrt((n_items - 1) * left_out.var())
     # As in a score interval for a count, the error grows with the disagreement that is supposed.
     # Where none was seen, each item counts as one trial.
-    step = 1.96**2 * (error**2 / ratio if ratio else total**2 / between / n_items)
+    step = 1.96**2 * (error**2 / ratio if ratio > 1e-12 else total**2 / between / n_items)
     middle, half = ratio + step / 2, np.sqrt(step * ratio + step**2 / 4)
     alpha, low, high = (float(1 - x) for x in (ratio, middle + half, middle - half))
     return Agreement(alpha, low, high, n_items)
@@ -99,7 +142,7 @@ def _is_closer_to_itself(own: Sparse, other: Sparse) -> bool:
     Both are measured on the same items, and beyond what each group's rates of the classes explain.
     """
     rows = (own.sum(axis=1) > 1) & (other.sum(axis=1) > 0)
-    if rows.sum() < _FEWEST_ITEMS:
+    if rows.sum() < FEWEST_ITEMS:
         return False
     votes = own[rows].sum(axis=1)
     ours, theirs = (x[rows].multiply(1 / x[rows].sum(axis=1)[:, None]) for x in (own, other))
@@ -120,7 +163,7 @@ def annotator_groups(panel: Panel) -> tuple[Array, Array] | None:
     other. The groups are found on every second item, and tested on the rest.
     """
     is_busy = panel.votes > 2
-    if panel.names is None or panel.n_annotators < 4 or is_busy.sum() < 2 * _FEWEST_ITEMS:
+    if panel.names is None or panel.n_annotators < 4 or is_busy.sum() < 2 * FEWEST_ITEMS:
         return None
     finds, tests = ((is_busy & (is_busy.cumsum() % 2 == half))[panel.item] for half in (0, 1))
     sides = _sides(panel, finds)

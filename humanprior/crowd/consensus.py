@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from humanprior.arrays.values import align_values
+from humanprior.arrays.questions import for_each_question
+from humanprior.arrays.values import align_values, check_one_model
 from humanprior.core.blocks import join, map_blocks
 from humanprior.core.errors import EmptyError, InputError
 from humanprior.core.findings import stop, warn
@@ -55,9 +56,9 @@ class Consensus:
         (whether they click at random). The two ends are a 95% interval, which does not hold where
         most of the crowd makes the same mistake. None if the votes name nobody.
     agreement : named tuple or None
-        Krippendorff's `alpha` for unordered classes, its 95% interval from `low` to `high`, and the
-        number of `items` with two or more answers. None if there are fewer than 20 such items, or
-        if all their answers are the same.
+        Krippendorff's `alpha`, which is ordinal for grades, its 95% interval from `low` to
+        `high`, and the number of `items` with two or more answers. None if there are fewer than 20
+        such items, or if all their answers are the same.
     notes : tuple of str
         What the command prints: how far the confidence is tested, whether the scores helped, the
         agreement, and any two groups of annotators who answer differently.
@@ -197,13 +198,17 @@ def _class_names(found: Sample, votes: Any, are_given: bool) -> Array:
     return np.array(names)
 
 
+@for_each_question(lambda each: dict(each.parts))
 def consensus(
     logits: Any = None,
     votes: Any = None,
     *,
     probs: Any = None,
+    verdicts: Any = None,
     labels: Any = None,
     classes: Sequence[Any] | None = None,
+    ordered: bool = False,
+    multi_label: bool = False,
     drop_unreliable: bool = False,
 ) -> Consensus:
     """Label items from whatever answers exist. It needs no true labels, and no model.
@@ -220,18 +225,25 @@ def consensus(
         item may have no votes.
     probs : array of shape (N, K), optional
         The model's probabilities. Give these or `logits`, and not both.
+    verdicts : array of shape (N,) or (N, J)
+        The hard answers of J judges, in place of the model's scores.
     labels : dict, Series or array of shape (N,), optional
         Classes that are known to be true, by item. In an array, -1 or None means unknown.
     classes : sequence of K names, optional
         The class names in column order. By default, a data frame's column names, or with no scores
         the answers that occur.
+    ordered : bool
+        Whether the classes are grades, in the order given. The agreement is then ordinal.
+    multi_label : bool
+        Whether each column is a yes-or-no question. `PerQuestion` says how to give those, and how
+        to give several questions.
     drop_unreliable : bool
         Leave out the flagged annotators. Without it, their answers count for less.
 
     Returns
     -------
     Consensus
-        Tables of the items and of the annotators.
+        Tables of the items and of the annotators. With several questions, a dict of them.
 
     Examples
     --------
@@ -246,25 +258,25 @@ def consensus(
     """
     import pandas as pd
 
-    scores = probs if logits is None else logits
-    if logits is not None and probs is not None:
-        raise InputError("Give either logits or probabilities, and not both.")
+    check_one_model(logits, probs, verdicts, optional=True)
+    scores = next((x for x in (logits, probs, verdicts) if x is not None), None)
     if scores is None and votes is None:
         raise InputError("Give votes, a model's logits or probabilities, or both.")
-    values = {"logits": logits, "probs": probs, "votes": votes, "labels": labels}
+    values = {"logits": logits, "probs": probs, "verdicts": verdicts}
+    values |= {"votes": votes, "labels": labels}
     try:
-        found = align_values(values, classes, partial=True)
+        found = align_values(values, classes, partial=True, ordered=ordered)
     except EmptyError:
         if scores is None:
             raise
-        found = align_values(values | {"votes": None}, classes, partial=True)
+        found = align_values(values | {"votes": None}, classes, partial=True, ordered=ordered)
     crowd, annotators = checked_crowd(found, {}, drop_unreliable)
     names = _class_names(found, votes, classes is not None)
     if scores is None:
         index = pd.Index(found.item_ids())
     else:
-        index = scores.index if isinstance(scores, pd.DataFrame) else pd.RangeIndex(len(found))
-    blocks, agreement = list(crowd.items()), krippendorff_alpha(crowd.panel)
+        index = scores.index if hasattr(scores, "iloc") else pd.RangeIndex(len(found))
+    blocks, agreement = list(crowd.items()), krippendorff_alpha(crowd.panel, ordered)
     how_to_check = "find the true classes of the items in to_check(), and give them as labels."
 
     def by_class(parts: list[Array]) -> "pd.DataFrame":
@@ -276,5 +288,5 @@ def consensus(
         by_class([block.next_votes for block in blocks]),
         annotators and pd.DataFrame(vars(annotators)).set_index("annotator"),
         agreement,
-        tuple(findings(crowd, agreement, index.to_numpy(), how_to_check)),
+        tuple(findings(crowd, agreement, index.to_numpy(), how_to_check, ordered)),
     )

@@ -76,14 +76,16 @@ def _scores_in_words(crowd: Crowd) -> str:
     )
 
 
-def findings(crowd: Crowd, agreement: Agreement | None, ids: Array, how_to_check: str) -> list[str]:
+def findings(
+    crowd: Crowd, agreement: Agreement | None, ids: Array, how_to_check: str, ordered: bool
+) -> list[str]:
     """Return a sentence or two on each thing that a team should know before it uses the labels."""
     told = [_share_in_words(crowd, ids, how_to_check), _scores_in_words(crowd)]
     if agreement:
         told.append(
-            f"Agreement: Krippendorff's alpha is {agreement.alpha:.3f} (95% interval "
-            f"{agreement.low:.3f} to {agreement.high:.3f}), on the {agreement.items:,} items with "
-            "two or more answers."
+            f"Agreement: Krippendorff's {'ordinal ' * ordered}alpha is {agreement.alpha:.3f} "
+            f"(95% interval {agreement.low:.3f} to {agreement.high:.3f}), on the "
+            f"{agreement.items:,} items with two or more answers."
         )
     if groups := annotator_groups(crowd.panel):
         one, other = (listing(names, 10) for names in groups)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from humanprior.arrays.values import align_values
+from humanprior.arrays.values import align_values, check_one_model
 from humanprior.core.errors import InputError
 from humanprior.core.findings import noting
 from humanprior.crowd.screening import Dropping, screened
@@ -34,9 +34,11 @@ def make_sample(
     labels: Any = None,
     *,
     probs: Any = None,
+    verdicts: Any = None,
     classes: Sequence[Any] | None = None,
     opinions: Sequence[Any] | None = None,
     class_mix: Any = None,
+    ordered: bool = False,
     keep_zeros: bool = False,
     fitted: FittedColumns | None = None,
     drop_unreliable: Dropping | None = None,
@@ -46,15 +48,14 @@ def make_sample(
 
     With `keep_zeros`, a probability of 0 becomes a logit of -inf, for scoring a model as it is.
     """
-    if (logits is None) == (probs is None):
-        raise InputError("Give either logits (--logits) or probabilities (--probs), and not both.")
+    check_one_model(logits, probs, verdicts)
     if opinions is not None and not isinstance(opinions, list | tuple):
         raise InputError("opinions must be a list, with one model's scores in each entry.")
-    values = {"logits": logits, "probs": probs, "labels": labels, **others}
+    values = {"logits": logits, "probs": probs, "verdicts": verdicts, "labels": labels, **others}
     values |= {opinion_role(number): scores for number, scores in enumerate(opinions or (), 1)}
 
     def read() -> Sample:
-        aligned = align_values(values, classes, fitted, keep_zeros=keep_zeros)
+        aligned = align_values(values, classes, fitted, keep_zeros=keep_zeros, ordered=ordered)
         return with_class_mix(aligned, class_mix, "class_mix")
 
     return intake(read, {}, drop_unreliable)

@@ -14,6 +14,7 @@ from humanprior.data import checks, targets
 from humanprior.data.answers import added, without_repeats
 from humanprior.data.class_numbers import Numbering, class_number, indices_of, is_gap, means_names
 from humanprior.data.class_order import (
+    check_grades,
     class_order,
     classes_of_answers,
     feature_order,
@@ -24,6 +25,7 @@ from humanprior.data.names import Classes, column_order, hash_names, is_numbered
 from humanprior.data.parts import FittedColumns, Part, is_opinion, scores_of
 from humanprior.data.sample import Sample, no_scores
 from humanprior.data.targets import Answers
+from humanprior.data.verdicts import Verdicts, classes_beside_verdicts
 
 
 def _in_columns(values: Any, order: Array | None) -> Any:
@@ -93,13 +95,13 @@ def _indices(part: Part | None, frame: _Frame, are_classes: bool) -> Array | Non
     if (rows < 0).all():
         raise InputError(f"{part.source} holds no label at all. Check it, or leave it out.")
     present, indices = np.flatnonzero(rows >= 0), np.full(frame.n_items, -1, np.int64)
-    cells = part.values.take(rows[present])
     if are_classes:
+        cells = part.values.take(rows[present])
         indices[present] = indices_of(
             cells, part.source, frame.classes, frame.numbering_of(present)
         )
     else:
-        indices[present] = cells.codes
+        indices[present] = part.values.codes[rows[present]]
     return indices
 
 
@@ -231,6 +233,16 @@ def _why_no_order(scores: Part, differs_from_fit: bool) -> str | None:
     return None
 
 
+def _classes_of_verdicts(
+    parts: Mapping[str, Part], fitted: FittedColumns | None, ordered: bool
+) -> Classes:
+    if any(map(is_opinion, parts)):
+        raise InputError("Verdicts take no --opinion. Give each judge a column of the one file.")
+    if fitted:
+        return Classes.named(fitted.classes.names or numbered(fitted.classes.count or 0))
+    return classes_beside_verdicts(parts, ordered)
+
+
 def align(
     parts: Mapping[str, Part],
     n_items: int,
@@ -242,6 +254,7 @@ def align(
     ids: Array | None = None,
     keep_zeros: bool = False,
     partial: bool = False,
+    ordered: bool = False,
 ) -> Sample:
     """Bring the parts, by role, into one order of items and of classes.
 
@@ -251,11 +264,20 @@ def align(
     """
     scores, all_votes = scores_of(parts), [parts["votes"], *more_votes] if "votes" in parts else []
     parts = {**parts, "votes": _pooled(all_votes)} if all_votes else parts
-    if partial and not scores and not listed.names:
-        listed = classes_of_answers(parts)
+    ordered |= bool(fitted and fitted.ordered)
+    judges = fitted.judges if fitted else None
+    if fitted and bool(judges) != ("verdicts" in parts):
+        kind = "verdicts (--verdicts)" if judges else "scores (--logits or --probs)"
+        raise InputError(f"The calibrator was fitted on {kind}. Give those of the same model.")
+    if "verdicts" in parts and not listed.names:
+        listed = _classes_of_verdicts(parts, fitted, ordered)
+    elif partial and not scores and not listed.names:
+        listed = classes_of_answers(parts, ordered)
     classes = settled_classes(parts, listed, fitted)
     final = fitted.classes if fitted and fitted.classes.names else classes
     to_final = column_order(classes.names, final, "The input") if classes.names else None
+    if ordered:
+        check_grades(final)
     logits, reordered = None, False
     if scores:
         order = class_order(scores, classes)
@@ -286,6 +308,7 @@ def align(
         classes=final.names,
         groups=groups,
         group_hashes=None if groups is None else hash_names(parts["groups"].values.texts)[groups],
+        group_names=() if groups is None else tuple(parts["groups"].values.texts),
         feature_names=feature_names,
         reordered=reordered,
         joined_by_id=all(parts[x].joined_by_id for x in targets.TARGETS if x in parts),
@@ -294,7 +317,11 @@ def align(
         opinion_names=tuple(part.source for part in others),
         ids=ids,
         answers=answers,
+        kind="grade" if ordered else "class",
     )
+    if part := parts.get("verdicts"):
+        verdicts = Verdicts.of(part, classes, numbering, judges, ordered)
+        found = verdicts.scoring(found, keep_zeros)
     found = found if partial else found.complete_items()
     return found if to_final is None else _in_class_order(found, to_final)
 

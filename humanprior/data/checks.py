@@ -16,13 +16,11 @@ from humanprior.core.types import Array, Rows, Sparse
 # Wide enough for float16 and for probabilities printed with a few digits.
 SUM_TOLERANCE = 0.02
 SIGMOIDS = (
-    "One sigmoid for each class, as multi-label and one-vs-rest models give, is not supported. If "
-    "each item has exactly one class, export the values from before the sigmoids."
+    "If each column is a sigmoid for a label of its own, add --multi-label. If each item has "
+    "exactly one class, export the values from before the sigmoids."
 )
-MULTI_LABEL = (
-    "Several labels for one item (multi-label) are not supported: give one class an answer."
-)
-HARD_VERDICTS = "Hard verdicts, such as a judge's grades, are not scores, and cannot be calibrated."
+MULTI_LABEL = "If an item may have several labels, add --multi-label."
+HARD_VERDICTS = "Hard verdicts, such as a judge's grades, are not scores: give them as --verdicts."
 ONLY_TOP_CLASS = (
     "The confidence of each row's top class cannot be calibrated here: export a score for every "
     "class."

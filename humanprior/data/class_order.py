@@ -81,7 +81,25 @@ def _refuse_ids_as_classes(names: Sequence[str], part: Part, role: str) -> None:
         )
 
 
-def classes_of_answers(parts: Mapping[str, Part]) -> Classes:
+def _refuse_unknown_order(classes: Classes, source: str) -> None:
+    if classes.names and None in map(class_number, classes.names):
+        raise InputError(
+            f"The classes are ordered, but {source} does not show the order of "
+            f"{listing(classes.names)}. List them from the lowest (--classes, or classes=)."
+        )
+
+
+def check_grades(classes: Classes) -> None:
+    """Refuse numbers that were sorted as text, as in 1, 10, 2."""
+    steps = np.diff(np.array([class_number(name) for name in classes.names or ()], float))
+    if (steps > 0).any() and (steps < 0).any():
+        raise InputError(
+            f"The classes are ordered, but {listing(classes.names or (), 12)} are not in order. "
+            "List them from the lowest (--classes, or classes=), and head the scores with them."
+        )
+
+
+def classes_of_answers(parts: Mapping[str, Part], ordered: bool = False) -> Classes:
     """Name the classes as the answers do, or else the labels, where there are no scores.
 
     With no columns of scores to count, a number is a name: grades from 1 to 5 stay so.
@@ -101,10 +119,12 @@ def classes_of_answers(parts: Mapping[str, Part]) -> Classes:
             names = tuple(numbers[x] for x in sorted(x for x in numbers if x not in (None, -1)))
         if len(names) > 1:
             _refuse_ids_as_classes(names, part, role)
+            if ordered:
+                _refuse_unknown_order(Classes.named(names), part.source)
             return Classes.named(names)
     raise InputError(
-        "There are no scores, and the answers so far name fewer than two classes. List the classes "
-        "(--classes, or classes= in Python)."
+        "No scores name the classes, and the answers so far name fewer than two classes. List the "
+        "classes (--classes, or classes= in Python)."
     )
 
 

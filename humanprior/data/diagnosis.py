@@ -26,7 +26,7 @@ _SAME_SHARES = 0.12
 # Logits this far below the top all mean "impossible".
 _LOWEST = -30.0
 # With fewer rows than this, a model may agree with nothing by bad luck.
-_ROWS_TO_JUDGE = 30
+_ROWS_TO_JUDGE, _OTHER_ROWS_TO_JUDGE = 30, 10
 
 
 def diagnosed(sample: Sample, sources: Mapping[str, str]) -> Sample:
@@ -35,7 +35,9 @@ def diagnosed(sample: Sample, sources: Mapping[str, str]) -> Sample:
         return sample
     if sample.ids is not None:
         sample = replace(sample, groups=group_ids(sample.ids, sample.groups))
-    if sample.votes is not None and (empty := np.count_nonzero(~targets.has_votes(sample.votes))):
+    empty = 0 if sample.votes is None else np.count_nonzero(~targets.has_votes(sample.votes))
+    # A judge is there to go where people have not.
+    if empty and not sample.judges:
         warn(
             "unrated-rows",
             f"{empty} of {len(sample)} rows in {sources.get('votes', 'votes')} have no votes. "
@@ -43,7 +45,7 @@ def diagnosed(sample: Sample, sources: Mapping[str, str]) -> Sample:
         )
     models = {"The model": sample.logits} if sample.has_scores else {}
     for name, opinion in zip(sample.opinion_names, sample.opinions, strict=True):
-        models[f"The model of {name}"] = opinion
+        models |= {} if sample.judges else {f"The model of {name}": opinion}
     for name in sample.models("backbone")[:-1]:
         logits: Any = sample.outputs[name].logits
         models[f"The model {name}"] = logits
@@ -69,12 +71,22 @@ def findings_of(
         if len(rows):
             logits = relative_logits(np.maximum(centre(take_rows(sample.logits, rows)), _LOWEST))
             about = whose, names[target]
+            # A verdict names its class, and claims no confidence that its rows could belie.
+            has_order, has_rows = sample.judges, sample.judges or sample.joined_by_id
+            is_related = sample.ordered and _rise_together(logits, shares[rows])
             found.append(
-                _wrong_order(logits, shares[rows], classes, *about)
-                or (None if sample.joined_by_id else _wrong_rows(logits, shares[rows], *about))
-                or _at_chance(logits, shares[rows], *about)
+                (None if has_order else _wrong_order(logits, shares[rows], classes, *about))
+                or (None if has_rows else _wrong_rows(logits, shares[rows], *about))
+                or (None if is_related else _at_chance(logits, shares[rows], *about))
             )
     return tuple(filter(None, found))
+
+
+def _rise_together(logits: Array, shares: Sparse) -> bool:
+    """Whether higher grades plainly go with higher grades, which a harsh model's do too."""
+    grades = np.arange(logits.shape[1])
+    own, given = (x - x.mean() for x in (softmax(logits) @ grades, shares @ grades))
+    return bool(own @ given > _CLEAR * np.linalg.norm(own * given))
 
 
 def _agreement(predicted: Array, shares: Sparse) -> Array:
@@ -133,7 +145,10 @@ def _wrong_rows(logits: Array, shares: Sparse, whose: str, target: str) -> Findi
         for other in (np.roll(centred, by, axis=0) for by in range(1, n, 1 + n // 8))
     ]
     error = np.sqrt(n * np.mean(np.square(terms))) if terms else np.inf
-    if n < _ROWS_TO_JUDGE or abs(found) >= _CLEAR * error or claimed <= _PLAIN * error:
+    # Rows that nearly all have one class look the same in any order.
+    if n < _ROWS_TO_JUDGE or n * (1 - rates.max()) < _OTHER_ROWS_TO_JUDGE:
+        return None
+    if abs(found) >= _CLEAR * error or claimed <= _PLAIN * error:
         return None
     by_chance = np.sqrt(np.abs(rates * (1 - rates)) / (np.pi * n)).sum()
     has_the_shares = np.abs(probs.mean(axis=0) - rates).sum() / 2 < max(_SAME_SHARES, by_chance)

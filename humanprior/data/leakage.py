@@ -115,6 +115,37 @@ def remember_scores(logits: Rows) -> Seen:
     return {"scores": _kept(join(map(_hash_top_three, blocks)))}
 
 
+def _hash_judged(sample: Sample) -> tuple[Array, Array]:
+    """Hash the id of each rated row, and what was said of it."""
+    rows = np.flatnonzero(sample.true_classes() >= 0)
+    said = scramble(sample.true_classes() * sample.n_classes + sample.logits[:].argmax(axis=1))
+    ids, said = ((x[rows] >> 32).astype(np.uint32) for x in (sample.id_hashes(), said))
+    return ids, said
+
+
+def remember_sample(sample: Sample) -> Seen:
+    """Verdicts are alike on many items, so their rows go by their ids."""
+    if not sample.judges:
+        return remember_scores(sample.logits)
+    ids, said = _hash_judged(sample)
+    kept = np.argsort(ids)[:_MOST_HASHES]
+    return {"judged": {"ids": ids[kept], "said": said[kept]}}
+
+
+def _shares_judged(kept: dict[str, Array], sample: Sample) -> bool:
+    """Whether the same ids have the same answers too often for two files that each count from 0."""
+    from scipy.special import bdtrc
+
+    ids, said = _hash_judged(sample)
+    _, old, new = np.intersect1d(kept["ids"], ids, return_indices=True)
+    if not len(old):
+        return False
+    before, now = kept["said"][old], said[new]
+    # In two files that are each sorted by their answers, neighbours agree as well.
+    chance = max(np.mean(before[:, None] == now), np.mean(before == np.roll(now, 1)))
+    return bool(bdtrc(np.sum(before == now) - 1, len(old), chance) < _FALSE_ALARM)
+
+
 def remember_rows(labels: Array, *, votes: Sparse | None = None, units: Rows | None = None) -> Seen:
     """Of the rows that a prior is built from, which come with no scores."""
     seen = {"order": _hash_order(labels), "labels": _kept(scramble(labels))}
@@ -162,6 +193,8 @@ def has_seen(seen: Seen, sample: Sample, position: Array | None = None) -> bool:
     """
     if not seen:
         return False
+    if "judged" in seen:
+        return _shares_judged(seen["judged"], sample)
     if "scores" in seen:
         return _shares_rows(seen["scores"], _hash_scores(sample.logits))
     position = np.arange(sample.n_classes) if position is None else position
@@ -236,6 +269,11 @@ def _joined(groups: Array | None, firsts: Array, what: str) -> Array | None:
 def group_copies(scores: Rows, groups: Array | None = None) -> Array | None:
     """`groups`, joined wherever rows have identical scores. It warns if that changes them."""
     return _joined(groups, _same_scores(scores), "scores")
+
+
+def groups_of(sample: Sample) -> Array | None:
+    """Return the sample's groups, with its copies joined. Equal verdicts make no copies."""
+    return sample.groups if sample.judges else group_copies(sample.logits, sample.groups)
 
 
 def group_images(checksums: Array, groups: Array | None) -> Array | None:

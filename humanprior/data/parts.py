@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from humanprior.core.types import Array
 from humanprior.data.names import Classes
@@ -27,12 +27,27 @@ class Part:
     age_days: Array | None = None
 
 
+class Judges(NamedTuple):
+    """Whose verdicts stand in for scores."""
+
+    names: tuple[str, ...]
+    # The lowest and the highest grade, where they grade more finely than the two classes do.
+    scale: tuple[float, float] | None = None
+
+    @classmethod
+    def stored(cls, values: Any) -> "Judges | None":
+        """Restore what JSON has turned into lists."""
+        return cls(*(x and tuple(x) for x in values)) if values else None
+
+
 @dataclass(frozen=True)
 class FittedColumns:
     """The columns that a calibrator was fitted on."""
 
     classes: Classes
     features: tuple[str, ...] | None = None
+    judges: Judges | None = None
+    ordered: bool = False
 
 
 def opinion_role(number: int) -> str:

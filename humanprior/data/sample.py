@@ -13,6 +13,7 @@ from humanprior.core.numerics import centre, relative_logits
 from humanprior.core.types import Array, Rows, Sparse, Target
 from humanprior.data import targets
 from humanprior.data.names import hash_names, numbered
+from humanprior.data.parts import Judges
 from humanprior.data.targets import TARGETS as TARGETS
 from humanprior.data.targets import Answers, TargetKind
 
@@ -74,6 +75,7 @@ class Sample:
     groups: Array | None = field(default=None, metadata=_PER_ROW)
     # Of each row's group's name, where a file gave one. Unlike a number, it survives new rows.
     group_hashes: Array | None = field(default=None, metadata=_PER_ROW)
+    group_names: tuple[str, ...] = ()
     feature_names: tuple[str, ...] | None = None
     # Whether the user's columns had another order than `classes`.
     reordered: bool = False
@@ -94,6 +96,8 @@ class Sample:
     # The columns of the table of annotators, where they were judged on all rows of the input.
     annotators: dict[str, Array] | None = None
     kind: TargetKind = "class"
+    # Where the scores stand for hard verdicts.
+    judges: Judges | None = None
     # Whether models gave the votes, and not people.
     simulated_votes: bool = False
     # In a study, each model's outputs by its name. `logits` are then the last backbone's.
@@ -112,6 +116,10 @@ class Sample:
     @property
     def has_scores(self) -> bool:
         return self.logits.shape[1] > 0
+
+    @property
+    def ordered(self) -> bool:
+        return self.kind == "grade"
 
     @property
     def n_classes(self) -> int:

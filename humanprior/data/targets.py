@@ -7,8 +7,8 @@ import numpy as np
 
 from humanprior.core.types import Array, Sparse, Target
 
-# What one label or vote is. With "class", it is one of several classes that have no order.
-TargetKind = Literal["class"]
+# What one label or vote is. A "grade" is a class among classes that are in order.
+TargetKind = Literal["class", "grade"]
 # What a sample can be fitted on or scored against, the default first.
 TARGETS: tuple[Target, ...] = ("votes", "labels")
 # What a user may ask to match. "people" is settled by `target_for`, so no fit ever sees it.

@@ -82,6 +82,7 @@ def adapt(
     *,
     change: str,
     probs: Any = None,
+    verdicts: Any = None,
     features: Any = None,
     opinions: Sequence[Any] | None = None,
 ) -> Array:
@@ -101,6 +102,8 @@ def adapt(
         worse, and the mix has not changed.
     probs : array of shape (N, K)
         The model's probabilities. Give these or `logits`, and not both.
+    verdicts : array of shape (N,) or (N, J)
+        The hard answers of J judges, in place of the model's scores.
     features : array of shape (N, D), optional
         Embeddings, for the methods that use them.
     opinions : list of arrays of shape (N, K), optional
@@ -122,7 +125,9 @@ def adapt(
     True
     """
     calibrator = calibrator_to_adapt(calibrator)
-    sample = calibrator.sample_to_predict(logits, probs=probs, features=features, opinions=opinions)
+    sample = calibrator.sample_to_predict(
+        logits, probs=probs, verdicts=verdicts, features=features, opinions=opinions
+    )
     adapted = adapted_blocks(calibrator, sample, change)
     blocks = map_blocks(lambda z, rows: adapted(z, rows).astype(z.dtype), sample.logits)
     return calibrator.by_classes(join(blocks))

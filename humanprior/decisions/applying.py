@@ -7,13 +7,15 @@ import numpy as np
 
 from humanprior.calibrators.base import Calibrator
 from humanprior.core.blocks import map_blocks
-from humanprior.core.errors import listing
+from humanprior.core.errors import InputError, listing
 from humanprior.core.findings import stop
 from humanprior.core.types import Array
 from humanprior.data.names import numbered
+from humanprior.data.questions import NO_YES, Questions, as_table
 from humanprior.data.sample import Sample
 from humanprior.decisions.base import Decision, decisions_of
-from humanprior.io.outputs import Destination, OutputBlock, OutputShape
+from humanprior.io import tables
+from humanprior.io.outputs import Destination, OutputBlock, OutputShape, as_columns
 
 
 def destination(
@@ -35,6 +37,35 @@ def write_blocks(out: Destination, sample: Sample, blocks: Iterator[OutputBlock]
         )
     classes = sample.classes or numbered(sample.n_classes)
     out.write(OutputShape(len(sample), classes, sample.ids), blocks)
+
+
+def _by_label(blocks: Sequence[OutputBlock]) -> OutputBlock:
+    """Put one block of each label side by side, and keep only the probability of yes."""
+    if "top_k" in blocks[0]:
+        raise InputError("--top-k ranks classes, and each label has only yes and no. Leave it out.")
+    joined = {name: np.stack([block[name] for block in blocks], axis=1) for name in blocks[0]}
+    return joined | {"probs": joined["probs"][..., NO_YES.index("yes")]}
+
+
+def write_questions(
+    out: Destination, samples: Questions[Sample], blocks: Questions[Iterator[OutputBlock]]
+) -> int:
+    """Write every question's outputs to one file, and return its count of rows.
+
+    Labels get a column each, and other questions get rows of their own.
+    """
+    first, rows = samples.first, sum(map(len, samples.parts.values()))
+    if not samples.are_several:
+        write_blocks(out, first, blocks.first)
+    elif samples.multi_label:
+        shape = OutputShape(rows := len(first), [*samples.parts], first.item_ids())
+        out.write(shape, map(_by_label, zip(*blocks.parts.values(), strict=True)))
+    elif out.ending in tables.ENDINGS:
+        shapes = samples.map(lambda x: OutputShape(len(x), x.class_names, x.item_ids()))
+        tables.write_table(out.path, out.kind, as_table(shapes.map(as_columns, blocks)))
+    else:
+        raise InputError(f"{out.path} has no room for several questions. Write a .csv or .parquet.")
+    return rows
 
 
 def output_blocks(

@@ -86,6 +86,7 @@ class Decision(Estimator):
         logits: Any = None,
         *,
         probs: Any = None,
+        verdicts: Any = None,
         features: Any = None,
         opinions: Sequence[Any] | None = None,
     ) -> Array:
@@ -97,6 +98,8 @@ class Decision(Estimator):
             The model's logits, for N rows and K classes.
         probs : array of shape (N, K)
             The model's probabilities. Give these or `logits`, and not both.
+        verdicts : array of shape (N,) or (N, J)
+            The hard answers of J judges, in place of the model's scores.
         features : array of shape (N, D), optional
             Embeddings, for the methods that use them.
         opinions : list of arrays of shape (N, K), optional
@@ -118,7 +121,9 @@ class Decision(Estimator):
         [False, True]
         """
         rule = decision_for(self, "review")
-        sample = self.checked_sample(logits, probs=probs, features=features, opinions=opinions)
+        sample = self.checked_sample(
+            logits, probs=probs, verdicts=verdicts, features=features, opinions=opinions
+        )
         return rule.decisions(sample)
 
     def predict_sets(
@@ -126,6 +131,7 @@ class Decision(Estimator):
         logits: Any = None,
         *,
         probs: Any = None,
+        verdicts: Any = None,
         features: Any = None,
         opinions: Sequence[Any] | None = None,
     ) -> Array:
@@ -137,6 +143,8 @@ class Decision(Estimator):
             The model's logits, for N rows and K classes.
         probs : array of shape (N, K)
             The model's probabilities. Give these or `logits`, and not both.
+        verdicts : array of shape (N,) or (N, J)
+            The hard answers of J judges, in place of the model's scores.
         features : array of shape (N, D), optional
             Embeddings, for the methods that use them.
         opinions : list of arrays of shape (N, K), optional
@@ -157,7 +165,9 @@ class Decision(Estimator):
         [[True, True, False]]
         """
         sets = decision_for(self, "sets")
-        sample = self.sample_to_predict(logits, probs=probs, features=features, opinions=opinions)
+        sample = self.sample_to_predict(
+            logits, probs=probs, verdicts=verdicts, features=features, opinions=opinions
+        )
         return self.by_classes(sets.decisions(sample))
 
     def fit_sample(self, sample: Sample, others: OtherRows = NO_OTHERS) -> Self:

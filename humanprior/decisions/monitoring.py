@@ -246,7 +246,11 @@ def warn_if_shifted(calibrator: Calibrator, sample: Sample) -> None:
 
 
 def monitor(
-    calibrator: Calibrator | Decision, logits: Any = None, *, probs: Any = None
+    calibrator: Calibrator | Decision,
+    logits: Any = None,
+    *,
+    probs: Any = None,
+    verdicts: Any = None,
 ) -> dict[str, Any]:
     """Compare new scores with the rows that a calibrator was fitted on. It needs no labels.
 
@@ -258,6 +262,8 @@ def monitor(
         The model's logits, for N rows and K classes.
     probs : array of shape (N, K)
         The model's probabilities. Give these or `logits`, and not both.
+    verdicts : array of shape (N,) or (N, J)
+        The hard answers of J judges, in place of the model's scores.
 
     Returns
     -------
@@ -278,6 +284,6 @@ def monitor(
     True
     """
     calibrator = calibrator_of(calibrator)
-    sample = make_sample(logits, probs=probs, fitted=calibrator.fitted_columns)
+    sample = make_sample(logits, probs=probs, verdicts=verdicts, fitted=calibrator.fitted_columns)
     calibrator.check_classes(sample)
     return monitor_sample(calibrator, sample)

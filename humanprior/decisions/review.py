@@ -106,6 +106,7 @@ class ReviewThreshold(Decision):
         labels: Any = None,
         *,
         probs: Any = None,
+        verdicts: Any = None,
         votes: Any = None,
         features: Any = None,
         classes: Sequence[Any] | None = None,
@@ -122,6 +123,8 @@ class ReviewThreshold(Decision):
             Each row's true class, as an index or a name.
         probs : array of shape (N, K)
             The model's probabilities. Give these or `logits`, and not both.
+        verdicts : array of shape (N,) or (N, J)
+            The hard answers of J judges, in place of the model's scores.
         votes : array of shape (N, K), or a long table
             Vote counts or shares, or a table with the columns `item` and `label`.
         features : array of shape (N, D), optional
@@ -147,10 +150,9 @@ class ReviewThreshold(Decision):
         0.0
         """
         self.check_settings()
-        values = {"probs": probs, "votes": votes, "features": features, "opinions": opinions}
-        return self.fit_sample(
-            self.calibrator.checked_sample(logits, labels, classes, groups=groups, **values)
-        )
+        values = {"probs": probs, "verdicts": verdicts, "votes": votes, "features": features}
+        values |= {"opinions": opinions, "groups": groups}
+        return self.fit_sample(self.calibrator.checked_sample(logits, labels, classes, **values))
 
     def check_settings(self) -> None:
         if not isinstance(self.calibrator, Calibrator):

@@ -7,12 +7,19 @@ from humanprior.calibrators.estimator import Estimator
 from humanprior.calibrators.methods.damage_blend import DamageBlend
 from humanprior.calibrators.registry import METHODS
 from humanprior.core.errors import InputError
+from humanprior.decisions.per_question import PerQuestion
 from humanprior.decisions.review import ReviewThreshold
 from humanprior.decisions.sets import ConformalSets
 from humanprior.io import container, migration
 from humanprior.priors.prior import Prior
 
-_KINDS: list[type[Estimator | Prior]] = [Prior, ConformalSets, ReviewThreshold, DamageBlend]
+_KINDS: list[type[Estimator | Prior | PerQuestion]] = [
+    PerQuestion,
+    Prior,
+    ConformalSets,
+    ReviewThreshold,
+    DamageBlend,
+]
 _BY_NAME = {kind.stored_as: kind for kind in _KINDS + [each.kind for each in METHODS.values()]}
 
 

@@ -34,3 +34,12 @@ def linked(probs: Array, prior: Prior, alpha: float) -> Array:
     """LAC after tilting toward the classes that the prior links to the prediction."""
     tilted = probs * (prior.row_of(probs.argmax(axis=1, keepdims=True)) + 1e-12) ** alpha
     return lac(tilted / row_sum(tilted))
+
+
+def without_holes(scores: Array) -> Array:
+    """Let a grade enter as soon as one on each side of it has, so that every set is a range."""
+    below, above = [scores[:, :1]], [scores[:, -1:]]
+    for grade in range(1, scores.shape[1]):
+        below.append(np.minimum(below[-1], scores[:, grade : grade + 1]))
+        above.append(np.minimum(above[-1], scores[:, -grade - 1 : -grade]))
+    return np.maximum(np.concatenate(below, axis=1), np.concatenate(above[::-1], axis=1))

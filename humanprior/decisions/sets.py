@@ -129,9 +129,11 @@ class ConformalSets(Decision):
         labels: Any = None,
         *,
         probs: Any = None,
+        verdicts: Any = None,
         votes: Any = None,
         features: Any = None,
         classes: Sequence[Any] | None = None,
+        ordered: bool = False,
         opinions: Sequence[Any] | None = None,
     ) -> Self:
         """Set the threshold, on rows that neither the model nor the calibrator has seen.
@@ -144,12 +146,16 @@ class ConformalSets(Decision):
             Each row's true class, as an index or a name.
         probs : array of shape (N, K)
             The model's probabilities. Give these or `logits`, and not both.
+        verdicts : array of shape (N,) or (N, J)
+            The hard answers of J judges, in place of the model's scores.
         votes : array of shape (N, K), or a long table
             Vote counts or shares, or a table with the columns `item` and `label`.
         features : array of shape (N, D), optional
             Embeddings, for the methods that use them.
         classes : sequence of K names, optional
             The class names in column order. By default, a data frame's column names.
+        ordered : bool
+            Whether the classes are grades, in the order given.
         opinions : list of arrays of shape (N, K), optional
             Other models' scores for `Pooled`: logits or probabilities, as the main scores are.
 
@@ -175,9 +181,11 @@ class ConformalSets(Decision):
                 logits,
                 labels,
                 probs=probs,
+                verdicts=verdicts,
                 votes=votes,
                 features=features,
                 classes=classes,
+                ordered=ordered,
                 opinions=opinions,
             )
         )
@@ -326,6 +334,7 @@ class ConformalSets(Decision):
 
     def _scores(self, probs: Array, features: Array | None, draws: Any) -> Array:
         scores = _SCORES[self.score](self, probs, draws)
+        scores = set_scores.without_holes(scores) if self.ordered_ else scores
         if self.score != "lac" or self.calibrator is None:
             return scores
         # This score is the chance that a class is wrong, and damage makes that less sure too.
@@ -340,7 +349,11 @@ class ConformalSets(Decision):
     def decide(self, probs: Array, features: Array | None, draws: Any = 0.0) -> Array:
         is_top = one_hot(probs.argmax(axis=1, keepdims=True), probs.shape[1])
         limit = self.threshold_ + rounding_at(self.threshold_)
-        return is_top | (self._scores(probs, features, draws) <= limit)
+        sets = is_top | (self._scores(probs, features, draws) <= limit)
+        if not self.ordered_:
+            return sets
+        # A grade with a threshold of its own could still leave a hole.
+        return set_scores.without_holes(1 - sets.astype(probs.dtype)) < 0.5
 
     def class_misses(self, sample: Sample, target: Target) -> ClassMisses:
         return self._measure(sample, None)[1][target]

@@ -159,7 +159,7 @@ def load(path: PathLike, *, device: str = "auto", trust_remote_code: bool = Fals
 
     Returns
     -------
-    Calibrator, Prior, ConformalSets, ReviewThreshold or a bundle's model
+    Calibrator, Prior, ConformalSets, ReviewThreshold, PerQuestion or a bundle's model
         The object that was saved. A bundle's model has `classes_`, `calibrator`, and the methods
         `predict_proba`, `predict`, `predict_review`, `predict_sets`, `logits` and `outputs`. Each
         takes one image or a list, as paths, bytes, PIL images or height × width × RGB arrays.

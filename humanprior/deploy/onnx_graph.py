@@ -1,13 +1,16 @@
 """A calibrator, with any decisions, as an ONNX model."""
 
 import json
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
 
 from humanprior.calibrators.base import Calibrator
-from humanprior.core.errors import require
+from humanprior.core.errors import InputError, require
+from humanprior.data.questions import Questions, as_json
 from humanprior.decisions.base import Decision
+from humanprior.decisions.per_question import as_questions
 from humanprior.deploy.bundle import Bundle
 from humanprior.deploy.trace import Step, trace
 from humanprior.io.container import PathLike
@@ -61,14 +64,14 @@ class Graph:
             "Cast", name, to=self.onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
         )
 
-    def add(self, step: Step, inputs: list[str], float_type: str) -> str:
+    def add(self, step: Step, inputs: list[str], float_type: str, prefix: str) -> str:
         if step.operation in _SAME:
             return self.node(_SAME[step.operation], *inputs)
         if step.operation in _REDUCTIONS:
             return self.node(_REDUCTIONS[step.operation], *inputs, self.constant([1]))
         match step.operation:
             case "input":
-                name: str = step.detail[0]
+                name: str = prefix + step.detail[0]
                 return name if float_type == "float32" else self.cast(name, float_type)
             case "constant":
                 return self.constant(step.constant)
@@ -97,20 +100,30 @@ class Graph:
         zeros = self.node("Expand", self.constant(np.zeros((), float_type)), self.node("Shape", x))
         return self.node("ScatterElements", zeros, places, products, axis=1, reduction="add")
 
-    def add_fitted(self, fitted: Calibrator | Decision, rows: int | str) -> list[Any]:
-        """Add the nodes from `logits` and any other inputs. Return the outputs, `probs` first."""
+    def add_fitted(
+        self, fitted: Calibrator | Decision, rows: int | str, prefix: str = ""
+    ) -> list[Any]:
+        """Add the nodes from `logits` and any other inputs. Return the outputs, `probs` first.
+
+        The names of the inputs and the outputs start with `prefix`.
+        """
         program, n_classes = trace(fitted), len(fitted.columns_)
         names: list[str] = []
         for step in program.steps:
-            names.append(self.add(step, [names[i] for i in step.inputs], program.float_type))
+            names.append(
+                self.add(step, [names[i] for i in step.inputs], program.float_type, prefix)
+            )
         for name, index in program.outputs.items():
-            self.nodes.append(self.onnx.helper.make_node("Identity", [names[index]], [name]))
+            self.name(names[index], prefix + name)
         described = {
-            "probs": self.value("probs", rows, n_classes),
-            "review": self.value("review", rows, dtype="BOOL"),
-            "sets": self.value("sets", rows, n_classes, dtype="BOOL"),
+            "probs": self.value(f"{prefix}probs", rows, n_classes),
+            "review": self.value(f"{prefix}review", rows, dtype="BOOL"),
+            "sets": self.value(f"{prefix}sets", rows, n_classes, dtype="BOOL"),
         }
         return [described[name] for name in program.outputs]
+
+    def name(self, value: str, name: str) -> None:
+        self.nodes.append(self.onnx.helper.make_node("Identity", [value], [name]))
 
     def value(self, name: str, *shape: int | str, dtype: str = "FLOAT") -> Any:
         kind = getattr(self.onnx.TensorProto, dtype)
@@ -129,6 +142,56 @@ class Graph:
         return model
 
 
+def _of_questions(graph: Graph, fitted: Questions[Any]) -> Any:
+    """Give each question inputs and outputs of its own, as in `fluency/probs`."""
+    inputs, outputs = [], []
+    for name, own in fitted.parts.items():
+        prefix, rows = (f"{name}/", f"{name}/rows") if fitted.are_several else ("", "rows")
+        outputs += graph.add_fitted(own, rows, prefix)
+        inputs += [graph.value(prefix + x, rows, width) for x, width in own.input_widths.items()]
+    notes = fitted.map(_notes)
+    return graph.model(inputs, outputs, **as_json(notes))
+
+
+def _notes(fitted: Calibrator | Decision) -> dict[str, Any]:
+    judges = fitted.fitted_columns.judges
+    of_judges = {"judges": judges.names, "scale": judges.scale} if judges else {}
+    return {"classes": fitted.columns_.tolist(), **of_judges}
+
+
+def _of_labels(graph: Graph, fitted: Questions[Any]) -> Any:
+    """Take and give a column for each label, as a multi-label model does."""
+    n_labels, outputs = len(fitted.parts), defaultdict(list)
+    widths = {
+        name: width for own in fitted.parts.values() for name, width in own.input_widths.items()
+    }
+    if widths.get("verdicts", 1) > 1:
+        raise InputError("Several judges' verdicts on several labels cannot be exported.")
+    for i, own in enumerate(fitted.parts.values()):
+        for name in own.input_widths:
+            value = graph.node("Gather", name, graph.constant([i]), axis=1)
+            if name not in ("features", "verdicts"):
+                value = graph.node("Pad", value, graph.constant([0, 1, 0, 0]))
+            graph.name(name if name == "features" else value, f"{i}/{name}")
+        for made in graph.add_fitted(own, "rows", f"{i}/"):
+            name, value = made.name.partition("/")[2], made.name
+            if name == "probs":
+                value = graph.node("Gather", value, graph.constant(1), axis=1)
+            outputs[name].append(graph.node("Unsqueeze", value, graph.constant([1])))
+    for name, values in outputs.items():
+        graph.name(graph.node("Concat", *values, axis=1), name)
+    return graph.model(
+        [graph.value(x, "rows", widths[x] if x == "features" else n_labels) for x in widths],
+        [
+            graph.value(
+                x, "rows", n_labels, *[2] * (x == "sets"), dtype="FLOAT" if x == "probs" else "BOOL"
+            )
+            for x in outputs
+        ],
+        labels=[*fitted.parts],
+    )
+
+
 def export_onnx(calibrator: Any, path: PathLike) -> None:
     """Write a calibrator, or a loaded bundle, as an ONNX model. A calibrator needs no torch.
 
@@ -138,12 +201,17 @@ def export_onnx(calibrator: Any, path: PathLike) -> None:
     `review`, of shape (N,), and conformal sets add `sets`, of shape (N, K). Sets that use random
     draws are refused.
 
+    A calibrator of verdicts takes `verdicts` of shape (N, J) in place of `logits`: each judge's
+    class as its position, or -1 for none. With several questions, every name starts with its
+    question, as in `fluency/probs`. With `multi_label`, `logits`, `probs` and `review` have a
+    column for each label, and `sets` has the shape (N, L, 2).
+
     A bundle's model maps uint8 `pixels` of shape (N, px, px, 3) to `probs`, `logits`, and any
     `features`, `review` and `sets`. Its metadata says under `resizing` how to make those pixels.
 
     Parameters
     ----------
-    calibrator : Calibrator, ReviewThreshold, ConformalSets or a bundle's model
+    calibrator : Calibrator, ReviewThreshold, ConformalSets, PerQuestion or a bundle's model
         A fitted calibrator with any decisions, or what `load` gives for a bundle.
     path : str or path
         The file to write.
@@ -163,9 +231,8 @@ def export_onnx(calibrator: Any, path: PathLike) -> None:
 
         model = bundle_as_onnx(calibrator, Graph())
     else:
-        outputs = (graph := Graph()).add_fitted(calibrator, "rows")
-        inputs = [graph.value(name, "rows", x) for name, x in calibrator.input_widths.items()]
-        model = graph.model(inputs, outputs, classes=calibrator.columns_.tolist())
+        graph, fitted = Graph(), as_questions(calibrator)
+        model = (_of_labels if fitted.multi_label else _of_questions)(graph, fitted)
         graph.onnx.checker.check_model(model, full_check=True)
     with replacing_own(path, ONNX) as draft:
         draft.write_bytes(model.SerializeToString())

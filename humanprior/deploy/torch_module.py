@@ -65,7 +65,7 @@ class CalibratorModule(nn.Module):
         n_opinions = sum(name.startswith("opinion") for name in names)
         if logits.ndim != 2 or logits.shape[1] != self.n_classes:
             raise ValueError(
-                f"Expected logits of shape (rows, {self.n_classes}), not {tuple(logits.shape)}."
+                f"Expected {names[0]} of shape (rows, {self.n_classes}), not {tuple(logits.shape)}."
             )
         if "features" in names and features is None:
             raise ValueError("This calibrator needs features: call module(logits, features).")
@@ -73,7 +73,7 @@ class CalibratorModule(nn.Module):
             raise ValueError(
                 f"Expected opinions to be a list of {n_opinions} tensors shaped as the logits."
             )
-        given: dict[str, Any] = {"logits": logits, "features": features}
+        given: dict[str, Any] = {names[0]: logits, "features": features}
         given.update({f"opinion{i + 1}": x for i, x in enumerate(opinions)})
         values: list[Tensor] = []
         with torch.autocast("cpu" if logits.is_meta else logits.device.type, enabled=False):

@@ -13,6 +13,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from humanprior.calibrators.base import Calibrator
 from humanprior.core.types import Array
+from humanprior.data.verdicts import verdict_logits
 from humanprior.decisions.base import Decision, decisions_of
 
 UFUNCS = {
@@ -180,7 +181,11 @@ def trace(fitted: Calibrator | Decision) -> Program:
         name: program.add(-np.arange(width, dtype=float)[None], "input", detail=(name,))
         for name, width in fitted.input_widths.items()
     }
-    probs: Any = fitted.prediction_from(*inputs.values()).probs()
+    scores, *others = inputs.values()
+    if fitted.judges_:
+        scores, *each = verdict_logits(scores, len(fitted.columns_))
+        others += each
+    probs: Any = fitted.prediction_from(scores, *others).probs()
     narrow = program.add(probs.example, "cast", probs, detail=("float32",)) if decisions else probs
     program.outputs["probs"] = narrow.index
     for decision in decisions:

@@ -5,7 +5,7 @@ from typing import Any
 from humanprior.core.errors import InputError
 from humanprior.core.findings import Finding
 
-VERSION = 5
+VERSION = 6
 
 
 def check_version(version: int) -> None:
@@ -18,7 +18,8 @@ def check_version(version: int) -> None:
 
 def upgraded(version: int, kind: str, fields: dict[str, Any]) -> dict[str, Any]:
     """Return the fields of one stored object, as this version would have stored them."""
-    # Version 5 only lets a decision stand as another's calibrator.
+    # Version 5 only lets a decision stand as another's calibrator. Version 6 only adds verdicts,
+    # grades and several questions, whose fields have defaults.
     if version >= 4:
         return fields
     if kind == "prior":

@@ -15,6 +15,7 @@ from humanprior.core.errors import unknown
 from humanprior.core.findings import warn
 from humanprior.core.types import Array
 from humanprior.data.names import free_name
+from humanprior.data.questions import NO_YES, both_classes
 from humanprior.io import npy, tables
 from humanprior.io.ownership import Kind, check_output, remove_own, replacing_own, written_as
 
@@ -96,7 +97,22 @@ def names_in_sets(block: OutputBlock, classes: Sequence[str]) -> list[list[str]]
     ]
 
 
-def _columns(layout: OutputShape, blocks: Iterable[OutputBlock]) -> Iterator[dict[str, Any]]:
+def _decisions(block: OutputBlock, classes: Sequence[str]) -> dict[str, Array]:
+    """Make a column of any sets and of any review. Labels have these for each, as `cat_set`."""
+    sets, review = block.get("sets"), block.get("review")
+    if (sets is not None and sets.ndim == 3) or (review is not None and review.ndim == 2):
+        found: dict[str, Array] = {}
+        for i, label in enumerate(classes):
+            own = {name: values[:, i] for name, values in block.items()}
+            own["probs"] = both_classes(own["probs"], are_probs=True)
+            found |= {f"{label}_{name}": x for name, x in _decisions(own, NO_YES).items()}
+        return found
+    members = [] if sets is None else names_in_sets(block, classes)
+    texts = np.array([json.dumps(names, ensure_ascii=False) for names in members])
+    return ({} if sets is None else {"set": texts}) | ({} if review is None else {"review": review})
+
+
+def as_columns(layout: OutputShape, blocks: Iterable[OutputBlock]) -> Iterator[dict[str, Any]]:
     """Turn each block into named columns. Ours step aside for a class of the same name."""
     classes, start = np.array(layout.classes), 0
     free = partial(free_name, classes=layout.classes)
@@ -109,13 +125,7 @@ def _columns(layout: OutputShape, blocks: Iterable[OutputBlock]) -> Iterator[dic
         for rank, top in enumerate(block["top_k"].T if "top_k" in block else (), 1):
             columns[free(f"top{rank}")] = classes[top]
             columns[free(f"top{rank}_prob")] = probs[np.arange(len(top)), top]
-        if "sets" in block:
-            members = names_in_sets(block, layout.classes)
-            columns[free("set")] = np.array(
-                [json.dumps(names, ensure_ascii=False) for names in members]
-            )
-        if "review" in block:
-            columns[free("review")] = block["review"]
+        columns |= {free(name): x for name, x in _decisions(block, layout.classes).items()}
         start += len(probs)
         yield columns
 
@@ -155,4 +165,4 @@ class Destination:
         elif self.ending == ".zarr":
             _write_zarr(self.path, self.kind, layout, blocks)
         else:
-            tables.write_table(self.path, self.kind, _columns(layout, blocks))
+            tables.write_table(self.path, self.kind, as_columns(layout, blocks))

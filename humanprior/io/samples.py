@@ -7,6 +7,7 @@ from typing import Any, get_args
 from humanprior.core.errors import InputError
 from humanprior.core.findings import Finding
 from humanprior.data.checks import check_votes
+from humanprior.data.parts import Judges
 from humanprior.data.sample import Outputs, Sample, no_scores
 from humanprior.data.targets import Answers, TargetKind
 from humanprior.io.atomic import replacing
@@ -49,6 +50,7 @@ def write_sample(path: Path, sample: Sample) -> None:
     arrays |= {f"annotators_{name}": values for name, values in (sample.annotators or {}).items()}
     attributes = {name: getattr(sample, name) for name in _VALUES} | {
         "rows": len(sample),
+        "judges": sample.judges,
         "findings": [(finding.code, finding, finding.stops) for finding in sample.findings],
         "annotators": list(sample.annotators or ()),
         "models": list(sample.outputs),
@@ -93,6 +95,7 @@ def read_sample(path: Path) -> Sample:
         findings=tuple(Finding(*finding) for finding in stored["findings"]),
         annotators={name: store.read(f"annotators_{name}") for name in stored["annotators"]}
         or None,
+        judges=Judges.stored(stored.get("judges")),
         **values,
     )
     outputs = {model: read_outputs(path / f"outputs_{model}") for model in stored["models"]}

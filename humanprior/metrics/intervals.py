@@ -39,7 +39,7 @@ class _Sorted:
     def __init__(self, scores: Scores, suffix: str) -> None:
         known = np.flatnonzero(~np.isnan(scores.rows["accuracy" + suffix]))
         self.order = known[np.argsort(-scores.rows["confidence"][known], kind="stable")]
-        self.means = ["accuracy", "nll", "brier", *(["kl"] if suffix else [])]
+        self.means = scores.means(suffix)
         confidence = scores.rows["confidence"][self.order]
         means = [scores.rows[name + suffix][self.order] for name in self.means]
         self.values = np.array([np.ones(len(known)), confidence, means[0] ** 2, *means])

@@ -27,6 +27,11 @@ class Scores:
     classwise_ece: float | None
     weights: Array | None = None
 
+    def means(self, suffix: str) -> list[str]:
+        """Name the figures that are means over the rows, against one target."""
+        names = ("accuracy", "nll", "brier", *["kl"] * bool(suffix), "rps", "grade_error")
+        return [name for name in names if name + suffix in self.rows]
+
     def pairs(self, target: Target, where: Array | slice = slice(None)) -> tuple[Array, Array]:
         """Return the confidence and the outcome of the rows that have this target."""
         confidence, outcome = (
@@ -46,7 +51,7 @@ class Scores:
             weights = self.weights
             if weights is not None:
                 weights = calibration.as_copies(weights[where][known])
-            for name in ("accuracy", "nll", "brier", *["kl"] * (target == "votes")):
+            for name in self.means(suffix):
                 values = self.rows[name + suffix][where][known]
                 figures[name + suffix] = float(np.average(values, weights=weights))
             bins = calibration.reliability(*pairs, weights)
@@ -81,6 +86,16 @@ def _against(
     }
 
 
+def _against_grades(target: Array, probs: Array) -> dict[str, Array]:
+    """Compute the ranked probability score, and the error of the expected grade in steps."""
+    given, expected = (x.cumsum(axis=1)[:, :-1] for x in (target, probs))
+    empty = np.where(target.any(axis=1), 0.0, np.nan)
+    return {
+        "rps": np.mean((expected - given) ** 2 + given * (1 - given), axis=1) + empty,
+        "grade_error": np.abs(np.sum(expected - given, axis=1)) + empty,
+    }
+
+
 def score(sample: Sample, log_probs_of: LogProbs) -> Scores:
     """Score predictions against the sample's labels and votes, whichever it has.
 
@@ -97,6 +112,8 @@ def score(sample: Sample, log_probs_of: LogProbs) -> Scores:
         rows = {"prediction": top, "confidence": probs[np.arange(len(top)), top]}
         for suffix, target in wanted.items():
             scored = _against(target, span, log_probs, probs, top)
+            if sample.ordered:
+                scored |= _against_grades(target[span].toarray(), probs)
             rows |= {name + suffix: values for name, values in scored.items()}
         gaps = (
             0.0

@@ -1,5 +1,7 @@
 """Test whether one method's loss is lower than another's, over seeds and over images."""
 
+from typing import Any
+
 import numpy as np
 
 from humanprior.core.types import Array
@@ -53,3 +55,11 @@ def percentile_interval(draws: Array) -> tuple[float, float]:
     """Return the ends of the middle 95% of the draws."""
     low, high = np.quantile(draws, ENDS)
     return float(low), float(high)
+
+
+def wilson_interval(share: Any, rows: Any, width: Any = 1.96) -> tuple[Array, Array]:
+    """Return the ends of Wilson's interval, `width` standard errors wide, on so many `rows`."""
+    step = width**2 / rows
+    middle = (share + step / 2) / (1 + step)
+    half = np.sqrt(step * share * (1 - share) + step**2 / 4) / (1 + step)
+    return np.clip(middle - half, 0, share), np.clip(middle + half, share, 1)

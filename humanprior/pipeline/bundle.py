@@ -4,12 +4,15 @@ import json
 import shutil
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from safetensors.numpy import save
 
 from humanprior.core.errors import missing_extra
 from humanprior.core.findings import warn
+from humanprior.data.questions import Questions
 from humanprior.decisions.base import decisions_of
+from humanprior.decisions.per_question import as_one
 from humanprior.decisions.review import ReviewThreshold
 from humanprior.deploy.onnx_graph import export_onnx
 from humanprior.io.atomic import write_text
@@ -43,8 +46,24 @@ BUNDLE = Kind("bundle", label=(MANIFEST, '"has_model"'))
 
 
 def shipped_at(folder: Path, paths: Paths, model: str) -> Shipped:
-    scores = "probs" if model in (given("study.data.probs") or ()) else "logits"
-    return Shipped(folder, scores, has_images(paths))
+    kinds = (kind for kind in ("probs", "verdicts") if model in (given(f"study.data.{kind}") or ()))
+    return Shipped(folder, next(kinds, "logits"), has_images(paths))
+
+
+def _write_calibrator(folder: Path, fitted: Any) -> None:
+    fitted.save(folder / CALIBRATOR)
+    if find_spec("onnx"):
+        export_onnx(fitted, folder / "calibrator.onnx")
+    else:
+        warn("no-onnx", f"The bundle has no calibrator.onnx. {missing_extra('onnx', 'onnx')}")
+
+
+def join_bundles(paths: Paths, fitted: Questions[Fitted]) -> None:
+    """Put one calibrator for all questions above the bundle of each."""
+    _write_calibrator(paths.bundle, as_one(fitted))
+    manifest = {"version": VERSION, "study": paths.study, "has_model": False, "classes": []}
+    manifest["questions"] = dict(fitted.folders().parts)
+    write_text(paths.bundle / MANIFEST, json.dumps(manifest, indent=1) + "\n")
 
 
 def write_bundle(
@@ -55,13 +74,9 @@ def write_bundle(
     shipped: Shipped,
 ) -> None:
     """Write every part of a bundle but `model/`."""
-    fitted.save(folder / CALIBRATOR)
+    _write_calibrator(folder, fitted)
     choice, decisions = results.recommendation, decisions_of(fitted)
     reserved = len(study.splits[study.first_seed].sides(bool(decisions))[1])
-    if find_spec("onnx"):
-        export_onnx(fitted, folder / "calibrator.onnx")
-    else:
-        warn("no-onnx", f"The bundle has no calibrator.onnx. {missing_extra('onnx', 'onnx')}")
     manifest = {
         "version": VERSION,
         "study": study.name,
@@ -84,7 +99,7 @@ def write_bundle(
         (folder / name).write_text(text, encoding="utf-8", newline="\n")
 
 
-def write_figures(folder: Path, results: Results, fitted: Fitted) -> None:
+def write_figures(paths: Paths, results: Results, fitted: Fitted) -> None:
     """Write what DVC shows of the shipped method and the raw model, against the study's target.
 
     The figures are the study's, from scored rows: metrics are means over seeds, and the bins are
@@ -102,7 +117,7 @@ def write_figures(folder: Path, results: Results, fitted: Fitted) -> None:
             metrics[prefix + name] = round(float(means[name]), 5)
         # DVC draws a line for each file, and cannot split one file's rows by a column.
         line = bins.loc[bins["method"] == row, ["method", "confidence", "outcome"]].dropna()
-        write_text(folder / f"{prefix}reliability.csv", line.to_csv(index=False))
+        write_text(paths.file("shipped", f"{prefix}reliability.csv"), line.to_csv(index=False))
     for rule in decisions_of(fitted):
         if isinstance(rule, ReviewThreshold):
             metrics["review_share"] = round(rule.reviewed_, 5)
@@ -112,7 +127,7 @@ def write_figures(folder: Path, results: Results, fitted: Fitted) -> None:
             figures = expected.figures(condition).drop(["rows"], errors="ignore")
             own = figures if prefix else figures.reindex(_OF_DECISIONS).dropna()
             metrics |= {f"{prefix}{name}": round(float(x), 5) for name, x in own.items()}
-    write_text(folder / "metrics.json", json.dumps(metrics, indent=1))
+    write_text(paths.file("shipped", "metrics.json"), json.dumps(metrics, indent=1))
 
 
 def write_model(paths: Paths, model: str, folder: Path) -> None:

@@ -36,7 +36,7 @@ def read_results(
 
 def as_shipped(paths: Paths, results: Results) -> Results:
     """Add what the ship stage decided and found."""
-    bundle = paths.artifacts("bundle")
+    bundle = paths.bundle
     held = json.loads((bundle / MANIFEST).read_text(encoding="utf-8"))
     is_fixed = held["reason"] in ("override", "promise", "damage", "people")
     return replace(

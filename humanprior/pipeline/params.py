@@ -93,6 +93,11 @@ def _filled(text: str, names: dict[str, Any]) -> str:
 _running: list[Stage] = []
 
 
+def running_stage() -> Stage:
+    """Return the stage that this process runs. A script that is none has no deps and no outs."""
+    return _running[0] if _running else Stage("", "", [], [], [])
+
+
 @functools.lru_cache(maxsize=1)
 def _parsed(content: bytes) -> Any:
     return parse_yaml(content, str(PARAMS))
@@ -151,9 +156,10 @@ def work_folder() -> Path:
 
 @dataclass(frozen=True)
 class Paths:
-    """These mirror the outs in dvc.yaml."""
+    """These mirror the outs in dvc.yaml. One of several questions has a folder inside each."""
 
     study: str
+    folder: str = ""
 
     @classmethod
     def active(cls) -> "Paths":
@@ -169,15 +175,40 @@ class Paths:
         return self.artifacts("outputs", f"{model}.zarr")
 
     def tables(self, experiment: str) -> Path:
-        return self.artifacts("tables", experiment)
+        return self.artifacts("tables", experiment, self.folder)
+
+    def file(self, *parts: str) -> Path:
+        """Name an out that is one file. The files of several questions are joined afterwards."""
+        path = self.artifacts(*parts)
+        return path.with_name(f"{self.folder}.{path.name}") if self.folder else path
+
+    @property
+    def rows(self) -> Path:
+        return self.data("sample.zarr", self.folder)
+
+    @property
+    def priors(self) -> Path:
+        return self.artifacts("priors", self.folder)
+
+    @property
+    def calibrators(self) -> Path:
+        return self.artifacts("calibrators", self.folder)
+
+    @property
+    def bundle(self) -> Path:
+        return self.artifacts("bundle", self.folder)
+
+    @property
+    def report(self) -> Path:
+        return Path("reports", self.study, self.folder)
 
     @property
     def sample(self) -> Path:
-        return self.artifacts("sample.zarr")
+        return self.artifacts("sample.zarr", self.folder)
 
     @property
     def splits(self) -> Path:
-        return self.artifacts("splits.zarr")
+        return self.artifacts("splits.zarr", self.folder)
 
     @property
     def damaged(self) -> Path:

@@ -16,10 +16,7 @@ def read_study(paths: Paths, block: str = "study") -> Study:
     """`block` is where params.yaml describes it: the active study, or else a preset."""
     design, splits = some_params(block, StudyDesign), load_splits(paths.splits)
     priors = {
-        name: {
-            seed: load_saved(paths.artifacts("priors", name, f"seed{seed}.prior"))
-            for seed in splits
-        }
+        name: {seed: load_saved(paths.priors / name / f"seed{seed}.prior") for seed in splits}
         for name in design.priors
     }
     return build_study(design, read_sample(paths.sample), splits, priors)
@@ -30,7 +27,7 @@ def calibrator_file(backbone: str, seed: int, label: str) -> str:
 
 
 def read_tuned(paths: Paths) -> Tuned:
-    study, tuning, folder = read_study(paths), param("tune", Tuning), paths.artifacts("calibrators")
+    study, tuning, folder = read_study(paths), param("tune", Tuning), paths.calibrators
     variants, left_out = plan(study, tuning, some_params("study", StudyDesign).skip)
     by_label = {variant.label: variant for variant in variants}
     fitted = {

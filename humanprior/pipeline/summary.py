@@ -1,7 +1,5 @@
 """Say what a study ships, and where its bundle and its report are."""
 
-from pathlib import Path
-
 from humanprior.pipeline.params import Paths
 from humanprior.report import advice
 from humanprior.study.experiments.results import Results
@@ -13,5 +11,5 @@ def print_summary(paths: Paths, results: Results) -> None:
     if results.about.simulated_votes:
         print("This study has simulated, model-labelled votes.")
         print("The quickest preset with real votes is chaosnli.")
-    print(f"Bundle: {paths.artifacts('bundle')}")
-    print(f"Report: {Path('reports', paths.study, 'index.html')}")
+    print(f"Bundle: {paths.bundle}")
+    print(f"Report: {paths.report / 'index.html'}")

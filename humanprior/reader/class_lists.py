@@ -11,6 +11,7 @@ from humanprior.core.errors import InputError
 from humanprior.data.checks import check_classes
 from humanprior.data.coded import text_of
 from humanprior.data.names import Classes, told_apart
+from humanprior.data.questions import ONLY
 from humanprior.data.weights import UNIFORM
 from humanprior.reader import headings
 from humanprior.reader.formats.files import ending_of, leading, open_file, split_name
@@ -100,12 +101,14 @@ def _from_table(content: Grid | Table, selector: str | None) -> list[Any]:
     return [entries[row] for row in _row_order(table, table.others(*names))]
 
 
-def _entries(name: str) -> list[Any]:
+def _entries(name: str, question: str) -> list[Any]:
     path, selector = split_name(name)
     encoding, selector = leading("encoding", selector)
     if ending_of(path) == ".json":
         content = parse_json(read_text(path, encoding), str(path))
-        return _from_object(content[selector] if selector else content)
+        content = content[selector] if selector else content
+        is_by_question = question and isinstance(content, dict) and question in content
+        return _from_object(content[question] if is_by_question else content)
     if selector is None and ending_of(path) in (".txt", ".names", "") and path.is_file():
         return _from_lines(read_text(path, encoding))
     entries = _from_table(*open_file(name, headings.KEYS["classes"]))
@@ -114,10 +117,14 @@ def _entries(name: str) -> list[Any]:
     return _from_lines("\n".join(lines)) if all(lines) and len(lines) == len(entries) else entries
 
 
-def read_classes(name: str) -> Classes:
+def read_classes(name: str, question: str = ONLY) -> Classes:
+    """A JSON object may have a list for each question."""
     path, _ = split_name(name)
     try:
-        pairs = [entry if isinstance(entry, list | tuple) else [entry] for entry in _entries(name)]
+        pairs = [
+            entry if isinstance(entry, list | tuple) else [entry]
+            for entry in _entries(name, question)
+        ]
         names, aliases = [text_of(p[-1]) for p in pairs], [text_of(p[0]) for p in pairs]
     except InputError:
         raise

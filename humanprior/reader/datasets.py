@@ -8,6 +8,7 @@ from typing import Any
 from humanprior.core.types import Array
 from humanprior.data.checks import check_classes
 from humanprior.data.names import Classes
+from humanprior.data.questions import Questions
 from humanprior.data.sample import Role, Sample
 from humanprior.io.download import RemoteFile
 from humanprior.io.settings import Settings, local_file
@@ -61,6 +62,11 @@ class Dataset(Settings):
     def load(self, folders: Folders) -> tuple[Sample, ImageStore]:
         """Read the held-out rows, and the images, from the downloads and the user's inputs."""
         raise NotImplementedError
+
+    def load_questions(self, folders: Folders) -> tuple[Questions[Sample], ImageStore]:
+        """Read each question's rows. Only a user's stored scores may have several."""
+        sample, images = self.load(folders)
+        return Questions.one(sample), images
 
 
 class StoredScores(Dataset):

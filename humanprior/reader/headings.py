@@ -75,6 +75,7 @@ SCORES = {
 KEYS = {
     "logits": ("logits", "test_logits"),
     "probs": ("probs", "probabilities", "proba"),
+    "verdicts": ("verdicts",),
     "labels": ("labels", "label", "y", "y_true", "targets"),
     "votes": ("votes", "counts"),
     "features": ("features", "embeddings", "test_features"),

@@ -24,6 +24,7 @@ from humanprior.data.class_order import classes_so_far
 from humanprior.data.coded import match
 from humanprior.data.names import Classes
 from humanprior.data.parts import FittedColumns, Part, is_opinion, opinion_role, scores_of
+from humanprior.data.questions import ONLY
 from humanprior.data.sample import Sample
 from humanprior.data.weights import UNIFORM, with_class_mix
 from humanprior.reader import headings, joins
@@ -35,14 +36,35 @@ from humanprior.reader.known import ClassesAndIds, Options, Reading
 from humanprior.reader.layouts.fits import Fit
 from humanprior.reader.layouts.roles import LAYOUTS, fit_of
 from humanprior.reader.layouts.scores import refuse_unnamed
+from humanprior.reader.questions import Picked, SeveralQuestions, of_question, questions_in
 from humanprior.reader.selectors import selector_of, with_selector, written
 
 ReadFile = tuple[Fit, Reading]
 
 
+def open_table(name: str, key: str, known: ClassesAndIds) -> Picked:
+    """Return a file's table and the rest of its selector. `key` is the role that picks an array."""
+    tables = {} if known.questions is None else known.tables
+    if (place := f"{key}:{name}") not in tables:
+        content, selector = open_file(name, headings.KEYS.get(key, (key,)))
+        tables[place] = below_header(content, known), selector
+    return tables[place]
+
+
 def _find_fit(name: str, role: str, known: ClassesAndIds, key: str | None = None) -> Fit:
-    content, selector = open_file(name, headings.KEYS.get(key or role, (key or role,)))
-    return fit_of(below_header(content, known), selector, role, known)
+    table, selector = open_table(name, key or role, known)
+    if known.question != ONLY:
+        table, selector = of_question(table, selector, role, known)
+    elif known.questions is not None and (names := questions_in(table, selector, known.questions)):
+        raise SeveralQuestions(*names)
+    return fit_of(table, selector, role, known)
+
+
+def _is_news(role: str, known: ClassesAndIds) -> bool:
+    """Every label is read as the first one is, and the scores were read before them all."""
+    if known.question == ONLY or not known.options.multi_label:
+        return True
+    return role not in ("logits", "probs") and known.question in (known.questions or ())[:1]
 
 
 def read_file(name: str, role: str, known: ClassesAndIds, key: str | None = None) -> ReadFile:
@@ -57,9 +79,12 @@ def read_file(name: str, role: str, known: ClassesAndIds, key: str | None = None
     line += f"; not used: {listing(unused, 40)}." if unused else "."
     if reading.keys[1:] and not given.item:
         del roles["item"]  # A later file may share any of them.
-    if len(table.columns) > 1 and not table.is_array:
+    # No selector gives a table that was cut down to one question's column.
+    is_cut = known.question != ONLY and "where=" not in table.prefix
+    if len(table.columns) > 1 and not (table.is_array or is_cut):
         line += f" Same as {with_selector(table, selector_of(table, roles, role))}"
-    print(line, file=sys.stderr)
+    if _is_news(role, known):
+        print(line, file=sys.stderr)
     return fit, replace(reading, part=replace(reading.part, joined_by_id=bool(given.link)))
 
 
@@ -122,12 +147,25 @@ def _named_by_file(files: Mapping[str, ReadFile]) -> list[Part]:
     return parts
 
 
+def _refuse_people_as_judges(verdicts: Fit, *others: Fit) -> None:
+    """One file may hold both, but no column may count as both."""
+    table, judges = verdicts.given.table, {column.key for column in verdicts.values}
+    for fit in others:
+        is_same = fit.given.table.source == table.source and not table.is_array
+        if is_same and fit.roles and (both := judges & {column.key for column in fit.values}):
+            raise InputError(
+                f"In {table.source}, {listing(sorted(both))} would be read as verdicts and as "
+                f"{fit.given.role}. Pick the columns of each with FILE::COLUMNS."
+            )
+
+
 @dataclass(frozen=True)
 class Files:
     """Each is a path, or `path::selector` to pick a key or columns, or to state their roles."""
 
     logits: str | None = None
     probs: str | None = None
+    verdicts: str | None = None
     labels: str | None = None
     # One file, or one for each rater or batch. A folder stands for its files.
     votes: str | Sequence[str] | None = None
@@ -139,6 +177,11 @@ class Files:
     opinions: tuple[str, ...] = ()
     sample_weight: str | None = None
     class_mix: str | None = None
+
+    @property
+    def scores(self) -> str | None:
+        """The model's file, whichever kind it is."""
+        return self.logits or self.probs or self.verdicts
 
     def vote_files(self) -> list[str]:
         names = [self.votes] if isinstance(self.votes, str) else self.votes or ()
@@ -185,11 +228,11 @@ class Files:
         start = known = known or ClassesAndIds(self.options)
         parts, fits, names = dict[str, Part](), list[Fit](), self.names()
         listed, more_votes = (
-            read_classes(self.classes) if self.classes else known.classes,
+            read_classes(self.classes, known.question) if self.classes else known.classes,
             list[Part](),
         )
         # With no scores, the votes set the items wherever some may lack their label.
-        labels_wait = known.partial and not (self.logits or self.probs)
+        labels_wait = known.partial and not self.scores
         for role in sorted(names, key=lambda role: labels_wait and role == "labels"):
             classes = classes_so_far(parts, listed, fitted)
             predicted = functools.cache(functools.partial(_predicted, dict(parts), classes))
@@ -210,6 +253,8 @@ class Files:
             raise InputError(
                 f"No input has a column {self.options.id_column!r}. Check --id-column."
             )
+        if self.verdicts:
+            _refuse_people_as_judges(*fits)
         found = align(
             parts,
             known.rows or 0,
@@ -220,6 +265,7 @@ class Files:
             ids=known.keys[0].coded.array() if known.keys else None,
             keep_zeros=keep_zeros,
             partial=known.partial,
+            ordered=self.options.ordered,
         )
         if self.options.drop_annotator and self.votes:
             found, dropped = without_annotators(found, self.options.drop_annotator, names["votes"])

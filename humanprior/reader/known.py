@@ -1,7 +1,7 @@
 """What is known when a file is read, and what reading it gives."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -10,7 +10,8 @@ from humanprior.core.types import Array
 from humanprior.data.class_numbers import Numbering, class_number, is_gap
 from humanprior.data.names import Classes, fold
 from humanprior.data.parts import Part
-from humanprior.reader.formats.table import Column
+from humanprior.data.questions import ONLY
+from humanprior.reader.formats.table import Column, Table
 
 # In fewer rows, a pattern in a column's values may be chance.
 MIN_ROWS = 10
@@ -34,6 +35,10 @@ class Options:
     abstain: tuple[str, ...] = ()
     # Annotators whose answers are left out.
     drop_annotator: tuple[str, ...] = ()
+    # Whether the classes are grades, in the order given.
+    ordered: bool = False
+    # Whether each column of the scores is a yes-or-no question of its own.
+    multi_label: bool = False
 
     @property
     def numbering(self) -> Numbering:
@@ -59,6 +64,12 @@ class ClassesAndIds:
     partial: bool = False
     # The model's class for each item.
     predicted: Callable[[], Array | None] = lambda: None
+    # The question that is being read, among all `questions`. Before that, these are a calibrator's,
+    # or None if a table may not be parted into questions.
+    question: str = ONLY
+    questions: Sequence[str] | None = None
+    # Each file's table and selector, so that it is parsed once for all questions.
+    tables: dict[str, tuple[Table, str | None]] = field(default_factory=dict)
 
     def abstains(self, text: str) -> bool:
         return fold(text) in map(fold, self.options.abstain)

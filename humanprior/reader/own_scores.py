@@ -12,24 +12,26 @@ from humanprior.core.errors import InputError, listing
 from humanprior.core.findings import stop
 from humanprior.core.types import Array
 from humanprior.data.align import align
-from humanprior.data.leakage import group_copies, group_ids
+from humanprior.data.leakage import group_ids, groups_of
 from humanprior.data.names import Classes
+from humanprior.data.questions import Questions
 from humanprior.data.sample import Outputs, Role, Sample
 from humanprior.io.outputs import ALREADY_CALIBRATED, is_calibrated
 from humanprior.io.settings import Name, local_file, local_files
+from humanprior.reader.by_question import read_by_question
 from humanprior.reader.datasets import Folders, ImageStore, StoredScores, file_names, listed_classes
 from humanprior.reader.formats.table import Column
 from humanprior.reader.inputs import Files, read_file
 from humanprior.reader.known import ClassesAndIds, Options
 
 
-def read_beside(first: Sample, name: str, role: str, options: Options) -> Array:
+def read_beside(first: Sample, name: str, role: str, asked: ClassesAndIds) -> Array:
     """Read another file's logits or features, in the row and class order of `first`."""
     n_items, n_classes = first.logits.shape
     classes = Classes.named(first.classes) if first.classes else Classes(count=n_classes)
-    keys = [] if first.ids is None else [Column(first.ids, options.id_column or "id")]
-    known = ClassesAndIds(
-        options, classes, rows=n_items, source="the first model's scores", keys=keys
+    keys = [] if first.ids is None else [Column(first.ids, asked.options.id_column or "id")]
+    known = replace(
+        asked, classes=classes, rows=n_items, source="the first model's scores", keys=keys
     )
     part = read_file(name, role, known)[1].part
     if part.rows is not None:
@@ -43,22 +45,31 @@ def read_beside(first: Sample, name: str, role: str, options: Options) -> Array:
 
 
 class OwnScores(StoredScores):
-    """`logits`, `probs` and `features` each map a model's name to its file."""
+    """`logits`, `probs`, `verdicts` and `features` each map a model's name to its file."""
 
     kind: Literal["scores"]
     logits: dict[Name, str] = Field(default_factory=dict)
     probs: dict[Name, str] = Field(default_factory=dict)
+    verdicts: dict[Name, str] = Field(default_factory=dict)
     features: dict[Name, str] = Field(default_factory=dict)
     votes: str | list[str] | None = None
     labels: str | None = None
     groups: str | None = None
     classes: str | list[str | int] | None = None
+    ordered: bool = False
+    multi_label: bool = False
     reading: Options = Options()
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if not (self.logits or self.probs):
+        count = len(self.logits) + len(self.probs) + len(self.verdicts)
+        if not count:
             raise ValueError("give a model's scores, as in logits: {mine: logits.csv}.")
+        if count > 1 and (self.verdicts or self.multi_label):
+            raise ValueError(
+                "a study of verdicts, or with multi_label, has one model. Give several judges a "
+                "column each in its file."
+            )
         if twice := set(self.logits) & set(self.probs):
             raise ValueError(f"{min(twice)} is under both logits and probs. Keep one.")
         if not (self.votes or self.labels):
@@ -66,11 +77,18 @@ class OwnScores(StoredScores):
         return self
 
     def roles(self) -> dict[str, Role]:
-        scored: dict[str, Role] = dict.fromkeys([*self.logits, *self.probs], "backbone")
+        scored: dict[str, Role] = dict.fromkeys(
+            [*self.logits, *self.probs, *self.verdicts], "backbone"
+        )
         return scored | {name: "encoder" for name in self.features if name not in scored}
 
     def own_files(self, inputs: Path) -> list[str]:
-        scores = [*self.logits.values(), *self.probs.values(), *self.features.values()]
+        scores = [
+            *self.logits.values(),
+            *self.probs.values(),
+            *self.verdicts.values(),
+            *self.features.values(),
+        ]
         classes = self.classes if isinstance(self.classes, str) else None
         return file_names(scores, self.votes, self.labels, self.groups, classes)
 
@@ -79,13 +97,16 @@ class OwnScores(StoredScores):
         paths: dict[str, Any] = {
             key: local_file(inputs, name) for key, name in named.items() if name
         }
-        return Files(**paths, votes=local_files(inputs, self.votes), options=self.reading)
+        options = replace(self.reading, ordered=self.ordered, multi_label=self.multi_label)
+        if isinstance(self.classes, str):
+            paths["classes"] = local_file(inputs, self.classes)
+        return Files(**paths, votes=local_files(inputs, self.votes), options=options)
 
-    def load(self, folders: Folders) -> tuple[Sample, ImageStore]:
+    def load_questions(self, folders: Folders) -> tuple[Questions[Sample], ImageStore]:
         """Read the targets with the first model's scores, and align every other file with them."""
         scores = [
             (m, role, file)
-            for role in ("logits", "probs")
+            for role in ("logits", "probs", "verdicts")
             for m, file in getattr(self, role).items()
         ]
         for *_, file in scores:
@@ -93,19 +114,22 @@ class OwnScores(StoredScores):
                 stop("already-calibrated", f"{file} {ALREADY_CALIBRATED}")
         (first, role, file), *others = scores
         files = self._files(folders.inputs, role, file)
-        found = files.read(
-            known=ClassesAndIds(self.reading, listed_classes(self.classes, folders.inputs))
-        )
-        groups = found.groups if found.ids is None else group_ids(found.ids, found.groups)
 
-        def beside(role: str, file: str) -> Array:
-            return read_beside(found, local_file(folders.inputs, file), role, self.reading)
+        def read(given: Files, known: ClassesAndIds) -> Sample:
+            found = given.read(known=known)
 
-        logits = {first: found.logits[:]} | {m: beside(role, file) for m, role, file in others}
-        outputs = {model: Outputs.of_scores(values) for model, values in logits.items()}
-        for model, file in self.features.items():
-            outputs[model] = Outputs(
-                self.roles()[model], logits.get(model), beside("features", file)
-            )
-        found = replace(found, classes=found.class_names, groups=group_copies(found.logits, groups))
-        return found.with_outputs(outputs), ImageStore()
+            def beside(role: str, file: str) -> Array:
+                return read_beside(found, local_file(folders.inputs, file), role, known)
+
+            logits = {first: found.logits[:]} | {m: beside(role, file) for m, role, file in others}
+            outputs = {model: Outputs.of_scores(values) for model, values in logits.items()}
+            for model, file in self.features.items():
+                outputs[model] = Outputs(
+                    self.roles()[model], logits.get(model), beside("features", file)
+                )
+            groups = found.groups if found.ids is None else group_ids(found.ids, found.groups)
+            groups = groups_of(replace(found, groups=groups))
+            return replace(found, classes=found.class_names, groups=groups).with_outputs(outputs)
+
+        listed = listed_classes(None if files.classes else self.classes, folders.inputs)
+        return read_by_question(files, read, ClassesAndIds(files.options, listed)), ImageStore()

@@ -15,6 +15,7 @@ from humanprior.data.answers import added
 from humanprior.data.class_numbers import class_number
 from humanprior.data.coded import match
 from humanprior.data.names import Classes
+from humanprior.data.questions import ONLY
 from humanprior.data.sample import Sample
 from humanprior.data.targets import Answers
 from humanprior.io.atomic import replacing
@@ -25,12 +26,15 @@ from humanprior.reader.header import below_header
 from humanprior.reader.inputs import Files
 from humanprior.reader.known import ClassesAndIds
 from humanprior.reader.layouts.roles import BATCH, columns_called
+from humanprior.reader.questions import of_question
 
 # A larger file is not opened twice to see whether it is one that people filled in by hand.
 _LARGEST_SHEET = 2**23
 
 
-def _columns(name: str, headings: tuple[str, ...]) -> list[Column]:
+def _columns(
+    name: str, headings: tuple[str, ...], asked: ClassesAndIds | None = None
+) -> list[Column]:
     """Return these columns of a file, if it is a sheet that has them."""
     if split_name(name)[0].stat().st_size > _LARGEST_SHEET:
         return []
@@ -38,6 +42,8 @@ def _columns(name: str, headings: tuple[str, ...]) -> list[Column]:
         with quietly():
             content, _ = open_file(name, ())
             table = below_header(content, ClassesAndIds())
+            if asked and asked.question != ONLY:
+                table = of_question(table, None, "votes", asked)[0]
     except InputError:
         return []
     return columns_called(table, headings)
@@ -58,20 +64,22 @@ def keep_round(batch: Path) -> Path:
     return kept
 
 
-def _answers_in(name: str, files: Files, found: Sample) -> Answers:
+def _answers_in(name: str, files: Files, found: Sample, asked: ClassesAndIds) -> Answers:
     """Read a batch, on the items and in the classes of `found`."""
     options = replace(files.options, votes_layout=None, id_column=None)
     is_numbered = not found.classes and options.first_label
     classes = Classes(count=found.n_classes) if is_numbered else Classes.named(found.class_names)
     keys, source = [Column(found.item_ids(), "id")], next(iter(files.names().values()))
     known = ClassesAndIds(options, classes, True, len(found), source, keys, partial=True)
+    if asked.question != ONLY:
+        known = replace(known, question=asked.question, questions=asked.questions)
     return Files(votes=name, options=options).read(known=known).single_answers()
 
 
-def _votes_when_asked(name: str, ids: Array) -> Array:
+def _votes_when_asked(name: str, ids: Array, asked: ClassesAndIds) -> Array:
     """Return each item's number of votes when a batch was written, or else infinity."""
     then = np.full(len(ids) + 1, np.inf)
-    if columns := _columns(name, BATCH):
+    if columns := _columns(name, BATCH, asked):
         item, _, votes, _ = columns
         rows = item.coded.spread(match(ids.astype(str).tolist(), item.coded.texts))
         then[rows] = votes.coded.spread(np.array(list(map(class_number, votes.coded.texts)), float))
@@ -112,20 +120,20 @@ def _batches(batch: Path | None, votes: Sequence[str]) -> list[str]:
     return names
 
 
-def read_rounds(files: Files, batch: Path | None) -> tuple[Sample, bool]:
+def read_rounds(files: Files, known: ClassesAndIds, batch: Path | None) -> tuple[Sample, bool]:
     """Return the items with all their answers, and whether `batch` held answers that are new.
 
     Nobody's answers are left out yet. An item may lack answers and a label.
     """
     files = replace(files, options=replace(files.options, drop_annotator=()))
-    found = files.read(known=ClassesAndIds(files.options, partial=True))
+    found = files.read(known=known)
     answers, is_filled = found.single_answers(), False
     seen: set[tuple[int, float, int]] = set()
     for name in _batches(batch, files.vote_files()):
-        more = _answers_in(name, files, found)
+        more = _answers_in(name, files, found, known)
         is_named = answers.annotator is not None and more.annotator is not None
         if len(more.item) and not (is_named and len(answers.item)):
-            then = _votes_when_asked(name, found.item_ids())
+            then = _votes_when_asked(name, found.item_ids(), known)
             is_new = _not_yet_counted(more, then, answers, seen)
             if again := np.count_nonzero(~is_new):
                 warn(

@@ -13,6 +13,7 @@ from humanprior.data.class_numbers import class_number
 from humanprior.data.coded import Coded
 from humanprior.data.names import Classes, numbered, told_apart
 from humanprior.data.parts import Part
+from humanprior.data.questions import ONLY
 from humanprior.reader import headings
 from humanprior.reader.formats.table import Column, Table, joined
 from humanprior.reader.known import MIN_ROWS, ClassesAndIds, Reading
@@ -114,7 +115,14 @@ def _refuse_other_kinds(given: Given, scores: Any) -> None:
     """Refuse hard verdicts, sigmoids and ticks, which would pass for scores or for counts."""
     source, role = given.table.source, given.role
     values = scores if isinstance(scores, np.ndarray) else np.asarray(scores[:1000])
-    if role == "features" or values.dtype.kind not in "fiub" or len(values) < MIN_ROWS:
+    # A multi-label file was checked whole. One rare label's scores may well all round to 0.
+    is_one_label = given.known.options.multi_label and given.known.question != ONLY
+    if (
+        role == "features"
+        or values.dtype.kind not in "fiub"
+        or len(values) < MIN_ROWS
+        or is_one_label
+    ):
         return
     values = values.reshape(len(values), -1)
     is_whole = all((x == np.round(x)).all() for x in (values[:MIN_ROWS], values))
@@ -130,7 +138,8 @@ def _refuse_other_kinds(given: Given, scores: Any) -> None:
     elif (
         role == "logits" and values.size >= _MIN_SCORES and values.min() >= 0 and values.max() <= 1
     ):
-        if values.shape[1] == 1 or np.abs(values.sum(axis=1) - 1).max() <= checks.SUM_TOLERANCE:
+        is_each_one = values.shape[1] == 1 or given.known.options.multi_label
+        if is_each_one or np.abs(values.sum(axis=1) - 1).max() <= checks.SUM_TOLERANCE:
             raise InputError(f"{source} was given as logits, but holds probabilities. Use --probs.")
         if np.ptp(values) > 0.8:  # Cosines fill only a part of 0..1.
             raise InputError(f"{source} was given as logits, but lies in 0..1. {checks.SIGMOIDS}")
@@ -181,7 +190,8 @@ def _reading(given: Given, part: Part, ids: list[Column]) -> Reading:
     if role in ("logits", "probs"):
         values = _both_classes(values, role, known)
     rows, how = given.rows(ids)
-    part = replace(part, rows=rows, values=_as_fractions(values) if role == "probs" else values)
+    has_sum = role == "probs" and not known.options.multi_label
+    part = replace(part, rows=rows, values=_as_fractions(values) if has_sum else values)
     width = values.shape[-1] if len(values.shape) > 1 else 1
     what = f"{_WHAT.get(role, role)} in " + ("1 column" if width == 1 else f"{width:,} columns")
     what += f" ({listing(part.classes.names, 3)})" if part.classes.names else ""

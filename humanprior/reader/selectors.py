@@ -32,6 +32,7 @@ ROLES = (
 _ONE_COLUMN = ("annotator", "count", "time")
 _ALSO_CALLED = {"id": "item", "task": "item", "worker": "annotator", "answer": "label"}
 _ALSO_CALLED |= {"features": "classes", "groups": "label", "sample_weight": "label"}
+_ALSO_CALLED |= {"verdicts": "label"}
 MAX_OPTIONS = 10
 # A longer list of headings is written as a range.
 _SHORT = 60

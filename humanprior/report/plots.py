@@ -72,8 +72,8 @@ def plot_reliability(
     ax : matplotlib Axes, optional
         Where to draw. By default, a new figure.
     **inputs
-        `probs`, `votes`, `features`, `classes`, `opinions`, `sample_weight` and `class_mix`,
-        as in `evaluate`.
+        `probs`, `verdicts`, `votes`, `features`, `classes`, `opinions`, `sample_weight` and
+        `class_mix`, as in `evaluate`.
 
     Returns
     -------

@@ -7,6 +7,7 @@ from pathlib import Path
 import jinja2
 
 from humanprior.calibrators.estimator import Estimator
+from humanprior.data.questions import Questions
 from humanprior.io.ownership import check_output, replacing_own
 from humanprior.report import formats
 from humanprior.report.advice import Shipped
@@ -69,3 +70,22 @@ def write_report(
             (draft / name).write_bytes(content.encode() if isinstance(content, str) else content)
         if calibrator is not None:
             calibrator.save(draft / CALIBRATOR)
+
+
+def write_index(folder: Path, headlines: Questions[str], shipped: Shipped) -> None:
+    """Write the page that leads to each question's report, in the folders inside this one."""
+    title, sections = "Calibration report", []
+    for (name, headline), own in zip(
+        headlines.parts.items(), headlines.folders().parts.values(), strict=True
+    ):
+        links = Links("Its figures and findings are in", {"its own report": f"{own}/index.html"})
+        sections.append(Section(name, [headline, links]))
+    use = Code("One file holds every question's calibrator", shipped.command, folded=False)
+    sections.append(Section("How to use it", [use]))
+    files = {
+        LABEL: "",
+        "report.md": markdown(title, sections),
+        "index.html": _html(title, sections, {}),
+    }
+    for name, text in files.items():
+        (folder / name).write_bytes(text.encode())

@@ -27,6 +27,9 @@ from humanprior.study.settings import Tuning
 from humanprior.study.study import Study
 from humanprior.study.tuning import row_named
 
+# Verdicts come with each judge's own, and their rows are told apart by ids.
+_OF_JUDGES = ("judges", "opinions", "opinion_names", "ids")
+
 
 class StudyDesign(Settings):
     """These are the keys of `study:` that do not depend on where the outputs come from."""
@@ -103,7 +106,8 @@ def build_study(
 
     def sample(model: str, logits: Any) -> Sample:
         logits = check_scores(logits, are_probs=False, name=f"The output of {model}")
-        return Sample(logits, whole.labels, whole.votes, features, whole.class_names, whole.groups)
+        own = Sample(logits, whole.labels, whole.votes, features, whole.class_names, whole.groups)
+        return replace(own, kind=whole.kind)
 
     backbones, rivals = (
         {name: sample(name, whole.outputs[name].logits) for name in whole.models(role)}
@@ -115,6 +119,9 @@ def build_study(
     members = {name: sample(name, member_logits(name, whole)) for name in design.opinions}
     rivals |= {member_label(name, whole): member for name, member in members.items()}
     backbones = {name: with_opinions(name, own, members) for name, own in backbones.items()}
+    if whole.judges:
+        judged: Any = {key: getattr(whole, key) for key in _OF_JUDGES}
+        backbones = {name: replace(own, **judged) for name, own in backbones.items()}
     return Study(
         name=design.name,
         backbones=backbones,

@@ -9,7 +9,7 @@ import numpy as np
 from humanprior.calibrators.registry import METHODS
 from humanprior.core.findings import noting
 from humanprior.core.types import Target
-from humanprior.data.leakage import group_copies
+from humanprior.data.leakage import groups_of
 from humanprior.data.sample import Outputs, Sample
 from humanprior.data.targets import Aim
 from humanprior.io.settings import validate
@@ -30,7 +30,7 @@ def _with_outputs(sample: Sample) -> Sample:
     """Hold the scores and the features in memory, as the outputs of two models."""
     sample = sample.take(np.arange(len(sample)))
     with noting() as findings:
-        sample = replace(sample, groups=group_copies(sample.logits, sample.groups))
+        sample = replace(sample, groups=groups_of(sample))
     outputs = {
         BACKBONE: Outputs.of_scores(sample.logits[:]),
         "features": Outputs("encoder", features=sample.features),

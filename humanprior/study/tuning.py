@@ -174,6 +174,8 @@ def plan(
     variants, left_out = [], {}
     available = study.sample.targets
     for key, spec in tuning.methods.items():
+        if METHODS[spec.method].ordered and not study.sample.ordered:
+            continue
         known = make_calibrator(spec.method, **spec.settings).get_params()
         shared = {name: getattr(tuning, name) for name in ("smoothing", "max_accuracy_drop")}
         settings = {k: v for k, v in shared.items() if k in known} | spec.settings
@@ -190,7 +192,9 @@ def plan(
             f"a {spec.prior} prior": not priors,
             "a second model's features": spec.features and study.sample.features is None,
             "a second model's scores (study.opinions)": second_model
-            and not any(sample.opinions for sample in study.backbones.values()),
+            and not any(
+                sample.opinions and not sample.judges for sample in study.backbones.values()
+            ),
         }
         if any(needs.values()):
             left_out[key] = next(need for need, missing in needs.items() if missing)

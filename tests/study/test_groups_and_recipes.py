@@ -80,7 +80,7 @@ def test_repeated_ids_are_one_group(data, tmp_path):
     np.save(tmp_path / "y.npy", data.labels)
     args = Namespace(logits=str(tmp_path / "z.csv"), probs=None, labels=str(tmp_path / "y.npy"))
     with pytest.warns(humanprior.CalibrationWarning, match="repeat another row's id"):
-        groups = options.read_sample(args).groups
+        groups = options.read_samples(args).first.groups
     assert groups.tolist() == [*range(300)] * 2
 
 

@@ -15,7 +15,7 @@ from humanprior.core.findings import warn
 from humanprior.core.numerics import FLOOR, centre
 from humanprior.core.types import Array, Target
 from humanprior.data import targets
-from humanprior.data.leakage import group_copies
+from humanprior.data.leakage import groups_of
 from humanprior.data.sample import Sample
 
 FOLDS = 5
@@ -51,7 +51,7 @@ def usable_rows(sample: Sample, target: Target) -> Sample:
 
 def make_folds(sample: Sample) -> list[Fold]:
     """(training, held-out) rows. Classes are spread evenly, and copies are never parted."""
-    joined = group_copies(sample.logits, sample.groups)
+    joined = groups_of(sample)
     # A few large groups that share a row would otherwise become too few to cross-validate.
     if joined is not None and len(np.unique(joined)) >= FOLDS:
         sample = replace(sample, groups=joined)

@@ -22,6 +22,7 @@ from humanprior.calibrators.fitting.with_prior import (
 from humanprior.calibrators.methods.adaptive import AdaptiveHPC
 from humanprior.calibrators.methods.constant import Constant
 from humanprior.calibrators.methods.hpc import HPC
+from humanprior.calibrators.methods.ordered_logit import OrderedLogit
 from humanprior.calibrators.methods.scaling import LinearScaling
 from humanprior.calibrators.methods.temperature import Temperature
 from humanprior.calibrators.methods.temperature_bias import TemperatureBias
@@ -39,6 +40,8 @@ ROWS_TO_COMPARE = 20
 _MARGIN = 0.5
 # A candidate's weight halves each time that it trails the winner by so many standard errors.
 _HALVING, _LEAST_WEIGHT = 0.7, 0.1
+# The ordered logit weighs as much as the six other candidates together.
+_ORDERED_WEIGHT = 6.0
 # The adaptive form has the terms of the linear forms, so these are only tried where they are cheap.
 _LINEAR_CLASSES, _LINEAR_CELLS = 128, 2**17
 
@@ -56,6 +59,11 @@ class _Candidate:
     def needs_features(self) -> bool:
         """Whether it needs them to predict, and not only to build its prior."""
         return self.uses_features and isinstance(self.calibrator, AdaptiveHPC)
+
+    @property
+    def prior_weight(self) -> float:
+        """The one method that knows of an order stands against several alike that do not."""
+        return _ORDERED_WEIGHT if isinstance(self.calibrator, OrderedLogit) else 1.0
 
     def fit(self, sample: Sample) -> Calibrator:
         return self.calibrator.fit_inner(_view(sample, self.uses_features), check_class_mix=False)
@@ -166,6 +174,9 @@ class Auto(Calibrator):
             priors["hpc"] = None
         plain = [self._plain(name, HPC(**self._settings(p)), folds) for name, p in priors.items()]
         candidates = [*plain, self._plain("temperature", Temperature(target=self.target_), folds)]
+        if sample.ordered:
+            ordinal = OrderedLogit(target=self.target_)
+            candidates.insert(0, self._plain("ordered-logit", ordinal, folds))
         if sample.n_classes <= _LINEAR_CLASSES and len(sample) * sample.n_classes <= _LINEAR_CELLS:
             candidates += self._linear(folds)
         prior = priors[_winner(plain).name] if plain else control_prior("uniform", sample.n_classes)
@@ -246,7 +257,7 @@ def _runners_up(
 
     def weight(candidate: _Candidate) -> float:
         lag = 0 if candidate is leader else max(-_lead(candidate, leader), 0)
-        return float(0.5 ** (lag / _HALVING))
+        return float(candidate.prior_weight * 0.5 ** (lag / _HALVING))
 
     others = [c for c in candidates if c is not best and c.needs_features <= best.needs_features]
     unit = max(weight(best), _LEAST_WEIGHT)

@@ -13,6 +13,7 @@ from humanprior.calibrators.methods.hpc import HPC
 from humanprior.calibrators.methods.human_smoothing import HumanSmoothing
 from humanprior.calibrators.methods.learned_alpha import LearnedAlphaHPC
 from humanprior.calibrators.methods.no_votes import NoVotesHPC
+from humanprior.calibrators.methods.ordered_logit import OrderedLogit
 from humanprior.calibrators.methods.scaling import LinearScaling
 from humanprior.calibrators.methods.temperature import Temperature
 from humanprior.calibrators.methods.temperature_bias import TemperatureBias
@@ -34,6 +35,8 @@ class Method:
     only_for_paper: bool = False
     # Whether it needs another model's scores.
     second_model: bool = False
+    # Whether it takes the classes to be in order.
+    ordered: bool = False
 
     def build(self, **settings: Any) -> Calibrator:
         """Return an unfitted calibrator, whose settings have been checked."""
@@ -57,6 +60,7 @@ _RECORDS = (
     Method("auto", Auto, complexity=17),
     Method("temperature", Temperature, complexity=0),
     Method("temperature-bias", TemperatureBias, complexity=1),
+    Method("ordered-logit", OrderedLogit, complexity=1, ordered=True),
     Method("bcts", LinearScaling, {"form": "bcts"}, complexity=9),
     Method("vector", LinearScaling, {"form": "vector"}, complexity=10),
     Method("matrix", LinearScaling, {"form": "matrix"}, complexity=14, slow=True),

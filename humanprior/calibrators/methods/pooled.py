@@ -135,7 +135,7 @@ class Pooled(Calibrator):
         return centre(np.where(each[0] > MASKED_BELOW, total, MASKED))
 
     def _forward(self, centred: Array, features: Any) -> Prediction:
-        if not self.n_opinions_:
+        if not self.members_:
             return self.inner_.prediction(centred, features)
         width = centred.shape[1]
         end = width * self.n_opinions_

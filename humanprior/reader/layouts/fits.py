@@ -149,8 +149,8 @@ class Fit:
         return selectors.selector_of(given.table, roles, given.role)
 
 
-Verdicts = Iterator[Fit | Misfit]
-Layout = Callable[[Given], Verdicts]
+Outcomes = Iterator[Fit | Misfit]
+Layout = Callable[[Given], Outcomes]
 
 
 def _result(fit: Fit) -> Hashable:
@@ -191,7 +191,7 @@ def _question(fits: Sequence[Fit]) -> InputError:
 
 def settle(givens: Sequence[Given], layouts: Sequence[Layout]) -> Fit:
     """Return the one way to read a file, whose nested lists may make it several tables."""
-    found = [verdict for given in givens for layout in layouts for verdict in layout(given)]
+    found = [outcome for given in givens for layout in layouts for outcome in layout(given)]
     fits = [x for x in found if isinstance(x, Fit) and not any(c.is_borrowed for c in x.values)]
     if not fits:
         misfits = [x for x in found if isinstance(x, Misfit)] or [Misfit(_NO_LAYOUT)]

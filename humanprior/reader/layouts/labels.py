@@ -5,7 +5,7 @@ from humanprior.reader.answers import read_labels
 from humanprior.reader.headings import called, not_called
 from humanprior.reader.joins import is_plainly_id
 from humanprior.reader.layouts.answer_columns import class_flags, rival_answers, with_status
-from humanprior.reader.layouts.fits import Fit, Given, Misfit, Rank, Verdicts, stated_if
+from humanprior.reader.layouts.fits import Fit, Given, Misfit, Outcomes, Rank, stated_if
 from humanprior.reader.scores import read_weights
 
 _USUAL = {
@@ -16,7 +16,7 @@ _USUAL = {
 _NO_LABEL = (headings.PREDICTION, headings.ANNOTATOR, headings.ONE_ANNOTATOR, *headings.NO_ANSWERS)
 
 
-def in_one_column(given: Given) -> Verdicts:
+def in_one_column(given: Given) -> Outcomes:
     usual, known = _USUAL[given.role], given.known
     if (picked := given.picked("label")) is None:
         return
@@ -39,7 +39,7 @@ def in_one_column(given: Given) -> Verdicts:
         yield Fit(given, roles, read_labels, stated_if(known.spells_out(column)))
 
 
-def one_hot(given: Given) -> Verdicts:
+def one_hot(given: Given) -> Outcomes:
     """A column of 0 and 1 for each class."""
     if (picked := given.picked("classes")) is None:
         return

@@ -9,7 +9,7 @@ from humanprior.reader.headings import called, is_called, not_called
 from humanprior.reader.joins import is_index, looks_like_files
 from humanprior.reader.layouts import answer_columns
 from humanprior.reader.layouts.answer_columns import could_hold_classes, words_of
-from humanprior.reader.layouts.fits import Fit, Given, Misfit, Verdicts, stated_if
+from humanprior.reader.layouts.fits import Fit, Given, Misfit, Outcomes, stated_if
 from humanprior.reader.selectors import Roles, Selection
 
 _ANSWERS = (headings.ANSWER, headings.LABEL, "score")
@@ -175,7 +175,7 @@ def _is_stated(given: Given, item: Column, who: list[Column], options: list[Role
     return bool(is_item and recurs and (is_answer or is_one))
 
 
-def long_table(given: Given) -> Verdicts:
+def long_table(given: Given) -> Outcomes:
     """A row for each answer, with its item, and perhaps its annotator or a count, and a time."""
     stated, who, known = given.chosen.roles, headed_annotator(given), given.known
     if "items" in stated or stated.get("label", [])[1:] or ("classes" in stated and not who):

@@ -12,7 +12,7 @@ from humanprior.reader.formats.nested import nested_tables, spread_columns
 from humanprior.reader.formats.table import Column, Table
 from humanprior.reader.headings import is_called
 from humanprior.reader.known import ClassesAndIds
-from humanprior.reader.layouts import labels, scores, votes
+from humanprior.reader.layouts import labels, scores, verdicts, votes
 from humanprior.reader.layouts.fits import Fit, Given, Layout, settle
 from humanprior.reader.layouts.long_table import with_positional_roles
 from humanprior.reader.scores import read_numbers
@@ -23,6 +23,7 @@ _SCORES = (scores.under_class_names, *_FEATURES, scores.long_scores)
 LAYOUTS: dict[str, tuple[Layout, ...]] = {
     "logits": _SCORES,
     "probs": _SCORES,
+    "verdicts": (verdicts.by_judge,),
     "features": _FEATURES,
     "labels": (labels.in_one_column, labels.one_hot),
     "groups": (labels.in_one_column,),

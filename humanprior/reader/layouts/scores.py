@@ -16,7 +16,7 @@ from humanprior.reader.headings import called, is_called, not_called
 from humanprior.reader.joins import is_plainly_id
 from humanprior.reader.known import MIN_ROWS
 from humanprior.reader.layouts.families import ColumnGroup, families, group_of
-from humanprior.reader.layouts.fits import Fit, Given, Misfit, Rank, Verdicts, stated_if
+from humanprior.reader.layouts.fits import Fit, Given, Misfit, Outcomes, Rank, stated_if
 from humanprior.reader.scores import ALL_SCORES, ranks_in, read_long_scores, read_numbers
 from humanprior.reader.selectors import selector_of, two_readings, with_selector, written
 
@@ -82,6 +82,8 @@ def _has_the_values(columns: list[Column], given: Given) -> bool:
     if given.role == "features":
         return True
     is_whole = all(column.is_whole for column in columns)
+    if given.known.options.multi_label:
+        return not is_whole
     return _sum_to_one(columns) if given.role == "probs" else not (is_whole or _sum_to_one(columns))
 
 
@@ -92,13 +94,13 @@ def _families(given: Given) -> list[ColumnGroup]:
     return found
 
 
-def as_picked(given: Given) -> Verdicts:
+def as_picked(given: Given) -> Outcomes:
     """The columns that the selector picks."""
     if (picked := given.picked("classes")) and len(given.chosen.roles.get("names", ())) != 1:
         yield _fit(given, picked, Rank.STATED)
 
 
-def under_class_names(given: Given) -> Verdicts:
+def under_class_names(given: Given) -> Outcomes:
     """A column under the name of each class."""
     known, numbers = given.known, _numbers(given)
     named = [column for column in numbers if known.heads_a_class(column)]
@@ -114,7 +116,7 @@ def under_class_names(given: Given) -> Verdicts:
             raise known.classes.no_such([column.key], given.table.source, fix)
 
 
-def in_a_family(given: Given) -> Verdicts:
+def in_a_family(given: Given) -> Outcomes:
     """The places of one list, or columns whose headings share a prefix or a suffix."""
     role, known = given.role, given.known
     for group in _families(given) if given.picked("classes") == [] else ():
@@ -163,7 +165,7 @@ def _summing_to_one(columns: list[Column]) -> list[Column]:
     return columns
 
 
-def _plain_probabilities(given: Given, columns: list[Column], plain: list[Column]) -> Verdicts:
+def _plain_probabilities(given: Given, columns: list[Column], plain: list[Column]) -> Outcomes:
     found = columns if _sum_to_one(columns, 1e-4) else _summing_to_one(plain)
     shares, table = list(filter(_is_share, plain)), given.table
     if len(table) < MIN_ROWS or len(plain) < 2 or _sum_to_one(found):
@@ -181,7 +183,7 @@ def _plain_probabilities(given: Given, columns: list[Column], plain: list[Column
         yield _fit(given, found, Rank.LAST_RESORT)
 
 
-def in_plain_columns(given: Given) -> Verdicts:
+def in_plain_columns(given: Given) -> Outcomes:
     """The numbers that belong to no family, and that no heading gives another role."""
     role, known = given.role, given.known
     if given.picked("classes") != []:
@@ -195,6 +197,8 @@ def in_plain_columns(given: Given) -> Verdicts:
         yield Misfit(f"it has no columns of numbers. {HARD_VERDICTS} Check the file's separator")
     elif claimed and (role == "features" or sum(c.is_fraction for c in plain) < 2):
         return
+    elif role == "probs" and known.options.multi_label:
+        yield _fit(given, [c for c in plain if _is_share(c) or c.is_whole] or plain, Rank.POSSIBLE)
     elif role == "probs":
         yield from _plain_probabilities(given, columns, plain)
     elif role == "features":
@@ -207,7 +211,7 @@ def in_plain_columns(given: Given) -> Verdicts:
         yield from (_fit(given, option, Rank.POSSIBLE) for option in options)
 
 
-def long_scores(given: Given) -> Verdicts:
+def long_scores(given: Given) -> Outcomes:
     """A row for each item and class, with its score."""
     table, stated, known = given.table, given.chosen.roles, given.known
     scores = given.picked("classes") or [c for c in _numbers(given) if c.is_fraction]

@@ -16,7 +16,7 @@ from humanprior.reader.known import MIN_ROWS, ClassesAndIds
 from humanprior.reader.layouts import answer_columns
 from humanprior.reader.layouts.answer_columns import could_hold_classes, kappas, with_status
 from humanprior.reader.layouts.families import ColumnGroup, families
-from humanprior.reader.layouts.fits import Fit, Given, Layout, Misfit, Rank, Verdicts, stated_if
+from humanprior.reader.layouts.fits import Fit, Given, Layout, Misfit, Outcomes, Rank, stated_if
 from humanprior.reader.layouts.long_table import headed_annotator, long_table
 from humanprior.reader.scores import read_numbers
 
@@ -77,7 +77,7 @@ def _rank_of_counts(given: Given, group: ColumnGroup) -> Rank | None:
     return Rank.LAST_RESORT if agree else Rank.POSSIBLE
 
 
-def counts(given: Given) -> Verdicts:
+def counts(given: Given) -> Outcomes:
     """A row for each item, and a count or a share of its votes in a column for each class."""
     known = given.known
     if (picked := given.picked("classes")) is None or any(c.is_text for c in picked):
@@ -142,7 +142,7 @@ def _answer_columns(given: Given) -> list[Column]:
     return [column for column in columns if could_hold_classes(column, given.known)]
 
 
-def in_lists(given: Given) -> Verdicts:
+def in_lists(given: Given) -> Outcomes:
     """A row for each item, with a list of its answers."""
     if given.picked("label") != []:
         return
@@ -211,7 +211,7 @@ def _with_rivals(
     yield from _by_question(columns)
 
 
-def by_annotator(given: Given) -> Verdicts:
+def by_annotator(given: Given) -> Outcomes:
     """A row for each item, and a column for each annotator."""
     known, picked = given.known, given.picked("label")
     if picked is None or any(given.chosen.roles.get(x) for x in ("annotator", "count", "time")):
@@ -261,7 +261,7 @@ def _item_columns(given: Given, who: list[Column]) -> list[list[Column]]:
     return [largest, [c for c in words if c in largest or c in fitting]]
 
 
-def by_item(given: Given) -> Verdicts:
+def by_item(given: Given) -> Outcomes:
     """A row for each person and a column for each item, as a survey has."""
     table, known, who = given.table, given.known, headed_annotator(given)
     is_told, is_narrow = given.states("items", "items"), len(table.columns) <= MIN_ROWS / 2
