@@ -28,7 +28,7 @@ validation:
 nav:
   - Overview: index.md
   - tutorial.md
-  - Guide: [methods.md, files.md, labelling.md, shipping.md, findings.md, pipeline.md, inputs.md]
+  - Guide: [methods.md, files.md, labelling.md, judges.md, shipping.md, findings.md, pipeline.md, inputs.md]
   - results.md
   - reference.md
   - CHANGELOG.md

@@ -9,6 +9,7 @@ from humanprior.pipeline.questions import for_each_question
 from humanprior.study.prior_specs import AnyPrior
 
 
+@for_each_question()
 def main(paths: Paths) -> None:
     results = read_results(
         paths, param("study.shift.models", list[str]), sweeps=SweepTables, theory=TheoryTables
@@ -17,4 +18,4 @@ def main(paths: Paths) -> None:
 
 
 if __name__ == "__main__":
-    run(for_each_question(main))
+    run(main)

@@ -27,6 +27,7 @@ def thumbnails(paths: Paths, rows: Iterable[int]) -> pd.DataFrame:
     return pd.DataFrame(found, columns=["row", "png"])
 
 
+@for_each_question()
 def main(paths: Paths) -> None:
     tuned = read_tuned(paths)
     evaluate.run(tuned).write(paths.tables("evaluate"))
@@ -43,4 +44,4 @@ def main(paths: Paths) -> None:
 
 
 if __name__ == "__main__":
-    run(for_each_question(main))
+    run(main)

@@ -9,6 +9,7 @@ from humanprior.pipeline.params import Paths, param, run
 from humanprior.pipeline.questions import for_each_question
 
 
+@for_each_question()
 def main(paths: Paths) -> None:
     models = param("study.models", list[str])
 
@@ -24,4 +25,4 @@ def main(paths: Paths) -> None:
 
 
 if __name__ == "__main__":
-    run(for_each_question(main))
+    run(main)

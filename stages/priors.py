@@ -8,6 +8,7 @@ from humanprior.pipeline.questions import for_each_question
 from humanprior.study.prior_specs import AnyPrior, build_priors
 
 
+@for_each_question()
 def main(paths: Paths) -> None:
     specs = param("study.priors", dict[str, AnyPrior])
     priors = build_priors(specs, read_sample(paths.sample), load_splits(paths.splits))
@@ -18,4 +19,4 @@ def main(paths: Paths) -> None:
 
 
 if __name__ == "__main__":
-    run(for_each_question(main))
+    run(main)

@@ -47,6 +47,12 @@ def read_provenance(paths: Paths) -> Provenance:
     return provenance(params, table, devices, project_root())
 
 
+def join(paths: Paths, reports: Questions[tuple[str, Shipped]]) -> None:
+    write_index(paths.report, reports.map(itemgetter(0)), reports.first[1])
+    print(f"\nAll questions: {paths.bundle} and {paths.report / 'index.html'}")
+
+
+@for_each_question(join)
 def main(paths: Paths) -> tuple[str, Shipped]:
     papers: dict[str, type[ResultTables]] = {"sweeps": SweepTables} if given("studies") else {}
     # A user's own study is no test of the paper.
@@ -60,10 +66,5 @@ def main(paths: Paths) -> tuple[str, Shipped]:
     return headline(results), shipped
 
 
-def join(paths: Paths, reports: Questions[tuple[str, Shipped]]) -> None:
-    write_index(paths.report, reports.map(itemgetter(0)), reports.first[1])
-    print(f"\nAll questions: {paths.bundle} and {paths.report / 'index.html'}")
-
-
 if __name__ == "__main__":
-    run(for_each_question(main, join))
+    run(main)

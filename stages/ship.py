@@ -24,6 +24,7 @@ from humanprior.study.shipping import Fitted, ship
 from humanprior.vision.corruptions.settings import FittedShift
 
 
+@for_each_question(join_bundles)
 def main(paths: Paths) -> Fitted:
     goal, tuning = param("ship", Shipping), param("tune", Tuning)
     tuned, design = read_tuned(paths), some_params("study", StudyDesign)
@@ -51,4 +52,4 @@ def main(paths: Paths) -> Fitted:
 
 
 if __name__ == "__main__":
-    run(for_each_question(main, join_bundles))
+    run(main)

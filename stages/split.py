@@ -9,6 +9,7 @@ from humanprior.pipeline.questions import for_each_question
 from humanprior.study.splits import Sharing, Splitting, split_sample
 
 
+@for_each_question()
 def main(paths: Paths) -> None:
     sample = read_sample(paths.rows)
     # The first stage that knows the data checks what depends on it, before any model runs.
@@ -25,4 +26,4 @@ def main(paths: Paths) -> None:
 
 
 if __name__ == "__main__":
-    run(for_each_question(main))
+    run(main)

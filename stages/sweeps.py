@@ -8,6 +8,7 @@ from humanprior.pipeline.questions import for_each_question
 from humanprior.pipeline.stored import read_tuned
 
 
+@for_each_question()
 def main(paths: Paths) -> None:
     tuned = read_tuned(paths)
     tables = sweeps.run(tuned, param("sweeps", sweeps.SweepSettings))
@@ -17,4 +18,4 @@ def main(paths: Paths) -> None:
 
 
 if __name__ == "__main__":
-    run(for_each_question(main))
+    run(main)

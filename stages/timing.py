@@ -32,6 +32,7 @@ def time_forward_pass(paths: Paths, batches: Sequence[int]) -> ForwardPass:
     return where_extracting(weights, timed)
 
 
+@for_each_question()
 def main(paths: Paths) -> None:
     # This stage needs no calibrator, so it does not wait for tuning.
     settings = param("timing", TimingSettings)
@@ -44,4 +45,4 @@ def main(paths: Paths) -> None:
 
 
 if __name__ == "__main__":
-    run(for_each_question(main))
+    run(main)

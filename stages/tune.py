@@ -9,6 +9,7 @@ from humanprior.study.settings import Tuning
 from humanprior.study.tuning import plan, tune
 
 
+@for_each_question()
 def main(paths: Paths) -> None:
     study = read_study(paths)
     variants, _ = plan(study, param("tune", Tuning), some_params("study", StudyDesign).skip)
@@ -21,4 +22,4 @@ def main(paths: Paths) -> None:
 
 
 if __name__ == "__main__":
-    run(for_each_question(main))
+    run(main)

@@ -329,8 +329,9 @@ class Calibrator(Estimator):
     def _fit_with_guards(self, sample: Sample, check_class_mix: bool) -> None:
         self.summary_, self.seen_rows_, self.keeps_top_class_, self.absent_ = None, {}, False, None
         sample = _counted_rows(sample)
-        # A judge or a scale of grades has no mix of its own that the rows could spoil.
-        check_class_mix &= self.learns_classes and not (sample.judges or sample.ordered)
+        # With verdicts, grades or a label, the mix is what is to be learnt, however rare a class.
+        learns_mix = sample.judges or sample.ordered or sample.is_yes_no
+        check_class_mix &= self.learns_classes and not learns_mix
         absent = class_guards.absent_classes(sample, self.target_) if check_class_mix else None
         if absent is not None and self.spares_absent_classes:
             self.absent_ = np.flatnonzero(absent)

@@ -14,6 +14,7 @@ from humanprior.core.types import Array, Rows, Sparse, Target
 from humanprior.data import targets
 from humanprior.data.names import hash_names, numbered
 from humanprior.data.parts import Judges
+from humanprior.data.questions import NO_YES
 from humanprior.data.targets import TARGETS as TARGETS
 from humanprior.data.targets import Answers, TargetKind
 
@@ -120,6 +121,11 @@ class Sample:
     @property
     def ordered(self) -> bool:
         return self.kind == "grade"
+
+    @property
+    def is_yes_no(self) -> bool:
+        """Whether it asks if one label applies, as each question of a multi-label task does."""
+        return self.classes == NO_YES
 
     @property
     def n_classes(self) -> int:

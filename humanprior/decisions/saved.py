@@ -5,6 +5,7 @@ from typing import Any
 
 from humanprior.calibrators.estimator import Estimator
 from humanprior.calibrators.methods.damage_blend import DamageBlend
+from humanprior.calibrators.methods.platt import Platt
 from humanprior.calibrators.registry import METHODS
 from humanprior.core.errors import InputError
 from humanprior.decisions.per_question import PerQuestion
@@ -19,6 +20,7 @@ _KINDS: list[type[Estimator | Prior | PerQuestion]] = [
     ConformalSets,
     ReviewThreshold,
     DamageBlend,
+    Platt,
 ]
 _BY_NAME = {kind.stored_as: kind for kind in _KINDS + [each.kind for each in METHODS.values()]}
 

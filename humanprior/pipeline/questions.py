@@ -6,6 +6,7 @@ sees the same outputs for any number of questions, and the next stage finds the 
 
 import json
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -51,11 +52,11 @@ def _join_files(out: Path, questions: Questions[Any]) -> None:
 
 
 def for_each_question(
-    work: Callable[[Paths], Any], join: Callable[[Paths, Questions[Any]], None] | None = None
-) -> Callable[[], None]:
-    """Make a stage's `main`. With several questions, `join` gets what `work` gave for each."""
+    join: Callable[[Paths, Questions[Any]], None] | None = None,
+) -> Callable[[Callable[[Paths], Any]], Callable[[], None]]:
+    """Decorate a stage's `main`. With several questions, `join` gets what it gave for each."""
 
-    def main() -> None:
+    def for_all(work: Callable[[Paths], Any]) -> None:
         done = paths_of(_questions_of_deps()).map(work)
         if not done.are_several:
             return
@@ -67,4 +68,4 @@ def for_each_question(
         if join:
             join(Paths.active(), done)
 
-    return main
+    return lambda work: partial(for_all, work)

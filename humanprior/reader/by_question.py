@@ -26,7 +26,11 @@ Read = Callable[[Files, ClassesAndIds], T]
 
 def _labels_of_targets(files: Files, known: ClassesAndIds) -> Sequence[str]:
     """Name every label that the verdicts, the votes or the true labels have."""
-    names = {"verdicts": [files.verdicts], "votes": files.vote_files(), "labels": [files.labels]}
+    names: dict[str, Any] = {
+        "verdicts": [files.verdicts],
+        "votes": files.vote_files(),
+        "labels": [files.labels],
+    }
     tables = (open_table(x, role, known) for role, own in names.items() for x in own if x)
     each = [labels_in(*table, known) for table in tables]
     named = [own for own in each if not is_numbered(own)] or each
@@ -54,7 +58,7 @@ def _read_by_label(files: Files, read: Read[T], known: ClassesAndIds) -> Questio
     names = [name for role, name in files.names().items() if role == main or is_opinion(role)]
     readings = {name: read_file(name, main, whole)[1] for name in names}
     first = readings[names[0]].part if names else None
-    labels = wanted.names or (first and first.classes.names)
+    labels: Sequence[str] = wanted.names or (first.classes.names if first else None) or ()
     if not labels:
         labels = _labels_of_targets(files, known) or numbered(
             first.values.shape[-1] if first else 0

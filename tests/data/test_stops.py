@@ -89,4 +89,4 @@ def test_a_study_does_not_calibrate_twice(cli, files):
     cli("apply t.hpc --logits logits.npy --out once.npy")
     data = OwnScores(kind="scores", probs={"mine": "once.npy"}, labels="labels.npy")
     with pytest.raises(InputError, match="already-calibrated"):
-        data.load(Folders(files, files))
+        data.load_questions(Folders(files, files))

@@ -35,7 +35,7 @@ def write_inputs(inputs):
 
 
 def load(data, folder):
-    return validate(AnyDataset, data, "").load(Folders(folder, folder))[0]
+    return validate(AnyDataset, data, "").load_questions(Folders(folder, folder))[0].first
 
 
 def test_every_file_is_aligned_with_the_first_models(tmp_path):

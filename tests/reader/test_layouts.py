@@ -163,7 +163,9 @@ def test_params_may_list_files_of_votes(tmp_path):
     for who in PEOPLE:
         SAID[who].to_csv(f"{who}.csv")
     data = OwnScores(kind="scores", probs={"m": "s.csv"}, votes=[f"{who}.csv" for who in PEOPLE])
-    np.testing.assert_array_equal(votes_of(data.load(Folders(tmp_path, tmp_path))[0]), WORLD.votes)
+    np.testing.assert_array_equal(
+        votes_of(data.load_questions(Folders(tmp_path, tmp_path))[0].first), WORLD.votes
+    )
 
 
 def test_a_file_that_would_replace_all_of_another_is_refused():

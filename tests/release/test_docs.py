@@ -24,8 +24,9 @@ PAGES = {
 _, DOWNLOAD, STEPS, OFFLINE = re.split(
     r"\n## (?:1\.|2\.|With no network)", PAGES["docs/tutorial.md"]
 )
+JUDGES = "docs/judges.md"
 # The other pages use the files and names that the tutorial makes.
-GUIDE = "".join(text for name, text in PAGES.items() if name != "docs/tutorial.md")
+GUIDE = "".join(text for name, text in PAGES.items() if name not in ("docs/tutorial.md", JUDGES))
 
 pytestmark = pytest.mark.filterwarnings("ignore::humanprior.CalibrationWarning")
 
@@ -62,6 +63,19 @@ def test_the_examples_run_with_no_network(folder):
     ids, labels = names["val"], names["labels"]
     right = (names["found"].items["label"] == labels[ids]).mean()
     assert right > (names["logits"].loc[ids].idxmax(axis=1) == labels[ids]).mean() + 0.03
+
+
+def test_the_page_on_judges_runs_and_corrects_both_models(folder):
+    names = {}
+    assert run_examples(PAGES[JUDGES], names) == 10
+    found, truth = names["found"], names["passes"].mean()
+    assert found["low"][1] < truth < found["high"][1] < found["model_share"][1]
+    chances = pd.read_csv("chances.csv")["pass"].groupby(names["lenient"]).mean()
+    assert chances[False] < 0.1
+    assert chances[True] == pytest.approx(names["passes"][names["lenient"]].mean(), abs=0.1)
+    tags = pd.read_csv("tags.csv", index_col="id")
+    assert np.allclose(tags, names["chances"], atol=1e-4)
+    assert np.abs(tags.to_numpy() - 1 / (1 + np.exp(-names["odds"][300:]))).mean() < 0.04
 
 
 def downloads():

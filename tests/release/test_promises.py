@@ -69,6 +69,15 @@ def test_a_stored_blend_for_damage_decides_as_it_did():
     np.testing.assert_array_equal(blend.predict_sets(**rows), stored["sets"])
 
 
+def test_stored_judges_grades_and_labels_predict_the_same():
+    stored = np.load(FROZEN / "v6/expected.npz")
+    judged, labels = (humanprior.load(FROZEN / f"v6/{x}.hpc") for x in ("ordered-logit", "labels"))
+    verdicts, logits = stored["verdicts"], stored["logits"]
+    np.testing.assert_allclose(judged.predict_proba(verdicts=verdicts), stored["judged"], atol=1e-7)
+    np.testing.assert_array_equal(judged.predict_sets(verdicts=verdicts), stored["sets"])
+    np.testing.assert_allclose(labels.predict_proba(logits), stored["labels"], atol=1e-7)
+
+
 def test_every_method_has_a_frozen_file():
     assert set(METHODS) <= {file.stem for file in FROZEN.glob("v*/*.hpc")}
 

@@ -93,7 +93,7 @@ def test_a_folder_of_images_has_one_hash_that_follows_its_files(tmp_path, monkey
         for name, colour in {"cat": 0, "dog": shade}.items():
             (tmp_path / "test" / name).mkdir(parents=True, exist_ok=True)
             Image.new("L", (8, 8), colour).save(tmp_path / "test" / name / "a.png")
-        record_inputs(paths, dataset, dataset.load(Folders(tmp_path, tmp_path))[1])
+        record_inputs(paths, dataset, dataset.load_questions(Folders(tmp_path, tmp_path))[1])
         return {x["file"]: x["sha256"] for x in read_yaml(paths.data("inputs.json"))}
 
     first, again, edited = hashes(100), hashes(100), hashes(200)

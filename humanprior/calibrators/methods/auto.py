@@ -23,6 +23,7 @@ from humanprior.calibrators.methods.adaptive import AdaptiveHPC
 from humanprior.calibrators.methods.constant import Constant
 from humanprior.calibrators.methods.hpc import HPC
 from humanprior.calibrators.methods.ordered_logit import OrderedLogit
+from humanprior.calibrators.methods.platt import Platt
 from humanprior.calibrators.methods.scaling import LinearScaling
 from humanprior.calibrators.methods.temperature import Temperature
 from humanprior.calibrators.methods.temperature_bias import TemperatureBias
@@ -40,8 +41,8 @@ ROWS_TO_COMPARE = 20
 _MARGIN = 0.5
 # A candidate's weight halves each time that it trails the winner by so many standard errors.
 _HALVING, _LEAST_WEIGHT = 0.7, 0.1
-# The ordered logit weighs as much as the six other candidates together.
-_ORDERED_WEIGHT = 6.0
+# The method that is made for a kind of target weighs as much as the six others together.
+_SPECIAL_WEIGHT = 6.0
 # The adaptive form has the terms of the linear forms, so these are only tried where they are cheap.
 _LINEAR_CLASSES, _LINEAR_CELLS = 128, 2**17
 
@@ -62,8 +63,7 @@ class _Candidate:
 
     @property
     def prior_weight(self) -> float:
-        """The one method that knows of an order stands against several alike that do not."""
-        return _ORDERED_WEIGHT if isinstance(self.calibrator, OrderedLogit) else 1.0
+        return _SPECIAL_WEIGHT if isinstance(self.calibrator, OrderedLogit | Platt) else 1.0
 
     def fit(self, sample: Sample) -> Calibrator:
         return self.calibrator.fit_inner(_view(sample, self.uses_features), check_class_mix=False)
@@ -77,7 +77,8 @@ def _view(sample: Sample, with_features: bool) -> Sample:
 class Auto(Calibrator):
     """Choose among `HPC`, `AdaptiveHPC` and the scaling methods by cross-validation.
 
-    Methods that are not clearly behind the winner are averaged with it.
+    Methods that are not clearly behind the winner are averaged with it. For ordered grades an
+    ordered logit is tried too, and for a yes-or-no question Platt scaling.
     If `fit` gets features, they are tried as conditions that set β and α, and stacked. If either
     wins, they are needed to predict.
 
@@ -164,7 +165,8 @@ class Auto(Calibrator):
     def _candidates(self, sample: Sample, given: Any) -> list[_Candidate]:
         """The methods to compare, in order of preference.
 
-        `hpc` comes first, because it includes temperature scaling and fits only one more value.
+        Of the general ones `hpc` comes first, because it includes temperature scaling and fits
+        only one more value.
         """
         folds = make_folds(sample)
         priors = {} if given is None else {"hpc": given}
@@ -174,9 +176,9 @@ class Auto(Calibrator):
             priors["hpc"] = None
         plain = [self._plain(name, HPC(**self._settings(p)), folds) for name, p in priors.items()]
         candidates = [*plain, self._plain("temperature", Temperature(target=self.target_), folds)]
-        if sample.ordered:
-            ordinal = OrderedLogit(target=self.target_)
-            candidates.insert(0, self._plain("ordered-logit", ordinal, folds))
+        if sample.ordered or sample.is_yes_no:
+            special = (OrderedLogit if sample.ordered else Platt)(target=self.target_)
+            candidates.insert(0, self._plain(special.method_name, special, folds))
         if sample.n_classes <= _LINEAR_CLASSES and len(sample) * sample.n_classes <= _LINEAR_CELLS:
             candidates += self._linear(folds)
         prior = priors[_winner(plain).name] if plain else control_prior("uniform", sample.n_classes)
@@ -198,7 +200,10 @@ class Auto(Calibrator):
         self.losses_: dict[str, float] = {}
         close: list[tuple[_Candidate, float]] = []
         problem = Problem.of(sample, self.target_)
-        if problem.has_few_disagreements:
+        if sample.is_yes_no and (problem.has_few_disagreements or len(sample) < ROWS_TO_COMPARE):
+            best = _Candidate("platt", Platt(target=self.target_), False, np.empty(0))
+            self.reason_ = "Too few answers disagree with the model to compare methods."
+        elif problem.has_few_disagreements:
             # The smoothed identity adds only a floor to temperature scaling.
             prior = control_prior("identity", sample.n_classes) if given is None else given
             name = "hpc with the identity prior" if given is None else "hpc"

@@ -12,7 +12,7 @@ from humanprior.data.targets import Answers
 from humanprior.io.download import RemoteFile
 from humanprior.reader.datasets import Folders, ImageStore, StoredScores
 from humanprior.reader.inputs import Files
-from humanprior.reader.known import Options
+from humanprior.reader.known import ClassesAndIds
 from humanprior.reader.own_scores import read_beside
 
 NOISE = (80, 95, 110, 125)
@@ -113,6 +113,6 @@ class ImageNet16H(StoredScores):
                     files.read(FittedColumns(Classes.named(levels[0].classes)) if levels else None)
                 )
             for model, file in scores.items():
-                logits[model].append(read_beside(levels[-1], file, "probs", Options()))
+                logits[model].append(read_beside(levels[-1], file, "probs", ClassesAndIds()))
         outputs = {model: Outputs.of_scores(np.concatenate(x)) for model, x in logits.items()}
         return _joined(levels).with_outputs(outputs), ImageStore()
