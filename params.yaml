@@ -447,6 +447,7 @@ tune:
     isotonic: {method: isotonic, target: both}
     human-smoothing: {method: human-smoothing, target: votes}
     temperature-bias: {method: temperature-bias}
+    ordered-logit: {method: ordered-logit}  # only where the classes are ordered
     constant: {method: constant}  # ignores the model; added if it is left out
 
 shift:  # the damaged copies that hpc-shift-aware is fitted on

@@ -5,7 +5,6 @@ import json
 
 import numpy as np
 
-from humanprior.core.findings import noting
 from humanprior.io.atomic import hash_record, write_text
 from humanprior.io.samples import write_sample
 from humanprior.io.store import write_store
@@ -31,13 +30,12 @@ def record_inputs(paths: Paths, dataset: Dataset, images: ImageStore) -> None:
 def main() -> None:
     paths = Paths.active()
     dataset: Dataset = param("study.data", AnyDataset)
-    with noting() as findings:
-        samples, images = dataset.load_questions(Folders(paths.data("downloads"), paths.inputs))
+    samples, images = dataset.load_questions(Folders(paths.data("downloads"), paths.inputs))
     # Models get a text for each output, as CLIP needs.
     prompts = {"prompts": np.array(samples.first.class_names)} if images.arrays else {}
     write_store(paths.data("images.zarr"), "images", images.arrays | prompts, images.attributes)
     for sample, own in zip(samples.parts.values(), paths_of(samples).parts.values(), strict=True):
-        write_sample(own.rows, sample.with_findings(findings))
+        write_sample(own.rows, sample)
     if samples.are_several:
         list_questions(samples, paths.rows)
     record_inputs(paths, dataset, images)

@@ -201,8 +201,8 @@ def check_one_model(logits: Any, probs: Any, verdicts: Any, optional: bool = Fal
     count = sum(given is not None for given in (logits, probs, verdicts))
     if count > 1 or not (count or optional):
         raise InputError(
-            "Give either logits (--logits), probabilities (--probs) or verdicts (--verdicts), and "
-            "only one of them."
+            "Give either logits (--logits) or probabilities (--probs), and not both. Hard answers "
+            "(--verdicts) stand in place of either."
         )
 
 

@@ -317,7 +317,8 @@ class Estimator:
             self.columns_ = np.array(sample.classes) if named else np.arange(sample.n_classes)
             self.classes_, self.findings_ = self.columns_, []
             self.n_embedding_, self.n_opinions_, self.embedding_names_ = 0, 0, None
-            self.ordered_, self.judges_ = sample.ordered, sample.judges
+            if sample.ordered or sample.judges:
+                self.ordered_, self.judges_ = sample.ordered, sample.judges
             yield
             if self.n_embedding_ and sample.feature_names:
                 self.embedding_names_ = np.array(sample.feature_names)

@@ -144,13 +144,12 @@ def _reading(args: Namespace) -> Options:
     given: dict[str, Any] = {name: getattr(args, name, None) for name in _READING}
     for name in ("abstain", "drop_annotator"):
         given[name] = tuple(getattr(args, name, None) or ())
-    for name in ("ordered", "multi_label"):
-        given[name] = getattr(args, name, False)
     return Options(**given)
 
 
 def files(args: Namespace) -> Files:
     named: dict[str, Any] = {role: getattr(args, role, None) for role in _FILES}
+    named |= {name: getattr(args, name, False) for name in ("ordered", "multi_label")}
     opinions = tuple(getattr(args, "opinion", None) or ())
     return Files(**named, opinions=opinions, options=_reading(args))
 
@@ -181,7 +180,8 @@ def read_samples(
 
     With `scores_only`, the features and opinions that it needs to predict may be missing.
     """
-    check_one_model(args.logits, args.probs, args.verdicts)
+    given = files(args)
+    check_one_model(given.logits, given.probs, given.verdicts)
     fitted = fitted if fitted and fitted.first else None
 
     def read(given: Files, known: ClassesAndIds) -> Sample:
@@ -208,7 +208,6 @@ def read_samples(
             warn_of_unused_opinions(sample)
         return sample
 
-    given = files(args)
     samples = read_by_question(given, read, ClassesAndIds(given.options), fitted)
     return samples.map(check, fitted or Questions.one(None))
 

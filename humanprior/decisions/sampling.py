@@ -12,9 +12,9 @@ from humanprior.core.numerics import softmax
 from humanprior.core.types import Array, Rows
 from humanprior.data.sample import Sample
 
-# The chance that a random sample is refused is below this: a part for the groups, and one for
-# the model's outputs.
-_BY_GROUP, _BY_OUTPUT = 1e-4, 9e-4
+# The chance that a random sample fails the test of the groups, or that of the model's outputs. It
+# is well below one in a thousand, since one run may have a test for each of several questions.
+_FALSE_ALARM = 1e-4
 _CONFIDENCE_QUANTILES = (0.1, 0.5, 0.9)
 
 
@@ -66,7 +66,7 @@ def strata_of(sample: Sample, is_rated: Array) -> Array:
     strata, places = np.zeros(len(sample), int), {0: ""}
     if sample.groups is not None:
         by_group = _Trait(sample.groups, list(sample.group_names))
-        if _most_unlike(by_group, is_rated, strata == 0)[0] < _BY_GROUP:
+        if _most_unlike(by_group, is_rated, strata == 0)[0] < _FALSE_ALARM:
             strata = sample.groups
             places = {x: f" in the group {sample.group_names[x]!r}" for x in np.unique(strata)}
     if lacking := [sample.group_names[x] for x in places if is_rated[strata == x].sum() < 2]:
@@ -80,7 +80,7 @@ def strata_of(sample: Sample, is_rated: Array) -> Array:
         for stratum, place in places.items()
     ]
     chance, reason, place = min(tests)
-    if chance * len(tests) < _BY_OUTPUT:
+    if chance * len(tests) < _FALSE_ALARM:
         stop(
             "not-random",
             f"The rated items are plainly not a random sample{place}: {reason}. The shares would "

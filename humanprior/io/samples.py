@@ -51,6 +51,7 @@ def write_sample(path: Path, sample: Sample) -> None:
     attributes = {name: getattr(sample, name) for name in _VALUES} | {
         "rows": len(sample),
         "judges": sample.judges,
+        "group_names": sample.group_names,
         "findings": [(finding.code, finding, finding.stops) for finding in sample.findings],
         "annotators": list(sample.annotators or ()),
         "models": list(sample.outputs),
@@ -95,6 +96,7 @@ def read_sample(path: Path) -> Sample:
         findings=tuple(Finding(*finding) for finding in stored["findings"]),
         annotators={name: store.read(f"annotators_{name}") for name in stored["annotators"]}
         or None,
+        group_names=tuple(stored.get("group_names", ())),
         judges=Judges.stored(stored.get("judges")),
         **values,
     )

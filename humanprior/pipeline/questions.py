@@ -12,6 +12,7 @@ from typing import Any
 
 from humanprior.data.questions import Questions
 from humanprior.io.atomic import write_text
+from humanprior.io.tables import defuse
 from humanprior.pipeline.params import Paths, running_stage
 
 _LIST = "questions.json"
@@ -45,7 +46,8 @@ def _join_files(out: Path, questions: Questions[Any]) -> None:
     if out.suffix == ".json":
         text = json.dumps(dict(files.map(lambda x: json.loads(x.read_bytes())).parts), indent=1)
     else:
-        table = pd.concat(files.map(pd.read_csv).parts, names=["question"])
+        each = {defuse(name): pd.read_csv(file) for name, file in files.parts.items()}
+        table = pd.concat(each, names=["question"])
         text = table.reset_index("question").to_csv(index=False)
     write_text(out, text)
     files.map(Path.unlink)

@@ -1,12 +1,13 @@
 """Read a user's files once for each question, or for each label of a multi-label task."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
 
-from humanprior.core.errors import InputError, listing
+from humanprior.core.errors import EmptyError, InputError, listing
 from humanprior.core.findings import warn
 from humanprior.core.types import Array
 from humanprior.data import checks
@@ -18,21 +19,31 @@ from humanprior.reader.class_lists import read_classes
 from humanprior.reader.formats.table import Table
 from humanprior.reader.inputs import Files, open_table, read_file
 from humanprior.reader.known import ClassesAndIds
-from humanprior.reader.questions import LacksQuestion, SeveralQuestions, labels_in
+from humanprior.reader.questions import (
+    LacksQuestion,
+    Picked,
+    SeveralQuestions,
+    check_one_question,
+    labels_in,
+)
 
 T = TypeVar("T")
 Read = Callable[[Files, ClassesAndIds], T]
 
 
+def _tables_of_answers(files: Files, known: ClassesAndIds) -> Iterator[Picked]:
+    """Open the verdicts, the votes and the true labels."""
+    names: dict[str, Any] = {"verdicts": [files.verdicts], "votes": files.vote_files()}
+    for role, own in (names | {"labels": [files.labels]}).items():
+        for name in filter(None, own):
+            # Before the first round of labelling, a file may be empty.
+            with suppress(EmptyError):
+                yield open_table(name, role, known)
+
+
 def _labels_of_targets(files: Files, known: ClassesAndIds) -> Sequence[str]:
-    """Name every label that the verdicts, the votes or the true labels have."""
-    names: dict[str, Any] = {
-        "verdicts": [files.verdicts],
-        "votes": files.vote_files(),
-        "labels": [files.labels],
-    }
-    tables = (open_table(x, role, known) for role, own in names.items() for x in own if x)
-    each = [labels_in(*table, known) for table in tables]
+    """Name every label that any table of answers has."""
+    each = [labels_in(*table, known) for table in _tables_of_answers(files, known)]
     named = [own for own in each if not is_numbered(own)] or each
     return [*dict.fromkeys(label for own in named for label in own)]
 
@@ -85,17 +96,17 @@ def read_by_question(
     files: Files, read: Read[T], known: ClassesAndIds, fitted: Questions[Any] | None = None
 ) -> Questions[T]:
     """Call `read` for each question of the files. A calibrator of one question parts none."""
-    if fitted and files.options.multi_label and not fitted.multi_label:
+    if fitted and files.multi_label and not fitted.multi_label:
         raise InputError("The calibrator was not fitted with --multi-label. Leave that out.")
     if fitted and not fitted.are_several:
         return Questions.one(read(files, known))
     known = replace(known, questions=[*fitted.parts] if fitted else [])
-    if files.options.multi_label or (fitted and fitted.multi_label):
-        options = replace(files.options, multi_label=True)
-        return _read_by_label(
-            replace(files, options=options), read, replace(known, options=options)
-        )
+    if files.multi_label or (fitted and fitted.multi_label):
+        return _read_by_label(files, read, replace(known, multi_label=True))
     try:
+        # Only people's answers can show that the verdicts' columns are questions, and not judges.
+        for table in _tables_of_answers(files, known) if files.verdicts else ():
+            check_one_question(*table, known)
         return Questions.one(read(files, known))
     except SeveralQuestions as found:
         names = found.args

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from humanprior.core.findings import noting
 from humanprior.core.types import Array
 from humanprior.data.checks import check_classes
 from humanprior.data.names import Classes
@@ -64,9 +65,10 @@ class Dataset(Settings):
         raise NotImplementedError
 
     def load_questions(self, folders: Folders) -> tuple[Questions[Sample], ImageStore]:
-        """Read each question's rows. Only a user's stored scores may have several."""
-        sample, images = self.load(folders)
-        return Questions.one(sample), images
+        """Read each question's rows, with their findings. Only a user's scores have several."""
+        with noting() as findings:
+            sample, images = self.load(folders)
+        return Questions.one(sample.with_findings(findings)), images
 
 
 class StoredScores(Dataset):

@@ -36,7 +36,7 @@ from humanprior.reader.known import ClassesAndIds, Options, Reading
 from humanprior.reader.layouts.fits import Fit
 from humanprior.reader.layouts.roles import LAYOUTS, fit_of
 from humanprior.reader.layouts.scores import refuse_unnamed
-from humanprior.reader.questions import Picked, SeveralQuestions, of_question, questions_in
+from humanprior.reader.questions import Picked, check_one_question, of_question
 from humanprior.reader.selectors import selector_of, with_selector, written
 
 ReadFile = tuple[Fit, Reading]
@@ -55,14 +55,14 @@ def _find_fit(name: str, role: str, known: ClassesAndIds, key: str | None = None
     table, selector = open_table(name, key or role, known)
     if known.question != ONLY:
         table, selector = of_question(table, selector, role, known)
-    elif known.questions is not None and (names := questions_in(table, selector, known.questions)):
-        raise SeveralQuestions(*names)
+    else:
+        check_one_question(table, selector, known)
     return fit_of(table, selector, role, known)
 
 
 def _is_news(role: str, known: ClassesAndIds) -> bool:
     """Every label is read as the first one is, and the scores were read before them all."""
-    if known.question == ONLY or not known.options.multi_label:
+    if known.question == ONLY or not known.multi_label:
         return True
     return role not in ("logits", "probs") and known.question in (known.questions or ())[:1]
 
@@ -177,6 +177,9 @@ class Files:
     opinions: tuple[str, ...] = ()
     sample_weight: str | None = None
     class_mix: str | None = None
+    # Whether the classes are grades, and whether each column is a yes-or-no question of its own.
+    ordered: bool = False
+    multi_label: bool = False
 
     @property
     def scores(self) -> str | None:
@@ -265,7 +268,7 @@ class Files:
             ids=known.keys[0].coded.array() if known.keys else None,
             keep_zeros=keep_zeros,
             partial=known.partial,
-            ordered=self.options.ordered,
+            ordered=self.ordered,
         )
         if self.options.drop_annotator and self.votes:
             found, dropped = without_annotators(found, self.options.drop_annotator, names["votes"])

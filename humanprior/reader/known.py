@@ -35,10 +35,6 @@ class Options:
     abstain: tuple[str, ...] = ()
     # Annotators whose answers are left out.
     drop_annotator: tuple[str, ...] = ()
-    # Whether the classes are grades, in the order given.
-    ordered: bool = False
-    # Whether each column of the scores is a yes-or-no question of its own.
-    multi_label: bool = False
 
     @property
     def numbering(self) -> Numbering:
@@ -68,6 +64,7 @@ class ClassesAndIds:
     # or None if a table may not be parted into questions.
     question: str = ONLY
     questions: Sequence[str] | None = None
+    multi_label: bool = False
     # Each file's table and selector, so that it is parsed once for all questions.
     tables: dict[str, tuple[Table, str | None]] = field(default_factory=dict)
 

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from humanprior.core.blocks import take_rows
 from humanprior.core.errors import InputError, listing
-from humanprior.core.findings import stop
+from humanprior.core.findings import noting, stop
 from humanprior.core.types import Array
 from humanprior.data.align import align
 from humanprior.data.leakage import group_ids, groups_of
@@ -97,39 +97,42 @@ class OwnScores(StoredScores):
         paths: dict[str, Any] = {
             key: local_file(inputs, name) for key, name in named.items() if name
         }
-        options = replace(self.reading, ordered=self.ordered, multi_label=self.multi_label)
+        paths |= {"ordered": self.ordered, "multi_label": self.multi_label}
         if isinstance(self.classes, str):
             paths["classes"] = local_file(inputs, self.classes)
-        return Files(**paths, votes=local_files(inputs, self.votes), options=options)
+        return Files(**paths, votes=local_files(inputs, self.votes), options=self.reading)
+
+    def _scores(self) -> list[tuple[str, str, str]]:
+        """List each model that has scores, with their role and their file."""
+        roles = ("logits", "probs", "verdicts")
+        return [(m, role, file) for role in roles for m, file in getattr(self, role).items()]
+
+    def _read(self, inputs: Path, files: Files, known: ClassesAndIds) -> Sample:
+        """Read the targets with the first model's scores, and align every other file with them."""
+        for *_, file in self._scores():
+            if is_calibrated(local_file(inputs, file)):
+                stop("already-calibrated", f"{file} {ALREADY_CALIBRATED}")
+        found, ((first, *_), *others) = files.read(known=known), self._scores()
+        groups = found.groups if found.ids is None else group_ids(found.ids, found.groups)
+
+        def beside(role: str, file: str) -> Array:
+            return read_beside(found, local_file(inputs, file), role, known)
+
+        logits = {first: found.logits[:]} | {m: beside(role, file) for m, role, file in others}
+        outputs = {model: Outputs.of_scores(values) for model, values in logits.items()}
+        for model, file in self.features.items():
+            outputs[model] = Outputs(
+                self.roles()[model], logits.get(model), beside("features", file)
+            )
+        groups = groups_of(replace(found, groups=groups))
+        return replace(found, classes=found.class_names, groups=groups).with_outputs(outputs)
 
     def load_questions(self, folders: Folders) -> tuple[Questions[Sample], ImageStore]:
-        """Read the targets with the first model's scores, and align every other file with them."""
-        scores = [
-            (m, role, file)
-            for role in ("logits", "probs", "verdicts")
-            for m, file in getattr(self, role).items()
-        ]
-        for *_, file in scores:
-            if is_calibrated(local_file(folders.inputs, file)):
-                stop("already-calibrated", f"{file} {ALREADY_CALIBRATED}")
-        (first, role, file), *others = scores
-        files = self._files(folders.inputs, role, file)
-
         def read(given: Files, known: ClassesAndIds) -> Sample:
-            found = given.read(known=known)
+            with noting() as findings:
+                sample = self._read(folders.inputs, given, known)
+            return sample.with_findings(findings)
 
-            def beside(role: str, file: str) -> Array:
-                return read_beside(found, local_file(folders.inputs, file), role, known)
-
-            logits = {first: found.logits[:]} | {m: beside(role, file) for m, role, file in others}
-            outputs = {model: Outputs.of_scores(values) for model, values in logits.items()}
-            for model, file in self.features.items():
-                outputs[model] = Outputs(
-                    self.roles()[model], logits.get(model), beside("features", file)
-                )
-            groups = found.groups if found.ids is None else group_ids(found.ids, found.groups)
-            groups = groups_of(replace(found, groups=groups))
-            return replace(found, classes=found.class_names, groups=groups).with_outputs(outputs)
-
+        files = self._files(folders.inputs, *self._scores()[0][1:])
         listed = listed_classes(None if files.classes else self.classes, folders.inputs)
-        return read_by_question(files, read, ClassesAndIds(files.options, listed)), ImageStore()
+        return read_by_question(files, read, ClassesAndIds(self.reading, listed)), ImageStore()

@@ -51,7 +51,7 @@ def _question_column(table: Table, selector: str | None) -> tuple[Column | None,
     return next(iter(found), None), selector
 
 
-def questions_in(table: Table, selector: str | None, fitted: Sequence[str]) -> list[str]:
+def _questions_in(table: Table, selector: str | None, fitted: Sequence[str]) -> list[str]:
     """List a table's questions, if it has several for one item, or those of a calibrator."""
     if stated := re.fullmatch("questions=(.+)", selector or ""):
         return [column.key for column in select(table, stated[1]).columns]
@@ -67,6 +67,12 @@ def questions_in(table: Table, selector: str | None, fitted: Sequence[str]) -> l
         row = table.place(int((column.coded.array() == "").argmax()))
         raise InputError(f"{table.source}, {row}: the question is empty. Fill it in.")
     return names
+
+
+def check_one_question(table: Table, selector: str | None, known: ClassesAndIds) -> None:
+    """Raise `SeveralQuestions` for a table that is to be parted."""
+    if known.questions is not None and (names := _questions_in(table, selector, known.questions)):
+        raise SeveralQuestions(*names)
 
 
 def _words(cell: Any) -> list[str]:
@@ -173,7 +179,7 @@ def _from_sets(table: Table, columns: list[Column], known: ClassesAndIds) -> dic
 
 def _own_column(table: Table, selector: str | None, role: str, known: ClassesAndIds) -> Picked:
     """Keep the question's own column of answers, or its part of each column of sets."""
-    names, is_multi = Classes.named(known.questions), known.options.multi_label
+    names, is_multi = Classes.named(known.questions), known.multi_label
     selector = selector and selector.removeprefix("questions=")
     table, chosen = table.as_columns(), select(table.as_columns(), selector)
     every = {names.index(c.key): c for c in chosen.columns or table.columns if c.name}
@@ -207,6 +213,6 @@ def of_question(table: Table, selector: str | None, role: str, known: ClassesAnd
         raise EmptyError(f"{table.source} has no row for this question. Add some.")
     if role in _CALLED:
         return _own_column(table, selector, role, known)
-    if role in ("logits", "probs") and not known.options.multi_label:
+    if role in ("logits", "probs") and not known.multi_label:
         raise LacksQuestion(f"{table.source} has no column 'question' that names it. Add one.")
     return table, selector

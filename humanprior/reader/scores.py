@@ -116,7 +116,7 @@ def _refuse_other_kinds(given: Given, scores: Any) -> None:
     source, role = given.table.source, given.role
     values = scores if isinstance(scores, np.ndarray) else np.asarray(scores[:1000])
     # A multi-label file was checked whole. One rare label's scores may well all round to 0.
-    is_one_label = given.known.options.multi_label and given.known.question != ONLY
+    is_one_label = given.known.multi_label and given.known.question != ONLY
     if (
         role == "features"
         or values.dtype.kind not in "fiub"
@@ -138,7 +138,7 @@ def _refuse_other_kinds(given: Given, scores: Any) -> None:
     elif (
         role == "logits" and values.size >= _MIN_SCORES and values.min() >= 0 and values.max() <= 1
     ):
-        is_each_one = values.shape[1] == 1 or given.known.options.multi_label
+        is_each_one = values.shape[1] == 1 or given.known.multi_label
         if is_each_one or np.abs(values.sum(axis=1) - 1).max() <= checks.SUM_TOLERANCE:
             raise InputError(f"{source} was given as logits, but holds probabilities. Use --probs.")
         if np.ptp(values) > 0.8:  # Cosines fill only a part of 0..1.
@@ -190,7 +190,7 @@ def _reading(given: Given, part: Part, ids: list[Column]) -> Reading:
     if role in ("logits", "probs"):
         values = _both_classes(values, role, known)
     rows, how = given.rows(ids)
-    has_sum = role == "probs" and not known.options.multi_label
+    has_sum = role == "probs" and not known.multi_label
     part = replace(part, rows=rows, values=_as_fractions(values) if has_sum else values)
     width = values.shape[-1] if len(values.shape) > 1 else 1
     what = f"{_WHAT.get(role, role)} in " + ("1 column" if width == 1 else f"{width:,} columns")

@@ -44,6 +44,8 @@ def test_every_method_improves_saves_and_loads(method, target, tmp_path):
     elif method == "constant":
         seen = reference.shares(train.votes) if target == "votes" else np.eye(5)[train.labels]
         np.testing.assert_allclose(probs - (seen.sum(axis=0) + 0.5) / 302.5, 0, atol=1e-6)
+    elif method == "ordered-logit":  # These classes have no order, so it only beats a guess.
+        assert after < np.log(5)
     else:
         assert after < before
 

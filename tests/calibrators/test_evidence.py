@@ -30,7 +30,7 @@ def loss(calibrator, scale=1.0):
     return -calibrator.score(scale * WORLD.logits, WORLD.labels, features=WORLD.features)
 
 
-@pytest.mark.parametrize("method", sorted(set(METHODS) - {"constant"}))
+@pytest.mark.parametrize("method", sorted(set(METHODS) - {"constant", "ordered-logit"}))
 @pytest.mark.parametrize("count", [50, 1000])
 def test_rows_without_an_error_do_not_sharpen_a_sure_model(method, count):
     calibrator = fitted(method, RIGHT[:count])

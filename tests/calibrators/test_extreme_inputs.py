@@ -11,7 +11,10 @@ from humanprior.calibrators.registry import METHODS
 from tests import reference
 from tests.helpers import fit_method, simulate
 
-every_method = pytest.mark.parametrize("method", [m for m in METHODS if m != "constant"])
+# The other two keep nothing of the model, or only its expected grade.
+every_method = pytest.mark.parametrize(
+    "method", [m for m in METHODS if m not in ("constant", "ordered-logit")]
+)
 warnings_allowed = pytest.mark.filterwarnings("ignore::humanprior.CalibrationWarning")
 WORLD = simulate(120)
 

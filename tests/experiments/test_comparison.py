@@ -25,7 +25,10 @@ def in_effect(comparison):
     ("path", "newer_methods"),
     [
         ("params.yaml", []),
-        ("tests/frozen/v1/params.yaml", ["pooled", "pooled-features", "temperature-bias"]),
+        (
+            "tests/frozen/v1/params.yaml",
+            ["pooled", "pooled-features", "temperature-bias", "ordered-logit"],
+        ),
     ],
 )
 def test_a_projects_whole_params_are_accepted_and_equal_the_defaults(path, newer_methods):

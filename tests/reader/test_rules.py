@@ -1,6 +1,7 @@
 """The reader's rules, on tables drawn from a seed, and then changed as users change them."""
 
 import json
+import re
 import shlex
 from pathlib import Path
 
@@ -273,7 +274,7 @@ def test_other_forms_of_single_answers(form):
 def test_one_sigmoid_for_each_class_is_refused_as_that(role):
     with pytest.raises(InputError, match="multi-label") as error:
         read(**{role: Study(10).save(expit(Study(10).scores()), "s.csv")})
-    assert "--" not in str(error.value)
+    assert re.findall(r"--[\w-]+", str(error.value)) == ["--multi-label"]
 
 
 def test_features_do_not_become_classes():

@@ -104,9 +104,11 @@ def share_for_doubt(
     block_probs: BlockProbs, sample: Sample, target: Target, mean_count: float
 ) -> float:
     """Return the share of the model's own probabilities that keeps a fit at `least_doubt`."""
-    if target not in sample.targets or not (
-        least := Problem.of(sample, target, mean_count).least_doubt
-    ):
+    if target not in sample.targets:
+        return 0.0
+    problem = Problem.of(sample, target, mean_count)
+    # A rare label has few errors by nature, so only none at all is suspect.
+    if not (least := problem.least_doubt) or (sample.is_yes_no and problem.disagreements):
         return 0.0
     part = _voted_rows(sample, target, SMALL_CELLS)
     logits = part.logits[:].astype(float)

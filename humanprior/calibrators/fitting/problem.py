@@ -98,7 +98,7 @@ class Problem:
         return int(np.count_nonzero(targets.has_votes(self.target)))
 
     @cached_property
-    def _disagreements(self) -> float:
+    def disagreements(self) -> float:
         """The weighted votes against the model's top class, counted until there are enough."""
         found, step = 0.0, max(1, SMALL_CELLS // self.logits.shape[1])
         for start in range(0, len(self.answers), step):
@@ -112,7 +112,7 @@ class Problem:
 
     @property
     def has_few_disagreements(self) -> bool:
-        return self._disagreements < FEW_DISAGREEMENTS
+        return self.disagreements < FEW_DISAGREEMENTS
 
     @cached_property
     def least_doubt(self) -> float:
@@ -123,8 +123,8 @@ class Problem:
         if not self.has_few_disagreements:
             return 0.0
         votes = self.mean_count * self.n_votes @ self.target.sum(axis=1) or 1
-        by_chance = (self._disagreements + _UNSEEN_DISAGREEMENTS) / votes
-        return float(max(by_chance, _DOUBT_WITHOUT_ERRORS / (1 + self._disagreements)))
+        by_chance = (self.disagreements + _UNSEEN_DISAGREEMENTS) / votes
+        return float(max(by_chance, _DOUBT_WITHOUT_ERRORS / (1 + self.disagreements)))
 
     def doubt_at(self, beta: float) -> float:
         """Return the mean probability that temperature scaling leaves to other classes."""
@@ -236,7 +236,7 @@ class Problem:
                 f"β stopped at its lower bound, {beta:.3g}: these rows never reward confidence, as "
                 "when the scores are no better than chance.",
             )
-        elif beta >= high / 1.01 and not 0 < self._disagreements < FEW_DISAGREEMENTS:
+        elif beta >= high / 1.01 and not 0 < self.disagreements < FEW_DISAGREEMENTS:
             warn(
                 "no-errors",
                 f"β is held at its upper bound, {beta:.3g}: these rows never reward doubt, as when "
@@ -245,7 +245,7 @@ class Problem:
         elif len(self.answers) >= _TOY_ROWS and self.has_few_disagreements:
             warn(
                 "few-errors",
-                f"Only {self._disagreements:.0f} labels or votes disagree with the model, so the "
+                f"Only {self.disagreements:.0f} labels or votes disagree with the model, so the "
                 f"fit is rough, and β has an upper bound of {high:.3g}. "
                 "Calibrate on more rows, unseen in training.",
             )

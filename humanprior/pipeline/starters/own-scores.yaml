@@ -10,6 +10,9 @@ study:
     groups: null  # rows of one group stay on one side of every split
     classes: null  # a list or a file of names, in the order of the model's outputs
     probs: null
+    verdicts: null  # a judge's hard answers, in place of logits
+    ordered: false  # true if the classes are grades
+    multi_label: false  # true if each column is a yes-or-no question
     features: null
     reading: {id_column: null, header: null, decimal: null, first_label: null, positive_class: null, votes_layout: null, class_numbers: null, abstain: [], drop_annotator: []}
   models: [mine]

@@ -82,7 +82,7 @@ def _has_the_values(columns: list[Column], given: Given) -> bool:
     if given.role == "features":
         return True
     is_whole = all(column.is_whole for column in columns)
-    if given.known.options.multi_label:
+    if given.known.multi_label:
         return not is_whole
     return _sum_to_one(columns) if given.role == "probs" else not (is_whole or _sum_to_one(columns))
 
@@ -197,7 +197,7 @@ def in_plain_columns(given: Given) -> Outcomes:
         yield Misfit(f"it has no columns of numbers. {HARD_VERDICTS} Check the file's separator")
     elif claimed and (role == "features" or sum(c.is_fraction for c in plain) < 2):
         return
-    elif role == "probs" and known.options.multi_label:
+    elif role == "probs" and known.multi_label:
         yield _fit(given, [c for c in plain if _is_share(c) or c.is_whole] or plain, Rank.POSSIBLE)
     elif role == "probs":
         yield from _plain_probabilities(given, columns, plain)
