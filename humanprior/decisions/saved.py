@@ -6,6 +6,7 @@ from typing import Any
 from humanprior.calibrators.estimator import Estimator
 from humanprior.calibrators.methods.damage_blend import DamageBlend
 from humanprior.calibrators.methods.platt import Platt
+from humanprior.calibrators.methods.verdict_table import VerdictTable
 from humanprior.calibrators.registry import METHODS
 from humanprior.core.errors import InputError
 from humanprior.decisions.per_question import PerQuestion
@@ -21,6 +22,7 @@ _KINDS: list[type[Estimator | Prior | PerQuestion]] = [
     ReviewThreshold,
     DamageBlend,
     Platt,
+    VerdictTable,
 ]
 _BY_NAME = {kind.stored_as: kind for kind in _KINDS + [each.kind for each in METHODS.values()]}
 

@@ -13,12 +13,14 @@ from pydantic import Field
 from humanprior.calibrators.prediction import exact_log_softmax
 from humanprior.core.blocks import one_blas_thread
 from humanprior.core.errors import InputError, listing
+from humanprior.core.findings import Finding
 from humanprior.core.probe import ProbeLogits, fit_probe
 from humanprior.core.types import Array
 from humanprior.data.checks import check_features, check_scores
 from humanprior.data.names import class_indices
 from humanprior.data.sample import Sample
 from humanprior.data.targets import Aim, target_for
+from humanprior.data.verdicts import DOUBT
 from humanprior.io.settings import Name, Settings
 from humanprior.io.splits import Split
 from humanprior.study.keys import MethodKey
@@ -29,6 +31,10 @@ from humanprior.study.tuning import row_named
 
 # Verdicts come with each judge's own, and their rows are told apart by ids.
 _OF_JUDGES = ("judges", "opinions", "opinion_names", "ids")
+_BARE_VERDICTS = Finding(
+    "bare-verdicts",
+    f"A verdict has no confidence. The raw model's figures spread {DOUBT:.0%} of each over all classes.",
+)
 
 
 class StudyDesign(Settings):
@@ -120,6 +126,7 @@ def build_study(
     rivals |= {member_label(name, whole): member for name, member in members.items()}
     backbones = {name: with_opinions(name, own, members) for name, own in backbones.items()}
     if whole.judges:
+        whole = whole.with_findings([_BARE_VERDICTS])
         judged: Any = {key: getattr(whole, key) for key in _OF_JUDGES}
         backbones = {name: replace(own, **judged) for name, own in backbones.items()}
     return Study(

@@ -56,6 +56,14 @@ def test_a_fit_gives_what_people_say_after_each_verdict():
         fit.predict_proba(np.eye(3) - 2)
 
 
+def test_a_judge_who_never_names_the_class_still_tells_it():
+    verdicts, votes = world(600)
+    given = {"verdicts": NAMES[(verdicts + 1) % 3], "votes": votes, "classes": NAMES}
+    humanprior.Auto().fit(**given).save("j.hpc")
+    found = humanprior.load("j.hpc").predict_proba(verdicts=NAMES[[1, 2, 0]])
+    np.testing.assert_allclose(found, GIVEN, atol=0.06)
+
+
 def test_judges_are_weighed_matched_by_name_and_exported(cli):
     write("fit", 300, 0)
     cli("fit --verdicts fit.csv --votes fit_votes.csv --method dirichlet --out j.hpc")

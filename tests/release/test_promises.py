@@ -76,6 +76,8 @@ def test_stored_judges_grades_and_labels_predict_the_same():
     np.testing.assert_allclose(judged.predict_proba(verdicts=verdicts), stored["judged"], atol=1e-7)
     np.testing.assert_array_equal(judged.predict_sets(verdicts=verdicts), stored["sets"])
     np.testing.assert_allclose(labels.predict_proba(logits), stored["labels"], atol=1e-7)
+    table = humanprior.load(FROZEN / "v6/verdict-table.hpc").predict_proba(verdicts=[1, 2, 3])
+    np.testing.assert_allclose(table, np.load(FROZEN / "v6/verdict-table.npy"), atol=1e-7)
 
 
 def test_every_method_has_a_frozen_file():

@@ -27,6 +27,7 @@ from humanprior.calibrators.methods.platt import Platt
 from humanprior.calibrators.methods.scaling import LinearScaling
 from humanprior.calibrators.methods.temperature import Temperature
 from humanprior.calibrators.methods.temperature_bias import TemperatureBias
+from humanprior.calibrators.methods.verdict_table import VerdictTable
 from humanprior.calibrators.prediction import Prediction, Probabilities
 from humanprior.core.findings import quietly
 from humanprior.core.progress import counting_passes
@@ -179,6 +180,10 @@ class Auto(Calibrator):
         if sample.ordered or sample.is_yes_no:
             special = (OrderedLogit if sample.ordered else Platt)(target=self.target_)
             candidates.insert(0, self._plain(special.method_name, special, folds))
+        if sample.judges:
+            candidates.append(
+                self._plain("verdict-table", VerdictTable(target=self.target_), folds)
+            )
         if sample.n_classes <= _LINEAR_CLASSES and len(sample) * sample.n_classes <= _LINEAR_CELLS:
             candidates += self._linear(folds)
         prior = priors[_winner(plain).name] if plain else control_prior("uniform", sample.n_classes)

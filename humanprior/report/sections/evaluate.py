@@ -10,7 +10,19 @@ from humanprior.study.keys import UNCALIBRATED, temperature_on
 from humanprior.study.recommend import ONLY_FOR_PAPER
 
 _MAIN = ("accuracy", "nll_human", "nll", "ece")
-_OTHERS = ("ece_human", "ece_debiased", "ece_classwise", "brier", "brier_human", "kl_human", "aurc")
+_OTHERS = (
+    "ece_human",
+    "ece_debiased",
+    "ece_classwise",
+    "brier",
+    "brier_human",
+    "kl_human",
+    "aurc",
+    "rps",
+    "rps_human",
+    "grade_error",
+    "grade_error_human",
+)
 
 
 def main_table(results: Results, backbone: str, name: str) -> ReportTable:
