@@ -33,7 +33,8 @@ from humanprior.study.tuning import row_named
 _OF_JUDGES = ("judges", "opinions", "opinion_names", "ids")
 _BARE_VERDICTS = Finding(
     "bare-verdicts",
-    f"A verdict has no confidence. The raw model's figures spread {DOUBT:.0%} of each over all classes.",
+    f"A verdict has no confidence. The raw model's figures spread {DOUBT:.0%} of each over all "
+    "classes.",
 )
 
 
