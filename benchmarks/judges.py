@@ -38,6 +38,7 @@ READERS = (
     *("cardiologist1", "cardiologist2", "cardiology_residents"),
     *("emergency_residents", "medical_students"),
 )
+_RIVALS = "unordered auto {:.3f}, ordered-logit {:.3f}, the same with no prior {:.3f}"
 SEEDS, DRAWS, RATED = 10, 1000, 100
 
 
@@ -80,6 +81,7 @@ def _grade_losses(sample: Sample, rows: int, seed: int) -> list[float]:
     seen, scored = sample.take(order[:rows]), sample.take(order[rows:])
     with quietly():
         fits = [humanprior.Auto().fit_sample(x) for x in (seen, replace(seen, kind="class"))]
+        fits.append(humanprior.make_calibrator("ordered-logit").fit_sample(seen))
     each = [*(log_probs(scored, fit) for fit in fits), _plain_ordered_logit(seen, scored)]
     shares = scored.distribution("votes").toarray()
     return [-np.vdot(shares, logs) / len(scored) for logs in each]
@@ -94,8 +96,8 @@ def grades() -> Iterator[Result]:
         ]
         yield Result(
             f"auto --ordered on 50 and 200 rows of SummEval's {aspect}, {judge}",
-            "; ".join(f"NLL {x[0]:.3f}, {x[0] / x[1:].min():.3f} of the better" for x in means),
-            "; ".join(f"unordered auto {x[1]:.3f}, ordered logit {x[2]:.3f}" for x in means),
+            "; ".join(f"NLL {x[0]:.3f}, {x[0] / x[1:].min():.3f} of the best" for x in means),
+            "; ".join(_RIVALS.format(*x[1:]) for x in means),
         )
 
 

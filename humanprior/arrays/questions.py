@@ -54,6 +54,12 @@ def _multi_label(inputs: Inputs, fitted: Sequence[str]) -> Questions[Inputs]:
     given = {role: inputs[role] for role in (*_SCORES, *_TARGETS) if inputs.get(role) is not None}
     if not given:
         raise InputError("Give the model's scores, with a column for each label.")
+    first = next(iter(given.values()))
+    for role in _TARGETS:  # A data frame may rate only some of the items.
+        if hasattr(given.get(role), "iloc") and len(given[role]) < len(first):
+            given[role] = given[role].reindex(
+                first.index if hasattr(first, "iloc") else range(len(first))
+            )
     tables = [table for x in given.values() for table in _raters(x) or [x]]
     checks.check_same_index({f"table {i}": table for i, table in enumerate(tables, 1)})
     listed = () if inputs.get("classes") is None else checks.check_classes(inputs["classes"])
@@ -82,9 +88,9 @@ def _multi_label(inputs: Inputs, fitted: Sequence[str]) -> Questions[Inputs]:
 
 
 def _indexed(value: Any, role: str) -> Any:
-    """A table with a row for each item goes by its column `item`, if it has one."""
-    is_by_item = role in _SCORES and "item" in getattr(value, "columns", ())
-    return value.set_index("item") if is_by_item else value
+    """A table with a row for each item goes by its column `item` or `id`, if it has one."""
+    ids = [x for x in ("item", "id") if role in _SCORES and x in getattr(value, "columns", ())]
+    return value.set_index(ids[0]) if ids else value
 
 
 def _parts_of(value: Any, role: str) -> Mapping[str, Any] | None:
@@ -103,7 +109,7 @@ def by_question(inputs: Inputs, multi_label: bool, fitted: Sequence[str] = ()) -
     first = next((role for role in (*_SCORES, "votes") if inputs.get(role) is not None), None)
     # A dict of votes is a table of columns, unless the scores have questions.
     if not first or not parted[first] or (first == "votes" and isinstance(inputs[first], Mapping)):
-        return Questions.one({role: _indexed(value, role) for role, value in inputs.items()})
+        return Questions.one(inputs)
 
     def own(role: str, question: str) -> Any:
         if question in (parts := parted[role] or {}):

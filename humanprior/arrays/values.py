@@ -127,8 +127,6 @@ def _verdicts(value: Any, name: str) -> Part:
     """Take one verdict for each row, or a column of them for each judge. None is no verdict."""
     import pandas as pd
 
-    if "item" in getattr(value, "columns", ()):
-        raise InputError(f"{name} has a column 'item'. Make it the index, with set_index.")
     try:
         table = pd.DataFrame(
             value
@@ -197,6 +195,31 @@ def _numbering(labels: Any) -> Numbering:
     return Numbering(meaning="names" if isinstance(first, str) else None)
 
 
+def _is_by_item(answers: Any, verdicts: Any) -> bool:
+    """Whether these are the answers on some items, under their ids."""
+    is_series = hasattr(answers, "iloc") and answers.ndim == 1
+    return isinstance(answers, Mapping) or (is_series and len(answers) != len(verdicts))
+
+
+def _is_reordered(values: Any, index: Any) -> bool:
+    is_series = hasattr(values, "iloc") and index is not None and values.index.is_unique
+    return is_series and bool(index.isin(values.index).all())
+
+
+def _beside_verdicts(given: dict[str, Any], classes: Any) -> tuple[dict[str, Any], Any]:
+    """Take the ids from a column, the classes from categories, and a Series as single answers."""
+    verdicts, votes = given["verdicts"], given.get("votes")
+    for column in [x for x in ("item", "id") if x in getattr(verdicts, "columns", ())][:1]:
+        verdicts = verdicts.set_index(column)
+    dtypes = (getattr(given.get(role), "dtype", None) for role in ("labels", "votes", "verdicts"))
+    grades = next(
+        (x.categories for x in dtypes if x is not None and getattr(x, "ordered", False)), None
+    )
+    if votes is not None and hasattr(votes, "iloc") and votes.ndim == 1:
+        given = given | {"votes": {"item": votes.index, "label": votes}}
+    return given | {"verdicts": verdicts}, grades if classes is None else classes
+
+
 def check_one_model(logits: Any, probs: Any, verdicts: Any, optional: bool = False) -> None:
     count = sum(given is not None for given in (logits, probs, verdicts))
     if count > 1 or not (count or optional):
@@ -221,8 +244,11 @@ def align_values(
     """
     given = {role: value for role, value in values.items() if value is not None}
     name = {role: role for role in given} | dict(sources or {})
+    if "verdicts" in given:
+        given, classes = _beside_verdicts(given, classes)
     table = given.pop("votes") if is_table(given.get("votes")) else None
-    some_labels = given.pop("labels", None) if partial else None
+    by_item = "verdicts" in given and _is_by_item(given.get("labels"), given["verdicts"])
+    some_labels = given.pop("labels", None) if partial or by_item else None
     checks.check_same_index({role: v for role, v in given.items() if role != "groups"})
     if classes is None or isinstance(classes, int):
         listed = Classes(count=classes)
@@ -236,6 +262,8 @@ def align_values(
     checks.check_same_lengths(lengths)
     n_items = next(iter(lengths.values()), 0)
     index = next((value.index for value in given.values() if hasattr(value, "iloc")), None)
+    if partial and _is_reordered(given.get("groups"), index):
+        parts["groups"] = _part(given["groups"].loc[index], "groups", name["groups"])
     answers = None
     if table is not None:
         known = ClassesAndIds(Options(first_label=0), classes_so_far(parts, listed, fitted))

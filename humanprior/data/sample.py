@@ -97,8 +97,9 @@ class Sample:
     # The columns of the table of annotators, where they were judged on all rows of the input.
     annotators: dict[str, Array] | None = None
     kind: TargetKind = "class"
-    # Where the scores stand for hard verdicts.
+    # Where the scores stand for hard verdicts: whose, and on which rows each judge gave one.
     judges: Judges | None = None
+    has_verdict: Array | None = field(default=None, metadata=_PER_ROW)
     # Whether models gave the votes, and not people.
     simulated_votes: bool = False
     # In a study, each model's outputs by its name. `logits` are then the last backbone's.

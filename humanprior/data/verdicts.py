@@ -9,12 +9,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from humanprior.core.errors import InputError, listing
+from humanprior.core.findings import warn
 from humanprior.core.numerics import row_sum
 from humanprior.core.types import Array
-from humanprior.data.class_numbers import Numbering, class_number, indices_of, is_gap
+from humanprior.data.answers import without_annotators
+from humanprior.data.class_numbers import GAPS, Numbering, class_number, indices_of, is_gap
 from humanprior.data.class_order import classes_of_answers
 from humanprior.data.coded import Coded
-from humanprior.data.names import Classes, is_numbered
+from humanprior.data.names import Classes, fold, is_numbered
 from humanprior.data.parts import Judges, Part
 from humanprior.data.sample import Sample
 
@@ -46,13 +48,22 @@ def classes_beside_verdicts(parts: Mapping[str, Part], ordered: bool) -> Classes
     """Name the classes as people do. A judge may add a grade that no person happened to give."""
     people = {role: parts[role] for role in ("votes", "labels") if role in parts}
     said = Coded.of(parts["verdicts"].values.ravel())
-    classes = classes_of_answers(people or {"votes": Part("the verdicts", said)}, ordered)
+    cells = [part.values for part in people.values() if isinstance(part.values, Coded)]
+    answers = {fold(text) for each in cells for text in each.texts} - GAPS
+    # Where people gave one answer only, as on a few easy items, the judge names the others.
+    is_named = len(cells) < len(people) or len(answers) > 1
+    everyone = Coded.of(np.concatenate([x.texts for x in (*cells, said)]))
+    source = Part(parts["verdicts"].source, everyone)
+    classes = classes_of_answers(people if is_named else {"labels": source}, ordered)
+    if "-1" in said.texts and classes.index("-1") < 0:
+        raise InputError(
+            f"-1 in {source.source} could be a class or a gap. List the classes (--classes)."
+        )
     names, given = classes.names or (), [text for text in said.texts if not is_gap(text, classes)]
     more = {class_number(text): text for text in given if classes.index(text) < 0}
     known = {class_number(name): name for name in names}
-    are_answers = all(isinstance(part.values, Coded) for part in people.values())
     is_same_scale = len(names) > 2 and np.mean(said.spread(classes.find(said.texts)) >= 0) > 0.5
-    if not (more and are_answers and is_same_scale) or None in (*more, *known):
+    if not (more and len(cells) == len(people) and is_same_scale) or None in (*more, *known):
         return classes
     return Classes.named([name for _, name in sorted((more | known).items())])
 
@@ -103,9 +114,20 @@ class Verdicts:
         """Return the sample with these verdicts as its scores. `keep_zeros` leaves no doubt."""
         logits, *each = verdict_logits(self.positions, found.n_classes, 0 if keep_zeros else DOUBT)
         names = self.judges.names if each else ()
-        return replace(
-            found, logits=logits, opinions=tuple(each), opinion_names=names, judges=self.judges
-        )
+        found = replace(found, logits=logits, opinions=tuple(each), opinion_names=names)
+        found = replace(found, judges=self.judges, has_verdict=self.positions > NO_VERDICT)
+        return _without_judges(found, self.judges.names)
+
+
+def _without_judges(found: Sample, judges: tuple[str, ...]) -> Sample:
+    """A sheet for reviewers often shows the judge's verdict beside theirs."""
+    if found.answers is None or found.answers.annotator is None or is_numbered(judges):
+        return found
+    annotators = set(np.unique(found.answers.annotator).tolist())
+    if not (both := sorted(annotators & set(judges))) or len(both) == len(annotators):
+        return found
+    warn("judge-among-votes", f"The votes of {listing(both)} are a judge's, and are left out.")
+    return without_annotators(found, both, "the votes")[0]
 
 
 def _columns_of(part: Part, wanted: tuple[str, ...]) -> list[int]:
@@ -122,10 +144,11 @@ def _columns_of(part: Part, wanted: tuple[str, ...]) -> list[int]:
 
 
 def _on_scale(grades: Array, cells: Coded, scale: tuple[float, float], source: str) -> Array:
-    """Place grades between the two classes."""
-    if np.isnan(grades).any():
+    """Place grades between the two classes. The fit's rows may have lacked an outer grade."""
+    places = (grades - scale[0]) / (scale[1] - scale[0])
+    if (is_odd := ~(np.abs(places - 0.5) <= 1)).any():
         raise InputError(
-            f"{source} has the verdict {cells.texts[np.isnan(grades).argmax()]!r}, but the "
-            f"calibrator was fitted on grades from {scale[0]:g} to {scale[1]:g}. Give such grades."
+            f"{source} has the verdict {cells.texts[is_odd.argmax()]!r}, but the calibrator was "
+            f"fitted on grades from {scale[0]:g} to {scale[1]:g}. Give such grades."
         )
-    return np.clip((grades - scale[0]) / (scale[1] - scale[0]), 0, 1)
+    return np.clip(places, 0, 1)

@@ -21,6 +21,7 @@ from humanprior.crowd.panel import sum_by
 from humanprior.data.questions import as_json
 from humanprior.data.sample import Sample
 from humanprior.decisions.sampling import strata_of
+from humanprior.metrics.judges import top_classes
 from humanprior.metrics.significance import wilson_interval
 
 _FEWEST_RATED = 10
@@ -105,22 +106,20 @@ class _Rated:
         """Estimate the shares within each part of the items. `parts` numbers them from 0."""
         sample, sizes = self.sample, np.bincount(parts)
 
-        def means(work: Any, logits: Rows) -> Array:
-            sums = map_blocks(lambda z, rows: sum_by(parts[rows], work(z), len(sizes)), logits)
-            return sum(sums) / np.maximum(sizes, 1)[:, None]
+        def means(work: Any, logits: Rows, counts: Array) -> Array:
+            sums = map_blocks(lambda z, x: sum_by(parts[x], work(z), len(sizes), counts[x]), logits)
+            return sum(sums) / np.maximum(np.bincount(parts, counts), 1)[:, None]
 
-        each = [means(_outputs, z) for z in (sample.logits, *sample.opinions)]
-        predicted, own = self.regression.predict(each, sample.ordered), means(_tops, sample.logits)
+        every = np.ones(len(sample))
+        each = [means(_outputs, z, every) for z in (sample.logits, *sample.opinions)]
+        predicted = self.regression.predict(each, sample.ordered)
+        judged = every if sample.has_verdict is None else every * sample.has_verdict.any(axis=1)
+        own = means(top_classes, sample.logits, judged)
         return [
             _Estimate.of(self, parts[self.rows] == part, size, predicted[part], own[part])
             for part, size in enumerate(sizes)
             if size
         ]
-
-
-def _tops(logits: Array) -> Array:
-    is_top = logits >= logits.max(axis=1, keepdims=True) - 1e-9
-    return is_top / is_top.sum(axis=1, keepdims=True)
 
 
 @dataclass(frozen=True)
@@ -132,7 +131,7 @@ class _Estimate:
     share: Array
     ratings: Array
     model: Array
-    # The variance of one rated item's error with the model and without, over the count of rated.
+    # The variances of `share` and of `ratings`.
     variance: Array
     ratings_variance: Array
     # What one more item, on which the model is wholly wrong, would add to `variance`.
@@ -175,12 +174,10 @@ class _Estimate:
 
     def figures(self) -> dict[str, Any]:
         share = np.maximum(self.share, 0) / np.maximum(self.share, 0).sum()
-        arrays = dict(
-            zip(("share", "low", "high"), (share, *self._ends(share, self.variance)), strict=True)
-        )
-        arrays |= {"model_share": self.model, "ratings_share": self.ratings}
-        ends = self._ends(self.ratings, self.ratings_variance)
-        arrays |= dict(zip(("ratings_low", "ratings_high"), ends, strict=True))
+        arrays = {"share": share, "model_share": self.model, "ratings_share": self.ratings}
+        arrays["low"], arrays["high"] = self._ends(share, self.variance)
+        alone_ends = self._ends(self.ratings, self.ratings_variance)
+        arrays["ratings_low"], arrays["ratings_high"] = alone_ends
         lists = {k: None if np.isnan(v).any() else v.tolist() for k, v in arrays.items()}
         alone, helped = (x.sum() + self.unseen for x in (self.ratings_variance, self.variance))
         # So many rated items would have this variance by themselves.
@@ -191,17 +188,17 @@ class _Estimate:
 
 def estimate_sample(sample: Sample) -> dict[str, Any]:
     """Return what `estimate` does, for checked input."""
-    is_rated = sample.is_rated(sample.choose_target(None))
+    is_rated = sample.is_rated(sample.targets[0]) if sample.targets else np.zeros(0, bool)
     if (count := np.count_nonzero(is_rated)) < _FEWEST_RATED:
         raise InputError(
-            f"Only {count} items are rated. Rate at least {_FEWEST_RATED}, drawn at random."
+            f"Only {count} items are rated. Rate at least {_FEWEST_RATED}, drawn at random, and "
+            "give the answers (--votes or --labels)."
         )
     if sample.groups is not None and (lacking := np.count_nonzero(sample.groups < 0)):
         raise InputError(f"{lacking:,} items have no group. Give each item one (--groups).")
     strata, rated = strata_of(sample, is_rated), _Rated.of(sample, np.flatnonzero(is_rated))
-    found = {"classes": list(sample.class_names)} | _Estimate.joined(
-        rated.estimates(strata)
-    ).figures()
+    overall = _Estimate.joined(rated.estimates(strata))
+    found = {"classes": list(sample.class_names)} | overall.figures()
     if sample.groups is None:
         return found
     names = (sample.group_names[group] for group in np.unique(sample.groups))

@@ -138,6 +138,32 @@ class PerQuestion:
         found = self._joined(self._each("predict_proba", logits, inputs))
         return found[..., NO_YES.index("yes")] if self.multi_label else found
 
+    def predict(self, logits: Any = None, **inputs: Any) -> Any:
+        """Return the most probable class of each row.
+
+        Parameters
+        ----------
+        logits : dict, data frame or array of shape (N, L)
+            The model's logits.
+        **inputs
+            `probs` or `verdicts` in their place, and any `features` or `opinions`.
+
+        Returns
+        -------
+        dict or array
+            Each question's array. With `multi_label`, booleans of shape (N, L).
+
+        Examples
+        --------
+        >>> import humanprior
+        >>> logits, labels = [[3.0, -3.0]] * 4, [[1, 0], [1, 0], [1, 1], [0, 0]]
+        >>> each = humanprior.PerQuestion(multi_label=True).fit(logits, labels)
+        >>> each.predict(logits[:1]).tolist()
+        [[True, False]]
+        """
+        found = self._joined(self._each("predict", logits, inputs))
+        return found == "yes" if self.multi_label else found
+
     def predict_sets(self, logits: Any = None, **inputs: Any) -> Any:
         """Return the conformal sets.
 

@@ -25,7 +25,7 @@ _VALUES = (
 )
 _ARRAYS = (
     *("features", "labels", "groups", "weights", "ids", "severity", "scored_only"),
-    *("group_hashes", "class_groups", "train_votes", "train_vote_labels"),
+    *("group_hashes", "class_groups", "train_votes", "train_vote_labels", "has_verdict"),
 )
 # Each field of `Outputs`, and its array in a store.
 _OUTPUTS = {"logits": "test_logits", "features": "test_features"} | {

@@ -5,21 +5,17 @@ from typing import Any
 import numpy as np
 
 from humanprior.core.numerics import row_max
-from humanprior.core.types import Array, Rows, Sparse
+from humanprior.core.types import Array
 from humanprior.crowd.agreement import FEWEST_ITEMS, Agreement, alpha_across, alpha_within
 from humanprior.data import targets
 from humanprior.data.sample import Sample
 from humanprior.metrics.significance import wilson_interval
 
 
-def _verdicts_in(logits: Rows) -> Sparse:
-    """Share each row among its top classes. A row without a verdict stays empty."""
-    from scipy import sparse
-
-    is_top = logits[:] >= row_max(logits[:]) - 1e-9
-    return targets.shares(
-        sparse.csr_array(is_top & ~is_top.all(axis=1, keepdims=True), dtype=float)
-    )
+def top_classes(logits: Array) -> Array:
+    """Share each row among its top classes, of which judges who disagree may make several."""
+    is_top = logits >= row_max(logits) - 1e-9
+    return is_top / is_top.sum(axis=1, keepdims=True)
 
 
 def _figures(name: str, agreed: Array, alpha: Agreement | None) -> dict[str, float]:
@@ -42,6 +38,8 @@ def agreement_figures(sample: Sample) -> dict[str, float]:
 
     Where enough items have several answers, only those count, so that both sides have one task.
     """
+    from scipy import sparse
+
     counts = sample.distribution("labels") if sample.votes is None else sample.votes
     votes, figures = counts.sum(axis=1), {}
     rows = votes > 0
@@ -49,11 +47,15 @@ def agreement_figures(sample: Sample) -> dict[str, float]:
         rows = votes > 1
         agreed = (counts.power(2).sum(axis=1) - votes)[rows] / (votes * (votes - 1))[rows]
         figures = _figures("people", agreed, alpha_within(counts, sample.ordered))
-    each = zip(sample.opinion_names, sample.opinions, strict=True)
-    judges = {"judge": sample.logits} | {f"judge[{name}]": z for name, z in each}
-    for name, logits in judges.items():
-        verdicts = _verdicts_in(logits)
-        kept = np.flatnonzero(rows & targets.has_votes(verdicts))
+    given = np.asarray(sample.has_verdict)
+    judges = {"judge": (sample.logits, given.any(axis=1))}
+    for i, name in enumerate(sample.opinion_names):
+        judges[f"judge[{name}]"] = sample.opinions[i], given[:, i]
+    for name, (logits, has_verdict) in judges.items():
+        verdicts, kept = (
+            sparse.csr_array(top_classes(logits[:])),
+            np.flatnonzero(rows & has_verdict),
+        )
         agreed = targets.shares(counts[kept]).multiply(verdicts[kept]).sum(axis=1)
         figures |= _figures(
             name, agreed, alpha_across(counts[kept], verdicts[kept], sample.ordered)

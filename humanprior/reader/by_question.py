@@ -114,7 +114,7 @@ def read_by_question(
         asked = Questions({name: name for name in names})
         return asked.map(lambda name: read(files, replace(known, question=name, questions=names)))
     except LacksQuestion:
-        if fitted:
+        if fitted or files.verdicts or any("question=" in x for x in files.names().values()):
             raise
     # Only some files have questions, so the layouts ask what that column means.
     return Questions.one(read(files, replace(known, questions=None)))

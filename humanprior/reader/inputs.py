@@ -30,7 +30,7 @@ from humanprior.data.weights import UNIFORM, with_class_mix
 from humanprior.reader import headings, joins
 from humanprior.reader.class_lists import read_class_mix, read_classes
 from humanprior.reader.formats.files import files_in, open_file, split_name
-from humanprior.reader.formats.table import Column
+from humanprior.reader.formats.table import Column, Table
 from humanprior.reader.header import below_header
 from humanprior.reader.known import ClassesAndIds, Options, Reading
 from humanprior.reader.layouts.fits import Fit
@@ -60,6 +60,11 @@ def _find_fit(name: str, role: str, known: ClassesAndIds, key: str | None = None
     return fit_of(table, selector, role, known)
 
 
+def _is_cut(table: Table, known: ClassesAndIds) -> bool:
+    """Whether the table was cut down to one question's column, which no selector gives."""
+    return known.question != ONLY and "where=" not in table.prefix
+
+
 def _is_news(role: str, known: ClassesAndIds) -> bool:
     """Every label is read as the first one is, and the scores were read before them all."""
     if known.question == ONLY or not known.multi_label:
@@ -79,9 +84,7 @@ def read_file(name: str, role: str, known: ClassesAndIds, key: str | None = None
     line += f"; not used: {listing(unused, 40)}." if unused else "."
     if reading.keys[1:] and not given.item:
         del roles["item"]  # A later file may share any of them.
-    # No selector gives a table that was cut down to one question's column.
-    is_cut = known.question != ONLY and "where=" not in table.prefix
-    if len(table.columns) > 1 and not (table.is_array or is_cut):
+    if len(table.columns) > 1 and not (table.is_array or _is_cut(table, known)):
         line += f" Same as {with_selector(table, selector_of(table, roles, role))}"
     if _is_news(role, known):
         print(line, file=sys.stderr)
@@ -148,14 +151,15 @@ def _named_by_file(files: Mapping[str, ReadFile]) -> list[Part]:
 
 
 def _refuse_people_as_judges(verdicts: Fit, *others: Fit) -> None:
-    """One file may hold both, but no column may count as both."""
-    table, judges = verdicts.given.table, {column.key for column in verdicts.values}
+    """One file may hold both, or a copy of the other's column, but no column may count as both."""
+    table, judges = verdicts.given.table, {column.name for column in verdicts.values} - {None}
     for fit in others:
-        is_same = fit.given.table.source == table.source and not table.is_array
-        if is_same and fit.roles and (both := judges & {column.key for column in fit.values}):
+        is_suspect = fit.given.table.source == table.source or len(judges) > 1
+        if is_suspect and fit.roles and (both := judges & {column.name for column in fit.values}):
             raise InputError(
-                f"In {table.source}, {listing(sorted(both))} would be read as verdicts and as "
-                f"{fit.given.role}. Pick the columns of each with FILE::COLUMNS."
+                f"In {table.source}, {listing(sorted(map(str, both)))} would be read as verdicts "
+                f"and as {fit.given.role}. Pick the columns of each with FILE::COLUMNS. If the "
+                "columns are questions, say so with FILE::questions=COLUMNS."
             )
 
 
@@ -256,7 +260,7 @@ class Files:
             raise InputError(
                 f"No input has a column {self.options.id_column!r}. Check --id-column."
             )
-        if self.verdicts:
+        if self.verdicts and not _is_cut(fits[0].given.table, known):
             _refuse_people_as_judges(*fits)
         found = align(
             parts,

@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 
 from humanprior.core.errors import EmptyError, InputError, listing
+from humanprior.core.types import Array
 from humanprior.data.coded import text_of
-from humanprior.data.names import Classes, fold, numbered
+from humanprior.data.names import Classes, fold, numbered, without_shared_words
 from humanprior.data.questions import NO_YES
 from humanprior.reader import headings, joins
 from humanprior.reader.formats.table import Column, Table, count_distinct
 from humanprior.reader.headings import called, not_called
 from humanprior.reader.known import ClassesAndIds
-from humanprior.reader.selectors import select
+from humanprior.reader.selectors import select, some_rows
 
 Picked = tuple[Table, str | None]
 
@@ -27,6 +28,7 @@ _STATED = re.compile(r"(?:^|,)question=(.+?)(?=,\w+=|$)")
 _NO_LABEL = (*headings.NO_ANSWERS, headings.ANNOTATOR, headings.INDEX, _HEADING)
 _TICKS = dict.fromkeys(("0", "0.0", "false", "no", "n"), NO_YES[0])
 _TICKS |= dict.fromkeys(("1", "1.0", "true", "yes", "y", "x", "✓"), NO_YES[1])
+_BY_CHANCE = 1e-6
 _EMPTY_SET = ("none", "[]", "{}")
 # What a question's own column is called, once the other questions' columns are gone.
 _CALLED = {"votes": "answer", "labels": "label", "verdicts": "verdict"}
@@ -129,6 +131,18 @@ def labels_in(table: Table, selector: str | None, known: ClassesAndIds) -> Seque
     return sorted(words)
 
 
+def _refuse_unrated(is_blank: Array, known: ClassesAndIds, source: str) -> None:
+    """A blank row has no label, unless the file may be a sheet that is only partly filled in."""
+    filled = len(is_blank) - int(np.argmin(is_blank[::-1]))
+    chance = (is_blank[:filled].sum() + 1) / (filled + 2)
+    stops_early = chance ** (len(is_blank) - filled) < _BY_CHANCE
+    if is_blank.any() and (stops_early or (known.partial and len(is_blank) == known.rows)):
+        raise InputError(
+            f"{source} has {is_blank.sum():,} blank rows, which could have no label or be unrated. "
+            "Write 'none', or 0 under each label, where no label applies, or drop the unrated rows."
+        )
+
+
 def _as_no_yes(
     own: Column, every: Sequence[Column], known: ClassesAndIds, source: str
 ) -> list[Column]:
@@ -143,14 +157,33 @@ def _as_no_yes(
         return [Column(values, name, own.position) for values, name in shares]
     # Where only the ticks are written, a blank is a no.
     has_no = any(_TICKS.get(fold(text)) == NO_YES[0] for c in every for text in c.coded.texts)
+    if not has_no:
+        _refuse_unrated(~np.any([column.is_filled for column in every], axis=0), known, source)
     words = _TICKS if has_no else _TICKS | {"": NO_YES[0]}
     return [replace(own, cells=own.coded.spread([words.get(fold(x), x) for x in own.coded.texts]))]
+
+
+def _by_name(column: Column, labels: Classes) -> list[list[str] | None]:
+    """Read sets that list the labels' names, their positions from 0, or a flag for each."""
+    sets, names = _sets_in(column), np.array(labels.names)
+    words = {word for own in sets for word in own or ()}
+    if not any(own and own[1:] for own in sets) or not words <= set(numbered(len(names))):
+        return sets
+    are_flags = words <= {"0", "1"} and {len(own) for own in sets if own is not None} == {
+        len(names)
+    }
+    if (labels.find([*words]) >= 0).all() and not are_flags:
+        return sets
+    return [
+        own and names[np.array(own).astype(int).astype(bool if are_flags else int)].tolist()
+        for own in sets
+    ]
 
 
 def _from_sets(table: Table, columns: list[Column], known: ClassesAndIds) -> dict[Column, Column]:
     """Turn each column of sets into a yes or a no for the question's label."""
     labels = Classes.named(known.questions)
-    sets = {column: _sets_in(column) for column in columns}
+    sets = {column: _by_name(column, labels) for column in columns}
     words = {column: [*{x for own in sets[column] for x in own or ()}] for column in columns}
     sets = {c: own for c, own in sets.items() if (labels.find(words[c]) >= 0).any()}
     cells = [own for each in sets.values() for own in each]
@@ -167,6 +200,8 @@ def _from_sets(table: Table, columns: list[Column], known: ClassesAndIds) -> dic
             f"{table.source} does not show whether a label was denied, or nobody was asked. Give "
             "all of a person's labels for an item in one cell, and 'none' where none applies."
         )
+    for column in sets if has_blanks else ():
+        _refuse_unrated(~column.is_filled, known, table.source)
     wanted, gap = labels.index(known.question), NO_YES[0] if has_blanks else ""
     return {
         column: replace(
@@ -185,6 +220,9 @@ def _own_column(table: Table, selector: str | None, role: str, known: ClassesAnd
     every = {names.index(c.key): c for c in chosen.columns or table.columns if c.name}
     every.pop(-1, None)
     columns = _candidates(table, selector, known)
+    if not every:  # As in `label_sport` and `label_money`.
+        short = without_shared_words([column.key for column in columns])
+        every = {i: c for i, c in zip(names.find(short), columns, strict=True) if i >= 0 and c.name}
     if is_multi and not every:
         ticks = [c for c in columns if _is_ticks(c, known) and not c.name]
         every = dict(enumerate(ticks)) if len(ticks) == names.count else {}
@@ -198,19 +236,29 @@ def _own_column(table: Table, selector: str | None, role: str, known: ClassesAnd
         return replace(table, columns=[found.get(c, c) for c in table.columns]), selector
     raise LacksQuestion(
         f"{table.source} has nothing under that name. Give it a column 'question', or a column "
-        f"for each of {listing(names.names or (), 12)}."
+        f"for each of {listing(names.names or (), 12)}. A `where=` goes on every file."
     )
 
 
 def of_question(table: Table, selector: str | None, role: str, known: ClassesAndIds) -> Picked:
     """Cut a table down to the question that is being read. Groups and the like may be shared."""
     column, selector = _question_column(table, selector)
-    if column is not None and known.question in (texts := column.coded.texts):
-        rows = np.flatnonzero(column.coded.codes == texts.index(known.question))
-        prefix = f"{table.prefix}where={column.key}:{known.question},"
+    names = Classes.named(known.questions)
+    if column is None and not (known.multi_label or "where=" in (selector or "")):
+        # Once one file has named the questions, another's column shows by its values.
+        few = (
+            c
+            for c in table.columns
+            if c.is_text and len(c.coded.texts) <= len(known.questions or ())
+        )
+        column = next((c for c in few if (names.find(c.coded.texts) >= 0).all()), None)
+    if column is not None and ((asked := names.find(column.coded.texts)) >= 0).any():
+        rows = np.flatnonzero(column.coded.spread(asked) == names.index(known.question))
+        if not len(rows):
+            raise EmptyError(f"{table.source} has no row for this question. Add some.")
+        prefix = f"{table.prefix}where={column.key}:{column.coded.array()[rows[0]]},"
         return replace(table, columns=table.others(column), prefix=prefix).take(rows), selector
-    if column is not None and set(texts) & set(known.questions or ()):
-        raise EmptyError(f"{table.source} has no row for this question. Add some.")
+    table, selector = some_rows(table, selector)
     if role in _CALLED:
         return _own_column(table, selector, role, known)
     if role in ("logits", "probs") and not known.multi_label:

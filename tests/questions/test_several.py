@@ -51,6 +51,11 @@ FORMS = {
     "sets": lambda y: as_sets(y, "|", "").to_csv("y.csv"),
     "sets with none": lambda y: as_sets(y, ", ", "none").to_csv("y.csv"),
     "long": lambda y: as_long(y).to_csv("y.csv"),
+    "prefixed": lambda y: y.add_prefix("label_").to_csv("y.csv"),
+    "flags": lambda y: y.apply(list, axis=1).rename("tags").reset_index().to_parquet("y.parquet"),
+    "positions": lambda y: (
+        y.apply(lambda x: np.flatnonzero(x).tolist(), axis=1).rename("tags").to_csv("y.csv")
+    ),
     "array": lambda y: np.save("y.npy", y.to_numpy()),
     "lists": lambda y: (
         as_sets(y, "|", "")
@@ -80,6 +85,15 @@ def test_a_row_for_each_tick_is_refused_since_it_hides_who_was_asked(cli):
         "y.csv", index=False, header=["id", "tag"]
     )
     assert "in one cell" in cli("evaluate --multi-label --logits fit_z.csv --votes y.csv", 2)
+
+
+@pytest.mark.parametrize("form", ["sets", "only ticks"])
+@pytest.mark.parametrize("command", ["estimate", "evaluate"])
+def test_a_sheet_that_is_partly_filled_in_is_not_read_as_no_labels(cli, form, command):
+    ticks = tags(120, 0)[1]
+    ticks[60:] = 0
+    FORMS[form](ticks)
+    assert "blank rows" in cli(f"{command} --multi-label --logits fit_z.csv --labels y.csv", 2)
 
 
 def test_one_file_holds_every_labels_calibrator_threshold_and_sets(cli):

@@ -146,3 +146,35 @@ def test_finer_grades_predict_two_ordered_classes():
 def test_a_judge_may_add_a_grade_that_no_person_gave():
     given = {"verdicts": [1, 2, 3, 4] * 5, "labels": [2, 2, 3, 4] * 5}
     assert humanprior.estimate(**given)["classes"] == ["1", "2", "3", "4"]
+
+
+def test_a_judges_column_in_the_ratings_is_no_annotator(cli):
+    verdicts, votes = world(200)
+    table = pd.DataFrame(
+        {"id": range(200), "gpt": NAMES[verdicts], "anna": NAMES[votes.argmax(axis=1)]}
+    )
+    table[["id", "gpt"]].to_csv("v.csv", index=False)
+    table[:80].to_csv("sheet.csv", index=False)
+    line = "estimate --verdicts v.csv --json --votes sheet.csv"
+    assert cli(line) == cli(f"{line}::anna")
+
+
+def test_judges_who_tie_count_half_and_a_gap_counts_not_at_all(cli):
+    rows = [("a", "x", "yes"), ("a", "y", "no"), ("b", "x", "no"), ("b", "y", "no"), ("c", "x", "")]
+    pd.DataFrame(rows, columns=["id", "judge", "verdict"]).to_csv("v.csv", index=False)
+    pd.DataFrame({"id": [*"abc"], "label": ["yes", "no", "no"]}).to_csv("y.csv", index=False)
+    found = json.loads(cli("evaluate --verdicts v.csv --labels y.csv --json"))
+    assert [found[f"agreement_judge{x}"] for x in ("", "[x]", "[y]")] == [0.75, 1, 0.5]
+
+
+def test_a_verdict_of_minus_one_is_asked_about():
+    with pytest.raises(InputError, match="could be a class or a gap"):
+        humanprior.estimate(verdicts=[-1, 0, 1] * 9, labels=[-1, 0, 1] * 9)
+
+
+def test_series_go_by_their_index():
+    verdicts = pd.Series(["pass", "fail"] * 50, [f"a{i}" for i in range(100)])
+    groups, rated = pd.Series(["x", "y"] * 50, verdicts.index)[::-1], verdicts[39:9:-1]
+    found = humanprior.estimate(verdicts=verdicts, votes=rated, groups=groups)
+    assert found["groups"]["x"]["model_share"] == [0, 1]
+    assert humanprior.evaluate(verdicts=verdicts, labels=rated)["agreement_judge"] == 1
