@@ -35,6 +35,7 @@ class Crowd:
     model: CrowdModel
     # From known labels: the log weights of the scores and the answers, then a bias for each class.
     correction: Array
+    are_verdicts: bool = False
 
     def _each_block(self, work: Callable[[ItemBlock, Array, Array], T]) -> Iterator[T]:
         """`work` also gets the prior, and the class probabilities as if no label were known."""
@@ -119,13 +120,15 @@ def _correction(crowd: Crowd) -> Array:
     return np.concatenate([found[:2] + log, found[2:] * np.exp(log)])
 
 
-def fitted_crowd(logits: Rows, panel: Panel, known: Array | None = None) -> Crowd:
+def fitted_crowd(
+    logits: Rows, panel: Panel, known: Array | None = None, are_verdicts: bool = False
+) -> Crowd:
     """Fit the model. Logits without columns stand for no scores."""
     shape = logits.shape[0], len(panel.rates)
     known = np.full(shape[0], -1) if known is None else known
-    model = fit_crowd(logits if logits.shape[1] else None, panel, known)
+    model = fit_crowd(logits if logits.shape[1] else None, panel, known, are_verdicts)
     logits = logits if logits.shape[1] else np.broadcast_to(np.float32(0), shape)
-    crowd = Crowd(logits, panel, known, model, np.zeros(2 + shape[1]))
+    crowd = Crowd(logits, panel, known, model, np.zeros(2 + shape[1]), are_verdicts)
     return replace(crowd, correction=_correction(crowd))
 
 

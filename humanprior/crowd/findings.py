@@ -33,7 +33,8 @@ def _test(crowd: Crowd, rows: Array) -> str:
 
     hidden = crowd.known.copy()
     hidden[rows] = -1
-    blocks = (x.class_probs for x in fitted_crowd(crowd.logits, crowd.panel, hidden).items())
+    again = fitted_crowd(crowd.logits, crowd.panel, hidden, crowd.are_verdicts)
+    blocks = (x.class_probs for x in again.items())
     labels, confidence = map(join, zip(*((x.argmax(1), x.max(1)) for x in blocks), strict=True))
     right = np.count_nonzero(labels[rows] == crowd.known[rows])
     # Jeffreys' interval, which reaches 0 or 1 where the share does.

@@ -107,8 +107,14 @@ def share_unchecked(panel: Panel, known: Array) -> float:
     return max(1 - panel.checked_items(known) / min(ENOUGH_CHECKED_ITEMS, len(known) / 2), 0)
 
 
-def fit_crowd(logits: Rows | None, panel: Panel, known: Array) -> CrowdModel:
-    """`known` has each item's true class, or -1. A large crowd is fitted on a sample of items."""
+def fit_crowd(
+    logits: Rows | None, panel: Panel, known: Array, are_verdicts: bool = False
+) -> CrowdModel:
+    """`known` has each item's true class, or -1. A large crowd is fitted on a sample of items.
+
+    Verdicts are weighed once, by people's most voted class. Fitted in turns, they could become the
+    class itself, with every person a noisy copy of the judge.
+    """
     k, items = len(panel.rates), np.flatnonzero((panel.votes > 0) | (known >= 0))
     cells = max(len(panel.item), len(items), 1) * k
     items = items[evenly_spaced(len(items), -(-len(items) * _TABLE_CELLS // cells))]
@@ -134,7 +140,12 @@ def fit_crowd(logits: Rows | None, panel: Panel, known: Array) -> CrowdModel:
     def refitted(tables: Tables, strength: float) -> tuple[ScoreModel | None, Array]:
         if scores is None or chosen is None:
             return None, np.broadcast_to(rates, counts.shape)
-        likelihood = ItemBlock(tables, items[few], known).likelihood(_echo(strength))
+        if are_verdicts:
+            likelihood = settled(1.0 * (counts == counts.max(axis=1, keepdims=True)), known[items])[
+                few
+            ]
+        else:
+            likelihood = ItemBlock(tables, items[few], known).likelihood(_echo(strength))
         fitted = scores.fitted(chosen[few], likelihood)
         return fitted, fitted.probs(chosen)
 
@@ -148,7 +159,7 @@ def fit_crowd(logits: Rows | None, panel: Panel, known: Array) -> CrowdModel:
     tables = guarded(Tables.of(panel, items, states))
     for done in with_progress(range(1, _ROUNDS), "round", delay_s=2):
         tables = guarded(Tables.of(panel, items, join(map_threads(states_of, parts))))
-        if scores and done % _ROUNDS_A_SCORE_FIT == 0:
+        if scores and not are_verdicts and done % _ROUNDS_A_SCORE_FIT == 0:
             strength = _strength(ItemBlock(tables, items[few], known), prior[few])
             scores, prior = refitted(tables, strength)
     block = ItemBlock(tables, items[few], known)

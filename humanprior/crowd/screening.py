@@ -19,7 +19,8 @@ _EXPLAINED = 5
 
 
 def crowd_of(found: Sample, source: str = "votes") -> Crowd:
-    return fitted_crowd(found.logits, Panel.of(found.single_answers(), source), found.labels)
+    panel = Panel.of(found.single_answers(), source)
+    return fitted_crowd(found.logits, panel, found.labels, bool(found.judges))
 
 
 def _in_words(annotators: Annotators, which: Array) -> str:

@@ -91,11 +91,15 @@ def some_rows(table: Table, selector: str | None) -> tuple[Table, str | None]:
         return table, selector
     name = next((c.key for c in table.columns if found[1].startswith(f"{c.key}:")), found[1])
     cells, value = _matching(table, name)[0].coded, found[1].removeprefix(f"{name}:")
+    rest = found.string.replace(found[0], "", 1)
+    if value not in cells.texts:  # Columns may follow it.
+        value, _, columns = value.partition(",")
+        rest = columns + rest
     if value not in cells.texts:
         raise unknown(f"value of {name!r} in {table.source}:", value, cells.texts)
     kept = table.take((cells.codes == cells.texts.index(value)).nonzero()[0])
-    kept = replace(kept, prefix=f"{table.prefix}{found[0].lstrip(',')},")
-    return some_rows(kept, found.string.replace(found[0], "", 1).lstrip(",") or None)
+    kept = replace(kept, prefix=f"{table.prefix}where={name}:{value},")
+    return some_rows(kept, rest.lstrip(",") or None)
 
 
 def select(table: Table, selector: str | None) -> Selection:

@@ -166,6 +166,10 @@ def test_each_question_gives_what_it_gives_alone(cli):
     one = "::where=question:facts"
     alone = json.loads(cli(f"evaluate --verdicts v.csv{one} --votes a.csv{one} --json"))
     assert found["questions"]["facts"] == alone
+    assert (
+        json.loads(cli(f"evaluate --verdicts v.csv{one},verdict --votes a.csv{one} --json"))
+        == alone
+    )
     in_python = humanprior.evaluate(verdicts=verdicts, votes=votes)
     assert in_python["questions"]["facts"] == pytest.approx(alone)
     assert found["accuracy_human"] == pytest.approx(

@@ -178,3 +178,14 @@ def test_series_go_by_their_index():
     found = humanprior.estimate(verdicts=verdicts, votes=rated, groups=groups)
     assert found["groups"]["x"]["model_share"] == [0, 1]
     assert humanprior.evaluate(verdicts=verdicts, labels=rated)["agreement_judge"] == 1
+
+
+def test_a_judge_does_not_overrule_people_who_agree(mirror):
+    verdicts, answers = (
+        pd.read_csv(mirror / f"judges/summeval/{x}.csv").query("question == 'coherence'")
+        for x in ("verdicts", "answers")
+    )
+    answers = answers.assign(answer=answers["answer"] >= 4).drop(columns="question")
+    found = humanprior.consensus(verdicts=verdicts.set_index("item")["gpt-4o"] >= 4, votes=answers)
+    majority = answers.groupby("item")["answer"].mean() > 0.5
+    assert ((found.items["label"] == "True") == majority).mean() > 0.97
