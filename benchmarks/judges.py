@@ -80,8 +80,8 @@ def _grade_losses(sample: Sample, rows: int, seed: int) -> list[float]:
     order = np.random.default_rng(seed).permutation(len(sample))
     seen, scored = sample.take(order[:rows]), sample.take(order[rows:])
     with quietly():
-        fits = [humanprior.Auto().fit_sample(x) for x in (seen, replace(seen, kind="class"))]
-        fits.append(humanprior.make_calibrator("ordered-logit").fit_sample(seen))
+        rows_of = (("auto", seen), ("auto", replace(seen, kind="class")), ("ordered-logit", seen))
+        fits = [humanprior.make_calibrator(method).fit_sample(x) for method, x in rows_of]
     each = [*(log_probs(scored, fit) for fit in fits), _plain_ordered_logit(seen, scored)]
     shares = scored.distribution("votes").toarray()
     return [-np.vdot(shares, logs) / len(scored) for logs in each]

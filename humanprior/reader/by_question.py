@@ -25,6 +25,7 @@ from humanprior.reader.questions import (
     SeveralQuestions,
     check_one_question,
     labels_in,
+    questions_in,
 )
 
 T = TypeVar("T")
@@ -71,9 +72,8 @@ def _read_by_label(files: Files, read: Read[T], known: ClassesAndIds) -> Questio
     first = readings[names[0]].part if names else None
     labels: Sequence[str] = wanted.names or (first.classes.names if first else None) or ()
     if not labels:
-        labels = _labels_of_targets(files, known) or numbered(
-            first.values.shape[-1] if first else 0
-        )
+        width = first.values.shape[-1] if first else 0
+        labels = _labels_of_targets(files, known) or numbered(width)
         if first and not is_numbered(labels):
             warn(
                 "unnamed-classes",
@@ -109,7 +109,12 @@ def read_by_question(
             check_one_question(*table, known)
         return Questions.one(read(files, known))
     except SeveralQuestions as found:
-        names = found.args
+        names = list(found.args)
+    # With no scores to say which questions count, any file of votes may add some.
+    for table in () if files.scores else _tables_of_answers(files, known):
+        names += [
+            name for name in questions_in(*table, names) if Classes.named(names).index(name) < 0
+        ]
     try:
         asked = Questions({name: name for name in names})
         return asked.map(lambda name: read(files, replace(known, question=name, questions=names)))

@@ -206,6 +206,13 @@ def test_a_batch_of_several_questions_is_read_back(cli):
     assert pd.read_csv("out.csv").groupby("question")["votes"].sum().tolist() == [163, 163]
 
 
+def test_a_question_that_only_a_later_file_has_is_kept(cli):
+    votes = rubric()[1]
+    votes[votes["question"] == "facts"].assign(question="length").to_csv("b.csv", index=False)
+    cli("consensus --votes a.csv --votes b.csv --out out.csv")
+    assert set(pd.read_csv("out.csv")["question"]) == {"tone/style", "facts", "length"}
+
+
 def test_compare_writes_a_report_for_each_question_and_one_calibrator(cli):
     rubric()
     Path("p.yaml").write_text(
