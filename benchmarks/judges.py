@@ -140,7 +140,7 @@ def _label_losses(logits: Array, ticks: Array, rows: int, seed: int) -> list[flo
 
 def labels() -> Iterator[Result]:
     folder = _folder("ecg")
-    logits = logit(np.load(folder / "model.npy").astype(float))
+    logits = logit(np.load(folder / "model.npy").astype(float).clip(1e-12, 1 - 1e-12))
     readers, gold = (
         np.array([pd.read_csv(folder / f"{name}.csv") for name in names])
         for names in (READERS, ["gold_standard"])

@@ -72,7 +72,8 @@ def test_the_page_on_judges_runs_and_corrects_both_models(folder):
     assert found["low"][1] < truth < found["high"][1] < found["model_share"][1]
     chances = pd.read_csv("chances.csv")["pass"].groupby(names["lenient"]).mean()
     assert chances[False] < 0.1
-    assert chances[True] == pytest.approx(names["passes"][names["lenient"]].mean(), abs=0.1)
+    rated = names["items"].set_index("id").loc[names["rated"].index].query("verdict == 'pass'")
+    assert chances[True] == pytest.approx((rated["rating"] == "pass").mean(), abs=0.03)
     tags = pd.read_csv("tags.csv", index_col="id")
     assert np.allclose(tags, names["chances"], atol=1e-4)
     assert np.abs(tags.to_numpy() - 1 / (1 + np.exp(-names["odds"][300:]))).mean() < 0.04
