@@ -170,7 +170,7 @@ def _estimates(name: str, sample: Sample) -> Result:
     shares = sample.distribution("votes").toarray()
     outputs = softmax(sample.logits[:], axis=1)
     # PPI++ gets the verdicts as 0 and 1.
-    said, truth = (outputs - outputs.min()) / np.ptp(outputs), shares.mean(axis=0)
+    said, truth = ((outputs - outputs.min()) / np.ptp(outputs)).round(9), shares.mean(axis=0)
     errors, covered, worth = [], [], []
     for is_rated in (_rated(sample, seed) for seed in range(DRAWS)):
         votes = targets.scale_rows(sample.votes, is_rated)
@@ -179,7 +179,7 @@ def _estimates(name: str, sample: Sample) -> Result:
             found = estimate_sample(replace(sample, votes=votes))
         theirs = [
             ppi_mean_pointestimate(y[is_rated], x[is_rated], x[~is_rated]).item()
-            if np.ptp(x)
+            if np.ptp(x) > 1e-9
             else y[is_rated].mean()
             for y, x in zip(shares.T, said.T, strict=True)
         ]
