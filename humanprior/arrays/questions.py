@@ -7,17 +7,17 @@ from typing import Any, ParamSpec
 
 import numpy as np
 
+from humanprior.arrays.values import indexed_by_item
 from humanprior.core.errors import InputError, listing
 from humanprior.core.types import Array
 from humanprior.data import checks
 from humanprior.data.names import class_indices, column_names, is_numbered, numbered
+from humanprior.data.parts import SCORES
 from humanprior.data.questions import NO_YES, Questions, both_classes
+from humanprior.data.targets import TARGETS
 
 P = ParamSpec("P")
 Inputs = dict[str, Any]
-
-_SCORES = ("logits", "probs", "verdicts")
-_TARGETS = ("votes", "labels")
 
 
 def _raters(votes: Any) -> Sequence[Any]:
@@ -27,7 +27,7 @@ def _raters(votes: Any) -> Sequence[Any]:
 
 def _by_label(values: Any, name: str, labels: Sequence[str]) -> Array:
     """Return N×L numbers in the order of `labels`, with NaN for a gap."""
-    table = values.astype(float) if hasattr(values, "iloc") and name in _TARGETS else values
+    table = values.astype(float) if hasattr(values, "iloc") and name in TARGETS else values
     matrix, own = np.asarray(checks.as_matrix(table, name, "labels")[:]), column_names(values)
     if own and not is_numbered(labels):
         return matrix[:, class_indices(labels, own, name)]
@@ -51,15 +51,14 @@ def _ticks(values: Any, name: str, labels: Sequence[str], shares: bool = False) 
 
 
 def _multi_label(inputs: Inputs, fitted: Sequence[str]) -> Questions[Inputs]:
-    given = {role: inputs[role] for role in (*_SCORES, *_TARGETS) if inputs.get(role) is not None}
+    given = {role: inputs[role] for role in (*SCORES, *TARGETS) if inputs.get(role) is not None}
     if not given:
         raise InputError("Give the model's scores, with a column for each label.")
     first = next(iter(given.values()))
-    for role in _TARGETS:  # A data frame may rate only some of the items.
-        if hasattr(given.get(role), "iloc") and len(given[role]) < len(first):
-            given[role] = given[role].reindex(
-                first.index if hasattr(first, "iloc") else range(len(first))
-            )
+    for target in TARGETS:  # A data frame may rate only some of the items.
+        if hasattr(given.get(target), "iloc") and len(given[target]) < len(first):
+            items = first.index if hasattr(first, "iloc") else range(len(first))
+            given[target] = given[target].reindex(items)
     tables = [table for x in given.values() for table in _raters(x) or [x]]
     checks.check_same_index({f"table {i}": table for i, table in enumerate(tables, 1)})
     listed = () if inputs.get("classes") is None else checks.check_classes(inputs["classes"])
@@ -87,17 +86,12 @@ def _multi_label(inputs: Inputs, fitted: Sequence[str]) -> Questions[Inputs]:
     return Questions(parts, multi_label=True)
 
 
-def _indexed(value: Any, role: str) -> Any:
-    """A table with a row for each item goes by its column `item` or `id`, if it has one."""
-    ids = [x for x in ("item", "id") if role in _SCORES and x in getattr(value, "columns", ())]
-    return value.set_index(ids[0]) if ids else value
-
-
 def _parts_of(value: Any, role: str) -> Mapping[str, Any] | None:
     """Part a data frame by its column `question`. A dict of scores is parted already."""
     if "question" in getattr(value, "columns", ()):
         groups = value.groupby("question", sort=False, observed=True)
-        return {str(x): _indexed(rows.drop(columns="question"), role) for x, rows in groups}
+        parts = {str(x): rows.drop(columns="question") for x, rows in groups}
+        return {x: indexed_by_item(rows) for x, rows in parts.items()} if role in SCORES else parts
     return {str(x): part for x, part in value.items()} if isinstance(value, Mapping) else None
 
 
@@ -106,7 +100,7 @@ def by_question(inputs: Inputs, multi_label: bool, fitted: Sequence[str] = ()) -
     if multi_label:
         return _multi_label(inputs, fitted)
     parted = {role: _parts_of(value, role) for role, value in inputs.items()}
-    first = next((role for role in (*_SCORES, "votes") if inputs.get(role) is not None), None)
+    first = next((role for role in (*SCORES, "votes") if inputs.get(role) is not None), None)
     # A dict of votes is a table of columns, unless the scores have questions.
     if not first or not parted[first] or (first == "votes" and isinstance(inputs[first], Mapping)):
         return Questions.one(inputs)
@@ -114,7 +108,7 @@ def by_question(inputs: Inputs, multi_label: bool, fitted: Sequence[str] = ()) -
     def own(role: str, question: str) -> Any:
         if question in (parts := parted[role] or {}):
             return parts[question]
-        if role in _TARGETS and inputs[role] is not None:
+        if role in TARGETS and inputs[role] is not None:
             raise InputError(
                 f"{role} has nothing for the question {question!r}. Give a dict by question, or a "
                 "data frame with a column 'question'."

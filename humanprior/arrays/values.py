@@ -206,11 +206,15 @@ def _is_reordered(values: Any, index: Any) -> bool:
     return is_series and bool(index.isin(values.index).all())
 
 
+def indexed_by_item(table: Any) -> Any:
+    """A data frame with a row for each item goes by its column `item` or `id`, if it has one."""
+    ids = [name for name in ("item", "id") if name in getattr(table, "columns", ())]
+    return table.set_index(ids[0]) if ids else table
+
+
 def _beside_verdicts(given: dict[str, Any], classes: Any) -> tuple[dict[str, Any], Any]:
     """Take the ids from a column, the classes from categories, and a Series as single answers."""
-    verdicts, votes = given["verdicts"], given.get("votes")
-    for column in [x for x in ("item", "id") if x in getattr(verdicts, "columns", ())][:1]:
-        verdicts = verdicts.set_index(column)
+    verdicts, votes = indexed_by_item(given["verdicts"]), given.get("votes")
     dtypes = (getattr(given.get(role), "dtype", None) for role in ("labels", "votes", "verdicts"))
     grades = next(
         (x.categories for x in dtypes if x is not None and getattr(x, "ordered", False)), None

@@ -367,11 +367,9 @@ class Calibrator(Estimator):
 
     def prediction(self, centred: Array, features: Any) -> Prediction:
         features = features if self.n_embedding_ or self.n_opinions_ else None
-        if (weights := self.judge_weights_) is not None:
-            width, end = centred.shape[1], centred.shape[1] * len(weights)
-            each = [features[:, start : start + width] for start in range(0, end, width)]
-            centred = pooled_judges(each, weights).astype(centred.dtype)
-            features = features[:, end:] if self.n_embedding_ else None
+        if self.judge_weights_ is not None:
+            each, features = self.split_opinions(features)
+            centred = pooled_judges(each, self.judge_weights_).astype(centred.dtype)
         if self.absent_ is None:
             prediction = self._forward(centred, features)
         else:

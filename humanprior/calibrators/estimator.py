@@ -23,7 +23,7 @@ from humanprior.priors.prior import Prior
 
 
 def warn_of_unused_opinions(sample: Sample) -> None:
-    if sample.opinions and not sample.judges:
+    if sample.has_other_models:
         warn(
             "unused-input",
             f"The second opinions ({listing(sample.opinion_names)}) are ignored. Only a calibrator "
@@ -404,6 +404,13 @@ class Estimator:
         beside = [*others[1:], others[0]] if self.n_embedding_ else list(others)
         joined = np.concatenate(beside, axis=1) if len(beside) > 1 else next(iter(beside), None)
         return self.prediction(centre(logits), joined)
+
+    def split_opinions(self, beside: Any) -> tuple[list[Array], Array | None]:
+        """Part what `prediction_from` joined into each opinion's logits, and any features."""
+        width = len(self.columns_)
+        end = width * self.n_opinions_
+        opinions = [beside[:, start : start + width] for start in range(0, end, width)]
+        return opinions, beside[:, end:] if self.n_embedding_ else None
 
     def block_probs(self, logits: Array, sample: Sample, rows: slice) -> Array:
         """Return the probabilities of one block, where `logits` is `sample.logits[rows]`."""

@@ -12,6 +12,7 @@ from humanprior.core.errors import InputError
 from humanprior.core.findings import STOPS, stop
 from humanprior.crowd.intake import intake
 from humanprior.crowd.screening import Dropping
+from humanprior.data.parts import SCORES as SCORES
 from humanprior.data.questions import ONLY, Questions, as_text
 from humanprior.data.sample import Sample
 from humanprior.decisions.per_question import as_one, as_questions
@@ -60,10 +61,6 @@ _READING: dict[str, tuple[Sequence[Any] | None, str]] = {
         "a column for each class or annotator, a row for each vote, or a column for each item",
     ),
 }
-
-
-# The ways to give a model's output, of which a command takes one.
-SCORES = ("logits", "probs", "verdicts")
 
 
 def add_files(parser: ArgumentParser, *roles: str) -> None:

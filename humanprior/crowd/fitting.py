@@ -141,9 +141,8 @@ def fit_crowd(
         if scores is None or chosen is None:
             return None, np.broadcast_to(rates, counts.shape)
         if are_verdicts:
-            likelihood = settled(1.0 * (counts == counts.max(axis=1, keepdims=True)), known[items])[
-                few
-            ]
+            is_top = counts[few] == counts[few].max(axis=1, keepdims=True)
+            likelihood = settled(is_top.astype(float), known[items[few]])
         else:
             likelihood = ItemBlock(tables, items[few], known).likelihood(_echo(strength))
         fitted = scores.fitted(chosen[few], likelihood)

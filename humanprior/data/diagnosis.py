@@ -44,8 +44,9 @@ def diagnosed(sample: Sample, sources: Mapping[str, str]) -> Sample:
             "They are left out of every fit and figure that uses votes.",
         )
     models = {"The model": sample.logits} if sample.has_scores else {}
-    for name, opinion in zip(sample.opinion_names, sample.opinions, strict=True):
-        models |= {} if sample.judges else {f"The model of {name}": opinion}
+    if sample.has_other_models:
+        for name, opinion in zip(sample.opinion_names, sample.opinions, strict=True):
+            models[f"The model of {name}"] = opinion
     for name in sample.models("backbone")[:-1]:
         logits: Any = sample.outputs[name].logits
         models[f"The model {name}"] = logits

@@ -142,6 +142,11 @@ def free_name(name: str, classes: Sequence[str]) -> str:
     return free_name(f"{name}_", classes) if name in classes else name
 
 
+def slug(label: str) -> str:
+    """Turn a label into a file name, or a key of DVC's metrics."""
+    return re.sub(r"[^\w+-]+", "_", label)
+
+
 def hash_names(names: Iterable[Any]) -> Array:
     """Return a 64-bit number for each name, which is the same in every run and on every machine."""
     digests = (blake2b(str(name).encode(), digest_size=8).digest() for name in names)

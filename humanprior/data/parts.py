@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 from humanprior.core.types import Array
 from humanprior.data.names import Classes
 
+# The roles that give a model's output, of which an input has one.
+SCORES = ("logits", "probs", "verdicts")
+
 
 @dataclass(frozen=True)
 class Part:

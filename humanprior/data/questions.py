@@ -1,6 +1,5 @@
 """Work question by question. This is the one wrapper: all else knows only a single question."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ import numpy as np
 from humanprior.core.errors import InputError, listing
 from humanprior.core.findings import collecting, tell
 from humanprior.core.types import Array
-from humanprior.data.names import free_name
+from humanprior.data.names import free_name, slug
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -81,8 +80,7 @@ class Questions(Generic[T]):
 
     def folders(self) -> "Questions[str]":
         """Name a folder for each question, whatever signs its name has."""
-        plain = (re.sub(r"[^\w+-]+", "_", name)[:40] for name in self.parts)
-        folders = (f"{number}-{name}" for number, name in enumerate(plain, 1))
+        folders = (f"{i}-{slug(name)[:40]}" for i, name in enumerate(self.parts, 1))
         return Questions(dict(zip(self.parts, folders, strict=True)), self.multi_label)
 
 

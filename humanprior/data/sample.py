@@ -124,6 +124,11 @@ class Sample:
         return self.kind == "grade"
 
     @property
+    def has_other_models(self) -> bool:
+        """Whether its opinions are other models', and not those of the judges behind its scores."""
+        return bool(self.opinions) and not self.judges
+
+    @property
     def is_yes_no(self) -> bool:
         """Whether it asks if one label applies, as each question of a multi-label task does."""
         return self.classes == NO_YES

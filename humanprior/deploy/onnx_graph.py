@@ -159,6 +159,14 @@ def _notes(fitted: Calibrator | Decision) -> dict[str, Any]:
     return {"classes": fitted.columns_.tolist(), **of_judges}
 
 
+def _input_of_label(graph: Graph, name: str, column: int) -> str:
+    """All labels share the features. A label's logit gets a 0 before it, as the logit of no."""
+    if name == "features":
+        return name
+    own = graph.node("Gather", name, graph.constant([column]), axis=1)
+    return own if name == "verdicts" else graph.node("Pad", own, graph.constant([0, 1, 0, 0]))
+
+
 def _of_labels(graph: Graph, fitted: Questions[Any]) -> Any:
     """Take and give a column for each label, as a multi-label model does."""
     n_labels, outputs = len(fitted.parts), defaultdict(list)
@@ -169,10 +177,7 @@ def _of_labels(graph: Graph, fitted: Questions[Any]) -> Any:
         raise InputError("Several judges' verdicts on several labels cannot be exported.")
     for i, own in enumerate(fitted.parts.values()):
         for name in own.input_widths:
-            value = graph.node("Gather", name, graph.constant([i]), axis=1)
-            if name not in ("features", "verdicts"):
-                value = graph.node("Pad", value, graph.constant([0, 1, 0, 0]))
-            graph.name(name if name == "features" else value, f"{i}/{name}")
+            graph.name(_input_of_label(graph, name, i), f"{i}/{name}")
         for made in graph.add_fitted(own, "rows", f"{i}/"):
             name, value = made.name.partition("/")[2], made.name
             if name == "probs":

@@ -1,5 +1,6 @@
 """Read what the earlier stages stored, as the objects that experiments take."""
 
+from humanprior.data.names import slug
 from humanprior.decisions.saved import load_saved
 from humanprior.io.samples import read_logits, read_sample
 from humanprior.io.splits import load_splits
@@ -9,7 +10,7 @@ from humanprior.study.build import StudyDesign, build_study
 from humanprior.study.damage import Copies
 from humanprior.study.settings import Tuning
 from humanprior.study.study import Study
-from humanprior.study.tuning import Tuned, plan, slug
+from humanprior.study.tuning import Tuned, plan
 
 
 def read_study(paths: Paths, block: str = "study") -> Study:

@@ -14,6 +14,7 @@ from humanprior.core.types import Array
 from humanprior.data.align import align
 from humanprior.data.leakage import group_ids, groups_of
 from humanprior.data.names import Classes
+from humanprior.data.parts import SCORES
 from humanprior.data.questions import Questions
 from humanprior.data.sample import Outputs, Role, Sample
 from humanprior.io.outputs import ALREADY_CALIBRATED, is_calibrated
@@ -62,7 +63,7 @@ class OwnScores(StoredScores):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        count = len(self.logits) + len(self.probs) + len(self.verdicts)
+        count = len(self._scores())
         if not count:
             raise ValueError("give a model's scores, as in logits: {mine: logits.csv}.")
         if count > 1 and (self.verdicts or self.multi_label):
@@ -77,18 +78,11 @@ class OwnScores(StoredScores):
         return self
 
     def roles(self) -> dict[str, Role]:
-        scored: dict[str, Role] = dict.fromkeys(
-            [*self.logits, *self.probs, *self.verdicts], "backbone"
-        )
+        scored: dict[str, Role] = {model: "backbone" for model, *_ in self._scores()}
         return scored | {name: "encoder" for name in self.features if name not in scored}
 
     def own_files(self, inputs: Path) -> list[str]:
-        scores = [
-            *self.logits.values(),
-            *self.probs.values(),
-            *self.verdicts.values(),
-            *self.features.values(),
-        ]
+        scores = [*(file for *_, file in self._scores()), *self.features.values()]
         classes = self.classes if isinstance(self.classes, str) else None
         return file_names(scores, self.votes, self.labels, self.groups, classes)
 
@@ -104,8 +98,7 @@ class OwnScores(StoredScores):
 
     def _scores(self) -> list[tuple[str, str, str]]:
         """List each model that has scores, with their role and their file."""
-        roles = ("logits", "probs", "verdicts")
-        return [(m, role, file) for role in roles for m, file in getattr(self, role).items()]
+        return [(m, role, file) for role in SCORES for m, file in getattr(self, role).items()]
 
     def _read(self, inputs: Path, files: Files, known: ClassesAndIds) -> Sample:
         """Read the targets with the first model's scores, and align every other file with them."""

@@ -1,6 +1,5 @@
 """Fit every method of a study, on the calibration rows alone."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,6 +11,7 @@ from humanprior.calibrators.fitting.with_prior import PriorRecipe
 from humanprior.calibrators.registry import METHODS, make_calibrator
 from humanprior.core.errors import InputError, unknown
 from humanprior.core.types import Array, Target
+from humanprior.data.names import slug
 from humanprior.data.sample import Sample, no_scores
 from humanprior.priors.prior import Prior
 from humanprior.study.keys import (
@@ -104,11 +104,6 @@ class Variant:
         return make_calibrator(self.method, **settings).fit_sample(rows)
 
 
-def slug(label: str) -> str:
-    """Turn a label into a file name, or a key of DVC's metrics."""
-    return re.sub(r"[^\w+-]+", "_", label)
-
-
 def _priors_of(spec: MethodEntry, study: Study) -> list[str]:
     others = [name for name in study.priors if name != study.main_prior]
     choices = {
@@ -192,9 +187,7 @@ def plan(
             f"a {spec.prior} prior": not priors,
             "a second model's features": spec.features and study.sample.features is None,
             "a second model's scores (study.opinions)": second_model
-            and not any(
-                sample.opinions and not sample.judges for sample in study.backbones.values()
-            ),
+            and not any(sample.has_other_models for sample in study.backbones.values()),
         }
         if any(needs.values()):
             left_out[key] = next(need for need, missing in needs.items() if missing)

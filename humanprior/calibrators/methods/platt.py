@@ -6,6 +6,7 @@ import numpy as np
 
 from humanprior.calibrators.base import Calibrator
 from humanprior.calibrators.fitting.folds import row_weights, usable_rows
+from humanprior.calibrators.fitting.problem import Problem
 from humanprior.calibrators.prediction import Logits, Prediction
 from humanprior.core.numerics import MASKED_BELOW, centre, sigmoid
 from humanprior.core.optimiser import minimise
@@ -23,8 +24,6 @@ class Platt(Calibrator):
     """`σ(β·(z + shift))`, where z is the logit of yes. `Auto` tries it."""
 
     stored_as = "platt"
-    aims_at_mix = True
-    spares_absent_classes = False
 
     def __init__(self, *, target: str | None = None) -> None:
         self.target = target
@@ -32,9 +31,7 @@ class Platt(Calibrator):
     def _fit(self, whole: Sample) -> None:
         sample = usable_rows(whole, self.target_)
         logits = np.diff(centre(sample.logits[:].astype(float)))[:, 0]
-        votes = np.ones(len(sample))
-        if self.target_ == "votes" and sample.votes is not None:
-            votes = np.maximum(sample.votes.sum(axis=1), 1)
+        votes = Problem.of(sample, self.target_).n_votes
         yes = sample.distribution(self.target_).toarray()[:, 1]
         yes += (0.5 - yes) * _PSEUDO_VOTES / (votes.sum() + _PSEUDO_VOTES)
         # Votes on one item say less than as many items would. A masked class says nothing.

@@ -137,11 +137,9 @@ class Pooled(Calibrator):
     def _forward(self, centred: Array, features: Any) -> Prediction:
         if not self.members_:
             return self.inner_.prediction(centred, features)
-        width = centred.shape[1]
-        end = width * self.n_opinions_
-        opinions = [centre(features[:, start : start + width]) for start in range(0, end, width)]
-        pool = self._pool([centred, *opinions]).astype(centred.dtype)
-        return self.inner_.prediction(pool, features[:, end:] if self.n_embedding_ else None)
+        opinions, features = self.split_opinions(features)
+        pool = self._pool([centred, *map(centre, opinions)]).astype(centred.dtype)
+        return self.inner_.prediction(pool, features)
 
 
 def _bounded(centred: Array, beta: float) -> Array:

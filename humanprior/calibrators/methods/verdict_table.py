@@ -25,8 +25,6 @@ class VerdictTable(Calibrator):
     """Row k of `table_` is how people answer after the verdict k. `Auto` tries it."""
 
     stored_as = "verdict-table"
-    aims_at_mix = True
-    spares_absent_classes = False
 
     def __init__(self, *, target: str | None = None) -> None:
         self.target = target
