@@ -236,8 +236,6 @@ def _why_no_order(scores: Part, differs_from_fit: bool) -> str | None:
 def _classes_of_verdicts(
     parts: Mapping[str, Part], fitted: FittedColumns | None, ordered: bool
 ) -> Classes:
-    if any(map(is_opinion, parts)):
-        raise InputError("Verdicts take no --opinion. Give each judge a column of the one file.")
     if fitted:
         return Classes.named(fitted.classes.names or numbered(fitted.classes.count or 0))
     return classes_beside_verdicts(parts, ordered)
@@ -269,6 +267,8 @@ def align(
     if fitted and bool(judges) != ("verdicts" in parts):
         kind = "verdicts (--verdicts)" if judges else "scores (--logits or --probs)"
         raise InputError(f"The calibrator was fitted on {kind}. Give those of the same model.")
+    if "verdicts" in parts and any(map(is_opinion, parts)):
+        raise InputError("Verdicts take no --opinion. Give each judge a column of the one file.")
     if "verdicts" in parts and not listed.names:
         listed = _classes_of_verdicts(parts, fitted, ordered)
     elif partial and not scores and not listed.names:

@@ -65,6 +65,13 @@ def classes_beside_verdicts(parts: Mapping[str, Part], ordered: bool) -> Classes
     is_same_scale = len(names) > 2 and np.mean(said.spread(classes.find(said.texts)) >= 0) > 0.5
     if not (more and len(cells) == len(people) and is_same_scale) or None in (*more, *known):
         return classes
+    own, theirs = (np.sort(np.array([*x], float)) for x in ({*map(class_number, given)}, known))
+    if len(own) == len(theirs) and not np.ptp(own - theirs):
+        raise InputError(
+            f"{source.source} has grades from {own[0]:g} to {own[-1]:g}, and people's run from "
+            f"{theirs[0]:g} to {theirs[-1]:g}, as if they counted from another start. Number both "
+            "alike. If they are on one scale, list its classes (--classes)."
+        )
     return Classes.named([name for _, name in sorted((more | known).items())])
 
 

@@ -189,3 +189,18 @@ def test_a_judge_does_not_overrule_people_who_agree(mirror):
     found = humanprior.consensus(verdicts=verdicts.set_index("item")["gpt-4o"] >= 4, votes=answers)
     majority = answers.groupby("item")["answer"].mean() > 0.5
     assert ((found.items["label"] == "True") == majority).mean() > 0.97
+
+
+def test_a_judge_who_counts_from_another_start_is_asked_about():
+    given = {"verdicts": [0, 1, 2, 3, 4] * 5, "labels": [1, 2, 3, 4, 5] * 5}
+    with pytest.raises(InputError, match="another start"):
+        humanprior.estimate(**given)
+    assert humanprior.estimate(**given, classes=range(6))["share"][5] == pytest.approx(0.2)
+
+
+@pytest.mark.parametrize("classes", [None, [0, 1]])
+def test_an_opinion_beside_verdicts_is_refused(classes):
+    with pytest.raises(InputError, match="no --opinion"):
+        humanprior.evaluate(
+            verdicts=[0, 1], labels=[0, 1], opinions=[np.eye(2) - 2], classes=classes
+        )
